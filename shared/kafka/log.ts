@@ -1,0 +1,74 @@
+/** Kafka as the rest of Weir sees it: partitions that are appended to and read by offset. */
+
+export interface OutgoingRecord {
+  key: Uint8Array | string | null;
+  /** Null is a tombstone. */
+  value: Uint8Array | string | null;
+  headers?: Record<string, string>;
+}
+
+export interface Appender {
+  /**
+   * Stores the records in one batch, all or none, and resolves once every in-sync replica has them.
+   * A rejection leaves it unknown whether they were stored, and affects no other partition.
+   * A caller that needs order waits for one call to succeed before the next to that partition.
+   */
+  append(topic: string, partition: number, records: readonly OutgoingRecord[]): Promise<void>;
+}
+
+/** One record, seen in place. The object is reused for the next record; the bytes are not. */
+export interface RecordView {
+  readonly offset: number;
+  readonly timestampMs: number;
+  /** The value is `bytes[valueStart..valueEnd)`. Both are -1 for a tombstone. */
+  readonly bytes: Buffer;
+  readonly valueStart: number;
+  readonly valueEnd: number;
+  key(): Buffer | null;
+  value(): Buffer | null;
+  headers(): Record<string, string>;
+}
+
+export interface Fetched {
+  /** Visits the committed records at or after the offset asked for, in order. */
+  forEach(visit: (record: RecordView) => void): void;
+  /** Where to read next. It moves past transaction markers, aborted records and compacted gaps. */
+  readonly nextOffset: number;
+  /** True if nothing lay beyond `nextOffset`, not even an open transaction, at or after `requestedAtMs`. */
+  readonly caughtUp: boolean;
+  /** The wall clock when the request left. */
+  readonly requestedAtMs: number;
+}
+
+export interface Reader {
+  /**
+   * Reads from `offset`, waiting briefly if nothing is there; the result may be empty.
+   * Concurrent reads share one request to each broker. A failure affects no other partition.
+   */
+  read(topic: string, partition: number, offset: number): Promise<Fetched>;
+}
+
+/** The only writer under its transactional id: opening one fences all that came before it. */
+export interface FencedWriter {
+  /** Writes any number of records in one transaction. After a rejection the writer is dead for good. */
+  commit(
+    topic: string,
+    partition: number,
+    records: readonly OutgoingRecord[],
+  ): Promise<{ nextOffset: number }>;
+  close(): Promise<void>;
+}
+
+/** The partition holds `earliestOffset..endOffset`, and the offset asked for is outside that. */
+export class OffsetOutOfRangeError extends Error {
+  readonly earliestOffset: number;
+  readonly endOffset: number;
+
+  constructor(where: string, offset: number, earliestOffset: number, endOffset: number) {
+    super(`${where} holds offsets ${earliestOffset} to ${endOffset}, not ${offset}`);
+    this.earliestOffset = earliestOffset;
+    this.endOffset = endOffset;
+  }
+}
+
+export class UnknownTopicError extends Error {}

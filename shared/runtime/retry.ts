@@ -1,0 +1,45 @@
+import { setTimeout as wait } from 'node:timers/promises';
+import type { Logger } from 'pino';
+
+const FIRST_BACKOFF_MS = 50;
+const MAX_BACKOFF_MS = 2000;
+
+/** The wait after `failures` failures in a row. */
+export function backoffMs(failures: number): number {
+  return Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1));
+}
+
+/** Waits, or returns early when `signal` aborts. */
+export async function sleep(durationMs: number, signal?: AbortSignal): Promise<void> {
+  await wait(durationMs, undefined, { signal }).catch(() => {});
+}
+
+export interface RetryOptions {
+  /** Completes "could not …" in the log. */
+  what: string;
+  signal: AbortSignal;
+  log: Pick<Logger, 'warn'>;
+  sleep?: typeof sleep;
+}
+
+/** Runs `attempt` until it succeeds. Rejects only when `signal` aborts. */
+export async function retry<T>(options: RetryOptions, attempt: () => Promise<T>): Promise<T> {
+  for (let failures = 1; ; failures++) {
+    options.signal.throwIfAborted();
+    try {
+      return await attempt();
+    } catch (error) {
+      options.signal.throwIfAborted();
+      // Powers of two, so that a long outage stays visible without flooding the log.
+      if ((failures & (failures - 1)) === 0) {
+        options.log.warn({ failures, cause: String(error) }, `could not ${options.what}; retrying`);
+      }
+      await (options.sleep ?? sleep)(backoffMs(failures), options.signal);
+    }
+  }
+}
+
+/** Runs a background loop, starting it again after each failure, until it returns or `signal` aborts. */
+export async function keepRunning(options: RetryOptions, loop: () => Promise<void>): Promise<void> {
+  await retry(options, loop).catch(() => {});
+}

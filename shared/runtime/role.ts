@@ -1,0 +1,9 @@
+import type { Logger } from 'pino';
+
+/** What every role is run with. A role's promise resolves once `signal` aborts and it has cleaned up. */
+export interface RoleContext {
+  signal: AbortSignal;
+  log: Logger;
+  /** Called once, when the role is serving. */
+  ready(): void;
+}

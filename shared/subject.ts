@@ -1,0 +1,52 @@
+/**
+ * A subject in its compact form. Up to 15 digits, with or without a `+`, become one exact double, so that
+ * phone numbers live in typed arrays; any other subject stays text. A leading marker digit keeps zeros and sign:
+ *
+ *     "0571"  → 10571      "+8613" → 28613      "ab-1" → "ab-1"
+ *
+ * The keys and their hash decide which shard holds a subject's state and tags: they are a stored format.
+ */
+export type SubjectKey = number | string;
+
+export const MAX_SUBJECT_LENGTH = 256;
+const MAX_KEY_DIGITS = 15;
+const PLUS = 43;
+const ZERO = 48;
+
+/** `subject` is already trimmed, and not empty. */
+export function toSubjectKey(subject: string): SubjectKey {
+  const start = subject.charCodeAt(0) === PLUS ? 1 : 0;
+  if (subject.length - start > MAX_KEY_DIGITS) return subject;
+  let key = 1 + start;
+  for (let i = start; i < subject.length; i++) {
+    const digit = subject.charCodeAt(i) - ZERO;
+    if (digit < 0 || digit > 9) return subject;
+    key = key * 10 + digit;
+  }
+  return key;
+}
+
+export function subjectOf(key: SubjectKey): string {
+  if (typeof key === 'string') return key;
+  const marked = String(key);
+  return marked[0] === '2' ? `+${marked.slice(1)}` : marked.slice(1);
+}
+
+/** Spreads every input bit over all 32 (MurmurHash3's finaliser). */
+export function mix32(value: number): number {
+  let hash = Math.imul(value ^ (value >>> 16), 0x85ebca6b);
+  hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35);
+  return (hash ^ (hash >>> 16)) >>> 0;
+}
+
+export function hashSubject(key: SubjectKey): number {
+  if (typeof key === 'number') return mix32((key >>> 0) ^ mix32(Math.floor(key / 2 ** 32)));
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < key.length; i++) hash = Math.imul(hash ^ key.charCodeAt(i), 0x01000193);
+  return mix32(hash);
+}
+
+/** Uses the hash's high bits, which leaves the low ones even for hash tables inside a shard. */
+export function shardOf(key: SubjectKey, shardCount: number): number {
+  return Math.floor((hashSubject(key) / 2 ** 32) * shardCount);
+}
