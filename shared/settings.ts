@@ -32,6 +32,7 @@ export const gatewaySettings = z.object({
   WEIR_ADMIN_CLIENT_SECRET: secret,
   WEIR_SHARDS: count(16, 4096).describe('Fixed when the cluster is first set up'),
   WEIR_DELIVERY_PARTITIONS: count(3, 1024).describe("Partitions of each new subscriber's topic"),
+  WEIR_MAX_HELD_MATCHES: count(1_000_000, 2 ** 31).describe('Held matches at which a subscription is paused'),
   WEIR_KAFKA_PUBLIC_BROKERS: z.string().optional().describe('Bootstrap servers as subscribers reach them'),
 });
 
@@ -41,7 +42,6 @@ export const matcherSettings = z.object({
   WEIR_PACK_WINDOW_MS: milliseconds(50).describe('The longest that intake gathers events before sending'),
   WEIR_CHECKPOINT_INTERVAL_MS: milliseconds(10_000),
   WEIR_SESSION_TIMEOUT_MS: milliseconds(8000).describe("How long until a silent matcher's work moves"),
-  WEIR_MAX_HELD_MATCHES: count(1_000_000, 2 ** 31).describe('Held matches at which a subscription is paused'),
 });
 
 export const tagLoaderSettings = z.object({ ...common, ...databases });

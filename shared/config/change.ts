@@ -1,0 +1,87 @@
+import type { Area } from '../geo/area.ts';
+import type { Scenario } from '../model/scenario.ts';
+import type { Source } from '../model/source.ts';
+import type { Grants, Quotas } from '../model/subscriber.ts';
+import type { Subscription } from '../model/subscription.ts';
+
+/**
+ * Names one life of an entity: drawn from one sequence when it is created, kept through edits, never reused.
+ * State in the shards hangs on serials, so that deleting a thing and creating it again starts afresh.
+ */
+type Serial = number;
+
+export interface SourceConfig {
+  serial: Serial;
+  body: Source;
+  /** Where reading begins, by topic and partition. A partition not listed is read from its start. */
+  startOffsets: [topic: string, offsets: number[]][];
+}
+
+export interface ScenarioConfig {
+  /** Drawn anew when an edit changes what its state means: anything but `filter` and `description`. */
+  serial: Serial;
+  body: Scenario;
+}
+
+export interface SubscriberConfig {
+  /** Keys its pseudonyms and match ids. */
+  secret: string;
+  grants: Grants;
+  quotas: Quotas;
+}
+
+export interface FenceConfig {
+  serial: Serial;
+  subscriber: string;
+  id: string;
+  area: Area;
+  graceSeconds: number;
+  silenceSeconds: number;
+}
+
+export interface SubscriptionConfig {
+  serial: Serial;
+  subscriber: string;
+  id: string;
+  body: Subscription;
+  topic: string;
+  /** Drawn when it is created and each time it resumes; null while it is paused or has ended. */
+  activation: Serial | null;
+}
+
+export interface CellTableConfig {
+  /** The table's file in storage. */
+  file: string;
+}
+
+export type TagType = 'string' | 'number';
+
+export interface TagSetConfig {
+  /** Where this version's shard files are in storage. */
+  directory: string;
+  tags: { name: string; type: TagType }[];
+}
+
+export interface ConfigOfKind {
+  source: SourceConfig;
+  scenario: ScenarioConfig;
+  subscriber: SubscriberConfig;
+  /** Keyed by `ownedKey`. */
+  fence: FenceConfig;
+  /** Keyed by `ownedKey`. */
+  subscription: SubscriptionConfig;
+  /** Keyed by `CELL_TABLE_KEY`. */
+  cells: CellTableConfig;
+  'tag-set': TagSetConfig;
+}
+
+export type ConfigKind = keyof ConfigOfKind;
+
+/** Sets one entity, or deletes it if `value` is null. Numbers start at 1 and have no gaps. */
+export type Change = {
+  [Kind in ConfigKind]: { number: number; kind: Kind; key: string; value: ConfigOfKind[Kind] | null };
+}[ConfigKind];
+
+export const CELL_TABLE_KEY = 'cells';
+
+export const ownedKey = (subscriber: string, id: string): string => `${subscriber}/${id}`;

@@ -1,0 +1,16 @@
+import { z } from 'zod';
+import { fenceBody } from './fence.ts';
+import { id } from './primitives.ts';
+import { scenarioBody } from './scenario.ts';
+import { sourceBody } from './source.ts';
+import { subscriptionShape } from './subscription.ts';
+
+/** Everything that `weir replay` needs to know, with the bodies that the API takes. */
+export const planBody = z.strictObject({
+  sources: z.record(id, sourceBody).default({}),
+  scenarios: z.record(id, scenarioBody).default({}),
+  fences: z.record(id, fenceBody).default({}),
+  subscriptions: z.record(id, z.strictObject({ id: id.optional(), ...subscriptionShape })).default({}),
+});
+
+export type Plan = z.infer<typeof planBody>;

@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { description, distinctList, id, instant, name, pattern, timeZone } from './primitives.ts';
+import type { ScenarioKind } from './scenario.ts';
+
+const TEN_YEARS_SECONDS = 3650 * 86_400;
+
+const fences = distinctList(id, 10_000).min(1);
+const seconds = z.int().min(1).max(TEN_YEARS_SECONDS);
+const value = z.union([z.number(), z.strictObject({ tag: name, times: z.number().default(1) })]);
+export type Limit = z.infer<typeof value>;
+
+/** The params that each kind of scenario takes. */
+export const paramsOfKind = {
+  enter: z.strictObject({ fences }),
+  dwell: z.strictObject({ fences, seconds }),
+  exit: z.strictObject({ fences }),
+  event: z.strictObject({}),
+  change: z.strictObject({}),
+  threshold: z.strictObject({ value }),
+  total: z.strictObject({ value }),
+  absence: z.strictObject({ seconds }),
+} satisfies Record<ScenarioKind, z.ZodType>;
+
+const timeOfDay = z
+  .string()
+  .regex(/^(([01]\d|2[0-3]):[0-5]\d|24:00)$/, 'must be a time of day such as 08:00');
+
+const schedule = z
+  .strictObject({ from: timeOfDay, to: timeOfDay, timeZone: timeZone.optional() })
+  .refine(({ from, to }) => from !== to, { message: 'must differ from "from"', path: ['to'] });
+export type Schedule = z.infer<typeof schedule>;
+
+export const subscriptionShape = {
+  description: description.optional(),
+  scenario: id,
+  params: z.strictObject({ fences, seconds, value }).partial().default({}),
+  filter: pattern.optional(),
+  tags: distinctList(name, 1000).default([]),
+  startsAt: instant.optional(),
+  endsAt: instant.optional(),
+  schedule: schedule.optional(),
+  cooldownSeconds: z.int().min(0).max(TEN_YEARS_SECONDS).default(0),
+  oncePerSubject: z.boolean().default(false),
+  includePresent: z.boolean().default(false),
+  format: z.enum(['json']).default('json'),
+  channel: id.optional(),
+};
+
+/** Its shape alone. `checkSubscription` judges it against its scenario, fences, tags and grants. */
+export const subscriptionBody = z.strictObject(subscriptionShape);
+export type Subscription = z.infer<typeof subscriptionBody>;

@@ -1,0 +1,64 @@
+/**
+ * The entries of a shard's log. Each starts with the format's version and its type:
+ *
+ *     version u8 | 1 | a pack of events (see the matcher's pack format)
+ *     version u8 | 2 | source serial u32 | clock f64 | stalled-at f64
+ *     version u8 | 3 | config number f64
+ */
+import { checkFormatVersion } from '../format-version.ts';
+
+export const SHARD_LOG_VERSION = 1;
+export const PACK_ENTRY = 1;
+const CLOCK_ENTRY = 2;
+const MARKER_ENTRY = 3;
+
+export interface ClockAdvance {
+  sourceSerial: number;
+  /** Every event earlier than this that was not late is already in the log. */
+  clockMs: number;
+  /** Null while the source flows; while it is stalled, the wall clock when this was written. */
+  stalledAtMs: number | null;
+}
+
+export type Entry =
+  | { type: 'pack'; body: Buffer }
+  | ({ type: 'clock' } & ClockAdvance)
+  | { type: 'marker'; configNumber: number };
+
+export function encodeClock(advance: ClockAdvance): Buffer {
+  const bytes = Buffer.alloc(22);
+  bytes.set([SHARD_LOG_VERSION, CLOCK_ENTRY]);
+  bytes.writeUInt32LE(advance.sourceSerial, 2);
+  bytes.writeDoubleLE(advance.clockMs, 6);
+  bytes.writeDoubleLE(advance.stalledAtMs ?? -1, 14);
+  return bytes;
+}
+
+/** "Config is now N". Repeating a marker, or an older one, changes nothing. */
+export function encodeMarker(configNumber: number): Buffer {
+  const bytes = Buffer.alloc(10);
+  bytes.set([SHARD_LOG_VERSION, MARKER_ENTRY]);
+  bytes.writeDoubleLE(configNumber, 2);
+  return bytes;
+}
+
+export function decodeEntry(bytes: Buffer): Entry {
+  checkFormatVersion('shard log entry', bytes[0], SHARD_LOG_VERSION);
+  switch (bytes[1]) {
+    case PACK_ENTRY:
+      return { type: 'pack', body: bytes.subarray(2) };
+    case CLOCK_ENTRY: {
+      const stalledAtMs = bytes.readDoubleLE(14);
+      return {
+        type: 'clock',
+        sourceSerial: bytes.readUInt32LE(2),
+        clockMs: bytes.readDoubleLE(6),
+        stalledAtMs: stalledAtMs < 0 ? null : stalledAtMs,
+      };
+    }
+    case MARKER_ENTRY:
+      return { type: 'marker', configNumber: bytes.readDoubleLE(2) };
+    default:
+      throw new Error(`a shard log entry has the unknown type ${bytes[1]}`);
+  }
+}

@@ -1,0 +1,65 @@
+/** The status topic: what matchers report and gateways follow. The newest record of each key is the truth. */
+import { decodeVersionedJson, encodeVersionedJson } from '../format-version.ts';
+import type { OutgoingRecord } from '../kafka/log.ts';
+
+const VERSION = 1;
+
+export interface SourceCounts {
+  events: number;
+  late: number;
+  stale: number;
+  /** Events with no position, or with a cell that is not in the table. */
+  unplaced: number;
+}
+
+export interface SourceStatus extends SourceCounts {
+  serial: number;
+  /** Null until the source's first event. */
+  clockMs: number | null;
+  stalled: boolean;
+}
+
+export interface ShardStatus {
+  type: 'shard';
+  shard: number;
+  /** The config in force. After a crash it may briefly fall back to the checkpoint's. */
+  configNumber: number;
+  checkpointedConfigNumber: number;
+  sources: SourceStatus[];
+}
+
+/** Counts are reported in groups of neighbouring serials, so that only groups that changed are sent. */
+export const COUNT_GROUP_SIZE = 256;
+
+/** One shard's totals. What is neither suppressed nor held is delivered. Deleted subscriptions drop out. */
+export interface CountsStatus {
+  type: 'counts';
+  shard: number;
+  group: number;
+  rows: [subscriptionSerial: number, matched: number, suppressed: number, held: number][];
+}
+
+/** Something was lost or is broken, and an operator must know. */
+export interface Alarm {
+  type: 'alarm';
+  /** The same for each report of the same occurrence. */
+  id: string;
+  code: 'source-records-lost' | 'source-partition-reset' | 'shard-log-lost';
+  message: string;
+  raisedAtMs: number;
+}
+
+export type StatusRecord = ShardStatus | CountsStatus | Alarm;
+
+function keyOf(record: StatusRecord): string {
+  if (record.type === 'alarm') return `alarm/${record.id}`;
+  return record.type === 'shard' ? `shard/${record.shard}` : `counts/${record.shard}/${record.group}`;
+}
+
+export function encodeStatusRecord(record: StatusRecord): OutgoingRecord {
+  return { key: keyOf(record), value: encodeVersionedJson(VERSION, record) };
+}
+
+export function decodeStatusRecord(value: Buffer): StatusRecord {
+  return decodeVersionedJson('status record', VERSION, value.toString());
+}

@@ -1,0 +1,62 @@
+/** Weir's own topics. Every one starts with `weir.`, so that one ACL prefix covers them. */
+export const TOPICS = {
+  /** One partition, compacted: every change of rules, in order. */
+  config: 'weir.config',
+  /** A partition for each shard: its events, clock advances and config markers. */
+  shardLog: 'weir.shard-log',
+  /** A partition for each shard, compacted: its checkpoints. */
+  changelog: 'weir.changelog',
+  /** One partition, compacted: how far intake has read each source partition. */
+  progress: 'weir.progress',
+  /** One partition, compacted: what shards report to the gateways. */
+  status: 'weir.status',
+  deadLetters: 'weir.dead-letters',
+} as const;
+
+export const deliveryTopicPrefix = (subscriber: string): string => `weir.out.${subscriber}.`;
+
+export const deliveryTopic = (subscriber: string, channel: string): string =>
+  deliveryTopicPrefix(subscriber) + channel;
+
+/** Intake mirrors its positions to this group, for tools that show lag. */
+export const intakeGroup = (source: string): string => `weir.intake.${source}`;
+
+interface TopicSpec {
+  name: string;
+  partitions: number;
+  configs: Record<string, string>;
+}
+
+const MIB = 2 ** 20;
+const DAY_MS = 86_400_000;
+
+export function internalTopics(shardCount: number): TopicSpec[] {
+  // Append time, since retention by the events' own time would remove a replayed backlog at once.
+  const base = { 'message.timestamp.type': 'LogAppendTime', 'max.message.bytes': String(32 * MIB) };
+  const compacted = (segmentBytes: number, segmentMs: number): Record<string, string> => ({
+    ...base,
+    'cleanup.policy': 'compact',
+    'segment.bytes': String(segmentBytes),
+    'segment.ms': String(segmentMs),
+    'delete.retention.ms': String(TOMBSTONE_RETENTION_MS),
+  });
+  return [
+    {
+      name: TOPICS.config,
+      partitions: 1,
+      configs: { ...compacted(64 * MIB, DAY_MS), 'min.compaction.lag.ms': String(DAY_MS / 24) },
+    },
+    {
+      name: TOPICS.shardLog,
+      partitions: shardCount,
+      // Only a shard's owner trims its log, and only behind its checkpoint.
+      configs: { ...base, 'retention.ms': '-1', 'retention.bytes': '-1', 'segment.bytes': String(128 * MIB) },
+    },
+    { name: TOPICS.changelog, partitions: shardCount, configs: compacted(32 * MIB, DAY_MS / 24) },
+    { name: TOPICS.progress, partitions: 1, configs: compacted(32 * MIB, 600_000) },
+    { name: TOPICS.status, partitions: 1, configs: compacted(32 * MIB, 600_000) },
+    { name: TOPICS.deadLetters, partitions: 1, configs: { ...base, 'retention.ms': String(14 * DAY_MS) } },
+  ];
+}
+
+export const TOMBSTONE_RETENTION_MS = DAY_MS;
