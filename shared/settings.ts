@@ -30,7 +30,13 @@ export const gatewaySettings = z.object({
   WEIR_TOKEN_SECRET: secret.describe('Signs access tokens; the same on every gateway'),
   WEIR_ADMIN_CLIENT_ID: z.string().min(1).default('admin'),
   WEIR_ADMIN_CLIENT_SECRET: secret,
-  WEIR_SHARDS: count(16, 4096).describe('Fixed when the cluster is first set up'),
+  WEIR_SHARDS: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .max(4096)
+    .optional()
+    .describe('Fixed when the cluster is first set up; 16 by default'),
   WEIR_DELIVERY_PARTITIONS: count(3, 1024).describe("Partitions of each new subscriber's topic"),
   WEIR_MAX_HELD_MATCHES: count(1_000_000, 2 ** 31).describe('Held matches at which a subscription is paused'),
   WEIR_KAFKA_PUBLIC_BROKERS: z.string().optional().describe('Bootstrap servers as subscribers reach them'),

@@ -1,0 +1,54 @@
+import { Kysely, type Migration, Migrator, PostgresDialect, sql } from 'kysely';
+import pg from 'pg';
+import { NewerFormatError } from '../../shared/format-version.ts';
+import { configTables } from './0001-config.ts';
+
+/** Applied in order of name. Once released, a migration never changes. */
+const MIGRATIONS: Record<string, string> = {
+  '0001-config': configTables,
+};
+
+const HISTORY_TABLE = 'migrations';
+
+async function refuseNewerSchema(pool: pg.Pool): Promise<void> {
+  const history = await pool.query('SELECT WHERE to_regclass($1) IS NOT NULL', [HISTORY_TABLE]);
+  if (history.rowCount === 0) return;
+  const applied = await pool.query<{ name: string }>(`SELECT name FROM ${HISTORY_TABLE} ORDER BY name`);
+  const unknown = applied.rows.find(({ name }) => !Object.hasOwn(MIGRATIONS, name));
+  if (unknown) {
+    throw new NewerFormatError(
+      `this database has the migration ${unknown.name}, which this Weir does not know: upgrade Weir`,
+    );
+  }
+}
+
+/** Brings the schema up to date, whole or not at all. Several processes may call it at once. */
+export async function migrate(postgresUrl: string): Promise<void> {
+  // A pool of its own, since a migration may outlast the usual statement timeout.
+  const pool = new pg.Pool({ connectionString: postgresUrl, connectionTimeoutMillis: 10_000 });
+  pool.on('error', () => {});
+  const migrations = Object.entries(MIGRATIONS).map(([name, statements]): [string, Migration] => [
+    name,
+    { up: async (db) => void (await sql.raw(statements).execute(db)) },
+  ]);
+  try {
+    // The migrator locks only after it has created its own tables, which is where first starts collide.
+    const lock = await pool.connect();
+    lock.on('error', () => {});
+    try {
+      await lock.query("SELECT pg_advisory_lock(hashtext('weir migrations'))");
+      await refuseNewerSchema(pool);
+      const { error } = await new Migrator({
+        db: new Kysely({ dialect: new PostgresDialect({ pool }) }),
+        provider: { getMigrations: async () => Object.fromEntries(migrations) },
+        migrationTableName: HISTORY_TABLE,
+        migrationLockTableName: `${HISTORY_TABLE}_lock`,
+      }).migrateToLatest();
+      if (error) throw error;
+    } finally {
+      lock.release(true);
+    }
+  } finally {
+    await pool.end();
+  }
+}

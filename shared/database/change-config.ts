@@ -1,0 +1,47 @@
+import type { ConfigKind, ConfigOfKind } from '../config/change.ts';
+import { type Database, inTransaction, type Queryable } from './database.ts';
+
+export interface ConfigTransaction extends Queryable {
+  /** Puts a change in the outbox and returns its number. A null value deletes the entity. */
+  recordChange<Kind extends ConfigKind>(
+    kind: Kind,
+    key: string,
+    value: ConfigOfKind[Kind] | null,
+  ): Promise<number>;
+  nextSerial(): Promise<number>;
+}
+
+/**
+ * Runs `work` alone among all config changes, in every process: what it reads cannot change before it commits.
+ * The counters are a locked row, not sequences, so change numbers have no gaps and commit in order.
+ * Everyone else waits meanwhile, so do slow work before or after.
+ */
+export function changeConfig<T>(db: Database, work: (tx: ConfigTransaction) => Promise<T>): Promise<T> {
+  return inTransaction(db, async (tx) => {
+    await tx.query('SELECT FROM config_counter FOR UPDATE');
+    return work({
+      query: tx.query,
+      async recordChange(kind, key, value) {
+        const [{ number }] = await tx.query<{ number: number }>(
+          `WITH counter AS (UPDATE config_counter SET last_change = last_change + 1 RETURNING last_change)
+           INSERT INTO outbox (number, kind, key, value) SELECT last_change, $1, $2, $3 FROM counter
+           RETURNING number`,
+          [kind, key, value === null ? null : JSON.stringify(value)],
+        );
+        return number;
+      },
+      async nextSerial() {
+        const [{ serial }] = await tx.query<{ serial: number }>(
+          'UPDATE config_counter SET last_serial = last_serial + 1 RETURNING last_serial AS serial',
+        );
+        return serial;
+      },
+    });
+  });
+}
+
+/** The number of the newest committed change, or 0. */
+export async function lastChangeNumber(db: Queryable): Promise<number> {
+  const [{ number }] = await db.query<{ number: number }>('SELECT last_change AS number FROM config_counter');
+  return number;
+}

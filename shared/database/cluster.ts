@@ -1,0 +1,25 @@
+import { InputError } from '../input-error.ts';
+import type { Queryable } from './database.ts';
+
+const DEFAULT_SHARD_COUNT = 16;
+
+/** Rejects until a gateway has set the cluster up. */
+export async function readShardCount(db: Queryable): Promise<number> {
+  const [cluster] = await db.query<{ shard_count: number }>('SELECT shard_count FROM cluster');
+  if (!cluster) throw new Error('the cluster is not set up yet: start a gateway');
+  return cluster.shard_count;
+}
+
+/** The first call decides for good, since subjects are spread over shards by this number. */
+export async function fixShardCount(db: Queryable, requested: number | undefined): Promise<number> {
+  await db.query('INSERT INTO cluster (shard_count) VALUES ($1) ON CONFLICT DO NOTHING', [
+    requested ?? DEFAULT_SHARD_COUNT,
+  ]);
+  const shardCount = await readShardCount(db);
+  if (requested !== undefined && requested !== shardCount) {
+    throw new InputError(
+      `WEIR_SHARDS is ${requested}, but this cluster was set up with ${shardCount} shards, which cannot change`,
+    );
+  }
+  return shardCount;
+}
