@@ -1,0 +1,79 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { InputError } from '../../shared/input-error.ts';
+import { writePrivateJson } from './files.ts';
+import { choosePorts, isFree } from './ports.ts';
+import { StackError } from './stack-error.ts';
+
+const VERSION = 1;
+export const DEFAULT_SHARDS = 8;
+const DEFAULT_GATEWAY_PORT = 8080;
+
+const portName = z.enum(['gateway', 'kafka', 'kafkaController', 'postgres', 'redis']);
+const secretName = z.enum([
+  'kafka',
+  'kafkaController',
+  'kafkaOperator',
+  'postgres',
+  'redis',
+  'token',
+  'admin',
+]);
+
+const identitySchema = z.object({
+  version: z.literal(VERSION),
+  shards: z.number(),
+  ports: z.record(portName, z.number()),
+  secrets: z.record(secretName, z.string()),
+});
+
+/** What a stack keeps from one start to the next, beside its servers' data. */
+export type Identity = z.infer<typeof identitySchema>;
+
+export interface IdentityRequest {
+  shards?: number;
+  port?: number;
+}
+
+export function readIdentity(path: string): Identity {
+  try {
+    const stored = JSON.parse(readFileSync(path, 'utf8'));
+    if (stored.version > VERSION) throw new Error('a newer version of Weir wrote it');
+    return identitySchema.parse(stored);
+  } catch (error) {
+    const reason = error instanceof z.ZodError ? z.prettifyError(error) : (error as Error).message;
+    throw new StackError(`Cannot use ${path}: ${reason}`);
+  }
+}
+
+/** Creates the directory's identity, or reuses it, moving only the ports that were taken meanwhile. */
+export async function settleIdentity(directory: string, request: IdentityRequest = {}): Promise<Identity> {
+  const path = join(directory, 'identity.json');
+  const stored = existsSync(path) ? readIdentity(path) : undefined;
+  const shards = request.shards ?? stored?.shards ?? DEFAULT_SHARDS;
+  if (stored && stored.shards !== shards) {
+    throw new InputError(
+      `${directory} was set up with ${stored.shards} shards, which cannot change. Use another --dir for ${shards}.`,
+    );
+  }
+  if (request.port !== undefined && !(await isFree(request.port))) {
+    throw new InputError(`Cannot listen on port ${request.port}. Choose another --port, or leave it out.`);
+  }
+  const gateway = request.port ?? stored?.ports.gateway ?? DEFAULT_GATEWAY_PORT;
+  const identity: Identity = {
+    version: VERSION,
+    shards,
+    ports: await choosePorts(portName.options, { ...stored?.ports, gateway }),
+    secrets: stored?.secrets ?? generateSecrets(),
+  };
+  writePrivateJson(path, identity);
+  return identity;
+}
+
+/** Hexadecimal, so that no URL or configuration file needs to escape one. */
+function generateSecrets(): Identity['secrets'] {
+  const entries = secretName.options.map((name) => [name, randomBytes(24).toString('hex')]);
+  return Object.fromEntries(entries) as Identity['secrets'];
+}

@@ -1,0 +1,93 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { writePrivateFile } from './files.ts';
+import {
+  bootstrapServer,
+  LOG_PROPERTIES,
+  MECHANISM,
+  OPERATOR,
+  PROTOCOL,
+  SUPER_USER,
+  serverProperties,
+  superUserProperties,
+} from './kafka-config.ts';
+import { provideKafkaJars } from './kafka-jars.ts';
+import { JAVA } from './programs.ts';
+import { provide } from './provide.ts';
+import { runToEnd } from './run-to-end.ts';
+import type { PreparedServer, ServerContext } from './server.ts';
+
+/** The quick compiler and the simplest collector: the JVM starts sooner and leaves the cores to Weir. */
+const JVM_FLAGS = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-XX:-UsePerfData', '-Xms256m', '-Xmx1g'];
+
+const OPERATOR_RULES = [
+  `--allow-principal User:${OPERATOR} --operation All --topic * --group * --transactional-id *`,
+  `--allow-principal User:${OPERATOR} --operation Describe --operation DescribeConfigs --cluster`,
+  // Changing a topic's retention or partitions would lose data as surely as deleting it.
+  `--deny-principal User:${OPERATOR} --resource-pattern-type prefixed --topic weir. ` +
+    '--operation Write --operation Delete --operation Create --operation Alter --operation AlterConfigs',
+];
+
+type RunTool = (what: string, args: readonly string[]) => Promise<void>;
+
+export async function prepareKafka(context: ServerContext): Promise<PreparedServer> {
+  const { directory, identity, signal } = context;
+  const java = await provide(JAVA, context);
+  const classPath = await provideKafkaJars(java, context);
+  const jvmArgs = [...JVM_FLAGS, '-Dlog4j2.configurationFile=log4j2.properties', '-cp', classPath];
+  const runTool: RunTool = (what, args) =>
+    runToEnd(java, [...jvmArgs, ...args], { what, signal, cwd: directory });
+
+  writePrivateFile(join(directory, 'log4j2.properties'), LOG_PROPERTIES);
+  writePrivateFile(join(directory, 'server.properties'), serverProperties(identity));
+  writePrivateFile(join(directory, 'client.properties'), superUserProperties(identity));
+  if (!existsSync(join(directory, 'data'))) await format(runTool, context);
+
+  return {
+    child: {
+      name: 'kafka',
+      command: java,
+      args: [...jvmArgs, 'kafka.Kafka', 'server.properties'],
+      cwd: directory,
+      readyWhen: /Kafka Server started/,
+    },
+    env: {
+      WEIR_KAFKA_BROKERS: bootstrapServer(identity),
+      WEIR_KAFKA_SECURITY_PROTOCOL: PROTOCOL,
+      WEIR_KAFKA_SASL_MECHANISM: MECHANISM,
+      WEIR_KAFKA_USERNAME: SUPER_USER,
+      WEIR_KAFKA_PASSWORD: identity.secrets.kafka,
+    },
+    afterStart: () => authoriseOperator(runTool, context),
+  };
+}
+
+async function format(runTool: RunTool, { directory, identity }: ServerContext): Promise<void> {
+  const path = (name: string): string => join(directory, name);
+  const account = (name: string, password: string): string =>
+    `--add-scram ${MECHANISM}=[name=${name},password=${password}]`;
+  const args = [
+    'kafka.tools.StorageTool format --config format.properties',
+    `--cluster-id=${randomBytes(16).toString('base64url')}`,
+    account(SUPER_USER, identity.secrets.kafka),
+    account(OPERATOR, identity.secrets.kafkaOperator),
+  ];
+  // Java reads these arguments from a file, so that the passwords never show in a process list.
+  writePrivateFile(path('format.args'), args.join('\n'));
+  writePrivateFile(path('format.properties'), `${serverProperties(identity)}log.dirs=data.new\n`);
+  for (const name of ['data.new', 'operator-rules']) rmSync(path(name), { recursive: true, force: true });
+  await runTool("format Kafka's storage", ['@format.args']);
+  renameSync(path('data.new'), path('data'));
+  for (const name of ['format.args', 'format.properties']) rmSync(path(name));
+}
+
+async function authoriseOperator(runTool: RunTool, { directory, identity }: ServerContext): Promise<void> {
+  const marker = join(directory, 'operator-rules');
+  if (existsSync(marker)) return;
+  const command = `org.apache.kafka.tools.AclCommand --bootstrap-server ${bootstrapServer(identity)} --command-config client.properties --add`;
+  await Promise.all(
+    OPERATOR_RULES.map((rule) => runTool("set the operator's ACLs", `${command} ${rule}`.split(' '))),
+  );
+  writePrivateFile(marker, `${OPERATOR_RULES.join('\n')}\n`);
+}

@@ -1,0 +1,45 @@
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { settleIdentity } from '../../infra/stack/identity.ts';
+import { SERVER_NAMES, type ServerName, startServers as start } from '../../infra/stack/servers.ts';
+
+export interface TestServers {
+  /** The `WEIR_*` settings for these servers, with Weir's own Kafka account and a `WEIR_STORAGE`. */
+  env: Record<string, string>;
+  /** Kills a server with SIGKILL, and resolves once it serves again, on the same port and data. */
+  restart(name: ServerName): Promise<void>;
+  /** Stops the servers and removes their data. */
+  stop(): Promise<void>;
+}
+
+/** Real servers in a temporary directory, with no Weir role running. */
+export async function startServers({
+  only = SERVER_NAMES,
+}: {
+  only?: readonly ServerName[];
+} = {}): Promise<TestServers> {
+  const directory = mkdtempSync(join(tmpdir(), 'weir-servers-'));
+  const storage = join(directory, 'storage');
+  mkdirSync(storage);
+  const servers = await start({
+    directory,
+    identity: await settleIdentity(directory),
+    names: only,
+    logDirectory: join(directory, 'logs'),
+    signal: new AbortController().signal,
+    report: (line) => console.error(line),
+  });
+  return {
+    env: { ...servers.env, WEIR_STORAGE: storage },
+    async restart(name) {
+      const child = servers.children.get(name);
+      if (!child) throw new Error(`${name} was not started`);
+      await child.crash();
+    },
+    async stop() {
+      await servers.stop();
+      rmSync(directory, { recursive: true, force: true });
+    },
+  };
+}
