@@ -1,0 +1,25 @@
+import type {
+  FastifyBaseLogger,
+  FastifyInstance,
+  RawReplyDefaultExpression,
+  RawRequestDefaultExpression,
+  RawServerDefault,
+} from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import { z } from 'zod';
+import { id } from '../../shared/model/primitives.ts';
+
+/** A Fastify instance on which a route's zod schemas give its validation, its types and its OpenAPI entry. */
+export type Api = FastifyInstance<
+  RawServerDefault,
+  RawRequestDefaultExpression,
+  RawReplyDefaultExpression,
+  FastifyBaseLogger,
+  ZodTypeProvider
+>;
+
+export const idParams = z.strictObject({ id });
+
+export const noContent = z.undefined().meta({ type: 'null', description: 'Done' });
+
+export const warnings = z.array(z.string()).describe('What was accepted, but may not be what you meant');

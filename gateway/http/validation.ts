@@ -1,0 +1,89 @@
+import type { z } from 'zod';
+import { InputError, type InputPath } from '../../shared/input-error.ts';
+import type { Api } from './api.ts';
+import { invalidRequest, unreadableBody } from './problem.ts';
+
+/** Deeper documents could overflow the stack of whatever walks them. */
+const MAX_JSON_DEPTH = 100;
+
+function fieldErrors(issue: z.core.$ZodIssue): { path: InputPath; message: string }[] {
+  const path = issue.path as InputPath;
+  if (issue.code === 'unrecognized_keys') {
+    return issue.keys.map((key) => ({ path: [...path, key], message: 'is not a known key' }));
+  }
+  if (issue.code === 'invalid_key') return [{ path, message: issue.issues[0].message }];
+  if (issue.code === 'invalid_union' && issue.errors.length > 0) {
+    // A branch that got past the value's type is the one that the user meant.
+    const isMismatch = ({ code, path }: z.core.$ZodIssue): boolean =>
+      path.length === 0 && (code === 'invalid_type' || code === 'invalid_value');
+    const meant = issue.errors.find((branch) => !branch.some(isMismatch));
+    if (!meant) return [{ path, message: issue.errors.map(([first]) => first.message).join('; or ') }];
+    return meant.flatMap(fieldErrors).map((error) => ({ ...error, path: [...path, ...error.path] }));
+  }
+  return [{ path, message: issue.message }];
+}
+
+const wording: z.core.ParseContext<z.core.$ZodIssue> = {
+  error: (issue) => (issue.code === 'invalid_type' && issue.input === undefined ? 'is required' : undefined),
+};
+
+/** Returns the parsed value, or throws a 422 that names every bad field. */
+export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value, wording);
+  if (result.success) return result.data;
+  throw invalidRequest(result.error.issues.flatMap(fieldErrors));
+}
+
+/** Runs a check of one member, so that its errors get their path from the top of the body. */
+export function within<T>(path: InputPath, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw error instanceof InputError ? new InputError(error.message, [...path, ...error.path]) : error;
+  }
+}
+
+function refuseUnstorable(value: unknown, path: (string | number)[]): void {
+  if (typeof value === 'number' && !Number.isFinite(value))
+    throw new InputError('is too large a number', path);
+  if (typeof value !== 'object' || value === null) return;
+  if (path.length >= MAX_JSON_DEPTH) throw new InputError(`is nested over ${MAX_JSON_DEPTH} deep`, path);
+  for (const [key, member] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    path.push(key);
+    refuseUnstorable(member, path);
+    path.pop();
+  }
+}
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+function parseJson(bytes: Buffer): unknown {
+  if (bytes.length === 0) return undefined;
+  let value: unknown;
+  try {
+    value = JSON.parse(utf8.decode(bytes));
+  } catch (error) {
+    throw unreadableBody('malformed-request', `the body is not JSON: ${(error as Error).message}`);
+  }
+  refuseUnstorable(value, []);
+  return value;
+}
+
+export function validateRequests(api: Api): void {
+  // Fastify's own parser refuses keys such as `__proto__`, which are ordinary field names here.
+  api.removeAllContentTypeParsers();
+  api.addContentTypeParser(
+    ['application/json', 'application/merge-patch+json'],
+    { parseAs: 'buffer' },
+    async (_request: unknown, bytes: Buffer) => parseJson(bytes),
+  );
+  api.setValidatorCompiler<z.ZodType>(({ schema }) => (value) => {
+    try {
+      return { value: validate(schema, value) };
+    } catch (error) {
+      return { error: error as Error };
+    }
+  });
+  // Response schemas type the handlers and fill OpenAPI; parsing each answer again would add nothing.
+  api.setSerializerCompiler(() => (answer) => JSON.stringify(answer));
+}

@@ -1,0 +1,18 @@
+import type { Redis } from 'ioredis';
+import type { Logger } from 'pino';
+import type { Database } from '../shared/database/database.ts';
+import type { GatewaySettings } from '../shared/settings.ts';
+import type { StatusBoard } from './status/status-board.ts';
+
+/** What the features share. `runGateway` opens and closes all of it. */
+export interface Services {
+  settings: GatewaySettings;
+  log: Logger;
+  /** Aborts when the gateway begins to stop. */
+  signal: AbortSignal;
+  shardCount: number;
+  db: Database;
+  /** Commands fail at once while Redis is down. */
+  redis: Redis;
+  status: StatusBoard;
+}

@@ -1,0 +1,127 @@
+/**
+ * What the shards have reported, folded from the status topic:
+ *
+ *     shards[shard]           its newest report, and the highest config number that it has ever had
+ *     counts[group][shard]    serial → its totals there
+ *
+ * A shard that has not reported has config 0 and no clock, so nothing is ever claimed for it.
+ */
+import { EventEmitter, once } from 'node:events';
+import {
+  type Alarm,
+  COUNT_GROUP_SIZE,
+  type CountsStatus,
+  type ShardStatus,
+  type SourceCounts,
+  type StatusRecord,
+} from '../../shared/status/status-record.ts';
+
+const SETTLE_TIMEOUT_MS = 2000;
+
+export interface MatchCounts {
+  matched: number;
+  delivered: number;
+  suppressed: number;
+  held: number;
+}
+
+export interface SourceProgress {
+  /** The slowest shard's clock; null until every shard has one. */
+  clockMs: number | null;
+  stalled: boolean;
+  counts: SourceCounts;
+}
+
+type CountsRow = CountsStatus['rows'][number];
+
+export class StatusBoard {
+  /** False until the topic has been read to its end once. */
+  isLoaded = false;
+  readonly #shards: (ShardStatus | undefined)[];
+  readonly #highestConfig: number[];
+  readonly #counts = new Map<number, Map<number, Map<number, CountsRow>>>();
+  readonly #alarms = new Map<string, Alarm>();
+  readonly #events = new EventEmitter().setMaxListeners(0);
+
+  constructor(shardCount: number) {
+    this.#shards = new Array(shardCount).fill(undefined);
+    this.#highestConfig = new Array(shardCount).fill(0);
+  }
+
+  apply(record: StatusRecord): void {
+    if (record.type === 'alarm') {
+      this.#alarms.set(record.id, record);
+    } else if (record.type === 'counts') {
+      const byShard = this.#counts.get(record.group) ?? new Map();
+      byShard.set(record.shard, new Map(record.rows.map((row) => [row[0], row])));
+      this.#counts.set(record.group, byShard);
+    } else {
+      this.#shards[record.shard] = record;
+      // A shard that falls back after a crash replays the same markers before any newer event.
+      if (record.configNumber <= this.#highestConfig[record.shard]) return;
+      this.#highestConfig[record.shard] = record.configNumber;
+      this.#events.emit('config');
+    }
+  }
+
+  /** Every shard has had the changes up to this number. */
+  get configNumber(): number {
+    return Math.min(...this.#highestConfig);
+  }
+
+  /** No shard will ever again need a config older than this. */
+  get checkpointedConfigNumber(): number {
+    return Math.min(...this.#shards.map((shard) => shard?.checkpointedConfigNumber ?? 0));
+  }
+
+  /** Waits a moment for every shard to have a change, so that a caller reads its own write. Never rejects. */
+  async settle(changeNumber: number | undefined): Promise<void> {
+    // With a shard that has never reported, there is nothing to wait for.
+    if (changeNumber === undefined || this.#shards.includes(undefined)) return;
+    const signal = AbortSignal.timeout(SETTLE_TIMEOUT_MS);
+    while (this.configNumber < changeNumber && !signal.aborted) {
+      await once(this.#events, 'config', { signal }).catch(() => {});
+    }
+  }
+
+  source(serial: number): SourceProgress {
+    const reports = this.#shards.map((shard) => shard?.sources.find((source) => source.serial === serial));
+    const sum = (count: keyof SourceCounts): number =>
+      reports.reduce((total, report) => total + (report?.[count] ?? 0), 0);
+    const slowestMs = Math.min(...reports.map((report) => report?.clockMs ?? -Infinity));
+    return {
+      clockMs: Number.isFinite(slowestMs) ? slowestMs : null,
+      stalled: reports.every((report) => report?.stalled),
+      counts: { events: sum('events'), late: sum('late'), stale: sum('stale'), unplaced: sum('unplaced') },
+    };
+  }
+
+  counts(serial: number): MatchCounts {
+    let [matched, suppressed, held] = [0, 0, 0];
+    for (const rows of this.#counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {
+      const row = rows.get(serial);
+      if (!row) continue;
+      matched += row[1];
+      suppressed += row[2];
+      held += row[3];
+    }
+    return { matched, delivered: matched - suppressed - held, suppressed, held };
+  }
+
+  /** The serials of the subscriptions that hold `limit` matches or more. */
+  holdingAtLeast(limit: number): number[] {
+    const totals = new Map<number, number>();
+    for (const byShard of this.#counts.values()) {
+      for (const rows of byShard.values()) {
+        for (const [serial, , , held] of rows.values()) {
+          if (held > 0) totals.set(serial, (totals.get(serial) ?? 0) + held);
+        }
+      }
+    }
+    return [...totals].filter(([, held]) => held >= limit).map(([serial]) => serial);
+  }
+
+  alarms(): Alarm[] {
+    return [...this.#alarms.values()];
+  }
+}
