@@ -1,0 +1,226 @@
+import { type Acl, type AclFilter, aclFromWire, aclKey, wireFilter } from './acl.ts';
+import { partitionName } from './data-requests.ts';
+import { briefly, Code, check, errorFor, NotYetVisibleError } from './errors.ts';
+import { apis } from './kafkajs-internals.ts';
+import { UnknownTopicError } from './log.ts';
+import { listOffsets, type PartitionOffsets } from './offsets.ts';
+import { scramRequest } from './scram-request.ts';
+import { BROKER_TIMEOUT_MS, type Sockets } from './sockets.ts';
+import type { Topology } from './topology.ts';
+
+export interface TopicSpec {
+  name: string;
+  partitions: number;
+  configs?: Record<string, string>;
+}
+
+export interface GroupOffset {
+  topic: string;
+  partition: number;
+  offset: number;
+}
+
+const BROKER_DEFAULT = -1;
+const timeout = BROKER_TIMEOUT_MS;
+
+/** Every change here can be repeated: making what exists, or removing what does not, succeeds. */
+export class KafkaAdmin {
+  readonly #topology: Topology;
+  readonly #sockets: Sockets;
+
+  constructor(topology: Topology, sockets: Sockets) {
+    this.#topology = topology;
+    this.#sockets = sockets;
+  }
+
+  /** Resolves once every partition can be read. A topic that exists keeps its partitions and configs. */
+  async ensureTopic({ name, partitions, configs = {} }: TopicSpec): Promise<void> {
+    const configEntries = Object.entries(configs).map(([key, value]) => ({ name: key, value }));
+    const topic = {
+      topic: name,
+      numPartitions: partitions,
+      replicationFactor: BROKER_DEFAULT,
+      configEntries,
+    };
+    await this.#topology.onController(async (address) => {
+      const { topicErrors } = await this.#sockets.send(
+        address,
+        apis.createTopics({ topics: [topic], timeout }),
+      );
+      check(topicErrors[0], `Topic ${name}`, Code.topicAlreadyExists);
+    });
+    await this.#untilReadable(name, 1);
+  }
+
+  async deleteTopics(names: readonly string[]): Promise<void> {
+    const topics = [...new Set(names)];
+    if (topics.length === 0) return;
+    await this.#topology.onController(async (address) => {
+      const { topicErrors } = await this.#sockets.send(address, apis.deleteTopics({ topics, timeout }));
+      for (const outcome of topicErrors)
+        check(outcome, `Topic ${outcome.topic}`, Code.unknownTopicOrPartition);
+    });
+    await briefly(async () => {
+      const [left] = (await this.partitionCounts(topics)).keys();
+      if (left) throw new NotYetVisibleError(`Topic ${left} is deleted, but still listed`);
+    });
+  }
+
+  /** Grows the topic to `count` partitions in all, unless it has that many already. */
+  async addPartitions(topic: string, count: number): Promise<void> {
+    const request = apis.createPartitions({ topicPartitions: [{ topic, count }], timeout });
+    await this.#topology.onController(async (address) => {
+      const { topicErrors } = await this.#sockets.send(address, request);
+      check(topicErrors[0], `Topic ${topic}`, Code.invalidPartitions);
+    });
+    await this.#untilReadable(topic, count);
+  }
+
+  /** Leaves out Kafka's own topics. */
+  listTopics(): Promise<string[]> {
+    return this.#topology.allTopics();
+  }
+
+  /** Always asks the cluster. Missing topics are left out. */
+  async partitionCounts(topics: readonly string[]): Promise<Map<string, number>> {
+    const countOf = async (topic: string): Promise<[string, number][]> => {
+      try {
+        return [[topic, (await this.#topology.lookUp(topic)).length]];
+      } catch (error) {
+        if (error instanceof UnknownTopicError) return [];
+        throw error;
+      }
+    };
+    return new Map((await Promise.all(topics.map((topic) => briefly(() => countOf(topic))))).flat());
+  }
+
+  /** In partition order. */
+  offsets(topic: string): Promise<PartitionOffsets[]> {
+    return briefly(async () => {
+      const leaders = await this.#topology.lookUp(topic);
+      const byLeader = await Promise.all(
+        [...new Set(leaders)].map(async (address) => {
+          if (!address) throw errorFor(Code.leaderNotAvailable, `Topic ${topic}`);
+          const partitions = [...leaders.keys()].filter((partition) => leaders[partition] === address);
+          return listOffsets(this.#sockets, address, topic, partitions);
+        }),
+      );
+      return byLeader.flat().sort((a, b) => a.partition - b.partition);
+    });
+  }
+
+  async partitionOffsets(topic: string, partition: number): Promise<PartitionOffsets> {
+    const [offsets] = await this.#topology.onLeader(topic, partition, (address) =>
+      listOffsets(this.#sockets, address, topic, [partition]),
+    );
+    return offsets;
+  }
+
+  /** Deletes the records before `beforeOffset`. */
+  async trim(topic: string, partition: number, beforeOffset: number): Promise<void> {
+    // To Kafka, -1 means everything.
+    if (!(beforeOffset > 0)) return;
+    const topics = [{ topic, partitions: [{ partition, offset: beforeOffset }] }];
+    await this.#topology.onLeader(topic, partition, async (address) => {
+      const answer = await this.#sockets.send(address, apis.deleteRecords({ topics, timeout }));
+      check(answer.topics[0].partitions[0], partitionName(topic, partition));
+    });
+  }
+
+  /** Commits for a group that has no members. If one topic is missing, the others are still committed. */
+  async commitGroupOffsets(groupId: string, offsets: readonly GroupOffset[]): Promise<void> {
+    if (offsets.length === 0) return;
+    const byTopic = new Map(offsets.map(({ topic }): [string, GroupOffset[]] => [topic, []]));
+    for (const entry of offsets) byTopic.get(entry.topic)?.push(entry);
+    const topics = [...byTopic].map(([topic, partitions]) => ({ topic, partitions }));
+    const request = apis.offsetCommit({ groupId, memberId: '', groupGenerationId: -1, topics });
+    await this.#topology.onCoordinator('group', groupId, async (address) => {
+      for (const { topic, partitions } of (await this.#sockets.send(address, request)).responses) {
+        for (const outcome of partitions) check(outcome, partitionName(topic, outcome.partition));
+      }
+    });
+  }
+
+  /** The committed offset of each partition that has one. */
+  groupOffsets(groupId: string, topic: string): Promise<Map<number, number>> {
+    return this.#topology.onCoordinator('group', groupId, async (address) => {
+      const answer = await this.#sockets.send(address, apis.offsetFetch({ groupId, topics: [] }));
+      check(answer, `Group ${groupId}`);
+      const partitions = answer.responses.find((response) => response.topic === topic)?.partitions ?? [];
+      for (const outcome of partitions) check(outcome, partitionName(topic, outcome.partition));
+      const offsets = partitions.map(({ partition, offset }): [number, number] => [
+        partition,
+        Number(offset),
+      ]);
+      return new Map(offsets.filter(([, offset]) => offset >= 0));
+    });
+  }
+
+  async allow(acls: readonly Acl[]): Promise<void> {
+    if (acls.length === 0) return;
+    const request = apis.createAcls({ creations: acls.map(wireFilter) });
+    await this.#topology.onController(async (address) => {
+      for (const outcome of (await this.#sockets.send(address, request)).creationResponses)
+        check(outcome, 'ACL');
+    });
+    const principals = [...new Set(acls.map(({ principal }) => principal))];
+    await briefly(async () => {
+      const listed = await Promise.all(principals.map((principal) => this.listAcls(principal)));
+      const keys = new Set(listed.flat().map(aclKey));
+      if (!acls.every((acl) => keys.has(aclKey(acl))))
+        throw new NotYetVisibleError('A new ACL is not in force');
+    });
+  }
+
+  async removeAcls(filter: AclFilter): Promise<void> {
+    const wire = wireFilter(filter);
+    if (wire.principal === null && wire.resourceName === null) {
+      throw new Error('To remove ACLs, name a principal or a resource');
+    }
+    await this.#topology.onController(async (address) => {
+      const { filterResponses } = await this.#sockets.send(address, apis.deleteAcls({ filters: [wire] }));
+      for (const outcome of [filterResponses[0], ...filterResponses[0].matchingAcls]) check(outcome, 'ACL');
+    });
+    await briefly(async () => {
+      if ((await this.listAcls(filter)).length > 0)
+        throw new NotYetVisibleError('A removed ACL is still in force');
+    });
+  }
+
+  listAcls(filter: AclFilter = {}): Promise<Acl[]> {
+    return this.#topology.onController(async (address) => {
+      const answer = await this.#sockets.send(address, apis.describeAcls(wireFilter(filter)));
+      check(answer, 'ACLs');
+      return answer.resources.flatMap((resource) =>
+        resource.acls.map((entry) => aclFromWire(resource, entry)),
+      );
+    });
+  }
+
+  /** Creates the SCRAM-SHA-512 account if there is none. */
+  setScramPassword(user: string, password: string): Promise<void> {
+    return this.#topology.onController(async (address) =>
+      check(await this.#sockets.send(address, scramRequest(user, password)), `User ${user}`),
+    );
+  }
+
+  deleteScramUser(user: string): Promise<void> {
+    return this.#topology.onController(async (address) =>
+      check(
+        await this.#sockets.send(address, scramRequest(user, null)),
+        `User ${user}`,
+        Code.resourceNotFound,
+      ),
+    );
+  }
+
+  #untilReadable(topic: string, minPartitions: number): Promise<void> {
+    return briefly(async () => {
+      const partitions = await this.offsets(topic).catch((error: unknown) => {
+        if (error instanceof UnknownTopicError) return [];
+        throw error;
+      });
+      if (partitions.length < minPartitions) throw new NotYetVisibleError(`Topic ${topic} is not ready`);
+    });
+  }
+}

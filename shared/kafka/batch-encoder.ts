@@ -1,0 +1,101 @@
+import { crc32c } from '@node-rs/crc32';
+import { At, Attribute, MAGIC } from './batch-layout.ts';
+import type { OutgoingRecord } from './log.ts';
+
+/** Safely under a broker's default limit of 1 MiB for one batch. */
+export const TARGET_BATCH_BYTES = 900_000;
+/** The most that a record's length and offset delta take. */
+const MAX_FRAMING_BYTES = 10;
+
+export interface TransactionStamp {
+  producerId: bigint;
+  producerEpoch: number;
+  baseSequence: number;
+}
+
+type Field = Uint8Array | string | null;
+
+function zigzag(value: number): number {
+  return ((value << 1) ^ (value >> 31)) >>> 0;
+}
+
+function varintBytes(value: number): number {
+  return Math.ceil((32 - Math.clz32(zigzag(value) | 1)) / 7);
+}
+
+function writeVarint(batch: Buffer, position: number, value: number): number {
+  let at = position;
+  let rest = zigzag(value);
+  for (; rest > 0x7f; rest >>>= 7) batch[at++] = rest | 0x80;
+  batch[at] = rest;
+  return at + 1;
+}
+
+function fieldBytes(field: Field): number {
+  if (field === null) return 1;
+  const length = typeof field === 'string' ? Buffer.byteLength(field) : field.length;
+  return varintBytes(length) + length;
+}
+
+function writeField(batch: Buffer, position: number, field: Field): number {
+  if (field === null) return writeVarint(batch, position, -1);
+  if (typeof field === 'string') {
+    const at = writeVarint(batch, position, Buffer.byteLength(field));
+    return at + batch.write(field, at);
+  }
+  const at = writeVarint(batch, position, field.length);
+  batch.set(field, at);
+  return at + field.length;
+}
+
+/** A record's size without its length and offset delta. */
+function contentBytes({ key, value, headers }: OutgoingRecord): number {
+  let bytes = 2 + fieldBytes(key) + fieldBytes(value);
+  if (!headers) return bytes + 1;
+  const entries = Object.entries(headers);
+  for (const [name, text] of entries) bytes += fieldBytes(name) + fieldBytes(text);
+  return bytes + varintBytes(entries.length);
+}
+
+/** The most that a record adds to a batch. */
+export function maxRecordBytes(record: OutgoingRecord): number {
+  return contentBytes(record) + MAX_FRAMING_BYTES;
+}
+
+/** Encodes one or more records, all with the same timestamp, into a single buffer. */
+export function encodeBatch(
+  records: readonly OutgoingRecord[],
+  timestampMs: number,
+  transaction?: TransactionStamp,
+): Buffer {
+  const lengths = records.map((record, index) => contentBytes(record) + varintBytes(index));
+  const size = lengths.reduce((sum, length) => sum + varintBytes(length) + length, At.records);
+  const batch = Buffer.allocUnsafe(size);
+
+  let at: number = At.records;
+  records.forEach(({ key, value, headers }, index) => {
+    at = writeVarint(batch, at, lengths[index]);
+    batch[at++] = 0; // attributes
+    batch[at++] = 0; // timestamp delta
+    at = writeVarint(batch, at, index);
+    at = writeField(batch, writeField(batch, at, key), value);
+    const entries = headers ? Object.entries(headers) : [];
+    at = writeVarint(batch, at, entries.length);
+    for (const [name, text] of entries) at = writeField(batch, writeField(batch, at, name), text);
+  });
+
+  batch.writeBigInt64BE(0n, At.baseOffset);
+  batch.writeInt32BE(size - At.leaderEpoch, At.length);
+  batch.writeInt32BE(-1, At.leaderEpoch);
+  batch.writeInt8(MAGIC, At.magic);
+  batch.writeInt16BE(transaction ? Attribute.transactional : 0, At.attributes);
+  batch.writeInt32BE(records.length - 1, At.lastOffsetDelta);
+  batch.writeBigInt64BE(BigInt(timestampMs), At.baseTimestamp);
+  batch.writeBigInt64BE(BigInt(timestampMs), At.maxTimestamp);
+  batch.writeBigInt64BE(transaction?.producerId ?? -1n, At.producerId);
+  batch.writeInt16BE(transaction?.producerEpoch ?? -1, At.producerEpoch);
+  batch.writeInt32BE(transaction?.baseSequence ?? -1, At.baseSequence);
+  batch.writeInt32BE(records.length, At.recordCount);
+  batch.writeUInt32BE(crc32c(batch.subarray(At.attributes)), At.crc);
+  return batch;
+}

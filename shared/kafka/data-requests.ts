@@ -1,0 +1,131 @@
+/** Produce and Fetch, with record batches passed through as bytes. kafkajs's own make an object of each record. */
+import type { AbortedTransaction } from './batch-decoder.ts';
+import { check } from './errors.ts';
+import { Decoder, Encoder, type Exchange } from './kafkajs-internals.ts';
+import { BROKER_TIMEOUT_MS } from './sockets.ts';
+
+const ALL_IN_SYNC_REPLICAS = -1;
+const READ_COMMITTED = 1;
+const MAX_FETCH_BYTES = 32 * 2 ** 20;
+const NO_RECORDS = Buffer.alloc(0);
+
+export interface TopicPartition {
+  topic: string;
+  partition: number;
+}
+
+/** Names a partition, in maps and in messages. */
+export function partitionName(topic: string, partition: number): string {
+  return `${topic}[${partition}]`;
+}
+
+/** Keeps the entries' order, which decides who is served first, by naming a topic again if need be. */
+function writeByTopic<Entry extends TopicPartition>(
+  encoder: Encoder,
+  entries: readonly Entry[],
+  writeEntry: (entry: Entry) => void,
+): void {
+  const runs: Entry[][] = [];
+  for (const entry of entries) {
+    const run = runs.at(-1);
+    if (run?.[0].topic === entry.topic) run.push(entry);
+    else runs.push([entry]);
+  }
+  encoder.writeInt32(runs.length);
+  for (const run of runs) {
+    encoder.writeString(run[0].topic).writeInt32(run.length);
+    for (const entry of run) {
+      encoder.writeInt32(entry.partition);
+      writeEntry(entry);
+    }
+  }
+}
+
+function readByTopic<Entry>(decoder: Decoder, readEntry: () => Entry): Map<string, Entry> {
+  const entries = new Map<string, Entry>();
+  decoder.readArray(() => {
+    const topic = decoder.readString();
+    decoder.readArray(() => entries.set(partitionName(topic, decoder.readInt32()), readEntry()));
+  });
+  return entries;
+}
+
+export interface Produced {
+  errorCode: number;
+  baseOffset: number;
+}
+
+export function produceRequest(
+  batches: readonly (TopicPartition & { batch: Buffer })[],
+  transactionalId: string | null,
+): Exchange<Map<string, Produced>> {
+  async function encode(): Promise<Encoder> {
+    const encoder = new Encoder(batches.reduce((sum, { batch }) => sum + batch.length, 1024));
+    encoder.writeString(transactionalId).writeInt16(ALL_IN_SYNC_REPLICAS).writeInt32(BROKER_TIMEOUT_MS);
+    // A broker takes each topic once in a Produce.
+    const byTopic = batches.toSorted((a, b) => (a.topic < b.topic ? -1 : Number(a.topic > b.topic)));
+    writeByTopic(encoder, byTopic, ({ batch }) => encoder.writeBytes(batch));
+    return encoder;
+  }
+  async function decode(payload: Buffer): Promise<Map<string, Produced>> {
+    const decoder = new Decoder(payload);
+    return readByTopic(decoder, () => {
+      const produced = { errorCode: decoder.readInt16(), baseOffset: decoder.readInt64().toNumber() };
+      decoder.forward(16); // append time, log start offset
+      return produced;
+    });
+  }
+  return { request: { apiKey: 0, apiVersion: 7, apiName: 'Produce', encode }, response: { decode } };
+}
+
+export interface FetchedPartition {
+  errorCode: number;
+  highWatermark: number;
+  aborted: AbortedTransaction[];
+  batches: Buffer;
+}
+
+export interface FetchLimits {
+  maxWaitMs: number;
+  maxPartitionBytes: number;
+}
+
+/** Version 10 is the first that may carry zstd. */
+export function fetchRequest(
+  positions: readonly (TopicPartition & { offset: number })[],
+  { maxWaitMs, maxPartitionBytes }: FetchLimits,
+): Exchange<Map<string, FetchedPartition>> {
+  async function encode(): Promise<Encoder> {
+    const encoder = new Encoder().writeInt32(-1); // not a replica
+    encoder.writeInt32(maxWaitMs).writeInt32(1).writeInt32(MAX_FETCH_BYTES).writeInt8(READ_COMMITTED);
+    encoder.writeInt32(0).writeInt32(-1); // no fetch session
+    writeByTopic(encoder, positions, ({ offset }) => {
+      // The leader epoch and the log start offset are left unstated.
+      encoder.writeInt32(-1).writeInt64(offset).writeInt64(-1).writeInt32(maxPartitionBytes);
+    });
+    return encoder.writeInt32(0); // no forgotten topics
+  }
+  async function decode(payload: Buffer): Promise<Map<string, FetchedPartition>> {
+    const decoder = new Decoder(payload);
+    decoder.forward(10); // throttle time, and the error and id of a session
+    return readByTopic(decoder, () => {
+      const errorCode = decoder.readInt16();
+      const highWatermark = decoder.readInt64().toNumber();
+      decoder.forward(16); // last stable offset, log start offset
+      const aborted = decoder.readArray(() => ({
+        producerId: decoder.readInt64().toNumber(),
+        firstOffset: decoder.readInt64().toNumber(),
+      }));
+      return { errorCode, highWatermark, aborted, batches: decoder.readBytes() ?? NO_RECORDS };
+    });
+  }
+  return { request: { apiKey: 1, apiVersion: 10, apiName: 'Fetch', encode }, response: { decode } };
+}
+
+/** A partition's base offset from the answer to a Produce, or its error thrown. */
+export function baseOffsetIn(answer: Map<string, Produced>, name: string): number {
+  const produced = answer.get(name);
+  if (!produced) throw new Error(`The broker's answer leaves out ${name}`);
+  check(produced, name);
+  return produced.baseOffset;
+}

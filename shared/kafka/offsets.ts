@@ -1,0 +1,38 @@
+import { partitionName } from './data-requests.ts';
+import { check } from './errors.ts';
+import { apis } from './kafkajs-internals.ts';
+import type { Sockets } from './sockets.ts';
+
+const EARLIEST = -2;
+const LATEST = -1;
+
+export interface PartitionOffsets {
+  partition: number;
+  earliestOffset: number;
+  /** The high watermark: it counts the records of open transactions too. */
+  endOffset: number;
+}
+
+/** What the given partitions hold, asked of the broker that leads them all. */
+export async function listOffsets(
+  sockets: Sockets,
+  address: string,
+  topic: string,
+  partitions: readonly number[],
+): Promise<PartitionOffsets[]> {
+  async function offsetsAt(timestamp: number): Promise<Map<number, number>> {
+    const topics = [{ topic, partitions: partitions.map((partition) => ({ partition, timestamp })) }];
+    const { responses } = await sockets.send(address, apis.listOffsets({ isolationLevel: 0, topics }));
+    const found = responses.flatMap((response) => response.partitions);
+    for (const entry of found) check(entry, partitionName(topic, entry.partition));
+    return new Map(found.map(({ partition, offset }) => [partition, Number(offset)]));
+  }
+  // In this order, a trim between the two cannot put the start past the end.
+  const earliest = await offsetsAt(EARLIEST);
+  const latest = await offsetsAt(LATEST);
+  return [...latest].map(([partition, endOffset]) => ({
+    partition,
+    earliestOffset: earliest.get(partition) ?? endOffset,
+    endOffset,
+  }));
+}
