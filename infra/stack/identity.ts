@@ -8,7 +8,7 @@ import { choosePorts, isFree } from './ports.ts';
 import { StackError } from './stack-error.ts';
 
 const VERSION = 1;
-export const DEFAULT_SHARDS = 8;
+const DEFAULT_SHARDS = 8;
 const DEFAULT_GATEWAY_PORT = 8080;
 
 const portName = z.enum(['gateway', 'kafka', 'kafkaController', 'postgres', 'redis']);
@@ -52,6 +52,7 @@ export function readIdentity(path: string): Identity {
 export async function settleIdentity(directory: string, request: IdentityRequest = {}): Promise<Identity> {
   const path = join(directory, 'identity.json');
   const stored = existsSync(path) ? readIdentity(path) : undefined;
+  if (!stored) refuseForeignData(directory);
   const shards = request.shards ?? stored?.shards ?? DEFAULT_SHARDS;
   if (stored && stored.shards !== shards) {
     throw new InputError(
@@ -70,6 +71,12 @@ export async function settleIdentity(directory: string, request: IdentityRequest
   };
   writePrivateJson(path, identity);
   return identity;
+}
+
+/** Such folders are someone else's, or locked with secrets that are gone. */
+function refuseForeignData(directory: string): void {
+  const folder = ['kafka', 'postgres', 'redis'].find((name) => existsSync(join(directory, name)));
+  if (folder) throw new InputError(`${directory} holds "${folder}" but no identity.json. Use another --dir.`);
 }
 
 /** Hexadecimal, so that no URL or configuration file needs to escape one. */

@@ -1,0 +1,3 @@
+import { prepareCheckout } from './prepare.mjs';
+
+await prepareCheckout();

@@ -1,0 +1,32 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { Command } from 'commander';
+import { InputError } from '../../shared/input-error.ts';
+import { StackError } from '../stack/stack-error.ts';
+import * as roles from './roles.ts';
+import * as up from './up.ts';
+
+/** Each imports its work with `import()` inside its action, so that no command pays for another. */
+const COMMANDS: readonly { register(program: Command): void }[] = [up, roles];
+
+// This file runs from dist/infra/cli.
+const manifest = JSON.parse(readFileSync(new URL('../../../package.json', import.meta.url), 'utf8'));
+const program = new Command('weir')
+  .description(manifest.description)
+  .version(manifest.version)
+  .showHelpAfterError('(add --help for usage)');
+for (const command of COMMANDS) command.register(program);
+
+// A reader such as `head` may leave once it has seen enough.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit();
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof InputError || error instanceof StackError)) throw error;
+  console.error(error.message);
+  process.exitCode = 1;
+}
