@@ -34,15 +34,6 @@ export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
   throw invalidRequest(result.error.issues.flatMap(fieldErrors));
 }
 
-/** Runs a check of one member, so that its errors get their path from the top of the body. */
-export function within<T>(path: InputPath, check: () => T): T {
-  try {
-    return check();
-  } catch (error) {
-    throw error instanceof InputError ? new InputError(error.message, [...path, ...error.path]) : error;
-  }
-}
-
 function refuseUnstorable(value: unknown, path: (string | number)[]): void {
   if (typeof value === 'number' && !Number.isFinite(value))
     throw new InputError('is too large a number', path);

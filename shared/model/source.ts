@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isJsonObject } from '../json.ts';
 import { description, distinctList, name, timeZone } from './primitives.ts';
 
 export const fieldType = z.enum(['string', 'number', 'boolean', 'json']);
@@ -8,6 +9,21 @@ const topic = z
   .string()
   .regex(/^[a-zA-Z0-9._-]{1,249}$/, 'must be a Kafka topic name')
   .refine((topic) => !topic.startsWith('weir.'), 'topics that start with "weir." are Weir\'s own');
+
+/** Passed through untouched, since a zod record would drop a field named `__proto__`. */
+const fields = z
+  .unknown()
+  .superRefine((value, context) => {
+    if (!isJsonObject(value)) return context.addIssue({ code: 'custom', message: 'must be an object' });
+    for (const [field, type] of Object.entries(value)) {
+      const error = name.safeParse(field).error ?? fieldType.safeParse(type).error;
+      if (error) context.addIssue({ code: 'custom', message: error.issues[0].message, path: [field] });
+    }
+  })
+  .meta({ type: 'object', additionalProperties: { enum: fieldType.options } }) as z.ZodType<
+  Record<string, FieldType>,
+  Record<string, FieldType>
+>;
 
 export const sourceBody = z
   .strictObject({
@@ -21,7 +37,7 @@ export const sourceBody = z
     cell: z.union([name, z.array(name).min(1).max(8)]).optional(),
     lon: name.optional(),
     lat: name.optional(),
-    fields: z.record(name, fieldType).default({}),
+    fields: fields.default({}),
     identifying: distinctList(name, 1000).default([]),
     latenessSeconds: z.number().min(0).max(86_400).default(5),
     quietSeconds: z.number().min(0).default(0),
@@ -37,7 +53,8 @@ export const sourceBody = z
       refuse('a position is either cell, or lon and lat', 'cell');
     }
     source.identifying.forEach((field, index) => {
-      if (!Object.hasOwn(source.fields, field)) refuse(`"${field}" is not in fields`, 'identifying', index);
+      if (!Object.hasOwn(source.fields ?? {}, field))
+        refuse(`"${field}" is not in fields`, 'identifying', index);
     });
   });
 

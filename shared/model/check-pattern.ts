@@ -1,0 +1,30 @@
+import { checkFilter } from '../filter/check-paths.ts';
+import { parseFilter } from '../filter/filter.ts';
+import type { JsonObject } from '../json.ts';
+import { checkMember } from './check-member.ts';
+import type { FieldType } from './source.ts';
+
+/** A document's members and their types. A name is one key, even with dots in it. */
+export type Shape = ReadonlyMap<string, FieldType | Shape>;
+
+function leavesOf(shape: Shape): [path: string, type: FieldType][] {
+  return [...shape].flatMap(([name, member]): [string, FieldType][] =>
+    typeof member === 'string'
+      ? [[name, member]]
+      : leavesOf(member).map(([path, type]) => [`${name}.${path}`, type]),
+  );
+}
+
+/** Refuses a pattern, the body's member `name`, that reads what `shape` lacks. `{}` is no filter. */
+export function checkPattern(name: string, pattern: JsonObject | undefined, shape: Shape): void {
+  if (pattern === undefined || Object.keys(pattern).length === 0) return;
+  const types = new Map(leavesOf(shape));
+  const isInsideJson = (path: readonly string[]): boolean =>
+    path.some((_, depth) => types.get(path.slice(0, depth).join('.')) === 'json');
+  checkMember([name], () =>
+    checkFilter(
+      parseFilter(pattern),
+      (path) => types.get(path.join('.')) ?? (isInsideJson(path) ? 'json' : undefined),
+    ),
+  );
+}

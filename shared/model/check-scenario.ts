@@ -1,0 +1,32 @@
+import type { TagType } from '../config/change.ts';
+import { InputError } from '../input-error.ts';
+import { checkPattern } from './check-pattern.ts';
+import { matchShape } from './match-schema.ts';
+import { isVisitKind, type Scenario, watchedField } from './scenario.ts';
+import { hasPosition, type Source } from './source.ts';
+import { ALL_GRANTS } from './subscriber.ts';
+
+export interface ScenarioContext {
+  source: Source;
+  tags: ReadonlyMap<string, TagType>;
+}
+
+/** Throws an InputError if the scenario does not fit its source and the tags that exist. */
+export function checkScenario(scenario: Scenario, { source, tags }: ScenarioContext): void {
+  if (isVisitKind(scenario.kind) && !hasPosition(source)) {
+    const message = `"${scenario.source}" has no cell, or lon and lat, which ${scenario.kind} needs`;
+    throw new InputError(message, ['source']);
+  }
+  const fields = new Map(Object.entries(source.fields));
+  const field = watchedField(scenario);
+  if (field !== undefined) {
+    const type = fields.get(field);
+    if (type === undefined)
+      throw new InputError(`"${field}" is not in the fields of "${scenario.source}"`, ['field']);
+    if (scenario.kind !== 'change' && type !== 'number') {
+      throw new InputError(`"${field}" is a ${type} field, and ${scenario.kind} needs a number`, ['field']);
+    }
+  }
+  if ('where' in scenario) checkPattern('where', scenario.where, new Map([['event', fields]]));
+  checkPattern('filter', scenario.filter, matchShape(scenario, { source, tags, grants: ALL_GRANTS }));
+}

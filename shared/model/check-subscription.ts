@@ -1,0 +1,69 @@
+import { InputError } from '../input-error.ts';
+import { checkPattern } from './check-pattern.ts';
+import { scopeHasItsTags } from './check-scope.ts';
+import { type MatchView, matchShape } from './match-schema.ts';
+import { type Scenario, type ScenarioKind, watchedField } from './scenario.ts';
+import { grantedFields, isGranted } from './subscriber.ts';
+import { paramsOfKind, type Subscription } from './subscription.ts';
+
+export interface SubscriptionContext extends MatchView {
+  scenario: Scenario;
+  hasFence(id: string): boolean;
+}
+
+const KINDS_WITH_PRESENT: readonly ScenarioKind[] = ['enter', 'dwell', 'threshold'];
+
+/** One error for both, so that a subscriber learns nothing of what exists beyond its grants. */
+export function unknownScenario(): InputError {
+  return new InputError('this scenario is unknown or not granted', ['scenario']);
+}
+
+function checkParams({ params }: Subscription, kind: ScenarioKind): void {
+  const taken = Object.keys(paramsOfKind[kind].shape);
+  const given = Object.keys(params);
+  const extra = given.find((param) => !taken.includes(param));
+  if (extra) throw new InputError(`is not a param of ${kind} scenarios`, ['params', extra]);
+  const missing = taken.find((param) => !given.includes(param));
+  if (missing) throw new InputError(`is required by ${kind} scenarios`, ['params', missing]);
+}
+
+function checkTags({ tags: wanted, params: { value } }: Subscription, { tags, grants }: MatchView): void {
+  const requireTag = (tag: string, ...path: (string | number)[]): void => {
+    if (!tags.has(tag) || !isGranted(grants.tags, tag))
+      throw new InputError('this tag is unknown or not granted', path);
+  };
+  for (const [index, tag] of wanted.entries()) requireTag(tag, 'tags', index);
+  if (typeof value === 'object') {
+    requireTag(value.tag, 'params', 'value', 'tag');
+    if (tags.get(value.tag) !== 'number')
+      throw new InputError('must be a number tag', ['params', 'value', 'tag']);
+  }
+  if (!scopeHasItsTags(grants.scope, tags)) {
+    throw new InputError("the subscriber's scope tests a tag that is not loaded: ask an admin");
+  }
+}
+
+/** Throws an InputError if the subscription does not fit its scenario, fences, tags and grants. */
+export function checkSubscription(subscription: Subscription, context: SubscriptionContext): void {
+  const { scenario, source, grants } = context;
+  if (!isGranted(grants.scenarios, subscription.scenario)) throw unknownScenario();
+  const watched = watchedField(scenario);
+  // `previous` and `total` show its values, and a choice of `value` probes them.
+  if (watched !== undefined && !grantedFields(source, grants).includes(watched)) {
+    throw new InputError('this scenario follows a field that is not granted', ['scenario']);
+  }
+  checkParams(subscription, scenario.kind);
+  for (const [index, fence] of (subscription.params.fences ?? []).entries()) {
+    if (!context.hasFence(fence))
+      throw new InputError(`there is no fence "${fence}"`, ['params', 'fences', index]);
+  }
+  checkTags(subscription, context);
+  checkPattern('filter', subscription.filter, matchShape(scenario, context));
+  if (subscription.includePresent && !KINDS_WITH_PRESENT.includes(scenario.kind)) {
+    throw new InputError('is only for enter, dwell and threshold scenarios', ['includePresent']);
+  }
+  const { startsAt, endsAt } = subscription;
+  if (startsAt !== undefined && endsAt !== undefined && Date.parse(startsAt) >= Date.parse(endsAt)) {
+    throw new InputError('must be after startsAt', ['endsAt']);
+  }
+}
