@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { checkFormatVersion } from '../../shared/format-version.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { writePrivateJson } from './files.ts';
 import { choosePorts, isFree } from './ports.ts';
@@ -40,7 +41,7 @@ export interface IdentityRequest {
 export function readIdentity(path: string): Identity {
   try {
     const stored = JSON.parse(readFileSync(path, 'utf8'));
-    if (stored.version > VERSION) throw new Error('a newer version of Weir wrote it');
+    checkFormatVersion('file', stored.version, VERSION);
     return identitySchema.parse(stored);
   } catch (error) {
     const reason = error instanceof z.ZodError ? z.prettifyError(error) : (error as Error).message;

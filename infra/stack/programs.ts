@@ -43,7 +43,7 @@ export const JAVA: Program = {
     ...versionedBins('/usr/lib/jvm'),
     ...homebrewBins('openjdk'),
   ],
-  condaPackage: 'openjdk>=17',
+  condaPackage: 'openjdk',
   systemPackages: { 'apt-get': 'default-jre-headless', dnf: 'java-21-openjdk-headless', brew: 'openjdk' },
 };
 
@@ -70,7 +70,7 @@ export const POSTGRES: Program = {
     ...versionedBins('/usr', 'pgsql-'),
     ...homebrewBins('postgresql'),
   ],
-  condaPackage: 'postgresql>=14',
+  condaPackage: 'postgresql',
   systemPackages: { 'apt-get': 'postgresql', dnf: 'postgresql-server', brew: 'postgresql@17' },
 };
 

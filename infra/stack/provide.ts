@@ -25,8 +25,7 @@ export interface Need extends SetupContext {
 
 /** The path of a program that works here, installed first if there is none. */
 export async function provide(program: Program, need: Need): Promise<string> {
-  const prefix = join(need.account ? SHARED_CACHE : userCache(), program.executable);
-  const found = await find(program, prefix, need);
+  const found = await find(program, need);
   if (found) return found;
 
   const wanted = need.major
@@ -34,12 +33,12 @@ export async function provide(program: Program, need: Need): Promise<string> {
     : `${program.title} ${program.minimumMajor} or later`;
   const failures: string[] = [];
   for (const install of [installWithConda, installWithSystem]) {
-    await install(program, need, prefix).catch((error: Error) => failures.push(error.message));
+    await install(program, need).catch((error: Error) => failures.push(error.message));
     need.signal.throwIfAborted();
-    const installed = await find(program, prefix, need);
+    const installed = await find(program, need);
     if (installed) return installed;
   }
-  const advice = `Weir needs ${wanted}. Install it, then start again:\n  ${installLine(program)}`;
+  const advice = `Weir needs ${wanted}. Install it, then start again:\n  ${installLine(program, need)}`;
   throw new StackError([...failures, advice].join('\n'));
 }
 
@@ -67,8 +66,18 @@ function onPath(executable: string): string | undefined {
     .find((path) => existsSync(path));
 }
 
-async function find(program: Program, prefix: string, need: Need): Promise<string | undefined> {
-  const cached = isInstalled(prefix) ? [join(prefix, 'bin')] : [];
+function cachePrefix(program: Program, { account, major }: Pick<Need, 'account' | 'major'>): string {
+  return join(account ? SHARED_CACHE : userCache(), `${program.executable}${major ?? ''}`);
+}
+
+function condaSpec(program: Program, { major }: Need): string {
+  return `${program.condaPackage}${major ? `=${major}` : `>=${program.minimumMajor}`}`;
+}
+
+async function find(program: Program, need: Need): Promise<string | undefined> {
+  const cached = [cachePrefix(program, need), cachePrefix(program, { account: need.account })]
+    .filter(isInstalled)
+    .map((prefix) => join(prefix, 'bin'));
   for (const directory of [...pathDirectories(), ...program.usualDirectories(), ...cached]) {
     const path = join(directory, program.executable);
     if (!existsSync(path)) continue;
@@ -86,7 +95,7 @@ export function beside(path: string, executable: string): string {
   return join(dirname(realpathSync(path)), executable);
 }
 
-async function installWithConda(program: Program, need: Need, prefix: string): Promise<void> {
+async function installWithConda(program: Program, need: Need): Promise<void> {
   // A shell set up for conda has a function of that name, and the program's path in a variable.
   const conda =
     ['micromamba', 'mamba', 'conda'].map(onPath).find(Boolean) ??
@@ -94,11 +103,12 @@ async function installWithConda(program: Program, need: Need, prefix: string): P
     process.env.CONDA_EXE;
   if (!conda) return;
   const { signal } = need;
+  const prefix = cachePrefix(program, need);
   const what = `install ${program.title} from conda-forge`;
   const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
   await installOnce(prefix, signal, () =>
     withProgress(`Installing ${program.title} from conda-forge into ${prefix}`, need, async () => {
-      await runToEnd(conda, [...args, program.condaPackage], { what, signal });
+      await runToEnd(conda, [...args, condaSpec(program, need)], { what, signal });
       if (need.account) await runToEnd('chmod', ['-R', 'a+rX', SHARED_CACHE], { what, signal });
     }),
   );
@@ -108,10 +118,10 @@ function packageManager(): PackageManager | undefined {
   return (['apt-get', 'dnf', 'brew'] as const).find(onPath);
 }
 
-/** Only where it needs no password: as root, or with Homebrew, which refuses root. */
+/** Only where it needs no password: as root, or with Homebrew, which refuses root. It offers no choice of version. */
 async function installWithSystem(program: Program, need: Need): Promise<void> {
   const manager = packageManager();
-  if (!manager || (manager === 'brew') === (process.getuid?.() === 0)) return;
+  if (!manager || need.major || (manager === 'brew') === (process.getuid?.() === 0)) return;
   const options = {
     what: `install ${program.title} with ${manager}`,
     signal: need.signal,
@@ -129,9 +139,9 @@ function installArguments(manager: PackageManager, program: Program): string[] {
   return ['install', ...(manager === 'brew' ? [] : ['-y']), program.systemPackages[manager]];
 }
 
-function installLine(program: Program): string {
+function installLine(program: Program, need: Need): string {
   const manager = packageManager();
-  if (!manager) return `micromamba install --channel conda-forge '${program.condaPackage}'`;
+  if (!manager || need.major) return `micromamba install --channel conda-forge '${condaSpec(program, need)}'`;
   const sudo = manager === 'brew' || process.getuid?.() === 0 ? [] : ['sudo'];
   return [...sudo, manager, ...installArguments(manager, program)].join(' ');
 }

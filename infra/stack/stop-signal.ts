@@ -5,6 +5,8 @@
 export function stopSignal(): AbortSignal {
   const stop = new AbortController();
   for (const event of ['SIGINT', 'SIGTERM', 'SIGHUP', 'disconnect']) process.on(event, () => stop.abort());
+  // Listening would otherwise keep a process that has failed alive.
+  process.channel?.unref();
   if (process.send && !process.connected) stop.abort();
   return stop.signal;
 }

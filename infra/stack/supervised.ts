@@ -57,6 +57,9 @@ export class Supervised {
   start(): Promise<void> {
     const ready = this.#nextReady();
     this.#loop = this.#supervise().catch((error) => {
+      if (this.#waiting.length === 0 && !this.#stopping.signal.aborted) {
+        this.#supervision.report(`${this.#spec.name} cannot be started again: ${error}`);
+      }
       for (const { reject } of this.#waiting.splice(0)) reject(error);
     });
     return ready;
