@@ -1,0 +1,85 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import type { Readable } from 'node:stream';
+import { readRange } from './read-range.ts';
+import type { ByteRange, Store, StoredFile } from './store.ts';
+
+const KEY = /^[\w-][\w.-]*(\/[\w-][\w.-]*)*$/;
+// The files hold personal data: the roles may share a group, and nobody else may read them.
+const FOLDER_MODE = 0o770;
+const FILE_MODE = 0o660;
+
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path, 'r');
+  await folder.sync().finally(() => folder.close());
+}
+
+function ignoreMissing(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ENOENT') throw error;
+}
+
+export class DirectoryStore implements Store {
+  readonly #root: string;
+
+  constructor(root: string) {
+    this.#root = resolve(root);
+  }
+
+  async put(key: string, data: Uint8Array | Readable): Promise<void> {
+    const path = this.#pathOf(key);
+    const draft = `${path}.${randomUUID()}.partial`;
+    // A stream that fails before it is read would crash the process; reading it reports the failure.
+    if (!(data instanceof Uint8Array)) data.on('error', () => {});
+    await mkdir(dirname(path), { recursive: true, mode: FOLDER_MODE });
+    try {
+      await writeFile(draft, data, { flag: 'wx', mode: FILE_MODE, flush: true });
+      await rename(draft, path);
+    } catch (error) {
+      await rm(draft, { force: true });
+      throw error;
+    }
+    // A name is durable only once the folder that holds it is, and any of these may be new.
+    for (let folder = path; folder !== this.#root; folder = dirname(folder))
+      await syncFolder(dirname(folder));
+  }
+
+  async read(key: string, range?: ByteRange): Promise<Buffer> {
+    const file = await open(this.#pathOf(key), 'r');
+    try {
+      const wanted = range ?? { offset: 0, length: (await file.stat()).size };
+      return await readRange(file, wanted, key);
+    } finally {
+      await file.close();
+    }
+  }
+
+  async size(key: string): Promise<number> {
+    return (await stat(this.#pathOf(key))).size;
+  }
+
+  async list(folder: string): Promise<StoredFile[]> {
+    const files: StoredFile[] = [];
+    for (const name of (await readdir(this.#pathOf(folder)).catch(ignoreMissing)) ?? []) {
+      const key = `${folder}/${name}`;
+      const entry = KEY.test(key) ? await stat(this.#pathOf(key)).catch(ignoreMissing) : undefined;
+      if (entry?.isDirectory()) files.push(...(await this.list(key)));
+      else if (entry) files.push({ key, writtenAtMs: entry.mtimeMs });
+    }
+    return files;
+  }
+
+  async remove(key: string): Promise<void> {
+    await rm(this.#pathOf(key), { recursive: true, force: true });
+  }
+
+  async withLocalFile<T>(key: string, use: (path: string) => Promise<T>): Promise<T> {
+    await this.size(key);
+    return use(this.#pathOf(key));
+  }
+
+  #pathOf(key: string): string {
+    if (!KEY.test(key)) throw new Error(`${JSON.stringify(key)} is not a storage key`);
+    return join(this.#root, key);
+  }
+}

@@ -1,0 +1,126 @@
+/**
+ * Finds the row of a key, in three flat arrays that are stored as they are: 13⅓ bytes a key, and a text key's text.
+ *
+ *     slots  [ 0 │ f·2 │ 0 │ f·1 │ … ]   open addressing, ¾ full: 6 bits of the hash, then row + 1
+ *     keys   [ 113900000001 │ -5 │ … ]   by row: a number key itself, or where a text key is, below zero
+ *     text   [ a b - 1 … ]               a byte for each UTF-16 unit under 255; else 255 and the unit
+ *
+ * Keys are compared in full, so an answer is exact. The hash bits in a slot only save visits to `keys`.
+ * A `Map` takes over ten times the memory, has to be built on loading, and stalls the collector.
+ */
+import { hashSubject, mix32, type SubjectKey } from '../subject.ts';
+import { GrowingBytes } from './growing-bytes.ts';
+
+const ROW_BITS = 26;
+const ROW_MASK = 2 ** ROW_BITS - 1;
+export const MAX_KEYS = ROW_MASK;
+/** A text key is stored as -(1 + offset × LENGTHS + its length in units). */
+const LENGTHS = 1024;
+const WIDE = 255;
+
+export interface KeyArrays {
+  slots: Uint32Array;
+  keys: Float64Array;
+  text: Uint8Array;
+}
+
+/** Mixed again, as all keys of one shard share their hash's high bits. */
+const hashOf = (key: SubjectKey): number => mix32(hashSubject(key));
+
+function isTextKey(stored: number, text: Uint8Array, key: string): boolean {
+  const place = -stored - 1;
+  let at = Math.floor(place / LENGTHS);
+  if (stored >= 0 || place - at * LENGTHS !== key.length) return false;
+  for (let i = 0; i < key.length; i++) {
+    let unit = text[at++];
+    if (unit === WIDE) unit = text[at++] | (text[at++] << 8);
+    if (unit !== key.charCodeAt(i)) return false;
+  }
+  return true;
+}
+
+/** The slot that holds `key`, or else the empty one where it would go. */
+function slotOf({ slots, keys, text }: KeyArrays, key: SubjectKey, hash: number): number {
+  const mark = hash << ROW_BITS;
+  let slot = Math.floor((hash / 2 ** 32) * slots.length);
+  for (let entry = slots[slot]; entry !== 0; entry = slots[slot]) {
+    if ((entry & ~ROW_MASK) === mark) {
+      const stored = keys[(entry & ROW_MASK) - 1];
+      if (typeof key === 'number' ? stored === key : isTextKey(stored, text, key)) break;
+    }
+    if (++slot === slots.length) slot = 0;
+  }
+  return slot;
+}
+
+export class KeyIndex {
+  readonly arrays: KeyArrays;
+
+  constructor(arrays: KeyArrays) {
+    this.arrays = arrays;
+  }
+
+  get size(): number {
+    return this.arrays.keys.length;
+  }
+
+  /** -1 if the key is absent. */
+  rowOf(key: SubjectKey): number {
+    return (this.arrays.slots[slotOf(this.arrays, key, hashOf(key))] & ROW_MASK) - 1;
+  }
+
+  keyAt(row: number): SubjectKey {
+    const { keys, text } = this.arrays;
+    if (keys[row] >= 0) return keys[row];
+    const place = -keys[row] - 1;
+    let key = '';
+    for (let at = Math.floor(place / LENGTHS); key.length < place % LENGTHS; ) {
+      const unit = text[at++];
+      key += String.fromCharCode(unit === WIDE ? text[at++] | (text[at++] << 8) : unit);
+    }
+    return key;
+  }
+}
+
+export class KeyIndexBuilder {
+  size = 0;
+  readonly #arrays: KeyArrays;
+  readonly #text = new GrowingBytes();
+
+  constructor(capacity: number) {
+    if (capacity > MAX_KEYS) throw new RangeError(`an index holds at most ${MAX_KEYS} keys`);
+    const slots = new Uint32Array(Math.floor(capacity / 0.75) + 1);
+    this.#arrays = { slots, keys: new Float64Array(capacity), text: this.#text.buffer };
+  }
+
+  /** The key's row: the next one if the key is new. */
+  add(key: SubjectKey): number {
+    const { slots, keys } = this.#arrays;
+    const hash = hashOf(key);
+    const slot = slotOf(this.#arrays, key, hash);
+    if (slots[slot] !== 0) return (slots[slot] & ROW_MASK) - 1;
+    if (this.size === keys.length) throw new RangeError('the index is full');
+    keys[this.size] = typeof key === 'number' ? key : this.#addText(key);
+    slots[slot] = (hash << ROW_BITS) | (this.size + 1);
+    return this.size++;
+  }
+
+  finish(): KeyIndex {
+    const { slots, keys } = this.#arrays;
+    return new KeyIndex({ slots, keys: keys.subarray(0, this.size), text: this.#text.filled });
+  }
+
+  #addText(key: string): number {
+    if (key.length >= LENGTHS) throw new RangeError(`a key has at most ${LENGTHS - 1} characters`);
+    const text = this.#text;
+    const stored = -(1 + text.length * LENGTHS + key.length);
+    text.reserve(key.length * 3);
+    this.#arrays.text = text.buffer;
+    for (let i = 0; i < key.length; i++) {
+      const unit = key.charCodeAt(i);
+      text.buffer[text.length++] = Math.min(unit, WIDE);
+      if (unit >= WIDE) text.length = text.buffer.writeUInt16LE(unit, text.length);
+    }
+    return stored;
+  }
+}

@@ -1,0 +1,71 @@
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { InputError } from '../input-error.ts';
+import { EmptyFileError } from './header.ts';
+import { openPart } from './open-part.ts';
+import { type Part, quoted, type RowBatch, type TableOptions } from './table.ts';
+
+/** Markers and checksums, such as `_SUCCESS` and `.part-0.crc`. */
+const NOT_DATA = /^[._]/;
+
+interface NamedPart extends Omit<Part, 'text'> {
+  name: string;
+  bytes: number;
+}
+
+function within(name: string, error: unknown): unknown {
+  return error instanceof InputError ? new InputError(`${name}: ${error.message}`) : error;
+}
+
+async function* readParts(parts: NamedPart[], columns: string[]): AsyncIterable<RowBatch> {
+  const totalBytes = parts.reduce((sum, part) => sum + part.bytes, 0);
+  let doneBytes = 0;
+  for (const part of parts) {
+    const order = columns.map((column) => part.columns.indexOf(column));
+    const isInOrder = order.every((from, to) => from === to);
+    try {
+      for await (const { rows, lines, unit, progress } of part.batches()) {
+        yield {
+          rows: isInOrder ? rows : rows.map((row) => order.map((from) => (from < 0 ? null : row[from]))),
+          lines,
+          unit: `${part.name}, ${unit}`,
+          progress: (doneBytes + progress * part.bytes) / totalBytes,
+        };
+      }
+    } catch (error) {
+      throw within(part.name, error);
+    }
+    doneBytes += part.bytes;
+  }
+}
+
+/** The files of a folder as one table, in order of name. The first one shows how numbers are written. */
+export async function openFolder(path: string, options: TableOptions): Promise<Part> {
+  const parts: NamedPart[] = [];
+  let firstText: Part['text'];
+  for (const name of (await readdir(path)).filter((each) => !NOT_DATA.test(each)).sort()) {
+    const entry = await stat(join(path, name));
+    if (entry.isDirectory()) throw new InputError(`${name} is a folder: a table's parts lie side by side`);
+    try {
+      const { text, ...part } = await openPart(join(path, name), options);
+      if (parts.length === 0) firstText = text;
+      else if (text?.delimiter !== firstText?.delimiter) {
+        throw new InputError(`its format or delimiter is not that of ${parts[0].name}`);
+      }
+      parts.push({ ...part, name, bytes: entry.size });
+    } catch (error) {
+      // A task that had no rows to write leaves an empty part.
+      if (!(error instanceof EmptyFileError)) throw within(name, error);
+    }
+  }
+  if (parts.length === 0) throw new InputError('the folder holds no table');
+
+  const columns = [...new Set(parts.flatMap((part) => part.columns))];
+  for (const part of parts.filter(({ sparse }) => !sparse)) {
+    const lacking = columns.find((column) => !part.columns.includes(column));
+    if (lacking !== undefined) {
+      throw new InputError(`${part.name} lacks the column ${quoted(lacking)}, which another part has`);
+    }
+  }
+  return { columns, text: firstText, batches: () => readParts(parts, columns) };
+}

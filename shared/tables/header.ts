@@ -1,0 +1,109 @@
+import { InputError } from '../input-error.ts';
+import { type Cell, quoted, type RowBatch } from './table.ts';
+
+/** How many rows, not counting empty ones, may hold the header. */
+export const HEADER_SEARCH_ROWS = 100;
+export const MAX_COLUMNS = 2000;
+const MAX_LISTED_COLUMNS = 12;
+
+export class EmptyFileError extends InputError {}
+
+export interface Header {
+  cells: Cell[];
+  line: number;
+}
+
+const folded = (name: string): string => name.trim().normalize().toLowerCase();
+export const namesIn = (cells: Cell[]): string[] => cells.filter((cell) => cell !== null);
+
+function missingFrom(names: string[], required: string[]): string[] {
+  const present = new Set(names.map(folded));
+  return required.filter((name) => !present.has(folded(name)));
+}
+
+/** The first of the widest rows that hold every required name, as a title above the header may hold them too. */
+export function findHeader(candidates: Header[], required: string[]): Header | undefined {
+  let best: Header | undefined;
+  for (const candidate of candidates) {
+    const names = namesIn(candidate.cells);
+    const isWider = names.length > (best ? namesIn(best.cells).length : 0);
+    if (isWider && missingFrom(names, required).length === 0) best = candidate;
+  }
+  return best;
+}
+
+export function headerCandidates(head: Pick<RowBatch, 'rows' | 'lines'>, required: string[]): Header[] {
+  const rows = head.rows.slice(0, required.length === 0 ? 1 : HEADER_SEARCH_ROWS);
+  return rows.map((cells, i) => ({ cells, line: head.lines[i] }));
+}
+
+/** Describes the row that comes nearest to being the header. */
+export function missingColumnsError(rows: Cell[][], required: string[]): InputError {
+  const [nearest] = rows
+    .map(namesIn)
+    .map((names) => ({ names, missing: missingFrom(names, required) }))
+    .sort((a, b) => a.missing.length - b.missing.length || b.names.length - a.names.length);
+  if (!nearest) return new EmptyFileError('the file is empty');
+  const shown = nearest.names.slice(0, MAX_LISTED_COLUMNS).map(quoted).join(', ');
+  const more = nearest.names.length > MAX_LISTED_COLUMNS ? ', …' : '';
+  const missing = nearest.missing.map(quoted).join(' or ');
+  return new InputError(`there is no column named ${missing}; the columns seem to be ${shown}${more}`);
+}
+
+/** Checks a file's column names, and spells the required ones as they were asked for. */
+export function resolveColumns(names: string[], required: string[]): string[] {
+  if (names.length > MAX_COLUMNS) throw new InputError(`a table has at most ${MAX_COLUMNS} columns`);
+  const columns = names.map((name) => name.trim().normalize());
+  const repeated = columns.find((name, i) => columns.indexOf(name) !== i);
+  if (repeated !== undefined) throw new InputError(`two columns are named ${quoted(repeated)}`);
+  for (const name of required) {
+    if (columns.includes(name)) continue;
+    const alike = columns.filter((column) => folded(column) === folded(name));
+    if (alike.length === 0) throw missingColumnsError([columns], required);
+    if (alike.length > 1 || required.includes(alike[0])) {
+      throw new InputError(`${quoted(name)} could be ${alike.map(quoted).join(' or ')}: spell it exactly`);
+    }
+    columns[columns.indexOf(alike[0])] = name;
+  }
+  return columns;
+}
+
+/**
+ * The rows below the header, with a cell for each named column.
+ * Short rows are normal in a spreadsheet, which stores no trailing blanks.
+ */
+export async function* rowsBelow(
+  header: Header,
+  batches: AsyncIterable<RowBatch>,
+  shortRows: 'allowed' | 'refused',
+): AsyncIterable<RowBatch> {
+  const { cells } = header;
+  const named = cells.flatMap((cell, i) => (cell === null ? [] : [i]));
+  const width = named[named.length - 1] + 1;
+  const isHeader = (row: Cell[]): boolean => named.every((i) => row[i] === cells[i]);
+
+  function fitted(row: Cell[], place: string): Cell[] {
+    // An unnamed first column is the row numbers that pandas and R write.
+    const stray = row.findIndex((cell, i) => i > 0 && cell !== null && (cells[i] ?? null) === null);
+    if (shortRows === 'refused' && (row.length < width || stray >= cells.length)) {
+      const fields = row.length === 1 ? '1 field' : `${row.length} fields`;
+      throw new InputError(`${place} has ${fields}, but the header has ${width}`);
+    }
+    if (stray >= 0) throw new InputError(`${place} has a value in column ${stray + 1}, which has no name`);
+    return named.map((i) => row[i] ?? null);
+  }
+
+  for await (const batch of batches) {
+    const rows: Cell[][] = [];
+    const lines: number[] = [];
+    batch.rows.forEach((row, i) => {
+      const line = batch.lines[i];
+      // Files that were joined end to end repeat their header.
+      if (line <= header.line || isHeader(row)) return;
+      const fits = row.length === width && named.length === width;
+      rows.push(fits ? row : fitted(row, `${batch.unit} ${line}`));
+      lines.push(line);
+    });
+    if (rows.length > 0) yield { ...batch, rows, lines };
+  }
+}

@@ -1,0 +1,95 @@
+import { resolve } from 'node:path';
+import { type DuckDBConnection, DuckDBInstance, DuckDBTypeId } from '@duckdb/node-api';
+import { InputError } from '../input-error.ts';
+import { type Cell, type Part, type RowBatch, toCell } from './table.ts';
+
+/** Hive and Impala write text as plain binary. */
+const FILE = 'read_parquet($1, binary_as_string = true, hive_partitioning = false)';
+const SETTINGS = {
+  threads: '2',
+  memory_limit: '1GB',
+  temp_directory: '',
+  autoinstall_known_extensions: 'false',
+};
+
+const isoTime = (timestamp: string): string => `replace(${timestamp}::VARCHAR, ' ', 'T')`;
+
+function textOf(column: string, type: DuckDBTypeId): string {
+  switch (type) {
+    case DuckDBTypeId.FLOAT:
+    case DuckDBTypeId.DOUBLE:
+      // pandas stores a column of whole numbers that has gaps as doubles, with NaN in the gaps.
+      return `CASE WHEN NOT isnan(${column}) THEN regexp_replace(${column}::VARCHAR, '\\.0$', '') END`;
+    case DuckDBTypeId.TIMESTAMP:
+    case DuckDBTypeId.TIMESTAMP_S:
+    case DuckDBTypeId.TIMESTAMP_MS:
+    case DuckDBTypeId.TIMESTAMP_NS:
+      return isoTime(column);
+    case DuckDBTypeId.TIMESTAMP_TZ:
+      return `${isoTime(`make_timestamp(epoch_us(${column}))`)} || 'Z'`;
+    case DuckDBTypeId.LIST:
+    case DuckDBTypeId.ARRAY:
+    case DuckDBTypeId.STRUCT:
+    case DuckDBTypeId.MAP:
+      return `to_json(${column})::VARCHAR`;
+    default:
+      return `${column}::VARCHAR`;
+  }
+}
+
+async function connect(): Promise<{ connection: DuckDBConnection; close(): void }> {
+  const instance = await DuckDBInstance.create(':memory:', SETTINGS);
+  const connection = await instance.connect();
+  // Times inside nested values are written in the session's zone.
+  await connection.run("SET TimeZone = 'UTC'");
+  return {
+    connection,
+    close() {
+      connection.closeSync();
+      instance.closeSync();
+    },
+  };
+}
+
+function unreadable(error: unknown, pattern: string): InputError {
+  const [cause] = (error as Error).message.replaceAll(pattern, 'the file').split('\n');
+  return new InputError(`the Parquet file cannot be read: ${cause}`);
+}
+
+async function* readRows(pattern: string, texts: string[], rowCount: number): AsyncIterable<RowBatch> {
+  const { connection, close } = await connect();
+  let read = 0;
+  try {
+    // One JSON text for each row crosses into JavaScript several times faster than a string for each cell.
+    const result = await connection.stream(`SELECT to_json([${texts}])::VARCHAR FROM ${FILE}`, [pattern]);
+    for await (const chunk of result) {
+      const rows = chunk
+        .getColumnValues(0)
+        .map((json): Cell[] => JSON.parse(String(json)).map((cell: Cell) => (cell ? toCell(cell) : null)));
+      const lines = rows.map(() => ++read);
+      yield { rows, lines, unit: 'row', progress: read / rowCount };
+    }
+    if (read !== rowCount) throw new Error(`it ends after row ${read} of ${rowCount}`);
+  } catch (error) {
+    throw unreadable(error, pattern);
+  } finally {
+    close();
+  }
+}
+
+export async function openParquet(path: string): Promise<Part> {
+  // DuckDB takes every path for a glob.
+  const pattern = resolve(path).replace(/[*?[]/g, '[$&]');
+  const { connection, close } = await connect();
+  try {
+    const shape = await connection.runAndReadAll(`SELECT * FROM ${FILE} LIMIT 0`, [pattern]);
+    const count = await connection.runAndReadAll(`SELECT count(*) FROM ${FILE}`, [pattern]);
+    const columns = shape.columnNames();
+    const texts = columns.map((_, i) => textOf(`#${i + 1}`, shape.columnTypeId(i)));
+    return { columns, batches: () => readRows(pattern, texts, Number(count.value(0, 0))) };
+  } catch (error) {
+    throw unreadable(error, pattern);
+  } finally {
+    close();
+  }
+}

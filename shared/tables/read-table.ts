@@ -1,0 +1,51 @@
+import { stat } from 'node:fs/promises';
+import { InputError } from '../input-error.ts';
+import { openFolder } from './folder.ts';
+import { NumberConvention } from './number-convention.ts';
+import { openPart } from './open-part.ts';
+import type { Part, RowBatch, Table, TableOptions } from './table.ts';
+
+export { type Cell, placeOf, type RowBatch, type Table, type TableOptions } from './table.ts';
+
+async function openPath(path: string, options: TableOptions): Promise<Part> {
+  try {
+    const entry = await stat(path);
+    if (entry.isDirectory()) return await openFolder(path, options);
+    if (entry.isFile()) return await openPart(path, options);
+    throw new InputError(
+      `${path} is not a file or a folder: a table is read more than once, so save it first`,
+    );
+  } catch (error) {
+    const { code, path: culprit } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT' || code === 'ENOTDIR') throw new InputError(`there is no file at ${culprit}`);
+    if (code === 'EACCES') throw new InputError(`there is no permission to read ${culprit}`);
+    throw error;
+  }
+}
+
+/**
+ * Opens CSV or other delimited text, JSON Lines (either may be gzipped), xlsx or Parquet, or a folder of such
+ * parts. Nothing is held open but while `batches` is being read.
+ */
+export async function openTable(path: string, options: TableOptions): Promise<Table> {
+  const { columns, text, batches } = await openPath(path, options);
+  const numbers = new NumberConvention(text);
+  return {
+    columns,
+    async *batches(): AsyncIterable<RowBatch> {
+      for await (const batch of batches()) {
+        options.signal?.throwIfAborted();
+        const isFilled = batch.rows.map((row) => row.some((cell) => cell !== null));
+        const keep = <Item>(items: Item[]): Item[] => items.filter((_, i) => isFilled[i]);
+        yield isFilled.includes(false)
+          ? { ...batch, rows: keep(batch.rows), lines: keep(batch.lines) }
+          : batch;
+      }
+    },
+    decimalOf: (cell) => numbers.decimalOf(cell),
+    numberOf(cell) {
+      const value = Number(numbers.decimalOf(cell));
+      return Number.isFinite(value) ? value : undefined;
+    },
+  };
+}

@@ -1,0 +1,58 @@
+/** Trimmed text, or null for a blank. */
+export type Cell = string | null;
+
+export interface RowBatch {
+  /** Each row has one cell for each of the table's columns. */
+  rows: Cell[][];
+  /** Where each row starts, counted from 1. */
+  lines: number[];
+  /** What `lines` count, as a message puts it: "line", "row", or "part-2.csv, line". */
+  unit: string;
+  /** How much of the table has been read, from 0 to 1. */
+  progress: number;
+}
+
+export interface Table {
+  /** Trimmed and distinct. A required column has the name that it was asked for by. */
+  columns: string[];
+  /** Reads the rows from the start. Empty rows are left out. */
+  batches(): AsyncIterable<RowBatch>;
+  /** The cell as a number, in this table's convention (`12,5` beside semicolons); undefined if it is none. */
+  numberOf(cell: string): number | undefined;
+  /** The same number as text with every digit, a decimal point and no grouping. */
+  decimalOf(cell: string): string | undefined;
+}
+
+export interface TableOptions {
+  /** The header is the row that has them all, in any case. */
+  requiredColumns: string[];
+  /** Of a text file: a WHATWG label such as `gb18030`. UTF-8 by default. */
+  encoding?: string;
+  /** One character. By default, the one that makes a header of the required columns. */
+  delimiter?: string;
+  signal?: AbortSignal;
+}
+
+/** One file, as its format's reader gives it. */
+export interface Part {
+  columns: string[];
+  /** Set if a column may be left out where it has no values. */
+  sparse?: boolean;
+  /** Set if the format has no numbers of its own, so that their convention has to be told from the text. */
+  text?: { delimiter: string; sample: Cell[][] };
+  batches(): AsyncIterable<RowBatch>;
+}
+
+/** Where a row is, to begin a message. */
+export const placeOf = (batch: RowBatch, index: number): string => `${batch.unit} ${batch.lines[index]}`;
+
+export function toCell(text: string): Cell {
+  return text.trim() || null;
+}
+
+const MAX_QUOTED_LENGTH = 60;
+
+/** A user's value as a message shows it. */
+export function quoted(text: string): string {
+  return JSON.stringify(text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}…` : text);
+}
