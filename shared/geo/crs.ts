@@ -1,5 +1,8 @@
-import gcoord from 'gcoord';
+import library, { type Gcoord } from 'gcoord';
 import { clamped } from './position.ts';
+
+// The package's types describe its CommonJS build, in which the default export lies one level deeper.
+const gcoord = library as unknown as Gcoord;
 
 export const CRS_NAMES = ['wgs84', 'gcj02', 'bd09'] as const;
 export type Crs = (typeof CRS_NAMES)[number];
