@@ -9,7 +9,7 @@ interface Part {
   readonly isHole: boolean;
 }
 
-/** The ground that is in some polygon's shell and in none of that polygon's holes, with every boundary. */
+/** The ground that is in or on some polygon's shell, and not strictly within one of that polygon's holes. */
 export class PolygonUnion {
   readonly loops: Edges[] = [];
   private readonly parts: BoxIndex<Part>;
@@ -41,8 +41,7 @@ export class PolygonUnion {
     for (const { locator, polygon, isHole } of this.parts.at(lon, lat)) {
       if (inPolygon !== -1 && polygon !== inPolygon) return true;
       const location = locator.locate(lon, lat);
-      if (location === 'boundary') return true;
-      if (location === 'inside') inPolygon = isHole ? -1 : polygon;
+      if (isHole ? location === 'inside' : location !== 'outside') inPolygon = isHole ? -1 : polygon;
     }
     return inPolygon !== -1;
   }
