@@ -6,7 +6,7 @@ import './kafkajs-internals.ts';
 
 const { CompressionCodecs, CompressionTypes, Kafka, logLevel } = kafkajs;
 
-for (const codec of [CompressionTypes.Snappy, CompressionTypes.LZ4, CompressionTypes.ZSTD]) {
+for (const codec of [CompressionTypes.Snappy, CompressionTypes.LZ4, CompressionTypes.ZSTD] as const) {
   CompressionCodecs[codec] = () => ({ decompress: async (bytes: Buffer) => decompress(codec, bytes) });
 }
 

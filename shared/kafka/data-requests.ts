@@ -70,7 +70,7 @@ export function produceRequest(
   async function decode(payload: Buffer): Promise<Map<string, Produced>> {
     const decoder = new Decoder(payload);
     return readByTopic(decoder, () => {
-      const produced = { errorCode: decoder.readInt16(), baseOffset: decoder.readInt64().toNumber() };
+      const produced = { errorCode: decoder.readInt16(), baseOffset: Number(decoder.readInt64()) };
       decoder.forward(16); // append time, log start offset
       return produced;
     });
@@ -110,11 +110,11 @@ export function fetchRequest(
     decoder.forward(10); // throttle time, and the error and id of a session
     return readByTopic(decoder, () => {
       const errorCode = decoder.readInt16();
-      const highWatermark = decoder.readInt64().toNumber();
+      const highWatermark = Number(decoder.readInt64());
       decoder.forward(16); // last stable offset, log start offset
       const aborted = decoder.readArray(() => ({
-        producerId: decoder.readInt64().toNumber(),
-        firstOffset: decoder.readInt64().toNumber(),
+        producerId: Number(decoder.readInt64()),
+        firstOffset: Number(decoder.readInt64()),
       }));
       return { errorCode, highWatermark, aborted, batches: decoder.readBytes() ?? NO_RECORDS };
     });
