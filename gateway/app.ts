@@ -3,18 +3,27 @@ import jwt from '@fastify/jwt';
 import fastify, { type FastifyBaseLogger } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { alarmRoutes } from './alarms/routes.ts';
+import { cellRoutes } from './cells/routes.ts';
 import { enforceAccess } from './http/access.ts';
 import type { Api } from './http/api.ts';
 import { serveOpenApi } from './http/openapi.ts';
 import { answerWithProblem } from './http/problem.ts';
 import { validateRequests } from './http/validation.ts';
+import { jobRoutes } from './jobs/routes.ts';
 import type { Services } from './services.ts';
+import { tagSetRoutes } from './tag-sets/routes.ts';
 import { tokenRoutes } from './tokens/routes.ts';
 
 const MAX_BODY_BYTES = 2 ** 20;
 
 /** Each gets a scope of its own, so that the body parsers it adds reach no other feature. */
-const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [tokenRoutes, alarmRoutes];
+const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
+  tokenRoutes,
+  alarmRoutes,
+  cellRoutes,
+  tagSetRoutes,
+  jobRoutes,
+];
 
 export async function buildApp(services: Services): Promise<Api> {
   const api = fastify({

@@ -2,10 +2,12 @@ import { Kysely, type Migration, Migrator, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
 import { NewerFormatError } from '../../shared/format-version.ts';
 import { configTables } from './0001-config.ts';
+import { tagAndCellTables } from './0002-tables.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
   '0001-config': configTables,
+  '0002-tables': tagAndCellTables,
 };
 
 const HISTORY_TABLE = 'migrations';

@@ -1,3 +1,4 @@
+import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { type Crs, toWgs84 } from '../geo/crs.ts';
 import { InputError } from '../input-error.ts';
 import { KeyIndexBuilder } from '../storage/key-index.ts';
@@ -10,6 +11,8 @@ import { CellTable } from './cell-table.ts';
 export const MAX_CELLS = 10_000_000;
 /** No way of writing degrees goes past this. */
 const FULL_TURN = 360;
+/** A job's heartbeat shares the thread. */
+const ROWS_PER_TURN = 65_536;
 
 export interface CellTableOptions {
   /** The names of the three columns, if not `cell`, `lon` and `lat`. */
@@ -48,12 +51,13 @@ interface CellRows {
   units: string[];
 }
 
-function toCellTable(rows: CellRows, crs: Crs): CellTable {
+async function toCellTable(rows: CellRows, crs: Crs): Promise<CellTable> {
   const ids = new KeyIndexBuilder(rows.ids.length);
   const firstRows = new Uint32Array(rows.ids.length);
   const lons = new Float64Array(rows.ids.length);
   const lats = new Float64Array(rows.ids.length);
-  rows.ids.forEach((id, row) => {
+  for (const [row, id] of rows.ids.entries()) {
+    if (row % ROWS_PER_TURN === 0) await yieldToEvents();
     const next = ids.size;
     const index = ids.add(id);
     if (index === next) {
@@ -67,7 +71,7 @@ function toCellTable(rows: CellRows, crs: Crs): CellTable {
         `${here} repeats the cell ${quoted(subjectOf(id))} of ${there} at another position`,
       );
     }
-  });
+  }
   return new CellTable(ids.finish(), lons.subarray(0, ids.size), lats.subarray(0, ids.size));
 }
 

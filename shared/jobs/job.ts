@@ -1,0 +1,51 @@
+/**
+ * A job's life is its row in PostgreSQL. Redis only tells a loader to look, so losing it loses nothing.
+ *
+ *     queued ──claim──▶ running ──▶ applied (with its config change, in one transaction)
+ *        ▲                │ │ └───▶ failed
+ *        └────release─────┘ └─ claimed again, once its heartbeat has stopped
+ *
+ * Each claim raises `attempt`, and a loader's every write names its attempt: one that was replaced changes nothing.
+ */
+import type { TagType } from '../config/change.ts';
+import type { Crs } from '../geo/crs.ts';
+
+interface FileParams {
+  encoding?: string;
+  delimiter?: string;
+}
+
+export interface ParamsOfKind {
+  cells: FileParams & { cell: string; lon: string; lat: string; crs: Crs };
+  'tag-set': FileParams & { key: string; types: [name: string, type: TagType][]; force: boolean };
+}
+
+export type JobKind = keyof ParamsOfKind;
+export const JOB_KINDS = ['cells', 'tag-set'] as const satisfies JobKind[];
+
+export interface JobRequest<Kind extends JobKind = JobKind> {
+  id: string;
+  kind: Kind;
+  /** What it replaces. The jobs of one kind and target run one at a time, in the order accepted. */
+  target: string;
+  params: ParamsOfKind[Kind];
+}
+
+export interface Attempt {
+  id: string;
+  attempt: number;
+}
+
+export interface JobResult {
+  cells?: number;
+  subjects?: number;
+  tags?: number;
+  warnings: string[];
+}
+
+export const UPLOADS_FOLDER = 'uploads';
+
+export const uploadOf = (jobId: string): string => `${UPLOADS_FOLDER}/${jobId}`;
+
+/** An SQL condition on `jobs`. */
+export const IS_UNFINISHED = "state IN ('queued', 'running')";

@@ -1,0 +1,21 @@
+import { readCellTable } from '../shared/cells/read-cells.ts';
+import { CELL_TABLE_KEY } from '../shared/config/change.ts';
+import type { JobRequest } from '../shared/jobs/job.ts';
+import { retireVersion } from '../shared/jobs/stored-versions.ts';
+import type { LoadContext, Loaded } from './load.ts';
+
+export async function loadCells({ params }: JobRequest<'cells'>, context: LoadContext): Promise<Loaded> {
+  const { store, path, version: file, signal, onProgress } = context;
+  const table = await readCellTable(path, { ...params, signal, onProgress });
+  await store.put(file, table.encode());
+  return {
+    result: { cells: table.size, warnings: [] },
+    async switchIn(tx) {
+      const [old] = await tx.query<{ file: string }>('DELETE FROM cell_table RETURNING file');
+      await tx.query('INSERT INTO cell_table (file) VALUES ($1)', [file]);
+      const change = await tx.recordChange('cells', CELL_TABLE_KEY, { file });
+      if (old) await retireVersion(tx, old.file, change);
+      return change;
+    },
+  };
+}

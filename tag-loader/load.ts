@@ -1,0 +1,24 @@
+import type { ConfigTransaction } from '../shared/database/change-config.ts';
+import type { Database } from '../shared/database/database.ts';
+import type { JobResult } from '../shared/jobs/job.ts';
+import type { Store } from '../shared/storage/store.ts';
+
+/** What one attempt at a job works with. */
+export interface LoadContext {
+  db: Database;
+  store: Store;
+  /** The uploaded table, as a local file. */
+  path: string;
+  /** The key in `store` that this attempt alone writes to. */
+  version: string;
+  scratchFolder: string;
+  signal: AbortSignal;
+  onProgress(fraction: number): void;
+}
+
+/** A version that is whole in storage, and not yet in force. */
+export interface Loaded {
+  result: JobResult;
+  /** Puts it in force and returns the change's number, or throws an InputError. */
+  switchIn(tx: ConfigTransaction): Promise<number>;
+}

@@ -1,0 +1,129 @@
+import type { Logger } from 'pino';
+import { changeConfig } from '../shared/database/change-config.ts';
+import { type Database, DatabaseUnavailableError } from '../shared/database/database.ts';
+import { InputError } from '../shared/input-error.ts';
+import { uploadOf } from '../shared/jobs/job.ts';
+import {
+  draftVersion,
+  publishVersion,
+  removeDeadDrafts,
+  removeIfUnlisted,
+} from '../shared/jobs/stored-versions.ts';
+import { retry, sleep } from '../shared/runtime/retry.ts';
+import type { Store } from '../shared/storage/store.ts';
+import { beat, type Claim, claimJob, fail, markApplied, release } from './claims.ts';
+import type { LoadContext, Loaded } from './load.ts';
+import { loadCells } from './load-cells.ts';
+import { loadTagSet } from './load-tag-set.ts';
+
+const HEARTBEAT_MS = 1000;
+/** A table that kills every loader must not hold up its set for good. */
+const MAX_FAILURES = 5;
+
+export interface Loader {
+  db: Database;
+  store: Store;
+  scratchFolder: string;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+/** The job was cancelled, or another loader has it. */
+class AttemptOverError extends Error {}
+
+function load(claim: Claim, context: LoadContext): Promise<Loaded> {
+  return claim.kind === 'cells'
+    ? loadCells(claim as Claim<'cells'>, context)
+    : loadTagSet(claim as Claim<'tag-set'>, context);
+}
+
+/** Waits out an outage of PostgreSQL, so that a long load is not thrown away. */
+async function apply(
+  { db, log, signal }: Loader,
+  claim: Claim,
+  version: string,
+  loaded: Loaded,
+): Promise<void> {
+  const refusal = await retry({ what: 'put a table in force', log, signal }, () =>
+    changeConfig(db, async (tx) => {
+      // This locks the job's row, so that it cannot be claimed or cancelled until the commit.
+      if (!(await beat(tx, claim, 1))) throw new AttemptOverError();
+      await publishVersion(tx, version);
+      await markApplied(tx, claim, await loaded.switchIn(tx), loaded.result);
+    }).catch((error: Error) => {
+      if (error instanceof DatabaseUnavailableError) throw error;
+      return error;
+    }),
+  );
+  if (refusal) throw refusal;
+}
+
+async function attempt(loader: Loader, claim: Claim, version: string): Promise<void> {
+  const { db, store, scratchFolder } = loader;
+  const over = new AbortController();
+  const stop = (): void => over.abort();
+  loader.signal.addEventListener('abort', stop);
+  const { signal } = over;
+  let progress = 0;
+  const heartbeat = (async () => {
+    while (!signal.aborted) {
+      const isOurs = await beat(db, claim, progress).catch(() => true);
+      if (!isOurs || loader.signal.aborted) over.abort(new AttemptOverError());
+      await sleep(HEARTBEAT_MS, signal);
+    }
+  })();
+  const onProgress = (fraction: number): void => {
+    progress = fraction;
+  };
+  try {
+    const loaded = await store.withLocalFile(uploadOf(claim.id), (path) =>
+      load(claim, { db, store, path, version, scratchFolder, signal, onProgress }),
+    );
+    await apply(loader, claim, version, loaded);
+  } finally {
+    loader.signal.removeEventListener('abort', stop);
+    stop();
+    await heartbeat;
+  }
+}
+
+/** Returns whether the job is finished. */
+async function settleFailure({ db, log, signal }: Loader, claim: Claim, error: unknown): Promise<boolean> {
+  if (error instanceof InputError) {
+    // Not the message, which can hold a subject.
+    log.info({ job: claim.id }, 'refused a table');
+    return fail(db, claim, error.message);
+  }
+  const isFault = !(
+    signal.aborted ||
+    error instanceof AttemptOverError ||
+    error instanceof DatabaseUnavailableError
+  );
+  if (isFault) log.error({ job: claim.id, err: error }, 'a load failed');
+  const failures = claim.failures + Number(isFault);
+  if (failures >= MAX_FAILURES)
+    return fail(db, claim, `the loader failed ${failures} times; last with ${error}`);
+  await release(db, claim, failures);
+  return false;
+}
+
+/** Makes one attempt at a job, if it is due. Wherever this stops, the job is finished or falls due again. */
+export async function runJob(loader: Loader, id: string): Promise<void> {
+  const { db, store, log } = loader;
+  const claim = loader.signal.aborted ? undefined : await claimJob(db, id);
+  if (!claim) return;
+  const version = await draftVersion(db, claim.kind, claim);
+  let isFinished = true;
+  try {
+    if (claim.failures >= MAX_FAILURES) {
+      throw new InputError(`the loader stopped ${claim.failures} times on this table: its log may say why`);
+    }
+    await attempt(loader, claim, version);
+    log.info({ job: id, kind: claim.kind, target: claim.target }, 'loaded a table');
+  } catch (error) {
+    isFinished = await settleFailure(loader, claim, error);
+  }
+  if (isFinished) await store.remove(uploadOf(id));
+  await removeDeadDrafts(db, store);
+  await removeIfUnlisted(db, store, version);
+}

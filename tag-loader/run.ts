@@ -1,0 +1,73 @@
+import { join } from 'node:path';
+import { Worker } from 'bullmq';
+import { Redis } from 'ioredis';
+import { openDatabase } from '../shared/database/database.ts';
+import { JOB_KINDS } from '../shared/jobs/job.ts';
+import { JobQueues, QUEUE_PREFIX, type Ticket } from '../shared/jobs/job-queue.ts';
+import { backoffMs, keepRunning, sleep } from '../shared/runtime/retry.ts';
+import type { RoleContext } from '../shared/runtime/role.ts';
+import type { TagLoaderSettings } from '../shared/settings.ts';
+import { openStore } from '../shared/storage/store.ts';
+import { dueJobs, LEASE_SECONDS } from './claims.ts';
+import { type Loader, runJob } from './run-job.ts';
+
+const OFFER_INTERVAL_MS = 2000;
+const REDIS_TIMEOUT_MS = 3000;
+const STALLED_CHECK_MS = 5000;
+
+/** Runs jobs until `signal` aborts, and then hands back those that it has begun. Any number may run at once. */
+export async function runTagLoader(settings: TagLoaderSettings, context: RoleContext): Promise<void> {
+  const { signal, log } = context;
+  const db = openDatabase(settings.WEIR_POSTGRES_URL);
+  const store = openStore(settings.WEIR_STORAGE);
+  // Not the temporary folder, which is often small, or memory.
+  const loader: Loader = { db, store, log, signal, scratchFolder: join(settings.WEIR_STORAGE, 'scratch') };
+
+  // A lost connection is reported once, by the loop that offers jobs.
+  const redis = new Redis(settings.WEIR_REDIS_URL, {
+    retryStrategy: backoffMs,
+    maxRetriesPerRequest: 1,
+    commandTimeout: REDIS_TIMEOUT_MS,
+  }).on('error', () => {});
+  const queues = new JobQueues(redis);
+  const offerDueJobs = async (): Promise<void> => {
+    for (const job of await dueJobs(db)) await queues.offer(job.kind, job);
+  };
+
+  const running = new Set<Promise<void>>();
+  async function take({ id }: Ticket): Promise<void> {
+    const run = runJob(loader, id).catch((error) =>
+      log.warn({ job: id, err: error }, 'could not finish a job'),
+    );
+    running.add(run);
+    await run;
+    running.delete(run);
+    // The next upload of the same set may have been waiting. This job itself waits its turn, if it is to run again.
+    for (const job of await dueJobs(db)) if (job.id !== id) await queues.offer(job.kind, job);
+  }
+  const workers = JOB_KINDS.map((kind) =>
+    new Worker<Ticket>(kind, ({ data }) => take(data), {
+      connection: { url: settings.WEIR_REDIS_URL, maxRetriesPerRequest: null, retryStrategy: backoffMs },
+      prefix: QUEUE_PREFIX,
+      lockDuration: LEASE_SECONDS * 1000,
+      stalledInterval: STALLED_CHECK_MS,
+      runRetryDelay: OFFER_INTERVAL_MS,
+    }).on('error', (error) => log.debug({ cause: String(error) }, 'the job queue reported a fault')),
+  );
+  context.ready();
+
+  // This is what brings back a job that Redis lost, or whose loader died.
+  await keepRunning({ what: 'queue the jobs that are due', signal, log }, async () => {
+    while (!signal.aborted) {
+      await offerDueJobs();
+      await sleep(OFFER_INTERVAL_MS, signal);
+    }
+  });
+
+  await Promise.all(running);
+  // Forced, since an orderly close waits for Redis, and PostgreSQL already knows all that matters.
+  await Promise.all(workers.map((worker) => worker.close(true)));
+  await queues.close();
+  redis.disconnect();
+  await db.close();
+}
