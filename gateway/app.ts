@@ -4,13 +4,21 @@ import fastify, { type FastifyBaseLogger } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { alarmRoutes } from './alarms/routes.ts';
 import { cellRoutes } from './cells/routes.ts';
+import { channelRoutes } from './channels/routes.ts';
+import { fenceRoutes } from './fences/routes.ts';
+import { filterTestRoutes } from './filter-tests/routes.ts';
+import { healthRoutes } from './health/routes.ts';
 import { enforceAccess } from './http/access.ts';
 import type { Api } from './http/api.ts';
 import { serveOpenApi } from './http/openapi.ts';
 import { answerWithProblem } from './http/problem.ts';
 import { validateRequests } from './http/validation.ts';
 import { jobRoutes } from './jobs/routes.ts';
+import { scenarioRoutes } from './scenarios/routes.ts';
 import type { Services } from './services.ts';
+import { sourceRoutes } from './sources/routes.ts';
+import { subscriberRoutes } from './subscribers/routes.ts';
+import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { tagSetRoutes } from './tag-sets/routes.ts';
 import { tokenRoutes } from './tokens/routes.ts';
 
@@ -19,6 +27,14 @@ const MAX_BODY_BYTES = 2 ** 20;
 /** Each gets a scope of its own, so that the body parsers it adds reach no other feature. */
 const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   tokenRoutes,
+  healthRoutes,
+  sourceRoutes,
+  scenarioRoutes,
+  subscriberRoutes,
+  fenceRoutes,
+  subscriptionRoutes,
+  channelRoutes,
+  filterTestRoutes,
   alarmRoutes,
   cellRoutes,
   tagSetRoutes,

@@ -1,7 +1,10 @@
 import type { Redis } from 'ioredis';
 import type { Logger } from 'pino';
 import type { Database } from '../shared/database/database.ts';
+import type { KafkaClient } from '../shared/kafka/client.ts';
 import type { GatewaySettings } from '../shared/settings.ts';
+import type { Store } from '../shared/storage/store.ts';
+import type { Provisioner } from './provisioning/provisioner.ts';
 import type { StatusBoard } from './status/status-board.ts';
 
 /** What the features share. `runGateway` opens and closes all of it. */
@@ -14,5 +17,8 @@ export interface Services {
   db: Database;
   /** Commands fail at once while Redis is down. */
   redis: Redis;
+  kafka: KafkaClient;
+  store: Store;
   status: StatusBoard;
+  provisioner: Provisioner;
 }

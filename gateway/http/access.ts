@@ -2,7 +2,7 @@ import type { FastifyRequest } from 'fastify';
 import type { Quotas } from '../../shared/model/subscriber.ts';
 import type { Services } from '../services.ts';
 import type { Api } from './api.ts';
-import { Problem } from './problem.ts';
+import { Problem, unauthenticated } from './problem.ts';
 import { limitRate } from './rate-limit.ts';
 
 /** Who may call a route. `any` is any caller with a token; `public` needs none. */
@@ -23,10 +23,6 @@ declare module 'fastify' {
     /** Set on every route that is not public. */
     caller: Caller;
   }
-}
-
-export function unauthenticated(detail: string): Problem {
-  return new Problem('unauthenticated', detail, { headers: { 'www-authenticate': 'Bearer' } });
 }
 
 async function identify(request: FastifyRequest, services: Services): Promise<Caller> {

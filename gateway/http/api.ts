@@ -23,3 +23,5 @@ export const idParams = z.strictObject({ id });
 export const noContent = z.undefined().meta({ type: 'null', description: 'Done' });
 
 export const warnings = z.array(z.string()).describe('What was accepted, but may not be what you meant');
+
+export const jsonSchema = z.record(z.string(), z.unknown()).describe('A JSON Schema');

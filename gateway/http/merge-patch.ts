@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { isJsonObject, type JsonObject } from '../../shared/json.ts';
+import { isJsonObject } from '../../shared/json.ts';
 
-export const mergePatchBody = z
-  .unknown()
-  .refine(isJsonObject, 'must be an object')
-  .meta({ type: 'object', description: 'A JSON merge patch (RFC 7396)' }) as z.ZodType<
-  JsonObject,
-  JsonObject
->;
+/** The members of a patch for `shape`. Their values are judged only once merged. */
+export function patchShape<Key extends string>(
+  shape: Record<Key, unknown>,
+): Record<Key, z.ZodOptional<z.ZodUnknown>> {
+  const members = Object.keys(shape).map((key) => [key, z.unknown().optional()]);
+  return Object.fromEntries(members);
+}
 
 /** RFC 7396: objects merge, null removes a member, and anything else replaces it. Neither input changes. */
 export function mergePatch(target: unknown, patch: unknown): unknown {

@@ -66,19 +66,26 @@ export function notFound(what: string, id: string): Problem {
   return new Problem('not-found', `there is no ${what} "${id}"`);
 }
 
+export function unauthenticated(detail: string): Problem {
+  return new Problem('unauthenticated', detail, { headers: { 'www-authenticate': 'Bearer' } });
+}
+
 export function unavailable(detail: string): Problem {
   return new Problem('unavailable', `${detail}; try again shortly`, { headers: { 'retry-after': '1' } });
 }
 
+export function describeFieldError({ path, message }: FieldError): string {
+  return path.length === 0 ? message : `${formatPath(path)}: ${message}`;
+}
+
 export function invalidRequest(errors: readonly FieldError[]): Problem {
-  const [{ path, message }] = errors;
-  const first = path.length === 0 ? message : `${formatPath(path)}: ${message}`;
+  const first = describeFieldError(errors[0]);
   const detail = errors.length === 1 ? first : `${first} (and ${errors.length - 1} more)`;
   return new Problem('invalid-request', detail, { errors: errors.slice(0, MAX_FIELD_ERRORS) });
 }
 
 /** As in `params.fences[0]`. The whole body is the empty path. */
-export function formatPath(path: InputPath): string {
+function formatPath(path: InputPath): string {
   return path.map((step, i) => (typeof step === 'number' ? `[${step}]` : i > 0 ? `.${step}` : step)).join('');
 }
 

@@ -84,6 +84,11 @@ export class StatusBoard {
     }
   }
 
+  /** The serials of the sources that may have a clock on every shard. */
+  sourceSerials(): number[] {
+    return this.#shards[0]?.sources.map(({ serial }) => serial) ?? [];
+  }
+
   source(serial: number): SourceProgress {
     const reports = this.#shards.map((shard) => shard?.sources.find((source) => source.serial === serial));
     const sum = (count: keyof SourceCounts): number =>

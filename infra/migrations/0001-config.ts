@@ -39,17 +39,17 @@ export const configTables = `
   -- A deleted subscriber keeps its row, so that its id is never reused.
   CREATE TABLE subscribers (
     id text COLLATE "C" PRIMARY KEY,
-    state text NOT NULL CHECK (state IN ('provisioning', 'active', 'deleting', 'deleted')),
+    state text NOT NULL CHECK (state IN ('active', 'deleting', 'deleted')),
     secret text NOT NULL,
     client_secret_hash text NOT NULL,
-    kafka_credential json,
     grants json NOT NULL,
     quotas json NOT NULL
   );
 
   CREATE TABLE delivery_topics (
     name text COLLATE "C" PRIMARY KEY,
-    subscriber text COLLATE "C" NOT NULL REFERENCES subscribers
+    subscriber text COLLATE "C" NOT NULL REFERENCES subscribers,
+    state text NOT NULL CHECK (state IN ('creating', 'ready', 'deleting'))
   );
   CREATE INDEX ON delivery_topics (subscriber);
 
@@ -59,6 +59,8 @@ export const configTables = `
     serial bigint NOT NULL,
     body json NOT NULL,
     area json NOT NULL,
+    -- Why its owner's grants no longer allow it, if they do not.
+    refusal text,
     PRIMARY KEY (subscriber, id)
   );
 
@@ -71,13 +73,14 @@ export const configTables = `
     topic text COLLATE "C" NOT NULL REFERENCES delivery_topics,
     body json NOT NULL,
     state text NOT NULL CHECK (state IN ('running', 'paused', 'ended')),
-    reason text,
+    reason json,
     activation bigint CHECK ((activation IS NOT NULL) = (state = 'running')),
     activation_change bigint NOT NULL,
     ends_at_ms bigint,
+    -- Whether its end was still to come, by the wall clock, when it was set.
     ends_in_future boolean NOT NULL,
     PRIMARY KEY (subscriber, id)
   );
-  CREATE INDEX ON subscriptions (scenario, ends_at_ms);
+  CREATE INDEX ON subscriptions (scenario, state, ends_at_ms);
   CREATE INDEX ON subscriptions (topic);
 `;

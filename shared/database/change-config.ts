@@ -1,5 +1,9 @@
 import type { ConfigKind, ConfigOfKind } from '../config/change.ts';
+import { InputError } from '../input-error.ts';
 import { type Database, inTransaction, type Queryable } from './database.ts';
+
+/** Well under the config topic's record limit: a change that Kafka refused would block all after it. */
+const MAX_CHANGE_BYTES = 24 * 2 ** 20;
 
 export interface ConfigTransaction extends Queryable {
   /** Puts a change in the outbox and returns its number. A null value deletes the entity. */
@@ -13,31 +17,40 @@ export interface ConfigTransaction extends Queryable {
 
 /**
  * Runs `work` alone among all config changes, in every process: what it reads cannot change before it commits.
- * The counters are a locked row, not sequences, so change numbers have no gaps and commit in order.
  * Everyone else waits meanwhile, so do slow work before or after.
  */
 export function changeConfig<T>(db: Database, work: (tx: ConfigTransaction) => Promise<T>): Promise<T> {
-  return inTransaction(db, async (tx) => {
-    await tx.query('SELECT FROM config_counter FOR UPDATE');
-    return work({
-      query: tx.query,
-      async recordChange(kind, key, value) {
-        const [{ number }] = await tx.query<{ number: number }>(
-          `WITH counter AS (UPDATE config_counter SET last_change = last_change + 1 RETURNING last_change)
-           INSERT INTO outbox (number, kind, key, value) SELECT last_change, $1, $2, $3 FROM counter
-           RETURNING number`,
-          [kind, key, value === null ? null : JSON.stringify(value)],
-        );
-        return number;
-      },
-      async nextSerial() {
-        const [{ serial }] = await tx.query<{ serial: number }>(
-          'UPDATE config_counter SET last_serial = last_serial + 1 RETURNING last_serial AS serial',
-        );
-        return serial;
-      },
-    });
-  });
+  return inTransaction(db, async (tx) => work(await lockConfig(tx)));
+}
+
+/**
+ * Makes the rest of an open transaction a config change.
+ * The counters are a locked row, not sequences, so change numbers have no gaps and commit in order.
+ */
+export async function lockConfig(tx: Queryable): Promise<ConfigTransaction> {
+  await tx.query('SELECT FROM config_counter FOR UPDATE');
+  return {
+    query: tx.query,
+    async recordChange(kind, key, value) {
+      const text = value === null ? null : JSON.stringify(value);
+      if (Buffer.byteLength(text ?? '') > MAX_CHANGE_BYTES) {
+        throw new InputError(`this ${kind} takes over ${MAX_CHANGE_BYTES} bytes to store`);
+      }
+      const [{ number }] = await tx.query<{ number: number }>(
+        `WITH counter AS (UPDATE config_counter SET last_change = last_change + 1 RETURNING last_change)
+         INSERT INTO outbox (number, kind, key, value) SELECT last_change, $1, $2, $3 FROM counter
+         RETURNING number`,
+        [kind, key, text],
+      );
+      return number;
+    },
+    async nextSerial() {
+      const [{ serial }] = await tx.query<{ serial: number }>(
+        'UPDATE config_counter SET last_serial = last_serial + 1 RETURNING last_serial AS serial',
+      );
+      return serial;
+    },
+  };
 }
 
 /** The number of the newest committed change, or 0. */

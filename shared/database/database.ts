@@ -72,3 +72,11 @@ export async function inTransaction<T>(db: Database, work: (tx: Queryable) => Pr
     client.release(broken);
   }
 }
+
+/** Runs several reads that must agree with each other. */
+export function inSnapshot<T>(db: Database, read: (tx: Queryable) => Promise<T>): Promise<T> {
+  return inTransaction(db, async (tx) => {
+    await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY');
+    return read(tx);
+  });
+}

@@ -1,0 +1,54 @@
+import { type ConfigTransaction, changeConfig } from '../../shared/database/change-config.ts';
+import type { Area } from '../../shared/geo/area.ts';
+import type { CellPositions } from '../../shared/geo/region.ts';
+import { currentCellTable } from '../cells/current-cell-table.ts';
+import type { Services } from '../services.ts';
+import { loadSubscriber, type Subscriber } from '../subscribers/queries.ts';
+import { pauseDisallowed } from '../subscriptions/allowed.ts';
+import { fenceJudge, limitsFences } from './fence-grants.ts';
+
+/** Notes on each of the subscriber's fences whether its grants forbid it. Returns whether any is newly forbidden. */
+export async function rejudgeFences(
+  tx: ConfigTransaction,
+  subscriber: Subscriber,
+  cells: CellPositions,
+): Promise<boolean> {
+  const judge = fenceJudge(subscriber.grants, cells);
+  const where = 'WHERE subscriber = $1 AND id = $2';
+  let anyForbidden = false;
+  // One at a time, as each may be megabytes.
+  for (const { id } of await tx.query<{ id: string }>('SELECT id FROM fences WHERE subscriber = $1', [
+    subscriber.id,
+  ])) {
+    const key = [subscriber.id, id];
+    const [fence] = await tx.query<{ area: Area; refusal: string | null }>(
+      `SELECT area, refusal FROM fences ${where}`,
+      key,
+    );
+    const refusal = judge(fence.area);
+    if (refusal === fence.refusal) continue;
+    await tx.query(`UPDATE fences SET refusal = $3 ${where}`, [...key, refusal]);
+    anyForbidden ||= refusal !== null;
+  }
+  return anyForbidden;
+}
+
+/** Gives a task that acts when the cell table has changed, which can shrink a fence or move it out of its area. */
+export function fenceRejudger({ db, store }: Services): () => Promise<void> {
+  let judgedBy: CellPositions | undefined;
+  return async () => {
+    const cells = await currentCellTable(db, store);
+    if (cells === judgedBy) return;
+    const all = await db.query<Pick<Subscriber, 'id' | 'grants'>>(
+      "SELECT id, grants FROM subscribers WHERE state = 'active'",
+    );
+    for (const { id } of all.filter(({ grants }) => limitsFences(grants))) {
+      await changeConfig(db, async (tx) => {
+        const subscriber = await loadSubscriber(tx, id);
+        if (await rejudgeFences(tx, subscriber, await currentCellTable(tx, store)))
+          await pauseDisallowed(tx, subscriber);
+      });
+    }
+    judgedBy = cells;
+  };
+}

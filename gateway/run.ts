@@ -1,0 +1,117 @@
+import { setMaxListeners } from 'node:events';
+import { Redis } from 'ioredis';
+import { fixShardCount } from '../shared/database/cluster.ts';
+import { type Database, DatabaseUnavailableError, openDatabase } from '../shared/database/database.ts';
+import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
+import { backoffMs, keepRunning, retry, sleep } from '../shared/runtime/retry.ts';
+import type { RoleContext } from '../shared/runtime/role.ts';
+import type { GatewaySettings } from '../shared/settings.ts';
+import { openStore } from '../shared/storage/store.ts';
+import { internalTopics } from '../shared/topics.ts';
+import { buildApp } from './app.ts';
+import { fenceRejudger } from './fences/rejudge.ts';
+import { Provisioner } from './provisioning/provisioner.ts';
+import { runRelay } from './relay/relay.ts';
+import type { Services } from './services.ts';
+import { followStatus } from './status/follow-status.ts';
+import { StatusBoard } from './status/status-board.ts';
+import { retireSubscriptions } from './subscriptions/retire.ts';
+
+const REDIS_TIMEOUT_MS = 500;
+const RECONCILE_INTERVAL_MS = 3000;
+const RETIRE_INTERVAL_MS = 1000;
+/** How long requests that are under way get to finish. */
+const DRAIN_TIMEOUT_MS = 5000;
+
+function openRedis(url: string, { log }: RoleContext): Redis {
+  const redis = new Redis(url, {
+    enableOfflineQueue: false,
+    maxRetriesPerRequest: 0,
+    commandTimeout: REDIS_TIMEOUT_MS,
+    retryStrategy: backoffMs,
+  });
+  let isReported = false;
+  redis.on('ready', () => (isReported = false));
+  redis.on('error', (error) => {
+    if (!isReported) log.warn({ cause: String(error) }, 'could not reach Redis; retrying');
+    isReported = true;
+  });
+  return redis;
+}
+
+/** Waits for PostgreSQL, but not for a mistake in the settings to mend itself. */
+async function settleShardCount(
+  db: Database,
+  settings: GatewaySettings,
+  context: RoleContext,
+): Promise<number> {
+  const outcome = await retry({ what: 'reach PostgreSQL', ...context }, () =>
+    fixShardCount(db, settings.WEIR_SHARDS).catch((error: Error) => {
+      if (error instanceof DatabaseUnavailableError) throw error;
+      return error;
+    }),
+  );
+  if (outcome instanceof Error) throw outcome;
+  return outcome;
+}
+
+async function runBackground(services: Services, onReady: () => void): Promise<void> {
+  const { settings, kafka, shardCount, provisioner, signal, log } = services;
+  const every = (intervalMs: number, what: string, task: () => Promise<void>): Promise<void> =>
+    keepRunning({ what, signal, log }, async () => {
+      for (; !signal.aborted; await sleep(intervalMs, signal)) await task();
+    });
+
+  await keepRunning({ what: "create Weir's topics", signal, log }, async () => {
+    await Promise.all(internalTopics(shardCount).map((topic) => kafka.admin.ensureTopic(topic)));
+  });
+  if (signal.aborted) return;
+  await Promise.all([
+    followStatus(services, onReady),
+    runRelay({ ...services, postgresUrl: settings.WEIR_POSTGRES_URL }),
+    every(RECONCILE_INTERVAL_MS, "reconcile subscribers' topics", () => provisioner.reconcile()),
+    every(RECONCILE_INTERVAL_MS, 'judge fences by the cell table', fenceRejudger(services)),
+    every(RETIRE_INTERVAL_MS, 'end and pause subscriptions', () => retireSubscriptions(services)),
+  ]);
+}
+
+/** It listens before Kafka answers, so that callers get a 503 and not a refused connection. */
+async function serve(services: Services, onReady: () => void): Promise<void> {
+  const { settings, kafka, signal } = services;
+  const api = await buildApp(services);
+  let background: Promise<void> | undefined;
+  try {
+    await api.listen({ host: settings.WEIR_HOST, port: settings.WEIR_PORT });
+    background = runBackground(services, onReady);
+    await Promise.race([background, new Promise((resolve) => signal.addEventListener('abort', resolve))]);
+  } finally {
+    const impatience = setTimeout(() => api.server.closeAllConnections(), DRAIN_TIMEOUT_MS);
+    await api.close();
+    clearTimeout(impatience);
+    // This also fails any call that a background loop is still waiting on.
+    await kafka.close();
+    await background;
+  }
+}
+
+/** Expects a migrated database. Any number of gateways may run at once. */
+export async function runGateway(settings: GatewaySettings, context: RoleContext): Promise<void> {
+  const { signal, log } = context;
+  setMaxListeners(0, signal);
+  const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-gateway', log);
+  const store = openStore(settings.WEIR_STORAGE);
+  const db = openDatabase(settings.WEIR_POSTGRES_URL);
+  const redis = openRedis(settings.WEIR_REDIS_URL, context);
+  try {
+    const shardCount = await settleShardCount(db, settings, context);
+    const status = new StatusBoard(shardCount);
+    const provisioner = new Provisioner(db, kafka.admin, settings.WEIR_DELIVERY_PARTITIONS, log);
+    await serve(
+      { settings, log, signal, shardCount, db, redis, kafka, store, status, provisioner },
+      context.ready,
+    );
+  } finally {
+    redis.disconnect();
+    await db.close();
+  }
+}

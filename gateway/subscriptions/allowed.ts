@@ -1,0 +1,59 @@
+import type { ConfigTransaction } from '../../shared/database/change-config.ts';
+import type { Queryable } from '../../shared/database/database.ts';
+import { InputError } from '../../shared/input-error.ts';
+import { checkSubscription, unknownScenario } from '../../shared/model/check-subscription.ts';
+import type { Grants } from '../../shared/model/subscriber.ts';
+import type { Subscription } from '../../shared/model/subscription.ts';
+import { refusalBy } from '../scenarios/breakage.ts';
+import { loadRulebook, type Rulebook, rulesOf } from '../scenarios/rulebook.ts';
+import type { Subscriber } from '../subscribers/queries.ts';
+import { eachSubscription, takeOutOfForce } from './queries.ts';
+
+/** For each fence, why the grants forbid it, or null. */
+type FenceRefusals = ReadonlyMap<string, string | null>;
+
+async function loadFenceRefusals(
+  tx: Queryable,
+  subscriber: string,
+  only?: readonly string[],
+): Promise<FenceRefusals> {
+  const rows = await tx.query<{ id: string; refusal: string | null }>(
+    'SELECT id, refusal FROM fences WHERE subscriber = $1 AND ($2::text[] IS NULL OR id = ANY($2))',
+    [subscriber, only ?? null],
+  );
+  return new Map(rows.map(({ id, refusal }) => [id, refusal]));
+}
+
+function check(body: Subscription, grants: Grants, rulebook: Rulebook, fences: FenceRefusals): void {
+  if (!rulebook.scenarios.has(body.scenario)) throw unknownScenario();
+  checkSubscription(body, { ...rulesOf(rulebook, body.scenario), grants, hasFence: (id) => fences.has(id) });
+  for (const [index, id] of (body.params.fences ?? []).entries()) {
+    const refusal = fences.get(id);
+    if (refusal) throw new InputError(`the fence "${id}" ${refusal}`, ['params', 'fences', index]);
+  }
+}
+
+/** Throws an InputError unless the subscriber may have this subscription. */
+export async function requireAllowed(
+  tx: Queryable,
+  subscriber: Subscriber,
+  rulebook: Rulebook,
+  body: Subscription,
+): Promise<void> {
+  check(
+    body,
+    subscriber.grants,
+    rulebook,
+    await loadFenceRefusals(tx, subscriber.id, body.params.fences ?? []),
+  );
+}
+
+/** Pauses, with the reason, each running subscription that the subscriber's grants no longer allow. */
+export async function pauseDisallowed(tx: ConfigTransaction, { id, grants }: Subscriber): Promise<void> {
+  const rulebook = await loadRulebook(tx);
+  const fences = await loadFenceRefusals(tx, id);
+  for await (const row of eachSubscription(tx, "subscriber = $1 AND state = 'running'", id)) {
+    const refusal = refusalBy(() => check(row.body, grants, rulebook, fences));
+    if (refusal) await takeOutOfForce(tx, row, 'paused', `the grants no longer allow it (${refusal})`);
+  }
+}

@@ -1,0 +1,146 @@
+import { z } from 'zod';
+import { ownedKey } from '../../shared/config/change.ts';
+import type { ConfigTransaction } from '../../shared/database/change-config.ts';
+import { InputError } from '../../shared/input-error.ts';
+import { id } from '../../shared/model/primitives.ts';
+import { type Subscription, subscriptionBody, subscriptionShape } from '../../shared/model/subscription.ts';
+import { deliveryTopic } from '../../shared/topics.ts';
+import { claimTopic } from '../channels/changes.ts';
+import { isSameJson, mergePatch, patchShape } from '../http/merge-patch.ts';
+import { notFound, Problem } from '../http/problem.ts';
+import type { Saved } from '../http/saved.ts';
+import { validate } from '../http/validation.ts';
+import { rulesOf } from '../scenarios/rulebook.ts';
+import type { Services } from '../services.ts';
+import { requireRoom } from '../subscribers/queries.ts';
+import { requireAllowed } from './allowed.ts';
+import { endReason } from './lifecycle.ts';
+import { findSubscription, type SubscriptionRow, writeSubscription } from './queries.ts';
+import { loadSurroundings, type Surroundings } from './view.ts';
+
+export const subscriptionPatch = z.strictObject({
+  ...patchShape(subscriptionShape),
+  id: id.optional(),
+  paused: z.boolean().optional(),
+  status: z.enum(['paused', 'active']).optional().describe('The same as `paused`'),
+});
+type Patch = z.infer<typeof subscriptionPatch>;
+
+export interface SavedSubscription extends Saved<SubscriptionRow> {
+  surroundings: Surroundings;
+  /** False if the provisioner has yet to create its topic. */
+  hasTopic: boolean;
+}
+
+export const topicOf = (owner: string, { channel, scenario }: Subscription): string =>
+  deliveryTopic(owner, channel ?? scenario);
+
+const endsInFuture = ({ endsAt }: Subscription): boolean =>
+  endsAt !== undefined && Date.parse(endsAt) > Date.now();
+
+export async function createSubscription(
+  tx: ConfigTransaction,
+  owner: string,
+  id: string,
+  body: Subscription,
+): Promise<SavedSubscription> {
+  const surroundings = await loadSurroundings(tx, owner);
+  const { subscriber, rulebook } = surroundings;
+  const old = await findSubscription(tx, owner, id);
+  if (old) {
+    if (!isSameJson(old.body, body)) {
+      const message = 'is taken by a subscription with another body: PATCH that one, or choose another id';
+      throw new Problem('conflict', `the id "${id}" ${message}`, { errors: [{ path: ['id'], message }] });
+    }
+    return { value: old, isNew: false, surroundings, hasTopic: await claimTopic(tx, subscriber, old.topic) };
+  }
+  await requireAllowed(tx, subscriber, rulebook, body);
+  await requireRoom(tx, subscriber, 'subscriptions');
+  const topic = topicOf(owner, body);
+  const hasTopic = await claimTopic(tx, subscriber, topic);
+  const draft: SubscriptionRow = {
+    subscriber: owner,
+    id,
+    serial: await tx.nextSerial(),
+    body,
+    topic,
+    state: 'running',
+    reason: null,
+    activation: await tx.nextSerial(),
+    activationChange: 0,
+    endsInFuture: endsInFuture(body),
+  };
+  const { row, change } = await writeSubscription(tx, draft, true);
+  return { value: row, isNew: true, change, surroundings, hasTopic };
+}
+
+/** Splits a patch into the body that it leaves, and whether it asks to pause (true) or resume (false). */
+function applyPatch(old: SubscriptionRow, patch: Patch): { body: Subscription; paused: boolean | undefined } {
+  const { id = old.id, status, paused = status && status === 'paused', ...edits } = patch;
+  if (id !== old.id) throw new InputError('cannot change', ['id']);
+  if (status && paused !== (status === 'paused')) throw new InputError('contradicts "paused"', ['status']);
+  const body = validate(subscriptionBody, mergePatch(old.body, edits));
+  if (body.scenario !== old.body.scenario)
+    throw new InputError('cannot change: create another subscription', ['scenario']);
+  return { body, paused };
+}
+
+/** One that has ended comes back only with a new `endsAt`. */
+function stateAfter(
+  old: SubscriptionRow,
+  body: Subscription,
+  paused: boolean | undefined,
+): SubscriptionRow['state'] {
+  if (old.state === 'ended' && body.endsAt === old.body.endsAt) return 'ended';
+  return (paused ?? old.state === 'paused') ? 'paused' : 'running';
+}
+
+export async function patchSubscription(
+  tx: ConfigTransaction,
+  { status, settings }: Services,
+  { owner, id, patch }: { owner: string; id: string; patch: Patch },
+): Promise<SavedSubscription> {
+  const old = await findSubscription(tx, owner, id);
+  if (!old) throw notFound('subscription', id);
+  const surroundings = await loadSurroundings(tx, owner);
+  const { subscriber, rulebook } = surroundings;
+  const { body, paused } = applyPatch(old, patch);
+  const state = stateAfter(old, body, paused);
+  const isEndKept = body.endsAt === old.body.endsAt;
+  const { sourceSerial } = rulesOf(rulebook, body.scenario);
+  if (paused === false && isEndKept && endReason(old, status.source(sourceSerial), Date.now())) {
+    throw new Problem('conflict', 'the subscription has ended: to resume it, change or remove endsAt');
+  }
+  const resumes = state === 'running' && old.state !== 'running';
+  if (resumes && status.counts(old.serial).held >= settings.WEIR_MAX_HELD_MATCHES) {
+    throw new Problem('conflict', 'the subscription still holds as many undelivered matches as it may');
+  }
+  const isEdited = !isSameJson(old.body, body);
+  if (isEdited || resumes) await requireAllowed(tx, subscriber, rulebook, body);
+  const topic = topicOf(owner, body);
+  const outcome = { isNew: false, surroundings, hasTopic: await claimTopic(tx, subscriber, topic) };
+  if (!isEdited && state === old.state) return { ...outcome, value: old };
+
+  const draft = {
+    ...old,
+    body,
+    topic,
+    state,
+    endsInFuture: isEndKept ? old.endsInFuture : endsInFuture(body),
+  };
+  if (state !== old.state) {
+    draft.activation = resumes ? await tx.nextSerial() : null;
+    draft.reason = resumes ? null : 'its subscriber paused it';
+  }
+  const { row, change } = await writeSubscription(tx, draft, resumes);
+  return { ...outcome, value: row, change };
+}
+
+export async function deleteSubscription(tx: ConfigTransaction, owner: string, id: string): Promise<number> {
+  const deleted = await tx.query('DELETE FROM subscriptions WHERE subscriber = $1 AND id = $2 RETURNING id', [
+    owner,
+    id,
+  ]);
+  if (deleted.length === 0) throw notFound('subscription', id);
+  return tx.recordChange('subscription', ownedKey(owner, id), null);
+}

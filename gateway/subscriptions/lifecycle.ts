@@ -1,0 +1,31 @@
+import type { SourceProgress } from '../status/status-board.ts';
+import type { SubscriptionRow } from './queries.ts';
+
+export const CLOCK_REACHED_END = "its source's clock has reached endsAt";
+
+export interface Standing {
+  status: 'pending' | 'active' | 'paused' | 'ended';
+  reason?: string;
+}
+
+type Row = Pick<SubscriptionRow, 'body' | 'state' | 'reason' | 'activationChange' | 'endsInFuture'>;
+type Progress = Pick<SourceProgress, 'clockMs' | 'stalled'>;
+
+/** `endsAt` is in event time, so that a subscription can be run over last year's events. */
+export function endReason(row: Row, { clockMs, stalled }: Progress, nowMs: number): string | undefined {
+  if (row.state === 'ended') return CLOCK_REACHED_END;
+  if (row.body.endsAt === undefined) return undefined;
+  const endsAtMs = Date.parse(row.body.endsAt);
+  if (clockMs !== null && clockMs >= endsAtMs) return CLOCK_REACHED_END;
+  // Shown as ended but left in force: the feed may yet bring a backlog from before the end.
+  if (row.endsInFuture && nowMs >= endsAtMs && stalled) return 'endsAt has passed, and its source is stalled';
+  return undefined;
+}
+
+/** `configNumber` is the newest change that every shard has. */
+export function standingOf(row: Row, source: Progress, configNumber: number, nowMs: number): Standing {
+  const ended = endReason(row, source, nowMs);
+  if (ended) return { status: 'ended', reason: ended };
+  if (row.state === 'paused') return { status: 'paused', reason: row.reason ?? undefined };
+  return { status: configNumber >= row.activationChange ? 'active' : 'pending' };
+}

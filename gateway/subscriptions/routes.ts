@@ -1,0 +1,129 @@
+import { z } from 'zod';
+import { changeConfig } from '../../shared/database/change-config.ts';
+import { inSnapshot } from '../../shared/database/database.ts';
+import { id } from '../../shared/model/primitives.ts';
+import { subscriptionShape } from '../../shared/model/subscription.ts';
+import { TOPICS } from '../../shared/topics.ts';
+import { type Api, idParams, noContent } from '../http/api.ts';
+import { fromKafka } from '../http/from-kafka.ts';
+import { pageOf, pageQuery, toPage } from '../http/paging.ts';
+import { notFound } from '../http/problem.ts';
+import type { Services } from '../services.ts';
+import { loadedStatus } from '../status/loaded-status.ts';
+import {
+  createSubscription,
+  deleteSubscription,
+  patchSubscription,
+  subscriptionPatch,
+  topicOf,
+} from './changes.ts';
+import { findSubscription, selectSubscriptions } from './queries.ts';
+import { loadSurroundings, subscriptionView, viewSubscription } from './view.ts';
+
+export function subscriptionRoutes(api: Api, services: Services): void {
+  const { db, kafka, provisioner, log } = services;
+  const config = { access: 'subscriber' } as const;
+  // Asked before anything is written, so that a call which needs Kafka while it is down changes nothing.
+  const isInKafka = async (topic: string): Promise<boolean> =>
+    (await fromKafka(log, kafka.admin.partitionCounts([topic]))).has(topic);
+
+  api.post(
+    '/v1/subscriptions',
+    {
+      config,
+      schema: {
+        summary: 'Subscribe. Repeating the call is safe',
+        body: z.strictObject({ id, ...subscriptionShape }),
+        response: { 200: subscriptionView, 201: subscriptionView },
+      },
+    },
+    async ({ caller, body: { id, ...body } }, reply) => {
+      loadedStatus(services);
+      const topic = topicOf(caller.id, body);
+      // Looking up a missing topic takes a while, so a new channel asks for one that exists.
+      const isKnown = (await db.query('SELECT FROM delivery_topics WHERE name = $1', [topic])).length > 0;
+      const exists = await isInKafka(isKnown ? topic : TOPICS.config);
+      const saved = await changeConfig(db, (tx) => createSubscription(tx, caller.id, id, body));
+      if (!exists || !saved.hasTopic) await provisioner.provision(caller.id);
+      reply.code(saved.isNew ? 201 : 200).header('location', `/v1/subscriptions/${id}`);
+      return viewSubscription(services, saved.surroundings, saved.value);
+    },
+  );
+
+  api.get(
+    '/v1/subscriptions',
+    {
+      config,
+      schema: {
+        summary: 'List subscriptions',
+        querystring: pageQuery,
+        response: { 200: pageOf(subscriptionView) },
+      },
+    },
+    ({ caller, query }) =>
+      inSnapshot(db, async (tx) => {
+        const surroundings = await loadSurroundings(tx, caller.id);
+        const values = [caller.id, query.cursor, query.limit + 1];
+        const rows = await selectSubscriptions(
+          tx,
+          'subscriber = $1 AND id > $2 ORDER BY id LIMIT $3',
+          values,
+        );
+        return toPage(rows, query, (row) => viewSubscription(services, surroundings, row));
+      }),
+  );
+
+  api.get(
+    '/v1/subscriptions/:id',
+    {
+      config,
+      schema: { summary: 'Read a subscription', params: idParams, response: { 200: subscriptionView } },
+    },
+    ({ caller, params: { id } }) =>
+      inSnapshot(db, async (tx) => {
+        const row = await findSubscription(tx, caller.id, id);
+        if (!row) throw notFound('subscription', id);
+        return viewSubscription(services, await loadSurroundings(tx, caller.id), row);
+      }),
+  );
+
+  api.patch(
+    '/v1/subscriptions/:id',
+    {
+      config,
+      schema: {
+        summary: 'Edit, pause or resume a subscription with a JSON merge patch',
+        params: idParams,
+        body: subscriptionPatch,
+        response: { 200: subscriptionView },
+      },
+    },
+    async ({ caller, params: { id }, body: patch }) => {
+      const status = loadedStatus(services);
+      const movesChannel = patch.channel !== undefined;
+      if (movesChannel) await isInKafka(TOPICS.config);
+      const saved = await changeConfig(db, (tx) =>
+        patchSubscription(tx, services, { owner: caller.id, id, patch }),
+      );
+      if (movesChannel) await provisioner.provision(caller.id);
+      await status.settle(saved.change);
+      return viewSubscription(services, saved.surroundings, saved.value);
+    },
+  );
+
+  api.delete(
+    '/v1/subscriptions/:id',
+    {
+      config,
+      schema: {
+        summary: 'Delete a subscription. Its topic stays',
+        params: idParams,
+        response: { 204: noContent },
+      },
+    },
+    async ({ caller, params: { id } }, reply) => {
+      await services.status.settle(await changeConfig(db, (tx) => deleteSubscription(tx, caller.id, id)));
+      reply.code(204);
+    },
+  );
+}

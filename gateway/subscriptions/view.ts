@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import type { Queryable } from '../../shared/database/database.ts';
+import { matchSchema } from '../../shared/model/match-schema.ts';
+import { id } from '../../shared/model/primitives.ts';
+import { subscriptionShape } from '../../shared/model/subscription.ts';
+import { jsonSchema } from '../http/api.ts';
+import { loadRulebook, type Rulebook, rulesOf } from '../scenarios/rulebook.ts';
+import type { Services } from '../services.ts';
+import { loadedStatus } from '../status/loaded-status.ts';
+import { kafkaAccess, kafkaAccessView } from '../subscribers/kafka-access.ts';
+import { loadSubscriber, type Subscriber } from '../subscribers/queries.ts';
+import { standingOf } from './lifecycle.ts';
+import type { SubscriptionRow } from './queries.ts';
+
+export const subscriptionView = z.object({
+  id,
+  ...subscriptionShape,
+  status: z.enum(['pending', 'active', 'paused', 'ended']),
+  reason: z.string().optional().describe('Why it is paused or has ended'),
+  counts: z.object({ matched: z.int(), delivered: z.int(), suppressed: z.int(), held: z.int() }),
+  stalled: z.boolean().describe('Whether its source is stalled'),
+  delivery: z.object({ topic: z.string(), ...kafkaAccessView.shape, schema: jsonSchema }),
+});
+
+/** What a subscription is judged by and shown with. */
+export interface Surroundings {
+  subscriber: Subscriber;
+  rulebook: Rulebook;
+}
+
+export async function loadSurroundings(tx: Queryable, owner: string): Promise<Surroundings> {
+  return { subscriber: await loadSubscriber(tx, owner), rulebook: await loadRulebook(tx) };
+}
+
+export function viewSubscription(
+  services: Services,
+  { subscriber, rulebook }: Surroundings,
+  row: SubscriptionRow,
+): z.infer<typeof subscriptionView> {
+  const status = loadedStatus(services);
+  const { body } = row;
+  const { scenario, source, sourceSerial } = rulesOf(rulebook, body.scenario);
+  const progress = status.source(sourceSerial);
+  const tags = new Map([...rulebook.tags].filter(([tag]) => body.tags.includes(tag)));
+  return {
+    id: row.id,
+    ...body,
+    ...standingOf(row, progress, status.configNumber, Date.now()),
+    counts: status.counts(row.serial),
+    stalled: progress.stalled,
+    delivery: {
+      topic: row.topic,
+      ...kafkaAccess(services.settings, subscriber.id),
+      schema: matchSchema(body.scenario, scenario, { source, tags, grants: subscriber.grants }),
+    },
+  };
+}
