@@ -176,10 +176,13 @@ export class CooperativeMember implements GroupMember {
   async #heartbeat(): Promise<boolean> {
     const { groupId } = this.#options;
     const generation = this.#generation;
-    const request = apis.heartbeat({ groupId, memberId: this.#memberId, groupGenerationId: generation });
+    const memberId = this.#memberId;
+    const request = apis.heartbeat({ groupId, memberId, groupGenerationId: generation });
     const { errorCode } = await this.#send(this.#sockets.heartbeats, request);
-    // A join moves the generation on under a heartbeat's feet, and gets the true answer itself.
-    if (!this.#joining && generation === this.#generation && !this.#accept(errorCode)) this.rejoin();
+    // A join moves the generation on under a heartbeat's feet, so only "unknown member" counts meanwhile.
+    const current = memberId === this.#memberId && generation === this.#generation;
+    const counts = current && (!this.#joining || errorCode === Code.unknownMember);
+    if (counts && !this.#accept(errorCode)) this.rejoin();
     return !EXPELLED.includes(errorCode);
   }
 
