@@ -1,5 +1,6 @@
 import { InputError } from '../input-error.ts';
 import type { Json } from '../json.ts';
+import { isScalar } from './document.ts';
 import { passes } from './evaluate.ts';
 import { alternativesOf, type Condition, conditionsOf, type Expression, type Filter } from './filter.ts';
 import type { Test } from './value-test.ts';
@@ -53,12 +54,21 @@ export function bindField(filter: Filter, name: string, value: Json): Filter {
   const keys = name.split('.');
   const isBound = ({ path }: Condition): boolean => keys.every((key, i) => path[i] === key);
 
-  const bind = (pattern: Expression): Expression => ({
+  // An empty `all` is true, and an empty `any` is false.
+  const substitute = (expression: Expression): Expression => {
+    if (expression.kind !== 'field')
+      return { kind: expression.kind, parts: expression.parts.map(substitute) };
+    if (!isBound(expression)) return expression;
+    return { kind: passes({ patterns: [expression] }, known) ? 'all' : 'any', parts: [] };
+  };
+  // Conditions on an array of objects stand or fall together, so they are judged an alternative at a time.
+  const expand = (pattern: Expression): Expression => ({
     kind: 'any',
     parts: alternativesOf(pattern)
       .filter((all) => passes({ patterns: [{ kind: 'all', parts: all.filter(isBound) }] }, known))
       .map((all) => ({ kind: 'all', parts: all.filter((condition) => !isBound(condition)) })),
   });
+  const bind = isScalar(value) ? substitute : expand;
   return {
     patterns: filter.patterns.map((pattern) =>
       conditionsOf(pattern).some(isBound) ? bind(pattern) : pattern,

@@ -24,10 +24,15 @@ export interface Route {
   readonly key: string;
   readonly rest: Route | null;
   readonly other: Route | null;
+  /** What `readFieldOnce` last found here, and in which probe. */
+  probe: number;
+  reading: Reading;
 }
 
 /** A field that has no single place: it lies within an array of objects, or is spelled in two ways. */
 export const SCATTERED = Symbol('scattered');
+
+export type Reading = Scalar | Json[] | undefined | typeof SCATTERED;
 
 const MAX_SHARED_ROUTES = 2048;
 const sharedRoutes = new Map<string, Route>();
@@ -41,7 +46,13 @@ export function routeTo(path: readonly string[]): Route {
   let route: Route | null = null;
   for (let length = path.length; length > 0; length--) {
     const rest = length < path.length ? routeTo(path.slice(length)) : null;
-    route = { key: internalized(path.slice(0, length).join('.')), rest, other: route };
+    route = {
+      key: internalized(path.slice(0, length).join('.')),
+      rest,
+      other: route,
+      probe: 0,
+      reading: undefined,
+    };
   }
   if (!route) throw new Error('A path has at least one key');
   if (sharedRoutes.size >= MAX_SHARED_ROUTES) sharedRoutes.clear();
@@ -50,7 +61,7 @@ export function routeTo(path: readonly string[]): Route {
 }
 
 /** V8 compares strings that have been property keys by address. */
-function internalized(text: string): string {
+export function internalized(text: string): string {
   return Object.keys({ [text]: true })[0];
 }
 
@@ -62,16 +73,13 @@ export function fieldOf(object: FilterDocument, key: string): FieldValue {
 }
 
 /** The scalar or list at a route, without allocating. An object there is no leaf, and reads as missing. */
-export function readField(
-  object: FilterDocument,
-  route: Route,
-): Scalar | Json[] | undefined | typeof SCATTERED {
+export function readField(object: FilterDocument, route: Route): Reading {
   let found: Scalar | Json[] | undefined;
   for (let way: Route | null = route; way !== null; way = way.other) {
     const value = fieldOf(object, way.key);
     if (value === undefined) continue;
 
-    let leaf: ReturnType<typeof readField>;
+    let leaf: Reading;
     if (typeof value !== 'object' || value === null) leaf = way.rest === null ? value : undefined;
     else if (Array.isArray(value)) leaf = way.rest === null ? value : SCATTERED;
     else if (way.rest !== null) leaf = readField(value, way.rest);
@@ -81,6 +89,22 @@ export function readField(
     found = leaf;
   }
   return found;
+}
+
+let probes = 0;
+
+/** A number for one pass over one document, during which the document must not change. */
+export function beginProbe(): number {
+  return ++probes;
+}
+
+/** However many rules of a probe test a field, it is fetched once. */
+export function readFieldOnce(document: FilterDocument, route: Route, probe: number): Reading {
+  if (route.probe !== probe) {
+    route.reading = readField(document, route);
+    route.probe = probe;
+  }
+  return route.reading;
 }
 
 /** Every scalar at a route, however it is spelled and whatever arrays lie on the way. */

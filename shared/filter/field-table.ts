@@ -1,5 +1,12 @@
 import type { Key } from './anchors.ts';
-import { type FilterDocument, isScalar, type Route, readField, type Scalar, scalarsAt } from './document.ts';
+import {
+  type FilterDocument,
+  isScalar,
+  type Route,
+  readFieldOnce,
+  type Scalar,
+  scalarsAt,
+} from './document.ts';
 import { RangeTree } from './range-tree.ts';
 import { type TextPart, type TextView, viewOf } from './value-test.ts';
 
@@ -56,8 +63,8 @@ export class FieldTable<Target> {
   }
 
   /** Appends the targets of the keys that the document has. A list of values may give a target twice. */
-  collect(document: FilterDocument, out: Target[]): void {
-    const field = readField(document, this.route);
+  collect(document: FilterDocument, probe: number, out: Target[]): void {
+    const field = readFieldOnce(document, this.route, probe);
     if (field === undefined) return;
     if (isScalar(field)) {
       this.collectValue(field, out);

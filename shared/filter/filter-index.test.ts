@@ -60,18 +60,34 @@ test.each([
   ['prefixes', (i) => [{ prefix: `${i}-` }], '777-1'],
   ['wildcards', (i) => [{ wildcard: `*-${i}` }], 'a-777'],
   ['blocks', (i) => [{ cidr: `10.${i >> 8}.${i & 255}.0/24` }], '10.3.9.1'],
-])('reads a handful of fields to find one of 20,000 %s behind a dull field', (_, testsOf, x) => {
+])('judges a handful of rules to find one of 20,000 %s behind a dull field', (_, testsOf, x) => {
   const index = new FilterIndex();
-  for (let i = 0; i < 20_000; i++) index.add(i, parseFilter({ gender: ['F'], x: testsOf(i) }));
-  let reads = 0;
-  class Counted extends LazyObject {
+  // Each rule first tests a field of its own, so the names asked for show which rules were judged.
+  for (let i = 0; i < 20_000; i++) {
+    index.add(i, parseFilter({ [`own${i}`]: [{ exists: false }], gender: ['F'], x: testsOf(i) }));
+  }
+  const asked = new Set();
+  class Watched extends LazyObject {
     field(name) {
-      reads++;
+      asked.add(name);
       return { gender: 'F', x }[name];
     }
   }
-  expect(matching(index, new Counted())).toEqual([777]);
-  expect(reads).toBeLessThan(20);
+  expect(matching(index, new Watched())).toEqual([777]);
+  expect(asked.size).toBeLessThan(12);
+});
+
+test('fetches a field once for all rules, and afresh for each match', () => {
+  const index = new FilterIndex();
+  for (const rule of [1, 2, 3]) index.add(rule, parseFilter({ x: [rule] }));
+  class Counting extends LazyObject {
+    reads = 0;
+    field() {
+      return ++this.reads;
+    }
+  }
+  const document = new Counting();
+  expect([matching(index, document), matching(index, document)]).toEqual([[1], [2]]);
 });
 
 test('memory stays flat as rules come and go', () => {

@@ -13,19 +13,19 @@
 // The buckets only propose. Each candidate's whole filter is then run.
 
 import { type Anchor, anchorsOf, type Key } from './anchors.ts';
-import { type FilterDocument, SCATTERED } from './document.ts';
+import { beginProbe, type FilterDocument } from './document.ts';
 import { passes } from './evaluate.ts';
 import { FieldTable } from './field-table.ts';
 import type { Filter } from './filter.ts';
-import { compileProgram, type Program, runProgram } from './program.ts';
+import { type Code, compileProgram, nextProgram, ownerAt, runProgram } from './program.ts';
 
 const BUCKET_SIZE = 8;
 
 interface Entry<Rule> {
   readonly rule: Rule;
-  readonly program: Program;
   readonly filter: Filter;
   lastProbe: number;
+  program: Code | undefined;
   anchors: Anchor[] | undefined;
   /** Its place in each bucket that lists it. */
   readonly positions: Map<Bucket<Rule>, number>;
@@ -33,6 +33,8 @@ interface Entry<Rule> {
 
 interface Bucket<Rule> {
   entries: Entry<Rule>[];
+  /** The entries' programs, end to end. Null from when they change until the next match. */
+  code: Code | null;
   /** By field. Null until the bucket splits. */
   tables: Map<string, FieldTable<Bucket<Rule>>> | null;
   lastProbe: number;
@@ -44,7 +46,6 @@ export class FilterIndex<Rule> {
   private readonly root: Bucket<Rule> = newBucket(null);
   private readonly entries = new Map<Rule, Entry<Rule>>();
   private readonly pending: Bucket<Rule>[] = [];
-  private probes = 0;
 
   get size(): number {
     return this.entries.size;
@@ -53,12 +54,11 @@ export class FilterIndex<Rule> {
   /** Adding a rule again replaces its filter. */
   add(rule: Rule, filter: Filter): void {
     this.remove(rule);
-    const program = compileProgram(filter);
     const entry: Entry<Rule> = {
       rule,
-      program,
       filter,
       lastProbe: 0,
+      program: undefined,
       anchors: undefined,
       positions: new Map(),
     };
@@ -76,39 +76,59 @@ export class FilterIndex<Rule> {
         bucket.entries[position] = last;
         last.positions.set(bucket, position);
       }
+      bucket.code = null;
       prune(bucket);
     }
   }
 
   /** Appends the rules that the document passes, each once, in any order. */
   match(document: FilterDocument, out: Rule[]): void {
+    const probe = beginProbe();
     if (this.root.tables === null) {
-      const { entries } = this.root;
-      for (let i = 0; i < entries.length; i++) if (accepts(entries[i], document)) out.push(entries[i].rule);
+      runBucket(this.root, document, probe, out);
       return;
     }
-
-    const probe = ++this.probes;
     for (let bucket: Bucket<Rule> | undefined = this.root; bucket; bucket = this.pending.pop()) {
       if (bucket.lastProbe === probe) continue;
       bucket.lastProbe = probe;
-      for (const entry of bucket.entries) {
-        if (entry.lastProbe === probe) continue;
-        entry.lastProbe = probe;
-        if (accepts(entry, document)) out.push(entry.rule);
-      }
-      if (bucket.tables) for (const table of bucket.tables.values()) table.collect(document, this.pending);
+      runBucket(bucket, document, probe, out);
+      if (!bucket.tables) continue;
+      for (const table of bucket.tables.values()) table.collect(document, probe, this.pending);
     }
   }
 }
 
-function accepts(entry: Entry<unknown>, document: FilterDocument): boolean {
-  const outcome = runProgram(entry.program, document);
-  return outcome === SCATTERED ? passes(entry.filter, document) : outcome;
+function runBucket<Rule>(bucket: Bucket<Rule>, document: FilterDocument, probe: number, out: Rule[]): void {
+  bucket.code ??= codeOf(bucket.entries);
+  const { code } = bucket;
+  for (let start = 0; start < code.length; start = nextProgram(code, start)) {
+    const outcome = runProgram(code, start, document, probe);
+    if (outcome === false) continue;
+    const entry = ownerAt<Entry<Rule>>(code, start);
+    if (entry.lastProbe === probe) continue;
+    entry.lastProbe = probe;
+    if (outcome === true || passes(entry.filter, document)) out.push(entry.rule);
+  }
+}
+
+function codeOf<Rule>(entries: readonly Entry<Rule>[]): Code {
+  const code: unknown[] = [];
+  for (const entry of entries) {
+    entry.program ??= compileProgram(entry.filter, entry);
+    for (const slot of entry.program) code.push(slot);
+  }
+  return code;
 }
 
 function newBucket<Rule>(origin: Bucket<Rule>['origin']): Bucket<Rule> {
-  return { entries: [], tables: null, lastProbe: 0, depth: origin ? origin.parent.depth + 1 : 0, origin };
+  return {
+    entries: [],
+    code: null,
+    tables: null,
+    lastProbe: 0,
+    depth: origin ? origin.parent.depth + 1 : 0,
+    origin,
+  };
 }
 
 function file<Rule>(entry: Entry<Rule>, bucket: Bucket<Rule>): void {
@@ -123,12 +143,14 @@ function file<Rule>(entry: Entry<Rule>, bucket: Bucket<Rule>): void {
   // An anchor may name a key twice.
   if (entry.positions.has(bucket)) return;
   entry.positions.set(bucket, bucket.entries.push(entry) - 1);
+  bucket.code = null;
   if (!bucket.tables && bucket.entries.length > BUCKET_SIZE) split(bucket);
 }
 
 function split<Rule>(bucket: Bucket<Rule>): void {
   const { entries } = bucket;
   bucket.entries = [];
+  bucket.code = null;
   bucket.tables = new Map();
   for (const entry of entries) {
     entry.positions.delete(bucket);

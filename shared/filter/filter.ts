@@ -45,7 +45,8 @@ export function alternativesOf(expression: Expression): Condition[][] {
   if (expression.kind === 'any') return expression.parts.flatMap(alternativesOf);
   let alternatives: Condition[][] = [[]];
   for (const endings of expression.parts.map(alternativesOf)) {
-    alternatives = alternatives.flatMap((start) => endings.map((ending) => [...start, ...ending]));
+    if (endings.length === 1) for (const start of alternatives) start.push(...endings[0]);
+    else alternatives = alternatives.flatMap((start) => endings.map((ending) => [...start, ...ending]));
   }
   return alternatives;
 }

@@ -77,6 +77,7 @@ test('refuses what is past a limit, and takes what is at it', () => {
   expect(refusal({ a: ['x'.repeat(500_001)] }).message).toMatch(/500000 characters/);
   expect(refusal(fields(1001, [1])).message).toMatch(/1000 fields/);
   expect(refusal(fields(4, tenWays)).message).toMatch(/1000 combinations/);
+  expect(refusal({ ...fields(30, [1]), ...fields(3, tenWays) }).message).toMatch(/20000 fields over/);
   expect(parseFilter(fields(1000, [1])).patterns).toHaveLength(1);
   expect(parseFilter(fields(3, tenWays)).patterns).toHaveLength(1);
 });

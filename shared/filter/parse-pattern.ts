@@ -1,7 +1,7 @@
 import { InputError, type InputPath } from '../input-error.ts';
 import { isJsonObject } from '../json.ts';
 import { routeTo } from './document.ts';
-import type { Expression, Filter } from './filter.ts';
+import { alternativesOf, type Expression, type Filter } from './filter.ts';
 import { isOperator, parseTests } from './parse-tests.ts';
 
 export const FILTER_LIMITS = {
@@ -16,6 +16,8 @@ export const FILTER_LIMITS = {
   characters: 500_000,
   /** Ways to choose a branch of each `$or`. */
   combinations: 1000,
+  /** The fields of all those combinations, added up. */
+  combinedFields: 20_000,
 } as const;
 
 /** Reads an Amazon EventBridge event pattern. An InputError has the path of the mistake within it. */
@@ -24,6 +26,10 @@ export function parseFilter(pattern: unknown): Filter {
   const expression = parseObject(pattern, [], [], { fields: 0 });
   if (combinationsOf(expression) > FILTER_LIMITS.combinations) {
     throw pastLimit(FILTER_LIMITS.combinations, 'combinations of "$or" branches', []);
+  }
+  const combinedFields = alternativesOf(expression).reduce((sum, conditions) => sum + conditions.length, 0);
+  if (combinedFields > FILTER_LIMITS.combinedFields) {
+    throw pastLimit(FILTER_LIMITS.combinedFields, 'fields over all combinations of "$or" branches', []);
   }
   return { patterns: [expression] };
 }

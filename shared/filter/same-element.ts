@@ -15,9 +15,13 @@ interface Place {
 /** `found` rests on a value that is there, and so ties the match to an element. `absent` does not. */
 type Outcome = 'fails' | 'absent' | 'found';
 
+const alternativesByPattern = new WeakMap<Expression, Condition[][]>();
+
 export function holdsInSameElements(pattern: Expression, document: FilterDocument): boolean {
   const root = [{ object: document, keyStart: '' }];
-  return alternativesOf(pattern).some((conditions) => judge(conditions, 0, root, true) !== 'fails');
+  const alternatives = alternativesByPattern.get(pattern) ?? alternativesOf(pattern);
+  alternativesByPattern.set(pattern, alternatives);
+  return alternatives.some((conditions) => judge(conditions, 0, root, true) !== 'fails');
 }
 
 /** Judges conditions whose first `depth` keys lead to `places`. Unless `mayChoose`, only absence counts. */

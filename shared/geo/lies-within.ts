@@ -38,7 +38,6 @@ function shapeWithin(inner: Shape, outer: Shape): boolean {
   if (!inner.polygons && everyDiscWithin(inner, outer)) return true;
   if (inner.polygons && outer.polygons && inner.reachMeters <= outer.reachMeters) {
     if (polygonsWithin(inner, outer, window)) return true;
-    if (outer.reachMeters === 0) return false;
   }
   return everyBoxWithin(inner, outer, window);
 }

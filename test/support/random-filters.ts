@@ -3,7 +3,7 @@ import fc from 'fast-check';
 // Few keys and values, so that random patterns and documents often meet.
 const key = fc.constantFrom('a', 'a', 'b', 'b', 'c', 'a.b');
 const text = fc.constantFrom('', 'x', 'X', 'xy', 'yx', 'xyx', '10.0.0.1');
-const number = fc.integer({ min: 0, max: 5 });
+const number = fc.constantFrom(0, 1, 2, 3, -1, 1.5, 2 ** 30, -(2 ** 31), 1e12);
 const list = (item, minLength, maxLength) => fc.array(item, { minLength, maxLength });
 const object = (entry, maxLength) => list(entry, 1, maxLength).map(Object.fromEntries);
 
@@ -16,7 +16,7 @@ const operator = fc.oneof(
   fc.record({ wildcard: fc.constantFrom('*', 'x*', '*yx', 'x*x', '*y*', 'xy') }),
   fc.record({ cidr: fc.constantFrom('10.0.0.0/8', '10.0.1.0/24') }),
   fc.record({ numeric: fc.tuple(fc.constantFrom('<', '<=', '=', '>=', '>'), number) }),
-  fc.tuple(number, number).map(([min, width]) => ({ numeric: ['>=', min, '<', min + width + 1] })),
+  fc.tuple(number, number).map(([min, width]) => ({ numeric: ['>=', min, '<', min + Math.abs(width) + 1] })),
   fc.record({ exists: fc.boolean() }),
   fc.record({ 'anything-but': fc.oneof(text, list(number, 1, 2), fc.constant({ prefix: 'x' })) }),
   fc.record({ 'none-of': list(anyScalar, 1, 2) }),
