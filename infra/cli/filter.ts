@@ -12,13 +12,12 @@ export function register(program: Command): void {
 
 async function testLines(file: string): Promise<void> {
   const { createReadStream } = await import('node:fs');
-  const { createInterface } = await import('node:readline');
   const { InputError } = await import('../../shared/input-error.ts');
   const { testFilterLine } = await import('../../shared/filter/filter-case.ts');
 
   const input = file === '-' ? process.stdin : createReadStream(file);
   try {
-    for await (const line of createInterface({ input, crlfDelay: Infinity })) {
+    for await (const line of linesOf(input.setEncoding('utf8'))) {
       // Trimming also drops a byte order mark.
       const text = line.trim();
       if (text !== '') console.log(testFilterLine(text));
@@ -27,4 +26,16 @@ async function testLines(file: string): Promise<void> {
     if (!(error instanceof Error && 'syscall' in error)) throw error;
     throw new InputError(`Cannot read ${file}: ${error.message}`);
   }
+}
+
+/** Not node:readline, which in newer versions also breaks at U+2028, a character that JSON text may hold. */
+async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<string> {
+  let unfinished = '';
+  for await (const chunk of chunks) {
+    const lines = chunk.split('\n');
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() ?? '';
+    yield* lines;
+  }
+  yield unfinished;
 }
