@@ -13,28 +13,40 @@ export interface FollowOptions {
 
 type OnFetched = (fetched: Fetched) => void | Promise<void>;
 
-/** Retries until it has read. Gives undefined as soon as `signal` aborts, even in the middle of a long poll. */
-async function readNext(
+/** Resolves with the next offset once `isLast`, or with undefined as soon as `signal` aborts, even mid-poll. */
+async function readUntil(
   reader: Reader,
-  options: FollowOptions,
-  offset: number,
-): Promise<Fetched | undefined> {
-  const { topic, partition, signal, log } = options;
-  let onAbort = (): void => {};
-  const outcome = await new Promise<Fetched | OffsetOutOfRangeError | undefined>((resolve) => {
-    onAbort = () => resolve(undefined);
-    signal.addEventListener('abort', onAbort);
-    retry({ what: `read ${topic}[${partition}]`, signal, log }, () =>
-      reader.read(topic, partition, offset).catch((error: unknown) => {
-        if (error instanceof OffsetOutOfRangeError) return error;
-        throw error;
-      }),
-    ).then(resolve, onAbort);
-  });
-  signal.removeEventListener('abort', onAbort);
-  if (signal.aborted) return undefined;
-  if (outcome instanceof OffsetOutOfRangeError) throw outcome;
-  return outcome;
+  { topic, partition, offset, signal, log }: FollowOptions,
+  onFetched: OnFetched,
+  isLast: (fetched: Fetched) => boolean,
+): Promise<number | undefined> {
+  const retryOptions = { what: `read ${topic}[${partition}]`, signal, log };
+  let nextOffset = offset;
+  const read = (): Promise<Fetched | OffsetOutOfRangeError> =>
+    reader.read(topic, partition, nextOffset).catch((error: unknown) => {
+      if (error instanceof OffsetOutOfRangeError) return error;
+      throw error;
+    });
+  // Any number of partitions may share a signal, and adding a listener walks them all: so, once only.
+  let interrupt = (): void => {};
+  const onAbort = (): void => interrupt();
+  setMaxListeners(0, signal);
+  signal.addEventListener('abort', onAbort);
+  try {
+    for (;;) {
+      const outcome = await new Promise<Fetched | OffsetOutOfRangeError | undefined>((resolve) => {
+        interrupt = () => resolve(undefined);
+        retry(retryOptions, read).then(resolve, interrupt);
+      });
+      if (!outcome || signal.aborted) return undefined;
+      if (outcome instanceof OffsetOutOfRangeError) throw outcome;
+      await onFetched(outcome);
+      nextOffset = outcome.nextOffset;
+      if (isLast(outcome)) return nextOffset;
+    }
+  } finally {
+    signal.removeEventListener('abort', onAbort);
+  }
 }
 
 /**
@@ -42,13 +54,7 @@ async function readNext(
  * an error from `onFetched`, rejects.
  */
 export async function follow(reader: Reader, options: FollowOptions, onFetched: OnFetched): Promise<void> {
-  // Any number of partitions may be followed under one signal, and each listens to it.
-  setMaxListeners(0, options.signal);
-  let fetched = await readNext(reader, options, options.offset);
-  while (fetched) {
-    await onFetched(fetched);
-    fetched = await readNext(reader, options, fetched.nextOffset);
-  }
+  await readUntil(reader, options, onFetched, () => false);
 }
 
 /**
@@ -60,12 +66,7 @@ export async function readToEnd(
   options: FollowOptions,
   onFetched: OnFetched,
 ): Promise<number> {
-  setMaxListeners(0, options.signal);
-  for (let { offset } = options; ; ) {
-    const fetched = await readNext(reader, options, offset);
-    if (!fetched) throw options.signal.reason;
-    await onFetched(fetched);
-    offset = fetched.nextOffset;
-    if (fetched.caughtUp) return offset;
-  }
+  const nextOffset = await readUntil(reader, options, onFetched, (fetched) => fetched.caughtUp);
+  if (nextOffset === undefined) throw options.signal.reason;
+  return nextOffset;
 }

@@ -270,11 +270,12 @@ describe('reader', () => {
     const first = await openTransaction(topic, [{ value: 'aborted 1' }]);
     const second = await openTransaction(topic, [{ value: 'aborted 2' }]);
     const third = await openTransaction(topic, [{ value: 'committed' }]);
-    await first.send({ topic, messages: [{ value: 'aborted 3' }] });
-    await first.abort();
-    await second.send({ topic, messages: [{ value: 'aborted 4' }] });
-    await appender.append(topic, 0, records('plain'));
+    await second.send({ topic, messages: [{ value: 'aborted 3' }] });
+    // The broker lists them in the order of their aborts, which here is not that of their starts.
     await second.abort();
+    await first.send({ topic, messages: [{ value: 'aborted 4' }] });
+    await appender.append(topic, 0, records('plain'));
+    await first.abort();
     await third.commit();
     expect(await readAll(topic)).toEqual(['committed', 'plain']);
     expect(await readAll(topic, { maxPartitionBytes: 1 })).toEqual(['committed', 'plain']);
