@@ -5,7 +5,6 @@ import { type ConfigTransaction, changeConfig } from '../../shared/database/chan
 import { CRS_NAMES } from '../../shared/geo/crs.ts';
 import { retireVersion } from '../../shared/jobs/stored-versions.ts';
 import { name } from '../../shared/model/primitives.ts';
-import { openStore } from '../../shared/storage/store.ts';
 import { type Api, noContent } from '../http/api.ts';
 import { pageOf, toPage } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
@@ -47,8 +46,7 @@ async function deleteCellTable(tx: ConfigTransaction): Promise<number> {
 }
 
 export function cellRoutes(api: Api, services: Services): void {
-  const { db, status } = services;
-  const store = openStore(services.settings.WEIR_STORAGE);
+  const { db, store, status } = services;
   const submit = acceptUploads(api, services, MAX_UPLOAD_BYTES);
 
   api.put(

@@ -1,6 +1,5 @@
 import { uploadOf } from '../../shared/jobs/job.ts';
 import { keepRunning, sleep } from '../../shared/runtime/retry.ts';
-import { openStore, type Store } from '../../shared/storage/store.ts';
 import { type Api, idParams, noContent } from '../http/api.ts';
 import { pageOf, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
@@ -11,7 +10,7 @@ import { sweepStorage } from './sweep-storage.ts';
 
 const SWEEP_INTERVAL_MS = 60_000;
 
-function keepSweeping(api: Api, { db, status, log }: Services, store: Store): void {
+function keepSweeping(api: Api, { db, store, status, log }: Services): void {
   const closing = new AbortController();
   const { signal } = closing;
   let sweeping: Promise<void> | undefined;
@@ -31,9 +30,8 @@ function keepSweeping(api: Api, { db, status, log }: Services, store: Store): vo
 }
 
 export function jobRoutes(api: Api, services: Services): void {
-  const { db } = services;
-  const store = openStore(services.settings.WEIR_STORAGE);
-  keepSweeping(api, services, store);
+  const { db, store } = services;
+  keepSweeping(api, services);
 
   api.get(
     '/v1/jobs',

@@ -6,7 +6,6 @@ import { changeConfig, lastChangeNumber } from '../../shared/database/change-con
 import { type JobKind, type JobRequest, uploadOf } from '../../shared/jobs/job.ts';
 import { JobQueues } from '../../shared/jobs/job-queue.ts';
 import { name, reportInputError } from '../../shared/model/primitives.ts';
-import { openStore } from '../../shared/storage/store.ts';
 import { checkEncoding } from '../../shared/tables/text-file.ts';
 import type { Api } from '../http/api.ts';
 import { Problem, unavailable, unreadableBody } from '../http/problem.ts';
@@ -67,8 +66,7 @@ async function* limited(request: FastifyRequest, maxBytes: number): AsyncIterabl
 
 /** Leaves every body in this scope unparsed, for `SubmitJob` to stream to storage. */
 export function acceptUploads(api: Api, services: Services, maxBytes: number): SubmitJob {
-  const { db, log } = services;
-  const store = openStore(services.settings.WEIR_STORAGE);
+  const { db, store, log } = services;
   const queues = new JobQueues(services.redis);
   api.addHook('onClose', () => queues.close());
   api.removeAllContentTypeParsers();

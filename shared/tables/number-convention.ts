@@ -15,7 +15,13 @@ const GROUPED = {
 const SPACED = /^[-+]?[1-9]\d{0,2}(?:[\u00a0\u202f]\d{3})+(?:[.,]\d+)?$/;
 const AMBIGUOUS = /^[-+]?[1-9]\d{0,2}[.,]\d{3}$/;
 
-const unspaced = (cell: string): string => (SPACED.test(cell) ? cell.replace(/\s/g, '') : cell);
+/** As an East Asian keyboard types them. */
+const FULL_WIDTH = /^[\d.０-９．－]+$/;
+
+function plainly(cell: string): string {
+  if (FULL_WIDTH.test(cell)) return cell.normalize('NFKC');
+  return SPACED.test(cell) ? cell.replace(/\s/g, '') : cell;
+}
 
 /**
  * How a table writes its numbers. `1,234` may be a thousand, a fraction or a list, so it is read as a number
@@ -30,7 +36,7 @@ export class NumberConvention {
   constructor(text: Part['text']) {
     const cells = (text?.sample ?? [])
       .flat()
-      .flatMap((cell) => (cell !== null && /[.,]/.test(cell) ? [unspaced(cell)] : []));
+      .flatMap((cell) => (cell !== null && /[.,]/.test(cell) ? [plainly(cell)] : []));
     const showsGroups = (mark: Mark): boolean =>
       cells.some((cell) => cell.includes(mark) && GROUPED[mark].test(cell));
     const shows = (mark: Mark): boolean =>
@@ -45,7 +51,7 @@ export class NumberConvention {
 
   decimalOf(cell: string): string | undefined {
     if (DIGITS.test(cell) || (this.#mark === '.' && DECIMAL['.'].test(cell))) return cell;
-    const text = unspaced(cell);
+    const text = plainly(cell);
     if (DIGITS.test(text)) return text;
     if (this.#mark === undefined) {
       if (DECIMAL['.'].test(text)) this.#mark = '.';

@@ -12,21 +12,20 @@ const SETTINGS = {
   autoinstall_known_extensions: 'false',
 };
 
-const isoTime = (timestamp: string): string => `replace(${timestamp}::VARCHAR, ' ', 'T')`;
-
 function textOf(column: string, type: DuckDBTypeId): string {
   switch (type) {
     case DuckDBTypeId.FLOAT:
     case DuckDBTypeId.DOUBLE:
-      // pandas stores a column of whole numbers that has gaps as doubles, with NaN in the gaps.
-      return `CASE WHEN NOT isnan(${column}) THEN regexp_replace(${column}::VARCHAR, '\\.0$', '') END`;
+      // pandas stores whole numbers that have gaps as doubles, with NaN in the gaps. `isnan` would miss those:
+      // DuckDB answers it from the file's statistics, which leave NaN out.
+      return `regexp_replace(${column}::VARCHAR, '\\.0$|^-?nan$', '')`;
     case DuckDBTypeId.TIMESTAMP:
     case DuckDBTypeId.TIMESTAMP_S:
     case DuckDBTypeId.TIMESTAMP_MS:
     case DuckDBTypeId.TIMESTAMP_NS:
-      return isoTime(column);
     case DuckDBTypeId.TIMESTAMP_TZ:
-      return `${isoTime(`make_timestamp(epoch_us(${column}))`)} || 'Z'`;
+    case DuckDBTypeId.TIMESTAMP_TZ_NS:
+      return `replace(replace(${column}::VARCHAR, ' ', 'T'), '+00', 'Z')`;
     case DuckDBTypeId.LIST:
     case DuckDBTypeId.ARRAY:
     case DuckDBTypeId.STRUCT:
@@ -40,7 +39,7 @@ function textOf(column: string, type: DuckDBTypeId): string {
 async function connect(): Promise<{ connection: DuckDBConnection; close(): void }> {
   const instance = await DuckDBInstance.create(':memory:', SETTINGS);
   const connection = await instance.connect();
-  // Times inside nested values are written in the session's zone.
+  // Instants are written in the session's zone.
   await connection.run("SET TimeZone = 'UTC'");
   return {
     connection,

@@ -1,5 +1,5 @@
 import { InputError } from '../input-error.ts';
-import type { Cell } from './table.ts';
+import { type Cell, toCell } from './table.ts';
 import { countLineEnds, MAX_ROW_LENGTH } from './text-file.ts';
 
 const TAB = 9;
@@ -7,6 +7,8 @@ const LF = 10;
 const CR = 13;
 const SPACE = 32;
 const QUOTE = 34;
+/** Files that were joined end to end have one in the middle. */
+const BYTE_ORDER_MARK = 0xfeff;
 const HIVE_NULL = '\\N';
 const UNFINISHED = -1;
 
@@ -86,9 +88,9 @@ export class RowSplitter {
         if (at === text.length) return UNFINISHED;
         value = text.slice(start, at);
       }
-      value = value.trim();
-      const isBlank = value.length === 0 || (value.length === 2 && value === HIVE_NULL);
-      row.push(isBlank ? null : value);
+      const cell = toCell(value);
+      const isBlank = cell === null || (cell.length === 2 && cell === HIVE_NULL);
+      row.push(isBlank ? null : cell);
       isEmpty &&= isBlank;
       at++;
     }
@@ -104,7 +106,7 @@ export class RowSplitter {
     let at = from;
     for (; at < text.length; at++) {
       const char = text.charCodeAt(at);
-      if ((char !== SPACE && char !== TAB) || char === this.#delimiter) break;
+      if ((char !== SPACE && char !== TAB && char !== BYTE_ORDER_MARK) || char === this.#delimiter) break;
     }
     return at;
   }

@@ -46,8 +46,11 @@ export interface Part {
 /** Where a row is, to begin a message. */
 export const placeOf = (batch: RowBatch, index: number): string => `${batch.unit} ${batch.lines[index]}`;
 
+/** Fixed-width exports pad with NULs. */
 export function toCell(text: string): Cell {
-  return text.trim() || null;
+  let end = text.length;
+  while (end > 0 && text.charCodeAt(end - 1) === 0) end--;
+  return (end < text.length ? text.slice(0, end) : text).trim() || null;
 }
 
 const MAX_QUOTED_LENGTH = 60;
