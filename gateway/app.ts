@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import jwt from '@fastify/jwt';
-import fastify, { type FastifyBaseLogger } from 'fastify';
+import fastify, { type FastifyBaseLogger, LogController } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { alarmRoutes } from './alarms/routes.ts';
 import { cellRoutes } from './cells/routes.ts';
@@ -45,7 +45,7 @@ export async function buildApp(services: Services): Promise<Api> {
   const api = fastify({
     loggerInstance: services.log as FastifyBaseLogger,
     // A request's URL can hold a subject.
-    disableRequestLogging: true,
+    logController: new LogController({ disableRequestLogging: true }),
     genReqId: () => randomUUID(),
     bodyLimit: MAX_BODY_BYTES,
     // Longer than any URL that Node accepts, so that the route's schema is what refuses a long id.

@@ -3,7 +3,7 @@ import { changeConfig } from '../../shared/database/change-config.ts';
 import { normalizeArea } from '../../shared/geo/area.ts';
 import { fenceBody } from '../../shared/model/fence.ts';
 import { currentCellTable } from '../cells/current-cell-table.ts';
-import { type Api, idParams, noContent } from '../http/api.ts';
+import { type Api, idParams, MAX_GEOMETRY_BODY_BYTES, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import { settledStatus } from '../http/saved.ts';
@@ -11,7 +11,6 @@ import type { Services } from '../services.ts';
 import { deleteFence, type FenceRow, saveFence } from './changes.ts';
 import { fenceView, viewFence } from './view.ts';
 
-const MAX_FENCE_BYTES = 32 * 2 ** 20;
 /** A page of large fences ends early, at about this much in storage. */
 const MAX_PAGE_STORED_BYTES = 4 * 2 ** 20;
 
@@ -28,7 +27,7 @@ export function fenceRoutes(api: Api, services: Services): void {
     '/v1/fences/:id',
     {
       config,
-      bodyLimit: MAX_FENCE_BYTES,
+      bodyLimit: MAX_GEOMETRY_BODY_BYTES,
       schema: {
         summary: 'Create or replace a fence',
         params: idParams,

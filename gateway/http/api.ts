@@ -18,6 +18,9 @@ export type Api = FastifyInstance<
   ZodTypeProvider
 >;
 
+/** For a body that can hold GeoJSON. */
+export const MAX_GEOMETRY_BODY_BYTES = 32 * 2 ** 20;
+
 export const idParams = z.strictObject({ id });
 
 export const noContent = z.undefined().meta({ type: 'null', description: 'Done' });

@@ -54,7 +54,9 @@ export class Publisher {
     const reader = kafka.openReader({ maxWaitMs: 10 });
     const from = { topic: TOPICS.config, partition: 0, offset: earliestOffset, signal, log };
     await readToEnd(reader, from, (fetched) =>
-      fetched.forEach((record) => this.#note(decodeConfigRecord(record))),
+      fetched.forEach((record) => {
+        this.#note(decodeConfigRecord(record));
+      }),
     ).finally(reader.close);
     const last = await lastChangeNumber(db);
     if (last < this.#published) {

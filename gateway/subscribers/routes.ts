@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { changeConfig } from '../../shared/database/change-config.ts';
 import { currentCellTable } from '../cells/current-cell-table.ts';
-import { type Api, idParams } from '../http/api.ts';
+import { type Api, idParams, MAX_GEOMETRY_BODY_BYTES } from '../http/api.ts';
 import { patchShape } from '../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { REMOVAL_RESPONSES, removalStatus } from '../provisioning/removal.ts';
@@ -38,6 +38,7 @@ export function subscriberRoutes(api: Api, services: Services): void {
     '/v1/subscribers',
     {
       config,
+      bodyLimit: MAX_GEOMETRY_BODY_BYTES,
       schema: { summary: 'Create a subscriber', body: subscriberBody, response: { 201: createdView } },
     },
     async ({ body }, reply) => {
@@ -76,6 +77,7 @@ export function subscriberRoutes(api: Api, services: Services): void {
     '/v1/subscribers/:id',
     {
       config,
+      bodyLimit: MAX_GEOMETRY_BODY_BYTES,
       schema: {
         summary: "Change a subscriber's grants or quotas with a JSON merge patch",
         params: idParams,

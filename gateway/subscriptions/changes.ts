@@ -28,8 +28,6 @@ type Patch = z.infer<typeof subscriptionPatch>;
 
 export interface SavedSubscription extends Saved<SubscriptionRow> {
   surroundings: Surroundings;
-  /** False if the provisioner has yet to create its topic. */
-  hasTopic: boolean;
 }
 
 export const topicOf = (owner: string, { channel, scenario }: Subscription): string =>
@@ -38,12 +36,13 @@ export const topicOf = (owner: string, { channel, scenario }: Subscription): str
 const endsInFuture = ({ endsAt }: Subscription): boolean =>
   endsAt !== undefined && Date.parse(endsAt) > Date.now();
 
+/** `hasTopic` is false if the provisioner has yet to create its topic. */
 export async function createSubscription(
   tx: ConfigTransaction,
   owner: string,
   id: string,
   body: Subscription,
-): Promise<SavedSubscription> {
+): Promise<SavedSubscription & { hasTopic: boolean }> {
   const surroundings = await loadSurroundings(tx, owner);
   const { subscriber, rulebook } = surroundings;
   const old = await findSubscription(tx, owner, id);
@@ -118,8 +117,8 @@ export async function patchSubscription(
   const isEdited = !isSameJson(old.body, body);
   if (isEdited || resumes) await requireAllowed(tx, subscriber, rulebook, body);
   const topic = topicOf(owner, body);
-  const outcome = { isNew: false, surroundings, hasTopic: await claimTopic(tx, subscriber, topic) };
-  if (!isEdited && state === old.state) return { ...outcome, value: old };
+  await claimTopic(tx, subscriber, topic);
+  if (!isEdited && state === old.state) return { value: old, isNew: false, surroundings };
 
   const draft = {
     ...old,
@@ -133,7 +132,7 @@ export async function patchSubscription(
     draft.reason = resumes ? null : 'its subscriber paused it';
   }
   const { row, change } = await writeSubscription(tx, draft, resumes);
-  return { ...outcome, value: row, change };
+  return { value: row, isNew: false, change, surroundings };
 }
 
 export async function deleteSubscription(tx: ConfigTransaction, owner: string, id: string): Promise<number> {

@@ -15,16 +15,16 @@ function leavesOf(shape: Shape): [path: string, type: FieldType][] {
   );
 }
 
-/** Refuses a pattern, the body's member `name`, that reads what `shape` lacks. `{}` is no filter. */
-export function checkPattern(name: string, pattern: JsonObject | undefined, shape: Shape): void {
-  if (pattern === undefined || Object.keys(pattern).length === 0) return;
+/** Gives the type at a filter's path, whose dotted keys are split, or undefined if `shape` has no such member. */
+export function typesIn(shape: Shape): (path: readonly string[]) => FieldType | undefined {
   const types = new Map(leavesOf(shape));
   const isInsideJson = (path: readonly string[]): boolean =>
     path.some((_, depth) => types.get(path.slice(0, depth).join('.')) === 'json');
-  checkMember([name], () =>
-    checkFilter(
-      parseFilter(pattern),
-      (path) => types.get(path.join('.')) ?? (isInsideJson(path) ? 'json' : undefined),
-    ),
-  );
+  return (path) => types.get(path.join('.')) ?? (isInsideJson(path) ? 'json' : undefined);
+}
+
+/** Refuses a pattern, the body's member `name`, that reads what `shape` lacks. `{}` is no filter. */
+export function checkPattern(name: string, pattern: JsonObject | undefined, shape: Shape): void {
+  if (pattern === undefined || Object.keys(pattern).length === 0) return;
+  checkMember([name], () => checkFilter(parseFilter(pattern), typesIn(shape)));
 }

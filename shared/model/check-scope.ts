@@ -1,7 +1,10 @@
 import type { TagType } from '../config/change.ts';
+import { checkFilter } from '../filter/check-paths.ts';
 import { type Condition, conditionsOf, parseFilter } from '../filter/filter.ts';
 import { InputError } from '../input-error.ts';
 import type { JsonObject } from '../json.ts';
+import { type Shape, typesIn } from './check-pattern.ts';
+import type { Source } from './source.ts';
 
 function conditionsOfScope(scope: JsonObject | undefined): Condition[] {
   if (scope === undefined || Object.keys(scope).length === 0) return [];
@@ -17,9 +20,31 @@ export function checkScope(scope: JsonObject | undefined): void {
   }
 }
 
-/** False if the scope tests a tag that does not exist: an exclusion by that tag would keep nobody out. */
-export function scopeHasItsTags(scope: JsonObject | undefined, tags: ReadonlyMap<string, TagType>): boolean {
-  return conditionsOfScope(scope).every(
-    ({ path: [root, ...name] }) => root !== 'tags' || tags.has(name.join('.')),
+/**
+ * False if an exclusion in the scope could keep nobody out: it tests a tag that does not exist, has values
+ * of the wrong type, or is a `none-of` on a field that this source lacks. Other tests of such a field are
+ * how one scope spans several sources.
+ */
+export function scopeFits(
+  scope: JsonObject | undefined,
+  source: Source,
+  tags: ReadonlyMap<string, TagType>,
+): boolean {
+  const conditions = conditionsOfScope(scope);
+  if (conditions.length === 0) return true;
+  const typeAt = typesIn(
+    new Map<string, Shape>([
+      ['event', new Map(Object.entries(source.fields))],
+      ['tags', tags],
+    ]),
   );
+  const mustResolve = ({ path, tests }: Condition): boolean =>
+    path[0] === 'tags' || typeAt(path) !== undefined || tests.some(({ kind }) => kind === 'none-of');
+  try {
+    checkFilter({ patterns: conditions.filter(mustResolve) }, typeAt);
+    return true;
+  } catch (error) {
+    if (error instanceof InputError) return false;
+    throw error;
+  }
 }

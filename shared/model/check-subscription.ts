@@ -1,6 +1,6 @@
 import { InputError } from '../input-error.ts';
 import { checkPattern } from './check-pattern.ts';
-import { scopeHasItsTags } from './check-scope.ts';
+import { scopeFits } from './check-scope.ts';
 import { type MatchView, matchShape } from './match-schema.ts';
 import { type Scenario, type ScenarioKind, watchedField } from './scenario.ts';
 import { grantedFields, isGranted } from './subscriber.ts';
@@ -38,9 +38,6 @@ function checkTags({ tags: wanted, params: { value } }: Subscription, { tags, gr
     if (tags.get(value.tag) !== 'number')
       throw new InputError('must be a number tag', ['params', 'value', 'tag']);
   }
-  if (!scopeHasItsTags(grants.scope, tags)) {
-    throw new InputError("the subscriber's scope tests a tag that is not loaded: ask an admin");
-  }
 }
 
 /** Throws an InputError if the subscription does not fit its scenario, fences, tags and grants. */
@@ -58,6 +55,13 @@ export function checkSubscription(subscription: Subscription, context: Subscript
       throw new InputError(`there is no fence "${fence}"`, ['params', 'fences', index]);
   }
   checkTags(subscription, context);
+  if (!scopeFits(grants.scope, source, context.tags)) {
+    // No detail: a scope may name what the subscriber is not granted.
+    throw new InputError(
+      "the subscriber's scope does not fit this scenario's source and the tags that are loaded",
+      ['scenario'],
+    );
+  }
   checkPattern('filter', subscription.filter, matchShape(scenario, context));
   if (subscription.includePresent && !KINDS_WITH_PRESENT.includes(scenario.kind)) {
     throw new InputError('is only for enter, dwell and threshold scenarios', ['includePresent']);

@@ -1,0 +1,142 @@
+import { describe, expect, test } from 'vitest';
+import { InputError } from '../input-error.ts';
+import { checkScenario } from './check-scenario.ts';
+import { checkSubscription } from './check-subscription.ts';
+import { scenarioBody } from './scenario.ts';
+import { sourceBody } from './source.ts';
+import { grantsBody } from './subscriber.ts';
+import { subscriptionBody } from './subscription.ts';
+
+const source = sourceBody.parse({
+  topics: ['t'],
+  subject: 'user.msisdn',
+  time: 'ts',
+  cell: 'cell',
+  fields: {
+    rat: 'string',
+    bytes: 'number',
+    imsi: 'string',
+    'radio.band': 'number',
+    user: 'json',
+    extra: 'json',
+  },
+  identifying: ['imsi'],
+});
+const tags = new Map([
+  ['age', 'number'],
+  ['segment', 'string'],
+  ['income', 'number'],
+]);
+
+const KINDS = {
+  enter: [{}, { fences: ['lake'] }],
+  dwell: [{}, { fences: ['lake'], seconds: 1 }],
+  exit: [{}, { fences: ['lake'] }],
+  event: [{}, {}],
+  change: [{ field: 'rat' }, {}],
+  threshold: [{ field: 'bytes', direction: 'above' }, { value: 1 }],
+  total: [{ field: 'bytes', period: 'day' }, { value: 1 }],
+  absence: [{}, { seconds: 1 }],
+};
+
+const scenarioOf = (kind, more) => scenarioBody.parse({ source: 's', kind, ...KINDS[kind][0], ...more });
+
+function errorOf(check) {
+  try {
+    check();
+  } catch (error) {
+    if (error instanceof InputError) return error;
+    throw error;
+  }
+}
+
+function subscribe(kind, more, grants) {
+  const subscription = subscriptionBody.parse({ scenario: 'x', params: KINDS[kind][1], ...more });
+  const context = {
+    scenario: scenarioOf(kind),
+    source,
+    tags,
+    grants: grantsBody.parse({ scenarios: '*', tags: ['age', 'segment'], ...grants }),
+    hasFence: (id) => id === 'lake',
+  };
+  return errorOf(() => checkSubscription(subscription, context));
+}
+const refusedAt = (...call) => subscribe(...call)?.path.join('/');
+const kindsAccepting = (more, grants) => Object.keys(KINDS).filter((kind) => !subscribe(kind, more, grants));
+
+describe('checkSubscription', () => {
+  test.each([
+    [{}, Object.keys(KINDS)],
+    [{ filter: {} }, Object.keys(KINDS)],
+    [
+      { filter: { event: { 'radio.band': [1], radio: { band: [2] }, extra: { deep: ['x'] } } } },
+      Object.keys(KINDS),
+    ],
+    [{ filter: { fence: ['lake'], visit: { alreadyInside: [true] } } }, ['enter', 'dwell', 'exit']],
+    [{ filter: { visit: { reason: ['left'] } } }, ['exit']],
+    [{ filter: { previous: { rat: ['4G'] } } }, ['change']],
+    [{ filter: { previous: { bytes: [1] } } }, ['threshold']],
+    [{ filter: { total: [{ numeric: ['>', 1] }] } }, ['total']],
+    [{ includePresent: true }, ['enter', 'dwell', 'threshold']],
+    [{ params: { seconds: 1 } }, ['absence']],
+    [{ params: { value: { tag: 'age' } } }, ['threshold', 'total']],
+  ])('%j suits %j', (more, kinds) => expect(kindsAccepting(more)).toEqual(kinds));
+
+  test.each([
+    ['dwell', { params: { fences: ['lake'] } }, 'params/seconds'],
+    ['event', { params: { value: 1 } }, 'params/value'],
+    ['enter', { params: { fences: ['lake', 'sea'] } }, 'params/fences/1'],
+    ['total', { params: { value: { tag: 'segment' } } }, 'params/value/tag'],
+    ['event', { filter: { event: { user: { msisdn: ['1'] } } } }, 'filter/event/user/msisdn'],
+    ['event', { filter: { event: { rat: { deeper: ['1'] } } } }, 'filter/event/rat/deeper'],
+    ['event', { filter: { tags: { age: ['18'] } } }, 'filter/tags/age'],
+    ['event', { startsAt: '2026-01-01T08:00:00+08:00', endsAt: '2026-01-01T00:00:00Z' }, 'endsAt'],
+  ])('%s with %j is refused at %s', (kind, more, path) => expect(refusedAt(kind, more)).toBe(path));
+
+  test.each([
+    ['income', (tag) => ({ tags: [tag] })],
+    ['income', (tag) => ({ params: { value: { tag } } })],
+    ['income', (tag) => ({ filter: { tags: { [tag]: ['wrong type'] } } })],
+    ['imsi', (field) => ({ filter: { event: { [field]: [1] } } })],
+  ])('%s, which is not granted, looks unknown', (name, use) => {
+    expect(subscribe('total', use(name)).message).toBe(subscribe('total', use('constructor')).message);
+  });
+
+  test('plain ids open identifying fields', () => {
+    expect(
+      refusedAt('event', { filter: { event: { imsi: ['1'] } } }, { subjectIds: 'plain' }),
+    ).toBeUndefined();
+  });
+
+  test('no scenario may follow a field that is not granted', () => {
+    expect(kindsAccepting({}, { fields: [] })).toEqual(['enter', 'dwell', 'exit', 'event', 'absence']);
+  });
+
+  test.each([
+    [{ tags: { income: [{ 'none-of': [1] }] }, event: { imsi: [{ prefix: '460' }] } }, undefined],
+    [{ $or: [{ event: { rat: ['5G'] } }, { event: { elsewhere: ['5G'] } }] }, undefined],
+    [{ tags: { incme: [{ exists: false }] } }, 'scenario'],
+    [{ tags: { income: [{ 'none-of': ['1'] }] } }, 'scenario'],
+    [{ event: { elsewhere: [{ 'none-of': ['x'] }] } }, 'scenario'],
+  ])('a scope must not fail open: %j', (scope, path) => expect(refusedAt('event', {}, { scope })).toBe(path));
+});
+
+describe('checkScenario', () => {
+  const refused = (kind, more, on = source) =>
+    errorOf(() => checkScenario(scenarioOf(kind, more), { source: on, tags }))?.path.join('/');
+
+  test.each(Object.keys(KINDS))('%s may filter on every field and tag', (kind) => {
+    expect(refused(kind, { filter: { event: { imsi: ['1'] }, tags: { income: [1] } } })).toBeUndefined();
+  });
+
+  test.each([
+    ['change', { field: 'toString' }, 'field'],
+    ['threshold', { field: 'rat' }, 'field'],
+    ['total', { field: 'extra' }, 'field'],
+    ['event', { where: { tags: { age: [1] } } }, 'where/tags/age'],
+    ['event', { filter: { total: [1] } }, 'filter/total'],
+  ])('%s with %j is refused at %s', (kind, more, path) => expect(refused(kind, more)).toBe(path));
+
+  test('visits need a position', () =>
+    expect(refused('exit', {}, { ...source, cell: undefined })).toBe('source'));
+});

@@ -1,0 +1,186 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { configTables } from '../../infra/migrations/0001-config.ts';
+import { migrate } from '../../infra/migrations/migrate.ts';
+import { lastChangeNumber } from '../../shared/database/change-config.ts';
+import { type Database, openDatabase } from '../../shared/database/database.ts';
+import type { KafkaClient } from '../../shared/kafka/client.ts';
+import { login } from '../support/api.ts';
+import {
+  eventually,
+  openKafka,
+  readConfigTopic,
+  startGateway,
+  startProxy,
+  type TestGateway,
+} from '../support/gateway.ts';
+import { startServers, type TestServers } from '../support/servers.ts';
+
+const SOURCE = { topics: ['signalling'], subject: 'msisdn', time: 'ts' };
+
+let servers: TestServers;
+let proxies: Record<string, Awaited<ReturnType<typeof startProxy>>>;
+let gateway: TestGateway;
+let second: TestGateway;
+let db: Database;
+let kafka: KafkaClient;
+
+beforeAll(async () => {
+  servers = await startServers();
+  const { env } = servers;
+  proxies = {
+    postgres: await startProxy(env.WEIR_POSTGRES_URL),
+    redis: await startProxy(env.WEIR_REDIS_URL),
+  };
+  // Both at once, on an empty database and an empty Kafka.
+  [gateway, second] = await Promise.all([
+    startGateway({ ...env, WEIR_POSTGRES_URL: proxies.postgres.url, WEIR_REDIS_URL: proxies.redis.url }),
+    startGateway(env),
+  ]);
+  db = openDatabase(env.WEIR_POSTGRES_URL);
+  kafka = openKafka(env);
+  await gateway.admin.put('/v1/sources/signalling', SOURCE);
+  await gateway.admin.put('/v1/scenarios/any-event', { source: 'signalling', kind: 'event' });
+});
+
+afterAll(async () => {
+  await Promise.all([gateway?.stop(), second?.stop(), db?.close(), kafka?.close()]);
+  for (const proxy of Object.values(proxies ?? {})) proxy.close();
+  await servers?.stop();
+});
+
+const subscribe = (client, id, channel) =>
+  client.post('/v1/subscriptions', { id, scenario: 'any-event', channel });
+const statusesOf = async (calls) => (await Promise.all(calls)).map(({ status }) => status).sort();
+
+function expectUnavailable({ status, body, headers }, server) {
+  expect([status, body.code, headers.get('retry-after')]).toEqual([503, 'unavailable', '1']);
+  expect(body.detail).toContain(server);
+}
+
+async function untilAllPublished() {
+  const last = await lastChangeNumber(db);
+  await eventually(async () => expect(await readConfigTopic(kafka)).toHaveLength(last));
+}
+
+describe('starting', () => {
+  test('the shard count is fixed: another is refused, and none takes the one in force', async () => {
+    await expect(startGateway({ ...servers.env, WEIR_SHARDS: '5' })).rejects.toThrow(/set up with 2 shards/);
+    await (await startGateway({ ...servers.env, WEIR_SHARDS: undefined })).stop();
+    expect(await db.query('SELECT shard_count FROM cluster')).toEqual([{ shard_count: 2 }]);
+  });
+
+  test('the first migration makes the tables of its golden sample', async () => {
+    const tables = [...configTables.matchAll(/CREATE TABLE (\w+)/g)].map(([, table]) => table);
+    const columns = await db.query(
+      `SELECT table_name || '.' || column_name || ' ' || udt_name || CASE is_nullable WHEN 'NO' THEN ' not null' ELSE '' END AS line
+       FROM information_schema.columns WHERE table_name = ANY($1) ORDER BY table_name, ordinal_position`,
+      [tables],
+    );
+    await expect(columns.map(({ line }) => `${line}\n`).join('')).toMatchFileSnapshot(
+      '../golden/sql/0001-config.txt',
+    );
+  });
+
+  test('a database from a newer Weir is refused', async () => {
+    await db.query("INSERT INTO migrations VALUES ('9999-future', '2999-01-01T00:00:00.000Z')");
+    await expect(migrate(servers.env.WEIR_POSTGRES_URL)).rejects.toThrow(/9999-future.*upgrade Weir/);
+    await db.query("DELETE FROM migrations WHERE name = '9999-future'");
+  });
+});
+
+describe('two gateways', () => {
+  test('keep a quota between them', async () => {
+    const here = await gateway.subscriber('counted', { scenarios: '*' }, { subscriptions: 3 });
+    const clients = [here, await login(second.url, here.account)];
+    const calls = Array.from({ length: 12 }, (_, i) => subscribe(clients[i % 2], `s${i}`, `channel-${i}`));
+    expect(await statusesOf(calls)).toEqual([...Array(3).fill(201), ...Array(9).fill(403)]);
+    expect(
+      (await kafka.admin.listTopics()).filter((topic) => topic.startsWith('weir.out.counted.')),
+    ).toHaveLength(3);
+  });
+
+  test('give an id to one caller only, and share a rate limit', async () => {
+    const body = { id: 'raced', quotas: { requestsPerMinute: 3 } };
+    const calls = [gateway, second].map(({ admin }) => admin.post('/v1/subscribers', body));
+    expect(await statusesOf(calls)).toEqual([201, 409]);
+    const account = (await Promise.all(calls)).find(({ status }) => status === 201).body;
+    const clients = [await login(gateway.url, account), await login(second.url, account)];
+    const statuses = [];
+    for (const client of [...clients, ...clients]) statuses.push((await client.get('/v1/fences')).status);
+    expect(statuses).toEqual([200, 200, 200, 429]);
+  });
+});
+
+describe('provisioning heals', () => {
+  test('a deleted topic, removed ACLs, and a topic that was never made', async () => {
+    const { topic } = (await subscribe(await gateway.subscriber('healed'), 's')).body.delivery;
+    await db.query("INSERT INTO delivery_topics VALUES ('weir.out.healed.half-made', 'healed', 'creating')");
+    await eventually(async () =>
+      expect(await kafka.admin.listTopics()).toContain('weir.out.healed.half-made'),
+    );
+    await kafka.admin.deleteTopics([topic]);
+    await eventually(async () => expect(await kafka.admin.listTopics()).toContain(topic));
+    await kafka.admin.removeAcls('User:subscriber.healed');
+    await eventually(async () =>
+      expect(await kafka.admin.listAcls('User:subscriber.healed')).toHaveLength(2),
+    );
+  });
+});
+
+describe('outages', () => {
+  test('without Redis, requests pass unlimited, and the limit returns with it', async () => {
+    const limited = await gateway.subscriber('limited', {}, { requestsPerMinute: 0 });
+    const read = async () => (await limited.get('/v1/fences')).status;
+    expect(await read()).toBe(429);
+    proxies.redis.freeze();
+    expect(await read()).toBe(200);
+    proxies.redis.cut();
+    expect(await read()).toBe(200);
+    await eventually(async () => expect((await limited.get('/readyz')).body).toEqual({ status: 'degraded' }));
+    proxies.redis.restore();
+    await eventually(async () => expect(await read()).toBe(429));
+  });
+
+  test('without PostgreSQL, it answers 503 and then recovers', async () => {
+    const shop = await gateway.subscriber('patient');
+    proxies.postgres.cut();
+    for (const answer of [
+      await shop.get('/readyz'),
+      await subscribe(shop, 's'),
+      await gateway.admin.put('/v1/sources/x', SOURCE),
+    ]) {
+      expectUnavailable(answer, 'PostgreSQL');
+    }
+    expect((await shop.get('/healthz')).status).toBe(200);
+    proxies.postgres.restore();
+    expect((await subscribe(shop, 's')).status).toBe(201);
+    await untilAllPublished();
+  });
+
+  test('without Kafka, what needs it is refused whole, and the rest is carried out later', async () => {
+    const [shop, leaver] = [await gateway.subscriber('waiting'), await gateway.subscriber('leaver')];
+    const { topic } = (await subscribe(leaver, 's')).body.delivery;
+    const { admin } = gateway;
+    const restarted = servers.restart('kafka');
+    await eventually(async () => expectUnavailable(await admin.get('/readyz'), 'Kafka'));
+    const [deleted, scenario, ...refused] = await Promise.all([
+      admin.delete('/v1/subscribers/leaver'),
+      admin.put('/v1/scenarios/meanwhile', { source: 'signalling', kind: 'absence' }),
+      subscribe(shop, 's'),
+      admin.post('/v1/subscribers', { id: 'late' }),
+      admin.put('/v1/sources/late', SOURCE),
+    ]);
+    for (const answer of refused) expectUnavailable(answer, 'Kafka');
+    expect([deleted.status, scenario.status, (await leaver.get('/v1/fences')).status]).toEqual([
+      202, 201, 401,
+    ]);
+
+    await restarted;
+    await eventually(async () => expect((await admin.get('/readyz')).status).toBe(200));
+    expect((await shop.get('/v1/subscriptions')).body.items).toEqual([]);
+    await gateway.subscriber('late');
+    await eventually(async () => expect(await kafka.admin.listTopics()).not.toContain(topic));
+    expect(await kafka.admin.listAcls('User:subscriber.leaver')).toEqual([]);
+    await untilAllPublished();
+  });
+});
