@@ -10,7 +10,7 @@ import { pageOf, toPage } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { numberedPageQuery } from '../jobs/numbered-page.ts';
 import { refuseWhileLoading } from '../jobs/unfinished.ts';
-import { acceptedJob, acceptUploads, columnName, fileQuery, TABLE_BODY } from '../jobs/uploads.ts';
+import { acceptedJob, acceptUploads, columnName, fileQuery, tableUpload } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
 import { currentCellTable } from './current-cell-table.ts';
 
@@ -55,7 +55,7 @@ export function cellRoutes(api: Api, services: Services): void {
       config: { access: 'admin' },
       schema: {
         summary: 'Replace the table of cells',
-        description: TABLE_BODY,
+        ...tableUpload,
         querystring: loadQuery,
         response: { 202: acceptedJob },
       },

@@ -11,8 +11,13 @@ import type { Api } from '../http/api.ts';
 import { Problem, unavailable, unreadableBody } from '../http/problem.ts';
 import type { Services } from '../services.ts';
 
-export const TABLE_BODY =
-  'The body is the file itself, under any Content-Type: CSV, TSV or JSON Lines (gzipped or not), xlsx or Parquet.';
+/** Part of a route's schema, for OpenAPI only: the body never passes through validation. */
+export const tableUpload = {
+  description:
+    'The body is the file itself, under any Content-Type: CSV, TSV or JSON Lines (gzipped or not), xlsx or Parquet.',
+  consumes: ['application/octet-stream'],
+  body: z.unknown().meta({ type: 'string', format: 'binary' }),
+};
 
 export const columnName = z.string().trim().normalize().pipe(name);
 

@@ -8,7 +8,7 @@ import { type Api, idParams, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { refuseWhileLoading } from '../jobs/unfinished.ts';
-import { acceptedJob, acceptUploads, columnName, fileQuery, TABLE_BODY } from '../jobs/uploads.ts';
+import { acceptedJob, acceptUploads, columnName, fileQuery, tableUpload } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
 import { tagRoutes, tagView } from './tag-routes.ts';
 
@@ -74,7 +74,7 @@ export function tagSetRoutes(api: Api, services: Services): void {
       config: { access: 'admin' },
       schema: {
         summary: 'Replace a tag set, whole or not at all',
-        description: TABLE_BODY,
+        ...tableUpload,
         params: idParams,
         querystring: loadQuery,
         response: { 202: acceptedJob },
