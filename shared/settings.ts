@@ -46,6 +46,9 @@ export const matcherSettings = z.object({
   ...common,
   WEIR_STATE_DIR: z.string().min(1).describe("This matcher's own directory for RocksDB"),
   WEIR_PACK_WINDOW_MS: milliseconds(50).describe('The longest that intake gathers events before sending'),
+  WEIR_MAX_EVENTS_AHEAD: count(50_000, 2 ** 31).describe(
+    'How far a partition is read beyond the slowest one',
+  ),
   WEIR_CHECKPOINT_INTERVAL_MS: milliseconds(10_000),
   WEIR_SESSION_TIMEOUT_MS: milliseconds(8000).describe("How long until a silent matcher's work moves"),
 });

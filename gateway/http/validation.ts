@@ -1,37 +1,15 @@
 import type { z } from 'zod';
-import { InputError, type InputPath } from '../../shared/input-error.ts';
+import { InputError } from '../../shared/input-error.ts';
+import { parseBody } from '../../shared/model/parse-body.ts';
 import type { Api } from './api.ts';
 import { invalidRequest, unreadableBody } from './problem.ts';
 
 /** Deeper documents could overflow the stack of whatever walks them. */
 const MAX_JSON_DEPTH = 100;
 
-function fieldErrors(issue: z.core.$ZodIssue): { path: InputPath; message: string }[] {
-  const path = issue.path as InputPath;
-  if (issue.code === 'unrecognized_keys') {
-    return issue.keys.map((key) => ({ path: [...path, key], message: 'is not a known key' }));
-  }
-  if (issue.code === 'invalid_key') return [{ path, message: issue.issues[0].message }];
-  if (issue.code === 'invalid_union' && issue.errors.length > 0) {
-    // A branch that got past the value's type is the one that the user meant.
-    const isMismatch = ({ code, path }: z.core.$ZodIssue): boolean =>
-      path.length === 0 && (code === 'invalid_type' || code === 'invalid_value');
-    const meant = issue.errors.find((branch) => !branch.some(isMismatch));
-    if (!meant) return [{ path, message: issue.errors.map(([first]) => first.message).join('; or ') }];
-    return meant.flatMap(fieldErrors).map((error) => ({ ...error, path: [...path, ...error.path] }));
-  }
-  return [{ path, message: issue.message }];
-}
-
-const wording: z.core.ParseContext<z.core.$ZodIssue> = {
-  error: (issue) => (issue.code === 'invalid_type' && issue.input === undefined ? 'is required' : undefined),
-};
-
 /** Returns the parsed value, or throws a 422 that names every bad field. */
 export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
-  const result = schema.safeParse(value, wording);
-  if (result.success) return result.data;
-  throw invalidRequest(result.error.issues.flatMap(fieldErrors));
+  return parseBody(schema, value, invalidRequest);
 }
 
 function refuseUnstorable(value: unknown, path: (string | number)[]): void {

@@ -10,7 +10,7 @@ import { loadRulebook } from '../scenarios/rulebook.ts';
 import type { TopicEnds } from './topic-ends.ts';
 
 /**
- * Only a topic that is new to the source takes its present end. One that did not exist when it was added
+ * Only a topic that is new to the source takes its present start or end. One that did not exist when it was added
  * keeps having no offsets, since all that it will ever hold came later.
  */
 function startOffsetsOf(
@@ -18,10 +18,12 @@ function startOffsetsOf(
   old: SourceConfig | undefined,
   ends: TopicEnds,
 ): SourceConfig['startOffsets'] {
-  if (body.startFrom === 'earliest') return [];
+  const side = body.startFrom === 'earliest' ? 'earliestOffset' : 'endOffset';
   const kept = new Map(old?.startOffsets);
   return body.topics.flatMap((topic) => {
-    const offsets = (old?.body.topics.includes(topic) ? kept : ends).get(topic);
+    const offsets = old?.body.topics.includes(topic)
+      ? kept.get(topic)
+      : ends.get(topic)?.map((each) => each[side]);
     return offsets ? [[topic, offsets]] : [];
   });
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isJsonObject } from '../json.ts';
-import { description, distinctList, name, timeZone } from './primitives.ts';
+import { compileTimeFormat } from '../sources/time-format.ts';
+import { description, distinctList, name, reportInputError, timeZone } from './primitives.ts';
 
 export const fieldType = z.enum(['string', 'number', 'boolean', 'json']);
 export type FieldType = z.infer<typeof fieldType>;
@@ -52,6 +53,7 @@ export const sourceBody = z
     if (source.cell !== undefined && source.lon !== undefined) {
       refuse('a position is either cell, or lon and lat', 'cell');
     }
+    reportInputError(context, () => compileTimeFormat(source.timeFormat, source.timeZone));
     source.identifying.forEach((field, index) => {
       if (!Object.hasOwn(source.fields ?? {}, field))
         refuse(`"${field}" is not in fields`, 'identifying', index);

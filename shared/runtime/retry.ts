@@ -1,5 +1,5 @@
-import { setTimeout as wait } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import { Condition } from './condition.ts';
 
 const FIRST_BACKOFF_MS = 50;
 const MAX_BACKOFF_MS = 2000;
@@ -11,7 +11,7 @@ export function backoffMs(failures: number): number {
 
 /** Waits, or returns early when `signal` aborts. */
 export async function sleep(durationMs: number, signal?: AbortSignal): Promise<void> {
-  await wait(durationMs, undefined, { signal }).catch(() => {});
+  await new Condition().until(() => false, signal, durationMs);
 }
 
 export interface RetryOptions {
@@ -19,7 +19,6 @@ export interface RetryOptions {
   what: string;
   signal: AbortSignal;
   log: Pick<Logger, 'warn'>;
-  sleep?: typeof sleep;
 }
 
 /** Runs `attempt` until it succeeds. Rejects only when `signal` aborts. */
@@ -34,7 +33,7 @@ export async function retry<T>(options: RetryOptions, attempt: () => Promise<T>)
       if ((failures & (failures - 1)) === 0) {
         options.log.warn({ failures, cause: String(error) }, `could not ${options.what}; retrying`);
       }
-      await (options.sleep ?? sleep)(backoffMs(failures), options.signal);
+      await sleep(backoffMs(failures), options.signal);
     }
   }
 }

@@ -2,7 +2,7 @@
  * The entries of a shard's log. Each starts with the format's version and its type:
  *
  *     version u8 | 1 | a pack of events (see the matcher's pack format)
- *     version u8 | 2 | source serial u32 | clock f64 | stalled-at f64
+ *     version u8 | 2 | source serial u32 | config number f64 | clock f64 | stalled-at f64
  *     version u8 | 3 | config number f64
  */
 import { checkFormatVersion } from '../format-version.ts';
@@ -14,6 +14,8 @@ const MARKER_ENTRY = 3;
 
 export interface ClockAdvance {
   sourceSerial: number;
+  /** The change that defined the source. A shard must have that config first. */
+  configNumber: number;
   /** Every event earlier than this that was not late is already in the log. */
   clockMs: number;
   /** Null while the source flows; while it is stalled, the wall clock when this was written. */
@@ -26,11 +28,12 @@ export type Entry =
   | { type: 'marker'; configNumber: number };
 
 export function encodeClock(advance: ClockAdvance): Buffer {
-  const bytes = Buffer.alloc(22);
+  const bytes = Buffer.alloc(30);
   bytes.set([SHARD_LOG_VERSION, CLOCK_ENTRY]);
   bytes.writeUInt32LE(advance.sourceSerial, 2);
-  bytes.writeDoubleLE(advance.clockMs, 6);
-  bytes.writeDoubleLE(advance.stalledAtMs ?? -1, 14);
+  bytes.writeDoubleLE(advance.configNumber, 6);
+  bytes.writeDoubleLE(advance.clockMs, 14);
+  bytes.writeDoubleLE(advance.stalledAtMs ?? -1, 22);
   return bytes;
 }
 
@@ -48,11 +51,12 @@ export function decodeEntry(bytes: Buffer): Entry {
     case PACK_ENTRY:
       return { type: 'pack', body: bytes.subarray(2) };
     case CLOCK_ENTRY: {
-      const stalledAtMs = bytes.readDoubleLE(14);
+      const stalledAtMs = bytes.readDoubleLE(22);
       return {
         type: 'clock',
         sourceSerial: bytes.readUInt32LE(2),
-        clockMs: bytes.readDoubleLE(6),
+        configNumber: bytes.readDoubleLE(6),
+        clockMs: bytes.readDoubleLE(14),
         stalledAtMs: stalledAtMs < 0 ? null : stalledAtMs,
       };
     }

@@ -1,0 +1,48 @@
+import { type Lane, laneKey } from './event.ts';
+
+export interface RepeatMark extends Lane {
+  /** Every record of this lane below this offset has reached the shard. */
+  nextOffset: number;
+}
+
+/**
+ * Tells an event that intake sent again from a new one. Intake sends each lane to each shard in offset order,
+ * without gaps, and never splits a record between packs; so one offset a lane is all there is to remember.
+ */
+export class RepeatMarks {
+  private readonly marks = new Map<string, RepeatMark>();
+  private lane: Lane | null = null;
+  /** The mark of `lane`, or null if its epoch is over. */
+  private mark: RepeatMark | null = null;
+  private acceptedOffset = -1;
+
+  constructor(marks: readonly RepeatMark[] = []) {
+    for (const mark of marks) this.marks.set(laneKey(mark), mark);
+  }
+
+  /** `lane` is the pack reader's own object: it is the same for a run of events within one pack. */
+  accept(lane: Lane, offset: number): boolean {
+    if (lane !== this.lane) this.enter(lane);
+    if (this.mark === null) return false;
+    // The later events of a record that holds several share the offset of the one just accepted.
+    if (offset < this.mark.nextOffset) return offset === this.acceptedOffset;
+    this.mark.nextOffset = offset + 1;
+    this.acceptedOffset = offset;
+    return true;
+  }
+
+  list(): RepeatMark[] {
+    return [...this.marks.values()];
+  }
+
+  private enter(lane: Lane): void {
+    let mark = this.marks.get(laneKey(lane));
+    if (mark === undefined || mark.epoch < lane.epoch) {
+      mark = { ...lane, nextOffset: 0 };
+      this.marks.set(laneKey(lane), mark);
+    }
+    this.lane = lane;
+    this.mark = mark.epoch === lane.epoch ? mark : null;
+    this.acceptedOffset = -1;
+  }
+}

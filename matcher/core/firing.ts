@@ -1,0 +1,88 @@
+import { type FieldValue, LazyObject } from '../../shared/filter/evaluate.ts';
+import type { JsonObject } from '../../shared/json.ts';
+import { type EventFields, NO_FIELDS } from './events/event-fields.ts';
+import type { MatchData } from './match.ts';
+import type { Rule } from './rules/rule.ts';
+import { SubjectTags } from './rules/subject-tags.ts';
+
+/** Within one instant: timers fire before events, and dwell before exit. */
+export const PHASE = { timer: 0, exitTimer: 1, event: 2 } as const;
+export type Phase = (typeof PHASE)[keyof typeof PHASE];
+
+const iso = (timeMs: number): string => new Date(timeMs).toISOString();
+
+/**
+ * Something that has just happened to a subject, as filters see it. There is one instance, filled again for
+ * each happening; text and objects are made only for what a filter reads or a match carries.
+ */
+export class Firing extends LazyObject {
+  slot = 0;
+  timeMs = 0;
+  phase: Phase = PHASE.event;
+  fields: EventFields = NO_FIELDS;
+  tags = new SubjectTags([]);
+  /** Identifies the event behind it, among the subject's events of one instant. */
+  origin: number | string = 0;
+  /** Only subscriptions with `includePresent` hear of it. */
+  forPresenceRules = false;
+  previous: JsonObject | undefined = undefined;
+  total: number | undefined = undefined;
+
+  /** Set for visits only, and with it all that follows. */
+  fence: string | undefined = undefined;
+  enteredAtMs = 0;
+  lastSeenAtMs = 0;
+  alreadyInside = false;
+  exitReason: 'left' | 'silence' | undefined = undefined;
+  leftAtMs = 0;
+
+  override field(name: string): FieldValue {
+    switch (name) {
+      case 'tags':
+        return this.tags;
+      case 'event':
+        return this.fields.object;
+      case 'fence':
+        return this.fence;
+      case 'visit':
+        return this.visit();
+      case 'previous':
+        return this.previous;
+      case 'total':
+        return this.total;
+      default:
+        return undefined;
+    }
+  }
+
+  cause(): string {
+    return this.fence === undefined
+      ? String(this.origin)
+      : `${this.fence}/${this.enteredAtMs}/${this.origin}`;
+  }
+
+  dataFor({ subscription }: Rule): MatchData {
+    const tags = subscription.body.tags.flatMap((tag) => {
+      const value = this.tags.field(tag);
+      return value === undefined ? [] : [[tag, value] as const];
+    });
+    return {
+      subscription: subscription.id,
+      fence: this.fence,
+      visit: this.visit(),
+      event: this.fields.object,
+      previous: this.previous,
+      total: this.total,
+      tags: Object.fromEntries(tags),
+    };
+  }
+
+  private visit(): JsonObject | undefined {
+    if (this.fence === undefined) return undefined;
+    const visit: JsonObject = { enteredAt: iso(this.enteredAtMs), lastSeenAt: iso(this.lastSeenAtMs) };
+    if (this.alreadyInside) visit.alreadyInside = true;
+    if (this.exitReason !== undefined) visit.reason = this.exitReason;
+    if (this.exitReason === 'left') visit.leftAt = iso(this.leftAtMs);
+    return visit;
+  }
+}

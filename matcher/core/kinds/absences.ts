@@ -1,0 +1,48 @@
+import type { ScenarioOf } from '../../../shared/model/scenario.ts';
+import type { Event } from '../events/event.ts';
+import { PHASE } from '../firing.ts';
+import type { Rule } from '../rules/rule.ts';
+import { Silences } from '../state/silences.ts';
+import { ScenarioTracker } from './scenario-tracker.ts';
+import { secondsPassed } from './tracker.ts';
+
+export class Absences extends ScenarioTracker<ScenarioOf<'absence'>> {
+  private readonly silences = new Silences();
+  readonly state = [this.silences];
+
+  protected observe(slot: number, event: Event): void {
+    const { silences } = this;
+    // A late twin of the last event starts no new silence, or the same one would be reported twice.
+    if (!silences.has(slot) || silences.timeMsOf(slot) < event.timeMs) silences.setSeconds(slot, 0);
+    silences.set(slot, event.timeMs, event.fields);
+    this.context.wheel.wakeBy(slot, this.fireTimers(slot, -Infinity));
+  }
+
+  fireTimers(slot: number, throughMs: number): number {
+    const { silences, ladder } = this;
+    const { emitter } = this.context;
+    if (ladder === undefined || !silences.has(slot)) return Infinity;
+    const lastMs = silences.timeMsOf(slot);
+    for (;;) {
+      const rung = ladder.nextAbove(silences.secondsOf(slot), emitter.config.number);
+      if (rung === undefined) return Infinity;
+      const dueMs = lastMs + rung.level * 1000;
+      if (dueMs > throughMs) return dueMs;
+      silences.setSeconds(slot, rung.level);
+      emitter.begin(slot, dueMs, PHASE.timer, silences.fieldsOf(slot), lastMs);
+      emitter.offer(rung);
+    }
+  }
+
+  onRulesAdded(rules: readonly Rule[], clockMs: number): void {
+    if (!rules.some(({ subscription }) => subscription.body.scenario === this.id)) return;
+    const { silences, context } = this;
+    for (let slot = 0; slot < silences.end; slot++) {
+      if (!silences.has(slot)) continue;
+      const passed = secondsPassed(silences.timeMsOf(slot), clockMs);
+      silences.setSeconds(slot, Math.max(silences.secondsOf(slot), passed));
+      context.wheel.wakeBy(slot, this.fireTimers(slot, -Infinity));
+    }
+    context.changed.touchAll(silences.end);
+  }
+}

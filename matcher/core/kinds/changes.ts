@@ -1,0 +1,26 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ScenarioOf } from '../../../shared/model/scenario.ts';
+import type { Event } from '../events/event.ts';
+import { PHASE } from '../firing.ts';
+import { LastEvents } from '../state/last-events.ts';
+import { ScenarioTracker } from './scenario-tracker.ts';
+
+export class Changes extends ScenarioTracker<ScenarioOf<'change'>> {
+  private readonly last = new LastEvents();
+  readonly state = [this.last];
+
+  protected observe(slot: number, event: Event, origin: number | string): void {
+    const { field, fireOnFirst } = this.scenario;
+    const value = event.fields.valueOrNull(field);
+    if (value === null) return;
+    const previous = this.last.has(slot) ? this.last.fieldsOf(slot).valueOrNull(field) : null;
+    if (value === previous || (typeof value === 'object' && isDeepStrictEqual(value, previous))) return;
+    this.last.set(slot, event.timeMs, event.fields);
+
+    const rung = this.ladder?.rungs[0];
+    if (rung === undefined || (previous === null && !fireOnFirst)) return;
+    const firing = this.context.emitter.begin(slot, event.timeMs, PHASE.event, event.fields, origin);
+    if (previous !== null) firing.previous = { [field]: previous };
+    this.context.emitter.offer(rung);
+  }
+}

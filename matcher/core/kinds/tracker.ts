@@ -1,0 +1,45 @@
+import type { Source } from '../../../shared/model/source.ts';
+import type { Emitter } from '../emitter.ts';
+import type { Event } from '../events/event.ts';
+import type { Rule } from '../rules/rule.ts';
+import type { Ladders } from '../rules/rule-book.ts';
+import type { ChangedBlocks, SubjectState } from '../state/block.ts';
+import type { TimerWheel } from '../state/timer-wheel.ts';
+
+/** What the trackers of one source in one shard share. */
+export interface TrackerContext {
+  source: Source;
+  readonly emitter: Emitter;
+  readonly ladders: Ladders;
+  readonly wheel: TimerWheel;
+  /** The subject of an event or a timer is marked for the tracker. Any other that it changes, it must mark. */
+  readonly changed: ChangedBlocks;
+}
+
+/** Tells a subscription with `includePresent` of what is already so. */
+export interface Announcement {
+  readonly rule: Rule;
+  readonly timeMs: number;
+  /** What became so before this was covered by an earlier announcement. */
+  readonly sinceMs: number;
+  readonly fenceId: string | null;
+  /** Unique to this announcement. */
+  readonly origin: string;
+}
+
+/** Follows the subjects of a source for one scenario, or for all visits. */
+export interface Tracker {
+  readonly state: readonly SubjectState[];
+  /** `origin` is the event's rank among its subject's events of that instant, or text if it is stale. */
+  onEvent(slot: number, event: Event, origin: number | string): void;
+  /** Fires the subject's timers due at or before `throughMs`, and returns when the next is due. */
+  fireTimers?(slot: number, throughMs: number): number;
+  /** Makes new rules' timers fire from `clockMs` on, and only from then. */
+  onRulesAdded?(rules: readonly Rule[], clockMs: number): void;
+  announce?(announcement: Announcement): void;
+}
+
+/** The whole seconds of which it is true that `sinceMs` plus that many lies before `clockMs`. */
+export function secondsPassed(sinceMs: number, clockMs: number): number {
+  return Math.max(0, Math.floor((clockMs - 1 - sinceMs) / 1000));
+}

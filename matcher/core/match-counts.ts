@@ -1,0 +1,56 @@
+import type { GetState, PutState } from './source-state.ts';
+
+export interface Counts {
+  matched: number;
+  suppressed: number;
+}
+
+const KEY = 'counts';
+
+/** How many matches each subscription has had in one shard. They are state, so a repeat is not counted twice. */
+export class MatchCounts {
+  readonly bySerial = new Map<number, Counts>();
+  /** The subscriptions whose counts changed since a reporter last cleared this. */
+  readonly unreported = new Set<number>();
+  private isStored = true;
+
+  constructor(get: GetState) {
+    const rows: [number, number, number][] = JSON.parse(get(KEY)?.toString() ?? '[]');
+    for (const [serial, matched, suppressed] of rows) {
+      this.bySerial.set(serial, { matched, suppressed });
+      this.unreported.add(serial);
+    }
+  }
+
+  add(serial: number, suppressed: boolean): void {
+    const counts = this.bySerial.get(serial) ?? { matched: 0, suppressed: 0 };
+    counts.matched++;
+    if (suppressed) counts.suppressed++;
+    this.bySerial.set(serial, counts);
+    this.touch(serial);
+  }
+
+  /** A match that was counted will not be delivered after all. */
+  suppress(serial: number): void {
+    const counts = this.bySerial.get(serial);
+    if (counts === undefined) return;
+    counts.suppressed++;
+    this.touch(serial);
+  }
+
+  remove(serial: number): void {
+    if (this.bySerial.delete(serial)) this.touch(serial);
+  }
+
+  checkpoint(put: PutState): void {
+    if (this.isStored) return;
+    const rows = [...this.bySerial].map(([serial, { matched, suppressed }]) => [serial, matched, suppressed]);
+    put(KEY, Buffer.from(JSON.stringify(rows)));
+    this.isStored = true;
+  }
+
+  private touch(serial: number): void {
+    this.unreported.add(serial);
+    this.isStored = false;
+  }
+}

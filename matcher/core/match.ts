@@ -1,0 +1,25 @@
+import type { JsonObject } from '../../shared/json.ts';
+
+/** A match as the core finds it: about a plain subject, with nothing yet cut to the subscriber's grants. */
+export interface Match {
+  subscriber: string;
+  subscriptionSerial: number;
+  scenario: string;
+  source: string;
+  topic: string;
+  subject: string;
+  timeMs: number;
+  /** Tells this match from any other of the same subscription, subject and time. */
+  cause: string;
+  data: MatchData;
+}
+
+export interface MatchData {
+  subscription: string;
+  fence?: string;
+  visit?: JsonObject;
+  event: JsonObject;
+  previous?: JsonObject;
+  total?: number;
+  tags: JsonObject;
+}

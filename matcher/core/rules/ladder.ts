@@ -1,0 +1,76 @@
+/**
+ * The rules of one place (a fence and kind, or a scenario), sorted by the level at which they fire:
+ *
+ *      600 s ─ filter index: r4
+ *     1800 s ─ filter index: r1 r2 r9
+ *
+ * So a dwell or a rising value meets only the rungs that it crosses. No rung is empty. A ladder holds the
+ * rules of every config that some shard may still be at; a reader checks `isInForce`.
+ */
+import { FilterIndex } from '../../../shared/filter/filter-index.ts';
+import { isInForce, type Rule } from './rule.ts';
+
+export class Rung {
+  readonly level: number;
+  readonly levelTag: string | null;
+  readonly index = new FilterIndex<Rule>();
+  readonly rules = new Set<Rule>();
+
+  constructor(rule: Rule) {
+    this.level = rule.level;
+    this.levelTag = rule.levelTag;
+  }
+
+  hasRuleInForce(configNumber: number): boolean {
+    for (const rule of this.rules) if (isInForce(rule, configNumber)) return true;
+    return false;
+  }
+}
+
+export class Ladder {
+  readonly rungs: Rung[] = [];
+
+  add(rule: Rule): void {
+    let rung = this.rungOf(rule);
+    if (rung === undefined) {
+      rung = new Rung(rule);
+      this.rungs.splice(this.firstAbove(rule.level), 0, rung);
+    }
+    rung.rules.add(rule);
+    rung.index.add(rule, rule.filter);
+  }
+
+  remove(rule: Rule): void {
+    const rung = this.rungOf(rule);
+    if (rung === undefined) return;
+    rung.rules.delete(rule);
+    rung.index.remove(rule);
+    if (rung.rules.size === 0) this.rungs.splice(this.rungs.indexOf(rung), 1);
+  }
+
+  /** The position of the lowest rung strictly above `level`. */
+  firstAbove(level: number): number {
+    let low = 0;
+    for (let high = this.rungs.length; low < high; ) {
+      const middle = (low + high) >>> 1;
+      if (this.rungs[middle].level > level) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+
+  /** The lowest rung strictly above `level` that this config can see. */
+  nextAbove(level: number, configNumber: number): Rung | undefined {
+    for (let i = this.firstAbove(level); i < this.rungs.length; i++) {
+      if (this.rungs[i].hasRuleInForce(configNumber)) return this.rungs[i];
+    }
+    return undefined;
+  }
+
+  private rungOf(rule: Rule): Rung | undefined {
+    for (let i = this.firstAbove(rule.level) - 1; i >= 0 && this.rungs[i].level === rule.level; i--) {
+      if (this.rungs[i].levelTag === rule.levelTag) return this.rungs[i];
+    }
+    return undefined;
+  }
+}

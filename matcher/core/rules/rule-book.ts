@@ -1,0 +1,147 @@
+/**
+ * Every version of the config from the horizon on, with one rule index over all of them.
+ * A worker has one book. Each of its shards reads it as of the last marker in its own log.
+ */
+import type { Change, ConfigKind, ConfigOfKind, SubscriptionConfig } from '../../../shared/config/change.ts';
+import { History } from './history.ts';
+import { Ladder } from './ladder.ts';
+import { compileRule, type Rule } from './rule.ts';
+
+export interface AppliedChange {
+  readonly number: number;
+  readonly kind: ConfigKind;
+  readonly key: string;
+  readonly addedRules: readonly Rule[];
+}
+
+export type Ladders = ReadonlyMap<string, Ladder>;
+
+export class RuleBook {
+  latestNumber = 0;
+  /** Configs before this can no longer be read. */
+  horizon = 0;
+  readonly history: { readonly [Kind in ConfigKind]: History<ConfigOfKind[Kind]> } = {
+    source: new History(),
+    scenario: new History(),
+    subscriber: new History(),
+    fence: new History(),
+    subscription: new History(),
+    cells: new History(),
+    'tag-set': new History(),
+  };
+  /** The rules with `includePresent`. */
+  readonly presenceRules = new Set<Rule>();
+  private applied: AppliedChange[] = [];
+  private readonly currentRules = new Map<string, Rule>();
+  private retiredRules: Rule[] = [];
+  private readonly laddersBySource = new Map<string, Map<string, Ladder>>();
+  private readonly tagReaderCounts = new Map<string, number>();
+
+  /** Numbers must rise. They have gaps below the horizon, where a thing may arrive before what it refers to. */
+  apply(change: Change): void {
+    const { number, kind, key } = change;
+    (this.history[kind] as History<unknown>).set(key, change.value, number);
+    this.latestNumber = number;
+    const addedRules = this.subscriptionsTouchedBy(change).flatMap(
+      (touched) => this.recompile(touched) ?? [],
+    );
+    this.applied.push({ number, kind, key, addedRules });
+  }
+
+  /** The changes with `after` < number ≤ `through`. `after` is 0 or at least the horizon. */
+  changesBetween(after: number, through: number): AppliedChange[] {
+    const first = this.applied.findLastIndex(({ number }) => number <= after) + 1;
+    return this.applied.slice(first).filter(({ number }) => number <= through);
+  }
+
+  laddersOf(sourceId: string): Ladders {
+    return this.mutableLaddersOf(sourceId);
+  }
+
+  /** The tags that some rule in the book reads. */
+  tagsRead(): Set<string> {
+    return new Set(this.tagReaderCounts.keys());
+  }
+
+  forgetBefore(horizon: number): void {
+    if (horizon <= this.horizon) return;
+    this.horizon = horizon;
+    this.latestNumber = Math.max(this.latestNumber, horizon);
+    for (const history of Object.values(this.history)) history.forgetBefore(horizon);
+    this.applied = this.applied.filter(({ number }) => number > horizon);
+    for (const rule of this.retiredRules) if (rule.until <= horizon) this.unindex(rule);
+    this.retiredRules = this.retiredRules.filter((rule) => rule.until > horizon);
+  }
+
+  private subscriptionsTouchedBy({ kind, key, number }: Change): string[] {
+    const where = (touches: (subscription: SubscriptionConfig) => boolean): string[] =>
+      [...this.history.subscription.allAt(number)].flatMap(([key, value]) => (touches(value) ? [key] : []));
+    switch (kind) {
+      case 'subscription':
+        return [key];
+      case 'subscriber':
+        return where(({ subscriber }) => subscriber === key);
+      case 'scenario':
+        return where(({ body }) => body.scenario === key);
+      case 'source':
+        return where(({ body }) => this.history.scenario.at(body.scenario, number)?.body.source === key);
+      default:
+        return [];
+    }
+  }
+
+  private recompile(subscriptionKey: string): Rule | undefined {
+    const number = this.latestNumber;
+    const old = this.currentRules.get(subscriptionKey);
+    if (old !== undefined) {
+      old.until = number;
+      this.retiredRules.push(old);
+      this.currentRules.delete(subscriptionKey);
+    }
+    const subscription = this.history.subscription.at(subscriptionKey, number);
+    if (subscription === undefined || subscription.activation === null) return undefined;
+    const scenario = this.history.scenario.at(subscription.body.scenario, number)?.body;
+    const source = scenario && this.history.source.at(scenario.source, number)?.body;
+    const grants = this.history.subscriber.at(subscription.subscriber, number)?.grants;
+    if (!scenario || !source || !grants) return undefined;
+    const rule = compileRule(subscription, { scenario, source, grants }, number);
+    this.currentRules.set(subscriptionKey, rule);
+    this.index(rule);
+    return rule;
+  }
+
+  private index(rule: Rule): void {
+    const ladders = this.mutableLaddersOf(rule.scenario.source);
+    for (const place of rule.places) {
+      const ladder = ladders.get(place) ?? new Ladder();
+      ladders.set(place, ladder);
+      ladder.add(rule);
+    }
+    if (rule.subscription.body.includePresent) this.presenceRules.add(rule);
+    this.countTagReaders(rule, 1);
+  }
+
+  private unindex(rule: Rule): void {
+    const ladders = this.mutableLaddersOf(rule.scenario.source);
+    for (const place of rule.places) {
+      ladders.get(place)?.remove(rule);
+      if (ladders.get(place)?.rungs.length === 0) ladders.delete(place);
+    }
+    this.presenceRules.delete(rule);
+    this.countTagReaders(rule, -1);
+  }
+
+  private countTagReaders(rule: Rule, step: number): void {
+    for (const tag of rule.tagsRead) {
+      const count = (this.tagReaderCounts.get(tag) ?? 0) + step;
+      if (count === 0) this.tagReaderCounts.delete(tag);
+      else this.tagReaderCounts.set(tag, count);
+    }
+  }
+
+  private mutableLaddersOf(sourceId: string): Map<string, Ladder> {
+    const ladders = this.laddersBySource.get(sourceId) ?? new Map();
+    this.laddersBySource.set(sourceId, ladders);
+    return ladders;
+  }
+}

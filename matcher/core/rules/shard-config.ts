@@ -1,0 +1,11 @@
+import type { Coverage } from './coverage.ts';
+import type { RuleBook } from './rule-book.ts';
+import type { SubjectTags } from './subject-tags.ts';
+
+/** Config number N as one shard sees it, with everything already loaded that matching could wait for. */
+export interface ShardConfig {
+  readonly number: number;
+  readonly book: RuleBook;
+  readonly coverage: Coverage;
+  readonly tags: SubjectTags;
+}

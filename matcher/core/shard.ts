@@ -1,0 +1,103 @@
+/**
+ * A shard: a deterministic state machine over its log of packs, clock advances and config markers.
+ * The same log gives the same matches, whether it is read at once or restored from a checkpoint on the way.
+ */
+import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
+import type { SourceStatus } from '../../shared/status/status-record.ts';
+import type { MatchSink } from './emitter.ts';
+import type { PackReader } from './events/pack.ts';
+import type { Match } from './match.ts';
+import { MatchCounts } from './match-counts.ts';
+import { isInForce } from './rules/rule.ts';
+import type { ShardConfig } from './rules/shard-config.ts';
+import { SourceShard } from './source-shard.ts';
+import { type GetState, type PutState, SourceState } from './source-state.ts';
+
+const NOTHING_STORED: GetState = () => undefined;
+
+export class Shard {
+  config: ShardConfig;
+  readonly counts: MatchCounts;
+  private readonly sources = new Map<number, SourceShard>();
+  private readonly sink: MatchSink;
+  private keysToDelete: string[] = [];
+
+  /** `stored` is a checkpoint taken at this same config. */
+  constructor(config: ShardConfig, onMatch: (match: Match) => void, stored: GetState = NOTHING_STORED) {
+    this.config = config;
+    this.counts = new MatchCounts(stored);
+    this.sink = {
+      accept: (match, suppressed) => {
+        this.counts.add(match.subscriptionSerial, suppressed);
+        if (!suppressed) onMatch(match);
+      },
+    };
+    this.addSources(stored);
+  }
+
+  /** `config` must be later than the one in force. */
+  configure(config: ShardConfig): void {
+    const { history } = config.book;
+    const earlierNumber = this.config.number;
+    const changes = config.book.changesBetween(earlierNumber, config.number);
+    const addedRules = changes
+      .flatMap((change) => change.addedRules)
+      .filter((rule) => isInForce(rule, config.number));
+    this.config = config;
+
+    const serials = new Set([...history.source.allAt(config.number).values()].map(({ serial }) => serial));
+    for (const [serial, source] of this.sources) {
+      if (serials.has(serial)) {
+        source.configure(config, addedRules);
+      } else {
+        this.keysToDelete = this.keysToDelete.concat(source.state.storedKeys());
+        this.sources.delete(serial);
+      }
+    }
+    this.addSources(NOTHING_STORED);
+
+    for (const { kind, key } of changes) {
+      const serial =
+        kind === 'subscription' ? history.subscription.at(key, earlierNumber)?.serial : undefined;
+      if (serial !== undefined && serial !== history.subscription.at(key, config.number)?.serial) {
+        this.counts.remove(serial);
+      }
+    }
+  }
+
+  /** The pack's config must be in force. Events of a source that has since been deleted are dropped. */
+  ingest(pack: PackReader): void {
+    this.sources.get(pack.sourceSerial)?.ingest(pack);
+  }
+
+  advance(advance: ClockAdvance): void {
+    this.sources.get(advance.sourceSerial)?.advance(advance);
+  }
+
+  /** Puts the state that has changed since the last call. */
+  checkpoint(put: PutState): void {
+    for (const key of this.keysToDelete.splice(0)) put(key, null);
+    for (const { state } of this.sources.values()) state.checkpoint(put);
+    this.counts.checkpoint(put);
+  }
+
+  sourceStatuses(): SourceStatus[] {
+    return [...this.sources].map(([serial, { state }]) => ({
+      serial,
+      clockMs: state.clockMs === 0 ? null : state.clockMs,
+      stalled: state.stall !== null,
+      ...state.counts,
+    }));
+  }
+
+  private addSources(stored: GetState): void {
+    const { config } = this;
+    for (const [id, { serial }] of config.book.history.source.allAt(config.number)) {
+      if (this.sources.has(serial)) continue;
+      const source = new SourceShard(id, new SourceState(serial, stored), config, this.sink);
+      source.state.restoreSubjects(stored);
+      source.resume();
+      this.sources.set(serial, source);
+    }
+  }
+}

@@ -1,0 +1,220 @@
+/**
+ * One source in one shard: its clock, its waiting events and its subjects.
+ *
+ * Invariant, between calls: every event and timer earlier than `clockMs` has been applied, and none other
+ * but late events. Subjects never affect each other, so only each subject's own events and timers are
+ * interleaved; the emitter puts the matches back in order of time.
+ */
+import { isVisitKind } from '../../shared/model/scenario.ts';
+import type { Source } from '../../shared/model/source.ts';
+import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
+import { DAY_MS } from '../../shared/time/calendar.ts';
+import { Emitter, type MatchSink } from './emitter.ts';
+import { type Event, laneKey } from './events/event.ts';
+import type { PackReader } from './events/pack.ts';
+import { createTracker } from './kinds/create-tracker.ts';
+import type { TrackedScenario } from './kinds/scenario-tracker.ts';
+import type { Announcement, Tracker, TrackerContext } from './kinds/tracker.ts';
+import { Visits } from './kinds/visits.ts';
+import { cooldownMsOf, isInForce, type Rule } from './rules/rule.ts';
+import type { ShardConfig } from './rules/shard-config.ts';
+import type { SourceState } from './source-state.ts';
+import { Cooldowns } from './state/cooldowns.ts';
+import { STALE } from './state/subjects.ts';
+import { TimerWheel } from './state/timer-wheel.ts';
+
+/** Longer than a month, so that no total is forgotten within its period. */
+const FORGET_AFTER_MS = 45 * DAY_MS;
+/** A stall is declared some seconds after the last event, and a `startsAt` in between belongs to it. */
+const STALL_MARGIN_MS = 60_000;
+
+export class SourceShard {
+  readonly state: SourceState;
+  private readonly id: string;
+  private readonly sink: MatchSink;
+  private readonly context: TrackerContext;
+  private readonly cooldowns: Cooldowns;
+  private readonly visits: Visits;
+  private scenarioTrackers = new Map<number, Tracker>();
+  private trackers: Tracker[] = [];
+
+  constructor(id: string, state: SourceState, config: ShardConfig, sink: MatchSink) {
+    this.id = id;
+    this.state = state;
+    this.sink = sink;
+    this.context = {
+      source: this.sourceIn(config),
+      emitter: new Emitter(state.subjects.table, config),
+      ladders: config.book.laddersOf(id),
+      wheel: new TimerWheel(),
+      changed: state.subjects.changed,
+    };
+    this.cooldowns = new Cooldowns(state.subjects.changed);
+    this.visits = new Visits(this.context, state.counts);
+    this.adoptScenarios(config);
+    this.adoptPresenceRules(config);
+  }
+
+  /** Works out every subject's timer, once its blocks are restored. */
+  resume(): void {
+    const { table } = this.state.subjects;
+    for (let slot = 0; slot < table.end; slot++) if (table.has(slot)) this.fireTimers(slot, -Infinity);
+    // A new source has nobody to announce, but its subscriptions must not take later arrivals for present.
+    if (this.state.clockMs === 0) this.state.presence.takeDue(0);
+  }
+
+  /** Switches to a later config, at the clock as it stands. */
+  configure(config: ShardConfig, addedRules: readonly Rule[]): void {
+    const { emitter } = this.context;
+    const { clockMs, presence, subjects } = this.state;
+    const earlierCoverage = emitter.config.coverage;
+    emitter.config = config;
+    this.context.source = this.sourceIn(config);
+    if (this.adoptScenarios(config)) subjects.changed.touchAll(subjects.table.end);
+    this.adoptPresenceRules(config);
+
+    if (earlierCoverage !== config.coverage) this.visits.adopt(earlierCoverage);
+    const ownRules = addedRules.filter(({ scenario }) => scenario.source === this.id);
+    for (const tracker of this.trackers) tracker.onRulesAdded?.(ownRules, clockMs);
+    this.announce(presence.takeDue(clockMs));
+    if (earlierCoverage !== config.coverage) this.visits.rejudge(earlierCoverage, clockMs);
+    this.announceInStall();
+    this.flush();
+  }
+
+  ingest(pack: PackReader): void {
+    const { event } = pack;
+    const { state } = this;
+    // The rank of the event within its record, which with the offset identifies a stale event.
+    let line = 0;
+    for (let lane = event.lane, offset = -1; pack.next(); lane = event.lane, offset = event.offset) {
+      line = event.offset === offset && event.lane === lane ? line + 1 : 0;
+      if (!state.repeats.accept(event.lane, event.offset)) continue;
+      state.counts.events++;
+      if (event.timeMs >= state.clockMs) state.waiting.add(event);
+      else this.applyLate(event, line);
+    }
+  }
+
+  advance({ clockMs, stalledAtMs }: ClockAdvance): void {
+    const { state } = this;
+    // A clock from behind comes from a keeper that is catching up, and knows nothing of a stall's end.
+    if (stalledAtMs !== null) state.stall = { fromMs: state.stall?.fromMs ?? stalledAtMs, toMs: stalledAtMs };
+    else if (clockMs >= state.clockMs) state.stall = null;
+
+    if (clockMs > state.clockMs) {
+      for (
+        let startMs = state.presence.nextStartMs();
+        startMs < clockMs;
+        startMs = state.presence.nextStartMs()
+      ) {
+        this.run(startMs, startMs);
+        this.announce(state.presence.takeDue(startMs));
+      }
+      this.run(clockMs, clockMs - 1);
+      this.flush();
+      const isNewDay = Math.floor(clockMs / DAY_MS) > Math.floor(state.clockMs / DAY_MS);
+      state.clockMs = clockMs;
+      if (isNewDay) this.forgetIdleSubjects();
+    }
+    this.announceInStall();
+    this.flush();
+  }
+
+  private run(eventsBeforeMs: number, timersThroughMs: number): void {
+    const { subjects, waiting } = this.state;
+    const { wheel } = this.context;
+    waiting.drain(eventsBeforeMs, (event) => {
+      const slot = subjects.slotOf(event.subject);
+      if (wheel.wakeMsOf(slot) <= event.timeMs) this.fireTimers(slot, event.timeMs);
+      const rank = subjects.observe(slot, event.timeMs);
+      for (const tracker of this.trackers) tracker.onEvent(slot, event, rank);
+    });
+    wheel.wakeThrough(timersThroughMs, (slot) => {
+      subjects.changed.touch(slot);
+      this.fireTimers(slot, timersThroughMs);
+    });
+  }
+
+  private applyLate(event: Event, line: number): void {
+    const { subjects, counts, clockMs } = this.state;
+    const slot = subjects.slotOf(event.subject);
+    const rank = subjects.observe(slot, event.timeMs);
+    counts.late++;
+    if (rank === STALE) counts.stale++;
+    const origin =
+      rank === STALE ? `${laneKey(event.lane)}/${event.lane.epoch}/${event.offset}/${line}` : rank;
+    for (const tracker of this.trackers) tracker.onEvent(slot, event, origin);
+    if (this.context.wheel.wakeMsOf(slot) < clockMs) this.fireTimers(slot, clockMs - 1);
+    this.flush();
+  }
+
+  private fireTimers(slot: number, throughMs: number): void {
+    let nextDueMs = Infinity;
+    for (const tracker of this.trackers) {
+      nextDueMs = Math.min(nextDueMs, tracker.fireTimers?.(slot, throughMs) ?? Infinity);
+    }
+    this.context.wheel.set(slot, nextDueMs);
+  }
+
+  private announce(announcements: readonly Announcement[]): void {
+    const { book, number } = this.context.emitter.config;
+    for (const announcement of announcements) {
+      const scenario = book.history.scenario.at(announcement.rule.subscription.body.scenario, number);
+      const tracker = (scenario && this.scenarioTrackers.get(scenario.serial)) ?? this.visits;
+      tracker.announce?.(announcement);
+    }
+  }
+
+  private announceInStall(): void {
+    const { stall, presence, clockMs } = this.state;
+    if (stall === null) return;
+    const fromWallMs = stall.fromMs - this.context.source.latenessSeconds * 1000 - STALL_MARGIN_MS;
+    this.announce(presence.takeDueInStall(clockMs, fromWallMs, stall.toMs));
+  }
+
+  private flush(): void {
+    this.context.emitter.flush(this.cooldowns, this.sink);
+  }
+
+  private forgetIdleSubjects(): void {
+    const { book, number } = this.context.emitter.config;
+    const { clockMs, subjects } = this.state;
+    const subscriptions = [...book.history.subscription.allAt(number).values()];
+    // Cooldowns outlast their end by a day, for late events.
+    this.cooldowns.expire(
+      clockMs - DAY_MS,
+      new Map(subscriptions.map((each) => [each.serial, cooldownMsOf(each)])),
+    );
+    subjects.forgetIdle(clockMs - FORGET_AFTER_MS);
+  }
+
+  /** Returns whether the parts of a subject's state have changed. */
+  private adoptScenarios({ book, number }: ShardConfig): boolean {
+    const earlier = this.scenarioTrackers;
+    const scenarios = [...book.history.scenario.allAt(number)]
+      .filter(([, { body }]) => body.source === this.id && !isVisitKind(body.kind))
+      .sort(([, a], [, b]) => a.serial - b.serial);
+    this.scenarioTrackers = new Map(
+      scenarios.map(([id, { serial, body }]) => [
+        serial,
+        earlier.get(serial) ?? createTracker(id, body as TrackedScenario, this.context),
+      ]),
+    );
+    const others = [...this.scenarioTrackers.values()];
+    this.trackers = [this.visits, ...others];
+    this.state.subjects.parts = [this.cooldowns, ...this.trackers.flatMap(({ state }) => state)];
+    return earlier.size !== others.length || scenarios.some(([, { serial }]) => !earlier.has(serial));
+  }
+
+  private adoptPresenceRules({ book, number }: ShardConfig): void {
+    const isOwn = (rule: Rule): boolean => rule.scenario.source === this.id && isInForce(rule, number);
+    this.state.presence.setRules([...book.presenceRules].filter(isOwn));
+  }
+
+  private sourceIn({ book, number }: ShardConfig): Source {
+    const source = book.history.source.at(this.id, number);
+    if (source === undefined) throw new Error(`config ${number} has no source ${this.id}`);
+    return source.body;
+  }
+}

@@ -1,0 +1,119 @@
+/**
+ * All that a checkpoint keeps of one source in one shard, under three sorts of key:
+ *
+ *     source/SERIAL             clock, counts, repeat marks and announcements, as JSON
+ *     source/SERIAL/waiting/N   the reorder buffer, as packs
+ *     source/SERIAL/block/N     the subjects of one block
+ */
+import { decodeEntry } from '../../shared/shard-log/entry.ts';
+import type { SourceCounts } from '../../shared/status/status-record.ts';
+import { PackReader, PackWriter } from './events/pack.ts';
+import { ReorderBuffer } from './events/reorder-buffer.ts';
+import { type RepeatMark, RepeatMarks } from './events/repeat-marks.ts';
+import { Presence } from './presence.ts';
+import { Subjects } from './state/subjects.ts';
+
+/** Stores one piece of a checkpoint. Null deletes it. */
+export type PutState = (key: string, value: Buffer | null) => void;
+export type GetState = (key: string) => Buffer | undefined;
+
+const MAX_WAITING_PACK_BYTES = 256 * 1024;
+
+/** The wall clock at the first and the latest word that the source is stalled. */
+interface Stall {
+  fromMs: number;
+  toMs: number;
+}
+
+interface Head {
+  clockMs: number;
+  stall: Stall | null;
+  counts: SourceCounts;
+  repeats: RepeatMark[];
+  announced: [string, number][];
+  forgottenThroughMs: number;
+  waitingPackCount: number;
+  blockCount: number;
+}
+
+export class SourceState {
+  /** No event is dated before 1970, so 0 is a clock that has not started. */
+  clockMs: number;
+  stall: Stall | null;
+  readonly counts: SourceCounts;
+  readonly repeats: RepeatMarks;
+  readonly presence: Presence;
+  readonly waiting = new ReorderBuffer();
+  readonly subjects = new Subjects();
+  private readonly serial: number;
+  private stored: Pick<Head, 'waitingPackCount' | 'blockCount'>;
+
+  /** Restores all but the subjects, whose parts are not known yet. */
+  constructor(serial: number, get: GetState) {
+    this.serial = serial;
+    const head: Partial<Head> = JSON.parse(get(this.key())?.toString() ?? '{}');
+    this.clockMs = head.clockMs ?? 0;
+    this.stall = head.stall ?? null;
+    this.counts = head.counts ?? { events: 0, late: 0, stale: 0, unplaced: 0 };
+    this.repeats = new RepeatMarks(head.repeats);
+    this.presence = new Presence(head.announced);
+    this.subjects.forgottenThroughMs = head.forgottenThroughMs ?? -1;
+    this.stored = { waitingPackCount: head.waitingPackCount ?? 0, blockCount: head.blockCount ?? 0 };
+    for (let index = 0; index < this.stored.waitingPackCount; index++) {
+      const entry = decodeEntry(get(this.key('waiting', index)) ?? Buffer.alloc(0));
+      if (entry.type !== 'pack') throw new Error('a checkpoint holds a damaged reorder buffer');
+      for (const pack = new PackReader(entry.body); pack.next(); ) this.waiting.add(pack.event);
+    }
+  }
+
+  restoreSubjects(get: GetState): void {
+    for (let block = 0; block < this.stored.blockCount; block++) {
+      const bytes = get(this.key('block', block));
+      if (bytes !== undefined) this.subjects.restoreBlock(block, bytes);
+    }
+  }
+
+  /** Puts what has changed since the last call. */
+  checkpoint(put: PutState): void {
+    const waitingPackCount = this.putWaiting(put);
+    for (let index = waitingPackCount; index < this.stored.waitingPackCount; index++) {
+      put(this.key('waiting', index), null);
+    }
+    this.subjects.encodeChangedBlocks((block, bytes) => put(this.key('block', block), bytes));
+    this.stored = { waitingPackCount, blockCount: this.subjects.blockCount };
+    const head: Head = {
+      clockMs: this.clockMs,
+      stall: this.stall,
+      counts: this.counts,
+      repeats: this.repeats.list(),
+      announced: this.presence.list(),
+      forgottenThroughMs: this.subjects.forgottenThroughMs,
+      ...this.stored,
+    };
+    put(this.key(), Buffer.from(JSON.stringify(head)));
+  }
+
+  /** The keys that the last checkpoint may hold. */
+  storedKeys(): string[] {
+    return [
+      this.key(),
+      ...Array.from({ length: this.stored.waitingPackCount }, (_, index) => this.key('waiting', index)),
+      ...Array.from({ length: this.stored.blockCount }, (_, block) => this.key('block', block)),
+    ];
+  }
+
+  private putWaiting(put: PutState): number {
+    const pack = new PackWriter({ sourceSerial: this.serial, configNumber: 0 });
+    let packCount = 0;
+    this.waiting.forEach((event) => {
+      pack.add(event, event.lane, 0);
+      if (pack.byteLength > MAX_WAITING_PACK_BYTES) put(this.key('waiting', packCount++), pack.seal());
+    });
+    if (pack.eventCount > 0) put(this.key('waiting', packCount++), pack.seal());
+    return packCount;
+  }
+
+  private key(...parts: (string | number)[]): string {
+    return ['source', this.serial, ...parts].join('/');
+  }
+}

@@ -1,0 +1,38 @@
+type NumberColumn = Float64Array | Int32Array | Uint32Array | Uint8Array;
+
+/** Returns `column` if it has a cell at `index`, or else a larger copy whose new cells hold `blank`. */
+export function withRoomFor<Column extends NumberColumn>(column: Column, index: number, blank = 0): Column {
+  if (index < column.length) return column;
+  // Growth by a quarter, since these columns are most of a matcher's memory.
+  const larger = new (column.constructor as new (length: number) => Column)(64 + Math.ceil(index * 1.25));
+  larger.set(column);
+  if (blank !== 0) larger.fill(blank, column.length);
+  return larger;
+}
+
+/** Sets a cell of a plain array without leaving holes, which would turn the array into a slow dictionary. */
+export function setDense<Value>(column: Value[], index: number, value: Value, blank: Value): void {
+  while (column.length < index) column.push(blank);
+  column[index] = value;
+}
+
+/** Hands out row numbers, reusing freed ones first, so that columns stay as short as the peak. */
+export class RowAllocator {
+  /** Every row in use is below this. */
+  end = 0;
+  private readonly free: number[] = [];
+
+  take(): number {
+    return this.free.pop() ?? this.end++;
+  }
+
+  release(row: number): void {
+    this.free.push(row);
+  }
+
+  /** Takes a particular row while restoring. Rows must be claimed in rising order. */
+  claim(row: number): void {
+    while (this.end < row) this.free.push(this.end++);
+    this.end = row + 1;
+  }
+}

@@ -1,0 +1,88 @@
+import type { SubjectKey } from '../../../shared/subject.ts';
+import { BLOCK_SLOTS, BlockReader, BlockWriter, ChangedBlocks, type SubjectState } from './block.ts';
+import { withRoomFor } from './columns.ts';
+import { SubjectTable } from './subject-table.ts';
+
+/** The rank of an event that is older than one already applied for its subject. */
+export const STALE = -1;
+
+/** The subjects of one source in one shard: who is known, their newest event, and their blocks. */
+export class Subjects {
+  readonly table = new SubjectTable();
+  readonly changed = new ChangedBlocks();
+  /** The parts of each subject's state, in the order in which a block holds them. */
+  parts: readonly SubjectState[] = [];
+  /** The newest event of any forgotten subject. An older event of an unknown subject may be stale, so it is. */
+  forgottenThroughMs = -1;
+  private newestMs = new Float64Array(0);
+  /** How many events the subject had at `newestMs`, less one. */
+  private rank = new Uint32Array(0);
+
+  get blockCount(): number {
+    return Math.ceil(this.table.end / BLOCK_SLOTS);
+  }
+
+  /** Finds or adds the subject, which the caller is about to change. */
+  slotOf(key: SubjectKey): number {
+    let slot = this.table.find(key);
+    if (slot < 0) {
+      slot = this.table.add(key);
+      this.setNewest(slot, this.forgottenThroughMs, 0);
+    }
+    this.changed.touch(slot);
+    return slot;
+  }
+
+  /** Notes an event, and returns its rank among the subject's events of that instant, or STALE. */
+  observe(slot: number, timeMs: number): number {
+    if (timeMs < this.newestMs[slot]) return STALE;
+    this.rank[slot] = timeMs === this.newestMs[slot] ? this.rank[slot] + 1 : 0;
+    this.newestMs[slot] = timeMs;
+    return this.rank[slot];
+  }
+
+  /** Forgets those with no event since `beforeMs` and no state that a match depends on. */
+  forgetIdle(beforeMs: number): void {
+    for (let slot = 0; slot < this.table.end; slot++) {
+      if (!this.table.has(slot) || this.newestMs[slot] >= beforeMs) continue;
+      if (this.parts.some((part) => part.holds(slot))) continue;
+      this.forgottenThroughMs = Math.max(this.forgottenThroughMs, this.newestMs[slot]);
+      for (const part of this.parts) part.clear(slot);
+      this.table.remove(slot);
+      this.changed.touch(slot);
+    }
+  }
+
+  /** Null for a block with no subject. */
+  encodeChangedBlocks(put: (block: number, bytes: Buffer | null) => void): void {
+    const out = new BlockWriter();
+    for (const block of this.changed.take()) {
+      for (let row = 0, slot = block * BLOCK_SLOTS; row < BLOCK_SLOTS; row++, slot++) {
+        if (!this.table.has(slot)) continue;
+        out.byte(row);
+        out.subject(this.table.keyAt(slot));
+        out.signed(this.newestMs[slot]);
+        out.unsigned(this.rank[slot]);
+        for (const part of this.parts) part.write(slot, out);
+      }
+      put(block, out.length === 0 ? null : out.take());
+    }
+  }
+
+  /** Blocks must come in rising order. */
+  restoreBlock(block: number, bytes: Buffer): void {
+    for (const input = new BlockReader(bytes); !input.done; ) {
+      const slot = block * BLOCK_SLOTS + input.byte();
+      this.table.restore(input.subject(), slot);
+      this.setNewest(slot, input.signed(), input.unsigned());
+      for (const part of this.parts) part.read(slot, input);
+    }
+  }
+
+  private setNewest(slot: number, timeMs: number, rank: number): void {
+    this.newestMs = withRoomFor(this.newestMs, slot);
+    this.rank = withRoomFor(this.rank, slot);
+    this.newestMs[slot] = timeMs;
+    this.rank[slot] = rank;
+  }
+}

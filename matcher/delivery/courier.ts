@@ -1,0 +1,103 @@
+import { toBatches } from '../../shared/kafka/append-in-order.ts';
+import { type Appender, type OutgoingRecord, UnknownTopicError } from '../../shared/kafka/log.ts';
+import { isGranted } from '../../shared/model/subscriber.ts';
+import { shardOf } from '../../shared/subject.ts';
+import type { Match } from '../core/match.ts';
+import type { RuleBook } from '../core/rules/rule-book.ts';
+import type { MatcherKafka } from '../ports.ts';
+import { toCloudEvent } from './cloud-event.ts';
+
+const HEADERS = { 'content-type': 'application/cloudevents+json' };
+
+export interface SendOutcome {
+  /** To be tried again, in order. */
+  unsent: Match[];
+  /** Nobody may receive these any more. */
+  dropped: Match[];
+  error?: unknown;
+}
+
+/** Writes matches to subscribers' topics, under the newest grants that this matcher knows. */
+export class Courier {
+  private readonly kafka: MatcherKafka;
+  /** Its own connections, so that a slow subscriber's topic never delays Weir's internal ones. */
+  private readonly appender: Appender;
+  private readonly book: RuleBook;
+  private readonly partitionCounts = new Map<string, Promise<number>>();
+
+  constructor(kafka: MatcherKafka, book: RuleBook) {
+    this.kafka = kafka;
+    this.appender = kafka.openAppender();
+    this.book = book;
+  }
+
+  /** One attempt. Never rejects. */
+  async send(topic: string, matches: readonly Match[]): Promise<SendOutcome> {
+    const outcome: SendOutcome = { unsent: [], dropped: [] };
+    let partitionCount = 1;
+    try {
+      partitionCount = await this.partitionCountOf(topic);
+    } catch (error) {
+      outcome.error = error;
+    }
+
+    const partitions: (OutgoingRecord & { match: Match })[][] = Array.from(
+      { length: partitionCount },
+      () => [],
+    );
+    for (const match of matches) {
+      const record = this.render(match);
+      if (record === undefined) outcome.dropped.push(match);
+      // By the key as the subscriber sees it, so that the partition tells nothing of a plain id.
+      else partitions[shardOf(record.key, partitionCount)].push({ ...record, match });
+    }
+    await Promise.all(
+      partitions.map(async (records, partition) => {
+        for (const batch of toBatches(records)) {
+          if (outcome.error === undefined) {
+            try {
+              await this.appender.append(topic, partition, batch);
+              continue;
+            } catch (error) {
+              outcome.error = error;
+            }
+          }
+          for (const { match } of batch) outcome.unsent.push(match);
+        }
+      }),
+    );
+
+    if (outcome.error === undefined) return outcome;
+    this.partitionCounts.delete(topic);
+    const isAbandoned = outcome.error instanceof UnknownTopicError && !this.isInUse(topic);
+    return isAbandoned ? { unsent: [], dropped: outcome.dropped.concat(outcome.unsent) } : outcome;
+  }
+
+  private render(match: Match): (OutgoingRecord & { key: string }) | undefined {
+    const { history, latestNumber } = this.book;
+    const subscriber = history.subscriber.at(match.subscriber, latestNumber);
+    const source = history.source.at(match.source, latestNumber);
+    if (!subscriber || !source || !isGranted(subscriber.grants.scenarios, match.scenario)) return undefined;
+    const event = toCloudEvent(match, subscriber, source.body);
+    return { key: event.subject, value: JSON.stringify(event), headers: HEADERS };
+  }
+
+  /** The gateway creates a missing topic again only while a subscription names it. */
+  private isInUse(topic: string): boolean {
+    const { history, latestNumber } = this.book;
+    return [...history.subscription.allAt(latestNumber).values()].some((each) => each.topic === topic);
+  }
+
+  private partitionCountOf(topic: string): Promise<number> {
+    let count = this.partitionCounts.get(topic);
+    if (count === undefined) {
+      count = this.kafka.admin.partitionCounts([topic]).then((counts) => {
+        const found = counts.get(topic);
+        if (found === undefined) throw new UnknownTopicError(`there is no topic ${topic}`);
+        return found;
+      });
+      this.partitionCounts.set(topic, count);
+    }
+    return count;
+  }
+}

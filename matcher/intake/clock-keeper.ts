@@ -1,0 +1,65 @@
+/**
+ * Writes a source's clock to every shard's log. The matcher that reads the source's first partition does this.
+ * Each entry is true whoever writes it, so a second keeper, such as a zombie, does no harm.
+ */
+import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
+import { retry, sleep } from '../../shared/runtime/retry.ts';
+import { encodeClock } from '../../shared/shard-log/entry.ts';
+import { TOPICS } from '../../shared/topics.ts';
+import type { RuleBook } from '../core/rules/rule-book.ts';
+import type { WorkerContext } from '../ports.ts';
+import type { SourceView } from './source-view.ts';
+
+/** How often a stalled source looks for a `startsAt` that the wall clock has passed. */
+const STALL_CHECK_INTERVAL_MS = 1000;
+
+export interface KeeperContext {
+  worker: WorkerContext;
+  source: SourceView;
+  book: RuleBook;
+  intervalMs: number;
+  /** Asks Kafka for the source's partitions; true if they are not as they were. */
+  refreshPartitions(): Promise<boolean>;
+}
+
+export async function keepClock(context: KeeperContext, signal: AbortSignal): Promise<void> {
+  const { worker, source, intervalMs } = context;
+  const { appender, log, shardCount } = worker;
+  let written = { clockMs: 0, stalled: false, atMs: 0 };
+  const hasNews = (): boolean => {
+    const { clockMs, stalled } = source.reading();
+    if (clockMs > written.clockMs || stalled !== written.stalled) return true;
+    return stalled && hasStartedSince(context, written.atMs);
+  };
+
+  while (!signal.aborted) {
+    if (!(await source.progress.changed.until(hasNews, signal, STALL_CHECK_INTERVAL_MS)) && !hasNews())
+      continue;
+    const { clockMs, stalled } = source.reading();
+    // A partition added since the last look may already hold events that this reading would make late.
+    if (await retry({ what: 'look up partitions', signal, log }, context.refreshPartitions)) continue;
+
+    written = { clockMs: Math.max(clockMs, written.clockMs), stalled, atMs: Date.now() };
+    const value = encodeClock({
+      sourceSerial: source.config.serial,
+      configNumber: source.configNumber,
+      clockMs: written.clockMs,
+      stalledAtMs: stalled ? written.atMs : null,
+    });
+    await Promise.all([
+      sleep(intervalMs, signal),
+      ...Array.from({ length: shardCount }, (_, partition) =>
+        appendInOrder(appender, { topic: TOPICS.shardLog, partition, signal, log }, [{ key: null, value }]),
+      ),
+    ]);
+  }
+}
+
+/** Shards have no wall clock, so they must be told when an `includePresent` subscription starts in a stall. */
+function hasStartedSince({ book, source }: KeeperContext, sinceMs: number): boolean {
+  const nowMs = Date.now();
+  return [...book.presenceRules].some(
+    ({ scenario, startsAtMs }) =>
+      scenario.source === source.id && startsAtMs > sinceMs && startsAtMs <= nowMs,
+  );
+}

@@ -1,0 +1,98 @@
+/**
+ * Sends what one source's lanes have read, in the order that intake's promise rests on:
+ *
+ *     1. packs to the shard logs, and dead letters to their topic
+ *     2. once all are acknowledged, the lanes' marks
+ *
+ * So a stored position never passes an event that could be lost, and no clock overtakes its events.
+ * One round is under way at a time, which keeps each lane in offset order in each shard's log.
+ */
+import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
+import type { OutgoingRecord } from '../../shared/kafka/log.ts';
+import { Condition } from '../../shared/runtime/condition.ts';
+import { type DeadLetter, encodeDeadLetter } from '../../shared/sources/dead-letter.ts';
+import { TOPICS } from '../../shared/topics.ts';
+import { laneKey } from '../core/events/event.ts';
+import type { PackHeader } from '../core/events/pack.ts';
+import type { WorkerContext } from '../ports.ts';
+import { encodeLaneMark, type LaneMark } from './lane-mark.ts';
+import { Packer } from './packer.ts';
+
+/** Lanes wait while this much is unsent. */
+const MAX_UNSENT_BYTES = 2 * 2 ** 20;
+const DEAD_LETTER_OVERHEAD_BYTES = 256;
+
+export class Dispatcher {
+  readonly packer: Packer;
+  private readonly worker: WorkerContext;
+  private readonly windowMs: number;
+  private readonly changed = new Condition();
+  private readonly marks = new Map<string, LaneMark>();
+  private deadLetters: OutgoingRecord[] = [];
+  private deadLetterBytes = 0;
+  private roundsStarted = 0;
+  private roundsDone = 0;
+
+  constructor(worker: WorkerContext, header: PackHeader, windowMs: number) {
+    this.worker = worker;
+    this.windowMs = windowMs;
+    this.packer = new Packer(header, worker.shardCount);
+  }
+
+  addDeadLetter(letter: DeadLetter): void {
+    this.deadLetters.push(encodeDeadLetter(letter));
+    this.deadLetterBytes += letter.value.length + DEAD_LETTER_OVERHEAD_BYTES;
+  }
+
+  /** Follows the events and dead letters that it covers. */
+  addMark(mark: LaneMark): void {
+    this.marks.set(laneKey(mark), mark);
+    this.changed.notify();
+  }
+
+  async waitForRoom(signal: AbortSignal): Promise<void> {
+    await this.changed.until(() => this.unsentBytes < MAX_UNSENT_BYTES, signal);
+  }
+
+  /** Waits until all that was added so far is sent, or the time is up. */
+  async drain(signal: AbortSignal, timeoutMs: number): Promise<void> {
+    const lastRound = this.roundsStarted + (this.marks.size > 0 ? 1 : 0);
+    await this.changed.until(() => this.roundsDone >= lastRound, signal, timeoutMs);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { appender, log } = this.worker;
+    const send = (topic: string, partition: number, records: OutgoingRecord[]): Promise<void> =>
+      appendInOrder(appender, { topic, partition, signal, log }, records);
+
+    while (await this.changed.until(() => this.marks.size > 0, signal)) {
+      await this.changed.until(() => this.unsentBytes > 0, signal, this.windowMs);
+      const packs = this.packer.take();
+      const deadLetters = this.deadLetters.splice(0);
+      const marks = [...this.marks.values()].map(encodeLaneMark);
+      this.marks.clear();
+      this.deadLetterBytes = 0;
+      this.roundsStarted++;
+      this.changed.notify();
+
+      await Promise.all([
+        send(TOPICS.deadLetters, 0, deadLetters),
+        ...packs.map((values, shard) =>
+          send(
+            TOPICS.shardLog,
+            shard,
+            values.map((value) => ({ key: null, value })),
+          ),
+        ),
+      ]);
+      await send(TOPICS.progress, 0, marks);
+      this.roundsDone++;
+      this.changed.notify();
+    }
+  }
+
+  /** Leaves out the packs that are still filling, which are bounded by the shard count. */
+  private get unsentBytes(): number {
+    return this.packer.sealedBytes + this.deadLetterBytes;
+  }
+}

@@ -1,0 +1,125 @@
+/**
+ * A source's clock, as a pure function of its lanes' marks.
+ *
+ *     flowing   the least reach of any lane, less the lateness
+ *     quiet     no lane has had an event for 2 s, or has a backlog: it runs on with the wall clock
+ *     stalled   it has passed the newest event, and `quietSeconds` more: it stands
+ *
+ * A quiet lane is not simply left out, as it may have filled since it was last seen empty. It counts as having
+ * reached whatever had been read from the other lanes by then. So a lane whose reader is dead, frozen or cut
+ * off holds the clock, whatever it last said.
+ */
+import type { Source } from '../../shared/model/source.ts';
+import { laneKey } from '../core/events/event.ts';
+import { type LaneMark, reachMsOf } from './lane-mark.ts';
+
+const QUIET_MS = 2000;
+/** How long a lane's word that it is empty holds, while other lanes go on reporting. */
+const EMPTY_LEASE_MS = 3000;
+const HISTORY_STEP_MS = 25;
+
+export interface ClockReading {
+  /** The reach of the slowest lane. */
+  frontierMs: number;
+  /** Zero until it starts. One reading may be behind an earlier one; shards keep the highest. */
+  clockMs: number;
+  stalled: boolean;
+}
+
+export class SourceClock {
+  private readonly marks = new Map<string, LaneMark>();
+  /** By wall clock, rounded up: the furthest reach read at that time. */
+  private readonly recentReachMs = new Map<number, number>();
+  /** The furthest reach from before `recentReachMs`. */
+  private olderReachMs = -Infinity;
+  private latestWallMs = 0;
+  private lastEventAtMs = 0;
+  private wokeAtMs = 0;
+  private highestClockMs = 0;
+  private clockAtWakingMs = 0;
+
+  markOf(lane: string): LaneMark | undefined {
+    return this.marks.get(lane);
+  }
+
+  observe(mark: LaneMark): void {
+    const known = this.marks.get(laneKey(mark));
+    // A former reader of the lane may still be heard, or a new one may be reading again what was read.
+    if (known !== undefined && (mark.epoch - known.epoch || mark.nextOffset - known.nextOffset) < 0) return;
+    const isWaking =
+      mark.lastEventAtMs - this.lastEventAtMs >= QUIET_MS &&
+      [...this.marks.values()].every(({ emptyAtMs }) => emptyAtMs !== null);
+    if (isWaking) {
+      this.wokeAtMs = mark.lastEventAtMs;
+      this.clockAtWakingMs = this.highestClockMs;
+    }
+    this.marks.set(laneKey(mark), mark);
+    this.lastEventAtMs = Math.max(this.lastEventAtMs, mark.lastEventAtMs);
+    this.latestWallMs = Math.max(this.latestWallMs, mark.lastEventAtMs, mark.emptyAtMs ?? 0);
+    if (mark.lastEventAtMs !== known?.lastEventAtMs) this.remember(mark);
+  }
+
+  /** `lanes` are the keys of all the source's partitions. */
+  read(lanes: readonly string[], source: Pick<Source, 'latenessSeconds' | 'quietSeconds'>): ClockReading {
+    const marks = lanes.flatMap((lane) => this.marks.get(lane) ?? []);
+    if (marks.length < lanes.length || marks.length === 0) {
+      return { frontierMs: -Infinity, clockMs: 0, stalled: false };
+    }
+    const latenessMs = Math.round(source.latenessSeconds * 1000);
+    const quietForMs =
+      least(marks, ({ emptyAtMs }) => emptyAtMs ?? -Infinity) - this.lastEventAtMs - QUIET_MS;
+    if (quietForMs < 0) {
+      const frontierMs = least(marks, (mark) => this.vouchedMs(mark));
+      return this.reading(frontierMs, frontierMs - latenessMs, false);
+    }
+    // Lanes of a topic that the source no longer has count here too: their events are waiting in the shards.
+    const all = [...this.marks.values()];
+    const frontierMs = greatest(all, reachMsOf);
+    const newestMs = greatest(all, (mark) => mark.newestMs);
+    if (newestMs < 0) return this.reading(frontierMs, 0, true);
+    const runOnMs = Math.max(this.clockAtWakingMs, frontierMs - latenessMs) + quietForMs;
+    const standsAtMs = newestMs + 1 + Math.round(source.quietSeconds * 1000);
+    return this.reading(frontierMs, Math.min(runOnMs, standsAtMs), runOnMs >= standsAtMs);
+  }
+
+  private reading(frontierMs: number, clockMs: number, stalled: boolean): ClockReading {
+    this.highestClockMs = Math.max(this.highestClockMs, clockMs);
+    return { frontierMs, clockMs: Math.max(0, clockMs), stalled };
+  }
+
+  /** No event older than this, lateness aside, is still to come from the lane. */
+  private vouchedMs(mark: LaneMark): number {
+    const { emptyAtMs, lastEventAtMs } = mark;
+    const isQuiet =
+      emptyAtMs !== null &&
+      emptyAtMs - lastEventAtMs >= QUIET_MS &&
+      this.latestWallMs - emptyAtMs <= EMPTY_LEASE_MS;
+    if (!isQuiet) return reachMsOf(mark);
+    // When a source wakes, each lane gets the full quiet time to deliver its share of the new events.
+    const beforeWallMs =
+      emptyAtMs - this.wokeAtMs >= QUIET_MS ? emptyAtMs : Math.min(emptyAtMs, this.wokeAtMs);
+    let reachMs = Math.max(reachMsOf(mark), this.olderReachMs);
+    for (const [wallMs, recentMs] of this.recentReachMs) {
+      if (wallMs < beforeWallMs) reachMs = Math.max(reachMs, recentMs);
+    }
+    return reachMs;
+  }
+
+  private remember(mark: LaneMark): void {
+    const stepMs = Math.ceil(mark.lastEventAtMs / HISTORY_STEP_MS) * HISTORY_STEP_MS;
+    this.recentReachMs.set(stepMs, Math.max(reachMsOf(mark), this.recentReachMs.get(stepMs) ?? -Infinity));
+    for (const [wallMs, reachMs] of this.recentReachMs) {
+      if (wallMs >= this.latestWallMs - EMPTY_LEASE_MS - QUIET_MS) break;
+      this.olderReachMs = Math.max(this.olderReachMs, reachMs);
+      this.recentReachMs.delete(wallMs);
+    }
+  }
+}
+
+function least(marks: readonly LaneMark[], measure: (mark: LaneMark) => number): number {
+  return marks.reduce((result, mark) => Math.min(result, measure(mark)), Infinity);
+}
+
+function greatest(marks: readonly LaneMark[], measure: (mark: LaneMark) => number): number {
+  return marks.reduce((result, mark) => Math.max(result, measure(mark)), -Infinity);
+}

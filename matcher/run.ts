@@ -1,0 +1,29 @@
+import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
+import type { RoleContext } from '../shared/runtime/role.ts';
+import type { MatcherSettings } from '../shared/settings.ts';
+import { openStore } from '../shared/storage/store.ts';
+import { rocksCopies } from './runtime/rocks-copies.ts';
+import { runWorker } from './worker.ts';
+
+export async function runMatcher(settings: MatcherSettings, role: RoleContext): Promise<void> {
+  const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-matcher', role.log);
+  const ports = {
+    kafka,
+    store: openStore(settings.WEIR_STORAGE),
+    copies: rocksCopies(settings.WEIR_STATE_DIR),
+  };
+  const options = {
+    packWindowMs: settings.WEIR_PACK_WINDOW_MS,
+    maxEventsAhead: settings.WEIR_MAX_EVENTS_AHEAD,
+    checkpointIntervalMs: settings.WEIR_CHECKPOINT_INTERVAL_MS,
+    sessionTimeoutMs: settings.WEIR_SESSION_TIMEOUT_MS,
+  };
+  try {
+    await runWorker(ports, options, role);
+  } catch (error) {
+    // Being stopped before it has started is no failure.
+    if (error !== role.signal.reason) throw error;
+  } finally {
+    await kafka.close();
+  }
+}

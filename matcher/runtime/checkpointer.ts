@@ -1,0 +1,83 @@
+/**
+ * The commit order, on which "no match is lost" rests:
+ *
+ *     1. take the state and the log offset, at one instant
+ *     2. every match made before that instant is acknowledged, or else goes into the checkpoint as held
+ *     3. commit all of it to the changelog, in one fenced transaction
+ *     4. only then write the local copy, and trim the log
+ *
+ * A crash at any point goes back to the last step 3, and can only repeat matches. After a failure the shard's
+ * memory no longer matches any checkpoint, so the caller must drop it and restore.
+ */
+import type { FencedWriter } from '../../shared/kafka/log.ts';
+import { TOPICS } from '../../shared/topics.ts';
+import type { PutState } from '../core/source-state.ts';
+import type { Outbox } from '../delivery/outbox.ts';
+import type { WorkerContext } from '../ports.ts';
+import { bookmarkWrite, type Head, headWrite } from './checkpoint-format.ts';
+import type { LocalCopy, StateWrite } from './local-copy.ts';
+
+const ACKNOWLEDGEMENT_WAIT_MS = 1000;
+const TRIM_INTERVAL_MS = 60_000;
+
+export interface CheckpointContext {
+  worker: WorkerContext;
+  shard: number;
+  writer: FencedWriter;
+  copy: LocalCopy;
+  outbox: Outbox;
+  /** Puts the state that changed, and returns the head that describes it. */
+  capture(put: PutState): Head;
+}
+
+export class Checkpointer {
+  committed: Head;
+  private readonly context: CheckpointContext;
+  private last: Promise<void> = Promise.resolve();
+  private trimmedAtMs = Date.now();
+
+  constructor(context: CheckpointContext, committed: Head) {
+    this.context = context;
+    this.committed = committed;
+  }
+
+  /** Checkpoints run one after another, and once one has failed so do all that follow. */
+  checkpoint(signal: AbortSignal): Promise<void> {
+    this.last = this.last.then(() => this.commit(signal));
+    return this.last;
+  }
+
+  private async commit(signal: AbortSignal): Promise<void> {
+    const { shard, writer, copy, outbox, capture } = this.context;
+    // A shard that has failed may have stopped in the middle of an entry.
+    signal.throwIfAborted();
+    const writes: StateWrite[] = [];
+    const put: PutState = (key, value) => writes.push([key, value]);
+    const head = capture(put);
+    const parcels = outbox.seal();
+
+    await outbox.settle(parcels, signal, ACKNOWLEDGEMENT_WAIT_MS);
+    signal.throwIfAborted();
+    outbox.hold(parcels, put);
+    writes.push(headWrite(head));
+
+    const currentAtMs = Date.now();
+    const records = writes.map(([key, value]) => ({ key, value }));
+    const { nextOffset } = await writer.commit(TOPICS.changelog, shard, records);
+    this.committed = head;
+
+    signal.throwIfAborted();
+    await copy.write([...writes, bookmarkWrite({ changelogOffset: nextOffset, currentAtMs })]);
+    outbox.release(parcels);
+    this.trimLog();
+  }
+
+  private trimLog(): void {
+    const { worker, shard } = this.context;
+    if (Date.now() - this.trimmedAtMs < TRIM_INTERVAL_MS) return;
+    this.trimmedAtMs = Date.now();
+    worker.kafka.admin.trim(TOPICS.shardLog, shard, this.committed.logOffset).catch((error: unknown) => {
+      worker.log.warn({ shard, cause: String(error) }, 'could not trim the shard log');
+    });
+  }
+}

@@ -1,0 +1,63 @@
+import type { Logger } from 'pino';
+import { NewerFormatError } from '../../shared/format-version.ts';
+import type { Reader } from '../../shared/kafka/log.ts';
+import { Outbox, type OutboxContext } from '../delivery/outbox.ts';
+import { HELD_PREFIX } from '../delivery/parcel.ts';
+import { catchUp } from './catch-up.ts';
+import { decodeHead, HEAD_KEY, type Head } from './checkpoint-format.ts';
+import type { LocalCopies, LocalCopy } from './local-copy.ts';
+
+export interface RestoreContext extends Pick<OutboxContext, 'courier' | 'onDropped'> {
+  copies: LocalCopies;
+  reader: Reader;
+  shard: number;
+  signal: AbortSignal;
+  log: Logger;
+}
+
+export interface Restored {
+  copy: LocalCopy;
+  /** Undefined for a shard that has never been checkpointed. */
+  head: Head | undefined;
+  state: Map<string, Buffer>;
+  outbox: Outbox;
+  changelogRecordsRead: number;
+}
+
+/** Reads a shard's last checkpoint: from the local copy and the changelog's tail, or else the whole changelog. */
+export async function restore(context: RestoreContext): Promise<Restored> {
+  try {
+    return await restoreThroughCopy(context);
+  } catch (error) {
+    if (context.signal.aborted || error instanceof NewerFormatError) throw error;
+    context.log.warn(
+      { cause: String(error) },
+      'discarding the local copy, and rebuilding it from the changelog',
+    );
+    await context.copies.destroy(context.shard);
+    return restoreThroughCopy(context);
+  }
+}
+
+async function restoreThroughCopy(context: RestoreContext): Promise<Restored> {
+  const copy = await context.copies.open(context.shard);
+  try {
+    const changelogRecordsRead = await catchUp(copy, context);
+    const load = async (key: string): Promise<Buffer> => {
+      const value = await copy.get(key);
+      if (value === undefined) throw new Error(`the local copy has lost ${key}`);
+      return value;
+    };
+    const outbox = new Outbox({ ...context, load });
+    const state = new Map<string, Buffer>();
+    for await (const [key, value] of copy.entries()) {
+      if (key.startsWith(HELD_PREFIX)) outbox.restore(key, value);
+      else state.set(key, value);
+    }
+    const head = state.get(HEAD_KEY);
+    return { copy, head: head && decodeHead(head), state, outbox, changelogRecordsRead };
+  } catch (error) {
+    await copy.close();
+    throw error;
+  }
+}

@@ -1,0 +1,161 @@
+import { follow } from '../../shared/kafka/follow.ts';
+import { type FencedWriter, type Fetched, OffsetOutOfRangeError } from '../../shared/kafka/log.ts';
+import { sleep } from '../../shared/runtime/retry.ts';
+import { aborted, runTogether } from '../../shared/runtime/task.ts';
+import { decodeEntry, type Entry } from '../../shared/shard-log/entry.ts';
+import { TOPICS } from '../../shared/topics.ts';
+import { PackReader } from '../core/events/pack.ts';
+import type { ShardConfig } from '../core/rules/shard-config.ts';
+import type { Shard } from '../core/shard.ts';
+import type { Outbox } from '../delivery/outbox.ts';
+import { raiseAlarm } from '../raise-alarm.ts';
+import type { Head } from './checkpoint-format.ts';
+import { Checkpointer } from './checkpointer.ts';
+import type { LocalCopy } from './local-copy.ts';
+import type { ShardContext } from './shard-context.ts';
+import { StatusReporter } from './status-reporter.ts';
+
+/** Past this the shard waits for its matches to be acknowledged or held, which bounds its memory. */
+const MAX_UNSTORED_MATCHES = 20_000;
+const BACKLOG_WAIT_MS = 1000;
+
+export interface ShardParts {
+  index: number;
+  shard: Shard;
+  head: Head;
+  outbox: Outbox;
+  writer: FencedWriter;
+  copy: LocalCopy;
+  loadConfig(number: number, signal: AbortSignal): Promise<ShardConfig>;
+}
+
+/** A restored shard at work: it applies its log, sends the matches, and checkpoints. */
+export class RunningShard {
+  private readonly context: ShardContext;
+  private readonly parts: ShardParts;
+  private readonly checkpointer: Checkpointer;
+  private readonly reporter: StatusReporter;
+  private logOffset: number;
+  /** False from the moment that an entry fails half-way: that state must never be checkpointed. */
+  private isWhole = true;
+
+  constructor(context: ShardContext, parts: ShardParts) {
+    const { worker } = context;
+    const { index, shard, head, outbox, writer, copy } = parts;
+    this.context = context;
+    this.parts = parts;
+    this.logOffset = head.logOffset;
+    this.checkpointer = new Checkpointer(
+      {
+        worker,
+        shard: index,
+        writer,
+        copy,
+        outbox,
+        capture: (put) => {
+          this.checkUsable();
+          shard.checkpoint(put);
+          return { lineage: head.lineage, logOffset: this.logOffset, configNumber: shard.config.number };
+        },
+      },
+      head,
+    );
+    this.reporter = new StatusReporter({ worker, index, shard, outbox, checkpointer: this.checkpointer });
+  }
+
+  /** Runs until `handover` aborts and a last checkpoint is made, or until `signal` aborts. */
+  run(handover: AbortSignal, signal: AbortSignal): Promise<void> {
+    return runTogether(signal, [
+      (stop) => this.parts.outbox.run(stop),
+      (stop) => this.reporter.run(stop),
+      (stop) => this.checkpointRegularly(stop),
+      async (stop) => {
+        await runTogether(stop, [
+          (reading) => this.applyLog(reading, stop),
+          (each) => aborted(handover, each),
+        ]);
+        await this.checkpointIfChanged(stop);
+      },
+    ]);
+  }
+
+  private async applyLog(reading: AbortSignal, signal: AbortSignal): Promise<void> {
+    const { worker, logReader } = this.context;
+    const where = { topic: TOPICS.shardLog, partition: this.parts.index, signal: reading, log: worker.log };
+    while (!reading.aborted) {
+      try {
+        await follow(logReader, { ...where, offset: this.logOffset }, (fetched) =>
+          this.applyEntries(fetched, reading, signal),
+        );
+      } catch (error) {
+        if (!(error instanceof OffsetOutOfRangeError)) throw error;
+        await this.moveInRange(error, signal);
+      }
+    }
+  }
+
+  private async applyEntries(fetched: Fetched, reading: AbortSignal, signal: AbortSignal): Promise<void> {
+    const { shard, outbox, loadConfig } = this.parts;
+    const entries: [offset: number, entry: PackReader | Exclude<Entry, { type: 'pack' }>][] = [];
+    fetched.forEach((record) => {
+      const entry = decodeEntry(record.value() ?? Buffer.alloc(0));
+      entries.push([record.offset, entry.type === 'pack' ? new PackReader(entry.body) : entry]);
+    });
+
+    for (const [offset, entry] of entries) {
+      const { configNumber } = entry;
+      const config = configNumber > shard.config.number ? await loadConfig(configNumber, reading) : undefined;
+      reading.throwIfAborted();
+      this.checkUsable();
+
+      this.isWhole = false;
+      if (config !== undefined) shard.configure(config);
+      if (entry instanceof PackReader) shard.ingest(entry);
+      else if (entry.type === 'clock') shard.advance(entry);
+      this.logOffset = offset + 1;
+      this.isWhole = true;
+
+      if (outbox.unstoredCount > MAX_UNSTORED_MATCHES) await this.relieveOutbox(signal);
+    }
+    outbox.dispatch();
+    this.reporter.configChanged.notify();
+  }
+
+  private async relieveOutbox(signal: AbortSignal): Promise<void> {
+    const { outbox } = this.parts;
+    await outbox.settle(outbox.seal(), signal, BACKLOG_WAIT_MS);
+    if (outbox.unstoredCount > MAX_UNSTORED_MATCHES / 2) await this.checkpointer.checkpoint(signal);
+  }
+
+  private async checkpointRegularly(signal: AbortSignal): Promise<void> {
+    const { checkpointIntervalMs, worker } = this.context;
+    // Shards take turns, so that a worker's checkpoints do not all fall at once.
+    await sleep((checkpointIntervalMs * (this.parts.index + 1)) / worker.shardCount, signal);
+    for (; !signal.aborted; await sleep(checkpointIntervalMs, signal)) await this.checkpointIfChanged(signal);
+  }
+
+  private async checkpointIfChanged(signal: AbortSignal): Promise<void> {
+    const hasChanged = this.logOffset !== this.checkpointer.committed.logOffset;
+    if (hasChanged || this.parts.outbox.hasDeliveredHeld) await this.checkpointer.checkpoint(signal);
+  }
+
+  private async moveInRange({ earliestOffset }: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {
+    const { index } = this.parts;
+    // A zombie finds the log trimmed by the real owner, and has lost nothing. Its checkpoint fails here.
+    await this.checkpointer.checkpoint(signal);
+    const message = `Shard ${index} needs its log from offset ${this.logOffset}, which Kafka no longer holds; going on from ${earliestOffset}`;
+    await raiseAlarm(
+      this.context.worker,
+      { id: `shard/${index}/${this.logOffset}`, code: 'shard-log-lost', message },
+      signal,
+    );
+    this.logOffset = earliestOffset;
+  }
+
+  private checkUsable(): void {
+    const { book, number } = this.parts.shard.config;
+    if (!this.isWhole) throw new Error('an entry of the log failed half-way');
+    // The horizon follows every shard's checkpoint, so only a zombie can be behind it.
+    if (number < book.horizon) throw new Error('another owner has taken this shard past its config');
+  }
+}

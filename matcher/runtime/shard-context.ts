@@ -1,0 +1,20 @@
+import type { Reader } from '../../shared/kafka/log.ts';
+import type { Store } from '../../shared/storage/store.ts';
+import type { ConfigFeed } from '../config-feed.ts';
+import type { Courier } from '../delivery/courier.ts';
+import type { WorkerContext } from '../ports.ts';
+import type { Geography } from './geography.ts';
+import type { LocalCopies } from './local-copy.ts';
+
+/** What the shards of one matcher share. */
+export interface ShardContext {
+  readonly worker: WorkerContext;
+  readonly feed: ConfigFeed;
+  readonly geography: Geography;
+  readonly store: Store;
+  readonly copies: LocalCopies;
+  readonly courier: Courier;
+  readonly logReader: Reader;
+  readonly changelogReader: Reader;
+  readonly checkpointIntervalMs: number;
+}

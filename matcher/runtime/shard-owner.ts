@@ -1,0 +1,128 @@
+/**
+ * Owns one shard for as long as the group assigns it here. Each attempt goes:
+ *
+ *     confirm the assignment → fence earlier owners → restore → run
+ *
+ * Any failure drops the shard's memory and starts from the top. Merely reconnecting would let a zombie fence
+ * the real owner and write an old state over a newer one.
+ */
+import { randomUUID } from 'node:crypto';
+import { NewerFormatError } from '../../shared/format-version.ts';
+import type { FencedWriter } from '../../shared/kafka/log.ts';
+import { Condition } from '../../shared/runtime/condition.ts';
+import { backoffMs, retry, sleep } from '../../shared/runtime/retry.ts';
+import { Task } from '../../shared/runtime/task.ts';
+import type { ShardConfig } from '../core/rules/shard-config.ts';
+import { Shard } from '../core/shard.ts';
+import { ConfigLoader } from './config-loader.ts';
+import { restore } from './restore.ts';
+import { RunningShard } from './running-shard.ts';
+import type { ShardContext } from './shard-context.ts';
+
+/** Giving up on the last checkpoint only makes the next owner repeat some matches. */
+const HANDOVER_TIMEOUT_MS = 5000;
+
+export class ShardOwner {
+  private readonly context: ShardContext;
+  private readonly index: number;
+  private readonly handover = new AbortController();
+  private readonly finished = new Condition();
+  private readonly task: Task;
+  private isRunning = false;
+
+  /** `after` is the end of this matcher's last ownership of the shard, which has its local copy open. */
+  constructor(
+    context: ShardContext,
+    index: number,
+    lease: { confirm(): Promise<boolean>; after: Promise<void> | undefined; signal: AbortSignal },
+  ) {
+    this.context = context;
+    this.index = index;
+    const own = async (signal: AbortSignal): Promise<void> => {
+      await lease.after;
+      await this.own(lease.confirm, signal);
+    };
+    this.task = new Task(lease.signal, own, context.worker.fail);
+  }
+
+  get done(): Promise<void> {
+    return this.task.done;
+  }
+
+  async release(how: 'handover' | 'lost'): Promise<void> {
+    this.handover.abort();
+    if (how === 'handover') await this.finished.until(() => !this.isRunning, undefined, HANDOVER_TIMEOUT_MS);
+    void this.task.stop();
+  }
+
+  private async own(confirm: () => Promise<boolean>, signal: AbortSignal): Promise<void> {
+    const { kafka, log } = this.context.worker;
+    for (let failures = 1; !this.handover.signal.aborted && !signal.aborted; failures++) {
+      let writer: FencedWriter | undefined;
+      const startedAtMs = Date.now();
+      try {
+        if (!(await confirm())) throw new Error('the group does not confirm that the shard is assigned here');
+        signal.throwIfAborted();
+        writer = await kafka.openFencedWriter(`weir.shard.${this.index}`);
+        await this.restoreAndRun(writer, signal);
+      } catch (error) {
+        if (signal.aborted || error instanceof NewerFormatError) throw error;
+        log.warn(
+          { shard: this.index, cause: String(error) },
+          'dropped the shard; it starts again from its checkpoint',
+        );
+      } finally {
+        this.isRunning = false;
+        this.finished.notify();
+        await writer?.close();
+      }
+      if (Date.now() - startedAtMs > 10_000) failures = 1;
+      await sleep(backoffMs(failures), signal);
+    }
+  }
+
+  private async restoreAndRun(writer: FencedWriter, signal: AbortSignal): Promise<void> {
+    const { context, index } = this;
+    const { book } = context.feed;
+    const log = context.worker.log.child({ shard: index });
+    const startedAtMs = Date.now();
+    let shard: Shard | undefined;
+    const { copy, state, outbox, changelogRecordsRead, ...restored } = await restore({
+      ...context,
+      reader: context.changelogReader,
+      onDropped: (match) => shard?.counts.suppress(match.subscriptionSerial),
+      shard: index,
+      signal,
+      log,
+    });
+    try {
+      const loader = new ConfigLoader({ ...context, book }, index);
+      const loadConfig = async (number: number, stop: AbortSignal): Promise<ShardConfig> => {
+        await context.feed.waitFor(number, stop);
+        return retry({ what: `load config ${number}`, signal: stop, log }, () =>
+          loader.load(number, shard?.config),
+        );
+      };
+      const head = restored.head ?? { lineage: randomUUID(), logOffset: 0, configNumber: book.horizon };
+      const config = await loadConfig(head.configNumber, signal);
+      if (head.configNumber < book.horizon)
+        throw new Error('another owner has taken this shard past its config');
+      shard = new Shard(
+        config,
+        (match) => outbox.add(match),
+        (key) => state.get(key),
+      );
+      state.clear();
+      log.info(
+        { logOffset: head.logOffset, changelogRecordsRead, tookMs: Date.now() - startedAtMs },
+        'restored',
+      );
+
+      this.isRunning = true;
+      const running = new RunningShard(context, { index, shard, head, outbox, writer, copy, loadConfig });
+      await running.run(this.handover.signal, signal);
+    } finally {
+      await copy.close();
+    }
+  }
+}

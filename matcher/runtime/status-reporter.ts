@@ -1,0 +1,100 @@
+import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
+import { Condition } from '../../shared/runtime/condition.ts';
+import {
+  COUNT_GROUP_SIZE,
+  type CountsStatus,
+  encodeStatusRecord,
+  type ShardStatus,
+  type StatusRecord,
+} from '../../shared/status/status-record.ts';
+import { TOPICS } from '../../shared/topics.ts';
+import type { Shard } from '../core/shard.ts';
+import type { Outbox } from '../delivery/outbox.ts';
+import type { WorkerContext } from '../ports.ts';
+import type { Checkpointer } from './checkpointer.ts';
+
+const REPORT_INTERVAL_MS = 1000;
+/** A former owner may have had the last word, so now and then everything is said again. */
+const FULL_REPORT_INTERVAL_MS = 30_000;
+
+const groupOf = (serial: number): number => Math.floor(serial / COUNT_GROUP_SIZE);
+
+interface Reported {
+  worker: WorkerContext;
+  index: number;
+  shard: Shard;
+  outbox: Outbox;
+  checkpointer: Checkpointer;
+}
+
+/** Tells the gateways how one shard stands: at once when its config changes, and otherwise once a second. */
+export class StatusReporter {
+  readonly configChanged = new Condition();
+  private readonly of: Reported;
+  private lastStatus = '';
+  private lastUndelivered: number[] = [];
+  private lastCountsAtMs = 0;
+  private lastFullAtMs = 0;
+
+  constructor(of: Reported) {
+    this.of = of;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { worker, shard } = this.of;
+    const target = { topic: TOPICS.status, partition: 0, signal, log: worker.log };
+    while (!signal.aborted) {
+      const { number } = shard.config;
+      await appendInOrder(worker.appender, target, this.news().map(encodeStatusRecord));
+      await this.configChanged.until(() => shard.config.number !== number, signal, REPORT_INTERVAL_MS);
+    }
+  }
+
+  private news(): StatusRecord[] {
+    const { index, shard, checkpointer } = this.of;
+    const nowMs = Date.now();
+    const isFull = nowMs - this.lastFullAtMs >= FULL_REPORT_INTERVAL_MS;
+    const status: ShardStatus = {
+      type: 'shard',
+      shard: index,
+      configNumber: shard.config.number,
+      checkpointedConfigNumber: checkpointer.committed.configNumber,
+      sources: shard.sourceStatuses(),
+    };
+    const records: StatusRecord[] = [];
+    if (isFull || nowMs - this.lastCountsAtMs >= REPORT_INTERVAL_MS / 2) {
+      records.push(...this.countGroups(isFull));
+      this.lastCountsAtMs = nowMs;
+    }
+    if (isFull || JSON.stringify(status) !== this.lastStatus) records.push(status);
+    if (isFull) this.lastFullAtMs = nowMs;
+    this.lastStatus = JSON.stringify(status);
+    return records;
+  }
+
+  private countGroups(isFull: boolean): CountsStatus[] {
+    const { index, shard, outbox } = this.of;
+    const { bySerial, unreported } = shard.counts;
+    const undelivered = outbox.undelivered();
+    const serials = [
+      ...unreported,
+      ...this.lastUndelivered,
+      ...undelivered.keys(),
+      ...(isFull ? bySerial.keys() : []),
+    ];
+    unreported.clear();
+    this.lastUndelivered = [...undelivered.keys()];
+
+    return [...new Set(serials.map(groupOf))].map((group) => {
+      const rows: CountsStatus['rows'] = [];
+      for (let serial = group * COUNT_GROUP_SIZE; groupOf(serial) === group; serial++) {
+        const counts = bySerial.get(serial);
+        if (counts === undefined) continue;
+        // A match on its way is not counted yet: it is neither delivered nor held.
+        const { held = 0, inFlight = 0 } = undelivered.get(serial) ?? {};
+        rows.push([serial, counts.matched - inFlight, counts.suppressed, held]);
+      }
+      return { type: 'counts', shard: index, group, rows };
+    });
+  }
+}

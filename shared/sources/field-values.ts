@@ -1,0 +1,68 @@
+/** Reads a record's values as the types that its source declares. Feeds send numbers as text, and the reverse. */
+import { isLosslessNumber } from 'lossless-json';
+import { InputError } from '../input-error.ts';
+import type { FieldType } from '../model/source.ts';
+
+/** A number was wanted as text, and parsing may have rounded it: the record must be parsed again, exactly. */
+export const NEEDS_EXACT_NUMBERS = Symbol('needs exact numbers');
+
+const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$/;
+const MAX_SHOWN_LENGTH = 60;
+
+export function badValue(field: string, value: unknown, complaint: string): InputError {
+  const text = isLosslessNumber(value) ? value.value : JSON.stringify(value);
+  const shown = text.length > MAX_SHOWN_LENGTH ? `${text.slice(0, MAX_SHOWN_LENGTH)}…` : text;
+  return new InputError(`"${field}" is ${shown}, which ${complaint}`);
+}
+
+export function asText(field: string, value: unknown): string {
+  if (typeof value === 'string') return value;
+  if (typeof value === 'number' && !Number.isSafeInteger(value)) throw NEEDS_EXACT_NUMBERS;
+  if (typeof value !== 'object' || isLosslessNumber(value)) return String(value);
+  throw badValue(field, value, 'is not text');
+}
+
+/** Undefined for blank text. */
+export function asNumber(field: string, value: unknown): number | undefined {
+  let number = value;
+  if (typeof value === 'string' || isLosslessNumber(value)) {
+    const text = String(value).trim();
+    if (text === '') return undefined;
+    if (DECIMAL.test(text)) number = Number(text);
+  }
+  if (typeof number === 'number' && Number.isFinite(number)) return number;
+  throw badValue(field, value, 'is not a number');
+}
+
+function asBoolean(field: string, value: unknown): boolean | undefined {
+  const text =
+    typeof value === 'object' && !isLosslessNumber(value) ? '?' : String(value).trim().toLowerCase();
+  if (text === '') return undefined;
+  if (text === 'true' || text === '1') return true;
+  if (text === 'false' || text === '0') return false;
+  throw badValue(field, value, 'is not true or false');
+}
+
+const MAX_JSON_DEPTH = 64;
+
+function checkJson(field: string, value: unknown, depth: number): void {
+  if (typeof value !== 'object' || value === null) return;
+  if (depth > MAX_JSON_DEPTH) throw new InputError(`"${field}" is nested more than ${MAX_JSON_DEPTH} deep`);
+  for (const member of Object.values(value)) checkJson(field, member, depth + 1);
+}
+
+/** The value as JSON text, or undefined if it is missing. Null stays null, as filters tell the two apart. */
+export function asJsonText(field: string, type: FieldType, value: unknown): string | undefined {
+  if (value === undefined || value === null) return JSON.stringify(value);
+  switch (type) {
+    case 'string':
+      return JSON.stringify(asText(field, value));
+    case 'number':
+      return JSON.stringify(asNumber(field, value));
+    case 'boolean':
+      return JSON.stringify(asBoolean(field, value));
+    case 'json':
+      checkJson(field, value, 1);
+      return JSON.stringify(value, (_, member) => (isLosslessNumber(member) ? Number(member.value) : member));
+  }
+}

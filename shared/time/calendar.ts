@@ -1,0 +1,63 @@
+import { IANAZone } from 'luxon';
+
+export const DAY_MS = 86_400_000;
+/** Zones change their offset only on a quarter hour. */
+const QUARTER_HOUR_MS = 900_000;
+const MAX_REMEMBERED_OFFSETS = 4096;
+
+/** Days, months and times of day in one time zone. Asking Intl costs microseconds, so offsets are remembered. */
+export class Calendar {
+  private readonly zone: IANAZone;
+  private readonly offsetsMs = new Map<number, number>();
+
+  constructor(timeZone: string) {
+    this.zone = IANAZone.create(timeZone);
+  }
+
+  /** Local days since 1970. */
+  day(timeMs: number): number {
+    return Math.floor(this.localMs(timeMs) / DAY_MS);
+  }
+
+  /** Local months since year 0. */
+  month(timeMs: number): number {
+    const local = new Date(this.localMs(timeMs));
+    return local.getUTCFullYear() * 12 + local.getUTCMonth();
+  }
+
+  minuteOfDay(timeMs: number): number {
+    return Math.floor((this.localMs(timeMs) - this.day(timeMs) * DAY_MS) / 60_000);
+  }
+
+  /** The instant at which the zone's clocks show `localMs`: the first, if they show it twice. */
+  instantOf(localMs: number): number {
+    const byEarlierOffset = localMs - this.offsetMs(localMs - DAY_MS);
+    if (this.localMs(byEarlierOffset) === localMs) return byEarlierOffset;
+    const byLaterOffset = localMs - this.offsetMs(localMs + DAY_MS);
+    // A time that the zone skipped is read by the offset from before the skip.
+    return this.localMs(byLaterOffset) === localMs ? byLaterOffset : byEarlierOffset;
+  }
+
+  private offsetMs(timeMs: number): number {
+    const quarter = Math.floor(timeMs / QUARTER_HOUR_MS);
+    let offsetMs = this.offsetsMs.get(quarter);
+    if (offsetMs === undefined) {
+      if (this.offsetsMs.size === MAX_REMEMBERED_OFFSETS) this.offsetsMs.clear();
+      offsetMs = Math.round(this.zone.offset(quarter * QUARTER_HOUR_MS) * 60_000);
+      this.offsetsMs.set(quarter, offsetMs);
+    }
+    return offsetMs;
+  }
+
+  private localMs(timeMs: number): number {
+    return timeMs + this.offsetMs(timeMs);
+  }
+}
+
+const calendars = new Map<string, Calendar>();
+
+export function calendarOf(timeZone = 'UTC'): Calendar {
+  const calendar = calendars.get(timeZone) ?? new Calendar(timeZone);
+  calendars.set(timeZone, calendar);
+  return calendar;
+}
