@@ -6,7 +6,11 @@ export default defineConfig({
       {
         test: {
           name: 'unit',
-          include: ['{gateway,matcher,tag-loader,shared,infra}/**/*.test.ts', 'test/*.test.ts'],
+          include: [
+            '{gateway,matcher,tag-loader,shared,infra}/**/*.test.ts',
+            'test/*.test.ts',
+            'test/simulation/*.test.ts',
+          ],
           testTimeout: 120_000,
         },
       },

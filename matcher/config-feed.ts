@@ -1,30 +1,27 @@
 import type { Change } from '../shared/config/change.ts';
 import { type ConfigRecord, decodeConfigRecord } from '../shared/config/config-record.ts';
-import { follow, readToEnd } from '../shared/kafka/follow.ts';
-import type { Fetched, Reader } from '../shared/kafka/log.ts';
+import type { Fetched } from '../shared/kafka/log.ts';
 import { Condition } from '../shared/runtime/condition.ts';
 import { TOPICS } from '../shared/topics.ts';
 import { RuleBook } from './core/rules/rule-book.ts';
 import type { WorkerContext } from './ports.ts';
+import { TopicTail } from './topic-tail.ts';
 
 /** Keeps the worker's rule book up with the config topic. */
 export class ConfigFeed {
   readonly book = new RuleBook();
   readonly changed = new Condition();
-  private readonly reader: Reader;
-  private readonly log: WorkerContext['log'];
-  private offset = 0;
+  private readonly tail: TopicTail;
 
-  constructor({ kafka, log }: WorkerContext) {
-    this.reader = kafka.openReader({ maxWaitMs: 5000 });
-    this.log = log;
+  constructor(worker: WorkerContext) {
+    this.tail = new TopicTail(worker, TOPICS.config);
   }
 
   /** Compaction leaves gaps, so part of the topic is no config at all: nothing is applied before its end. */
   async load(signal: AbortSignal): Promise<void> {
     const changes = new Map<number, Change>();
     let horizon = 0;
-    this.offset = await readToEnd(this.reader, this.position(signal), (fetched) => {
+    await this.tail.load(signal, (fetched) => {
       for (const record of recordsOf(fetched)) {
         if (record.type === 'change') changes.set(record.change.number, record.change);
         else if (record.type === 'forgotten') changes.delete(record.number);
@@ -36,7 +33,7 @@ export class ConfigFeed {
   }
 
   follow(signal: AbortSignal): Promise<void> {
-    return follow(this.reader, this.position(signal), (fetched) => {
+    return this.tail.follow(signal, (fetched) => {
       const records = recordsOf(fetched);
       for (const record of records) {
         if (record.type === 'horizon') this.book.forgetBefore(record.number);
@@ -59,10 +56,6 @@ export class ConfigFeed {
       );
     }
     if (change.number === expected) this.book.apply(change);
-  }
-
-  private position(signal: AbortSignal): Parameters<typeof follow>[1] {
-    return { topic: TOPICS.config, partition: 0, offset: this.offset, signal, log: this.log };
   }
 }
 

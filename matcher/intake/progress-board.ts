@@ -1,8 +1,8 @@
-import { follow, readToEnd } from '../../shared/kafka/follow.ts';
-import type { Fetched, Reader } from '../../shared/kafka/log.ts';
+import type { Fetched } from '../../shared/kafka/log.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { WorkerContext } from '../ports.ts';
+import { TopicTail } from '../topic-tail.ts';
 import { decodeLaneMark } from './lane-mark.ts';
 import { SourceClock } from './source-clock.ts';
 
@@ -16,13 +16,10 @@ export interface SourceProgress {
 /** Every lane's mark, from every matcher, as the progress topic has them. */
 export class ProgressBoard {
   private readonly sources = new Map<number, SourceProgress>();
-  private readonly reader: Reader;
-  private readonly log: WorkerContext['log'];
-  private offset = 0;
+  private readonly tail: TopicTail;
 
-  constructor({ kafka, log }: WorkerContext) {
-    this.reader = kafka.openReader({ maxWaitMs: 5000 });
-    this.log = log;
+  constructor(worker: WorkerContext) {
+    this.tail = new TopicTail(worker, TOPICS.progress);
   }
 
   of(sourceSerial: number): SourceProgress {
@@ -35,11 +32,11 @@ export class ProgressBoard {
   }
 
   async load(signal: AbortSignal): Promise<void> {
-    this.offset = await readToEnd(this.reader, this.position(signal), (fetched) => this.observe(fetched));
+    await this.tail.load(signal, (fetched) => this.observe(fetched));
   }
 
   follow(signal: AbortSignal): Promise<void> {
-    return follow(this.reader, this.position(signal), (fetched) => this.observe(fetched));
+    return this.tail.follow(signal, (fetched) => this.observe(fetched));
   }
 
   private observe(fetched: Fetched): void {
@@ -54,9 +51,5 @@ export class ProgressBoard {
       touched.add(progress);
     });
     for (const { changed } of touched) changed.notify();
-  }
-
-  private position(signal: AbortSignal): Parameters<typeof follow>[1] {
-    return { topic: TOPICS.progress, partition: 0, offset: this.offset, signal, log: this.log };
   }
 }

@@ -34,7 +34,7 @@ export class Checkpointer {
   committed: Head;
   private readonly context: CheckpointContext;
   private last: Promise<void> = Promise.resolve();
-  private trimmedAtMs = Date.now();
+  private trimmedAtMs = 0;
 
   constructor(context: CheckpointContext, committed: Head) {
     this.context = context;

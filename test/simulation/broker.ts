@@ -1,0 +1,182 @@
+import { OffsetOutOfRangeError, UnknownTopicError } from '../../shared/kafka/log.ts';
+
+const toBuffer = (data) => (data === null ? null : Buffer.from(data));
+
+function view({ offset, key, value }) {
+  return {
+    offset,
+    timestampMs: 0,
+    bytes: value,
+    valueStart: value === null ? -1 : 0,
+    valueEnd: value === null ? -1 : value.length,
+    key: () => key,
+    value: () => value,
+    headers: () => ({}),
+  };
+}
+
+class Partition {
+  /** Every record ever stored, for the checks at the end. */
+  history = [];
+  /** What a reader can still get. */
+  records = [];
+  earliestOffset = 0;
+  endOffset = 0;
+  waiters = new Set();
+
+  append(records, isTransaction = false) {
+    for (const { key, value } of records) {
+      const record = { offset: this.endOffset++, key: toBuffer(key), value: toBuffer(value) };
+      this.records.push(record);
+      this.history.push(record);
+    }
+    const nextOffset = this.endOffset;
+    if (isTransaction) this.endOffset++;
+    for (const wake of [...this.waiters]) wake();
+    return { nextOffset };
+  }
+
+  compact() {
+    const latest = new Map(this.records.map((record) => [String(record.key), record]));
+    this.records = this.records.filter((record) => latest.get(String(record.key)) === record);
+  }
+
+  trim(beforeOffset) {
+    this.earliestOffset = Math.max(this.earliestOffset, beforeOffset);
+    this.records = this.records.filter(({ offset }) => offset >= beforeOffset);
+  }
+
+  fetch(offset, maxRecords, requestedAtMs) {
+    if (offset < this.earliestOffset || offset > this.endOffset) {
+      throw new OffsetOutOfRangeError('a partition', offset, this.earliestOffset, this.endOffset);
+    }
+    const first = this.records.findLastIndex((record) => record.offset < offset) + 1;
+    const records = this.records.slice(first, first + maxRecords);
+    const nextOffset = this.records[first + maxRecords]?.offset ?? this.endOffset;
+    return {
+      forEach: (visit) => records.map(view).forEach(visit),
+      nextOffset,
+      caughtUp: nextOffset === this.endOffset,
+      requestedAtMs,
+    };
+  }
+}
+
+/** Kafka's logs and fencing, behind a network that delays calls, loses them, and loses their answers. */
+export class Broker {
+  topics = new Map();
+  /** Appends to these topics are refused. */
+  brokenTopics = new Set();
+  failureRate = 0;
+  downUntilMs = 0;
+  fencedCommits = 0;
+  #epochs = new Map();
+
+  constructor(world) {
+    this.world = world;
+  }
+
+  /** Creates the topic, or adds partitions to it. */
+  ensureTopic(name, count) {
+    const partitions = this.topics.get(name) ?? [];
+    while (partitions.length < count) partitions.push(new Partition());
+    this.topics.set(name, partitions);
+  }
+
+  partition(topic, index) {
+    const partition = this.topics.get(topic)?.[index];
+    if (partition === undefined) throw new UnknownTopicError(topic);
+    return partition;
+  }
+
+  /** `serve` runs on the broker, and calls `answer` with a function that computes the result. */
+  call(serve) {
+    const { world } = this;
+    const { random, current: process } = world;
+    const latencyMs = () =>
+      random.chance(this.failureRate) ? random.between(100, 2500) : random.between(1, 15);
+    return new Promise((resolve, reject) => {
+      const fail = (error) => world.after(latencyMs(), process, () => reject(error));
+      if (world.nowMs < this.downUntilMs) return fail(new Error('the broker is down'));
+      const isLost = random.chance(this.failureRate);
+      if (isLost) fail(new Error('timed out'));
+      // A call that has timed out may still arrive, even after its retry.
+      if (isLost && random.chance(0.5)) return;
+      world.after(isLost ? random.between(1, 4000) : latencyMs(), null, () =>
+        serve((compute) => {
+          try {
+            const result = compute();
+            if (!isLost) world.after(latencyMs(), process, () => resolve(result));
+          } catch (error) {
+            if (!isLost) fail(error);
+          }
+        }),
+      );
+    });
+  }
+
+  /** The ports of one matcher. */
+  client(group) {
+    const { world } = this;
+    const request = (compute) => this.call((answer) => answer(compute));
+    const close = async () => {};
+    return {
+      admin: {
+        partitionCounts: (topics) =>
+          request(
+            () =>
+              new Map(
+                topics
+                  .filter((name) => this.topics.has(name))
+                  .map((name) => [name, this.topics.get(name).length]),
+              ),
+          ),
+        trim: (topic, index, beforeOffset) => request(() => this.partition(topic, index).trim(beforeOffset)),
+        commitGroupOffsets: async () => {},
+      },
+      openAppender: () => ({
+        close,
+        append: (topic, index, records) =>
+          request(() => {
+            if (this.brokenTopics.has(topic)) throw new Error(`${topic} is broken`);
+            this.partition(topic, index).append(records);
+          }),
+      }),
+      openReader: ({ maxWaitMs = 500 } = {}) => ({
+        close,
+        read: (topic, index, offset) => {
+          const requestedAtMs = world.nowMs;
+          return this.call((answer) => {
+            const partition = this.partition(topic, index);
+            const respond = () =>
+              answer(() => partition.fetch(offset, world.random.between(1, 40), requestedAtMs));
+            if (offset !== partition.endOffset) return respond();
+            const wake = () => {
+              timeout.run = null;
+              partition.waiters.delete(wake);
+              respond();
+            };
+            // Empty reads of Weir's own topics change nothing, so they are made rare.
+            const timeout = world.after(
+              topic.startsWith('weir.') && maxWaitMs > 100 ? 30_000 : maxWaitMs,
+              null,
+              wake,
+            );
+            partition.waiters.add(wake);
+          });
+        },
+      }),
+      openFencedWriter: async (id) => {
+        const epoch = await request(() => this.#epochs.set(id, (this.#epochs.get(id) ?? 0) + 1).get(id));
+        const commit = (topic, index, records) =>
+          request(() => {
+            if (this.#epochs.get(id) === epoch) return this.partition(topic, index).append(records, true);
+            this.fencedCommits++;
+            throw new Error('fenced');
+          });
+        return { commit, close };
+      },
+      joinGroup: (options) => group.join(options),
+    };
+  }
+}

@@ -1,0 +1,115 @@
+import { runWorker } from '../../matcher/worker.ts';
+import { TOPICS } from '../../shared/topics.ts';
+import { Disk } from './disk.ts';
+import { Group } from './group.ts';
+
+const SESSION_TIMEOUT_MS = 3000;
+const MACHINES = 3;
+
+/** Real matchers on a few machines, and the faults that befall them. */
+export class Fleet {
+  /** A matcher that stops by itself for an unforeseen reason fails the run. */
+  errors = [];
+  faults = [];
+
+  constructor(world, broker, store, trace) {
+    Object.assign(this, { world, broker, store, trace });
+    this.group = new Group(world, broker);
+    this.machines = Array.from({ length: MACHINES }, (_, index) => ({
+      index,
+      disk: new Disk(world),
+      process: null,
+    }));
+    const { random } = world;
+    this.options = {
+      packWindowMs: random.pick([100, 400]),
+      maxEventsAhead: random.pick([5, 1000]),
+      checkpointIntervalMs: random.pick([700, 2000, 6000]),
+      sessionTimeoutMs: SESSION_TIMEOUT_MS,
+    };
+  }
+
+  start(machine) {
+    if (machine.process !== null) return;
+    const process = { isDead: false, frozenUntilMs: 0, stopping: new AbortController() };
+    machine.process = process;
+    const ports = { kafka: this.broker.client(this.group), store: this.store, copies: machine.disk };
+    const role = { signal: process.stopping.signal, log: this.#log(machine), ready() {} };
+    this.world.after(0, process, () =>
+      runWorker(ports, this.options, role)
+        .catch((error) => {
+          const isForeseen = role.signal.aborted || /compacted away/.test(error.message);
+          if (!isForeseen) this.errors.push(error);
+        })
+        .then(() => this.#end(machine, process)),
+    );
+  }
+
+  injectFault(deliveryTopics) {
+    const { world, broker, group } = this;
+    const { random } = world;
+    const machine = random.pick(this.machines);
+    const { process, disk } = machine;
+    const crash = (damage) => () => {
+      this.#end(machine, process);
+      damage?.call(disk);
+    };
+    const faults = {
+      crash: crash(),
+      'crash and wipe': crash(disk.wipe),
+      'crash and corrupt': crash(disk.corrupt),
+      'power cut': crash(disk.loseUnsyncedWrites),
+      terminate: () => world.after(0, process, () => process.stopping.abort()),
+      freeze: () => {
+        const frozenMs = random.between(500, 3 * SESSION_TIMEOUT_MS);
+        process.frozenUntilMs = world.nowMs + frozenMs;
+        if (frozenMs < SESSION_TIMEOUT_MS) return;
+        world.after(SESSION_TIMEOUT_MS, null, () => group.expel(process, random.between(0, 4000)));
+      },
+      zombie: () => group.expel(process, random.between(1000, 8000)),
+      'broker down': () => {
+        broker.downUntilMs = world.nowMs + random.between(200, 4000);
+      },
+      'broken topic': () => {
+        const topic = random.pick(deliveryTopics);
+        broker.brokenTopics.add(topic);
+        world.after(random.between(1000, 15_000), null, () => broker.brokenTopics.delete(topic));
+      },
+      compaction: () => {
+        for (const topic of [TOPICS.changelog, TOPICS.progress, TOPICS.config]) {
+          for (const partition of broker.topics.get(topic)) partition.compact();
+        }
+      },
+    };
+    const name = process === null ? 'join' : random.pick(Object.keys(faults));
+    this.faults.push(name);
+    this.trace(`FAULT ${name}, machine ${machine.index}`);
+    if (process === null) this.start(machine);
+    else faults[name]();
+  }
+
+  #end(machine, process) {
+    if (process.isDead) return;
+    const { world } = this;
+    process.isDead = true;
+    machine.process = null;
+    world.after(SESSION_TIMEOUT_MS, null, () => this.group.expel(process, 0));
+    world.after(world.random.between(100, 6000), null, () => this.start(machine));
+  }
+
+  #log(machine, bindings = {}) {
+    const write = (details, message) => {
+      this.trace(`machine ${machine.index}: ${message} ${JSON.stringify({ ...bindings, ...details })}`);
+      // A shard starts again after any failure, which would hide a bug that strikes only once.
+      if (/^(Type|Range|Syntax|Reference)Error/.test(details.cause))
+        this.errors.push(new Error(details.cause));
+    };
+    return {
+      debug: write,
+      info: write,
+      warn: write,
+      error: write,
+      child: (more) => this.#log(machine, more),
+    };
+  }
+}
