@@ -1,0 +1,64 @@
+import { shardOf, toSubjectKey } from '../../shared/subject.ts';
+import { comparable, eventually } from '../support/live.ts';
+import { SHARDS } from './cluster.ts';
+
+/** Keeps account of what a subscriber receives. */
+export class Ledger {
+  repeats = 0;
+  differingRepeats = 0;
+  outOfOrder = 0;
+  /** Of each subscription, repeats aside. */
+  counts = new Map();
+  #textsById = new Map();
+  #lastTimes = new Map();
+  /** Of each shard: the newest event for which the subscription `probe` has had a match. */
+  #probed = new Array(SHARDS).fill(-1);
+
+  get distinct() {
+    return this.#textsById.size;
+  }
+
+  add(text) {
+    const { id, type, subject, time, data } = JSON.parse(text);
+    if (this.#textsById.has(id)) {
+      this.repeats++;
+      if (this.#textsById.get(id) !== text) this.differingRepeats++;
+      return;
+    }
+    this.#textsById.set(id, text);
+    this.counts.set(data.subscription, (this.counts.get(data.subscription) ?? 0) + 1);
+    // Each scenario has its own topic.
+    const stream = `${type} ${subject}`;
+    if (time < (this.#lastTimes.get(stream) ?? '')) this.outOfOrder++;
+    else this.#lastTimes.set(stream, time);
+    if (data.subscription !== 'probe') return;
+    const shard = shardOf(toSubjectKey(subject), SHARDS);
+    this.#probed[shard] = Math.max(this.#probed[shard], data.event.n);
+  }
+
+  /** Waits until every shard has delivered a match for event `n` or a later one. */
+  untilAllShardsPass(n) {
+    return eventually(() => {
+      if (Math.min(...this.#probed) < n)
+        throw new Error(`not all shards are past event ${n}: ${this.#probed}`);
+    });
+  }
+
+  /** Ids are left out, as they depend on the subscriber's secret. Two ids for one match make it extra. */
+  compareWith(expectedLines) {
+    const balance = new Map();
+    const enter = (lines, sign) => {
+      for (const line of lines) {
+        const [key] = comparable([JSON.parse(line)]);
+        const sum = (balance.get(key) ?? 0) + sign;
+        if (sum === 0) balance.delete(key);
+        else balance.set(key, sum);
+      }
+    };
+    enter(expectedLines, 1);
+    enter(this.#textsById.values(), -1);
+    const withSign = (sign) =>
+      [...balance].flatMap(([key, sum]) => new Array(Math.max(0, sum * sign)).fill(key));
+    return { missing: withSign(1), extra: withSign(-1) };
+  }
+}

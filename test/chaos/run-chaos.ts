@@ -1,0 +1,105 @@
+import { loadavg } from 'node:os';
+import { expect, onTestFinished } from 'vitest';
+import { sleep } from '../../shared/runtime/retry.ts';
+import { eventually, ok } from '../support/live.ts';
+import { startCluster } from './cluster.ts';
+import { churn, FAULTS, planRounds } from './faults.ts';
+import { seededRandom } from './random.ts';
+import { expectFlawless, startTrial } from './trial.ts';
+
+const MATCHERS = 3;
+/** Shorter than the defaults, so that more takeovers and checkpoints fit in a run. */
+const SETTINGS = { WEIR_SESSION_TIMEOUT_MS: 3000, WEIR_CHECKPOINT_INTERVAL_MS: 1500 };
+const FREEZE_MS = SETTINGS.WEIR_SESSION_TIMEOUT_MS + 2500;
+
+export const seconds = (durationMs) => `${(durationMs / 1000).toFixed(1)} s`;
+export const say = (line) => process.stdout.write(`${line}\n`);
+
+/** A cluster that lasts as long as the calling test. */
+export async function clusterForTest(settings) {
+  const cluster = await startCluster(settings);
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === 'fail') cluster.keepLogs();
+    await cluster.stop();
+  }, 120_000);
+  return cluster;
+}
+
+/** The seed fixes the events and the faults, but not what each process is doing when a fault strikes. */
+export async function runChaos({
+  seed,
+  subjectCount,
+  minEvents,
+  eventsPerSecond,
+  faults,
+  progress = () => {},
+}) {
+  const random = seededRandom(seed);
+  const rounds = planRounds(random, faults, MATCHERS);
+  const cluster = await clusterForTest(SETTINGS);
+  await Promise.all(Array.from({ length: MATCHERS }, () => cluster.addMatcher()));
+  const trial = await startTrial(cluster, { id: 'city', seed, subjectCount });
+  const bystander = await cluster.weir.subscriber('bystander');
+  const calm = new AbortController();
+  onTestFinished(() => {
+    calm.abort();
+    return trial.feed.close();
+  });
+
+  const churning = churn(bystander, trial.plan, seededRandom(seed + 1), calm.signal);
+  trial.feed.flow(eventsPerSecond);
+  await trial.untilFlowing();
+  const recoveries = [];
+  for (const [index, round] of rounds.entries()) {
+    const strike = async ({ kind, afterMs, matcherIndex }) => {
+      await sleep(afterMs);
+      const struckAtMs = performance.now();
+      const matcher = cluster.matchers[matcherIndex];
+      await FAULTS[kind].inflict({
+        cluster,
+        matcher,
+        bystander,
+        scenario: 'city-event',
+        freezeMs: FREEZE_MS,
+      });
+      await trial.untilFlowing();
+      return { kind, isAlone: round.length === 1, tookMs: performance.now() - struckAtMs };
+    };
+    const outcomes = await Promise.all(round.map(strike));
+    recoveries.push(...outcomes);
+    const summary = outcomes.map(({ kind, tookMs }) => `${kind} ${seconds(tookMs)}`).join(', ');
+    progress(`round ${index + 1} of ${rounds.length}, ${trial.feed.count} events: ${summary}`);
+  }
+  await eventually(() => expect(trial.feed.count).toBeGreaterThanOrEqual(minEvents), 600_000);
+  calm.abort();
+  const unrelatedChanges = await churning;
+
+  const verdict = await trial.judge();
+  say(describeRun({ seed, verdict, recoveries, unrelatedChanges }));
+  expectFlawless(verdict);
+  expect(unrelatedChanges).toBeGreaterThan(0);
+  expect((await ok(cluster.weir.admin.get('/v1/alarms'))).items).toEqual([]);
+  expect(cluster.matchers.filter(({ isRunning }) => !isRunning)).toEqual([]);
+  return { ...verdict, faults: recoveries.length };
+}
+
+function describeRun({ seed, verdict, recoveries, unrelatedChanges }) {
+  const { events, expected, repeats, wrong } = verdict;
+  const row = (first, ...others) =>
+    `  ${first.padEnd(18)}${others.map((text) => text.padStart(12)).join('')}`;
+  const recoveryRows = Object.keys(FAULTS).map((kind) => {
+    const own = recoveries.filter((each) => each.kind === kind).sort((a, b) => a.tookMs - b.tookMs);
+    const shown = [own.find(({ isAlone }) => isAlone), own[own.length >> 1], own.at(-1)];
+    return row(kind, String(own.length), ...shown.map((each) => (each ? seconds(each.tookMs) : '-')));
+  });
+  return [
+    `Seed ${seed}: ${events} events, ${expected} matches expected, ${recoveries.length} faults, ` +
+      `${unrelatedChanges} unrelated changes; load average ${loadavg()[0].toFixed(1)}`,
+    `  missing ${wrong.missing}, extra ${wrong.extra}, repeats that differ ${wrong.differingRepeats}, ` +
+      `out of order ${wrong.outOfOrder}, late ${wrong.late}, miscounted subscriptions ${wrong.miscounted.length}`,
+    `  repeats ${repeats}`,
+    'From a fault until its victim is back and every shard has matched an event made after that:',
+    row('fault', 'count', 'alone', 'median', 'longest'),
+    ...recoveryRows,
+  ].join('\n');
+}
