@@ -5,8 +5,8 @@ import type { MatchData } from './match.ts';
 import type { Rule } from './rules/rule.ts';
 import { SubjectTags } from './rules/subject-tags.ts';
 
-/** Within one instant: timers fire before events, and dwell before exit. */
-export const PHASE = { timer: 0, exitTimer: 1, event: 2 } as const;
+/** Within one instant: what is already so comes first, timers fire before events, and dwell before exit. */
+export const PHASE = { present: 0, timer: 1, exitTimer: 2, event: 3 } as const;
 export type Phase = (typeof PHASE)[keyof typeof PHASE];
 
 const iso = (timeMs: number): string => new Date(timeMs).toISOString();

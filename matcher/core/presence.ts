@@ -65,6 +65,7 @@ export class Presence {
   private announce({ key, rule, fenceId }: Entry, timeMs: number, clockMs: number): Announcement {
     const sinceMs = this.announcedAtMs.get(key) ?? -Infinity;
     this.announcedAtMs.set(key, clockMs);
-    return { rule, fenceId, timeMs, sinceMs, origin: `present/${rule.subscription.activation}/${sinceMs}` };
+    // An edit can take a fence away and give it back while the clock stands, so the activation is not unique.
+    return { rule, fenceId, timeMs, sinceMs, origin: `present/${rule.from}/${sinceMs}` };
   }
 }

@@ -50,7 +50,7 @@ export class SourceShard {
       changed: state.subjects.changed,
     };
     this.cooldowns = new Cooldowns(state.subjects.changed);
-    this.visits = new Visits(this.context, state.counts);
+    this.visits = new Visits(this.context, state);
     this.adoptScenarios(config);
     this.adoptPresenceRules(config);
   }
@@ -108,10 +108,10 @@ export class SourceShard {
         startMs < clockMs;
         startMs = state.presence.nextStartMs()
       ) {
-        this.run(startMs, startMs);
+        this.runBefore(startMs);
         this.announce(state.presence.takeDue(startMs));
       }
-      this.run(clockMs, clockMs - 1);
+      this.runBefore(clockMs);
       this.flush();
       const isNewDay = Math.floor(clockMs / DAY_MS) > Math.floor(state.clockMs / DAY_MS);
       state.clockMs = clockMs;
@@ -121,18 +121,18 @@ export class SourceShard {
     this.flush();
   }
 
-  private run(eventsBeforeMs: number, timersThroughMs: number): void {
+  private runBefore(beforeMs: number): void {
     const { subjects, waiting } = this.state;
     const { wheel } = this.context;
-    waiting.drain(eventsBeforeMs, (event) => {
+    waiting.drain(beforeMs, (event) => {
       const slot = subjects.slotOf(event.subject);
       if (wheel.wakeMsOf(slot) <= event.timeMs) this.fireTimers(slot, event.timeMs);
       const rank = subjects.observe(slot, event.timeMs);
       for (const tracker of this.trackers) tracker.onEvent(slot, event, rank);
     });
-    wheel.wakeThrough(timersThroughMs, (slot) => {
+    wheel.wakeThrough(beforeMs - 1, (slot) => {
       subjects.changed.touch(slot);
-      this.fireTimers(slot, timersThroughMs);
+      this.fireTimers(slot, beforeMs - 1);
     });
   }
 

@@ -17,7 +17,7 @@ export class Changes extends ScenarioTracker<ScenarioOf<'change'>> {
     if (value === previous || (typeof value === 'object' && isDeepStrictEqual(value, previous))) return;
     this.last.set(slot, event.timeMs, event.fields);
 
-    const rung = this.ladder?.rungs[0];
+    const rung = this.ladder?.groundRung();
     if (rung === undefined || (previous === null && !fireOnFirst)) return;
     const firing = this.context.emitter.begin(slot, event.timeMs, PHASE.event, event.fields, origin);
     if (previous !== null) firing.previous = { [field]: previous };

@@ -8,7 +8,7 @@ export class EveryEvent extends ScenarioTracker<ScenarioOf<'event'>> {
   protected override readonly seesStaleEvents = true;
 
   protected observe(slot: number, event: Event, origin: number | string): void {
-    const rung = this.ladder?.rungs[0];
+    const rung = this.ladder?.groundRung();
     if (rung === undefined) return;
     this.context.emitter.begin(slot, event.timeMs, PHASE.event, event.fields, origin);
     this.context.emitter.offer(rung);

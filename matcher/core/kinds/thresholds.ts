@@ -34,7 +34,7 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
     for (let slot = 0; slot < this.last.end; slot++) {
       const reading = this.lastReading(slot);
       if (reading === undefined || this.last.timeMsOf(slot) < sinceMs) continue;
-      const firing = emitter.begin(slot, timeMs, PHASE.event, this.last.fieldsOf(slot), origin);
+      const firing = emitter.begin(slot, timeMs, PHASE.present, this.last.fieldsOf(slot), origin);
       if (this.isBeyond(reading, valueFor(firing, rule))) emitter.offerTo(rule);
     }
   }

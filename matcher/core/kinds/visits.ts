@@ -10,12 +10,12 @@
 import { ownedKey } from '../../../shared/config/change.ts';
 import type { VisitKind } from '../../../shared/model/scenario.ts';
 import { hasPosition } from '../../../shared/model/source.ts';
-import type { SourceCounts } from '../../../shared/status/status-record.ts';
 import type { Event } from '../events/event.ts';
 import { type Firing, PHASE, type Phase } from '../firing.ts';
 import type { Coverage, Fence } from '../rules/coverage.ts';
 import type { Rung } from '../rules/ladder.ts';
 import type { Rule } from '../rules/rule.ts';
+import type { SourceState } from '../source-state.ts';
 import { withRoomFor } from '../state/columns.ts';
 import { NOWHERE, Positions, placeOf } from '../state/positions.ts';
 import { NO_VISIT, NOT_LEFT, VisitTable } from '../state/visit-table.ts';
@@ -28,11 +28,11 @@ export class Visits implements Tracker {
   /** 1 while the subject's open visits are exactly its cell's fences, so that the same cell changes nothing. */
   private settled = new Uint8Array(0);
   private readonly context: TrackerContext;
-  private readonly counts: SourceCounts;
+  private readonly source: Pick<SourceState, 'counts' | 'clockMs'>;
 
-  constructor(context: TrackerContext, counts: SourceCounts) {
+  constructor(context: TrackerContext, source: Pick<SourceState, 'counts' | 'clockMs'>) {
     this.context = context;
-    this.counts = counts;
+    this.source = source;
   }
 
   private get coverage(): Coverage {
@@ -44,7 +44,7 @@ export class Visits implements Tracker {
     const { positions, visits, coverage } = this;
     const place = placeOf(event, coverage.cells);
     if (place === NOWHERE) {
-      if (hasPosition(this.context.source)) this.counts.unplaced++;
+      if (hasPosition(this.context.source)) this.source.counts.unplaced++;
       return;
     }
     const { timeMs } = event;
@@ -57,8 +57,8 @@ export class Visits implements Tracker {
     for (let row = visits.first(slot); row !== NO_VISIT; ) {
       const following = visits.next[row];
       const fence = this.fenceOf(row);
-      if (around.includes(fence)) this.stay(row, fence, timeMs);
-      else this.leave(row, fence, timeMs, previousMs, timeMs + 1);
+      if (around.includes(fence)) this.stay(row, fence, timeMs, timeMs);
+      else this.leave(row, fence, timeMs, previousMs, Math.max(timeMs + 1, this.source.clockMs));
       row = following;
     }
     for (const fence of around) {
@@ -96,11 +96,10 @@ export class Visits implements Tracker {
     const { visits } = this;
     if (fenceId === null) return;
     for (const row of visits.rowsIn(new Set([this.serialOf(rule, fenceId)]))) {
-      // An enter rule's level is 0. A dwell that falls due in the grace is still to come, at the return.
-      const dueMs = visits.enteredAtMs[row] + rule.level * 1000;
-      const isToCome = dueMs >= timeMs || (visits.leftAtMs[row] !== NOT_LEFT && dueMs > visits.leftAtMs[row]);
-      if (dueMs < sinceMs || (rule.scenario.kind === 'dwell' && isToCome)) continue;
-      this.describe(row, this.fenceOf(row), timeMs, PHASE.event).origin = `${visits.origin[row]}/${origin}`;
+      // An enter rule's level is 0. A dwell that has not had its turn will come by its timer, or at the return.
+      const isToCome = rule.level > visits.dwelledSeconds[row];
+      if (isToCome || visits.enteredAtMs[row] + rule.level * 1000 < sinceMs) continue;
+      this.describe(row, this.fenceOf(row), timeMs, PHASE.present).origin = `${visits.origin[row]}/${origin}`;
       this.context.emitter.offerTo(rule);
     }
   }
@@ -138,7 +137,7 @@ export class Visits implements Tracker {
       context.wheel.wakeBy(slot, dueMs);
       const around = positions.fencesAround(slot, coverage);
       if (around === null || !isFresh(slot, fence)) continue;
-      if (around.includes(fence)) this.stay(row, fence, clockMs);
+      if (around.includes(fence)) this.stay(row, fence, clockMs, clockMs - 1);
       else this.leave(row, fence, clockMs, positions.timeMsOf(slot), clockMs);
     }
 
@@ -163,10 +162,11 @@ export class Visits implements Tracker {
     this.context.wheel.wakeBy(slot, this.nextDueMs(row, fence));
   }
 
-  private stay(row: number, fence: Fence, timeMs: number): void {
+  /** Dwells due through `putOffThroughMs` fell in the grace. Later ones are left to their timers. */
+  private stay(row: number, fence: Fence, timeMs: number, putOffThroughMs: number): void {
     if (this.visits.leftAtMs[row] === NOT_LEFT) return;
     this.visits.leftAtMs[row] = NOT_LEFT;
-    this.fireDwells(row, fence, timeMs, timeMs, PHASE.event);
+    this.fireDwells(row, fence, putOffThroughMs, timeMs, PHASE.event);
     this.context.wheel.wakeBy(this.visits.slot[row], this.nextDueMs(row, fence));
   }
 
@@ -255,7 +255,7 @@ export class Visits implements Tracker {
   }
 
   private rungOf(fence: Fence, kind: VisitKind): Rung | undefined {
-    return this.context.ladders.get(fence.places[kind])?.rungs[0];
+    return this.context.ladders.get(fence.places[kind])?.groundRung();
   }
 
   private fenceOf(row: number): Fence {

@@ -48,6 +48,12 @@ export class Ladder {
     if (rung.rules.size === 0) this.rungs.splice(this.rungs.indexOf(rung), 1);
   }
 
+  /** The rung of rules that have no level. It may not be the first: a scenario's id can outlive its kind. */
+  groundRung(): Rung | undefined {
+    const above = this.firstAbove(0);
+    return above > 0 && this.rungs[above - 1].level === 0 ? this.rungs[above - 1] : undefined;
+  }
+
   /** The position of the lowest rung strictly above `level`. */
   firstAbove(level: number): number {
     let low = 0;
