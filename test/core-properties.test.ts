@@ -1,0 +1,181 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { evaluate } from './reference/evaluate.ts';
+import { runCore } from './support/core.ts';
+import { randomOf, randomScript } from './support/random-scripts.ts';
+
+/** Multiplies the number of scripts, for a longer search. */
+const SCALE = Number(process.env.WEIR_PROPERTY_SCALE ?? 1);
+const EVERYTHING = { hasChanges: true, hasLateEvents: true };
+
+function forScripts(runCount, features, check) {
+  const seeds = fc.noBias(fc.noShrink(fc.nat()));
+  const lengths = fc.noBias(fc.integer({ min: 0, max: 120 }));
+  const property = fc.property(seeds, lengths, (seed, length) => {
+    check(randomScript({ seed, length, ...features }), randomOf(seed + 1));
+  });
+  fc.assert(property, { seed: 20260501, numRuns: runCount * SCALE });
+}
+
+const sortKeys = (_, value) =>
+  value?.constructor === Object
+    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+    : value;
+const lines = (matches) => matches.map((match) => JSON.stringify(match, sortKeys));
+
+function expectSame(actual, expected) {
+  const missing = lines(expected);
+  const extra = lines(actual).filter(
+    (line) => !missing.includes(line) || !missing.splice(missing.indexOf(line), 1),
+  );
+  expect([...missing.map((line) => `missing ${line}`), ...extra.map((line) => `extra ${line}`)]).toEqual([]);
+}
+
+const ALWAYS = [
+  ...['enter', 'dwell', 'exit', 'event', 'change', 'threshold', 'total', 'absence'],
+  ...['left', 'silence', 'return in grace', 'dwell on return', 'timer at an event', 'no position'],
+  ...['filtered', 'not where', 'no value', 'own value', 'out of time', 'cooldown', 'once per subject'],
+  ...['present enter', 'present dwell', 'present threshold'],
+];
+const WITH_CHANGES = ['already inside', 'fenced out', 'cut short'];
+const WITH_LATE_EVENTS = ['late', 'stale', 'forgotten period'];
+
+describe('the core equals the reference', () => {
+  test.each([
+    ['under a fixed config', {}, []],
+    ['with late events', { hasLateEvents: true }, WITH_LATE_EVENTS],
+    ['while the config changes', { hasChanges: true }, WITH_CHANGES],
+    ['with late events while the config changes', EVERYTHING, [...WITH_CHANGES, ...WITH_LATE_EVENTS]],
+  ])('%s', (_, features, corners) => {
+    const scriptsReaching = {};
+    forScripts(200, features, (script) => {
+      const { matches, seen } = evaluate(script);
+      const actual = runCore(inOnePackEach(script)).matches.map(({ subject, time, data }) => ({
+        subject,
+        time,
+        data,
+      }));
+      expectSame(actual, matches);
+      for (const corner of Object.keys(seen)) scriptsReaching[corner] = (scriptsReaching[corner] ?? 0) + 1;
+    });
+    expect([...ALWAYS, ...corners].filter((corner) => !(scriptsReaching[corner] >= 5))).toEqual([]);
+  });
+});
+
+test("a subject's matches come in order of time, and a visit's as enter, dwell, exit", () => {
+  const stages = ['weir.enter', 'weir.dwell', 'weir.exit'];
+  forScripts(120, { hasChanges: true }, (script) => {
+    const { matches } = runCore(inOnePackEach(script), { shardCount: 2 });
+    const lastTime = new Map();
+    const exited = new Set();
+    for (const { subject, time, type, data } of matches) {
+      expect(time >= (lastTime.get(subject) ?? '')).toBe(true);
+      lastTime.set(subject, time);
+      // A visit of no length can be followed by another that looks the same.
+      if (!stages.includes(type) || time === data.visit.enteredAt) continue;
+      const visit = JSON.stringify([subject, data.fence, data.visit.enteredAt]);
+      if (type === 'weir.exit') exited.add(visit);
+      else expect(exited).not.toContain(visit);
+    }
+  });
+});
+
+test('no two matches share an id', () => {
+  forScripts(120, EVERYTHING, (script) => {
+    const { matches } = runCore(inOnePackEach(script));
+    const ids = matches.map(({ id }) => id);
+    expect(matches.filter(({ id }) => ids.indexOf(id) !== ids.lastIndexOf(id))).toEqual([]);
+  });
+});
+
+/** The same log as another intake might have written it. Packs end only between records. */
+function repack({ steps, timeZone }, { below, chance, pick }, interleaves) {
+  const repacked = [];
+  const sent = [[], [], []];
+  let records = [];
+  let clockMs;
+  const send = (list) => {
+    for (let rest = [...list]; rest.length > 0; )
+      repacked.push({ type: 'pack', events: rest.splice(0, 1 + below(6)).flat() });
+  };
+  const flush = () => {
+    const lanes = sent.map((_, lane) => records.filter(([first]) => first.lane === lane));
+    if (interleaves) records = records.map(() => pick(lanes.filter((lane) => lane.length > 0)).shift());
+    for (const record of records) sent[record[0].lane].push(record);
+    // An intake that restarts sends a lane again from some earlier offset, and runs on into what is new.
+    const again = chance(30)
+      ? pick(sent)
+          .filter((record) => !records.includes(record))
+          .slice(-1 - below(8))
+      : [];
+    send([...again, ...records]);
+    if (chance(20)) send(records);
+    records = [];
+  };
+  for (const step of steps) {
+    if (step.type === 'event') {
+      const last = records.at(-1);
+      if (last?.[0].lane === step.event.lane && last[0].offset === step.event.offset) last.push(step.event);
+      else records.push([step.event]);
+      continue;
+    }
+    flush();
+    if (step.type === 'clock') {
+      const spanMs = step.clockMs - (clockMs ?? step.clockMs);
+      // Slices come in any order, since a clock from behind must change nothing.
+      for (let count = below(4); count > 0; count--) {
+        repacked.push({
+          type: 'clock',
+          clockMs: step.clockMs - Math.max(0, (spanMs * below(7)) / 6 - below(2)).toFixed(),
+        });
+      }
+      clockMs = step.clockMs;
+    }
+    repacked.push(step);
+  }
+  return { steps: repacked, timeZone };
+}
+
+/** Leaves a record whole, as intake does. */
+const inOnePackEach = (script) =>
+  repack(script, { below: () => 0, chance: () => false, pick: ([first]) => first }, false);
+
+describe('no match, and no id, depends on', () => {
+  test('pack sizes, repeats, the shard count or the slicing of the clock', () => {
+    forScripts(100, EVERYTHING, (script, random) => {
+      const { matches } = runCore(repack(script, random, false), { shardCount: 1 + random.below(5) });
+      expectSame(matches, runCore(inOnePackEach(script)).matches);
+    });
+  });
+
+  test('the interleaving of lanes, if no event is late', () => {
+    forScripts(80, { hasChanges: true }, (script, random) => {
+      expectSame(runCore(repack(script, random, true)).matches, runCore(inOnePackEach(script)).matches);
+    });
+  });
+
+  test('whether the clock moves on the way or only at the end', () => {
+    forScripts(80, {}, (script) => {
+      const { steps } = inOnePackEach(script);
+      const atOnce = steps.filter((step) => step.type !== 'clock' || step === steps.at(-1));
+      expectSame(runCore({ ...script, steps: atOnce }).matches, runCore({ ...script, steps }).matches);
+    });
+  });
+
+  test.each([
+    ['restoring after every step, with a compacted history', 60, { restoreEvery: 1 }],
+    ['restoring now and then', 80, { restoreEvery: 7 }],
+    ['a book that is ahead of the shard', 200, { isBookAhead: true }],
+    ['a book that forgets all it may', 80, { forgets: true }],
+  ])('%s', (_, runCount, options) => {
+    forScripts(runCount, EVERYTHING, (script, random) => {
+      const log = repack(script, random, false);
+      const joinsMarkers = random.chance(50);
+      const plain = runCore(log, { joinsMarkers });
+      const other = runCore(log, { joinsMarkers, ...options });
+      expectSame(other.matches, plain.matches);
+      expect(other.shards[0].sourceStatuses()).toEqual(plain.shards[0].sourceStatuses());
+      expect(other.shards[0].counts.bySerial).toEqual(plain.shards[0].counts.bySerial);
+    });
+  });
+});

@@ -1,0 +1,206 @@
+/** Drives the real core through a script, the way a worker would: changes into a book, events into packs. */
+import { isDeepStrictEqual } from 'node:util';
+import { PackReader, PackWriter } from '../../matcher/core/events/pack.ts';
+import { Coverage } from '../../matcher/core/rules/coverage.ts';
+import { RuleBook } from '../../matcher/core/rules/rule-book.ts';
+import { SubjectTags } from '../../matcher/core/rules/subject-tags.ts';
+import { Shard } from '../../matcher/core/shard.ts';
+import { toCloudEvent } from '../../matcher/delivery/cloud-event.ts';
+import { CellTable } from '../../shared/cells/cell-table.ts';
+import { CELL_TABLE_KEY, ownedKey } from '../../shared/config/change.ts';
+import { sourceBody } from '../../shared/model/source.ts';
+import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
+import { decodeEntry } from '../../shared/shard-log/entry.ts';
+import { shardOf, subjectOf, toSubjectKey } from '../../shared/subject.ts';
+import type { Script, ScriptEvent, Step } from '../reference/script.ts';
+
+export const SOURCE = 'feed';
+const SOURCE_SERIAL = 2;
+const OWNER = 'acme';
+const SUBSCRIBER = { secret: 'secret', grants: ALL_GRANTS, quotas: {} };
+const FIELDS = { rat: 'string', level: 'number', amount: 'number', extra: 'json' };
+/** In the order in which the events of one instant count. Partition 10 sorts after 2 only as a number. */
+const LANES = [
+  { topic: 'a', partition: 2, epoch: 0 },
+  { topic: 'a', partition: 10, epoch: 0 },
+  { topic: 'b', partition: 0, epoch: 0 },
+];
+
+export type CoreStep =
+  Step | { type: 'pack'; events: ScriptEvent[] } | { type: 'stall'; clockMs: number; wallMs: number };
+
+export interface CoreOptions {
+  shardCount?: number;
+  /** After every so many steps, throws away all but the checkpoint and a compacted config history. */
+  restoreEvery?: number;
+  /** The book has every change of the script from the start. */
+  isBookAhead?: boolean;
+  /** The book drops each config as soon as the shards are past it. */
+  forgets?: boolean;
+  /** One marker covers each run of config changes. */
+  joinsMarkers?: boolean;
+}
+
+function areaOf({ cells, box }) {
+  if (cells) return { kind: 'cells', cells, bufferMeters: 0 };
+  const [west, south, east, north] = box;
+  return {
+    kind: 'polygons',
+    polygons: [[[west, south, east, south, east, north, west, north]]],
+    bufferMeters: 0,
+  };
+}
+
+/** The changes that the gateway would make, and which step makes which. Tables are kept by file name. */
+function configOf(steps, source) {
+  const changes = [];
+  const current = new Map();
+  const files = new Map();
+  const add = (kind, key, make) => {
+    const number = changes.length + 1;
+    const value = make(current.get(`${kind} ${key}`), number);
+    current.set(`${kind} ${key}`, value);
+    return changes.push({ number, kind, key, value });
+  };
+  const store = (table) => `file-${files.set(`file-${files.size}`, table).size - 1}`;
+  add('subscriber', OWNER, () => SUBSCRIBER);
+  add('source', SOURCE, (_, serial) => ({ serial, body: source, startOffsets: [] }));
+
+  const numbers = steps.map(({ type, id, body, table, paused }) => {
+    const owned = (make) =>
+      add(
+        type,
+        ownedKey(OWNER, id),
+        (old, next) => body && { serial: old?.serial ?? next, subscriber: OWNER, id, ...make(old, next) },
+      );
+    if (type === 'cells') {
+      const file = store(CellTable.from(Object.entries(table).map(([cell, point]) => [cell, ...point])));
+      return add(type, CELL_TABLE_KEY, () => ({ file }));
+    }
+    if (type === 'tags') return add('tag-set', 'tags', () => ({ directory: store(table), tags: [] }));
+    if (type === 'fence') {
+      return owned(() => ({
+        area: areaOf(body),
+        graceSeconds: body.graceSeconds,
+        silenceSeconds: body.silenceSeconds,
+      }));
+    }
+    if (type === 'subscription') {
+      return owned((old, next) => ({
+        body,
+        topic: 'out',
+        activation: paused ? null : (old?.activation ?? next),
+      }));
+    }
+    if (type !== 'scenario') return undefined;
+    return add(type, id, (old, next) => {
+      const keepsState = isDeepStrictEqual({ ...old?.body, filter: null }, { ...body, filter: null });
+      return body && { serial: keepsState ? old.serial : next, body };
+    });
+  });
+  return { changes, numbers, files };
+}
+
+function tagsOf(table, tagsRead) {
+  const subjects = Object.keys(table);
+  const rows = {
+    rowOf: (key) => subjects.indexOf(subjectOf(key)),
+    column: (tag) => ({ valueAt: (row) => table[subjects[row]][tag] }),
+  };
+  return new SubjectTags([{ rows, tags: [...tagsRead] }]);
+}
+
+function packOf(events) {
+  const pack = new PackWriter({ sourceSerial: SOURCE_SERIAL, configNumber: SOURCE_SERIAL });
+  for (const {
+    subject,
+    timeMs,
+    cell = null,
+    point: [lon, lat] = [Number.NaN, Number.NaN],
+    fields,
+    lane,
+    offset,
+  } of events) {
+    pack.add(
+      { subject: toSubjectKey(subject), timeMs, cell, lon, lat, fieldsJson: JSON.stringify(fields) },
+      LANES[lane],
+      offset,
+    );
+  }
+  return new PackReader(decodeEntry(pack.seal()).body);
+}
+
+/** What is left of the config topic at `number` after compaction: each living thing's last change. */
+function compactedBook(changes, number) {
+  const last = new Map(changes.slice(0, number).map((change) => [`${change.kind} ${change.key}`, change]));
+  const book = new RuleBook();
+  for (const change of [...last.values()].sort((a, b) => a.number - b.number))
+    if (change.value) book.apply(change);
+  book.forgetBefore(number);
+  return book;
+}
+
+/** Returns the CloudEvents as a subscriber would parse them, in the order sent. */
+export function runCore(
+  { steps, timeZone }: Omit<Script, 'steps'> & { steps: CoreStep[] },
+  options: CoreOptions = {},
+) {
+  const { shardCount = 1, restoreEvery = Number.POSITIVE_INFINITY } = options;
+  const source = sourceBody.parse({
+    topics: ['a', 'b'],
+    subject: 'who',
+    time: 'ts',
+    cell: 'cell',
+    fields: FIELDS,
+    timeZone,
+  });
+  const { changes, numbers, files } = configOf(steps, source);
+  const matches = [];
+  const onMatch = (match) =>
+    matches.push(JSON.parse(JSON.stringify(toCloudEvent(match, SUBSCRIBER, source))));
+  let book = new RuleBook();
+
+  const load = (number, earlier?) => {
+    for (const change of changes.slice(book.latestNumber, options.isBookAhead ? undefined : number))
+      book.apply(change);
+    const cells = files.get(book.history.cells.at(CELL_TABLE_KEY, number)?.file) ?? CellTable.EMPTY;
+    const fences = [...book.history.fence.allAt(number).values()];
+    const coverage = earlier?.isOf(cells, fences) ? earlier : new Coverage(cells, fences, earlier);
+    const table = files.get(book.history['tag-set'].at('tags', number)?.directory) ?? {};
+    return { number, book, coverage, tags: tagsOf(table, book.tagsRead()) };
+  };
+  const stores = Array.from({ length: shardCount }, () => new Map<string, Buffer>());
+  let shards = stores.map(() => new Shard(load(SOURCE_SERIAL), onMatch));
+  const checkpoint = () => {
+    shards.forEach((shard, index) => {
+      shard.checkpoint((key, value) => (value ? stores[index].set(key, value) : stores[index].delete(key)));
+    });
+    return stores;
+  };
+
+  steps.forEach((step, at) => {
+    shards.forEach((shard, index) => {
+      if (step.type === 'event' || step.type === 'pack') {
+        const events = step.type === 'pack' ? step.events : [step.event];
+        const own = events.filter(({ subject }) => shardOf(toSubjectKey(subject), shardCount) === index);
+        if (own.length > 0) shard.ingest(packOf(own));
+      } else if (step.type === 'clock' || step.type === 'stall') {
+        const stalledAtMs = step.type === 'stall' ? step.wallMs : null;
+        shard.advance({
+          sourceSerial: SOURCE_SERIAL,
+          configNumber: SOURCE_SERIAL,
+          clockMs: step.clockMs,
+          stalledAtMs,
+        });
+      } else if (!options.joinsMarkers || numbers[at + 1] === undefined) {
+        shard.configure(load(numbers[at], shard.config.coverage));
+      }
+    });
+    const { number } = shards[0].config;
+    if (options.forgets) book.forgetBefore(number);
+    if ((at + 1) % restoreEvery !== 0) return;
+    book = compactedBook(changes, number);
+    shards = checkpoint().map((store) => new Shard(load(number), onMatch, (key) => store.get(key)));
+  });
+  return { matches, shards, book, checkpoint };
+}

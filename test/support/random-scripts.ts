@@ -1,0 +1,239 @@
+/**
+ * Random scripts on a coarse grid of time, with few subjects and places, so that events, timers, bounds and
+ * config changes keep falling on one instant. A script follows from its seed, and stops after `length` steps,
+ * so a failure shrinks to its shortest beginning.
+ */
+import { scenarioBody } from '../../shared/model/scenario.ts';
+import { subscriptionBody } from '../../shared/model/subscription.ts';
+import { mix32 } from '../../shared/subject.ts';
+import type { Script } from '../reference/script.ts';
+
+const KINDS = ['enter', 'dwell', 'exit', 'event', 'change', 'threshold', 'total', 'absence'];
+const SUBJECTS = ['13800000001', '+8602', 'imsi-3'];
+const CELLS = ['1', '2', '3', 'x-4'];
+const FENCES = ['c', 'a', 'b'];
+const SPARE_SCENARIO = 'spare';
+
+export function randomOf(seed) {
+  let state = mix32(seed);
+  const below = (count) => {
+    state = (state + 0x9e3779b9) | 0;
+    return mix32(state) % count;
+  };
+  const chance = (percent) => below(100) < percent;
+  return {
+    below,
+    chance,
+    pick: (items) => items[below(items.length)],
+    maybe: (percent, value) => (chance(percent) ? value : undefined),
+    some: (items, percent) => items.filter(() => chance(percent)),
+  };
+}
+
+const defined = (object) => JSON.parse(JSON.stringify(object));
+
+export function randomScript({ seed, length, hasChanges = false, hasLateEvents = false }): Script {
+  const { below, chance, pick, maybe, some } = randomOf(seed);
+  // Ticks of seconds cross a minute and a month's end. Ticks of hours cross many days.
+  const isLong = chance(20);
+  const tickSeconds = isLong ? 6 * 3600 : 1;
+  const originMs = Date.parse(isLong ? '2026-04-27T00:00:00Z' : '2026-04-30T23:59:48Z');
+  const at = (tick) => originMs + tick * tickSeconds * 1000;
+  const seconds = (least, most) => (least + below(most - least + 1)) * tickSeconds;
+  const isoAt = (tick) => new Date(at(tick)).toISOString();
+  const steps = [];
+  const live = { scenario: new Map(), fence: new Map(), subscription: new Map() };
+  const offsets = [0, 0, 0];
+  const usesPoints = chance(20);
+  const timeZone = pick([undefined, 'Asia/Shanghai', 'America/New_York']);
+  let now = 0;
+
+  const set = (type, id, body, paused?) => {
+    steps.push({ type, id, body, paused });
+    if (body) live[type].set(id, body);
+    else live[type].delete(id);
+  };
+  const isUsed = (uses) => [...live.subscription.values()].some(uses);
+  const filter = () =>
+    pick([
+      { event: { rat: ['5G'] } },
+      { event: { rat: [{ exists: true }] } },
+      { event: { rat: [{ 'none-of': ['4G'] }] } },
+      { tags: { segment: ['gold'] } },
+      { $or: [{ tags: { quota: [{ numeric: ['>', 1] }] } }, { event: { rat: [null] } }] },
+    ]);
+
+  const cells = () =>
+    steps.push({
+      type: 'cells',
+      table: Object.fromEntries(
+        some(CELLS, 90)
+          .sort(() => below(3) - 1)
+          .map((id) => [id, [below(4), 1]]),
+      ),
+    });
+  const tags = () => {
+    const row = () =>
+      defined({ segment: maybe(80, pick(['gold', 'tin'])), quota: maybe(85, pick([1, 2, 3])) });
+    steps.push({
+      type: 'tags',
+      table: Object.fromEntries(some(SUBJECTS, 85).map((subject) => [subject, row()])),
+    });
+  };
+
+  const fence = (id) => {
+    const old = live.fence.get(id);
+    const west = below(3);
+    const shape = chance(usesPoints ? 0 : 50)
+      ? { cells: [pick(CELLS), ...some(CELLS, 40)] }
+      : { box: [west, 0, west + 1 + below(2), 2] };
+    const graceSeconds = seconds(0, 3);
+    const times = { graceSeconds, silenceSeconds: graceSeconds + seconds(1, 5) };
+    set(
+      'fence',
+      id,
+      old
+        ? pick([
+            { ...old, ...times },
+            { ...old, cells: undefined, box: undefined, ...shape },
+          ])
+        : { ...shape, ...times },
+    );
+  };
+
+  const scenario = (id, kind) => {
+    const settings = {
+      change: { field: pick(['rat', 'extra']), fireOnFirst: chance(50) },
+      threshold: { field: 'level', direction: pick(['above', 'below']) },
+      total: { field: maybe(70, 'amount'), period: pick(['day', 'day', 'month']) },
+    }[kind];
+    const where = maybe(KINDS.indexOf(kind) > 2 ? 30 : 0, { event: { rat: ['4G', '5G'] } });
+    set(
+      'scenario',
+      id,
+      scenarioBody.parse(defined({ source: 'feed', kind, where, filter: maybe(10, filter()), ...settings })),
+    );
+  };
+
+  const subscription = (id, scenarioId, old?) => {
+    const { kind } = live.scenario.get(scenarioId);
+    const known = [...live.fence.keys()];
+    const fences = [...new Set([pick(known), ...some(known, 60)])];
+    const value = chance(35) ? { tag: 'quota', times: pick([0.1, 1]) } : pick([-1, 0, 0.3, 1, 2, 3]);
+    const params = {
+      enter: { fences },
+      dwell: { fences, seconds: seconds(1, 4) },
+      exit: { fences },
+      threshold: { value },
+      total: { value },
+      absence: { seconds: seconds(1, 4) },
+    }[kind];
+    // Spent cooldowns are dropped after a day: no longer one, and no event as late as that, can bring them back.
+    const limits = {
+      cooldownSeconds: maybe(isLong && hasLateEvents ? 0 : 25, seconds(1, 4)),
+      oncePerSubject: chance(10),
+    };
+    const { cooldownSeconds, oncePerSubject } = isLong && old ? old : limits;
+    const [from, to] = pick([
+      ['00:00', '12:00'],
+      ['18:00', '00:00'],
+      ['23:59', '06:00'],
+      ['08:00', '24:00'],
+    ]);
+    const body = {
+      scenario: scenarioId,
+      params: old && chance(50) ? old.params : params,
+      filter: maybe(25, filter()),
+      tags: some(['segment', 'quota'], 30),
+      startsAt: old ? old.startsAt : maybe(30, isoAt(now - 1 + below(6))),
+      endsAt: maybe(10, isoAt(now + 5 + below(10))),
+      schedule: maybe(10, { from, to, timeZone: maybe(50, pick(['UTC', 'Asia/Shanghai'])) }),
+      includePresent: ['enter', 'dwell', 'threshold'].includes(kind) && chance(60),
+      cooldownSeconds,
+      oncePerSubject,
+    };
+    set('subscription', id, subscriptionBody.parse(defined(body)));
+  };
+
+  const change = () => {
+    const [id, body] = pick([...live.subscription, []]);
+    const fenceId = pick(FENCES);
+    const scenarioId = pick([...live.scenario.keys()]);
+    const add = (to) => {
+      const newId = `s${below(16)}`;
+      if (live.subscription.has(newId)) set('subscription', newId, null);
+      subscription(newId, to);
+    };
+    const drop = (uses) => {
+      for (const [key, each] of live.subscription) if (uses(each)) set('subscription', key, null);
+    };
+    pick([
+      () => add(scenarioId),
+      () => add(pick(['enter', 'dwell', 'dwell', 'threshold'])),
+      () => id && subscription(id, body.scenario, body),
+      () => id && set('subscription', id, body, chance(50)),
+      () => id && set('subscription', id, null),
+      () => fence(fenceId),
+      () => fence(fenceId),
+      () => {
+        const uses = ({ params }) => params.fences?.includes(fenceId);
+        if (!live.fence.has(fenceId) || live.fence.size === 1 || (isUsed(uses) && chance(70))) return;
+        drop(uses);
+        set('fence', fenceId, null);
+      },
+      () => pick([cells, tags])(),
+      () => scenario(scenarioId, live.scenario.get(scenarioId).kind),
+      () => {
+        drop((each) => each.scenario === SPARE_SCENARIO);
+        if (live.scenario.has(SPARE_SCENARIO)) set('scenario', SPARE_SCENARIO, null);
+        scenario(SPARE_SCENARIO, pick(KINDS));
+        add(SPARE_SCENARIO);
+      },
+    ])();
+  };
+
+  const event = () => {
+    const lane = below(offsets.length);
+    const subject = pick(SUBJECTS);
+    offsets[lane] += 1 + below(2);
+    // A record may hold several events.
+    do {
+      const tick = hasLateEvents && chance(25) ? now - 1 - below(isLong ? 20 : 4) : now + below(3);
+      const fields = defined({
+        rat: pick(['4G', '5G', '5G', '3G', null, undefined]),
+        level: pick([-2, 0, 0.3, 1, 2, 3, 4, null, undefined]),
+        amount: pick([0.1, 0.2, 0.1, 1, 1, -1, 0, null, undefined]),
+        extra: pick([{ a: 1, b: 2 }, { b: 2, a: 1 }, [1], 0, false, undefined]),
+      });
+      const place = usesPoints ? { point: maybe(90, [below(4), 1]) } : { cell: maybe(95, pick(CELLS)) };
+      steps.push({
+        type: 'event',
+        event: {
+          subject,
+          timeMs: at(tick) + (maybe(8, 1) ?? 0),
+          lane,
+          offset: offsets[lane],
+          fields,
+          ...place,
+        },
+      });
+    } while (chance(8));
+  };
+
+  cells();
+  tags();
+  for (const id of FENCES.slice(0, 2 + below(2))) fence(id);
+  for (const kind of KINDS) scenario(kind, kind);
+  for (const [index, kind] of [...KINDS, 'dwell', 'exit', pick(KINDS)].entries())
+    subscription(`s${index}`, kind);
+  for (let count = 0; count < length; count++) {
+    if (hasChanges && chance(30)) change();
+    else if (chance(65)) event();
+    else {
+      now += pick([0, 1, 1, 1, 2, 3]);
+      steps.push({ type: 'clock', clockMs: at(now) });
+    }
+  }
+  steps.push({ type: 'clock', clockMs: at(now + 12) });
+  return { timeZone, steps };
+}
