@@ -1,0 +1,109 @@
+import { InputError } from '../../shared/input-error.ts';
+
+const TIMEOUT_MS = 60_000;
+const UNAUTHORIZED = 401;
+const NOT_FOUND = 404;
+const TOO_MANY_REQUESTS = 429;
+
+export interface Credentials {
+  clientId: string;
+  clientSecret: string;
+}
+
+interface Problem {
+  code?: string;
+  detail?: string;
+  errors?: { path: string; message: string }[];
+}
+
+/** The gateway's refusal or, with status 0, the lack of any answer from it. */
+export class ApiError extends InputError {
+  readonly status: number;
+  readonly problem: Problem;
+
+  constructor(message: string, status = 0, problem: Problem = {}) {
+    super(message);
+    this.status = status;
+    this.problem = problem;
+  }
+
+  /** Whether the same call may succeed later. */
+  get isPassing(): boolean {
+    return this.status === 0 || this.status === TOO_MANY_REQUESTS || this.status >= 500;
+  }
+}
+
+/** Calls the gateway as one client, getting a token when it needs one. */
+export class ApiClient {
+  readonly url: string;
+  private readonly credentials: Credentials;
+  private token: string | undefined;
+
+  constructor(url: string, credentials: Credentials) {
+    this.url = url.replace(/\/+$/, '');
+    this.credentials = credentials;
+  }
+
+  /** A body of text is sent as it is, and any other as JSON. */
+  async call<Answer>(method: string, path: string, body?: object | string): Promise<Answer> {
+    const isReused = this.token !== undefined;
+    this.token ??= await this.logIn();
+    const headers = new Headers({ authorization: `Bearer ${this.token}` });
+    if (typeof body === 'object') headers.set('content-type', 'application/json');
+    try {
+      const text = typeof body === 'object' ? JSON.stringify(body) : body;
+      return await this.send(path, { method, headers, body: text });
+    } catch (error) {
+      if (!isReused || !(error instanceof ApiError) || error.status !== UNAUTHORIZED) throw error;
+      this.token = undefined;
+      return this.call(method, path, body);
+    }
+  }
+
+  /** The item at `path`, if there is one. */
+  async find<Item>(path: string): Promise<Item | undefined> {
+    // Outside the `try`, so that a wrong URL is not taken for a missing item.
+    this.token ??= await this.logIn();
+    try {
+      return await this.call<Item>('GET', path);
+    } catch (error) {
+      if (error instanceof ApiError && error.status === NOT_FOUND) return undefined;
+      throw error;
+    }
+  }
+
+  private async logIn(): Promise<string> {
+    const { clientId, clientSecret } = this.credentials;
+    const form = { grant_type: 'client_credentials', client_id: clientId, client_secret: clientSecret };
+    try {
+      const request = { method: 'POST', body: new URLSearchParams(form) };
+      return (await this.send<{ access_token: string }>('/v1/token', request)).access_token;
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.status === 0) throw error;
+      const message = `Cannot log in to ${this.url} as "${clientId}": ${error.message}`;
+      throw new ApiError(message, error.status, { code: error.problem.code });
+    }
+  }
+
+  private async send<Answer>(path: string, request: RequestInit): Promise<Answer> {
+    let response: Response;
+    let text: string;
+    try {
+      // A redirect would carry the secret to a server that the user did not name.
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
+      response = await fetch(this.url + path, { ...request, redirect: 'manual', signal });
+      text = await response.text();
+    } catch (error) {
+      const { message } = ((error as Error).cause ?? error) as Error;
+      throw new ApiError(`Cannot reach ${this.url}: ${message || 'the connection failed'}`);
+    }
+    const { ok, status, headers } = response;
+    if (status === 204) return undefined as Answer;
+    if (!headers.get('content-type')?.includes('json')) {
+      throw new ApiError(`${this.url} answered ${status}, and not as a Weir gateway does`, status);
+    }
+    const answer = JSON.parse(text);
+    if (!ok) throw new ApiError(answer.detail ?? `${this.url} answered ${status}`, status, answer);
+    return answer;
+  }
+}
