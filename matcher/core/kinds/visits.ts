@@ -9,7 +9,6 @@
  */
 import { ownedKey } from '../../../shared/config/change.ts';
 import type { VisitKind } from '../../../shared/model/scenario.ts';
-import { hasPosition } from '../../../shared/model/source.ts';
 import type { Event } from '../events/event.ts';
 import { type Firing, PHASE, type Phase } from '../firing.ts';
 import type { Coverage, Fence } from '../rules/coverage.ts';
@@ -44,7 +43,8 @@ export class Visits implements Tracker {
     const { positions, visits, coverage } = this;
     const place = placeOf(event, coverage.cells);
     if (place === NOWHERE) {
-      if (hasPosition(this.context.source)) this.source.counts.unplaced++;
+      const { cell, lon } = this.context.source;
+      if (cell !== undefined || lon !== undefined) this.source.counts.unplaced++;
       return;
     }
     const { timeMs } = event;

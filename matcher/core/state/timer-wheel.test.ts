@@ -1,0 +1,41 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { TimerWheel } from './timer-wheel.ts';
+
+test('wakes exactly those who are due, whether time creeps or leaps', () => {
+  const step = fc.record({
+    verb: fc.constantFrom('set', 'set', 'wakeBy', 'wakeBy', 'cancel', 'wake'),
+    slot: fc.oneof(fc.nat(8), fc.nat(300)),
+    // Late events set timers behind the clock.
+    aheadMs: fc.constantFrom(-2500, 0, 1, 400, 999, 1000, 3000, 1e11),
+  });
+  const property = fc.property(fc.array(step, { maxLength: 150, size: 'max' }), (steps) => {
+    const wheel = new TimerWheel();
+    const model = new Map();
+    let nowMs = 10_000;
+    const set = (slot, dueMs) => {
+      wheel.set(slot, dueMs);
+      model.set(slot, dueMs);
+    };
+    for (const { verb, slot, aheadMs } of steps) {
+      if (verb === 'set') set(slot, nowMs + aheadMs);
+      if (verb === 'cancel') set(slot, Infinity);
+      if (verb === 'wakeBy') {
+        wheel.wakeBy(slot, nowMs + aheadMs);
+        model.set(slot, Math.min(model.get(slot) ?? Infinity, nowMs + aheadMs));
+      }
+      if (verb === 'wake') {
+        nowMs += Math.max(0, aheadMs);
+        const due = [...model.keys()].filter((each) => model.get(each) <= nowMs);
+        const woken = [];
+        wheel.wakeThrough(nowMs, (each) => {
+          woken.push(each);
+          set(each, each % 2 ? nowMs + each : Infinity);
+        });
+        expect(woken.sort()).toEqual(due.sort());
+      }
+      expect(wheel.wakeMsOf(slot)).toBe(model.get(slot) ?? Infinity);
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
+});
