@@ -282,6 +282,32 @@ describe('includePresent', () => {
     expect(brief(run(returned, { restoreEvery: 1 }))).toEqual([...first, '02:20 cy in', '02:20 bob stay']);
   });
 
+  test('does not tell again of a threshold that a returning feed shows to be still crossed', () => {
+    const stalled = [
+      ...EARLIER,
+      present({ startsAt: iso('02:20') })[2],
+      stall('01:45', '01:46'),
+      stall('01:45', '02:21'),
+    ];
+    const backlog = [event('02:00', 'gate', { level: 4 }), event('02:00', 'gate', { level: 9 }, 'bob')];
+    for (const restoreEvery of [1, 1000]) {
+      expect(brief(run([...stalled, ...backlog, clock('02:30')], { restoreEvery }))).toEqual([
+        '02:20 ann low',
+        '02:20 bob low',
+      ]);
+    }
+  });
+
+  test('tells once of those found inside a fence that is drawn, or widened, during a stall', () => {
+    const people = [event('01:00', 'gate'), event('01:00', 'pond', {}, 'bob'), stall('01:45', '01:46')];
+    const told = [fence(['gate']), present({ startsAt: iso('02:20') })[0], stall('01:45', '02:21')];
+    for (const restoreEvery of [1, 1000]) {
+      expect(
+        brief(run([...people, ...told, fence(['gate', 'pond']), clock('02:30')], { restoreEvery })),
+      ).toEqual(['02:20 ann in', '02:20 bob in']);
+    }
+  });
+
   test('tells once of a dwell that falls due just as a resize starts the grace', () => {
     const steps = [
       fence(['gate']),

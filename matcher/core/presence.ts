@@ -1,6 +1,12 @@
 import type { Announcement } from './kinds/tracker.ts';
 import type { Rule } from './rules/rule.ts';
 
+/** Where the shard stood when it made an announcement. */
+export interface Moment {
+  readonly clockMs: number;
+  readonly configNumber: number;
+}
+
 interface Entry {
   readonly key: string;
   readonly rule: Rule;
@@ -12,20 +18,22 @@ interface Entry {
  * activation and fence, at the later of its activation and its `startsAt`.
  */
 export class Presence {
-  /** By activation and fence: the clock when it was announced. */
-  private announcedAtMs: Map<string, number>;
+  /** By activation and fence. */
+  private announced: Map<string, Moment>;
+  private configNumber = 0;
   /** In order of `startsAt`. */
   private waiting: Entry[] = [];
 
-  constructor(announced: readonly [key: string, clockMs: number][] = []) {
-    this.announcedAtMs = new Map(announced);
+  constructor(announced: readonly [key: string, at: Moment][] = []) {
+    this.announced = new Map(announced);
   }
 
-  list(): [key: string, clockMs: number][] {
-    return [...this.announcedAtMs];
+  list(): [key: string, at: Moment][] {
+    return [...this.announced];
   }
 
-  setRules(rules: readonly Rule[]): void {
+  setRules(rules: readonly Rule[], configNumber: number): void {
+    this.configNumber = configNumber;
     const entries = rules.flatMap((rule) =>
       (rule.subscription.body.params.fences ?? [null]).map((fenceId) => ({
         key: `${rule.subscription.activation}/${fenceId ?? ''}`,
@@ -34,9 +42,9 @@ export class Presence {
       })),
     );
     const keys = new Set(entries.map(({ key }) => key));
-    this.announcedAtMs = new Map(this.list().filter(([key]) => keys.has(key)));
+    this.announced = new Map(this.list().filter(([key]) => keys.has(key)));
     this.waiting = entries
-      .filter(({ key, rule }) => !((this.announcedAtMs.get(key) ?? Number.NaN) >= rule.startsAtMs))
+      .filter(({ key, rule }) => !((this.announced.get(key)?.clockMs ?? Number.NaN) >= rule.startsAtMs))
       .sort((a, b) => a.rule.startsAtMs - b.rule.startsAtMs || (a.key < b.key ? -1 : 1));
   }
 
@@ -57,15 +65,16 @@ export class Presence {
    */
   takeDueInStall(clockMs: number, fromWallMs: number, toWallMs: number): Announcement[] {
     return this.waiting
-      .filter(({ key }) => !this.announcedAtMs.has(key))
+      .filter(({ key }) => !this.announced.has(key))
       .filter(({ rule }) => rule.startsAtMs >= fromWallMs && rule.startsAtMs <= toWallMs)
       .map((entry) => this.announce(entry, entry.rule.startsAtMs, clockMs));
   }
 
   private announce({ key, rule, fenceId }: Entry, timeMs: number, clockMs: number): Announcement {
-    const sinceMs = this.announcedAtMs.get(key) ?? -Infinity;
-    this.announcedAtMs.set(key, clockMs);
+    const { clockMs: sinceMs = -Infinity, configNumber: sinceConfig = 0 } = this.announced.get(key) ?? {};
+    this.announced.set(key, { clockMs, configNumber: this.configNumber });
     // An edit can take a fence away and give it back while the clock stands, so the activation is not unique.
-    return { rule, fenceId, timeMs, sinceMs, origin: `present/${rule.from}/${sinceMs}` };
+    const origin = `present/${rule.from}/${sinceMs}`;
+    return { rule, fenceId, timeMs, clockMs, sinceMs, sinceConfig, origin };
   }
 }

@@ -209,7 +209,7 @@ export class SourceShard {
 
   private adoptPresenceRules({ book, number }: ShardConfig): void {
     const isOwn = (rule: Rule): boolean => rule.scenario.source === this.id && isInForce(rule, number);
-    this.state.presence.setRules([...book.presenceRules].filter(isOwn));
+    this.state.presence.setRules([...book.presenceRules].filter(isOwn), number);
   }
 
   private sourceIn({ book, number }: ShardConfig): Source {

@@ -10,7 +10,7 @@ import type { SourceCounts } from '../../shared/status/status-record.ts';
 import { PackReader, PackWriter } from './events/pack.ts';
 import { ReorderBuffer } from './events/reorder-buffer.ts';
 import { type RepeatMark, RepeatMarks } from './events/repeat-marks.ts';
-import { Presence } from './presence.ts';
+import { type Moment, Presence } from './presence.ts';
 import { Subjects } from './state/subjects.ts';
 
 /** Stores one piece of a checkpoint. Null deletes it. */
@@ -30,7 +30,7 @@ interface Head {
   stall: Stall | null;
   counts: SourceCounts;
   repeats: RepeatMark[];
-  announced: [string, number][];
+  announced: [string, Moment][];
   forgottenThroughMs: number;
   waitingPackCount: number;
   blockCount: number;

@@ -7,13 +7,15 @@ import type { Announcement } from './tracker.ts';
 
 export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
   private readonly last = new LastEvents();
-  readonly state = [this.last];
+  /** Readings announced in a stall, with its clock, so that a newer one that is still beyond is no news. */
+  private readonly toldEarly = new LastEvents();
+  readonly state = [this.last, this.toldEarly];
 
   protected observe(slot: number, event: Event, origin: number | string): void {
     const { field, direction } = this.scenario;
     const reading = event.fields.valueOrNull(field);
     if (typeof reading !== 'number') return;
-    const previous = this.lastReading(slot);
+    const previous = this.readingIn(this.last, slot);
     this.last.set(slot, event.timeMs, event.fields);
 
     // With no previous reading, the subject comes from beyond no value at all.
@@ -29,18 +31,26 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
     );
   }
 
-  announce({ rule, timeMs, sinceMs, origin }: Announcement): void {
-    const { emitter } = this.context;
-    for (let slot = 0; slot < this.last.end; slot++) {
-      const reading = this.lastReading(slot);
-      if (reading === undefined || this.last.timeMsOf(slot) < sinceMs) continue;
-      const firing = emitter.begin(slot, timeMs, PHASE.present, this.last.fieldsOf(slot), origin);
-      if (this.isBeyond(reading, valueFor(firing, rule))) emitter.offerTo(rule);
+  announce({ rule, timeMs, clockMs, sinceMs, origin }: Announcement): void {
+    const { emitter, changed } = this.context;
+    const { last, toldEarly } = this;
+    for (let slot = 0; slot < last.end; slot++) {
+      const reading = this.readingIn(last, slot);
+      if (reading === undefined || last.timeMsOf(slot) < sinceMs) continue;
+      const firing = emitter.begin(slot, timeMs, PHASE.present, last.fieldsOf(slot), origin);
+      const value = valueFor(firing, rule);
+      if (!this.isBeyond(reading, value)) continue;
+      const told = this.readingIn(toldEarly, slot);
+      if (told !== undefined && toldEarly.timeMsOf(slot) === sinceMs && this.isBeyond(told, value)) continue;
+      emitter.offerTo(rule);
+      if (clockMs === timeMs) continue;
+      toldEarly.set(slot, clockMs, last.fieldsOf(slot));
+      changed.touch(slot);
     }
   }
 
-  private lastReading(slot: number): number | undefined {
-    const reading = this.last.has(slot) ? this.last.fieldsOf(slot).valueOrNull(this.scenario.field) : null;
+  private readingIn(events: LastEvents, slot: number): number | undefined {
+    const reading = events.has(slot) ? events.fieldsOf(slot).valueOrNull(this.scenario.field) : null;
     return typeof reading === 'number' ? reading : undefined;
   }
 

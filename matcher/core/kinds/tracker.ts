@@ -20,8 +20,12 @@ export interface TrackerContext {
 export interface Announcement {
   readonly rule: Rule;
   readonly timeMs: number;
+  /** Behind `timeMs` in a stall. Then another announcement follows when the clock gets there. */
+  readonly clockMs: number;
   /** What became so before this was covered by an earlier announcement. */
   readonly sinceMs: number;
+  /** So was what the configs through this one found, since a stalled clock gives them all one time. */
+  readonly sinceConfig: number;
   readonly fenceId: string | null;
   /** Unique to this announcement. */
   readonly origin: string;

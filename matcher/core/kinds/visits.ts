@@ -92,13 +92,15 @@ export class Visits implements Tracker {
     }
   }
 
-  announce({ rule, fenceId, timeMs, sinceMs, origin }: Announcement): void {
+  announce({ rule, fenceId, timeMs, sinceMs, sinceConfig, origin }: Announcement): void {
     const { visits } = this;
     if (fenceId === null) return;
     for (const row of visits.rowsIn(new Set([this.serialOf(rule, fenceId)]))) {
       // An enter rule's level is 0. A dwell that has not had its turn will come by its timer, or at the return.
       const isToCome = rule.level > visits.dwelledSeconds[row];
       if (isToCome || visits.enteredAtMs[row] + rule.level * 1000 < sinceMs) continue;
+      if (rule.scenario.kind === 'enter' && visits.origin[row] < 0 && -visits.origin[row] <= sinceConfig)
+        continue;
       this.describe(row, this.fenceOf(row), timeMs, PHASE.present).origin = `${visits.origin[row]}/${origin}`;
       this.context.emitter.offerTo(rule);
     }
