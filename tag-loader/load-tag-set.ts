@@ -12,7 +12,12 @@ import type { LoadContext, Loaded } from './load.ts';
 
 type SetInForce = TagSetConfig & { subjects: number };
 
-const TYPE_NAMES = { string: 'text', number: 'a number' };
+const TYPE_NAMES = {
+  string: 'text',
+  number: 'a number',
+  'string[]': 'a list of texts',
+  'number[]': 'a list of numbers',
+};
 
 async function refuseOthersTags(tx: Queryable, id: string, next: BuiltTagSet): Promise<void> {
   const names = new Set(next.tags.map(({ name }) => name));

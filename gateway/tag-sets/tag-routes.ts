@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { TAG_TYPES } from '../../shared/config/change.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { type Grants, isGranted } from '../../shared/model/subscriber.ts';
 import { tagCatalog } from '../../shared/tags/catalog.ts';
@@ -7,7 +8,7 @@ import type { Api } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import type { Services } from '../services.ts';
 
-export const tagView = z.object({ name: z.string(), type: z.enum(['string', 'number']) });
+export const tagView = z.object({ name: z.string(), type: z.enum(TAG_TYPES) });
 
 async function grantedTags(db: Queryable, { role, id }: Caller): Promise<Grants['tags']> {
   if (role === 'admin') return '*';

@@ -15,6 +15,10 @@ export interface SourceConfig {
   body: Source;
   /** Where reading begins, by topic and partition. A partition not listed is read from its start. */
   startOffsets: [topic: string, offsets: number[]][];
+  /** How often it has moved to another cluster. After each move, `startOffsets` are offsets there. */
+  moves?: number;
+  /** Its dead letters before this offset of their topic are to be read again. */
+  resentBeforeOffset?: number;
 }
 
 export interface ScenarioConfig {
@@ -54,7 +58,15 @@ export interface CellTableConfig {
   file: string;
 }
 
-export type TagType = 'string' | 'number';
+export const TAG_TYPES = ['string', 'number', 'string[]', 'number[]'] as const;
+/** A list is an array of one value or more: an empty one is a missing tag. */
+export type TagType = (typeof TAG_TYPES)[number];
+
+/** The type of a tag's value or, if it is a list, of each of its values. */
+export const itemTypeOf = (type: TagType): 'string' | 'number' =>
+  type.startsWith('number') ? 'number' : 'string';
+
+export const isListType = (type: TagType | undefined): boolean => type === 'string[]' || type === 'number[]';
 
 export interface TagSetConfig {
   /** Where this version's shard files are in storage. */

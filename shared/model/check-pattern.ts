@@ -1,3 +1,4 @@
+import { itemTypeOf, type TagType } from '../config/change.ts';
 import { checkFilter } from '../filter/check-paths.ts';
 import { parseFilter } from '../filter/filter.ts';
 import type { JsonObject } from '../json.ts';
@@ -6,6 +7,11 @@ import type { FieldType } from './source.ts';
 
 /** A document's members and their types. A name is one key, even with dots in it. */
 export type Shape = ReadonlyMap<string, FieldType | Shape>;
+
+/** A filter tests each value of a list, so to a filter a list has the type of its values. */
+export function tagShape(tags: Iterable<[name: string, type: TagType]>): Shape {
+  return new Map([...tags].map(([name, type]) => [name, itemTypeOf(type)]));
+}
 
 function leavesOf(shape: Shape): [path: string, type: FieldType][] {
   return [...shape].flatMap(([name, member]): [string, FieldType][] =>

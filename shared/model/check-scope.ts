@@ -3,7 +3,7 @@ import { checkFilter } from '../filter/check-paths.ts';
 import { type Condition, conditionsOf, parseFilter } from '../filter/filter.ts';
 import { InputError } from '../input-error.ts';
 import type { JsonObject } from '../json.ts';
-import { type Shape, typesIn } from './check-pattern.ts';
+import { type Shape, tagShape, typesIn } from './check-pattern.ts';
 import type { Source } from './source.ts';
 
 function conditionsOfScope(scope: JsonObject | undefined): Condition[] {
@@ -35,7 +35,7 @@ export function scopeFits(
   const typeAt = typesIn(
     new Map<string, Shape>([
       ['event', new Map(Object.entries(source.fields))],
-      ['tags', tags],
+      ['tags', tagShape(tags)],
     ]),
   );
   const mustResolve = ({ path, tests }: Condition): boolean =>

@@ -1,6 +1,6 @@
-import type { TagType } from '../config/change.ts';
+import { isListType, type TagType } from '../config/change.ts';
 import type { JsonObject } from '../json.ts';
-import type { Shape } from './check-pattern.ts';
+import { type Shape, tagShape } from './check-pattern.ts';
 import { isVisitKind, type Scenario, watchedField } from './scenario.ts';
 import type { FieldType, Source } from './source.ts';
 import { type Grants, grantedFields, isGranted } from './subscriber.ts';
@@ -31,7 +31,7 @@ export function matchShape(scenario: Scenario, { source, grants, tags }: MatchVi
   } else if (watched !== undefined && event.has(watched)) {
     data.set('previous', new Map([[watched, source.fields[watched]]]));
   }
-  return data.set('tags', new Map([...tags].filter(([tag]) => isGranted(grants.tags, tag))));
+  return data.set('tags', tagShape([...tags].filter(([tag]) => isGranted(grants.tags, tag))));
 }
 
 const INSTANT = { type: 'string', format: 'date-time' };
@@ -57,12 +57,14 @@ function objectSchema(
 const requiredOf = (shape: Shape): string[] =>
   [...shape.keys()].filter((name) => !OPTIONAL_MEMBERS.has(name));
 
-function dataMemberSchema(name: string, member: FieldType | Shape): JsonObject {
+function dataMemberSchema(name: string, member: FieldType | Shape, { tags }: MatchView): JsonObject {
   if (typeof member === 'string') return { type: member };
   if (name === 'visit')
     return { ...objectSchema(member, (key) => VISIT_MEMBERS[key]), required: requiredOf(member) };
   // Any of these may be missing, and an event's field may be null.
-  return objectSchema(member, (_, type): JsonObject => {
+  return objectSchema(member, (key, type): JsonObject => {
+    if (name === 'tags' && isListType(tags.get(key)))
+      return { type: 'array', items: { type: type as string } };
     if (type === 'json') return {};
     return { type: name === 'event' ? [type as string, 'null'] : (type as string) };
   });
@@ -82,7 +84,10 @@ export function matchSchema(scenarioId: string, scenario: Scenario, view: MatchV
     },
     time: INSTANT,
     datacontenttype: { const: 'application/json' },
-    data: { ...objectSchema(shape, dataMemberSchema), required: requiredOf(shape) },
+    data: {
+      ...objectSchema(shape, (name, member) => dataMemberSchema(name, member, view)),
+      required: requiredOf(shape),
+    },
   };
   const $schema = 'https://json-schema.org/draft/2020-12/schema';
   return { $schema, type: 'object', properties, required: Object.keys(properties) };
