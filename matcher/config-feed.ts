@@ -43,6 +43,11 @@ export class ConfigFeed {
     });
   }
 
+  /** Resolves once the book has every change that was published before the call. */
+  catchUp(signal: AbortSignal): Promise<void> {
+    return this.tail.catchUp(signal);
+  }
+
   async waitFor(configNumber: number, signal: AbortSignal): Promise<void> {
     await this.changed.until(() => this.book.latestNumber >= configNumber, signal);
     signal.throwIfAborted();

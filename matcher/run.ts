@@ -1,6 +1,7 @@
 import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { MatcherSettings } from '../shared/settings.ts';
+import { fetchSchema } from '../shared/sources/schema-registry.ts';
 import { openStore } from '../shared/storage/store.ts';
 import { rocksCopies } from './runtime/rocks-copies.ts';
 import { runWorker } from './worker.ts';
@@ -9,6 +10,7 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-matcher', role.log);
   const ports = {
     kafka,
+    fetchSchema,
     store: openStore(settings.WEIR_STORAGE),
     copies: rocksCopies(settings.WEIR_STATE_DIR),
   };

@@ -1,11 +1,13 @@
 import { follow, readToEnd } from '../shared/kafka/follow.ts';
 import type { Fetched } from '../shared/kafka/log.ts';
+import { Condition } from '../shared/runtime/condition.ts';
 import type { WorkerContext } from './ports.ts';
 
 /** A one-partition topic that a matcher reads whole when it starts, and then follows. */
 export class TopicTail {
   private readonly worker: WorkerContext;
   private readonly topic: string;
+  private readonly advanced = new Condition();
   private offset = 0;
 
   constructor(worker: WorkerContext, topic: string) {
@@ -20,7 +22,18 @@ export class TopicTail {
   }
 
   follow(signal: AbortSignal, onFetched: (fetched: Fetched) => void): Promise<void> {
-    return follow(this.worker.kafka.openReader({ maxWaitMs: 5000 }), this.position(signal), onFetched);
+    return follow(this.worker.kafka.openReader({ maxWaitMs: 5000 }), this.position(signal), (fetched) => {
+      onFetched(fetched);
+      this.offset = fetched.nextOffset;
+      this.advanced.notify();
+    });
+  }
+
+  /** Resolves once `follow` has passed on all that the topic holds now. */
+  async catchUp(signal: AbortSignal): Promise<void> {
+    const [{ endOffset }] = await this.worker.kafka.admin.offsets(this.topic);
+    await this.advanced.until(() => this.offset >= endOffset, signal);
+    signal.throwIfAborted();
   }
 
   private position(signal: AbortSignal): Parameters<typeof follow>[1] {

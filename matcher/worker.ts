@@ -29,6 +29,7 @@ export interface WorkerPorts {
   kafka: MatcherKafka;
   store: Store;
   copies: LocalCopies;
+  fetchSchema: WorkerContext['fetchSchema'];
 }
 
 /** One matcher: a member of the group that shares out the shards and the sources' partitions. */
@@ -44,6 +45,7 @@ export async function runWorker(
   const worker: WorkerContext = {
     kafka,
     appender: kafka.openAppender(),
+    fetchSchema: ports.fetchSchema,
     shardCount,
     log,
     fail: (error) => failure.abort(error),

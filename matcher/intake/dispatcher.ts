@@ -11,11 +11,11 @@ import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
 import type { OutgoingRecord } from '../../shared/kafka/log.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { type DeadLetter, encodeDeadLetter } from '../../shared/sources/dead-letter.ts';
+import { encodeLaneMark, type LaneMark } from '../../shared/sources/lane-mark.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { laneKey } from '../core/events/event.ts';
 import type { PackHeader } from '../core/events/pack.ts';
 import type { WorkerContext } from '../ports.ts';
-import { encodeLaneMark, type LaneMark } from './lane-mark.ts';
 import { Packer } from './packer.ts';
 
 /** Lanes wait while this much is unsent. */
@@ -28,6 +28,7 @@ export class Dispatcher {
   private readonly windowMs: number;
   private readonly changed = new Condition();
   private readonly marks = new Map<string, LaneMark>();
+  private readonly sent = new Map<string, LaneMark>();
   private deadLetters: OutgoingRecord[] = [];
   private deadLetterBytes = 0;
   private roundsStarted = 0;
@@ -50,6 +51,11 @@ export class Dispatcher {
     this.changed.notify();
   }
 
+  /** The last of each lane that Kafka has acknowledged. */
+  sentMarks(): LaneMark[] {
+    return [...this.sent.values()];
+  }
+
   async waitForRoom(signal: AbortSignal): Promise<void> {
     await this.changed.until(() => this.unsentBytes < MAX_UNSENT_BYTES, signal);
   }
@@ -69,7 +75,7 @@ export class Dispatcher {
       await this.changed.until(() => this.unsentBytes > 0, signal, this.windowMs);
       const packs = this.packer.take();
       const deadLetters = this.deadLetters.splice(0);
-      const marks = [...this.marks.values()].map(encodeLaneMark);
+      const marks = [...this.marks.values()];
       this.marks.clear();
       this.deadLetterBytes = 0;
       this.roundsStarted++;
@@ -85,7 +91,8 @@ export class Dispatcher {
           ),
         ),
       ]);
-      await send(TOPICS.progress, 0, marks);
+      await send(TOPICS.progress, 0, marks.map(encodeLaneMark));
+      for (const mark of marks) this.sent.set(laneKey(mark), mark);
       this.roundsDone++;
       this.changed.notify();
     }

@@ -1,12 +1,9 @@
 import type { Unit } from '../../shared/kafka/client.ts';
-import { retry } from '../../shared/runtime/retry.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { ProgressBoard } from './progress-board.ts';
 import { type IntakeOptions, SourceIntake } from './source-intake.ts';
 import { SourceView } from './source-view.ts';
-
-const PARTITION_CHECK_INTERVAL_MS = 2000;
 
 const resourceOf = (sourceSerial: number, topic: string): string => `${sourceSerial}/${topic}`;
 const unitKey = ({ resource, partition }: Unit): string => `${resource}/${partition}`;
@@ -21,6 +18,8 @@ export class Intake {
   private readonly options: IntakeOptions;
   /** By the number of the change that defined the source. Paused sources are not here. */
   private readonly sources = new Map<number, SourceIntake>();
+  /** By serial. An edited source keeps its old counts until it has looked, so that the edit moves no lane. */
+  private readonly partitionCounts = new Map<number, ReadonlyMap<string, number>>();
   private readonly assigned = new Map<string, Unit>();
   private announcedResources = '{}';
 
@@ -46,24 +45,13 @@ export class Intake {
     return this.readAssigned();
   }
 
+  /** Waits on no source's cluster, so that one that is dead holds up neither the others nor its own edits. */
   async run(signal: AbortSignal): Promise<void> {
     const { book, changed } = this.feed;
-    const { log } = this.worker;
-    while (!signal.aborted) {
+    let seenNumber = -1;
+    while (await changed.until(() => seenNumber !== book.latestNumber, signal)) {
+      seenNumber = book.latestNumber;
       await this.adoptSources(signal);
-      const views = [...this.sources.values()].map(({ source }) => source);
-      await retry({ what: 'look up partitions', signal, log }, () => this.refreshPartitions(views));
-      let seenNumber = -1;
-      const haveSourcesChanged = (): boolean => {
-        if (seenNumber === book.latestNumber) return false;
-        seenNumber = book.latestNumber;
-        return (
-          this.wantedSources()
-            .map(({ configNumber }) => configNumber)
-            .join() !== [...this.sources.keys()].join()
-        );
-      };
-      await changed.until(haveSourcesChanged, signal, PARTITION_CHECK_INTERVAL_MS);
     }
   }
 
@@ -87,27 +75,29 @@ export class Intake {
     await Promise.all(outdated.map(([, source]) => source.close()));
     for (const view of wanted) {
       if (this.sources.has(view.configNumber)) continue;
-      const refreshPartitions = (): Promise<boolean> => this.refreshPartitions([view]);
-      const context = { worker: this.worker, book: this.feed.book, refreshPartitions };
+      const onPartitions = (): void => {
+        if (!this.sources.has(view.configNumber)) return;
+        this.partitionCounts.set(view.config.serial, view.partitionCounts);
+        void this.readAssigned();
+        this.announce();
+      };
+      const context = { worker: this.worker, feed: this.feed, onPartitions };
       this.sources.set(view.configNumber, new SourceIntake(context, view, this.options, signal));
     }
+    for (const serial of this.partitionCounts.keys()) {
+      if (!wanted.some(({ config }) => config.serial === serial)) this.partitionCounts.delete(serial);
+    }
+    this.announce();
   }
 
-  private async refreshPartitions(views: readonly SourceView[]): Promise<boolean> {
-    const topics = [...new Set(views.flatMap(({ config }) => config.body.topics))];
-    const counts = topics.length === 0 ? new Map() : await this.worker.kafka.admin.partitionCounts(topics);
-    const hasChanged = views.filter((view) => view.setPartitionCounts(counts)).length > 0;
-    if (hasChanged) void this.readAssigned();
-
-    const resources = [...this.sources.values()].flatMap(({ source }) =>
-      [...source.partitionCounts].map(([topic, count]) => [resourceOf(source.config.serial, topic), count]),
+  private announce(): void {
+    const resources = [...this.partitionCounts].flatMap(([serial, counts]) =>
+      [...counts].map(([topic, count]) => [resourceOf(serial, topic), count]),
     );
     const announced = JSON.stringify(Object.fromEntries(resources.sort()));
-    if (announced !== this.announcedResources) {
-      this.announcedResources = announced;
-      this.onResourcesChanged();
-    }
-    return hasChanged;
+    if (announced === this.announcedResources) return;
+    this.announcedResources = announced;
+    this.onResourcesChanged();
   }
 
   private async readAssigned(): Promise<void> {

@@ -1,14 +1,14 @@
 import { follow } from '../../shared/kafka/follow.ts';
 import { type Fetched, OffsetOutOfRangeError, type Reader } from '../../shared/kafka/log.ts';
-import type { EventSink, RecordDecoder } from '../../shared/sources/record-decoder.ts';
-import { type Lane, laneKey } from '../core/events/event.ts';
+import { compareMarks, type LaneMark, reachMsOf } from '../../shared/sources/lane-mark.ts';
+import { laneKey } from '../core/events/event.ts';
 import type { WorkerContext } from '../ports.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import { type LaneMark, reachMsOf } from './lane-mark.ts';
+import { findRecord, printOf } from './find-record.ts';
+import { Batch, type RecordPacker } from './record-packer.ts';
 import type { SourceView } from './source-view.ts';
 
-const MAX_AHEAD_OF_WALL_MS = 5 * 60_000;
 /** A stalled source's marks change nothing, so they are only a sign of life. */
 const STALLED_MARK_INTERVAL_MS = 5000;
 
@@ -16,7 +16,7 @@ export interface LaneContext {
   worker: WorkerContext;
   source: SourceView;
   reader: Reader;
-  decode: RecordDecoder;
+  records: RecordPacker;
   dispatcher: Dispatcher;
   /** The lane pauses while this many of its events are ahead of the slowest lane. */
   maxEventsAhead: number;
@@ -24,22 +24,27 @@ export interface LaneContext {
 
 /** Reads one partition of a source, from its stored position. */
 export class LaneReader {
+  readonly topic: string;
+  readonly partition: number;
   private readonly context: LaneContext;
   private mark: LaneMark;
   private markedAtMs = 0;
+  private readAtMs = Date.now();
   /** The reads that are beyond the slowest lane, oldest first: the shards can only buffer their events. */
   private readonly ahead: { reachMs: number; eventCount: number }[] = [];
   private eventsAhead = 0;
 
   constructor(context: LaneContext, topic: string, partition: number) {
-    const { config, progress } = context.source;
+    const { config, progress, firstEpoch } = context.source;
     this.context = context;
-    this.mark = progress.clock.markOf(laneKey({ topic, partition })) ?? {
+    this.topic = topic;
+    this.partition = partition;
+    this.mark = progress.clock.markOf(laneKey(this)) ?? {
       sourceSerial: config.serial,
       topic,
       partition,
-      epoch: 0,
-      nextOffset: new Map(config.startOffsets).get(topic)?.[partition] ?? 0,
+      epoch: firstEpoch,
+      nextOffset: this.startOffset(),
       newestMs: -1,
       lastEventAtMs: 0,
       emptyAtMs: null,
@@ -47,11 +52,14 @@ export class LaneReader {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { reader, worker, source, dispatcher } = this.context;
-    while (!signal.aborted) {
+    const { reader, worker, source, dispatcher, records } = this.context;
+    if (source.ageOf(this.mark) === 'earlier') await this.findPlaceAfterMove(signal);
+    while (!signal.aborted && source.ageOf(this.mark) === 'current') {
       const { topic, partition, nextOffset: offset } = this.mark;
       try {
         await follow(reader, { topic, partition, offset, signal, log: worker.log }, async (fetched) => {
+          if (records.hasRegistry) await this.fetchSchemas(fetched, signal);
+          if (signal.aborted) return;
           this.pack(fetched);
           await dispatcher.waitForRoom(signal);
           await source.progress.changed.until(() => !this.isTooFarAhead(), signal);
@@ -63,54 +71,86 @@ export class LaneReader {
     }
   }
 
-  private pack(fetched: Fetched): void {
-    const { decode, dispatcher, source } = this.context;
-    const { topic, partition, epoch } = this.mark;
-    const lane: Lane = { topic, partition, epoch };
-    const nowMs = Date.now();
-    let { newestMs } = this.mark;
-    let eventCount = 0;
-    let offset = 0;
-    let value: Buffer;
-    const sink: EventSink = {
-      accept: (event) => {
-        if (event.timeMs > nowMs + MAX_AHEAD_OF_WALL_MS) {
-          sink.reject(
-            `its time, ${new Date(event.timeMs).toISOString()}, is more than 5 minutes in the future`,
-          );
-          return;
-        }
-        dispatcher.packer.add(event, lane, offset);
-        if (event.timeMs > newestMs) newestMs = event.timeMs;
-        eventCount++;
-      },
-      reject: (reason) =>
-        dispatcher.addDeadLetter({ source: source.id, topic, partition, offset, reason, value }),
+  /** Passes over what nobody needs. `run` must have been stopped. */
+  skipTo(endOffset: number, emptyAtMs: number): void {
+    const { source } = this.context;
+    const age = source.ageOf(this.mark);
+    // An end from before the lane's last read may be behind its mark.
+    if (age === 'later' || emptyAtMs <= this.readAtMs) return;
+    // A topic that was made again starts a new epoch, with no alarm: nothing needed was lost.
+    const epoch =
+      age === 'earlier' ? source.firstEpoch : this.mark.epoch + (endOffset < this.mark.nextOffset ? 1 : 0);
+    this.publish({ ...this.mark, epoch, nextOffset: endOffset, emptyAtMs, lastRecord: undefined });
+  }
+
+  private startOffset(): number {
+    return new Map(this.context.source.config.startOffsets).get(this.topic)?.[this.partition] ?? 0;
+  }
+
+  /** The start offset lies safely early. If partitions are kept, all up to the last record read can be left out. */
+  private async findPlaceAfterMove(signal: AbortSignal): Promise<void> {
+    const { reader, worker, source } = this.context;
+    const { mirror } = source.config.body;
+    const { topic, partition, lastRecord } = this.mark;
+    const offset = this.startOffset();
+    const from = { topic, partition, offset, signal, log: worker.log };
+    const found =
+      mirror?.keepsPartitions && lastRecord
+        ? await findRecord(reader, from, lastRecord, mirror.overlapSeconds * 1000)
+        : undefined;
+    signal.throwIfAborted();
+    this.mark = {
+      ...this.mark,
+      epoch: source.firstEpoch,
+      nextOffset: found === undefined ? offset : found + 1,
+      emptyAtMs: null,
+      lastRecord: found === undefined ? undefined : lastRecord,
     };
+  }
+
+  private async fetchSchemas(fetched: Fetched, signal: AbortSignal): Promise<void> {
+    const values: Buffer[] = [];
+    fetched.forEach((record) => {
+      if (record.valueStart >= 0) values.push(record.bytes.subarray(record.valueStart, record.valueEnd));
+    });
+    await this.context.records.fetchSchemas(values, signal);
+  }
+
+  private pack(fetched: Fetched): void {
+    const batch = new Batch(this.context.records, this.mark);
+    let value: Buffer | undefined;
+    let timestampMs = 0;
     fetched.forEach((record) => {
       // A tombstone, as change capture writes after a delete, is no event and no mistake.
       if (record.valueStart < 0) return;
-      offset = record.offset;
       value = record.bytes.subarray(record.valueStart, record.valueEnd);
-      decode(value, sink);
-      dispatcher.packer.endRecord();
+      timestampMs = record.timestampMs;
+      batch.add(record.offset, value);
     });
 
-    const isNews =
-      fetched.nextOffset !== this.mark.nextOffset || !fetched.caughtUp || !source.reading().stalled;
-    this.mark = {
+    const { eventCount, readAtMs } = batch;
+    this.readAtMs = readAtMs;
+    this.publish({
       ...this.mark,
       nextOffset: fetched.nextOffset,
-      newestMs,
-      lastEventAtMs: eventCount > 0 ? nowMs : this.mark.lastEventAtMs,
+      newestMs: Math.max(this.mark.newestMs, batch.newestMs),
+      lastEventAtMs: eventCount > 0 ? readAtMs : this.mark.lastEventAtMs,
       emptyAtMs: fetched.caughtUp ? fetched.requestedAtMs : null,
-    };
-    if (isNews || nowMs - this.markedAtMs >= STALLED_MARK_INTERVAL_MS) {
-      dispatcher.addMark(this.mark);
-      this.markedAtMs = nowMs;
-    }
+      lastRecord: value === undefined ? this.mark.lastRecord : printOf(timestampMs, value),
+    });
     if (eventCount > 0) this.ahead.push({ reachMs: reachMsOf(this.mark), eventCount });
     this.eventsAhead += eventCount;
+  }
+
+  private publish(mark: LaneMark): void {
+    const { dispatcher, source } = this.context;
+    const nowMs = Date.now();
+    const isNews =
+      compareMarks(mark, this.mark) !== 0 || mark.emptyAtMs === null || !source.reading().stalled;
+    this.mark = mark;
+    if (!isNews && nowMs - this.markedAtMs < STALLED_MARK_INTERVAL_MS) return;
+    dispatcher.addMark(mark);
+    this.markedAtMs = nowMs;
   }
 
   /** The slowest lane is never too far ahead, since its own mark is the frontier. */
@@ -131,7 +171,7 @@ export class LaneReader {
     const { topic, partition, epoch, nextOffset } = this.mark;
     // A reader that has been replaced without knowing it is behind the stored position, and has lost nothing.
     const stored = source.progress.clock.markOf(laneKey(this.mark));
-    if (stored !== undefined && (stored.epoch - epoch || stored.nextOffset - nextOffset) > 0) {
+    if (stored !== undefined && compareMarks(stored, this.mark) > 0) {
       this.mark = stored;
       return;
     }

@@ -1,9 +1,9 @@
 import type { Fetched } from '../../shared/kafka/log.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
+import { decodeLaneMark } from '../../shared/sources/lane-mark.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { WorkerContext } from '../ports.ts';
 import { TopicTail } from '../topic-tail.ts';
-import { decodeLaneMark } from './lane-mark.ts';
 import { SourceClock } from './source-clock.ts';
 
 export interface SourceProgress {

@@ -10,8 +10,8 @@
  * off holds the clock, whatever it last said.
  */
 import type { Source } from '../../shared/model/source.ts';
+import { compareMarks, type LaneMark, reachMsOf } from '../../shared/sources/lane-mark.ts';
 import { laneKey } from '../core/events/event.ts';
-import { type LaneMark, reachMsOf } from './lane-mark.ts';
 
 const QUIET_MS = 2000;
 /** How long a lane's word that it is empty holds, while other lanes go on reporting. */
@@ -42,10 +42,15 @@ export class SourceClock {
     return this.marks.get(lane);
   }
 
+  hasReached(mark: LaneMark): boolean {
+    const known = this.marks.get(laneKey(mark));
+    return known !== undefined && compareMarks(known, mark) >= 0;
+  }
+
   observe(mark: LaneMark): void {
     const known = this.marks.get(laneKey(mark));
     // A former reader of the lane may still be heard, or a new one may be reading again what was read.
-    if (known !== undefined && (mark.epoch - known.epoch || mark.nextOffset - known.nextOffset) < 0) return;
+    if (known !== undefined && compareMarks(mark, known) < 0) return;
     const isWaking =
       mark.lastEventAtMs - this.lastEventAtMs >= QUIET_MS &&
       [...this.marks.values()].every(({ emptyAtMs }) => emptyAtMs !== null);

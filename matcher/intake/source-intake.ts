@@ -1,14 +1,17 @@
-import type { Reader } from '../../shared/kafka/log.ts';
-import { sleep } from '../../shared/runtime/retry.ts';
+import { locationOf } from '../../shared/model/source-cluster.ts';
+import { retry, sleep } from '../../shared/runtime/retry.ts';
 import { runTogether, Task } from '../../shared/runtime/task.ts';
-import { compileRecordDecoder } from '../../shared/sources/record-decoder.ts';
 import { intakeGroup } from '../../shared/topics.ts';
+import type { ConfigFeed } from '../config-feed.ts';
 import { type Lane, laneKey } from '../core/events/event.ts';
-import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { WorkerContext } from '../ports.ts';
 import { keepClock } from './clock-keeper.ts';
+import { resendDeadLetters } from './dead-letter-lane.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { type LaneContext, LaneReader } from './lane-reader.ts';
+import { RecordPacker } from './record-packer.ts';
+import { skipUnneeded } from './skip-unneeded.ts';
+import { SourceTopics } from './source-topics.ts';
 import type { SourceView } from './source-view.ts';
 
 export type Partition = Pick<Lane, 'topic' | 'partition'>;
@@ -18,97 +21,176 @@ export interface IntakeOptions {
   maxEventsAhead: number;
 }
 
+export interface SourceContext {
+  worker: WorkerContext;
+  feed: ConfigFeed;
+  /** Called after the first look at the source's partitions, and whenever they change. */
+  onPartitions(): void;
+}
+
 /** Giving up the wait only makes the next reader repeat some events. */
 const HANDOVER_TIMEOUT_MS = 3000;
 const MIRROR_INTERVAL_MS = 2000;
+const PARTITION_CHECK_INTERVAL_MS = 2000;
 
 /** This matcher's share of one version of a source: some of its lanes, and perhaps its clock. */
 export class SourceIntake {
   readonly source: SourceView;
-  private readonly worker: WorkerContext;
-  private readonly reader: Reader & { close(): Promise<void> };
+  private readonly context: SourceContext;
+  private readonly options: IntakeOptions;
+  private readonly topics: SourceTopics;
   private readonly laneContext: LaneContext;
-  private readonly lanes = new Map<string, Partition & { task: Task }>();
+  /** A lane has no task while nothing needs its topic. */
+  private readonly lanes = new Map<string, { reader: LaneReader; task?: Task }>();
   private readonly background: Task;
   private readonly signal: AbortSignal;
-  private readonly startKeeper: () => Task;
-  private keeper: Task | undefined;
+  /** What the reader of the first lane does for the whole source. */
+  private duties: Task[] | undefined;
 
-  constructor(
-    context: { worker: WorkerContext; book: RuleBook; refreshPartitions(): Promise<boolean> },
-    source: SourceView,
-    options: IntakeOptions,
-    signal: AbortSignal,
-  ) {
-    const { worker } = context;
+  constructor(context: SourceContext, source: SourceView, options: IntakeOptions, signal: AbortSignal) {
+    const { worker, feed } = context;
     const header = { sourceSerial: source.config.serial, configNumber: source.configNumber };
     const dispatcher = new Dispatcher(worker, header, options.packWindowMs);
     this.source = source;
-    this.worker = worker;
+    this.context = context;
+    this.options = options;
     this.signal = signal;
-    this.reader = worker.kafka.openReader();
+    this.topics = new SourceTopics(worker.kafka, locationOf(source.config.body));
     this.laneContext = {
       worker,
       source,
       dispatcher,
-      reader: this.reader,
-      decode: compileRecordDecoder(source.config.body),
+      reader: this.topics,
+      records: new RecordPacker(worker, source, dispatcher),
       maxEventsAhead: options.maxEventsAhead,
     };
-    const keeperContext = { ...context, source, intervalMs: options.packWindowMs };
-    this.startKeeper = () => new Task(signal, (stop) => keepClock(keeperContext, stop), worker.fail);
-    this.background = new Task(
-      signal,
-      (stop) => runTogether(stop, [(each) => dispatcher.run(each), (each) => this.mirrorPositions(each)]),
-      worker.fail,
-    );
+    source.judgeNeeds(feed.book);
+    const loops: ((signal: AbortSignal) => Promise<void>)[] = [
+      (each) => dispatcher.run(each),
+      (each) => this.watchPartitions(each),
+      (each) => this.mirrorPositions(each),
+    ];
+    if (source.config.body.partitionedBy !== undefined) {
+      const lanes = (): LaneReader[] =>
+        [...this.lanes.values()].flatMap(({ reader, task }) => (task ? [] : reader));
+      const skipping = {
+        ...context,
+        topics: this.topics,
+        idleLanes: lanes,
+        followNeeds: () => this.followNeeds(),
+      };
+      loops.push(
+        (each) => this.watchNeeds(each),
+        (each) => skipUnneeded(skipping, each),
+      );
+    }
+    this.background = this.start((stop) => runTogether(stop, loops));
   }
 
   /** Reads exactly these partitions from now on. Resolves once those given up are handed over. */
   async setPartitions(partitions: readonly Partition[]): Promise<void> {
     const wanted = new Map(partitions.map((partition) => [laneKey(partition), partition]));
-    let isHandingOver = false;
-    for (const [key, { task }] of this.lanes) {
-      if (wanted.has(key)) continue;
+    const givenUp = [...this.lanes].filter(([key]) => !wanted.has(key));
+    for (const [key, { task }] of givenUp) {
       this.lanes.delete(key);
-      void task.stop();
-      isHandingOver = true;
+      void task?.stop();
     }
     for (const [key, { topic, partition }] of wanted) {
-      if (this.lanes.has(key)) continue;
-      const lane = new LaneReader(this.laneContext, topic, partition);
-      const task = new Task(this.signal, (stop) => lane.run(stop), this.worker.fail);
-      this.lanes.set(key, { topic, partition, task });
+      if (!this.lanes.has(key))
+        this.lanes.set(key, { reader: new LaneReader(this.laneContext, topic, partition) });
     }
+    this.followNeeds();
     if (wanted.has(this.source.lanes[0])) {
-      this.keeper ??= this.startKeeper();
+      this.duties ??= this.startDuties();
     } else {
-      void this.keeper?.stop();
-      this.keeper = undefined;
+      for (const duty of this.duties ?? []) void duty.stop();
+      this.duties = undefined;
     }
-    if (isHandingOver) await this.laneContext.dispatcher.drain(this.signal, HANDOVER_TIMEOUT_MS);
+    if (givenUp.length > 0) await this.laneContext.dispatcher.drain(this.signal, HANDOVER_TIMEOUT_MS);
   }
 
   async close(): Promise<void> {
     await this.setPartitions([]);
+    // The next version starts from the board. Were it behind, a record could become both an event and a dead letter.
+    const { changed, clock } = this.source.progress;
+    const isOnBoard = (): boolean =>
+      this.laneContext.dispatcher.sentMarks().every((mark) => clock.hasReached(mark));
+    await changed.until(isOnBoard, this.signal, HANDOVER_TIMEOUT_MS);
     void this.background.stop();
-    await this.reader.close();
+    await this.topics.close();
+  }
+
+  private start(work: (signal: AbortSignal) => Promise<void>): Task {
+    return new Task(this.signal, work, this.context.worker.fail);
+  }
+
+  private startDuties(): Task[] {
+    const { worker, feed } = this.context;
+    const keeper = {
+      worker,
+      source: this.source,
+      book: feed.book,
+      intervalMs: this.options.packWindowMs,
+      refreshPartitions: () => this.refreshPartitions(),
+    };
+    return [
+      this.start((stop) => keepClock(keeper, stop)),
+      this.start((stop) => resendDeadLetters(worker, this.laneContext.records, stop)),
+    ];
+  }
+
+  /** Reads the lanes that the newest config needs, and no others. */
+  private followNeeds(): void {
+    this.source.judgeNeeds(this.context.feed.book);
+    for (const lane of this.lanes.values()) {
+      if (this.source.unneededTopics.has(lane.reader.topic)) {
+        void lane.task?.stop();
+        lane.task = undefined;
+      } else {
+        lane.task ??= this.start((stop) => lane.reader.run(stop));
+      }
+    }
+  }
+
+  private async watchNeeds(signal: AbortSignal): Promise<void> {
+    const { book, changed } = this.context.feed;
+    let seenNumber = -1;
+    while (await changed.until(() => seenNumber !== book.latestNumber, signal)) {
+      seenNumber = book.latestNumber;
+      this.followNeeds();
+    }
+  }
+
+  private async watchPartitions(signal: AbortSignal): Promise<void> {
+    const what = `look up the partitions of the source ${this.source.id}`;
+    for (; !signal.aborted; await sleep(PARTITION_CHECK_INTERVAL_MS, signal)) {
+      await retry({ what, signal, log: this.context.worker.log }, () => this.refreshPartitions());
+    }
+  }
+
+  private async refreshPartitions(): Promise<boolean> {
+    const hasChanged = this.source.setPartitionCounts(
+      await this.topics.partitionCounts(this.source.config.body.topics),
+    );
+    if (hasChanged) this.context.onPartitions();
+    return hasChanged;
   }
 
   /** Weir reads its positions from the progress topic. This copy lets ordinary Kafka tools show its lag. */
   private async mirrorPositions(signal: AbortSignal): Promise<void> {
     let mirrored = '';
     for (; !signal.aborted; await sleep(MIRROR_INTERVAL_MS, signal)) {
-      const offsets = [...this.lanes].flatMap(([key, { topic, partition }]) => {
-        const offset = this.source.progress.clock.markOf(key)?.nextOffset;
-        return offset === undefined ? [] : [{ topic, partition, offset }];
+      const offsets = [...this.lanes.keys()].flatMap((key) => {
+        const mark = this.source.progress.clock.markOf(key);
+        if (mark === undefined || this.source.ageOf(mark) !== 'current') return [];
+        return [{ topic: mark.topic, partition: mark.partition, offset: mark.nextOffset }];
       });
       if (offsets.length === 0 || JSON.stringify(offsets) === mirrored) continue;
       try {
-        await this.worker.kafka.admin.commitGroupOffsets(intakeGroup(this.source.id), offsets);
+        await this.topics.commitGroupOffsets(intakeGroup(this.source.id), offsets);
         mirrored = JSON.stringify(offsets);
       } catch (error) {
-        this.worker.log.debug({ cause: String(error) }, 'could not mirror the positions of a source');
+        this.context.worker.log.debug({ cause: String(error) }, 'could not mirror the positions of a source');
       }
     }
   }

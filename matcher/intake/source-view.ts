@@ -1,7 +1,10 @@
 import type { SourceConfig } from '../../shared/config/change.ts';
+import { EPOCHS_PER_MOVE, type LaneMark } from '../../shared/sources/lane-mark.ts';
 import { laneKey } from '../core/events/event.ts';
+import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { SourceProgress } from './progress-board.ts';
 import type { ClockReading } from './source-clock.ts';
+import { TopicNeeds } from './topic-needs.ts';
 
 /** One version of a source as this matcher knows it: its partitions, and what its clock shows. */
 export class SourceView {
@@ -13,6 +16,14 @@ export class SourceView {
   /** Of its topics that exist. */
   partitionCounts = new Map<string, number>();
   lanes: string[] = [];
+  unneededTopics: ReadonlySet<string> = new Set();
+  /** Of its lanes where it is read now. */
+  readonly firstEpoch: number;
+  private readonly needs: TopicNeeds;
+  private needsNumber = -1;
+  private hasLooked = false;
+  /** The lanes that its clock waits for. */
+  private clockLanes: string[] = [];
   private last: { version: number; reading: ClockReading } | undefined;
 
   constructor(id: string, config: SourceConfig, configNumber: number, progress: SourceProgress) {
@@ -20,6 +31,23 @@ export class SourceView {
     this.config = config;
     this.configNumber = configNumber;
     this.progress = progress;
+    this.firstEpoch = (config.moves ?? 0) * EPOCHS_PER_MOVE;
+    this.needs = new TopicNeeds(id, config.body);
+  }
+
+  /** Whether a mark's offsets are from before a move to another cluster, or after one that is not known here yet. */
+  ageOf({ epoch }: LaneMark): 'earlier' | 'current' | 'later' {
+    if (epoch < this.firstEpoch) return 'earlier';
+    return epoch < this.firstEpoch + EPOCHS_PER_MOVE ? 'current' : 'later';
+  }
+
+  judgeNeeds(book: RuleBook): void {
+    if (book.latestNumber === this.needsNumber) return;
+    this.needsNumber = book.latestNumber;
+    const unneeded = this.needs.unneeded(book);
+    if ([...unneeded].join() === [...this.unneededTopics].join()) return;
+    this.unneededTopics = unneeded;
+    this.chooseClockLanes();
   }
 
   /** Returns whether the source's partitions have changed. */
@@ -31,18 +59,26 @@ export class SourceView {
     const lanes = own.flatMap(([topic, count]) =>
       Array.from({ length: count }, (_, partition) => laneKey({ topic, partition })),
     );
-    if (lanes.join() === this.lanes.join()) return false;
+    if (this.hasLooked && lanes.join() === this.lanes.join()) return false;
+    this.hasLooked = true;
     this.partitionCounts = new Map(own);
     this.lanes = lanes;
-    this.progress.version++;
-    this.progress.changed.notify();
+    this.chooseClockLanes();
     return true;
   }
 
   reading(): ClockReading {
     const { clock, version } = this.progress;
     if (this.last?.version !== version)
-      this.last = { version, reading: clock.read(this.lanes, this.config.body) };
+      this.last = { version, reading: clock.read(this.clockLanes, this.config.body) };
     return this.last.reading;
+  }
+
+  private chooseClockLanes(): void {
+    const needed = this.lanes.filter((lane) => !this.unneededTopics.has(lane.split('/')[0]));
+    // A skipped lane reports as a quiet one, so with none needed the clock still passes the last events read.
+    this.clockLanes = needed.length > 0 ? needed : this.lanes;
+    this.progress.version++;
+    this.progress.changed.notify();
   }
 }

@@ -3,7 +3,7 @@ import { partitionName } from './data-requests.ts';
 import { briefly, Code, check, errorFor, NotYetVisibleError } from './errors.ts';
 import { apis } from './kafkajs-internals.ts';
 import { UnknownTopicError } from './log.ts';
-import { listOffsets, type PartitionOffsets } from './offsets.ts';
+import { listOffsets, offsetsAt, type PartitionOffsets } from './offsets.ts';
 import { scramRequest } from './scram-request.ts';
 import { BROKER_TIMEOUT_MS, type Sockets } from './sockets.ts';
 import type { Topology } from './topology.ts';
@@ -114,6 +114,14 @@ export class KafkaAdmin {
       listOffsets(this.#sockets, address, topic, [partition]),
     );
     return offsets;
+  }
+
+  /** The offset of the first record whose timestamp is `timestampMs` or later, if there is one. */
+  async offsetAtTime(topic: string, partition: number, timestampMs: number): Promise<number | undefined> {
+    const offsets = await this.#topology.onLeader(topic, partition, (address) =>
+      offsetsAt(this.#sockets, address, topic, [partition], Math.max(0, Math.floor(timestampMs))),
+    );
+    return [...offsets.values()].find((offset) => offset >= 0);
   }
 
   /** Deletes the records before `beforeOffset`. */

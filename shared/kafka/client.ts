@@ -85,6 +85,17 @@ export class KafkaClient {
     return member;
   }
 
+  /** A client of another cluster. It closes with this one, if not before. */
+  openCluster(connection: KafkaConnection): Pick<KafkaClient, 'admin' | 'openReader' | 'close'> {
+    const other = new KafkaClient(connection, this.#clientId, this.#log);
+    const close = (): Promise<void> => {
+      this.#closers.delete(close);
+      return other.close();
+    };
+    this.#closers.add(close);
+    return { admin: other.admin, openReader: other.openReader.bind(other), close };
+  }
+
   /** Leaves groups first, since a handover may still need to write. */
   async close(): Promise<void> {
     await Promise.all([...this.#members].map((member) => member.leave()));

@@ -13,6 +13,21 @@ export interface PartitionOffsets {
   endOffset: number;
 }
 
+/** By partition: the first offset whose timestamp is this or later, or -1 if there is none. */
+export async function offsetsAt(
+  sockets: Sockets,
+  address: string,
+  topic: string,
+  partitions: readonly number[],
+  timestamp: number,
+): Promise<Map<number, number>> {
+  const topics = [{ topic, partitions: partitions.map((partition) => ({ partition, timestamp })) }];
+  const { responses } = await sockets.send(address, apis.listOffsets({ isolationLevel: 0, topics }));
+  const found = responses.flatMap((response) => response.partitions);
+  for (const entry of found) check(entry, partitionName(topic, entry.partition));
+  return new Map(found.map(({ partition, offset }) => [partition, Number(offset)]));
+}
+
 /** What the given partitions hold, asked of the broker that leads them all. */
 export async function listOffsets(
   sockets: Sockets,
@@ -20,16 +35,9 @@ export async function listOffsets(
   topic: string,
   partitions: readonly number[],
 ): Promise<PartitionOffsets[]> {
-  async function offsetsAt(timestamp: number): Promise<Map<number, number>> {
-    const topics = [{ topic, partitions: partitions.map((partition) => ({ partition, timestamp })) }];
-    const { responses } = await sockets.send(address, apis.listOffsets({ isolationLevel: 0, topics }));
-    const found = responses.flatMap((response) => response.partitions);
-    for (const entry of found) check(entry, partitionName(topic, entry.partition));
-    return new Map(found.map(({ partition, offset }) => [partition, Number(offset)]));
-  }
   // In this order, a trim between the two cannot put the start past the end.
-  const earliest = await offsetsAt(EARLIEST);
-  const latest = await offsetsAt(LATEST);
+  const earliest = await offsetsAt(sockets, address, topic, partitions, EARLIEST);
+  const latest = await offsetsAt(sockets, address, topic, partitions, LATEST);
   return [...latest].map(([partition, endOffset]) => ({
     partition,
     earliestOffset: earliest.get(partition) ?? endOffset,

@@ -1,7 +1,12 @@
 import { z } from 'zod';
+import { CRS_NAMES } from '../geo/crs.ts';
+import { InputError } from '../input-error.ts';
 import { isJsonObject } from '../json.ts';
+import { checkCountryPrefix, countryPrefixShape } from '../sources/country-prefix.ts';
 import { compileTimeFormat } from '../sources/time-format.ts';
 import { description, distinctList, name, reportInputError, timeZone } from './primitives.ts';
+import { checkCluster, clusterShape } from './source-cluster.ts';
+import { checkFormat, formatShape } from './source-format.ts';
 
 export const fieldType = z.enum(['string', 'number', 'boolean', 'json']);
 export type FieldType = z.infer<typeof fieldType>;
@@ -26,18 +31,28 @@ const fields = z
   Record<string, FieldType>
 >;
 
+/** Says that a topic holds only events with one value of a field. */
+const partitionedBy = z.strictObject({
+  field: name,
+  values: z.record(topic, z.union([z.string(), z.number(), z.boolean()])).describe('By topic'),
+});
+
 export const sourceBody = z
   .strictObject({
     description: description.optional(),
     topics: distinctList(topic, 1000).min(1),
-    format: z.enum(['json']).default('json'),
+    partitionedBy: partitionedBy.optional(),
+    ...clusterShape,
+    ...formatShape,
     subject: name,
+    ...countryPrefixShape,
     time: name,
     timeFormat: z.string().min(1).max(64).default('iso'),
     timeZone: timeZone.optional(),
     cell: z.union([name, z.array(name).min(1).max(8)]).optional(),
     lon: name.optional(),
     lat: name.optional(),
+    crs: z.enum(CRS_NAMES).optional(),
     fields: fields.default({}),
     identifying: distinctList(name, 1000).default([]),
     latenessSeconds: z.number().min(0).max(86_400).default(5),
@@ -54,11 +69,34 @@ export const sourceBody = z
       refuse('a position is either cell, or lon and lat', 'cell');
     }
     reportInputError(context, () => compileTimeFormat(source.timeFormat, source.timeZone));
+    if (source.crs !== undefined && source.lon === undefined) refuse('applies only to lon and lat', 'crs');
+    reportInputError(context, () => checkFormat(source));
+    reportInputError(context, () => checkCluster(source));
+    reportInputError(context, () => checkCountryPrefix(source));
+    reportInputError(context, () => checkPartitioning(source));
     source.identifying.forEach((field, index) => {
       if (!Object.hasOwn(source.fields ?? {}, field))
         refuse(`"${field}" is not in fields`, 'identifying', index);
     });
   });
+
+function checkPartitioning(source: {
+  topics: string[];
+  fields: Record<string, FieldType>;
+  partitionedBy?: z.infer<typeof partitionedBy>;
+}): void {
+  if (source.partitionedBy === undefined) return;
+  const { field, values } = source.partitionedBy;
+  const type = Object.hasOwn(source.fields ?? {}, field) ? source.fields[field] : 'json';
+  if (type === 'json') {
+    throw new InputError('must be in fields, as a string, number or boolean', ['partitionedBy', 'field']);
+  }
+  for (const [topic, value] of Object.entries(values)) {
+    const path = ['partitionedBy', 'values', topic];
+    if (!source.topics.includes(topic)) throw new InputError('is not in topics', path);
+    if (typeof value !== type) throw new InputError(`must be a ${type}, as "${field}" is`, path);
+  }
+}
 
 export type Source = z.infer<typeof sourceBody>;
 

@@ -1,25 +1,15 @@
+import { toWgs84 } from '../geo/crs.ts';
 import { InputError } from '../input-error.ts';
-import { isJsonObject } from '../json.ts';
 import type { Source } from '../model/source.ts';
 import { MAX_SUBJECT_LENGTH, type SubjectKey, toSubjectKey } from '../subject.ts';
+import { compileNationalizer } from './country-prefix.ts';
 import type { DecodedEvent } from './event.ts';
+import { getterOf } from './field-path.ts';
 import { asJsonText, asNumber, asText, badValue } from './field-values.ts';
 import { compileTimeFormat } from './time-format.ts';
 
 /** Every match carries the fields, and must fit a subscriber's topic with Kafka's default limits. */
 const MAX_FIELDS_LENGTH = 128 * 1024;
-
-type Getter = (document: object) => unknown;
-
-/** A name is a key or, failing that, a path through nested objects: `user.msisdn`. */
-function getterOf(name: string): Getter {
-  const path = name.split('.');
-  const member = (object: unknown, key: string): unknown =>
-    isJsonObject(object) && Object.hasOwn(object, key) ? object[key] : undefined;
-  if (path.length === 1) return (document) => member(document, name);
-  return (document) =>
-    Object.hasOwn(document, name) ? member(document, name) : path.reduce(member, document);
-}
 
 /** Trimmed text; empty if the value is missing or null. */
 function keyReader(name: string): (document: object) => string {
@@ -33,13 +23,21 @@ function keyReader(name: string): (document: object) => string {
   };
 }
 
-function subjectReader({ subject: name }: Source): (document: object) => SubjectKey {
+function subjectReader(source: Source): (document: object) => SubjectKey {
+  const { subject: name } = source;
   const read = keyReader(name);
+  const nationalize = compileNationalizer(source);
   return (document) => {
     const subject = read(document);
     if (subject === '') throw new InputError(`the subject, "${name}", is missing`);
-    return toSubjectKey(subject);
+    return toSubjectKey(nationalize(subject));
   };
+}
+
+/** An Avro timestamp carries its own unit, whatever `timeFormat` says. */
+function readInstant(name: string, value: Date): number {
+  if (value.getTime() >= 0 && value.getUTCFullYear() <= 9999) return value.getTime();
+  throw badValue(name, value, 'is not between 1970 and 9999');
 }
 
 function timeReader({ time: name, timeFormat, timeZone }: Source): (document: object) => number {
@@ -49,6 +47,7 @@ function timeReader({ time: name, timeFormat, timeZone }: Source): (document: ob
   return (document) => {
     const value = get(document) ?? '';
     if (value === '') throw new InputError(`the time, "${name}", is missing`);
+    if (value instanceof Date) return readInstant(name, value);
     const written = isEpoch && typeof value === 'number' ? value : asText(name, value);
     try {
       return parse(written);
@@ -105,9 +104,10 @@ export function compileEventReader(source: Source): (document: object) => Decode
   const readLat = degreesReader(source.lat, 90);
   const readFields = fieldsReader(source);
   return (document) => {
-    const lon = readLon(document);
-    const lat = readLat(document);
+    let lon = readLon(document);
+    let lat = readLat(document);
     const isPoint = !Number.isNaN(lon + lat);
+    if (isPoint && source.crs !== undefined) [lon, lat] = toWgs84(lon, lat, source.crs);
     return {
       subject: readSubject(document),
       timeMs: readTime(document),

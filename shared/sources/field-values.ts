@@ -1,16 +1,20 @@
 /** Reads a record's values as the types that its source declares. Feeds send numbers as text, and the reverse. */
-import { isLosslessNumber } from 'lossless-json';
+import { isUtf8 } from 'node:buffer';
+import { LosslessNumber } from 'lossless-json';
 import { InputError } from '../input-error.ts';
 import type { FieldType } from '../model/source.ts';
 
 /** A number was wanted as text, and parsing may have rounded it: the record must be parsed again, exactly. */
 export const NEEDS_EXACT_NUMBERS = Symbol('needs exact numbers');
 
-const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$/;
+const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
 const MAX_SHOWN_LENGTH = 60;
 
+/** Not the library's own test, which any record could pass by having a key of that name. */
+export const isLosslessNumber = (value: unknown): value is LosslessNumber => value instanceof LosslessNumber;
+
 export function badValue(field: string, value: unknown, complaint: string): InputError {
-  const text = isLosslessNumber(value) ? value.value : JSON.stringify(value);
+  const text = isLosslessNumber(value) ? value.value : JSON.stringify(value, plainMember);
   const shown = text.length > MAX_SHOWN_LENGTH ? `${text.slice(0, MAX_SHOWN_LENGTH)}…` : text;
   return new InputError(`"${field}" is ${shown}, which ${complaint}`);
 }
@@ -19,12 +23,14 @@ export function asText(field: string, value: unknown): string {
   if (typeof value === 'string') return value;
   if (typeof value === 'number' && !Number.isSafeInteger(value)) throw NEEDS_EXACT_NUMBERS;
   if (typeof value !== 'object' || isLosslessNumber(value)) return String(value);
+  if (value instanceof Date) return value.toISOString();
+  if (value instanceof Buffer && isUtf8(value)) return value.toString();
   throw badValue(field, value, 'is not text');
 }
 
 /** Undefined for blank text. */
 export function asNumber(field: string, value: unknown): number | undefined {
-  let number = value;
+  let number = value instanceof Date ? value.getTime() : value;
   if (typeof value === 'string' || isLosslessNumber(value)) {
     const text = String(value).trim();
     if (text === '') return undefined;
@@ -46,9 +52,15 @@ function asBoolean(field: string, value: unknown): boolean | undefined {
 const MAX_JSON_DEPTH = 64;
 
 function checkJson(field: string, value: unknown, depth: number): void {
-  if (typeof value !== 'object' || value === null) return;
+  if (typeof value !== 'object' || value === null || value instanceof Buffer) return;
   if (depth > MAX_JSON_DEPTH) throw new InputError(`"${field}" is nested more than ${MAX_JSON_DEPTH} deep`);
   for (const member of Object.values(value)) checkJson(field, member, depth + 1);
+}
+
+function plainMember(this: Record<string, unknown>, key: string, member: unknown): unknown {
+  const original = this[key];
+  if (original instanceof Buffer) return original.toString('base64');
+  return isLosslessNumber(member) ? Number(member.value) : member;
 }
 
 /** The value as JSON text, or undefined if it is missing. Null stays null, as filters tell the two apart. */
@@ -63,6 +75,6 @@ export function asJsonText(field: string, type: FieldType, value: unknown): stri
       return JSON.stringify(asBoolean(field, value));
     case 'json':
       checkJson(field, value, 1);
-      return JSON.stringify(value, (_, member) => (isLosslessNumber(member) ? Number(member.value) : member));
+      return JSON.stringify(value, plainMember);
   }
 }

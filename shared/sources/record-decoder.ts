@@ -1,54 +1,105 @@
-import { parse as parseExactly } from 'lossless-json';
 import { InputError } from '../input-error.ts';
-import { isJsonObject } from '../json.ts';
 import type { Source } from '../model/source.ts';
+import { AvroSchemas } from './avro-schemas.ts';
 import type { DecodedEvent } from './event.ts';
 import { compileEventReader } from './event-reader.ts';
 import { NEEDS_EXACT_NUMBERS } from './field-values.ts';
+import { objectOf } from './json-parts.ts';
+import type { Part } from './part.ts';
+import { compileRecordParts } from './record-parts.ts';
 
 export const MAX_RECORD_BYTES = 4 * 2 ** 20;
+export const MAX_AHEAD_OF_WALL_MS = 5 * 60_000;
+/** More bad lines than this in one record are rejected together. */
+const MAX_LINES_REJECTED_ALONE = 100;
+
+/** What is left to read of a record. Decoding it again gives no event that was already accepted. */
+export interface Remains {
+  value: Buffer;
+  /** Only these of its parts, counted from 0. All of them by default. */
+  parts?: readonly number[];
+}
 
 /** Takes what a record holds: its events, and the reason for each part that cannot be read. */
 export interface EventSink {
+  /** An event dated later is rejected. */
+  readonly maxTimeMs?: number;
   accept(event: DecodedEvent): void;
-  reject(reason: string): void;
+  reject(reason: string, remains: Remains): void;
 }
 
-export type RecordDecoder = (value: Buffer, sink: EventSink) => void;
+export type RecordDecoder = (value: Buffer, sink: EventSink, onlyParts?: readonly number[]) => void;
 
-const utf8 = new TextDecoder('utf-8', { fatal: true });
+interface Failure {
+  index: number;
+  reason: string;
+}
 
-function parseObject(parse: () => unknown): object {
-  let document: unknown;
-  try {
-    document = parse();
-  } catch (error) {
-    throw new InputError(`it is not JSON: ${(error as Error).message}`);
+function rejectParts(value: Buffer, parts: readonly Part[], failures: Failure[], sink: EventSink): void {
+  // A record of which nothing was read stays whole, since the source may be wrong about how to split it.
+  const isWhole = failures.length === parts.length;
+  const together: Failure[] = [];
+  for (const failure of failures) {
+    const { line } = parts[failure.index];
+    if (line === undefined || isWhole || failures.length > MAX_LINES_REJECTED_ALONE) together.push(failure);
+    else sink.reject(failure.reason, { value: line });
   }
-  if (isJsonObject(document)) return document;
-  throw new InputError('it is not a JSON object');
+  if (together.length === 0) return;
+  const [{ index, reason }] = together;
+  const others = together.length > 1 ? ` (and ${together.length - 1} more)` : '';
+  sink.reject(parts.length === 1 ? reason : `part ${index + 1} of ${parts.length}${others}: ${reason}`, {
+    value,
+    parts: isWhole ? undefined : together.map((failure) => failure.index),
+  });
 }
 
-export function compileRecordDecoder(source: Source): RecordDecoder {
+/** For a source with a registry, `schemas` must have fetched those of a record before it is decoded. */
+export function compileRecordDecoder(source: Source, schemas = new AvroSchemas(source)): RecordDecoder {
   const readEvent = compileEventReader(source);
-  const decode = (value: Buffer): DecodedEvent => {
-    if (value.length > MAX_RECORD_BYTES) throw new InputError(`it is larger than ${MAX_RECORD_BYTES} bytes`);
-    try {
-      return readEvent(parseObject(() => JSON.parse(utf8.decode(value))));
-    } catch (error) {
-      if (error !== NEEDS_EXACT_NUMBERS) throw error;
-      return readEvent(parseObject(() => parseExactly(utf8.decode(value))));
-    }
-  };
-  return (value, sink) => {
+  const partsOf = compileRecordParts(source, schemas);
+  const readPart = (part: Part, maxTimeMs = Infinity): DecodedEvent => {
     let event: DecodedEvent;
     try {
-      event = decode(value);
+      event = readEvent(objectOf(part, false));
     } catch (error) {
-      // Whatever a record does to the decoder, such as overflow its stack, must not stop the feed.
-      sink.reject((error as Error).message);
+      if (error !== NEEDS_EXACT_NUMBERS) throw error;
+      event = readEvent(objectOf(part, true));
+    }
+    if (event.timeMs <= maxTimeMs) return event;
+    throw new InputError(
+      `its time, ${new Date(event.timeMs).toISOString()}, is more than 5 minutes in the future`,
+    );
+  };
+
+  // Whatever a record does to the decoder, such as overflow its stack, must not stop the feed.
+  return (value, sink, onlyParts) => {
+    let parts: Part[];
+    try {
+      if (value.length > MAX_RECORD_BYTES)
+        throw new InputError(`it is larger than ${MAX_RECORD_BYTES} bytes`);
+      parts = partsOf(value);
+    } catch (error) {
+      sink.reject((error as Error).message, { value, parts: onlyParts });
       return;
     }
-    sink.accept(event);
+    if (onlyParts?.some((index) => index >= parts.length)) {
+      sink.reject('the source now splits it into fewer parts than when some were read', {
+        value,
+        parts: onlyParts,
+      });
+      return;
+    }
+    const failures: Failure[] = [];
+    for (const index of onlyParts ?? parts.keys()) {
+      let event: DecodedEvent;
+      try {
+        event = readPart(parts[index], sink.maxTimeMs);
+      } catch (error) {
+        failures.push({ index, reason: (error as Error).message });
+        continue;
+      }
+      sink.accept(event);
+    }
+    if (failures.length > 0) rejectParts(value, parts, failures, sink);
   };
 }

@@ -1,15 +1,26 @@
-import { decodeVersionedJson, encodeVersionedJson } from '../../shared/format-version.ts';
-import type { OutgoingRecord } from '../../shared/kafka/log.ts';
-import { type Lane, laneKey } from '../core/events/event.ts';
+import { decodeVersionedJson, encodeVersionedJson } from '../format-version.ts';
+import type { OutgoingRecord } from '../kafka/log.ts';
 
 const VERSION = 1;
+
+/** Each move to another cluster gets a range of epochs, within which a partition may start again. */
+export const EPOCHS_PER_MOVE = 1_000_000;
+
+/** What a record keeps when it is mirrored, as its offset is not. */
+export interface RecordPrint {
+  readonly timestampMs: number;
+  readonly checksum: number;
+}
 
 /**
  * How far one partition has been read. It is published only once every event before `nextOffset` is in the
  * shard logs, so it is both the stored position and what the source's clock is made from.
  */
-export interface LaneMark extends Lane {
+export interface LaneMark {
   readonly sourceSerial: number;
+  readonly topic: string;
+  readonly partition: number;
+  readonly epoch: number;
   readonly nextOffset: number;
   /** The time of the newest event read; -1 before the first. */
   readonly newestMs: number;
@@ -17,15 +28,21 @@ export interface LaneMark extends Lane {
   readonly lastEventAtMs: number;
   /** A wall clock time at which nothing lay beyond `nextOffset`; null while there is a backlog. */
   readonly emptyAtMs: number | null;
+  readonly lastRecord?: RecordPrint;
 }
 
 export function encodeLaneMark(mark: LaneMark): OutgoingRecord {
-  return { key: `${mark.sourceSerial}/${laneKey(mark)}`, value: encodeVersionedJson(VERSION, mark) };
+  const key = `${mark.sourceSerial}/${mark.topic}/${mark.partition}`;
+  return { key, value: encodeVersionedJson(VERSION, mark) };
 }
 
 export function decodeLaneMark(value: Buffer): LaneMark {
   return decodeVersionedJson('progress record', VERSION, value.toString());
 }
+
+/** Negative if `a` is behind `b`. */
+export const compareMarks = (a: LaneMark, b: LaneMark): number =>
+  a.epoch - b.epoch || a.nextOffset - b.nextOffset;
 
 /** The event time that a lane vouches for. An event from the future counts only as far as the wall clock. */
 export function reachMsOf(mark: LaneMark): number {

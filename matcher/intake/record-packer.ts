@@ -1,0 +1,93 @@
+import { retry } from '../../shared/runtime/retry.ts';
+import { AvroSchemas } from '../../shared/sources/avro-schemas.ts';
+import type { Origin } from '../../shared/sources/dead-letter.ts';
+import type { DecodedEvent } from '../../shared/sources/event.ts';
+import {
+  compileRecordDecoder,
+  type EventSink,
+  MAX_AHEAD_OF_WALL_MS,
+  type RecordDecoder,
+  type Remains,
+} from '../../shared/sources/record-decoder.ts';
+import { type Lane, laneKey } from '../core/events/event.ts';
+import type { WorkerContext } from '../ports.ts';
+import type { Dispatcher } from './dispatcher.ts';
+import type { SourceView } from './source-view.ts';
+
+/** Turns one source's records into its dispatcher's packs and dead letters, whichever way they came in. */
+export class RecordPacker {
+  readonly source: SourceView;
+  readonly dispatcher: Dispatcher;
+  readonly decode: RecordDecoder;
+  private readonly worker: WorkerContext;
+  private readonly schemas: AvroSchemas;
+
+  constructor(worker: WorkerContext, source: SourceView, dispatcher: Dispatcher) {
+    this.worker = worker;
+    this.source = source;
+    this.dispatcher = dispatcher;
+    this.schemas = new AvroSchemas(source.config.body);
+    this.decode = compileRecordDecoder(source.config.body, this.schemas);
+  }
+
+  get hasRegistry(): boolean {
+    return this.source.config.body.schemaRegistry !== undefined;
+  }
+
+  /** Waits for as long as the registry is down: its outage says nothing against the records. */
+  async fetchSchemas(values: readonly Buffer[], signal: AbortSignal): Promise<void> {
+    const { log, fetchSchema } = this.worker;
+    const what = `fetch a schema for the source ${this.source.id}`;
+    await retry({ what, signal, log }, () => this.schemas.fetchFor(values, fetchSchema));
+    signal.throwIfAborted();
+  }
+}
+
+/** The records of one read of one lane. Its mark must follow before anything is awaited. */
+export class Batch implements EventSink {
+  readonly readAtMs = Date.now();
+  readonly maxTimeMs = this.readAtMs + MAX_AHEAD_OF_WALL_MS;
+  eventCount = 0;
+  newestMs = -1;
+  private readonly records: RecordPacker;
+  private readonly lane: Lane;
+  private offset = 0;
+  private origin: Origin | undefined;
+  private letterCount = 0;
+
+  constructor(records: RecordPacker, { topic, partition, epoch }: Lane) {
+    this.records = records;
+    this.lane = { topic, partition, epoch };
+  }
+
+  /** `letter` is given if the record is a dead letter that is being sent again. */
+  add(offset: number, value: Buffer, letter?: Origin & Remains): void {
+    this.offset = offset;
+    this.origin = letter;
+    this.letterCount = 0;
+    this.records.decode(value, this, letter?.parts);
+    this.records.dispatcher.packer.endRecord();
+  }
+
+  accept(event: DecodedEvent): void {
+    this.records.dispatcher.packer.add(event, this.lane, this.offset);
+    if (event.timeMs > this.newestMs) this.newestMs = event.timeMs;
+    this.eventCount++;
+  }
+
+  reject(reason: string, remains: Remains): void {
+    const { source, dispatcher } = this.records;
+    const { topic, partition, offset } = this.origin ?? { ...this.lane, offset: this.offset };
+    dispatcher.addDeadLetter({
+      ...remains,
+      source: source.id,
+      sourceSerial: source.config.serial,
+      reason,
+      topic,
+      partition,
+      offset,
+      lane: `${laneKey(this.lane)}/${this.lane.epoch}`,
+      rank: [this.offset, this.letterCount++],
+    });
+  }
+}

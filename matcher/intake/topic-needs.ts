@@ -1,0 +1,62 @@
+/** Which topics of a partitioned source could matter to a match, now or through state that is being kept. */
+import { mayPassWith } from '../../shared/filter/check-paths.ts';
+import type { JsonObject } from '../../shared/json.ts';
+import type { Scenario } from '../../shared/model/scenario.ts';
+import type { Source } from '../../shared/model/source.ts';
+import { compilePatterns } from '../core/rules/rule.ts';
+import type { RuleBook } from '../core/rules/rule-book.ts';
+
+const KEEPS_STATE_UNSUBSCRIBED: readonly Scenario['kind'][] = ['change', 'threshold', 'total'];
+
+export class TopicNeeds {
+  private readonly sourceId: string;
+  private readonly partitioning: Source['partitionedBy'];
+  /** Config is never edited in place, so each pattern is judged once. */
+  private readonly passingTopics = new WeakMap<JsonObject, Set<string>>();
+
+  constructor(sourceId: string, { partitionedBy }: Source) {
+    this.sourceId = sourceId;
+    this.partitioning = partitionedBy;
+  }
+
+  /** As of the newest config. */
+  unneeded({ history, latestNumber }: RuleBook): Set<string> {
+    const unneeded = new Set(Object.keys(this.partitioning?.values ?? {}));
+    if (unneeded.size === 0) return unneeded;
+    const need = (...patterns: (JsonObject | undefined)[]): void => {
+      const passing = patterns.flatMap((pattern) => (pattern ? [this.topicsPassing(pattern)] : []));
+      for (const topic of unneeded) if (passing.every((topics) => topics.has(topic))) unneeded.delete(topic);
+    };
+    const whereOf = (scenario: Scenario): JsonObject | undefined =>
+      'where' in scenario ? scenario.where : undefined;
+
+    const scenarios = history.scenario.allAt(latestNumber);
+    for (const { body } of scenarios.values()) {
+      if (body.source === this.sourceId && KEEPS_STATE_UNSUBSCRIBED.includes(body.kind)) need(whereOf(body));
+    }
+    for (const { body, subscriber, activation } of history.subscription.allAt(latestNumber).values()) {
+      const scenario = scenarios.get(body.scenario)?.body;
+      if (scenario?.source !== this.sourceId) continue;
+      // Filters never change state: an event that fails them still ends a visit or a silence, in a pause too.
+      if (scenario.kind !== 'event') need(whereOf(scenario));
+      else if (activation !== null) {
+        const scope = history.subscriber.at(subscriber, latestNumber)?.grants.scope;
+        need(scenario.where, scenario.filter, body.filter, scope);
+      }
+    }
+    return unneeded;
+  }
+
+  private topicsPassing(pattern: JsonObject): Set<string> {
+    let topics = this.passingTopics.get(pattern);
+    if (topics === undefined) {
+      const { field = '', values = {} } = this.partitioning ?? {};
+      const filter = compilePatterns(pattern);
+      topics = new Set(
+        Object.keys(values).filter((topic) => mayPassWith(filter, ['event', field], values[topic])),
+      );
+      this.passingTopics.set(pattern, topics);
+    }
+    return topics;
+  }
+}

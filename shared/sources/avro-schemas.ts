@@ -1,0 +1,61 @@
+import { InputError } from '../input-error.ts';
+import { isFramed, type RecordFormat } from '../model/source-format.ts';
+import { type AvroReader, compileAvroReader } from './avro-reader.ts';
+import type { FetchSchema } from './schema-registry.ts';
+
+/** Confluent's frame: a zero byte, then the schema's id. */
+const FRAME_BYTES = 5;
+
+const schemaIdOf = (value: Buffer): number | undefined =>
+  value.length >= FRAME_BYTES && value[0] === 0 ? value.readUInt32BE(1) : undefined;
+
+/** The schemas of one source. Decoding never waits, so those from a registry are fetched beforehand. */
+export class AvroSchemas {
+  private readonly source: RecordFormat;
+  private readonly inline: AvroReader | undefined;
+  private readonly readers = new Map<number, AvroReader>();
+  private readonly refusals = new Map<number, string>();
+
+  constructor(source: RecordFormat) {
+    this.source = source;
+    this.inline = source.schema === undefined ? undefined : compileAvroReader(source.schema);
+    for (const [id, schema] of Object.entries(source.schemas ?? {})) {
+      this.readers.set(Number(id), compileAvroReader(schema));
+    }
+  }
+
+  /** Rejects while the registry is down. An id that it lacked is asked for again: it may have it by now. */
+  async fetchFor(values: Iterable<Buffer>, fetchSchema: FetchSchema): Promise<void> {
+    const { schemaRegistry } = this.source;
+    if (schemaRegistry === undefined) return;
+    for (const id of new Set(Array.from(values, schemaIdOf))) {
+      if (id === undefined || this.readers.has(id)) continue;
+      const found = await fetchSchema(schemaRegistry, id);
+      try {
+        if ('refusal' in found) this.refusals.set(id, found.refusal);
+        else this.readers.set(id, compileAvroReader(found.schema, found.references));
+      } catch (error) {
+        this.refusals.set(id, (error as Error).message);
+      }
+    }
+  }
+
+  /** Throws an InputError with the reason. */
+  read(value: Buffer): unknown {
+    const id = schemaIdOf(value);
+    const hasFrame = isFramed(this.source);
+    if (hasFrame && id === undefined) {
+      throw new InputError("it does not start with Confluent's frame, a zero byte and a schema id");
+    }
+    const read = this.inline ?? this.readers.get(Number(id));
+    if (read === undefined) {
+      throw new InputError(`its schema, ${id}, ${this.refusals.get(Number(id)) ?? 'is not in schemas'}`);
+    }
+    try {
+      return read(hasFrame ? value.subarray(FRAME_BYTES) : value);
+    } catch (error) {
+      const hint = !hasFrame && id !== undefined ? '; it may need the framing "confluent"' : '';
+      throw new InputError(`it does not fit the Avro schema: ${(error as Error).message}${hint}`);
+    }
+  }
+}

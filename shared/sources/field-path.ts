@@ -1,0 +1,27 @@
+import { isJsonObject } from '../json.ts';
+
+export type Getter = (document: object) => unknown;
+
+const INDEX = /^(0|[1-9]\d*)$/;
+
+function member(parent: unknown, key: string): unknown {
+  if (Array.isArray(parent)) return INDEX.test(key) ? parent[Number(key)] : undefined;
+  return isJsonObject(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined;
+}
+
+/** A name is a key or, failing that, a path through objects and arrays: `user.msisdn`, `cells.0.id`. */
+export function getterOf(name: string): Getter {
+  const path = name.split('.');
+  if (path.length === 1) return (document) => member(document, name);
+  return (document) =>
+    Object.hasOwn(document, name) ? member(document, name) : path.reduce(member, document);
+}
+
+/** A copy of the document without what `getterOf(name)` finds. */
+export function without(document: object, name: string): object {
+  const remove = (parent: unknown, [key, ...rest]: string[]): object => ({
+    ...(parent as object),
+    [key]: rest.length === 0 ? undefined : remove(member(parent, key), rest),
+  });
+  return remove(document, Object.hasOwn(document, name) ? [name] : name.split('.'));
+}

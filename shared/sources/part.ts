@@ -1,0 +1,79 @@
+import { InputError } from '../input-error.ts';
+
+export const MAX_RECORD_PARTS = 100_000;
+const LF = 10;
+
+/** What should be one event of a record: a line, an item of an array, or the whole. */
+export interface Part {
+  /** Throws an InputError if it cannot be parsed. With `exactly`, numbers keep every digit. */
+  document(exactly: boolean): unknown;
+  /** Its bytes, if they would be a record by themselves. */
+  line?: Buffer;
+}
+
+export function refusedPart(reason: string, line?: Buffer): Part {
+  return {
+    line,
+    document() {
+      throw new InputError(reason);
+    },
+  };
+}
+
+export function checkPartCount(count: number): void {
+  if (count > MAX_RECORD_PARTS) throw new InputError(`it has more than ${MAX_RECORD_PARTS} lines or items`);
+}
+
+/** A part that cannot be split spoils no other. */
+export function expand<Outer extends Pick<Part, 'line'>>(
+  parts: readonly Outer[],
+  split: (part: Outer) => Part[],
+): Part[] {
+  let count = 0;
+  return parts.flatMap((part) => {
+    let inner: Part[];
+    try {
+      inner = split(part);
+    } catch (error) {
+      inner = [refusedPart((error as Error).message, part.line)];
+    }
+    count += inner.length;
+    checkPartCount(count);
+    return inner;
+  });
+}
+
+/** Views of the same bytes, without their line feeds. */
+export function splitLines(bytes: Buffer): Buffer[] {
+  const lines: Buffer[] = [];
+  for (let start = 0; start < bytes.length; ) {
+    const found = bytes.indexOf(LF, start);
+    const end = found < 0 ? bytes.length : found;
+    checkPartCount(lines.push(bytes.subarray(start, end)));
+    start = end + 1;
+  }
+  return lines;
+}
+
+/** Gives undefined for bytes that are not text in its encoding. */
+export interface Charset {
+  readonly name: string;
+  decode(bytes: Buffer): string | undefined;
+}
+
+export function charsetOf(name = 'utf-8'): Charset {
+  const decoder = new TextDecoder(name, { fatal: true });
+  return {
+    name,
+    decode(bytes) {
+      try {
+        return decoder.decode(bytes);
+      } catch {
+        return undefined;
+      }
+    },
+  };
+}
+
+export const notTextIn = ({ name }: Charset): string =>
+  `it has bytes that are not ${name}: name the source's encoding, such as gb18030`;

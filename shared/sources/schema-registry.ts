@@ -1,0 +1,60 @@
+import type { SchemaRegistry } from '../model/source-format.ts';
+
+const TIMEOUT_MS = 4000;
+const SCHEMA_NOT_FOUND = 40403;
+const MAX_REFERENCES = 200;
+
+/** A schema's text after those that it refers to, or why the registry has no Avro schema of that id. */
+export type RegisteredSchema = { schema: string; references: string[] } | { refusal: string };
+
+/** Rejects if the registry gives no definite answer. */
+export type FetchSchema = (registry: SchemaRegistry, id: number) => Promise<RegisteredSchema>;
+
+interface Answer {
+  schema?: string;
+  schemaType?: string;
+  references?: { subject: string; version: number }[];
+  error_code?: number;
+}
+
+async function ask({ url, username, password = '' }: SchemaRegistry, path: string): Promise<Answer> {
+  const credentials = Buffer.from(`${username}:${password}`).toString('base64');
+  let cause: string;
+  try {
+    const response = await fetch(url.replace(/\/?$/, path), {
+      headers: username === undefined ? {} : { authorization: `Basic ${credentials}` },
+      redirect: 'error',
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    const answer = ((await response.json().catch(() => null)) ?? {}) as Answer;
+    // A 404 by itself may come from a proxy, or from a wrong URL.
+    if (response.ok ? typeof answer.schema === 'string' : answer.error_code === SCHEMA_NOT_FOUND)
+      return answer;
+    cause = `it answered ${response.status}, with no schema`;
+  } catch (error) {
+    cause = String((error as Error).cause ?? error);
+  }
+  throw new Error(`the schema registry at ${url} is unavailable: ${cause}`);
+}
+
+/** Asks a registry that speaks Confluent's API. */
+export const fetchSchema: FetchSchema = async (registry, id) => {
+  const root = await ask(registry, `/schemas/ids/${id}`);
+  const { schema, schemaType = 'AVRO' } = root;
+  if (schema === undefined) return { refusal: 'is not in the registry' };
+  if (schemaType !== 'AVRO') return { refusal: `is ${schemaType}, not Avro` };
+
+  const seen = new Set<string>();
+  const references: string[] = [];
+  const gather = async (answer: Answer): Promise<void> => {
+    for (const { subject, version } of answer.references ?? []) {
+      const path = `/subjects/${encodeURIComponent(subject)}/versions/${Number(version)}`;
+      if (seen.has(path) || seen.add(path).size > MAX_REFERENCES) continue;
+      const referred = await ask(registry, `${path}?deleted=true`);
+      await gather(referred);
+      if (referred.schema !== undefined) references.push(referred.schema);
+    }
+  };
+  await gather(root);
+  return { schema, references };
+};
