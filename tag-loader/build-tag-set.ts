@@ -1,11 +1,14 @@
 import { tmpdir } from 'node:os';
 import { Readable } from 'node:stream';
-import type { TagSetConfig, TagType } from '../shared/config/change.ts';
+import { isListType, type TagSetConfig, type TagType } from '../shared/config/change.ts';
 import { InputError } from '../shared/input-error.ts';
+import type { PartialMode } from '../shared/jobs/job.ts';
 import { name as nameSchema } from '../shared/model/primitives.ts';
 import type { Store } from '../shared/storage/store.ts';
+import { MAX_COLUMNS } from '../shared/tables/header.ts';
 import { openTable } from '../shared/tables/read-table.ts';
 import { quoted, type Table } from '../shared/tables/table.ts';
+import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { shardFile } from '../shared/tags/shard-format.ts';
 import { Spill } from './spill.ts';
 import { Places, type Split, splitTable } from './split-table.ts';
@@ -16,6 +19,7 @@ import { shardBytes } from './write-shard.ts';
 const DICTIONARY_ENTRIES = 2 ** 21;
 /** About how much of a load's time the first pass takes. */
 const SPLIT_SHARE = 0.75;
+const PARTIAL_SPLIT_SHARE = 0.125;
 
 export interface BuildOptions {
   /** The column of subjects. */
@@ -28,6 +32,10 @@ export interface BuildOptions {
   delimiter?: string;
   /** Types that are not to be inferred. */
   types?: ReadonlyMap<string, TagType>;
+  /** Between the values of a declared list. */
+  separator?: string;
+  /** For a partial load: the version whose other tags and subjects are kept. */
+  partial?: { mode: PartialMode; old: TagSetConfig };
   /** The type of a column that has no values, if not text. */
   typesIfEmpty?: ReadonlyMap<string, TagType>;
   /** A folder with room for about the table's size. The system's temporary folder by default. */
@@ -42,7 +50,20 @@ export interface BuiltTagSet extends TagSetConfig {
   warnings: string[];
 }
 
-function tagsOf(table: Table, { key, types }: BuildOptions): TagValues[] {
+/** An update keeps old values beside the new, so its columns keep their types. */
+function fixedTypes({ types = new Map(), partial }: BuildOptions): ReadonlyMap<string, TagType> {
+  if (partial?.mode !== 'update') return types;
+  const changed = partial.old.tags.find(({ name, type }) => (types.get(name) ?? type) !== type);
+  if (changed) {
+    throw new InputError(`an update cannot change the type of ${quoted(changed.name)}: use mode=columns`);
+  }
+  return new Map([...types, ...partial.old.tags.map(({ name, type }) => [name, type] as const)]);
+}
+
+function tagsOf(table: Table, options: BuildOptions): TagValues[] {
+  const { key, separator, partial } = options;
+  if (partial?.mode === 'delete') return [];
+  const types = fixedTypes(options);
   const names = table.columns.filter((column) => column !== key);
   if (names.length === 0) throw new InputError(`the table has no column but ${quoted(key)}, and so no tags`);
   const unfit = names.find((name) => !nameSchema.safeParse(name).success);
@@ -50,7 +71,21 @@ function tagsOf(table: Table, { key, types }: BuildOptions): TagValues[] {
     throw new InputError(`${quoted(unfit)} cannot name a tag: a name has 1 to 256 characters`);
   }
   const maxEntries = DICTIONARY_ENTRIES / names.length;
-  return names.map((name) => new TagValues(name, table, types?.get(name), maxEntries));
+  return names.map(
+    (name) => new TagValues(name, table, { declared: types.get(name), separator, maxEntries }),
+  );
+}
+
+function typeOf({ name, type, isEmptyList }: TagValues, { typesIfEmpty }: BuildOptions): TagType {
+  const before = typesIfEmpty?.get(name);
+  return type ?? (isEmptyList && !isListType(before) ? 'string[]' : (before ?? 'string'));
+}
+
+function tagsOfVersion(columns: TagValues[], options: BuildOptions): TagSetConfig['tags'] {
+  const types = new Map(options.partial?.old.tags.map(({ name, type }) => [name, type]));
+  for (const column of columns) types.set(column.name, typeOf(column, options));
+  if (types.size > MAX_COLUMNS) throw new InputError(`a set has at most ${MAX_COLUMNS} tags`);
+  return [...types].map(([name, type]) => ({ name, type }));
 }
 
 /**
@@ -58,24 +93,31 @@ function tagsOf(table: Table, { key, types }: BuildOptions): TagValues[] {
  * encodes each shard a column at a time. Memory grows with the rows of one shard, and not with the columns.
  */
 export async function buildTagSet(path: string, options: BuildOptions): Promise<BuiltTagSet> {
-  const { key, shardCount, store, directory, encoding, delimiter, signal, onProgress } = options;
+  const { key, shardCount, store, directory, encoding, delimiter, signal, onProgress, partial } = options;
   const requiredColumns = [key, ...(options.types?.keys() ?? [])];
-  const table = await openTable(path, { requiredColumns, encoding, delimiter, signal });
+  const marksUnstated = partial?.mode === 'update';
+  const table = await openTable(path, { requiredColumns, encoding, delimiter, marksUnstated, signal });
   const tags = tagsOf(table, options);
   const spill = await Spill.create(options.scratchFolder ?? tmpdir(), tags.length, shardCount);
   const split: Split = { key, tags, shardCount, spill, places: new Places() };
   let subjects = 0;
   let columnsDone = 0;
+  let versionTags: TagSetConfig['tags'];
+  const splitShare = partial ? PARTIAL_SPLIT_SHARE : SPLIT_SHARE;
   try {
-    await splitTable(table, split, (fraction) => onProgress?.(fraction * SPLIT_SHARE));
+    await splitTable(table, split, (fraction) => onProgress?.(fraction * splitShare));
+    versionTags = tagsOfVersion(tags, options);
     for (let shard = 0; shard < shardCount; shard++) {
-      const bytes = shardBytes(split, shard, {
+      const bytes = shardBytes(split, {
+        shard,
+        tags: versionTags,
+        partial: partial && { mode: partial.mode, old: await openTagShard(store, partial.old, shard) },
         onSubjects(count) {
           subjects += count;
         },
         onColumn() {
           signal?.throwIfAborted();
-          onProgress?.(SPLIT_SHARE + ((1 - SPLIT_SHARE) * ++columnsDone) / (shardCount * tags.length));
+          onProgress?.(splitShare + ((1 - splitShare) * ++columnsDone) / (shardCount * versionTags.length));
         },
       });
       await store.put(shardFile(directory, shard), Readable.from(bytes, { objectMode: false }));
@@ -85,7 +127,7 @@ export async function buildTagSet(path: string, options: BuildOptions): Promise<
   }
   return {
     directory,
-    tags: tags.map(({ name, type }) => ({ name, type: type ?? options.typesIfEmpty?.get(name) ?? 'string' })),
+    tags: versionTags,
     subjects,
     warnings: tags.flatMap(({ warning }) => warning ?? []),
   };

@@ -111,8 +111,12 @@ export class TextDictionary {
     return this.#utf8.buffer.toString('utf8', offsetAt(code - 1), offsetAt(code));
   }
 
+  get bits(): number {
+    return bitsFor(this.#size);
+  }
+
   encode(codes: Uint32Array): EncodedColumn {
-    const bits = bitsFor(this.#size);
+    const { bits } = this;
     const arrays = [packCodes(codes, bits), this.#offsets.filled, this.#utf8.filled];
     return { encoding: { kind: 'texts', bits }, arrays };
   }

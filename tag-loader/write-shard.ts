@@ -1,14 +1,20 @@
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
+import type { TagSetConfig } from '../shared/config/change.ts';
 import { InputError } from '../shared/input-error.ts';
+import type { PartialMode } from '../shared/jobs/job.ts';
 import { type KeyIndex, KeyIndexBuilder } from '../shared/storage/key-index.ts';
 import { SectionWriter } from '../shared/storage/sectioned-file.ts';
 import { subjectOf } from '../shared/subject.ts';
 import { quoted } from '../shared/tables/table.ts';
+import type { OpenTagShard } from '../shared/tags/open-tag-shard.ts';
 import { SHARD_FORMAT, type ShardDirectory } from '../shared/tags/shard-format.ts';
-import { type EncodedColumn, encodeNumbers, TextDictionary } from './encode-column.ts';
+import { type ColumnCoder, coderFor } from './column-coder.ts';
+import { KEPT_VALUE, mergeColumn, mergeSubjects } from './merge-shard.ts';
 import { decodeCodes, decodeKeys, type Segment } from './spill.ts';
 import type { Split } from './split-table.ts';
-import { LITERAL, MISSING, type TagValues } from './tag-values.ts';
+import { KEPT, LITERAL, MISSING, type TagValues } from './tag-values.ts';
+
+const NOT_YET_CODED = Infinity;
 
 interface Subjects {
   index: KeyIndex;
@@ -33,25 +39,19 @@ async function indexSubjects(segments: Segment[]): Promise<Subjects> {
   return { index: builder.finish(), rows, places };
 }
 
-/** How a column's values become numbers: themselves, or codes of texts. */
-interface Coding {
-  missing: number;
-  of(text: string): number;
-  show(value: number): string;
-}
-
-/** Fills `values` by subject. A subject may be repeated only with the same values. */
+/** The table's column, by subject. A subject may be repeated only with the same values. */
 async function gather(
-  values: Float64Array | Uint32Array,
-  coding: Coding,
+  coder: ColumnCoder,
   tag: TagValues,
   segments: Segment[],
   subjects: Subjects,
   split: Split,
-): Promise<void> {
-  const show = (value: number): string => (Object.is(value, coding.missing) ? 'empty' : coding.show(value));
-  function checkRepeat(spilled: number, row: number, value: number): void {
-    if (Object.is(values[row], value) || show(values[row]) === show(value)) return;
+): Promise<Float64Array> {
+  const values = new Float64Array(subjects.index.size);
+  const show = (value: number): string => (Object.is(value, coder.missing) ? 'empty' : coder.show(value));
+  function takeRepeat(spilled: number, row: number, value: number): void {
+    if (values[row] === KEPT_VALUE) values[row] = value;
+    if (value === KEPT_VALUE || Object.is(values[row], value) || show(values[row]) === show(value)) return;
     const [first, second] = [subjects.rows.indexOf(row), spilled].map((i) =>
       split.places.describe(subjects.places[i]),
     );
@@ -62,62 +62,58 @@ async function gather(
     );
   }
 
-  const valueOfCode = new Float64Array(tag.entries.length).fill(Infinity);
-  valueOfCode[MISSING] = coding.missing;
-  let spilled = 0;
-  let filled = 0;
-  for (const segment of segments) {
+  const valueOfCode = new Float64Array(LITERAL + 1).fill(NOT_YET_CODED);
+  valueOfCode[MISSING] = coder.missing;
+  valueOfCode[KEPT] = KEPT_VALUE;
+  /** Returns how many subjects have their value. */
+  function takeSegment(segment: Segment, firstSpilled: number, filledBefore: number): number {
     const { codes, literals } = decodeCodes(segment);
-    for (let i = 0, literal = 0; i < codes.length; i++, spilled++) {
+    const { rows } = subjects;
+    let filled = filledBefore;
+    for (let i = 0, literal = 0; i < codes.length; i++) {
       const code = codes[i];
-      if (code !== LITERAL && valueOfCode[code] === Infinity)
-        valueOfCode[code] = coding.of(tag.entries[code]);
-      const value = code === LITERAL ? coding.of(literals[literal++]) : valueOfCode[code];
-      const row = subjects.rows[spilled];
+      let value = valueOfCode[code];
+      if (value === NOT_YET_CODED) {
+        value = coder.ofCell(code === LITERAL ? literals[literal++] : tag.entries[code], tag);
+        if (code !== LITERAL) valueOfCode[code] = value;
+      }
+      const row = rows[firstSpilled + i];
       if (row === filled) values[filled++] = value;
-      else checkRepeat(spilled, row, value);
+      else takeRepeat(firstSpilled + i, row, value);
     }
+    return filled;
+  }
+
+  let [spilled, filled] = [0, 0];
+  for (const segment of segments) {
+    filled = takeSegment(segment, spilled, filled);
+    spilled += segment.rows;
     // The job's heartbeat shares this thread.
     await yieldToEvents();
   }
+  return values;
 }
 
-async function encodeTag(
-  tag: TagValues,
-  segments: Segment[],
-  subjects: Subjects,
-  split: Split,
-): Promise<EncodedColumn> {
-  if (tag.type === 'number') {
-    const values = new Float64Array(subjects.index.size);
-    const coding: Coding = { missing: Number.NaN, of: (text) => tag.numberOf(text), show: String };
-    await gather(values, coding, tag, segments, subjects, split);
-    return encodeNumbers(values);
-  }
-  const texts = new TextDictionary(tag.name);
-  const codes = new Uint32Array(subjects.index.size);
-  const coding: Coding = {
-    missing: 0,
-    of: (text) => texts.codeOf(text),
-    show: (code) => JSON.stringify(texts.textOf(code)),
-  };
-  await gather(codes, coding, tag, segments, subjects, split);
-  return texts.encode(codes);
-}
-
-export interface ShardEvents {
+export interface ShardPlan {
+  shard: number;
+  /** Of the new version. */
+  tags: TagSetConfig['tags'];
+  partial?: { mode: PartialMode; old: OpenTagShard };
   onSubjects(count: number): void;
   onColumn(): void;
 }
 
 /** The second pass, for one shard: yields its file's bytes, holding its subjects and one column at a time. */
-export async function* shardBytes(split: Split, shard: number, events: ShardEvents): AsyncIterable<Buffer> {
+export async function* shardBytes(split: Split, plan: ShardPlan): AsyncIterable<Buffer> {
+  const { shard, partial } = plan;
   const spilled = split.spill.read(shard);
   const subjects = await indexSubjects((await spilled.next()).value);
-  events.onSubjects(subjects.index.size);
+  const merge = partial && (await mergeSubjects(partial.old, subjects.index, partial.mode));
+  const { index } = merge ?? subjects;
+  plan.onSubjects(index.size);
 
   const writer = new SectionWriter(SHARD_FORMAT);
-  const { slots, keys, text } = subjects.index.arrays;
+  const { slots, keys, text } = index.arrays;
   const directory: ShardDirectory = {
     shard,
     shardCount: split.shardCount,
@@ -126,11 +122,19 @@ export async function* shardBytes(split: Split, shard: number, events: ShardEven
     text: writer.add(text),
     columns: [],
   };
-  for (const tag of split.tags) {
+  // The spill gives the table's columns in the table's order.
+  const types = new Map(plan.tags.map(({ name, type }) => [name, type]));
+  const stated = new Map(split.tags.map((tag) => [tag.name, tag]));
+  for (const name of new Set([...stated.keys(), ...types.keys()])) {
     yield* writer.take();
-    const { encoding, arrays } = await encodeTag(tag, (await spilled.next()).value, subjects, split);
-    directory.columns.push({ name: tag.name, encoding, sections: arrays.map((array) => writer.add(array)) });
-    events.onColumn();
+    const coder = coderFor(name, types.get(name) ?? 'string');
+    const tag = stated.get(name);
+    const values = tag && (await gather(coder, tag, (await spilled.next()).value, subjects, split));
+    const { encoding, arrays } = coder.encode(
+      merge ? await mergeColumn(merge, name, coder, values) : (values as Float64Array),
+    );
+    directory.columns.push({ name, encoding, sections: arrays.map((array) => writer.add(array)) });
+    plan.onColumn();
   }
   writer.finish(directory);
   yield* writer.take();

@@ -15,6 +15,10 @@ interface FileParams {
   delimiter?: string;
 }
 
+/** What a partial load does with its table: sets its subjects' tags, replaces its columns, or deletes its subjects. */
+export const PARTIAL_MODES = ['update', 'columns', 'delete'] as const;
+export type PartialMode = (typeof PARTIAL_MODES)[number];
+
 export interface ParamsOfKind {
   cells: FileParams & { cell: string; lon: string; lat: string; crs: Crs };
   'tag-set': FileParams & { key: string; types: [name: string, type: TagType][]; force: boolean };

@@ -5,7 +5,10 @@ import { KeyIndexBuilder } from './key-index.ts';
 
 it('answers as a Map does', () => {
   const text = fc.string({ unit: fc.constantFrom('a', 'b', '\0', 'þ', 'ÿ', '浙', '\ud83d'), maxLength: 4 });
-  const keys = fc.array(fc.oneof(fc.nat(50), fc.maxSafeNat(), text), { size: 'large' });
+  const hex = fc
+    .string({ unit: fc.constantFrom('0', 'f', 'F', 'g'), maxLength: 3 })
+    .map((end) => '9'.repeat(15) + end);
+  const keys = fc.array(fc.oneof(fc.nat(50), fc.maxSafeNat(), text, hex), { size: 'large' });
   const property = fc.property(keys, keys, (added, asked) => {
     const builder = new KeyIndexBuilder(added.length);
     const rows = new Map([...new Set(added)].map((key, row) => [key, row]));
@@ -16,6 +19,12 @@ it('answers as a Map does', () => {
     expect([...rows.values()].map((row) => index.keyAt(row))).toEqual([...rows.keys()]);
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+it('keeps a hash in half its length', () => {
+  const builder = new KeyIndexBuilder(2);
+  for (const key of ['ab'.repeat(16), 'AB'.repeat(16)]) builder.add(key);
+  expect(builder.finish().arrays.text).toHaveLength(32);
 });
 
 it('tells apart texts that have one hash', () => {

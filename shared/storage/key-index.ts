@@ -4,6 +4,7 @@
  *     slots  [ 0 │ f·2 │ 0 │ f·1 │ … ]   open addressing, ¾ full: 6 bits of the hash, then row + 1
  *     keys   [ 113900000001 │ -5 │ … ]   by row: a number key itself, or where a text key is, below zero
  *     text   [ a b - 1 … ]               a byte for each UTF-16 unit under 255; else 255 and the unit
+ *                                        (a long key of hex digits in one case, such as a hash: two to a byte)
  *
  * Keys are compared in full, so an answer is exact. The hash bits in a slot only save visits to `keys`.
  * A `Map` takes over ten times the memory, has to be built on loading, and stalls the collector.
@@ -14,8 +15,13 @@ import { GrowingBytes } from './growing-bytes.ts';
 const ROW_BITS = 26;
 const ROW_MASK = 2 ** ROW_BITS - 1;
 export const MAX_KEYS = ROW_MASK;
-/** A text key is stored as -(1 + offset × LENGTHS + its length in units). */
-const LENGTHS = 1024;
+/** A text key is stored as -(1 + offset × SHAPES + its shape): its length, plus where its alphabet's shapes start. */
+const SHAPES = 1024;
+const LOWER_HEX = 512;
+const UPPER_HEX = 768;
+const HEX_LENGTHS = 256;
+const IS_LOWER_HEX = /^[\da-f]{16,255}$/;
+const IS_UPPER_HEX = /^[\dA-F]{16,255}$/;
 const WIDE = 255;
 
 export interface KeyArrays {
@@ -27,10 +33,26 @@ export interface KeyArrays {
 /** Mixed again, as all keys of one shard share their hash's high bits. */
 const hashOf = (key: SubjectKey): number => mix32(hashSubject(key));
 
+const alphabetOf = (shape: number): string => (shape < UPPER_HEX ? '0123456789abcdef' : '0123456789ABCDEF');
+const nibbleAt = (text: Uint8Array, start: number, i: number): number =>
+  (text[start + (i >> 1)] >> (i & 1 ? 0 : 4)) & 15;
+
+function isHexKey(text: Uint8Array, start: number, shape: number, key: string): boolean {
+  if (shape % HEX_LENGTHS !== key.length) return false;
+  const alphabet = alphabetOf(shape);
+  for (let i = 0; i < key.length; i++) {
+    if (alphabet.charCodeAt(nibbleAt(text, start, i)) !== key.charCodeAt(i)) return false;
+  }
+  return true;
+}
+
 function isTextKey(stored: number, text: Uint8Array, key: string): boolean {
+  if (stored >= 0) return false;
   const place = -stored - 1;
-  let at = Math.floor(place / LENGTHS);
-  if (stored >= 0 || place - at * LENGTHS !== key.length) return false;
+  let at = Math.floor(place / SHAPES);
+  const shape = place - at * SHAPES;
+  if (shape >= LOWER_HEX) return isHexKey(text, at, shape, key);
+  if (shape !== key.length) return false;
   for (let i = 0; i < key.length; i++) {
     let unit = text[at++];
     if (unit === WIDE) unit = text[at++] | (text[at++] << 8);
@@ -73,8 +95,13 @@ export class KeyIndex {
     const { keys, text } = this.arrays;
     if (keys[row] >= 0) return keys[row];
     const place = -keys[row] - 1;
+    const [start, shape] = [Math.floor(place / SHAPES), place % SHAPES];
     let key = '';
-    for (let at = Math.floor(place / LENGTHS); key.length < place % LENGTHS; ) {
+    if (shape >= LOWER_HEX) {
+      while (key.length < shape % HEX_LENGTHS) key += alphabetOf(shape)[nibbleAt(text, start, key.length)];
+      return key;
+    }
+    for (let at = start; key.length < shape; ) {
       const unit = text[at++];
       key += String.fromCharCode(unit === WIDE ? text[at++] | (text[at++] << 8) : unit);
     }
@@ -111,11 +138,16 @@ export class KeyIndexBuilder {
   }
 
   #addText(key: string): number {
-    if (key.length >= LENGTHS) throw new RangeError(`a key has at most ${LENGTHS - 1} characters`);
+    if (key.length >= LOWER_HEX) throw new RangeError(`a key has at most ${LOWER_HEX - 1} characters`);
     const text = this.#text;
-    const stored = -(1 + text.length * LENGTHS + key.length);
+    const alphabet = IS_LOWER_HEX.test(key) ? LOWER_HEX : IS_UPPER_HEX.test(key) ? UPPER_HEX : 0;
+    const stored = -(1 + text.length * SHAPES + alphabet + key.length);
     text.reserve(key.length * 3);
     this.#arrays.text = text.buffer;
+    if (alphabet !== 0) {
+      text.length += text.buffer.write(key.length % 2 ? `${key}0` : key, text.length, 'hex');
+      return stored;
+    }
     for (let i = 0; i < key.length; i++) {
       const unit = key.charCodeAt(i);
       text.buffer[text.length++] = Math.min(unit, WIDE);

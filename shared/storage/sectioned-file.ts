@@ -7,12 +7,14 @@
  * Numbers are little-endian, and sections start at multiples of 8. The directory comes last, so that a writer
  * holds one section at a time.
  */
+import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { crc32 } from '@node-rs/crc32';
 import { checkFormatVersion } from '../format-version.ts';
 
 export const HEAD_BYTES = 8;
 export const TAIL_BYTES = 8;
 const ALIGNMENT = 8;
+const CHECKSUM_SLICE_BYTES = 2 ** 22;
 
 export interface FileFormat {
   name: string;
@@ -83,7 +85,23 @@ export function locateDirectory(format: FileFormat, head: Buffer, tail: Buffer, 
   return { offset, length, crc: tail.readUInt32LE(tail.length - 4) };
 }
 
-export function verified(format: FileFormat, section: Section, bytes: Buffer): Buffer {
-  if (crc32(bytes) === section.crc) return bytes;
+function checkSum(format: FileFormat, section: Section, crc: number): void {
+  if (crc === section.crc) return;
   throw new Error(`this ${format.name} is damaged: the checksum at byte ${section.offset} is wrong`);
+}
+
+export function verified(format: FileFormat, section: Section, bytes: Buffer): Buffer {
+  checkSum(format, section, crc32(bytes));
+  return bytes;
+}
+
+/** Lets other work run meanwhile, however large the section. */
+export async function verifiedInSlices(format: FileFormat, section: Section, bytes: Buffer): Promise<Buffer> {
+  let crc = 0;
+  for (let at = 0; at < bytes.length; at += CHECKSUM_SLICE_BYTES) {
+    if (at > 0) await yieldToEvents();
+    crc = crc32(bytes.subarray(at, at + CHECKSUM_SLICE_BYTES), crc);
+  }
+  checkSum(format, section, crc);
+  return bytes;
 }

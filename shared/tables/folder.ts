@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { InputError } from '../input-error.ts';
 import { EmptyFileError } from './header.ts';
 import { openPart } from './open-part.ts';
-import { type Part, quoted, type RowBatch, type TableOptions } from './table.ts';
+import { type Cell, type Part, quoted, type RowBatch, type TableOptions, UNSTATED } from './table.ts';
 
 /** Markers and checksums, such as `_SUCCESS` and `.part-0.crc`. */
 const NOT_DATA = /^[._]/;
@@ -17,7 +17,7 @@ function within(name: string, error: unknown): unknown {
   return error instanceof InputError ? new InputError(`${name}: ${error.message}`) : error;
 }
 
-async function* readParts(parts: NamedPart[], columns: string[]): AsyncIterable<RowBatch> {
+async function* readParts(parts: NamedPart[], columns: string[], unstated: Cell): AsyncIterable<RowBatch> {
   const totalBytes = parts.reduce((sum, part) => sum + part.bytes, 0);
   let doneBytes = 0;
   for (const part of parts) {
@@ -26,7 +26,7 @@ async function* readParts(parts: NamedPart[], columns: string[]): AsyncIterable<
     try {
       for await (const { rows, lines, unit, progress } of part.batches()) {
         yield {
-          rows: isInOrder ? rows : rows.map((row) => order.map((from) => (from < 0 ? null : row[from]))),
+          rows: isInOrder ? rows : rows.map((row) => order.map((from) => (from < 0 ? unstated : row[from]))),
           lines,
           unit: `${part.name}, ${unit}`,
           progress: (doneBytes + progress * part.bytes) / totalBytes,
@@ -67,5 +67,10 @@ export async function openFolder(path: string, options: TableOptions): Promise<P
       throw new InputError(`${part.name} lacks the column ${quoted(lacking)}, which another part has`);
     }
   }
-  return { columns, text: firstText, batches: () => readParts(parts, columns) };
+  return {
+    columns,
+    text: firstText,
+    hasArrays: parts.some((part) => part.hasArrays),
+    batches: () => readParts(parts, columns, options.marksUnstated ? UNSTATED : null),
+  };
 }

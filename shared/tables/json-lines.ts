@@ -1,7 +1,7 @@
 import { InputError } from '../input-error.ts';
 import { isJsonObject, type JsonObject } from '../json.ts';
 import { MAX_COLUMNS } from './header.ts';
-import { type Cell, type Part, quoted, type RowBatch, toCell } from './table.ts';
+import { type Cell, type Part, quoted, type RowBatch, type TableOptions, toCell, UNSTATED } from './table.ts';
 import { MAX_ROW_LENGTH, readText, type TextFile } from './text-file.ts';
 
 /** A string, a bracket, or a bare word such as a number. Commas, colons and spaces tell nothing in valid JSON. */
@@ -47,14 +47,15 @@ function parseObject(text: string, line: number): JsonObject {
 const unquoted = (token: string): string => (token.includes('\\') ? JSON.parse(token) : token.slice(1, -1));
 
 /** Takes the members of a valid object from its text, as parsing would round long numbers. */
-function toRow(text: string, line: number, columnOf: Map<string, number>): Cell[] {
-  const row = new Array<Cell>(columnOf.size).fill(null);
+function toRow(text: string, line: number, columnOf: Map<string, number>, unstated: Cell): Cell[] {
+  const row = new Array<Cell>(columnOf.size).fill(unstated);
   const tokens = text.match(TOKEN) ?? [];
   for (let i = 1; i < tokens.length - 1; ) {
     const name = unquoted(tokens[i++]);
     const column = columnOf.get(name);
     if (column === undefined) throw new InputError(`line ${line} changed while the file was being read`);
-    if (row[column] !== null) throw new InputError(`line ${line} has ${quoted(name)} twice`);
+    if (row[column] !== null && row[column] !== UNSTATED)
+      throw new InputError(`line ${line} has ${quoted(name)} twice`);
     const token = tokens[i];
     if (token === '{' || token === '[') [row[column], i] = nestedAt(tokens, i);
     else {
@@ -84,7 +85,8 @@ function nestedAt(tokens: string[], start: number): [json: string, next: number]
 }
 
 /** Reads the file once to learn its columns, since any line may bring a new one. */
-export async function openJsonLines(file: TextFile, signal?: AbortSignal): Promise<Part> {
+export async function openJsonLines(file: TextFile, { signal, marksUnstated }: TableOptions): Promise<Part> {
+  const unstated = marksUnstated ? UNSTATED : null;
   const columnOf = new Map<string, number>();
   for await (const { texts, lines } of readLines(file)) {
     signal?.throwIfAborted();
@@ -100,9 +102,10 @@ export async function openJsonLines(file: TextFile, signal?: AbortSignal): Promi
   return {
     columns: [...columnOf.keys()],
     sparse: true,
+    hasArrays: true,
     async *batches(): AsyncIterable<RowBatch> {
       for await (const { texts, lines, progress } of readLines(file)) {
-        const rows = texts.map((text, i) => toRow(text, lines[i], columnOf));
+        const rows = texts.map((text, i) => toRow(text, lines[i], columnOf, unstated));
         yield { rows, lines, unit: 'line', progress };
       }
     },

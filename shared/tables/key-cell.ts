@@ -1,6 +1,6 @@
 import { InputError } from '../input-error.ts';
 import { MAX_SUBJECT_LENGTH, type SubjectKey, toSubjectKey } from '../subject.ts';
-import { placeOf, quoted, type RowBatch, type Table } from './table.ts';
+import { placeOf, quoted, type RowBatch, type Table, UNSTATED } from './table.ts';
 
 /** 1.39E+10, 13900000001.0 and 13,900,000,001. */
 const REFORMATTED = /^\d(?:[.,]\d+)?e\+\d+$|^\d+[.,]0+$|^[1-9]\d{0,2}(?:[,\u00a0\u202f]\d{3})+$/i;
@@ -11,7 +11,7 @@ const POINT_GROUPED = /^[1-9]\d{0,2}(?:\.\d{3})+$/;
 /** Reads a subject or a cell id. One that a spreadsheet has rewritten would never equal an event's. */
 export function keyAt(table: Table, batch: RowBatch, index: number, column: number): SubjectKey {
   const cell = batch.rows[index][column];
-  const key = cell === null ? '' : toSubjectKey(cell);
+  const key = cell === null || cell === UNSTATED ? '' : toSubjectKey(cell);
   if (typeof key === 'number') return key;
 
   const refuse = (cause: string): InputError =>

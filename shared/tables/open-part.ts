@@ -41,7 +41,7 @@ async function openByContent(path: string, options: TableOptions): Promise<Part>
   if (/^--.*\r\ncontent-disposition: form-data/i.test(text)) {
     throw new InputError('this is a multipart form: send the file itself, as with curl --data-binary @FILE');
   }
-  return /^\s*\{\s*["}]/.test(text) ? openJsonLines(file, options.signal) : openDelimited(file, options);
+  return /^\s*\{\s*["}]/.test(text) ? openJsonLines(file, options) : openDelimited(file, options);
 }
 
 /** Opens one file, whatever it is named. */

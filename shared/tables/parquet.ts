@@ -85,7 +85,7 @@ export async function openParquet(path: string): Promise<Part> {
     const count = await connection.runAndReadAll(`SELECT count(*) FROM ${FILE}`, [pattern]);
     const columns = shape.columnNames();
     const texts = columns.map((_, i) => textOf(`#${i + 1}`, shape.columnTypeId(i)));
-    return { columns, batches: () => readRows(pattern, texts, Number(count.value(0, 0))) };
+    return { columns, hasArrays: true, batches: () => readRows(pattern, texts, Number(count.value(0, 0))) };
   } catch (error) {
     throw unreadable(error, pattern);
   } finally {

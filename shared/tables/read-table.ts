@@ -3,7 +3,7 @@ import { InputError } from '../input-error.ts';
 import { openFolder } from './folder.ts';
 import { NumberConvention } from './number-convention.ts';
 import { openPart } from './open-part.ts';
-import type { Part, RowBatch, Table, TableOptions } from './table.ts';
+import { type Part, type RowBatch, type Table, type TableOptions, UNSTATED } from './table.ts';
 
 export { type Cell, placeOf, type RowBatch, type Table, type TableOptions } from './table.ts';
 
@@ -28,14 +28,15 @@ async function openPath(path: string, options: TableOptions): Promise<Part> {
  * parts. Nothing is held open but while `batches` is being read.
  */
 export async function openTable(path: string, options: TableOptions): Promise<Table> {
-  const { columns, text, batches } = await openPath(path, options);
+  const { columns, text, hasArrays = false, batches } = await openPath(path, options);
   const numbers = new NumberConvention(text);
   return {
     columns,
+    hasArrays,
     async *batches(): AsyncIterable<RowBatch> {
       for await (const batch of batches()) {
         options.signal?.throwIfAborted();
-        const isFilled = batch.rows.map((row) => row.some((cell) => cell !== null));
+        const isFilled = batch.rows.map((row) => row.some((cell) => cell !== null && cell !== UNSTATED));
         const keep = <Item>(items: Item[]): Item[] => items.filter((_, i) => isFilled[i]);
         yield isFilled.includes(false)
           ? { ...batch, rows: keep(batch.rows), lines: keep(batch.lines) }

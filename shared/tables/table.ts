@@ -1,6 +1,9 @@
 /** Trimmed text, or null for a blank. */
 export type Cell = string | null;
 
+/** In place of a member that a JSON object leaves out, if `marksUnstated`. No cell is this, as NULs are trimmed. */
+export const UNSTATED = '\0';
+
 export interface RowBatch {
   /** Each row has one cell for each of the table's columns. */
   rows: Cell[][];
@@ -15,6 +18,8 @@ export interface RowBatch {
 export interface Table {
   /** Trimmed and distinct. A required column has the name that it was asked for by. */
   columns: string[];
+  /** Whether the format has arrays of its own, which arrive as JSON text. */
+  hasArrays: boolean;
   /** Reads the rows from the start. Empty rows are left out. */
   batches(): AsyncIterable<RowBatch>;
   /** The cell as a number, in this table's convention (`12,5` beside semicolons); undefined if it is none. */
@@ -30,6 +35,8 @@ export interface TableOptions {
   encoding?: string;
   /** One character. By default, the one that makes a header of the required columns. */
   delimiter?: string;
+  /** Tells a member that is left out from one that is null. */
+  marksUnstated?: boolean;
   signal?: AbortSignal;
 }
 
@@ -38,6 +45,7 @@ export interface Part {
   columns: string[];
   /** Set if a column may be left out where it has no values. */
   sparse?: boolean;
+  hasArrays?: boolean;
   /** Set if the format has no numbers of its own, so that their convention has to be told from the text. */
   text?: { delimiter: string; sample: Cell[][] };
   batches(): AsyncIterable<RowBatch>;

@@ -1,3 +1,4 @@
+import type { Json } from '../json.ts';
 import { viewAs } from '../storage/sectioned-file.ts';
 import { codeAt } from './packed-codes.ts';
 import type { ColumnEncoding } from './shard-format.ts';
@@ -13,7 +14,7 @@ function textsOf(offsets: Uint32Array, utf8: Buffer): (code: number) => string {
   return (code) => (cache[code] ??= decode(code));
 }
 
-function codedColumn(codes: Buffer, bits: number, meaning: (code: number) => string | number): TagColumn {
+function codedColumn(codes: Buffer, bits: number, meaning: (code: number) => Json): TagColumn {
   const words = viewAs(Uint32Array, codes);
   return {
     valueAt(row) {
@@ -34,6 +35,17 @@ export function decodeColumn(encoding: ColumnEncoding, sections: Buffer[]): TagC
     case 'scaled': {
       const { base, divisor } = encoding;
       return codedColumn(sections[0], encoding.bits, (code) => (base + code) / divisor);
+    }
+    case 'lists': {
+      const starts = viewAs(Uint32Array, sections[1]);
+      const items = decodeColumn({ kind: 'texts', bits: encoding.itemBits }, sections.slice(2));
+      const convert = encoding.of === 'number' ? Number : String;
+      return codedColumn(sections[0], encoding.bits, (code) => {
+        const list: Json[] = [];
+        for (let item = starts[code - 1]; item < starts[code]; item++)
+          list.push(convert(items.valueAt(item)));
+        return list;
+      });
     }
     case 'doubles': {
       const doubles = viewAs(Float64Array, sections[0]);

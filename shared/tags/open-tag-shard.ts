@@ -5,7 +5,7 @@ import {
   locateDirectory,
   type Section,
   TAIL_BYTES,
-  verified,
+  verifiedInSlices,
   viewAs,
 } from '../storage/sectioned-file.ts';
 import type { Store } from '../storage/store.ts';
@@ -15,30 +15,38 @@ import { SHARD_FORMAT, type ShardDirectory, type StoredColumn, shardFile } from 
 import type { TagColumn, TagRows } from './tag-shard.ts';
 
 export interface OpenTagShard extends TagRows {
+  readonly index: KeyIndex;
+  hasTag(name: string): boolean;
   /**
    * Loads the named columns that are missing, then drops the rest. Names that this set lacks are passed over.
    * Until it resolves, and if it rejects, the columns stay as they were. Calls take effect in order.
    */
   keepColumns(names: Iterable<string>): Promise<void>;
+  /** The same, but it drops none. */
+  addColumns(names: Iterable<string>): Promise<void>;
 }
 
 type ReadSection = (section: Section) => Promise<Buffer>;
 
 class TagShard implements OpenTagShard {
-  readonly #index: KeyIndex;
+  readonly index: KeyIndex;
   readonly #stored: Map<string, StoredColumn>;
   readonly #read: ReadSection;
   #loaded = new Map<string, TagColumn>();
   #lastChange: Promise<void> = Promise.resolve();
 
   constructor(index: KeyIndex, columns: StoredColumn[], read: ReadSection) {
-    this.#index = index;
+    this.index = index;
     this.#stored = new Map(columns.map((column) => [column.name, column]));
     this.#read = read;
   }
 
   rowOf(key: SubjectKey): number {
-    return this.#index.rowOf(key);
+    return this.index.rowOf(key);
+  }
+
+  hasTag(name: string): boolean {
+    return this.#stored.has(name);
   }
 
   column(name: string): TagColumn {
@@ -48,9 +56,17 @@ class TagShard implements OpenTagShard {
   }
 
   keepColumns(names: Iterable<string>): Promise<void> {
+    return this.#load(names, 'drop');
+  }
+
+  addColumns(names: Iterable<string>): Promise<void> {
+    return this.#load(names, 'keep');
+  }
+
+  #load(names: Iterable<string>, others: 'keep' | 'drop'): Promise<void> {
     const wanted = [...new Set(names)].flatMap((name) => this.#stored.get(name) ?? []);
     const change = this.#lastChange.then(async () => {
-      const next = new Map<string, TagColumn>();
+      const next = new Map(others === 'keep' ? this.#loaded : []);
       for (const { name, encoding, sections } of wanted) {
         const loaded = this.#loaded.get(name);
         next.set(name, loaded ?? decodeColumn(encoding, await Promise.all(sections.map(this.#read))));
@@ -66,7 +82,8 @@ class TagShard implements OpenTagShard {
 export async function openTagShard(store: Store, set: TagSetConfig, shard: number): Promise<OpenTagShard> {
   const file = shardFile(set.directory, shard);
   const format = { ...SHARD_FORMAT, name: `${SHARD_FORMAT.name} (${file})` };
-  const read: ReadSection = async (section) => verified(format, section, await store.read(file, section));
+  const read: ReadSection = async (section) =>
+    verifiedInSlices(format, section, await store.read(file, section));
 
   const size = await store.size(file);
   const head = await store.read(file, { offset: 0, length: Math.min(size, HEAD_BYTES) });

@@ -6,6 +6,8 @@
  *     texts      codes, offsets, UTF-8    the text from offsets[code - 1] to offsets[code]
  *     numbers    codes, doubles           doubles[code - 1]
  *     scaled     codes                    (base + code) / divisor
+ *     lists      codes, starts, and a     the texts from starts[code - 1] to starts[code]; numbers are kept as text
+ *                column of texts
  *     doubles    doubles                  doubles[row]; NaN is a missing tag
  */
 import type { FileFormat, Section } from '../storage/sectioned-file.ts';
@@ -15,6 +17,7 @@ export const SHARD_FORMAT: FileFormat = { name: 'tag shard', magic: 'WTAG', vers
 export type ColumnEncoding =
   | { kind: 'texts' | 'numbers'; bits: number }
   | { kind: 'scaled'; bits: number; base: number; divisor: number }
+  | { kind: 'lists'; of: 'string' | 'number'; bits: number; itemBits: number }
   | { kind: 'doubles' };
 
 export interface StoredColumn {
