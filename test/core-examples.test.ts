@@ -308,6 +308,16 @@ describe('includePresent', () => {
     }
   });
 
+  test('tells of a dwell that had passed before a late event started the grace, whoever else watched it', () => {
+    const steps = [event('01:00', 'gate'), clock('01:31'), event('01:29', 'road'), present()[1]];
+    const park = fence(['gate'], { graceSeconds: 600 });
+    expect(brief(run([park, ...steps]))).toEqual(['01:31 ann stay']);
+    expect(brief(run([park, subscribe('other', 'dwell', HALF_HOUR), ...steps]))).toEqual([
+      '01:30 ann other',
+      '01:31 ann stay',
+    ]);
+  });
+
   test('tells once of a dwell that falls due just as a resize starts the grace', () => {
     const steps = [
       fence(['gate']),
