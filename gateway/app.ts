@@ -5,6 +5,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { alarmRoutes } from './alarms/routes.ts';
 import { cellRoutes } from './cells/routes.ts';
 import { channelRoutes } from './channels/routes.ts';
+import { deadLetterRoutes } from './dead-letters/routes.ts';
 import { fenceRoutes } from './fences/routes.ts';
 import { filterTestRoutes } from './filter-tests/routes.ts';
 import { healthRoutes } from './health/routes.ts';
@@ -17,6 +18,7 @@ import { jobRoutes } from './jobs/routes.ts';
 import { scenarioRoutes } from './scenarios/routes.ts';
 import type { Services } from './services.ts';
 import { sourceRoutes } from './sources/routes.ts';
+import { sourceTrialRoutes } from './sources/trials.ts';
 import { subscriberRoutes } from './subscribers/routes.ts';
 import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { tagSetRoutes } from './tag-sets/routes.ts';
@@ -29,6 +31,8 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   tokenRoutes,
   healthRoutes,
   sourceRoutes,
+  sourceTrialRoutes,
+  deadLetterRoutes,
   scenarioRoutes,
   subscriberRoutes,
   fenceRoutes,

@@ -7,7 +7,8 @@ import { notFound, Problem } from '../http/problem.ts';
 import type { Saved } from '../http/saved.ts';
 import { refuseBreakage } from '../scenarios/breakage.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
-import type { TopicEnds } from './topic-ends.ts';
+import { isMove, type Placement } from './placement.ts';
+import { findSource, type StoredSource, writeSource } from './queries.ts';
 
 /**
  * Only a topic that is new to the source takes its present start or end. One that did not exist when it was added
@@ -16,30 +17,32 @@ import type { TopicEnds } from './topic-ends.ts';
 function startOffsetsOf(
   body: Source,
   old: SourceConfig | undefined,
-  ends: TopicEnds,
+  placement: Placement,
 ): SourceConfig['startOffsets'] {
-  const side = body.startFrom === 'earliest' ? 'earliestOffset' : 'endOffset';
   const kept = new Map(old?.startOffsets);
   return body.topics.flatMap((topic) => {
-    const offsets = old?.body.topics.includes(topic)
-      ? kept.get(topic)
-      : ends.get(topic)?.map((each) => each[side]);
+    const isKept = old?.body.topics.includes(topic) && !isMove(old, body);
+    const offsets = (isKept ? kept : placement.offsets).get(topic);
     return offsets ? [[topic, offsets]] : [];
   });
 }
 
+/** `seen` is the source as it was when its placement was worked out. */
 export async function saveSource(
   tx: ConfigTransaction,
   id: string,
   body: Source,
-  ends: TopicEnds,
+  { seen, placement }: { seen: StoredSource | undefined; placement: Placement },
 ): Promise<Saved<SourceConfig>> {
-  const [old] = await tx.query<SourceConfig>(
-    'SELECT serial, body, start_offsets AS "startOffsets" FROM sources WHERE id = $1',
-    [id],
-  );
+  const old = await findSource(tx, id);
   if (old) {
     if (isSameJson(old.body, body)) return { value: old, isNew: false };
+    if (isMove(old, body) !== isMove(seen, body) || old.moves !== (seen?.moves ?? 0)) {
+      throw new Problem(
+        'conflict',
+        'the source was moved to another cluster during this call: send it again',
+      );
+    }
     if (body.startFrom !== old.body.startFrom) {
       throw new InputError(`was fixed as "${old.body.startFrom}" when the source was created`, ['startFrom']);
     }
@@ -52,17 +55,16 @@ export async function saveSource(
       { before, after },
     );
   }
-  const value = {
+  const isMoving = isMove(old, body);
+  const value: StoredSource = {
     serial: old?.serial ?? (await tx.nextSerial()),
     body,
-    startOffsets: startOffsetsOf(body, old, ends),
+    startOffsets: startOffsetsOf(body, old, placement),
+    moves: (old?.moves ?? 0) + (isMoving ? 1 : 0),
+    sinceMs: old && !isMoving ? old.sinceMs : placement.sinceMs,
+    resentBeforeOffset: old?.resentBeforeOffset ?? 0,
   };
-  await tx.query(
-    `INSERT INTO sources (id, serial, body, start_offsets) VALUES ($1, $2, $3, $4)
-     ON CONFLICT (id) DO UPDATE SET body = $3, start_offsets = $4`,
-    [id, value.serial, JSON.stringify(body), JSON.stringify(value.startOffsets)],
-  );
-  return { value, isNew: !old, change: await tx.recordChange('source', id, value) };
+  return { value, isNew: !old, change: await writeSource(tx, id, value) };
 }
 
 export async function deleteSource(tx: ConfigTransaction, id: string): Promise<number> {

@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { changeConfig } from '../../shared/database/change-config.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { type Source, sourceBody } from '../../shared/model/source.ts';
+import { withoutPasswords, withStoredPasswords } from '../../shared/model/source-passwords.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { type Api, idParams, noContent, warnings } from '../http/api.ts';
-import { fromKafka } from '../http/from-kafka.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import { settledStatus } from '../http/saved.ts';
@@ -12,7 +12,8 @@ import type { Services } from '../services.ts';
 import { loadedStatus } from '../status/loaded-status.ts';
 import type { StatusBoard } from '../status/status-board.ts';
 import { deleteSource, saveSource } from './changes.ts';
-import { readTopicEnds } from './topic-ends.ts';
+import { findPlacement } from './placement.ts';
+import { findSource } from './queries.ts';
 
 interface SourceRow {
   id: string;
@@ -33,11 +34,11 @@ const savedView = sourceView.extend({ warnings });
 function viewSource(status: StatusBoard, { id, serial, body }: SourceRow): z.infer<typeof sourceView> {
   const { clockMs, stalled, counts } = status.source(serial);
   const clock = clockMs === null ? null : new Date(clockMs).toISOString();
-  return { id, ...body, deadLetterTopic: TOPICS.deadLetters, clock, stalled, counts };
+  return { id, ...withoutPasswords(body), deadLetterTopic: TOPICS.deadLetters, clock, stalled, counts };
 }
 
 export function sourceRoutes(api: Api, services: Services): void {
-  const { db, kafka, log } = services;
+  const { db } = services;
   const config = { access: 'admin' } as const;
 
   api.put(
@@ -51,16 +52,16 @@ export function sourceRoutes(api: Api, services: Services): void {
         response: { 200: savedView, 201: savedView },
       },
     },
-    async ({ params: { id }, body }, reply) => {
+    async ({ params: { id }, body: given }, reply) => {
       const status = loadedStatus(services);
-      const ends = await fromKafka(log, readTopicEnds(kafka.admin, body.topics));
-      const saved = await changeConfig(db, (tx) => saveSource(tx, id, body, ends));
+      const seen = await findSource(db, id);
+      const body = withStoredPasswords(given, seen?.body);
+      const placement = await findPlacement(services, body, seen);
+      const saved = await changeConfig(db, (tx) => saveSource(tx, id, body, { seen, placement }));
       reply.code(await settledStatus(status, saved));
-      const warnings = body.topics
-        .filter((topic) => !ends.has(topic))
-        .map(
-          (topic) => `the topic "${topic}" does not exist yet; it will be read from its start once it does`,
-        );
+      const warnings = placement.missingTopics.map(
+        (topic) => `the topic "${topic}" does not exist yet; it will be read from its start once it does`,
+      );
       return { ...viewSource(status, { id, ...saved.value }), warnings };
     },
   );

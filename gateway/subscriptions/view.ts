@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Queryable } from '../../shared/database/database.ts';
+import { MATCH_AVRO_SCHEMA } from '../../shared/model/match-avro.ts';
 import { matchSchema } from '../../shared/model/match-schema.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { subscriptionShape } from '../../shared/model/subscription.ts';
@@ -19,7 +20,11 @@ export const subscriptionView = z.object({
   reason: z.string().optional().describe('Why it is paused or has ended'),
   counts: z.object({ matched: z.int(), delivered: z.int(), suppressed: z.int(), held: z.int() }),
   stalled: z.boolean().describe('Whether its source is stalled'),
-  delivery: z.object({ topic: z.string(), ...kafkaAccessView.shape, schema: jsonSchema }),
+  delivery: z.object({
+    topic: z.string(),
+    ...kafkaAccessView.shape,
+    schema: jsonSchema.describe('A JSON Schema, or an Avro schema'),
+  }),
 });
 
 /** What a subscription is judged by and shown with. */
@@ -51,7 +56,10 @@ export function viewSubscription(
     delivery: {
       topic: row.topic,
       ...kafkaAccess(services.settings, subscriber.id),
-      schema: matchSchema(body.scenario, scenario, { source, tags, grants: subscriber.grants }),
+      schema:
+        body.format === 'avro'
+          ? MATCH_AVRO_SCHEMA
+          : matchSchema(body.scenario, scenario, { source, tags, grants: subscriber.grants }),
     },
   };
 }

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { InputError } from '../../shared/input-error.ts';
 import { connectionFromProperties } from '../../shared/kafka/connection.ts';
 import { consumeTopics } from '../../shared/kafka/consume.ts';
+import { AVRO_CONTENT_TYPE, avroMatchToJson } from '../../shared/model/match-avro.ts';
 import { subscriberAccess } from './access.ts';
 import type { AccessOptions } from './access-options.ts';
 
@@ -39,8 +40,9 @@ export async function printMatches(id: string, options: ConsumeOptions): Promise
   };
   let printedCount = 0;
   try {
-    await consumeTopics(connection, reading, async ({ value }) => {
-      const text = String(value);
+    await consumeTopics(connection, reading, async ({ value, headers }) => {
+      const isAvro = value !== null && headers['content-type'] === AVRO_CONTENT_TYPE;
+      const text = isAvro ? avroMatchToJson(value) : String(value);
       if (enough.signal.aborted || JSON.parse(text).source !== `/subscriptions/${id}`) return;
       if (++printedCount === options.count) enough.abort();
       if (!process.stdout.write(`${text}\n`)) await once(process.stdout, 'drain');

@@ -86,6 +86,7 @@ export class Emitter {
       scenario: subscription.body.scenario,
       source: rule.scenario.source,
       topic: subscription.topic,
+      format: subscription.body.format === 'avro' ? 'avro' : undefined,
       subject: subjectOf(this.subjects.keyAt(firing.slot)),
       timeMs: firing.timeMs,
       cause: firing.cause(),

@@ -7,6 +7,8 @@ export interface Match {
   scenario: string;
   source: string;
   topic: string;
+  /** JSON by default. It is here because a held match may outlive its subscription. */
+  format?: 'avro';
   subject: string;
   timeMs: number;
   /** Tells this match from any other of the same subscription, subject and time. */

@@ -1,5 +1,6 @@
 import { toBatches } from '../../shared/kafka/append-in-order.ts';
 import { type Appender, type OutgoingRecord, UnknownTopicError } from '../../shared/kafka/log.ts';
+import { AVRO_CONTENT_TYPE, encodeAvroMatch, MATCH_AVRO_FINGERPRINT } from '../../shared/model/match-avro.ts';
 import { isGranted } from '../../shared/model/subscriber.ts';
 import { shardOf } from '../../shared/subject.ts';
 import type { Match } from '../core/match.ts';
@@ -79,7 +80,14 @@ export class Courier {
     const source = history.source.at(match.source, latestNumber);
     if (!subscriber || !source || !isGranted(subscriber.grants.scenarios, match.scenario)) return undefined;
     const event = toCloudEvent(match, subscriber, source.body);
-    return { key: event.subject, value: JSON.stringify(event), headers: HEADERS };
+    if (match.format !== 'avro')
+      return { key: event.subject, value: JSON.stringify(event), headers: HEADERS };
+    const headers = {
+      'content-type': AVRO_CONTENT_TYPE,
+      'weir-subscription': match.data.subscription,
+      'weir-schema-sha256': MATCH_AVRO_FINGERPRINT,
+    };
+    return { key: event.subject, value: encodeAvroMatch(event), headers };
   }
 
   /** The gateway creates a missing topic again only while a subscription names it. */

@@ -3,6 +3,8 @@ import { X509Certificate } from 'node:crypto';
 import { z } from 'zod';
 import { InputError } from '../input-error.ts';
 
+export const DEFAULT_OVERLAP_SECONDS = 60;
+
 function isCertificate(pem: string): boolean {
   try {
     return Boolean(new X509Certificate(pem));
@@ -35,7 +37,7 @@ export const clusterShape = {
         .string()
         .regex(/^[\w.-]{0,200}$/, 'must be the start of a Kafka topic name')
         .default(''),
-      overlapSeconds: z.number().min(0).max(604_800).default(60),
+      overlapSeconds: z.number().min(0).max(604_800).default(DEFAULT_OVERLAP_SECONDS),
       keepsPartitions: z.boolean().default(false),
     })
     .optional(),

@@ -42,7 +42,7 @@ export const subscriptionShape = {
   cooldownSeconds: z.int().min(0).max(TEN_YEARS_SECONDS).default(0),
   oncePerSubject: z.boolean().default(false),
   includePresent: z.boolean().default(false),
-  format: z.enum(['json']).default('json'),
+  format: z.enum(['json', 'avro']).default('json'),
   channel: id.optional(),
 };
 

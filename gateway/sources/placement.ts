@@ -1,0 +1,69 @@
+import type { SourceConfig } from '../../shared/config/change.ts';
+import type { Source } from '../../shared/model/source.ts';
+import { DEFAULT_OVERLAP_SECONDS, isSameLocation, locationOf } from '../../shared/model/source-cluster.ts';
+import { isSameJson } from '../http/merge-patch.ts';
+import type { Services } from '../services.ts';
+import { onCluster } from './cluster.ts';
+import { readMarks, resumeTimeMs } from './move.ts';
+import type { StoredSource } from './queries.ts';
+import { readTopicEnds } from './topic-ends.ts';
+
+/** Where each topic would be read from, were it new to the source or had the source moved. */
+export interface Placement {
+  /** A topic that does not exist is left out. */
+  offsets: ReadonlyMap<string, number[]>;
+  missingTopics: string[];
+  sinceMs: number;
+}
+
+export const isMove = (old: SourceConfig | undefined, body: Source): boolean =>
+  old !== undefined && !isSameLocation(locationOf(old.body), locationOf(body));
+
+/** Asks Kafka, and so runs before the change's transaction. */
+export async function findPlacement(
+  services: Services,
+  body: Source,
+  old: StoredSource | undefined,
+): Promise<Placement> {
+  const { kafka } = locationOf(body);
+  const isKnown = (topic: string): boolean => old?.body.topics.includes(topic) ?? false;
+  const resumeTimesMs = new Map<string, number>();
+  let sinceMs = body.startFrom === 'earliest' ? 0 : Date.now();
+  if (old && isMove(old, body)) {
+    const marks = await readMarks(services, old.serial);
+    const overlapMs = 1000 * ((body.mirror ?? old.body.mirror)?.overlapSeconds ?? DEFAULT_OVERLAP_SECONDS);
+    for (const topic of body.topics.filter(isKnown))
+      resumeTimesMs.set(topic, resumeTimeMs(old, topic, marks, overlapMs));
+    if (resumeTimesMs.size > 0) sinceMs = Math.min(...resumeTimesMs.values());
+  } else if (old && kafka && isSameJson(kafka, locationOf(old.body).kafka) && body.topics.every(isKnown)) {
+    // A source can be paused, or given a mirror, while its cluster is down.
+    return { offsets: new Map(), missingTopics: [], sinceMs };
+  }
+
+  return onCluster(services, body, async ({ admin, topicPrefix }) => {
+    const ends = await readTopicEnds(
+      admin,
+      body.topics.map((topic) => topicPrefix + topic),
+    );
+    const offsets = new Map<string, number[]>();
+    for (const topic of body.topics) {
+      const partitions = ends.get(topicPrefix + topic);
+      if (partitions === undefined) continue;
+      const timeMs = resumeTimesMs.get(topic);
+      const starts = partitions.map(async ({ partition, earliestOffset, endOffset }) => {
+        if (timeMs === undefined) return body.startFrom === 'earliest' ? earliestOffset : endOffset;
+        if (timeMs === 0) return earliestOffset;
+        // The end was taken first, so no record can have slipped in before it.
+        return Math.min(
+          endOffset,
+          (await admin.offsetAtTime(topicPrefix + topic, partition, timeMs)) ?? endOffset,
+        );
+      });
+      offsets.set(topic, await Promise.all(starts));
+    }
+    const missingTopics = body.topics
+      .filter((topic) => !offsets.has(topic))
+      .map((topic) => topicPrefix + topic);
+    return { offsets, missingTopics, sinceMs };
+  });
+}
