@@ -16,8 +16,6 @@ export interface DemoFile {
   version: number;
   /** Stages that are never run again, so that what the user changes or deletes stays so. */
   done: string[];
-  /** A subscriber id that was free just before the city asked for it. */
-  claimedId?: string;
   account?: DemoAccount;
 }
 

@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { InputError } from '../../shared/input-error.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { CATALOGUE_FILES } from '../catalogue/catalogue.ts';
-import { ApiClient, type ApiError } from '../client/api-client.ts';
+import { ApiClient } from '../client/api-client.ts';
 import { describeRefusal, isRefusal, readSteps, takeStep } from '../plans/apply-steps.ts';
 import { readPlan } from '../plans/read-plan.ts';
 import { cellsCsv, type Person, tagsCsv } from './city.ts';
@@ -88,29 +88,22 @@ async function finished({ admin, signal }: Site, id: string): Promise<Job> {
 }
 
 /**
- * Secrets are shown once and an id is never reused. So if the answer was lost, the subscriber that it
- * was about is deleted, and `demo-2` takes its place.
+ * Takes the first free id of `demo`, `demo-2` and so on. One that is taken may be the user's own, or ours
+ * with an answer that was lost; the two look alike, so it is left alone.
  */
 async function enrol({ admin, directory }: Site): Promise<DemoAccount> {
-  const { account: saved, claimedId } = readDemoFile(directory);
+  const { account: saved } = readDemoFile(directory);
   if (saved) return saved;
-  const exists = async (id: string): Promise<boolean> =>
-    (await admin.find(`/v1/subscribers/${id}`)) !== undefined;
-  if (claimedId && (await exists(claimedId))) await admin.call('DELETE', `/v1/subscribers/${claimedId}`);
-
   for (let number = 1; ; number++) {
-    const id = number === 1 ? 'demo' : `demo-${number}`;
-    if (await exists(id)) continue;
-    updateDemoFile(directory, { claimedId: id });
+    const body = { id: number === 1 ? 'demo' : `demo-${number}`, grants: { scenarios: '*', tags: '*' } };
     try {
-      const body = { id, grants: { scenarios: '*', tags: '*' } };
       const created = await admin.call<DemoAccount>('POST', '/v1/subscribers', body);
       const { clientId, clientSecret, kafkaPassword } = created;
       const account = { clientId, clientSecret, kafkaPassword };
-      updateDemoFile(directory, { claimedId: undefined, account });
+      updateDemoFile(directory, { account });
       return account;
     } catch (error) {
-      if ((error as ApiError).problem?.code !== 'conflict') throw error;
+      if (!isRefusal(error) || error.problem.code !== 'conflict') throw error;
     }
   }
 }

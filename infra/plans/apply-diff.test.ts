@@ -18,3 +18,16 @@ it('makes a patch that turns any body into any other', () => {
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });
+
+it('shows no password, at any depth', () => {
+  const wanted = {
+    kafka: { 'sasl.password': 'one' },
+    mirror: { kafka: { 'sasl.password': 'two' } },
+    schemaRegistry: { password: 'three' },
+  };
+  expect(describeDifferences({ kafka: {} }, wanted)).toEqual([
+    'kafka.sasl.password: (none) -> "***"',
+    'mirror: (none) -> {"kafka":{"sasl.password":"***"}}',
+    'schemaRegistry: (none) -> {"password":"***"}',
+  ]);
+});

@@ -2,6 +2,8 @@ import { isSameJson } from '../../gateway/http/merge-patch.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../shared/json.ts';
 
 const MAX_SHOWN_LENGTH = 100;
+/** A source's passwords, for its cluster and its schema registry. */
+const SECRET_KEYS = ['sasl.password', 'password'];
 
 type Difference = [key: string, before: Json | undefined, after: Json | undefined];
 
@@ -27,11 +29,14 @@ export function describeDifferences(current: JsonObject, wanted: JsonObject): st
   return differences(current, wanted).flatMap(([key, before, after]) =>
     isJsonObject(before) && isJsonObject(after)
       ? describeDifferences(before, after).map((line) => `${key}.${line}`)
-      : `${key}: ${show(before)} -> ${show(after)}`,
+      : `${key}: ${show(key, before)} -> ${show(key, after)}`,
   );
 }
 
-function show(value: Json | undefined): string {
-  const text = JSON.stringify(value) ?? '(none)';
+const masked = (key: string, value: Json): Json => (SECRET_KEYS.includes(key) ? '***' : value);
+
+function show(key: string, value: Json | undefined): string {
+  if (value === undefined) return '(none)';
+  const text = JSON.stringify(masked(key, value), masked);
   return text.length > MAX_SHOWN_LENGTH ? `${text.slice(0, MAX_SHOWN_LENGTH)}…` : text;
 }
