@@ -1,5 +1,10 @@
 import { follow } from '../../shared/kafka/follow.ts';
-import { type Fetched, OffsetOutOfRangeError, type Reader } from '../../shared/kafka/log.ts';
+import {
+  type Fetched,
+  OffsetOutOfRangeError,
+  type Reader,
+  TopicReplacedError,
+} from '../../shared/kafka/log.ts';
 import { compareMarks, type LaneMark, reachMsOf } from '../../shared/sources/lane-mark.ts';
 import { laneKey } from '../core/events/event.ts';
 import type { WorkerContext } from '../ports.ts';
@@ -52,7 +57,11 @@ export class LaneReader {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { reader, worker, source, dispatcher, records } = this.context;
+    const { worker, source, dispatcher, records } = this.context;
+    const reader: Reader = {
+      read: (topic, partition, offset) =>
+        this.context.reader.read(topic, partition, offset, this.mark.topicId),
+    };
     if (source.ageOf(this.mark) === 'earlier') await this.findPlaceAfterMove(signal);
     while (!signal.aborted && source.ageOf(this.mark) === 'current') {
       const { topic, partition, nextOffset: offset } = this.mark;
@@ -80,7 +89,14 @@ export class LaneReader {
     // A topic that was made again starts a new epoch, with no alarm: nothing needed was lost.
     const epoch =
       age === 'earlier' ? source.firstEpoch : this.mark.epoch + (endOffset < this.mark.nextOffset ? 1 : 0);
-    this.publish({ ...this.mark, epoch, nextOffset: endOffset, emptyAtMs, lastRecord: undefined });
+    this.publish({
+      ...this.mark,
+      epoch,
+      topicId: undefined,
+      nextOffset: endOffset,
+      emptyAtMs,
+      lastRecord: undefined,
+    });
   }
 
   private startOffset(): number {
@@ -102,6 +118,7 @@ export class LaneReader {
     this.mark = {
       ...this.mark,
       epoch: source.firstEpoch,
+      topicId: undefined,
       nextOffset: found === undefined ? offset : found + 1,
       emptyAtMs: null,
       lastRecord: found === undefined ? undefined : lastRecord,
@@ -132,6 +149,7 @@ export class LaneReader {
     this.readAtMs = readAtMs;
     this.publish({
       ...this.mark,
+      topicId: fetched.topicId,
       nextOffset: fetched.nextOffset,
       newestMs: Math.max(this.mark.newestMs, batch.newestMs),
       lastEventAtMs: eventCount > 0 ? readAtMs : this.mark.lastEventAtMs,
@@ -163,10 +181,9 @@ export class LaneReader {
   }
 
   /** Waiting would not bring the records back, and would lose more. So: the alarm first, then go on. */
-  private async moveInRange(
-    { earliestOffset, endOffset }: OffsetOutOfRangeError,
-    signal: AbortSignal,
-  ): Promise<void> {
+  private async moveInRange(error: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {
+    const { earliestOffset, endOffset } = error;
+    const isReplaced = error instanceof TopicReplacedError;
     const { source, worker } = this.context;
     const { topic, partition, epoch, nextOffset } = this.mark;
     // A reader that has been replaced without knowing it is behind the stored position, and has lost nothing.
@@ -177,14 +194,17 @@ export class LaneReader {
     }
     const where = `partition ${partition} of ${topic} (source ${source.id})`;
     const id = `${source.config.serial}/${topic}/${partition}/${epoch}/${nextOffset}`;
-    if (nextOffset < earliestOffset) {
+    if (!isReplaced && nextOffset < earliestOffset) {
       const message = `Offsets ${nextOffset} to ${earliestOffset - 1} in ${where} were removed before Weir read them`;
       await raiseAlarm(worker, { id, code: 'source-records-lost', message }, signal);
       this.mark = { ...this.mark, nextOffset: earliestOffset };
-    } else if (nextOffset > endOffset) {
-      const message = `Weir had read ${where} to offset ${nextOffset}, but it now ends at ${endOffset}; reading it from its start`;
+    } else if (isReplaced || nextOffset > endOffset) {
+      const change = isReplaced
+        ? 'the topic has since been deleted and made again'
+        : `it now ends at ${endOffset}`;
+      const message = `Weir had read ${where} to offset ${nextOffset}, but ${change}; reading it from its start`;
       await raiseAlarm(worker, { id, code: 'source-partition-reset', message }, signal);
-      this.mark = { ...this.mark, epoch: epoch + 1, nextOffset: earliestOffset };
+      this.mark = { ...this.mark, epoch: epoch + 1, topicId: undefined, nextOffset: earliestOffset };
     }
   }
 }

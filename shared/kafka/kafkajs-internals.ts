@@ -22,7 +22,9 @@ export interface Decoder {
   readInt32(): number;
   readInt64(): bigint;
   readString(): string;
+  readBoolean(): boolean;
   readBytes(): Buffer | null;
+  readBytes(length: number): Buffer;
   readUVarInt(): number;
   readUVarIntString(): string | null;
   readArray<T>(readItem: () => T): T[];
@@ -90,6 +92,7 @@ export interface MetadataAnswer {
   controllerId: number;
   topicMetadata: {
     topic: string;
+    topicId?: string;
     topicErrorCode: number;
     isInternal: boolean;
     partitionMetadata: { partitionId: number; leader: number }[];

@@ -38,14 +38,17 @@ export interface Fetched {
   readonly caughtUp: boolean;
   /** The wall clock when the request left. */
   readonly requestedAtMs: number;
+  /** Tells the topic from earlier ones of its name. Brokers before 2.8 give none. */
+  readonly topicId?: string;
 }
 
 export interface Reader {
   /**
    * Reads from `offset`, waiting briefly if nothing is there; the result may be empty.
    * Concurrent reads share one request to each broker. A failure affects no other partition.
+   * Given the `topicId` that the offset belongs to, it rejects with TopicReplacedError if that topic is gone.
    */
-  read(topic: string, partition: number, offset: number): Promise<Fetched>;
+  read(topic: string, partition: number, offset: number, topicId?: string): Promise<Fetched>;
 }
 
 /** The only writer under its transactional id: opening one fences all that came before it. */
@@ -70,5 +73,8 @@ export class OffsetOutOfRangeError extends Error {
     this.endOffset = endOffset;
   }
 }
+
+/** The offset is one of a deleted topic. The range is that of the topic that now has its name. */
+export class TopicReplacedError extends OffsetOutOfRangeError {}
 
 export class UnknownTopicError extends Error {}

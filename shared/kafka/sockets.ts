@@ -1,5 +1,5 @@
 import { type KafkaConnection, securityOptions } from './connection.ts';
-import { apis, Connection, type Exchange, socketFactory } from './kafkajs-internals.ts';
+import { type ApiVersions, apis, Connection, type Exchange, socketFactory } from './kafkajs-internals.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -10,11 +10,14 @@ const ignore = (): void => {};
 /** Every failure reaches a caller as a rejection, so kafkajs has nothing to add. */
 const silent = { namespace: (): object => silent, debug: ignore, info: ignore, warn: ignore, error: ignore };
 
+/** A function chooses by the versions that the broker speaks. */
+export type Request<Answer> = Exchange<Answer> | ((versions: ApiVersions) => Exchange<Answer>);
+
 /** One signed-in socket. It is never reconnected: once broken, another takes its place. */
 class BrokerSocket {
   readonly #address: string;
   readonly #connection: Connection;
-  readonly #ready: Promise<void>;
+  readonly #ready: Promise<ApiVersions>;
 
   constructor(address: string, cluster: KafkaConnection, clientId: string) {
     const [, host = '', port = '9092'] = /^\[?(.*?)\]?(?::(\d+))?$/.exec(address) ?? [];
@@ -37,8 +40,9 @@ class BrokerSocket {
     return !this.#connection.socket?.writable;
   }
 
-  async send<Answer>(exchange: Exchange<Answer>, timeoutMs: number): Promise<Answer> {
-    await this.#ready;
+  async send<Answer>(request: Request<Answer>, timeoutMs: number): Promise<Answer> {
+    const versions = await this.#ready;
+    const exchange = typeof request === 'function' ? request(versions) : request;
     return this.#within(timeoutMs, () => this.#exchange(exchange));
   }
 
@@ -47,12 +51,14 @@ class BrokerSocket {
     this.#connection.socket?.destroy(new Error(reason));
   }
 
-  async #signIn(): Promise<void> {
+  async #signIn(): Promise<ApiVersions> {
     await this.#connection.connect();
     const { apiVersions } = await this.#exchange(apis.apiVersions());
-    this.#connection.setVersions(Object.fromEntries(apiVersions.map((entry) => [entry.apiKey, entry])));
+    const versions = Object.fromEntries(apiVersions.map((entry) => [entry.apiKey, entry]));
+    this.#connection.setVersions(versions);
     this.#connection.setSupportAuthenticationProtocol(true);
     await this.#connection.authenticate();
+    return versions;
   }
 
   /** Skips kafkajs's `parse`, which fails a whole answer for one partition's error. */
@@ -90,7 +96,7 @@ export class Sockets {
 
   async send<Answer>(
     address: string,
-    exchange: Exchange<Answer>,
+    request: Request<Answer>,
     timeoutMs = REQUEST_TIMEOUT_MS,
   ): Promise<Answer> {
     this.throwIfClosed();
@@ -100,7 +106,7 @@ export class Sockets {
       socket = new BrokerSocket(address, this.#cluster, this.#clientId);
       this.#byAddress.set(address, socket);
     }
-    return socket.send(exchange, timeoutMs);
+    return socket.send(request, timeoutMs);
   }
 
   throwIfClosed(): void {

@@ -1,7 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { briefly, Code, check, errorFor } from './errors.ts';
-import { apis, Encoder, type Exchange, type MetadataAnswer } from './kafkajs-internals.ts';
-import type { Sockets } from './sockets.ts';
+import { apis, Encoder, type MetadataAnswer } from './kafkajs-internals.ts';
+import { metadataRequest } from './metadata-request.ts';
+import type { Request, Sockets } from './sockets.ts';
 
 const LOOKUP_TIMEOUT_MS = 10_000;
 const COORDINATOR_TYPES = { group: 0, transaction: 1 };
@@ -20,6 +21,7 @@ export class Topology {
   /** Brokers to ask, the last one that answered first. */
   #contacts: string[];
   readonly #leaders = new Map<string, Leaders>();
+  readonly #topicIds = new Map<string, string | undefined>();
   readonly #coordinators = new Map<string, string>();
   #nextLookup: { topics: Set<string>; answer: Promise<Map<string, Leaders | Error>> } | undefined;
 
@@ -43,6 +45,11 @@ export class Topology {
     const found = (await this.#nextLookup.answer).get(topic);
     if (Array.isArray(found)) return found;
     throw found ?? errorFor(Code.unknownTopicOrPartition, `Topic ${topic}`);
+  }
+
+  /** As of the last look-up. A topic that is made again under its old name has a new id. */
+  topicId(topic: string): string | undefined {
+    return this.#topicIds.get(topic);
   }
 
   /** Runs `request` against the partition's leader, following it if it moves. */
@@ -112,7 +119,7 @@ export class Topology {
     const { brokers, topicMetadata } = await this.#metadata(topics);
     const addresses = new Map(brokers.map((broker) => [broker.nodeId, addressOf(broker)]));
     const found = new Map<string, Leaders | Error>();
-    for (const { topic, topicErrorCode, partitionMetadata } of topicMetadata) {
+    for (const { topic, topicId, topicErrorCode, partitionMetadata } of topicMetadata) {
       if (topicErrorCode !== Code.none) {
         this.#leaders.delete(topic);
         found.set(topic, errorFor(topicErrorCode, `Topic ${topic}`));
@@ -121,23 +128,24 @@ export class Topology {
       const leaders: Leaders = [];
       for (const { partitionId, leader } of partitionMetadata) leaders[partitionId] = addresses.get(leader);
       this.#leaders.set(topic, leaders);
+      this.#topicIds.set(topic, topicId);
       found.set(topic, leaders);
     }
     return found;
   }
 
   async #metadata(topics: string[]): Promise<MetadataAnswer> {
-    const answer = await this.#ask(apis.metadata({ topics, allowAutoTopicCreation: false }));
+    const answer = await this.#ask((versions) => metadataRequest(topics, versions));
     const contacts = [...this.#contacts.slice(0, 1), ...answer.brokers.map(addressOf), ...this.#bootstrap];
     this.#contacts = [...new Set(contacts)];
     return answer;
   }
 
-  async #ask<Answer>(exchange: Exchange<Answer>): Promise<Answer> {
+  async #ask<Answer>(request: Request<Answer>): Promise<Answer> {
     let failure: unknown = new Error('No Kafka brokers are configured');
     for (const address of this.#contacts) {
       try {
-        const answer = await this.#sockets.send(address, exchange, LOOKUP_TIMEOUT_MS);
+        const answer = await this.#sockets.send(address, request, LOOKUP_TIMEOUT_MS);
         this.#contacts = [...new Set([address, ...this.#contacts])];
         return answer;
       } catch (error) {

@@ -21,6 +21,8 @@ export interface LaneMark {
   readonly topic: string;
   readonly partition: number;
   readonly epoch: number;
+  /** The topic that `nextOffset` belongs to, once it has been read. Brokers before 2.8 give none. */
+  readonly topicId?: string;
   readonly nextOffset: number;
   /** The time of the newest event read; -1 before the first. */
   readonly newestMs: number;

@@ -18,7 +18,12 @@ import { securityOptions } from '../../shared/kafka/connection.ts';
 import { consumeTopics } from '../../shared/kafka/consume.ts';
 import { follow, readToEnd } from '../../shared/kafka/follow.ts';
 import { Connection } from '../../shared/kafka/kafkajs-internals.ts';
-import { type Appender, OffsetOutOfRangeError, UnknownTopicError } from '../../shared/kafka/log.ts';
+import {
+  type Appender,
+  OffsetOutOfRangeError,
+  TopicReplacedError,
+  UnknownTopicError,
+} from '../../shared/kafka/log.ts';
 import { retry } from '../../shared/runtime/retry.ts';
 import { startServers, type TestServers } from '../support/servers.ts';
 
@@ -379,6 +384,33 @@ describe('reader', () => {
       expect(error).toMatchObject({ earliestOffset: 2, endOffset: 3 });
     }
     expect(await readAll(topic, { offset: 2 })).toEqual(['c']);
+  });
+
+  test('an offset of a deleted topic is refused by its successor, and an out-of-date client refuses no other', async () => {
+    const topic = await newTopic();
+    await appender.append(topic, 0, records('old'));
+    const outOfDate = newClient().openReader();
+    const { topicId: oldId } = await outOfDate.read(topic, 0, 0);
+    await admin.deleteTopics([topic]);
+    await admin.ensureTopic({ name: topic, partitions: 1 });
+    await appender.append(topic, 0, records('a', 'b'));
+
+    const reader = newClient().openReader();
+    await expect(reader.read(topic, 0, 1, oldId)).rejects.toThrow(TopicReplacedError);
+    const { topicId } = await reader.read(topic, 0, 0);
+    expect(valuesIn(await outOfDate.read(topic, 0, 1, topicId))).toEqual(['b']);
+  });
+
+  test('a broker that knows no topic ids is still read', async () => {
+    const topic = await newTopic();
+    await appender.append(topic, 0, records('a'));
+    const client = newClient((request, send) => {
+      if (request.apiName !== 'ApiVersions') return;
+      const lower = (entry) => (entry.apiKey === 3 ? { ...entry, maxVersion: 9 } : entry);
+      return send().then((answer) => ({ ...answer, apiVersions: answer.apiVersions.map(lower) }));
+    });
+    const fetched = await client.openReader().read(topic, 0, 0, 'an id from elsewhere');
+    expect([valuesIn(fetched), fetched.topicId]).toEqual([['a'], undefined]);
   });
 
   test('reads share a fetch, and one partition is read at two offsets at once', async () => {
