@@ -4,6 +4,7 @@ import { isListType, type TagSetConfig, type TagType } from '../shared/config/ch
 import { InputError } from '../shared/input-error.ts';
 import type { PartialMode } from '../shared/jobs/job.ts';
 import { name as nameSchema } from '../shared/model/primitives.ts';
+import type { CountryPrefix } from '../shared/sources/country-prefix.ts';
 import type { Store } from '../shared/storage/store.ts';
 import { MAX_COLUMNS } from '../shared/tables/header.ts';
 import { openTable } from '../shared/tables/read-table.ts';
@@ -24,6 +25,7 @@ const PARTIAL_SPLIT_SHARE = 0.125;
 export interface BuildOptions {
   /** The column of subjects. */
   key: string;
+  countryPrefix?: CountryPrefix;
   shardCount: number;
   store: Store;
   /** Where in `store` the shard files go. After a failure it may hold some of them. */
@@ -99,7 +101,14 @@ export async function buildTagSet(path: string, options: BuildOptions): Promise<
   const table = await openTable(path, { requiredColumns, encoding, delimiter, marksUnstated, signal });
   const tags = tagsOf(table, options);
   const spill = await Spill.create(options.scratchFolder ?? tmpdir(), tags.length, shardCount);
-  const split: Split = { key, tags, shardCount, spill, places: new Places() };
+  const split: Split = {
+    key,
+    countryPrefix: options.countryPrefix,
+    tags,
+    shardCount,
+    spill,
+    places: new Places(),
+  };
   let subjects = 0;
   let columnsDone = 0;
   let versionTags: TagSetConfig['tags'];

@@ -1,16 +1,26 @@
-import type { TagSetConfig } from '../shared/config/change.ts';
+import type { ConfigTransaction } from '../shared/database/change-config.ts';
 import { readShardCount } from '../shared/database/cluster.ts';
 import type { Queryable } from '../shared/database/database.ts';
 import { InputError } from '../shared/input-error.ts';
-import type { JobRequest } from '../shared/jobs/job.ts';
+import type { JobResult, TagLoadParams } from '../shared/jobs/job.ts';
 import { retireVersion } from '../shared/jobs/stored-versions.ts';
 import { quoted } from '../shared/tables/table.ts';
 import { listTags, tagCatalog } from '../shared/tags/catalog.ts';
+import { stage, stageKey, unstage } from '../shared/tags/staging.ts';
 import { findTagUse } from '../shared/tags/tag-use.ts';
+import {
+  addVersion,
+  previousVersion,
+  putInForce,
+  type SetInForce,
+  setInForce,
+} from '../shared/tags/versions.ts';
+import { awaitPreloads, statusEnd } from './await-preloads.ts';
 import { type BuiltTagSet, buildTagSet } from './build-tag-set.ts';
+import type { Claim } from './claims.ts';
 import type { LoadContext, Loaded } from './load.ts';
-
-type SetInForce = TagSetConfig & { subjects: number };
+import { changePatiently } from './patient-change.ts';
+import { sourcesCountryPrefix } from './sources-prefix.ts';
 
 const TYPE_NAMES = {
   string: 'text',
@@ -18,6 +28,7 @@ const TYPE_NAMES = {
   'string[]': 'a list of texts',
   'number[]': 'a list of numbers',
 };
+const DECLARATIONS = { string: 'text', number: 'number', 'string[]': 'list', 'number[]': 'numberList' };
 
 async function refuseOthersTags(tx: Queryable, id: string, next: BuiltTagSet): Promise<void> {
   const names = new Set(next.tags.map(({ name }) => name));
@@ -36,11 +47,11 @@ async function refuseBrokenUses(tx: Queryable, old: SetInForce, next: BuiltTagSe
   if (!use) return;
   const inUse = `the tag ${quoted(use.tag)} is used by ${use.user}`;
   const type = types.get(use.tag);
-  if (type === undefined) throw new InputError(`${inUse}, but the table has no such column`);
+  if (type === undefined) throw new InputError(`${inUse}, but the new version has no such column`);
+  const was = old.tags.find(({ name }) => name === use.tag)?.type ?? 'string';
   const advice =
-    type === 'number'
-      ? `declare it with text=${encodeURIComponent(use.tag)}`
-      : (next.warnings.find((warning) => warning.startsWith(quoted(use.tag))) ?? 'it must hold numbers only');
+    next.warnings.find((warning) => warning.startsWith(quoted(use.tag))) ??
+    `declare it with ${DECLARATIONS[was]}=${encodeURIComponent(use.tag)}`;
   throw new InputError(`${inUse}, and would become ${TYPE_NAMES[type]}: ${advice}`);
 }
 
@@ -52,34 +63,102 @@ function refuseShrinking(old: SetInForce, next: BuiltTagSet): void {
   );
 }
 
-export async function loadTagSet(job: JobRequest<'tag-set'>, context: LoadContext): Promise<Loaded> {
-  const { db, path, version: directory, ...rest } = context;
-  const { force, types, ...params } = job.params;
-  const next = await buildTagSet(path, {
-    ...rest,
-    ...params,
+/** A version that is whole in storage. */
+interface Candidate {
+  next: BuiltTagSet;
+  mayShrink: boolean;
+  putInForce(tx: ConfigTransaction): Promise<{ version: number; change: number }>;
+}
+
+async function build(
+  job: Claim,
+  params: TagLoadParams,
+  context: LoadContext,
+  shardCount: number,
+): Promise<Candidate> {
+  const { db, store, scratchFolder, version: directory, signal, onProgress } = context;
+  const { mode, force, types, ...reading } = params;
+  // Nothing else changes the set meanwhile: its jobs run one at a time, and it cannot be deleted under one.
+  const old = await setInForce(db, job.target);
+  if (mode !== 'replace' && !old)
+    throw new InputError(`there is no tag set "${job.target}" yet: load it whole first`);
+  const options = {
+    ...reading,
+    store,
+    scratchFolder,
     directory,
-    shardCount: await readShardCount(db),
+    shardCount,
+    signal,
+    onProgress,
+    partial: mode !== 'replace' && old ? { mode, old } : undefined,
+    countryPrefix: params.countryPrefix ?? (await sourcesCountryPrefix(db)),
     types: new Map(types),
     typesIfEmpty: await tagCatalog(db),
-  });
-  const { tags, subjects, warnings } = next;
+  };
+  const next = await context.withTable((path) => buildTagSet(path, options));
   return {
-    result: { subjects, tags: tags.length, warnings },
+    next,
+    mayShrink: force,
+    putInForce: (tx) => addVersion(tx, job.target, { ...next, job: job.id, mode }),
+  };
+}
+
+async function restore(job: Claim, context: LoadContext): Promise<Candidate> {
+  const previous = await previousVersion(context.db, job.target);
+  if (!previous) throw new InputError('this set has no previous version');
+  return {
+    next: { ...previous, warnings: [] },
+    mayShrink: true,
+    async putInForce(tx) {
+      const change = await putInForce(tx, job.target, previous);
+      // The attempt wrote nothing under its own key.
+      await retireVersion(tx, context.version, change);
+      return { version: previous.version, change };
+    },
+  };
+}
+
+async function refuseUnfit(tx: Queryable, id: string, { next, mayShrink }: Candidate): Promise<void> {
+  await refuseOthersTags(tx, id, next);
+  const old = await setInForce(tx, id);
+  if (old && !mayShrink) refuseShrinking(old, next);
+  if (old) await refuseBrokenUses(tx, old, next);
+}
+
+/** Has the shards load the version while they go on matching, if they will need any of it. */
+async function preload(
+  job: Claim,
+  candidate: Candidate,
+  context: LoadContext,
+  shardCount: number,
+): Promise<void> {
+  const names = new Set(candidate.next.tags.map(({ name }) => name));
+  const isNeeded = await changePatiently(context, 'check a version', async (tx) => {
+    await refuseUnfit(tx, job.target, candidate);
+    return (await findTagUse(tx, names)) !== undefined;
+  });
+  const offset = isNeeded ? await statusEnd(context) : undefined;
+  if (offset === undefined) return;
+  await changePatiently(context, 'stage a version', (tx) => stage(tx, job, candidate.next));
+  await awaitPreloads(context, { key: stageKey(job), shardCount, offset });
+}
+
+export async function loadTagSet(job: Claim<'tag-set'>, context: LoadContext): Promise<Loaded> {
+  const { params } = job;
+  const shardCount = await readShardCount(context.db);
+  const candidate =
+    params.mode === 'rollback' ? await restore(job, context) : await build(job, params, context, shardCount);
+  context.onProgress(1);
+  await preload(job, candidate, context, shardCount);
+  const { tags, subjects, warnings } = candidate.next;
+  const result: JobResult = { subjects, tags: tags.length, warnings };
+  return {
+    result,
     async switchIn(tx) {
-      await refuseOthersTags(tx, job.target, next);
-      const [old] = await tx.query<SetInForce>(
-        'DELETE FROM tag_sets WHERE id = $1 RETURNING directory, tags, subjects',
-        [job.target],
-      );
-      if (old && !force) refuseShrinking(old, next);
-      if (old) await refuseBrokenUses(tx, old, next);
-      await tx.query(
-        'INSERT INTO tag_sets (id, directory, tags, subjects, job) VALUES ($1, $2, $3, $4, $5)',
-        [job.target, directory, JSON.stringify(tags), subjects, job.id],
-      );
-      const change = await tx.recordChange('tag-set', job.target, { directory, tags });
-      if (old) await retireVersion(tx, old.directory, change);
+      await refuseUnfit(tx, job.target, candidate);
+      const { version, change } = await candidate.putInForce(tx);
+      await unstage(tx, job);
+      result.version = version;
       return change;
     },
   };

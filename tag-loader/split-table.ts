@@ -1,6 +1,7 @@
 import { InputError } from '../shared/input-error.ts';
+import { type CountryPrefix, compileNationalizer } from '../shared/sources/country-prefix.ts';
 import { MAX_KEYS } from '../shared/storage/key-index.ts';
-import { shardOf } from '../shared/subject.ts';
+import { shardOf, subjectOf, toSubjectKey } from '../shared/subject.ts';
 import { keyAt } from '../shared/tables/key-cell.ts';
 import { placeOf, type Table } from '../shared/tables/table.ts';
 import { OpenBlock, type Spill } from './spill.ts';
@@ -24,6 +25,7 @@ export class Places {
 
 export interface Split {
   key: string;
+  countryPrefix?: CountryPrefix;
   tags: TagValues[];
   shardCount: number;
   spill: Spill;
@@ -33,10 +35,12 @@ export interface Split {
 /** The first pass: reads the table once, and spills each row to its shard. */
 export async function splitTable(
   table: Table,
-  { key, tags, shardCount, spill, places }: Split,
+  { key, countryPrefix, tags, shardCount, spill, places }: Split,
   onProgress: (fraction: number) => void,
 ): Promise<void> {
   const keyColumn = table.columns.indexOf(key);
+  const nationalize =
+    countryPrefix?.countryCode === undefined ? undefined : compileNationalizer(countryPrefix);
   const tagColumns = tags.map(({ name }) => table.columns.indexOf(name));
   const blocks = Array.from({ length: shardCount }, () => new OpenBlock(tags.length, shardCount));
   const rowCounts = new Uint32Array(shardCount);
@@ -44,7 +48,8 @@ export async function splitTable(
   for await (const batch of table.batches()) {
     const firstPlace = places.firstOf(batch.unit);
     for (let i = 0; i < batch.rows.length; i++) {
-      const subject = keyAt(table, batch, i, keyColumn);
+      const written = keyAt(table, batch, i, keyColumn);
+      const subject = nationalize ? toSubjectKey(nationalize(subjectOf(written))) : written;
       const shard = shardOf(subject, shardCount);
       if (++rowCounts[shard] > MAX_KEYS) {
         throw new InputError(`${placeOf(batch, i)} takes a shard past its limit of ${MAX_KEYS} rows`);

@@ -1,97 +1,103 @@
 import { z } from 'zod';
-import type { TagSetConfig, TagType } from '../../shared/config/change.ts';
 import { type ConfigTransaction, changeConfig } from '../../shared/database/change-config.ts';
-import { InputError } from '../../shared/input-error.ts';
-import { retireVersion } from '../../shared/jobs/stored-versions.ts';
+import { PARTIAL_MODES } from '../../shared/jobs/job.ts';
 import { findTagUse } from '../../shared/tags/tag-use.ts';
+import { removeSet, type SetInForce, setInForce } from '../../shared/tags/versions.ts';
 import { type Api, idParams, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { refuseWhileLoading } from '../jobs/unfinished.ts';
-import { acceptedJob, acceptUploads, columnName, fileQuery, tableUpload } from '../jobs/uploads.ts';
+import { acceptedJob, acceptUploads, tableUpload } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
+import { loadParams, tableOptions } from './load-options.ts';
 import { tagRoutes, tagView } from './tag-routes.ts';
+import { versionRoutes } from './version-routes.ts';
+import { watchRoutes } from './watch-routes.ts';
 
 const MAX_UPLOAD_BYTES = 256 * 2 ** 30;
 
-const columnNames = z.union([columnName, z.array(columnName)]).default([]);
-
-const loadQuery = z.strictObject({
-  key: columnName.describe('The column of subjects'),
-  text: columnNames.describe('A column that is text, even if it holds only numbers. May be repeated'),
-  number: columnNames.describe('A column that must hold only numbers. May be repeated'),
+const loadQuery = tableOptions.extend({
   force: z.enum(['true', 'false']).default('false').describe('Lets the set shrink by more than half'),
-  ...fileQuery,
+});
+
+const partialQuery = loadQuery.extend({
+  mode: z
+    .enum(PARTIAL_MODES)
+    .default('update')
+    .describe(
+      "Sets the table's tags for its subjects, replaces its columns for everyone, or deletes its subjects",
+    ),
 });
 
 const tagSetView = z.object({
   id: z.string(),
+  version: z.int(),
   subjects: z.int(),
   tags: z.array(tagView),
   job: z.string().describe('The job that loaded it'),
   loadedAt: z.iso.datetime(),
 });
 
-interface TagSetRow extends TagSetConfig {
-  id: string;
-  subjects: number;
-  job: string;
-  loaded_at: Date;
-}
+type TagSetRow = SetInForce & { id: string; loaded_at: Date };
 
-function viewTagSet({ id, subjects, tags, job, loaded_at }: TagSetRow): z.infer<typeof tagSetView> {
-  return { id, subjects, tags, job, loadedAt: loaded_at.toISOString() };
-}
-
-function declaredTypes({ text, number }: z.infer<typeof loadQuery>): [string, TagType][] {
-  const types = new Map<string, TagType>([text].flat().map((name) => [name, 'string']));
-  for (const name of [number].flat()) {
-    if (types.get(name) === 'string') throw new InputError(`"${name}" is declared as text too`, ['number']);
-    types.set(name, 'number');
-  }
-  return [...types];
+function viewTagSet({ id, version, subjects, tags, job, loaded_at }: TagSetRow): z.infer<typeof tagSetView> {
+  return { id, version, subjects, tags, job, loadedAt: loaded_at.toISOString() };
 }
 
 async function deleteTagSet(tx: ConfigTransaction, id: string): Promise<number> {
   await refuseWhileLoading(tx, 'tag-set', id);
-  const [set] = await tx.query<TagSetRow>('DELETE FROM tag_sets WHERE id = $1 RETURNING *', [id]);
+  const set = await setInForce(tx, id);
   if (!set) throw notFound('tag set', id);
   const use = await findTagUse(tx, new Set(set.tags.map(({ name }) => name)));
   if (use) throw new Problem('in-use', `its tag "${use.tag}" is used by ${use.user}`);
-  const change = await tx.recordChange('tag-set', id, null);
-  await retireVersion(tx, set.directory, change);
-  return change;
+  const watches = await tx.query('SELECT FROM tag_watches WHERE tag_set = $1', [id]);
+  if (watches.length > 0) throw new Problem('in-use', 'its watch would load it again: delete that first');
+  await tx.query('DELETE FROM tag_deliveries WHERE tag_set = $1', [id]);
+  return removeSet(tx, id, set);
 }
 
-export function tagSetRoutes(api: Api, services: Services): void {
-  const { db, status } = services;
+function uploadRoutes(api: Api, services: Services): void {
   const submit = acceptUploads(api, services, MAX_UPLOAD_BYTES);
-  tagRoutes(api, services);
+  const config = { access: 'admin' } as const;
+  const schema = { ...tableUpload, params: idParams, response: { 202: acceptedJob } };
 
   api.put(
     '/v1/tag-sets/:id',
     {
-      config: { access: 'admin' },
-      schema: {
-        summary: 'Replace a tag set, whole or not at all',
-        ...tableUpload,
-        params: idParams,
-        querystring: loadQuery,
-        response: { 202: acceptedJob },
-      },
+      config,
+      schema: { summary: 'Replace a tag set, whole or not at all', ...schema, querystring: loadQuery },
     },
     async (request, reply) => {
-      const { key, force, encoding, delimiter } = request.query;
-      const params = {
-        key,
-        force: force === 'true',
-        types: declaredTypes(request.query),
-        encoding,
-        delimiter,
-      };
+      const { force, ...options } = request.query;
+      const params = loadParams(options, 'replace', force === 'true');
       return submit(request, reply, { kind: 'tag-set', target: request.params.id, params });
     },
   );
+
+  api.patch(
+    '/v1/tag-sets/:id',
+    {
+      config,
+      schema: {
+        summary: 'Change some subjects or columns, and keep the rest',
+        ...schema,
+        querystring: partialQuery,
+      },
+    },
+    async (request, reply) => {
+      const { force, mode, ...options } = request.query;
+      const params = loadParams(options, mode, force === 'true');
+      return submit(request, reply, { kind: 'tag-set', target: request.params.id, params });
+    },
+  );
+}
+
+export function tagSetRoutes(api: Api, services: Services): void {
+  const { db, status } = services;
+  api.register(async (scope: Api) => uploadRoutes(scope, services));
+  tagRoutes(api, services);
+  versionRoutes(api, services);
+  watchRoutes(api, services);
 
   api.get(
     '/v1/tag-sets',

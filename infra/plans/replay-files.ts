@@ -9,6 +9,7 @@ import { readCellTable } from '../../shared/cells/read-cells.ts';
 import type { Change } from '../../shared/config/change.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { Plan } from '../../shared/model/plan.ts';
+import { commonCountryPrefix } from '../../shared/sources/country-prefix.ts';
 import { compileTimeFormat } from '../../shared/sources/time-format.ts';
 import { openStore, type Store } from '../../shared/storage/store.ts';
 import { buildTagSet } from '../../tag-loader/build-tag-set.ts';
@@ -77,7 +78,7 @@ async function openReplay(planFile: string, plan: Plan, options: ReplayOptions):
   const scratch = await mkdtemp(join(tmpdir(), 'weir-replay-'));
   try {
     const store = openStore(scratch);
-    return await Replay.open(changesOf(planFile, plan, await loadTables(store, options)), store);
+    return await Replay.open(changesOf(planFile, plan, await loadTables(store, plan, options)), store);
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
@@ -91,7 +92,11 @@ function changesOf(planFile: string, plan: Plan, tables: PlanTables): Change[] {
   }
 }
 
-async function loadTables(store: Store, { cells, tags, tagKey }: ReplayOptions): Promise<PlanTables> {
+async function loadTables(
+  store: Store,
+  plan: Plan,
+  { cells, tags, tagKey }: ReplayOptions,
+): Promise<PlanTables> {
   if ((tags === undefined) !== (tagKey === undefined))
     throw new InputError('--tags and --tag-key go together');
   const tables: PlanTables = {};
@@ -100,8 +105,14 @@ async function loadTables(store: Store, { cells, tags, tagKey }: ReplayOptions):
     await store.put(tables.cellsFile, (await inFile(cells, () => readCellTable(cells))).encode());
   }
   if (tags !== undefined && tagKey !== undefined) {
+    const countryPrefix = commonCountryPrefix(Object.values(plan.sources));
+    if (countryPrefix === undefined) {
+      throw new InputError(
+        "--tags cannot follow the plan's sources, since they strip different country prefixes",
+      );
+    }
     const built = await inFile(tags, () =>
-      buildTagSet(tags, { key: tagKey, shardCount: 1, store, directory: 'tags' }),
+      buildTagSet(tags, { key: tagKey, countryPrefix, shardCount: 1, store, directory: 'tags' }),
     );
     for (const warning of built.warnings) console.error(`${tags}: ${warning}`);
     tables.tagSet = built;

@@ -1,18 +1,16 @@
 import { createReadStream } from 'node:fs';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { parse as parseExactly } from 'lossless-json';
 import { InputError } from '../../shared/input-error.ts';
 import type { Source } from '../../shared/model/source.ts';
+import { MAX_ROW_LINES } from '../../shared/sources/delimited-parts.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
-import { compileEventReader } from '../../shared/sources/event-reader.ts';
 import {
   compileRecordDecoder,
   type EventSink,
   MAX_RECORD_BYTES,
 } from '../../shared/sources/record-decoder.ts';
-import { keyAt } from '../../shared/tables/key-cell.ts';
-import { openTable, placeOf, type Table } from '../../shared/tables/read-table.ts';
+import { openEventTable, readRows } from './event-rows.ts';
 
 export interface FileSink {
   accept(event: DecodedEvent): void;
@@ -21,14 +19,23 @@ export interface FileSink {
 }
 
 const NEWLINE = 10;
+const QUOTE = 34;
 
 /**
- * Reads a file of events. JSON Lines goes through the decoder that a topic's records would, so one bad line
- * spoils no other; anything else is a table whose header names the fields.
+ * Reads a file of events. JSON Lines, and a delimited source's own lines, go through the decoder that a topic's
+ * records would; anything else is a table whose header names the fields.
  */
 export async function readEventFile(path: string, source: Source, sink: FileSink): Promise<void> {
-  if (await isJsonLines(path)) await readRecords(path, source, sink);
-  else await readRows(path, source, sink);
+  const head = await headOf(path);
+  if (/\.(jsonl|ndjson)(\.gz)?$/i.test(path) || String(head).trimStart().startsWith('{')) {
+    const columns = source.envelope === undefined ? undefined : source.columns;
+    return readRecords(path, { ...source, format: 'json', columns }, sink);
+  }
+  const table = await openEventTable(path, source).catch((error: unknown) => {
+    if (error instanceof InputError && isOwnLines(head, source)) return undefined;
+    throw error;
+  });
+  return table ? readRows(table, source, sink) : readRecords(path, source, sink);
 }
 
 function openBytes(path: string): Readable {
@@ -36,101 +43,60 @@ function openBytes(path: string): Readable {
   return path.endsWith('.gz') ? pipeline(stored, createGunzip(), () => {}) : stored;
 }
 
-async function isJsonLines(path: string): Promise<boolean> {
-  if (/\.(jsonl|ndjson)(\.gz)?$/i.test(path)) return true;
+async function headOf(path: string): Promise<Buffer> {
   try {
-    for await (const chunk of openBytes(path)) return String(chunk).trimStart().startsWith('{');
+    for await (const chunk of openBytes(path)) return chunk;
   } catch {
     // The table reader takes a folder of parts, and says what is wrong with anything else.
   }
-  return false;
+  return Buffer.alloc(0);
 }
 
+function isOwnLines(head: Buffer, source: Source): boolean {
+  let eventCount = 0;
+  if (source.format === 'delimited')
+    compileRecordDecoder(source)(head, { accept: () => eventCount++, reject() {} });
+  return eventCount > 0;
+}
+
+function countQuotes(bytes: Buffer): number {
+  let count = 0;
+  for (let at = bytes.indexOf(QUOTE); at >= 0; at = bytes.indexOf(QUOTE, at + 1)) count++;
+  return count;
+}
+
+/** Each line is a record, or each run of lines that a quoted value spans. */
 async function readRecords(path: string, source: Source, sink: FileSink): Promise<void> {
   const decode = compileRecordDecoder(source);
-  let line = 0;
-  const events: EventSink = { accept: sink.accept, reject: (reason) => sink.reject(`line ${line}`, reason) };
-  const readLine = (bytes: Buffer): void => {
-    line++;
-    if (bytes.length > 16 || bytes.toString().trim() !== '') decode(bytes, events);
+  const hasQuoting = source.format === 'delimited' && source.quoting !== false;
+  let line = 1;
+  let lineCount = 0;
+  let quoteCount = 0;
+  let searched = 0;
+  const events: EventSink = {
+    accept: sink.accept,
+    reject: (reason) =>
+      sink.reject(lineCount > 1 ? `lines ${line} to ${line + lineCount - 1}` : `line ${line}`, reason),
   };
   let rest: Buffer = Buffer.alloc(0);
   try {
     for await (const chunk of openBytes(path)) {
       rest = Buffer.concat([rest, chunk]);
-      for (let end = rest.indexOf(NEWLINE); end >= 0; end = rest.indexOf(NEWLINE)) {
-        readLine(rest.subarray(0, end));
-        rest = rest.subarray(end + 1);
+      for (let end = rest.indexOf(NEWLINE, searched); end >= 0; end = rest.indexOf(NEWLINE, searched)) {
+        if (hasQuoting) quoteCount += countQuotes(rest.subarray(searched, end));
+        searched = end + 1;
+        if (++lineCount < MAX_ROW_LINES && quoteCount % 2 === 1) continue;
+        decode(rest.subarray(0, end), events);
+        rest = rest.subarray(searched);
+        line += lineCount;
+        lineCount = quoteCount = searched = 0;
       }
-      if (rest.length > MAX_RECORD_BYTES) {
-        throw new InputError(`line ${line + 1} is longer than ${MAX_RECORD_BYTES} bytes`);
-      }
+      if (rest.length > MAX_RECORD_BYTES)
+        throw new InputError(`line ${line} is longer than ${MAX_RECORD_BYTES} bytes`);
     }
   } catch (error) {
     throw error instanceof Error && 'errno' in error ? new InputError(error.message) : error;
   }
-  readLine(rest);
-}
-
-async function readRows(path: string, source: Source, sink: FileSink): Promise<void> {
-  const { subject, time, cell = [], lon = [], lat = [], fields } = source;
-  // A nested path names a member of a column, not a column.
-  const needed = [subject, time, cell, lon, lat].flat().filter((name) => !name.includes('.'));
-  const table = await openTable(path, { requiredColumns: [...new Set(needed)] });
-  const names = [...new Set([subject, time, cell, lon, lat, Object.keys(fields)].flat())];
-  const columns = table.columns.map((column) => columnReader(table, column, names, source));
-  const subjectColumn = table.columns.indexOf(subject);
-  const readEvent = compileEventReader(source);
-
-  for await (const batch of table.batches()) {
-    batch.rows.forEach((row, index) => {
-      const place = placeOf(batch, index);
-      let event: DecodedEvent;
-      try {
-        if (subjectColumn >= 0) keyAt(table, batch, index, subjectColumn);
-        const members = row.flatMap((text, at) => (text === null ? [] : [columns[at](text)]));
-        event = readEvent(Object.fromEntries(members));
-      } catch (error) {
-        if (!(error instanceof InputError)) throw error;
-        sink.reject(place, error.message.replace(`${place}: `, ''));
-        return;
-      }
-      sink.accept(event);
-    });
-  }
-}
-
-/** A table has only text, so numbers are read in its convention, and nested values as JSON. */
-function columnReader(
-  table: Table,
-  column: string,
-  names: readonly string[],
-  source: Source,
-): (text: string) => [name: string, value: unknown] {
-  const name = names.includes(column)
-    ? column
-    : (names.find((each) => each.toLowerCase() === column.toLowerCase()) ?? column);
-  const type = Object.hasOwn(source.fields, name) ? source.fields[name] : undefined;
-  const isEpoch = name === source.time && source.timeFormat.startsWith('epoch-');
-  if (isEpoch) {
-    return (text) => {
-      if (/e\+/i.test(text))
-        throw new InputError(`"${name}" is ${text}, a time that a spreadsheet has rounded`);
-      return [name, table.decimalOf(text) ?? text];
-    };
-  }
-  if (type === 'number' || name === source.lon || name === source.lat) {
-    return (text) => [name, table.decimalOf(text) ?? text];
-  }
-  if (type === 'json' || names.some((each) => each.startsWith(`${name}.`)))
-    return (text) => [name, parseOrKeep(text)];
-  return (text) => [name, text];
-}
-
-function parseOrKeep(text: string): unknown {
-  try {
-    return parseExactly(text);
-  } catch {
-    return text;
-  }
+  if (searched < rest.length) lineCount++;
+  decode(rest, events);
 }

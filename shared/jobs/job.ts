@@ -9,6 +9,7 @@
  */
 import type { TagType } from '../config/change.ts';
 import type { Crs } from '../geo/crs.ts';
+import type { CountryPrefix } from '../sources/country-prefix.ts';
 
 interface FileParams {
   encoding?: string;
@@ -18,10 +19,22 @@ interface FileParams {
 /** What a partial load does with its table: sets its subjects' tags, replaces its columns, or deletes its subjects. */
 export const PARTIAL_MODES = ['update', 'columns', 'delete'] as const;
 export type PartialMode = (typeof PARTIAL_MODES)[number];
+export const LOAD_MODES = ['replace', ...PARTIAL_MODES] as const;
+export type LoadMode = (typeof LOAD_MODES)[number];
+
+export interface TagLoadParams extends FileParams {
+  mode: LoadMode;
+  key: string;
+  types: [name: string, type: TagType][];
+  separator?: string;
+  /** Left to the sources, if undefined. */
+  countryPrefix?: CountryPrefix;
+  force: boolean;
+}
 
 export interface ParamsOfKind {
   cells: FileParams & { cell: string; lon: string; lat: string; crs: Crs };
-  'tag-set': FileParams & { key: string; types: [name: string, type: TagType][]; force: boolean };
+  'tag-set': TagLoadParams | { mode: 'rollback' };
 }
 
 export type JobKind = keyof ParamsOfKind;
@@ -44,6 +57,7 @@ export interface JobResult {
   cells?: number;
   subjects?: number;
   tags?: number;
+  version?: number;
   warnings: string[];
 }
 

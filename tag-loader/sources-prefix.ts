@@ -1,0 +1,14 @@
+import type { Queryable } from '../shared/database/database.ts';
+import { InputError } from '../shared/input-error.ts';
+import type { Source } from '../shared/model/source.ts';
+import { type CountryPrefix, commonCountryPrefix } from '../shared/sources/country-prefix.ts';
+
+/** Tags lose the prefix that events lose, or they would belong to nobody. */
+export async function sourcesCountryPrefix(db: Queryable): Promise<CountryPrefix> {
+  const sources = await db.query<{ body: Source }>('SELECT body FROM sources');
+  const prefix = commonCountryPrefix(sources.map(({ body }) => body));
+  if (prefix !== undefined) return prefix;
+  throw new InputError(
+    'the sources strip different country prefixes: send it again with countryCode and nationalLength, or countryCode=none',
+  );
+}
