@@ -20,8 +20,8 @@ export class SourceTopics implements Reader {
     this.close = () => (other ?? reader).close();
   }
 
-  read(topic: string, partition: number, offset: number): ReturnType<Reader['read']> {
-    return this.reader.read(this.prefix + topic, partition, offset);
+  read(topic: string, partition: number, offset: number, topicId?: string): ReturnType<Reader['read']> {
+    return this.reader.read(this.prefix + topic, partition, offset, topicId);
   }
 
   async partitionCounts(topics: readonly string[]): Promise<Map<string, number>> {
