@@ -6,7 +6,7 @@ import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
 import { backoffMs, keepRunning, retry, sleep } from '../shared/runtime/retry.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { GatewaySettings } from '../shared/settings.ts';
-import { openStore } from '../shared/storage/store.ts';
+import { openStorage } from '../shared/storage/store.ts';
 import { internalTopics } from '../shared/topics.ts';
 import { buildApp } from './app.ts';
 import { fenceRejudger } from './fences/rejudge.ts';
@@ -99,7 +99,7 @@ export async function runGateway(settings: GatewaySettings, context: RoleContext
   const { signal, log } = context;
   setMaxListeners(0, signal);
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-gateway', log);
-  const store = openStore(settings.WEIR_STORAGE);
+  const store = await openStorage(settings);
   const db = openDatabase(settings.WEIR_POSTGRES_URL);
   const redis = openRedis(settings.WEIR_REDIS_URL, context);
   try {

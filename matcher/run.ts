@@ -2,7 +2,7 @@ import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { MatcherSettings } from '../shared/settings.ts';
 import { fetchSchema } from '../shared/sources/schema-registry.ts';
-import { openStore } from '../shared/storage/store.ts';
+import { openStorage } from '../shared/storage/store.ts';
 import { rocksCopies } from './runtime/rocks-copies.ts';
 import { runWorker } from './worker.ts';
 
@@ -11,7 +11,7 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
   const ports = {
     kafka,
     fetchSchema,
-    store: openStore(settings.WEIR_STORAGE),
+    store: await openStorage(settings),
     copies: rocksCopies(settings.WEIR_STATE_DIR),
   };
   const options = {

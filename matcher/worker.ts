@@ -15,6 +15,7 @@ import { Geography } from './runtime/geography.ts';
 import type { LocalCopies } from './runtime/local-copy.ts';
 import type { ShardContext } from './runtime/shard-context.ts';
 import { ShardOwner } from './runtime/shard-owner.ts';
+import { Turns } from './runtime/tag-preloader.ts';
 
 const GROUP_ID = 'weir.matchers';
 /** The group's name for the shards. A source's topics go by `SERIAL/TOPIC`. */
@@ -60,6 +61,7 @@ export async function runWorker(
     worker,
     feed,
     geography: new Geography(feed.book, ports.store),
+    preloadTurns: new Turns(),
     courier: new Courier(kafka, feed.book),
     logReader: kafka.openReader(),
     changelogReader: kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 }),

@@ -13,7 +13,18 @@ const common = {
   WEIR_KAFKA_SASL_MECHANISM: z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']).default('SCRAM-SHA-512'),
   WEIR_KAFKA_USERNAME: z.string().optional().describe("Weir's own Kafka account"),
   WEIR_KAFKA_PASSWORD: z.string().optional(),
-  WEIR_STORAGE: z.string().min(1).describe('The directory for uploads, cell tables and tag shards'),
+  WEIR_STORAGE: z
+    .string()
+    .min(1)
+    .describe('For uploads, cell tables and tag shards: a directory, or s3://BUCKET/PREFIX'),
+  WEIR_S3_ENDPOINT: z
+    .url({ protocol: /^https?$/ })
+    .optional()
+    .describe("Of any S3 but Amazon's"),
+  WEIR_S3_REGION: z.string().optional(),
+  WEIR_S3_ACCESS_KEY_ID: z.string().optional(),
+  WEIR_S3_SECRET_ACCESS_KEY: z.string().optional(),
+  WEIR_SCRATCH_DIR: z.string().min(1).optional().describe('For files that last as long as a job'),
   WEIR_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error']).default('info'),
 };
 
@@ -53,7 +64,15 @@ export const matcherSettings = z.object({
   WEIR_SESSION_TIMEOUT_MS: milliseconds(8000).describe("How long until a silent matcher's work moves"),
 });
 
-export const tagLoaderSettings = z.object({ ...common, ...databases });
+export const tagLoaderSettings = z.object({
+  ...common,
+  ...databases,
+  WEIR_WATCH_ROOT: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('The directory or s3://BUCKET/PREFIX that watched locations lie in'),
+});
 
 export type CommonSettings = z.infer<z.ZodObject<typeof common>>;
 export type GatewaySettings = z.infer<typeof gatewaySettings>;

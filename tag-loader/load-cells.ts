@@ -5,8 +5,8 @@ import { retireVersion } from '../shared/jobs/stored-versions.ts';
 import type { LoadContext, Loaded } from './load.ts';
 
 export async function loadCells({ params }: JobRequest<'cells'>, context: LoadContext): Promise<Loaded> {
-  const { store, path, version: file, signal, onProgress } = context;
-  const table = await readCellTable(path, { ...params, signal, onProgress });
+  const { store, version: file, signal, onProgress } = context;
+  const table = await context.withTable((path) => readCellTable(path, { ...params, signal, onProgress }));
   await store.put(file, table.encode());
   return {
     result: { cells: table.size, warnings: [] },

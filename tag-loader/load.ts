@@ -1,14 +1,18 @@
+import type { Logger } from 'pino';
 import type { ConfigTransaction } from '../shared/database/change-config.ts';
 import type { Database } from '../shared/database/database.ts';
 import type { JobResult } from '../shared/jobs/job.ts';
+import type { KafkaClient } from '../shared/kafka/client.ts';
 import type { Store } from '../shared/storage/store.ts';
 
 /** What one attempt at a job works with. */
 export interface LoadContext {
   db: Database;
   store: Store;
-  /** The uploaded table, as a local file. */
-  path: string;
+  kafka: KafkaClient;
+  log: Logger;
+  /** Lends the uploaded table, as a local file or a folder of parts. */
+  withTable<T>(use: (path: string) => Promise<T>): Promise<T>;
   /** The key in `store` that this attempt alone writes to. */
   version: string;
   scratchFolder: string;
@@ -19,6 +23,6 @@ export interface LoadContext {
 /** A version that is whole in storage, and not yet in force. */
 export interface Loaded {
   result: JobResult;
-  /** Puts it in force and returns the change's number, or throws an InputError. */
+  /** Puts it in force and returns the change's number, or throws an InputError. It may add to `result`. */
   switchIn(tx: ConfigTransaction): Promise<number>;
 }

@@ -1,5 +1,4 @@
 import type { Logger } from 'pino';
-import { changeConfig } from '../shared/database/change-config.ts';
 import { type Database, DatabaseUnavailableError } from '../shared/database/database.ts';
 import { InputError } from '../shared/input-error.ts';
 import { uploadOf } from '../shared/jobs/job.ts';
@@ -9,12 +8,17 @@ import {
   removeDeadDrafts,
   removeIfUnlisted,
 } from '../shared/jobs/stored-versions.ts';
-import { retry, sleep } from '../shared/runtime/retry.ts';
+import type { KafkaClient } from '../shared/kafka/client.ts';
+import { sleep } from '../shared/runtime/retry.ts';
+import { withScratch } from '../shared/storage/scratch.ts';
 import type { Store } from '../shared/storage/store.ts';
+import { isPartsArchive, unpackParts } from '../shared/tables/parts-archive.ts';
+import { withdrawDeadStages } from '../shared/tags/staging.ts';
 import { beat, type Claim, claimJob, fail, markApplied, release } from './claims.ts';
 import type { LoadContext, Loaded } from './load.ts';
 import { loadCells } from './load-cells.ts';
 import { loadTagSet } from './load-tag-set.ts';
+import { changePatiently } from './patient-change.ts';
 
 const HEARTBEAT_MS = 1000;
 /** A table that kills every loader must not hold up its set for good. */
@@ -23,6 +27,7 @@ const MAX_FAILURES = 5;
 export interface Loader {
   db: Database;
   store: Store;
+  kafka: KafkaClient;
   scratchFolder: string;
   log: Logger;
   signal: AbortSignal;
@@ -37,29 +42,32 @@ function load(claim: Claim, context: LoadContext): Promise<Loaded> {
     : loadTagSet(claim as Claim<'tag-set'>, context);
 }
 
-/** Waits out an outage of PostgreSQL, so that a long load is not thrown away. */
-async function apply(
-  { db, log, signal }: Loader,
-  claim: Claim,
-  version: string,
-  loaded: Loaded,
-): Promise<void> {
-  const refusal = await retry({ what: 'put a table in force', log, signal }, () =>
-    changeConfig(db, async (tx) => {
-      // This locks the job's row, so that it cannot be claimed or cancelled until the commit.
-      if (!(await beat(tx, claim, 1))) throw new AttemptOverError();
-      await publishVersion(tx, version);
-      await markApplied(tx, claim, await loaded.switchIn(tx), loaded.result);
-    }).catch((error: Error) => {
-      if (error instanceof DatabaseUnavailableError) throw error;
-      return error;
-    }),
-  );
-  if (refusal) throw refusal;
+function apply(loader: Loader, claim: Claim, version: string, loaded: Loaded): Promise<void> {
+  return changePatiently(loader, 'put a table in force', async (tx) => {
+    // This locks the job's row, so that it cannot be claimed or cancelled until the commit.
+    if (!(await beat(tx, claim, 1))) throw new AttemptOverError();
+    await publishVersion(tx, version);
+    await markApplied(tx, claim, await loaded.switchIn(tx), loaded.result);
+  });
+}
+
+function tableLender(
+  { store, scratchFolder }: Loader,
+  id: string,
+  signal: AbortSignal,
+): LoadContext['withTable'] {
+  return (use) =>
+    store.withLocalFile(uploadOf(id), async (path) => {
+      if (!(await isPartsArchive(path))) return use(path);
+      return withScratch(scratchFolder, async (folder) => {
+        await unpackParts(path, folder, signal);
+        return use(folder);
+      });
+    });
 }
 
 async function attempt(loader: Loader, claim: Claim, version: string): Promise<void> {
-  const { db, store, scratchFolder } = loader;
+  const { db } = loader;
   const over = new AbortController();
   const stop = (): void => over.abort();
   loader.signal.addEventListener('abort', stop);
@@ -76,9 +84,8 @@ async function attempt(loader: Loader, claim: Claim, version: string): Promise<v
     progress = fraction;
   };
   try {
-    const loaded = await store.withLocalFile(uploadOf(claim.id), (path) =>
-      load(claim, { db, store, path, version, scratchFolder, signal, onProgress }),
-    );
+    const withTable = tableLender(loader, claim.id, signal);
+    const loaded = await load(claim, { ...loader, withTable, version, signal, onProgress });
     await apply(loader, claim, version, loaded);
   } finally {
     loader.signal.removeEventListener('abort', stop);
@@ -124,6 +131,7 @@ export async function runJob(loader: Loader, id: string): Promise<void> {
     isFinished = await settleFailure(loader, claim, error);
   }
   if (isFinished) await store.remove(uploadOf(id));
+  await withdrawDeadStages(db);
   await removeDeadDrafts(db, store);
   await removeIfUnlisted(db, store, version);
 }

@@ -1,17 +1,22 @@
-import { join } from 'node:path';
 import { Worker } from 'bullmq';
 import { Redis } from 'ioredis';
 import { openDatabase } from '../shared/database/database.ts';
 import { JOB_KINDS } from '../shared/jobs/job.ts';
 import { JobQueues, QUEUE_PREFIX, type Ticket } from '../shared/jobs/job-queue.ts';
+import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
 import { backoffMs, keepRunning, sleep } from '../shared/runtime/retry.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { TagLoaderSettings } from '../shared/settings.ts';
-import { openStore } from '../shared/storage/store.ts';
+import { removeAbandonedScratch } from '../shared/storage/scratch.ts';
+import { openStorage, scratchFolderOf } from '../shared/storage/store.ts';
 import { dueJobs, LEASE_SECONDS } from './claims.ts';
+import { openInbox } from './inbox.ts';
 import { type Loader, runJob } from './run-job.ts';
+import { lookAtDueWatches } from './watch.ts';
 
 const OFFER_INTERVAL_MS = 2000;
+const WATCH_INTERVAL_MS = 1000;
+const TIDY_INTERVAL_MS = 60_000;
 const REDIS_TIMEOUT_MS = 3000;
 const STALLED_CHECK_MS = 5000;
 
@@ -19,9 +24,10 @@ const STALLED_CHECK_MS = 5000;
 export async function runTagLoader(settings: TagLoaderSettings, context: RoleContext): Promise<void> {
   const { signal, log } = context;
   const db = openDatabase(settings.WEIR_POSTGRES_URL);
-  const store = openStore(settings.WEIR_STORAGE);
-  // Not the temporary folder, which is often small, or memory.
-  const loader: Loader = { db, store, log, signal, scratchFolder: join(settings.WEIR_STORAGE, 'scratch') };
+  const store = await openStorage(settings);
+  const inbox = settings.WEIR_WATCH_ROOT && (await openInbox(settings.WEIR_WATCH_ROOT, settings));
+  const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-tag-loader', log);
+  const loader: Loader = { db, store, kafka, log, signal, scratchFolder: scratchFolderOf(settings) };
 
   // A lost connection is reported once, by the loop that offers jobs.
   const redis = new Redis(settings.WEIR_REDIS_URL, {
@@ -56,18 +62,23 @@ export async function runTagLoader(settings: TagLoaderSettings, context: RoleCon
   );
   context.ready();
 
-  // This is what brings back a job that Redis lost, or whose loader died.
-  await keepRunning({ what: 'queue the jobs that are due', signal, log }, async () => {
-    while (!signal.aborted) {
-      await offerDueJobs();
-      await sleep(OFFER_INTERVAL_MS, signal);
-    }
-  });
+  const every = (intervalMs: number, what: string, task: () => Promise<void>): Promise<void> =>
+    keepRunning({ what, signal, log }, async () => {
+      for (; !signal.aborted; await sleep(intervalMs, signal)) await task();
+    });
+  await Promise.all([
+    // This is what brings back a job that Redis lost, or whose loader died.
+    every(OFFER_INTERVAL_MS, 'queue the jobs that are due', offerDueJobs),
+    every(TIDY_INTERVAL_MS, 'remove old scratch files', () => removeAbandonedScratch(loader.scratchFolder)),
+    inbox &&
+      every(WATCH_INTERVAL_MS, 'look at watched locations', () => lookAtDueWatches({ ...loader, inbox })),
+  ]);
 
   await Promise.all(running);
   // Forced, since an orderly close waits for Redis, and PostgreSQL already knows all that matters.
   await Promise.all(workers.map((worker) => worker.close(true)));
   await queues.close();
   redis.disconnect();
+  await kafka.close();
   await db.close();
 }

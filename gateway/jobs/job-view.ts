@@ -18,7 +18,13 @@ export const jobView = z.object({
   secondsLeft: z.number().optional().describe('An estimate, while it runs'),
   attempts: z.int(),
   result: z
-    .object({ cells: z.int().optional(), subjects: z.int().optional(), tags: z.int().optional(), warnings })
+    .object({
+      cells: z.int().optional(),
+      subjects: z.int().optional(),
+      tags: z.int().optional(),
+      version: z.int().optional(),
+      warnings,
+    })
     .optional(),
   error: z.string().optional(),
   createdAt: z.iso.datetime(),

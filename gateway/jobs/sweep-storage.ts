@@ -1,14 +1,16 @@
-import type { Queryable } from '../../shared/database/database.ts';
+import type { Database } from '../../shared/database/database.ts';
 import { IS_UNFINISHED, UPLOADS_FOLDER, uploadOf } from '../../shared/jobs/job.ts';
 import { removeDeadDrafts, removeRetiredVersions } from '../../shared/jobs/stored-versions.ts';
 import type { Store } from '../../shared/storage/store.ts';
+import { withdrawDeadStages } from '../../shared/tags/staging.ts';
 
 /** An upload is stored a moment before its job, and one that is arriving has no job yet. */
 const UPLOAD_GRACE_MS = 3_600_000;
 const JOB_HISTORY_DAYS = 90;
 
 /** Removes the versions that no shard can need, and what killed processes left behind. */
-export async function sweepStorage(db: Queryable, store: Store, checkpointedConfig: number): Promise<void> {
+export async function sweepStorage(db: Database, store: Store, checkpointedConfig: number): Promise<void> {
+  await withdrawDeadStages(db);
   await removeDeadDrafts(db, store);
   await removeRetiredVersions(db, store, checkpointedConfig);
 

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { changeConfig, lastChangeNumber } from '../../shared/database/change-config.ts';
 import { type JobKind, type JobRequest, uploadOf } from '../../shared/jobs/job.ts';
 import { JobQueues } from '../../shared/jobs/job-queue.ts';
+import { recordJob } from '../../shared/jobs/record-job.ts';
 import { name, reportInputError } from '../../shared/model/primitives.ts';
 import { checkEncoding } from '../../shared/tables/text-file.ts';
 import type { Api } from '../http/api.ts';
@@ -14,7 +15,7 @@ import type { Services } from '../services.ts';
 /** Part of a route's schema, for OpenAPI only: the body never passes through validation. */
 export const tableUpload = {
   description:
-    'The body is the file itself, under any Content-Type: CSV, TSV or JSON Lines (gzipped or not), xlsx or Parquet.',
+    'The body is the file itself, under any Content-Type: CSV, TSV or JSON Lines (gzipped or not), xlsx, Parquet, or a tar of such parts.',
   consumes: ['application/octet-stream'],
   body: z.unknown().meta({ type: 'string', format: 'binary' }),
 };
@@ -87,16 +88,7 @@ export function acceptUploads(api: Api, services: Services, maxBytes: number): S
       reply.header('connection', 'close');
       throw (error as NodeJS.ErrnoException).code === 'ENOSPC' ? unavailable('the storage is full') : error;
     }
-    // Under the config lock, serials commit in order, and no job slips past the deletion of its target.
-    await changeConfig(db, async (tx) =>
-      tx.query('INSERT INTO jobs (id, serial, kind, target, params) VALUES ($1, $2, $3, $4, $5)', [
-        id,
-        await tx.nextSerial(),
-        kind,
-        target,
-        JSON.stringify(params),
-      ]),
-    );
+    await changeConfig(db, (tx) => recordJob(tx, { id, kind, target, params }));
     queues
       .offer(kind, { id, attempt: 0 })
       .catch((error) => log.debug({ job: id, cause: String(error) }, 'a loader will queue this job'));

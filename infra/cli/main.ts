@@ -8,10 +8,19 @@ import * as consume from './consume.ts';
 import * as filter from './filter.ts';
 import * as replay from './replay.ts';
 import * as roles from './roles.ts';
+import * as tags from './tags.ts';
 import * as up from './up.ts';
 
 /** Each imports its work with `import()` inside its action, so that no command pays for another. */
-const COMMANDS: readonly { register(program: Command): void }[] = [up, roles, apply, consume, replay, filter];
+const COMMANDS: readonly { register(program: Command): void }[] = [
+  up,
+  roles,
+  apply,
+  consume,
+  tags,
+  replay,
+  filter,
+];
 
 // This file runs from dist/infra/cli.
 const manifest = JSON.parse(readFileSync(new URL('../../../package.json', import.meta.url), 'utf8'));

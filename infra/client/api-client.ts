@@ -1,3 +1,7 @@
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { pipeline, type Readable } from 'node:stream';
+import { text as textOf } from 'node:stream/consumers';
 import { InputError } from '../../shared/input-error.ts';
 
 const TIMEOUT_MS = 60_000;
@@ -60,6 +64,26 @@ export class ApiClient {
     }
   }
 
+  /** Sends a body of any size, for as long as that takes. Not with `fetch`, which keeps all that it has sent. */
+  async upload<Answer>(method: string, path: string, body: Readable): Promise<Answer> {
+    this.token = await this.logIn();
+    const headers = { authorization: `Bearer ${this.token}`, 'content-type': 'application/octet-stream' };
+    const request = (/^https/i.test(this.url) ? httpsRequest : httpRequest)(this.url + path, {
+      method,
+      headers,
+    });
+    const answered = new Promise<IncomingMessage>((resolve, reject) => {
+      pipeline(body, request.on('response', resolve).on('error', reject), (error) => error && reject(error));
+    });
+    const [response, text] = await answered
+      .then(async (answer) => [answer, await textOf(answer)] as const)
+      .catch((error: Error) => {
+        throw new ApiError(`Cannot upload to ${this.url}: ${error.message}`);
+      })
+      .finally(() => request.destroy());
+    return this.read(response.statusCode ?? 0, response.headers['content-type'], text);
+  }
+
   /** The item at `path`, if there is one. */
   async find<Item>(path: string): Promise<Item | undefined> {
     // Outside the `try`, so that a wrong URL is not taken for a missing item.
@@ -97,13 +121,16 @@ export class ApiClient {
       const { message } = ((error as Error).cause ?? error) as Error;
       throw new ApiError(`Cannot reach ${this.url}: ${message || 'the connection failed'}`);
     }
-    const { ok, status, headers } = response;
+    return this.read(response.status, response.headers.get('content-type'), text);
+  }
+
+  private read<Answer>(status: number, contentType: string | null | undefined, text: string): Answer {
     if (status === 204) return undefined as Answer;
-    if (!headers.get('content-type')?.includes('json')) {
+    if (!contentType?.includes('json')) {
       throw new ApiError(`${this.url} answered ${status}, and not as a Weir gateway does`, status);
     }
     const answer = JSON.parse(text);
-    if (!ok) throw new ApiError(answer.detail ?? `${this.url} answered ${status}`, status, answer);
+    if (status >= 300) throw new ApiError(answer.detail ?? `${this.url} answered ${status}`, status, answer);
     return answer;
   }
 }

@@ -34,7 +34,49 @@ export const tagAndCellTables = `
     tags json NOT NULL,
     subjects bigint NOT NULL,
     job text NOT NULL,
-    loaded_at timestamptz NOT NULL DEFAULT now()
+    loaded_at timestamptz NOT NULL DEFAULT now(),
+    version integer NOT NULL DEFAULT 1,
+    previous_version integer
+  );
+
+  CREATE TABLE tag_set_versions (
+    tag_set text COLLATE "C" REFERENCES tag_sets ON DELETE CASCADE,
+    version integer,
+    directory text NOT NULL,
+    tags json NOT NULL,
+    subjects bigint NOT NULL,
+    job text NOT NULL,
+    mode text NOT NULL,
+    loaded_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (tag_set, version)
+  );
+
+  CREATE TABLE staged_tag_sets (
+    job text,
+    attempt integer,
+    PRIMARY KEY (job, attempt)
+  );
+
+  CREATE TABLE tag_watches (
+    tag_set text COLLATE "C" PRIMARY KEY,
+    serial bigint NOT NULL UNIQUE,
+    location text NOT NULL,
+    every_seconds integer NOT NULL,
+    body json NOT NULL,
+    params json NOT NULL,
+    next_look_at timestamptz NOT NULL DEFAULT now(),
+    looked_at timestamptz,
+    found json
+  );
+
+  CREATE TABLE tag_deliveries (
+    tag_set text COLLATE "C",
+    fingerprint text,
+    name text NOT NULL,
+    marked_at_ms double precision NOT NULL,
+    job text NOT NULL,
+    taken_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (tag_set, fingerprint)
   );
 
   CREATE TABLE cell_table (

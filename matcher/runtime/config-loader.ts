@@ -1,3 +1,4 @@
+import type { TagSetConfig } from '../../shared/config/change.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import { type OpenTagShard, openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
@@ -12,7 +13,9 @@ export class ConfigLoader {
   private readonly store: Store;
   private readonly shard: number;
   /** By directory. */
-  private tagShards = new Map<string, OpenTagShard>();
+  private readonly tagShards = new Map<string, Promise<OpenTagShard>>();
+  /** The sets of the config that was last asked for. */
+  private inForce: TagSetConfig[] = [];
 
   constructor(context: { book: RuleBook; geography: Geography; store: Store }, shard: number) {
     this.book = context.book;
@@ -33,19 +36,50 @@ export class ConfigLoader {
     return { number, book, coverage, tags: await this.loadTags(number) };
   }
 
+  /** Loads now what a later config will need of a set. */
+  async preload(set: TagSetConfig): Promise<void> {
+    const tags = this.tagsReadIn(set);
+    if (tags.length > 0) await (await this.open(set)).addColumns(tags);
+  }
+
+  /** Lets go of all but the versions in force, the newest and the staged. */
+  dropUnneeded(): void {
+    const { history, latestNumber } = this.book;
+    const ahead = [history['tag-set'], history['next-tag-set']].flatMap((sets) => [
+      ...sets.allAt(latestNumber).values(),
+    ]);
+    const needed = [...this.inForce, ...ahead].filter((set) => this.tagsReadIn(set).length > 0);
+    for (const directory of this.tagShards.keys()) {
+      if (!needed.some((set) => set.directory === directory)) this.tagShards.delete(directory);
+    }
+  }
+
   private async loadTags(number: number): Promise<SubjectTags> {
-    const tagsRead = this.book.tagsRead();
-    const tagShards = new Map<string, OpenTagShard>();
+    this.inForce = [...this.book.history['tag-set'].allAt(number).values()];
+    this.dropUnneeded();
     const sets: { rows: OpenTagShard; tags: string[] }[] = [];
-    for (const set of this.book.history['tag-set'].allAt(number).values()) {
-      const tags = set.tags.map(({ name }) => name).filter((name) => tagsRead.has(name));
+    for (const set of this.inForce) {
+      const tags = this.tagsReadIn(set);
       if (tags.length === 0) continue;
-      const rows = this.tagShards.get(set.directory) ?? (await openTagShard(this.store, set, this.shard));
+      const rows = await this.open(set);
       await rows.keepColumns(tags);
-      tagShards.set(set.directory, rows);
       sets.push({ rows, tags });
     }
-    this.tagShards = tagShards;
     return new SubjectTags(sets);
+  }
+
+  private tagsReadIn(set: TagSetConfig): string[] {
+    const tagsRead = this.book.tagsRead();
+    return set.tags.map(({ name }) => name).filter((name) => tagsRead.has(name));
+  }
+
+  private open(set: TagSetConfig): Promise<OpenTagShard> {
+    let opening = this.tagShards.get(set.directory);
+    if (opening === undefined) {
+      opening = openTagShard(this.store, set, this.shard);
+      opening.catch(() => this.tagShards.delete(set.directory));
+      this.tagShards.set(set.directory, opening);
+    }
+    return opening;
   }
 }

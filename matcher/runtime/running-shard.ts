@@ -14,6 +14,7 @@ import { Checkpointer } from './checkpointer.ts';
 import type { LocalCopy } from './local-copy.ts';
 import type { ShardContext } from './shard-context.ts';
 import { StatusReporter } from './status-reporter.ts';
+import type { TagPreloader } from './tag-preloader.ts';
 
 /** Past this the shard waits for its matches to be acknowledged or held, which bounds its memory. */
 const MAX_UNSTORED_MATCHES = 20_000;
@@ -26,6 +27,7 @@ export interface ShardParts {
   outbox: Outbox;
   writer: FencedWriter;
   copy: LocalCopy;
+  preloader: TagPreloader;
   loadConfig(number: number, signal: AbortSignal): Promise<ShardConfig>;
 }
 
@@ -41,7 +43,7 @@ export class RunningShard {
 
   constructor(context: ShardContext, parts: ShardParts) {
     const { worker } = context;
-    const { index, shard, head, outbox, writer, copy } = parts;
+    const { index, shard, head, outbox, writer, copy, preloader } = parts;
     this.context = context;
     this.parts = parts;
     this.logOffset = head.logOffset;
@@ -60,7 +62,14 @@ export class RunningShard {
       },
       head,
     );
-    this.reporter = new StatusReporter({ worker, index, shard, outbox, checkpointer: this.checkpointer });
+    this.reporter = new StatusReporter({
+      worker,
+      index,
+      shard,
+      outbox,
+      checkpointer: this.checkpointer,
+      preloader,
+    });
   }
 
   /** Runs until `handover` aborts and a last checkpoint is made, or until `signal` aborts. */
@@ -68,6 +77,8 @@ export class RunningShard {
     return runTogether(signal, [
       (stop) => this.parts.outbox.run(stop),
       (stop) => this.reporter.run(stop),
+      // Not waited for: a slow read must not hold up a handover.
+      (stop) => Promise.race([this.parts.preloader.run(stop), sleep(Infinity, stop)]),
       (stop) => this.checkpointRegularly(stop),
       async (stop) => {
         await runTogether(stop, [

@@ -5,6 +5,7 @@ import type { Courier } from '../delivery/courier.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { Geography } from './geography.ts';
 import type { LocalCopies } from './local-copy.ts';
+import type { Turns } from './tag-preloader.ts';
 
 /** What the shards of one matcher share. */
 export interface ShardContext {
@@ -12,6 +13,7 @@ export interface ShardContext {
   readonly feed: ConfigFeed;
   readonly geography: Geography;
   readonly store: Store;
+  readonly preloadTurns: Turns;
   readonly copies: LocalCopies;
   readonly courier: Courier;
   readonly logReader: Reader;

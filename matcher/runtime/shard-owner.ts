@@ -18,6 +18,7 @@ import { ConfigLoader } from './config-loader.ts';
 import { restore } from './restore.ts';
 import { RunningShard } from './running-shard.ts';
 import type { ShardContext } from './shard-context.ts';
+import { TagPreloader } from './tag-preloader.ts';
 
 /** Giving up on the last checkpoint only makes the next owner repeat some matches. */
 const HANDOVER_TIMEOUT_MS = 5000;
@@ -119,7 +120,17 @@ export class ShardOwner {
       );
 
       this.isRunning = true;
-      const running = new RunningShard(context, { index, shard, head, outbox, writer, copy, loadConfig });
+      const preloader = new TagPreloader(context, loader, log);
+      const running = new RunningShard(context, {
+        index,
+        shard,
+        head,
+        outbox,
+        writer,
+        copy,
+        preloader,
+        loadConfig,
+      });
       await running.run(this.handover.signal, signal);
     } finally {
       await copy.close();

@@ -12,6 +12,7 @@ import type { Shard } from '../core/shard.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { Checkpointer } from './checkpointer.ts';
+import type { TagPreloader } from './tag-preloader.ts';
 
 const REPORT_INTERVAL_MS = 1000;
 /** A former owner may have had the last word, so now and then everything is said again. */
@@ -25,6 +26,7 @@ interface Reported {
   shard: Shard;
   outbox: Outbox;
   checkpointer: Checkpointer;
+  preloader: TagPreloader;
 }
 
 /** Tells the gateways how one shard stands: at once when its config changes, and otherwise once a second. */
@@ -59,6 +61,7 @@ export class StatusReporter {
       shard: index,
       configNumber: shard.config.number,
       checkpointedConfigNumber: checkpointer.committed.configNumber,
+      preloads: this.of.preloader.report(),
       sources: shard.sourceStatuses(),
     };
     const records: StatusRecord[] = [];

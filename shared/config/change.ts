@@ -85,6 +85,8 @@ export interface ConfigOfKind {
   /** Keyed by `CELL_TABLE_KEY`. */
   cells: CellTableConfig;
   'tag-set': TagSetConfig;
+  /** A version that is about to be put in force, for shards to load ahead. It changes no match. */
+  'next-tag-set': TagSetConfig;
 }
 
 export type ConfigKind = keyof ConfigOfKind;

@@ -19,12 +19,19 @@ export interface SourceStatus extends SourceCounts {
   stalled: boolean;
 }
 
+/** A staged version of a tag set, and whether the shard holds it yet. */
+export interface Preload {
+  key: string;
+  isDone: boolean;
+}
+
 export interface ShardStatus {
   type: 'shard';
   shard: number;
   /** The config in force. After a crash it may briefly fall back to the checkpoint's. */
   configNumber: number;
   checkpointedConfigNumber: number;
+  preloads?: Preload[];
   sources: SourceStatus[];
 }
 

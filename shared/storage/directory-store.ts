@@ -3,9 +3,9 @@ import { mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promi
 import { dirname, join, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
 import { readRange } from './read-range.ts';
+import { checkedKey, isStorageKey } from './storage-key.ts';
 import type { ByteRange, Store, StoredFile } from './store.ts';
 
-const KEY = /^[\w-][\w.-]*(\/[\w-][\w.-]*)*$/;
 // The files hold personal data: the roles may share a group, and nobody else may read them.
 const FOLDER_MODE = 0o770;
 const FILE_MODE = 0o660;
@@ -62,7 +62,7 @@ export class DirectoryStore implements Store {
     const files: StoredFile[] = [];
     for (const name of (await readdir(this.#pathOf(folder)).catch(ignoreMissing)) ?? []) {
       const key = `${folder}/${name}`;
-      const entry = KEY.test(key) ? await stat(this.#pathOf(key)).catch(ignoreMissing) : undefined;
+      const entry = isStorageKey(key) ? await stat(this.#pathOf(key)).catch(ignoreMissing) : undefined;
       if (entry?.isDirectory()) files.push(...(await this.list(key)));
       else if (entry) files.push({ key, writtenAtMs: entry.mtimeMs });
     }
@@ -79,7 +79,6 @@ export class DirectoryStore implements Store {
   }
 
   #pathOf(key: string): string {
-    if (!KEY.test(key)) throw new Error(`${JSON.stringify(key)} is not a storage key`);
-    return join(this.#root, key);
+    return join(this.#root, checkedKey(key));
   }
 }

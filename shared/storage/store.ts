@@ -1,5 +1,8 @@
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { DirectoryStore } from './directory-store.ts';
+import { type S3Settings, s3LocationOf } from './s3-location.ts';
 
 export interface ByteRange {
   offset: number;
@@ -26,6 +29,26 @@ export interface Store {
   withLocalFile<T>(key: string, use: (path: string) => Promise<T>): Promise<T>;
 }
 
-export function openStore(location: string): Store {
-  return new DirectoryStore(location);
+export interface StorageSettings extends S3Settings {
+  WEIR_STORAGE: string;
+  WEIR_SCRATCH_DIR?: string;
+}
+
+/** Beside the store if that is a directory, as the temporary folder is often small, or memory. */
+export function scratchFolderOf(settings: StorageSettings): string {
+  const { WEIR_STORAGE: location, WEIR_SCRATCH_DIR: given } = settings;
+  return given ?? (s3LocationOf(location, settings) ? tmpdir() : join(location, 'scratch'));
+}
+
+export function openStore(directory: string): Store {
+  return new DirectoryStore(directory);
+}
+
+/** The directory or bucket that the settings name. */
+export async function openStorage(settings: StorageSettings): Promise<Store> {
+  const bucket = s3LocationOf(settings.WEIR_STORAGE, settings);
+  if (!bucket) return openStore(settings.WEIR_STORAGE);
+  // A large library, which a directory does not need.
+  const { S3Store } = await import('./s3-store.ts');
+  return new S3Store(bucket, scratchFolderOf(settings));
 }

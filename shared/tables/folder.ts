@@ -3,10 +3,8 @@ import { join } from 'node:path';
 import { InputError } from '../input-error.ts';
 import { EmptyFileError } from './header.ts';
 import { openPart } from './open-part.ts';
+import { isPartName } from './parts-archive.ts';
 import { type Cell, type Part, quoted, type RowBatch, type TableOptions, UNSTATED } from './table.ts';
-
-/** Markers and checksums, such as `_SUCCESS` and `.part-0.crc`. */
-const NOT_DATA = /^[._]/;
 
 interface NamedPart extends Omit<Part, 'text'> {
   name: string;
@@ -43,7 +41,7 @@ async function* readParts(parts: NamedPart[], columns: string[], unstated: Cell)
 export async function openFolder(path: string, options: TableOptions): Promise<Part> {
   const parts: NamedPart[] = [];
   let firstText: Part['text'];
-  for (const name of (await readdir(path)).filter((each) => !NOT_DATA.test(each)).sort()) {
+  for (const name of (await readdir(path)).filter(isPartName).sort()) {
     const entry = await stat(join(path, name));
     if (entry.isDirectory()) throw new InputError(`${name} is a folder: a table's parts lie side by side`);
     try {

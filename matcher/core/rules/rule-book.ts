@@ -28,6 +28,7 @@ export class RuleBook {
     subscription: new History(),
     cells: new History(),
     'tag-set': new History(),
+    'next-tag-set': new History(),
   };
   /** The rules with `includePresent`. */
   readonly presenceRules = new Set<Rule>();

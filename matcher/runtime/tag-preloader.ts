@@ -1,0 +1,69 @@
+import type { Logger } from 'pino';
+import type { TagSetConfig } from '../../shared/config/change.ts';
+import { retry } from '../../shared/runtime/retry.ts';
+import type { Preload } from '../../shared/status/status-record.ts';
+import type { ConfigFeed } from '../config-feed.ts';
+import type { ConfigLoader } from './config-loader.ts';
+
+/** A worker's shards preload one at a time, which leaves the processor and the disk to matching. */
+export class Turns {
+  private last: Promise<unknown> = Promise.resolve();
+
+  take(work: () => Promise<void>): Promise<void> {
+    const turn = this.last.then(work);
+    this.last = turn.catch(() => {});
+    return turn;
+  }
+}
+
+/**
+ * Loads a shard's tags ahead of the markers that need them: versions that are staged, and whatever the newest
+ * config reads. It decides nothing, as a marker waits for all that it needs in any case.
+ */
+export class TagPreloader {
+  private readonly feed: ConfigFeed;
+  private readonly turns: Turns;
+  private readonly loader: ConfigLoader;
+  private readonly log: Logger;
+  private readonly loadedKeys = new Set<string>();
+
+  constructor(context: { feed: ConfigFeed; preloadTurns: Turns }, loader: ConfigLoader, log: Logger) {
+    this.feed = context.feed;
+    this.turns = context.preloadTurns;
+    this.loader = loader;
+    this.log = log;
+  }
+
+  report(): Preload[] | undefined {
+    const preloads = [...this.staged().keys()].map((key) => ({ key, isDone: this.loadedKeys.has(key) }));
+    return preloads.length > 0 ? preloads : undefined;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { book, changed } = this.feed;
+    while (!signal.aborted) {
+      const number = book.latestNumber;
+      await retry({ what: 'load tags ahead', signal, log: this.log }, () => this.loadAhead(signal));
+      await changed.until(() => book.latestNumber !== number, signal);
+    }
+  }
+
+  private staged(): Map<string, TagSetConfig> {
+    const { history, latestNumber } = this.feed.book;
+    return history['next-tag-set'].allAt(latestNumber);
+  }
+
+  private async loadAhead(signal: AbortSignal): Promise<void> {
+    const { history, latestNumber } = this.feed.book;
+    const staged = this.staged();
+    this.loader.dropUnneeded();
+    for (const key of this.loadedKeys) if (!staged.has(key)) this.loadedKeys.delete(key);
+    for (const set of history['tag-set'].allAt(latestNumber).values()) await this.loader.preload(set);
+    for (const [key, set] of staged) {
+      await this.turns.take(async () => {
+        if (!signal.aborted) await this.loader.preload(set);
+      });
+      this.loadedKeys.add(key);
+    }
+  }
+}

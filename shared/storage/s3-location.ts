@@ -1,0 +1,35 @@
+import { InputError } from '../input-error.ts';
+
+export interface S3Settings {
+  WEIR_S3_ENDPOINT?: string;
+  WEIR_S3_REGION?: string;
+  WEIR_S3_ACCESS_KEY_ID?: string;
+  WEIR_S3_SECRET_ACCESS_KEY?: string;
+}
+
+export interface S3Location {
+  bucket: string;
+  /** Empty, or ending in a slash. */
+  prefix: string;
+  endpoint: string | undefined;
+  region: string;
+  credentials: { accessKeyId: string; secretAccessKey: string };
+}
+
+/** Undefined if `location` is a directory. */
+export function s3LocationOf(location: string, settings: S3Settings): S3Location | undefined {
+  if (!/^\w+:\/\//.test(location)) return undefined;
+  const [, bucket, path] = /^s3:\/\/([\w.-]+)(?:\/+(.*?))?\/*$/.exec(location) ?? [];
+  if (!bucket) throw new InputError(`"${location}" is neither a directory nor s3://BUCKET/PREFIX`);
+  const { WEIR_S3_ENDPOINT: endpoint, WEIR_S3_REGION: region } = settings;
+  const { WEIR_S3_ACCESS_KEY_ID: accessKeyId, WEIR_S3_SECRET_ACCESS_KEY: secretAccessKey } = settings;
+  if (!accessKeyId || !secretAccessKey) {
+    throw new InputError(`${location} needs WEIR_S3_ACCESS_KEY_ID and WEIR_S3_SECRET_ACCESS_KEY`);
+  }
+  // So that a forgotten endpoint does not send personal data to Amazon.
+  if (!endpoint && !region) {
+    throw new InputError(`${location} needs WEIR_S3_ENDPOINT or, for Amazon's own S3, WEIR_S3_REGION`);
+  }
+  const credentials = { accessKeyId, secretAccessKey };
+  return { bucket, prefix: path ? `${path}/` : '', endpoint, region: region || 'us-east-1', credentials };
+}
