@@ -5,6 +5,8 @@
  */
 import avro from 'avsc';
 import type { Json, JsonObject } from '../json.ts';
+import { compileAvroReader } from '../sources/avro-reader.ts';
+import { asJsonText } from '../sources/field-values.ts';
 
 /** Stands for an object or an array, which Avro has no general type for. */
 const JSON_TEXT = { type: 'record', name: 'Json', fields: [{ name: 'json', type: 'string' }] };
@@ -47,6 +49,9 @@ export const AVRO_CONTENT_TYPE = 'application/avro';
 
 const matchType = avro.Type.forSchema(MATCH_AVRO_SCHEMA as avro.Schema);
 
+/** avsc's own reader drops a key named `__proto__`. */
+const readMatch = compileAvroReader(MATCH_AVRO_SCHEMA);
+
 /** SHA-256 of the schema's canonical form, in hex. */
 export const MATCH_AVRO_FINGERPRINT = matchType.fingerprint('sha256').toString('hex');
 
@@ -82,7 +87,7 @@ export function encodeAvroMatch(match: { data: Values }): Buffer {
 
 /** The match as JSON delivery would have written it. */
 export function avroMatchToJson(value: Buffer): string {
-  const match = matchType.fromBuffer(value);
+  const match = JSON.parse(asJsonText('match', 'json', readMatch(value)) ?? '');
   const present = (record: object): object =>
     Object.fromEntries(Object.entries(record).filter(([, member]) => member !== null));
   const data = convertValues(match.data, (wrapped) => JSON.parse((wrapped as { json: string }).json));

@@ -1,0 +1,30 @@
+import { expect, test } from 'vitest';
+import { sourceWith } from '../../test/support/decoding.ts';
+import { withoutPasswords, withStoredPasswords } from './source-passwords.ts';
+
+const cluster = (host) => ({
+  'bootstrap.servers': `${host}:9093`,
+  'security.protocol': 'SASL_SSL',
+  'sasl.username': 'weir',
+  'sasl.password': `secret-of-${host}`,
+});
+const stored = sourceWith({
+  kafka: cluster('a.example'),
+  mirror: { kafka: cluster('b.example') },
+  format: 'avro',
+  schemaRegistry: { url: 'https://c.example', username: 'weir', password: 'secret-of-c' },
+});
+const shown = withoutPasswords(stored);
+
+test('a source is shown without passwords, and can be sent back so', () => {
+  expect(JSON.stringify(shown)).not.toContain('secret');
+  expect(withStoredPasswords(shown, stored)).toEqual(stored);
+});
+
+test.each([
+  { kafka: { ...shown.kafka, 'bootstrap.servers': 'd.example:9093' } },
+  { kafka: { ...shown.kafka, 'security.protocol': 'SASL_PLAINTEXT' } },
+  { schemaRegistry: { url: 'https://d.example', username: 'weir' } },
+])('a stored password does not follow %j', (edit) => {
+  expect(() => withStoredPasswords({ ...shown, ...edit }, stored)).toThrow('is required');
+});

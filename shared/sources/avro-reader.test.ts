@@ -1,0 +1,161 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import avro from 'avsc';
+import fc from 'fast-check';
+import { expect, onTestFinished, test } from 'vitest';
+import { decodeWith, sourceWith } from '../../test/support/decoding.ts';
+import { compileAvroReader } from './avro-reader.ts';
+import { AvroSchemas } from './avro-schemas.ts';
+import { fetchSchema } from './schema-registry.ts';
+
+const recordOf = (members, name = 'Event') => ({
+  type: 'record',
+  name,
+  fields: Object.entries(members).map(([name, type]) => ({ name, type })),
+});
+const write = (schema, value) => avro.Type.forSchema(schema).toBuffer(value);
+const frame = (id, datum) => Buffer.concat([Buffer.of(0, 0, 0, 0, id), datum]);
+const EVENT = recordOf({ user: 'string', ts: 'long' });
+
+function varint(value) {
+  const bytes = [];
+  for (
+    let rest = BigInt.asUintN(64, (value << 1n) ^ (value >> 63n));
+    rest > 0n || bytes.length === 0;
+    rest >>= 7n
+  ) {
+    bytes.push(Number(rest & 127n) | (rest > 127n ? 128 : 0));
+  }
+  return Buffer.from(bytes);
+}
+
+test('reads what avsc writes, through namespaces and recursion', () => {
+  const inner = recordOf(
+    { kind: { type: 'enum', name: 'Kind', symbols: ['A', 'B'] }, next: ['null', 'Inner'] },
+    'b.Inner',
+  );
+  const schema = {
+    namespace: 'a',
+    ...recordOf({
+      inner,
+      again: 'b.Kind',
+      list: { type: 'array', items: ['int', 'string', 'boolean'] },
+      map: { type: 'map', values: 'bytes' },
+      id: { type: 'fixed', name: 'Id', size: 2 },
+      other: 'Id',
+    }),
+  };
+  const value = {
+    inner: { kind: 'B', next: { kind: 'A', next: null } },
+    again: 'B',
+    list: [-64, '杭州', true],
+    map: { k: Buffer.of(255) },
+    id: Buffer.of(1, 2),
+    other: Buffer.of(3, 4),
+  };
+  expect(compileAvroReader(JSON.stringify(schema))(write(schema, value))).toEqual(value);
+});
+
+test('keeps every digit of any long', () => {
+  const read = compileAvroReader('long');
+  const property = fc.property(fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n), fc.nat(63), (long, shift) => {
+    expect(String(read(varint(long >> BigInt(shift))))).toBe(String(long >> BigInt(shift)));
+  });
+  fc.assert(property, { seed: 3, numRuns: 2000 });
+});
+
+test.each([
+  [
+    { type: 'long', logicalType: 'timestamp-nanos' },
+    varint(1777593600001999999n),
+    'string',
+    '2026-05-01T00:00:00.001Z',
+  ],
+  [{ type: 'long', logicalType: 'timestamp-millis' }, varint(1777593600001n), 'number', 1777593600001],
+  [
+    { type: 'long', logicalType: 'local-timestamp-micros' },
+    varint(1777593600000000n),
+    'string',
+    '2026-05-01T00:00:00.000',
+  ],
+  [{ type: 'int', logicalType: 'date' }, varint(20574n), 'string', '2026-05-01'],
+  [{ type: 'bytes', logicalType: 'decimal', precision: 4, scale: 2 }, Buffer.of(2, 0xfb), 'number', -0.05],
+  ['long', varint(8613900000000000001n), 'string', '8613900000000000001'],
+  ['float', write('float', 0.1), 'number', 0.1],
+  ['double', write('double', 1.5), 'string', '1.5'],
+  ['double', write('double', Number.NaN), 'number', null],
+  ['bytes', write('bytes', Buffer.of(255)), 'json', '/w=='],
+  [{ type: 'array', items: 'int' }, Buffer.of(3, 4, 2, 4, 0), 'json', [1, 2]],
+])('%j is a field', (type, bytes, fieldType, expected) => {
+  const settings = {
+    format: 'avro',
+    schema: recordOf({ user: 'string', ts: 'long', x: type }),
+    fields: { x: fieldType },
+  };
+  const record = Buffer.concat([write(EVENT, { user: 'a', ts: 1 }), bytes]);
+  expect(decodeWith(settings, record).events).toMatchObject([{ fields: { x: expected } }]);
+});
+
+test('believes no count or length', () => {
+  expect(() => compileAvroReader({ type: 'array', items: 'null' })(varint(2n ** 50n))).toThrow('values');
+  expect(() => compileAvroReader('string')(varint(2n ** 50n))).toThrow('ends too soon');
+  expect(() => compileAvroReader('string')(varint(-1n))).toThrow('negative');
+});
+
+test('is framed only if the source says so, and hints at it otherwise', () => {
+  const record = frame(7, write(EVENT, { user: 'a', ts: 1 }));
+  expect(decodeWith({ format: 'avro', schema: EVENT }, record).reasons[0]).toContain(
+    'the framing "confluent"',
+  );
+  expect(decodeWith({ format: 'avro', schema: EVENT, framing: 'confluent' }, record).subjects).toEqual(['a']);
+  expect(decodeWith({ format: 'avro', schemas: { 7: EVENT } }, record).subjects).toEqual(['a']);
+  expect(decodeWith({ format: 'avro', schemas: { 8: EVENT } }, record).reasons).toEqual([
+    'its schema, 7, is not in schemas',
+  ]);
+});
+
+test('may be an envelope around delimited bytes', () => {
+  const schema = recordOf({ headers: { type: 'map', values: 'string' }, body: 'bytes' });
+  const settings = {
+    format: 'avro',
+    schema,
+    envelope: 'body',
+    columns: ['user'],
+    time: 'envelope.headers.at',
+  };
+  const record = write(schema, { headers: { at: '5' }, body: Buffer.from('a\nb') });
+  expect(decodeWith(settings, record)).toMatchObject({
+    subjects: ['a', 'b'],
+    events: [{ timeMs: 5 }, { timeMs: 5 }],
+  });
+});
+
+test("takes a registry's schemas with those that they refer to, and asks again for one that it lacked", async () => {
+  const answers = {
+    '/base/subjects/the%2Fevent/versions/2?deleted=true': { schema: JSON.stringify(EVENT) },
+    '/base/schemas/ids/2': { schema: 'message Event {}', schemaType: 'PROTOBUF' },
+  };
+  const server = createServer(({ url }, response) =>
+    response.writeHead(answers[url] ? 200 : 404).end(JSON.stringify(answers[url] ?? { error_code: 40403 })),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const settings = {
+    format: 'avro',
+    schemaRegistry: { url: `http://127.0.0.1:${server.address().port}/base/` },
+  };
+  const schemas = new AvroSchemas(sourceWith(settings));
+  const decode = async (id) => {
+    const record = frame(id, write({ type: 'array', items: EVENT }, [{ user: 'a', ts: 1 }]));
+    await schemas.fetchFor([record], fetchSchema);
+    return decodeWith(settings, record, { schemas });
+  };
+
+  expect((await decode(1)).reasons).toEqual(['its schema, 1, is not in the registry']);
+  expect((await decode(2)).reasons).toEqual(['its schema, 2, is PROTOBUF, not Avro']);
+  answers['/base/schemas/ids/1'] = {
+    schema: '{"type": "array", "items": "Event"}',
+    references: [{ subject: 'the/event', version: 2 }],
+  };
+  expect((await decode(1)).subjects).toEqual(['a']);
+});

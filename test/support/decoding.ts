@@ -1,0 +1,28 @@
+import { sourceBody } from '../../shared/model/source.ts';
+import { compileRecordDecoder } from '../../shared/sources/record-decoder.ts';
+import { subjectOf } from '../../shared/subject.ts';
+
+export const sourceWith = (settings = {}) =>
+  sourceBody.parse({ topics: ['t'], subject: 'user', time: 'ts', timeFormat: 'epoch-ms', ...settings });
+
+/** What a source makes of one record. An object is sent as JSON. */
+export function decodeWith(settings, record, { parts, maxTimeMs, schemas } = {}) {
+  const value = Buffer.from(
+    typeof record === 'string' || record instanceof Buffer ? record : JSON.stringify(record),
+  );
+  const events = [];
+  const letters = [];
+  const sink = {
+    maxTimeMs,
+    accept: ({ subject, fieldsJson, ...rest }) =>
+      events.push({ ...rest, subject: subjectOf(subject), fields: JSON.parse(fieldsJson) }),
+    reject: (reason, remains) => letters.push({ reason, ...remains, text: String(remains.value) }),
+  };
+  compileRecordDecoder(sourceWith(settings), schemas)(value, sink, parts);
+  return {
+    events,
+    letters,
+    subjects: events.map(({ subject }) => subject),
+    reasons: letters.map(({ reason }) => reason),
+  };
+}
