@@ -16,7 +16,8 @@ export async function readPlan(file: string): Promise<Plan> {
   let document: unknown;
   try {
     const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
-    document = /^\.ya?ml$/i.test(extname(file)) ? parse(text) : JSON.parse(text);
+    if (text.trim() === '') throw new Error('the file is empty');
+    document = /^\.ya?ml$/i.test(extname(file)) ? parse(text.replace(/\r\n?/g, '\n')) : JSON.parse(text);
   } catch (error) {
     throw new InputError(`Cannot read ${file}: ${(error as Error).message}`);
   }

@@ -45,6 +45,7 @@ export async function replayFiles(planFile: string, options: ReplayOptions): Pro
     await inFile(file, () =>
       readEventFile(file, plan.sources[source], {
         accept: (event) => replay.add(source, event),
+        warn: (message) => console.error(`${file}: ${message}`),
         reject: (place, reason) => {
           if (++unreadCount <= MAX_REASONS_SHOWN) console.error(`${file}: ${place}: ${reason}`);
         },

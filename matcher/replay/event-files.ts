@@ -16,6 +16,7 @@ export interface FileSink {
   accept(event: DecodedEvent): void;
   /** `place` is such as "line 7". */
   reject(place: string, reason: string): void;
+  warn(message: string): void;
 }
 
 const NEWLINE = 10;
@@ -27,6 +28,10 @@ const QUOTE = 34;
  */
 export async function readEventFile(path: string, source: Source, sink: FileSink): Promise<void> {
   const head = await headOf(path);
+  // An array over many lines is not lines of JSON, though a few of them may look like events.
+  if (/^\s*\[\s*\{/.test(String(head)) && !isJson(String(head).trim().split('\n')[0])) {
+    throw new InputError('the file is one JSON array: write it as JSON Lines, with one object on each line');
+  }
   if (/\.(jsonl|ndjson)(\.gz)?$/i.test(path) || String(head).trimStart().startsWith('{')) {
     const columns = source.envelope === undefined ? undefined : source.columns;
     return readRecords(path, { ...source, format: 'json', columns }, sink);
@@ -50,6 +55,14 @@ async function headOf(path: string): Promise<Buffer> {
     // The table reader takes a folder of parts, and says what is wrong with anything else.
   }
   return Buffer.alloc(0);
+}
+
+function isJson(text: string): boolean {
+  try {
+    return JSON.parse(text) !== undefined;
+  } catch {
+    return false;
+  }
 }
 
 function isOwnLines(head: Buffer, source: Source): boolean {

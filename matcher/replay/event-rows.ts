@@ -18,6 +18,11 @@ export async function readRows(table: Table, source: Source, sink: FileSink): Pr
   const { subject, time, cell = [], lon = [], lat = [], fields } = source;
   const names = [...new Set([subject, time, cell, lon, lat, Object.keys(fields)].flat())];
   const columns = table.columns.map((column) => columnReader(table, column, names, source));
+  const found = table.columns.map((column) => column.toLowerCase());
+  for (const field of Object.keys(fields)) {
+    const isIn = (column: string): boolean => `${field.toLowerCase()}.`.startsWith(`${column}.`);
+    if (!found.some(isIn)) sink.warn(`no column is named "${field}", so no event has that field`);
+  }
   const subjectColumn = table.columns.indexOf(subject);
   const readEvent = compileEventReader(source);
 

@@ -1,6 +1,6 @@
 import { InputError } from '../input-error.ts';
 import type { RecordFormat } from '../model/source-format.ts';
-import { type Charset, notTextIn, type Part, refusedPart, splitLines } from './part.ts';
+import { type Charset, lineEndOf, notTextIn, type Part, refusedPart, splitLines } from './part.ts';
 
 /** How far a quoted value may run. It bounds what a stray quote costs. */
 export const MAX_ROW_LINES = 100;
@@ -9,7 +9,7 @@ const HIVE_NULL = '\\N';
 /** Undefined for an empty value, unless it was quoted. */
 type Cell = string | undefined;
 
-/** Splits one row as RFC 4180 does. `nextLine` is asked only while a quote is open. */
+/** Splits one row as RFC 4180 does. While a quote is open, `nextLine` gives a line end and the line after it. */
 function splitQuoted(line: string, delimiter: string, nextLine: () => string | undefined): Cell[] {
   const cells: Cell[] = [];
   let text = line;
@@ -33,7 +33,7 @@ function splitQuoted(line: string, delimiter: string, nextLine: () => string | u
       if (quote < 0) {
         const next = nextLine();
         if (next === undefined) throw new InputError('it opens a quote that is never closed');
-        value += `${text.slice(at)}\n`;
+        value += text.slice(at);
         [text, at] = [next, 0];
       } else {
         value += text.slice(at, quote);
@@ -79,10 +79,12 @@ export function compileDelimitedParts(format: RecordFormat): (bytes: Buffer, cha
   return (bytes, charset) => {
     const lines = splitLines(bytes);
     const texts = lines.map(charset.decode);
+    const lineEnd = lineEndOf(bytes);
     const parts: Part[] = [];
     for (let first = 0; first < lines.length; first++) {
       let last = first;
-      const nextLine = (): string | undefined => (++last - first < MAX_ROW_LINES ? texts[last] : undefined);
+      const nextLine = (): string | undefined =>
+        ++last - first < MAX_ROW_LINES && texts[last] !== undefined ? lineEnd + texts[last] : undefined;
       try {
         const text = texts[first];
         if (text === undefined) throw new InputError(notTextIn(charset));

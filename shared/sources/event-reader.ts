@@ -52,7 +52,7 @@ function timeReader({ time: name, timeFormat, timeZone }: Source): (document: ob
     try {
       return parse(written);
     } catch (error) {
-      throw error instanceof InputError ? badValue(name, value, error.message) : error;
+      throw error instanceof InputError ? badValue(name, value, `${error.message} (see timeFormat)`) : error;
     }
   };
 }

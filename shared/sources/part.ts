@@ -1,7 +1,6 @@
 import { InputError } from '../input-error.ts';
 
 export const MAX_RECORD_PARTS = 100_000;
-const LF = 10;
 
 /** What should be one event of a record: a line, an item of an array, or the whole. */
 export interface Part {
@@ -43,11 +42,15 @@ export function expand<Outer extends Pick<Part, 'line'>>(
   });
 }
 
-/** Views of the same bytes, without their line feeds. */
+/** Lines end at LF, or at CR in text that has no LF. */
+export const lineEndOf = (bytes: Buffer): string => (bytes.includes(10) ? '\n' : '\r');
+
+/** Views of the same bytes, without their line ends. */
 export function splitLines(bytes: Buffer): Buffer[] {
+  const lineEnd = lineEndOf(bytes).charCodeAt(0);
   const lines: Buffer[] = [];
   for (let start = 0; start < bytes.length; ) {
-    const found = bytes.indexOf(LF, start);
+    const found = bytes.indexOf(lineEnd, start);
     const end = found < 0 ? bytes.length : found;
     checkPartCount(lines.push(bytes.subarray(start, end)));
     start = end + 1;

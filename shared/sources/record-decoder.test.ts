@@ -14,6 +14,7 @@ const notesOf = ({ events }) => events.map(({ fields }) => fields.note);
 describe('JSON', () => {
   test.each([
     ['lines', `\ufeff${line('a')}\r\n\r\n${line('b')}\n`],
+    ['lines that end in CR', `${line('a')}\r${line('b')}\r`],
     ['an array', `[${line('a')}, ${line('b')}]`],
     [
       'an indented array',
@@ -80,6 +81,10 @@ describe('delimited text', () => {
     expect(notesOf(decodeWith({ ...DELIMITED, delimiter: '|', encoding: 'gb18030' }, record))).toEqual([
       '亅',
     ]);
+  });
+
+  test('may end its lines in CR', () => {
+    expect(notesOf(decodeWith(DELIMITED, 'a,1,"x\ry"\rb,1,z\r'))).toEqual(['x\ry', 'z']);
   });
 
   test('loses no neighbour to a stray quote or a short row', () => {

@@ -1,0 +1,66 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { subjectOf } from '../../shared/subject.ts';
+import { sourceWith } from '../../test/support/decoding.ts';
+import { readEventFile } from './event-files.ts';
+
+const folder = mkdtempSync(join(tmpdir(), 'weir-events-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+async function read(name, text, settings) {
+  const seen = [];
+  writeFileSync(join(folder, name), text);
+  await readEventFile(join(folder, name), sourceWith({ fields: { note: 'string' }, ...settings }), {
+    accept: ({ subject, fieldsJson }) => seen.push([subjectOf(subject), JSON.parse(fieldsJson).note]),
+    reject: (place, reason) => seen.push(`${place}: ${reason}`),
+    warn: (message) => seen.push(message),
+  });
+  return seen;
+}
+
+const DELIMITED = { format: 'delimited', delimiter: '||', columns: ['user', 'ts', 'note'] };
+const AVRO = { format: 'avro', schema: 'null' };
+const rows = [
+  { user: 'a', ts: 1, note: 'x\ny' },
+  { user: 'b', ts: 2, note: 'z' },
+];
+const lines = rows.map((row) => JSON.stringify(row));
+
+test.each([
+  ["a delimited feed's own lines", 'feed.txt', 'a||1||"x\ny"\nb||2||z', DELIMITED],
+  ['the same under a header', 'feed.txt', 'user||ts||note\na||1||"x\ny"\nb||2||z\n', DELIMITED],
+  ['CSV in another order, for a delimited source', 'e.csv', 'note,ts,user\n"x\ny",1,a\nz,2,b\n', DELIMITED],
+  ['JSON Lines, for a delimited source', 'e.jsonl', lines.join('\n'), DELIMITED],
+  ['JSON Lines, for an Avro source', 'e.jsonl', lines.join('\n'), AVRO],
+  ['JSON Lines that end in CR', 'e.jsonl', lines.join('\r'), {}],
+  [
+    'envelopes',
+    'e.jsonl',
+    JSON.stringify({ body: 'a||1||"x\ny"\nb||2||z' }),
+    { ...DELIMITED, envelope: 'body' },
+  ],
+])('reads %s', async (_, name, text, settings) => {
+  expect(await read(name, text, settings)).toEqual([
+    ['a', 'x\ny'],
+    ['b', 'z'],
+  ]);
+});
+
+test('names the line of a bad row, counting those inside quotes', async () => {
+  expect((await read('feed.txt', 'a||1||"x\ny"\nb||2\n', DELIMITED))[1]).toBe(
+    'line 3: it has 2 columns, not 3',
+  );
+});
+
+test('warns of a declared field that has no column', async () => {
+  expect(await read('e.csv', 'user,ts\na,1\n')).toEqual([
+    expect.stringContaining('"note"'),
+    ['a', undefined],
+  ]);
+});
+
+test('refuses one JSON array, rather than read its last line', async () => {
+  await expect(read('e.jsonl', `[\n${lines.join(',\n')}\n]`)).rejects.toThrow('one JSON array');
+});
