@@ -1,14 +1,16 @@
 /** A folder of parts travels as one tar, so that it is accepted whole or not at all. */
 import { createReadStream, createWriteStream } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { open, stat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { Readable } from 'node:stream';
+import { buffer as bytesIn } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { extract, pack } from 'tar-stream';
 import { InputError } from '../input-error.ts';
 import { quoted } from './table.ts';
 
 const MAGIC_OFFSET = 257;
+const END_MARK = Buffer.alloc(1024);
 const MAX_PARTS = 100_000;
 
 /** Markers and checksums, such as `_SUCCESS` and `.part-0.crc`, are not. */
@@ -41,6 +43,10 @@ export async function isPartsArchive(path: string): Promise<boolean> {
 
 /** Writes the archive's parts side by side in `folder`, and nothing anywhere else. */
 export async function unpackParts(path: string, folder: string, signal?: AbortSignal): Promise<void> {
+  // Without this, a tar that was cut between two parts would pass for a smaller table.
+  const start = Math.max(0, (await stat(path)).size - END_MARK.length);
+  if (!END_MARK.equals(await bytesIn(createReadStream(path, { start }))))
+    throw new InputError('the tar is cut short');
   const entries = extract();
   pipeline(createReadStream(path), entries).catch(() => {});
   const names = new Set<string>();

@@ -400,14 +400,15 @@ describe('faults', () => {
   });
 });
 
-test('a replaced version stays until every shard has checkpointed past it', async () => {
+test('the version before the previous one stays until every shard has checkpointed past it', async () => {
   startLoader();
   await settled(await uploadValue('swept', 1));
   await settled(await uploadValue('swept', 2));
+  await settled(await uploadValue('swept', 3));
   await stopLoaders();
   const change = await lastChangeNumber(db);
-  const [old, current] = await published('tag-set', 'swept');
-  const waiting = await uploadValue('swept', 3);
+  const [old, previous, current] = await published('tag-set', 'swept');
+  const waiting = await uploadValue('swept', 4);
   await store.put('uploads/orphan', Buffer.from('x'));
   for (const key of await keysIn('uploads')) utimesSync(join(servers.env.WEIR_STORAGE, key), 0, 0);
   await store.put('uploads/arriving', Buffer.from('x'));
@@ -417,6 +418,7 @@ test('a replaced version stays until every shard has checkpointed past it', asyn
   expect(await tagIn(old, '1', 'swept')).toBe(1);
   await sweepStorage(db, store, change);
   expect(await keysIn(old.directory)).toEqual([]);
-  expect(await tagIn(current, '1', 'swept')).toBe(2);
+  expect(await tagIn(previous, '1', 'swept')).toBe(2);
+  expect(await tagIn(current, '1', 'swept')).toBe(3);
   expect((await keysIn('uploads')).sort()).toEqual(['uploads/arriving', `uploads/${waiting}`].sort());
 });
