@@ -15,13 +15,20 @@ export const FULL_SIZE = {
   meanGapSeconds: 720,
 };
 
+/** A smaller or larger world, in which each subject behaves the same. */
+export function scaled(scale) {
+  const counts = ['subjects', 'cells', 'fences', 'subscribers', 'subscriptions', 'events'];
+  const entries = counts.map((name) => [name, Math.max(2, Math.round(FULL_SIZE[name] * scale))]);
+  return { ...FULL_SIZE, ...Object.fromEntries(entries) };
+}
+
 const FENCES_OVER_EACH_CELL = 3;
 const CELL_CHANGE_SHARE = 0.3;
 const MAX_DISORDER_MS = 2000;
 const START_MS = Date.UTC(2026, 4, 1);
 const GRID = { west: 120, south: 30, stepDegrees: 0.005 };
-const RATS = ['4G', '4G', '4G', '5G', '5G', '5G', '5G', '3G'];
-const TYPES = ['update', 'service', 'paging', 'attach'];
+export const RATS = ['4G', '4G', '4G', '5G', '5G', '5G', '5G', '3G'];
+export const TYPES = ['update', 'service', 'paging', 'attach'];
 /** Filters that pass this share, on one subscription-fence pair for each fence, give 1.5 matches per 100 events. */
 const PASS_RATE_AT_ONE_PAIR_A_FENCE = 0.035;
 
@@ -141,8 +148,11 @@ export function subscriptions(size) {
   });
 }
 
-/** In the order produced. Each is keyed by its cell, and up to 2 s older than the newest before it. */
-export function* events(size) {
+/**
+ * In the order produced. Each is keyed by its cell, and up to 2 s older than the newest before it.
+ * Given a `clock`, they are dated by it rather than by the workload's own pace.
+ */
+export function* events(size, clock?) {
   const random = seeded(size.seed + 2);
   const width = gridWidth(size);
   const cellOf = Int32Array.from({ length: size.subjects }, () => random.below(size.cells));
@@ -153,10 +163,10 @@ export function* events(size) {
     if (random.chance(CELL_CHANGE_SHARE))
       cellOf[subject] = (cellOf[subject] + random.pick(steps) + size.cells) % size.cells;
     const cell = cellId(cellOf[subject]);
-    const ts = START_MS + Math.floor(index * stepMs) - random.below(MAX_DISORDER_MS + 1);
+    const ts = (clock?.() ?? START_MS + Math.floor(index * stepMs)) - random.below(MAX_DISORDER_MS + 1);
     const value =
       `{"msisdn":"${subjectId(subject)}","imsi":"${460_000_000_000_000 + subject}","imei":"${860_000_000_000_000 + subject * 13}",` +
       `"ts":${ts},"cell":"${cell}","rat":"${random.pick(RATS)}","type":"${random.pick(TYPES)}","rsrp":${-70 - random.below(50)}}`;
-    yield { partition: mix32(cellOf[subject]) % size.partitions, key: cell, value, ts };
+    yield { partition: mix32(cellOf[subject]) % size.partitions, key: cell, value, ts, subject };
   }
 }

@@ -1,0 +1,151 @@
+/** One stack, and what the parts share on it. Everything is made when it is first needed, and only once. */
+import { createWriteStream, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { pathToFileURL } from 'node:url';
+import { startStack } from '../../support/stack.ts';
+import { startFlink, startFloor } from './peers.ts';
+import { requireSameMatches, Topics } from './topics.ts';
+import { runWeir, warmWeir } from './weir-run.ts';
+import { ruleSet, WeirSetup } from './weir-setup.ts';
+import { tagsCsv } from './workload.ts';
+
+const MAX_WARM_UP_EVENTS = 1_500_000;
+const PROBE = pathToFileURL(join(import.meta.dirname, 'memory-probe.mjs'));
+
+export class Bench {
+  #made = new Map();
+  #closers = [];
+  #firstMatches = new Map();
+  #weirRuns = [];
+  #taggedSubjects = 0;
+  #warmFor = 0;
+
+  constructor({ size, rounds, report }) {
+    Object.assign(this, { size, rounds, report });
+  }
+
+  async open() {
+    this.directory = mkdtempSync(join(tmpdir(), 'weir-bench-'));
+    this.onClose(() => rmSync(this.directory, { recursive: true, force: true }));
+    const env = {
+      NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --import=${PROBE}`,
+      BENCH_PROBE_DIRECTORY: this.directory,
+    };
+    this.stack = await this.#step('Starting the stack', () => startStack({ env }));
+    this.onClose(() => this.stack.stop());
+    this.topics = new Topics(this.stack);
+    this.onClose(() => this.topics.close());
+    this.setup = new WeirSetup(this.stack, this.topics);
+    await this.#step('Creating cells, subscribers and fences', () => this.setup.installWorld(this.size));
+  }
+
+  onClose(close) {
+    this.#closers.push(close);
+  }
+
+  async close() {
+    while (this.#closers.length > 0) await this.#closers.pop()();
+  }
+
+  feed(size = this.size) {
+    const topic = `events-${size.events}-of-${size.subjects}`;
+    return this.#once(`Producing ${topic}`, () => this.topics.produce(topic, size));
+  }
+
+  /** Every contender first runs over this, uncounted, in the process that is then measured. */
+  warmUpFeed() {
+    return this.feed({ ...this.size, events: Math.min(this.size.events, MAX_WARM_UP_EVENTS) });
+  }
+
+  tagsFile(size = this.size) {
+    const file = join(this.directory, `tags-${size.subjects}.csv`);
+    return this.#once(`Writing the tags of ${size.subjects} subjects`, async () => {
+      await pipeline(tagsCsv(size), createWriteStream(file));
+      return file;
+    });
+  }
+
+  /** Gives Weir this size's tags and rules, and returns the rules. */
+  async prepareWeir(size = this.size) {
+    await this.setup.signIn();
+    if (this.#taggedSubjects !== size.subjects) {
+      const file = await this.tagsFile(size);
+      await this.#step(`Loading the tags of ${size.subjects} subjects`, () => this.setup.loadTags(file));
+      this.#taggedSubjects = size.subjects;
+    }
+    return this.#once(`Creating ${size.subscriptions} subscriptions`, async () => {
+      const set = ruleSet(`s${size.subscriptions}`, size);
+      await this.setup.installRules(set);
+      return set;
+    });
+  }
+
+  /** One measured run of Weir, on the workload with `changes` to its size. */
+  async weir(name, { changes, matchers = 2, ...options } = {}) {
+    const size = { ...this.size, ...changes };
+    const [set, feed] = [await this.prepareWeir(size), await this.feed(size)];
+    // A change of matchers moves shards, which the warm-up waits out.
+    if (this.#warmFor !== matchers) {
+      const warmUp = await this.warmUpFeed();
+      await this.#step('Warming Weir up', () => warmWeir(this, set, warmUp));
+      this.#warmFor = matchers;
+    }
+    return this.#checked(name, size, await runWeir(this, set, feed, options));
+  }
+
+  /** The plain run that the parts compare with. */
+  async baseline(round) {
+    this.#weirRuns[round] ??= await this.weir('Weir', { probesMemory: true });
+    return this.#weirRuns[round];
+  }
+
+  async floor() {
+    const [feed, warmUp] = [await this.feed(), await this.warmUpFeed()];
+    const run = await this.#once('Warming the floor up', () => warmed(startFloor(this), warmUp));
+    return this.#checked('the floor', this.size, await run(feed));
+  }
+
+  async flink(backend) {
+    const [feed, warmUp] = [await this.feed(), await this.warmUpFeed()];
+    const world = { set: await this.prepareWeir(), tagsFile: await this.tagsFile() };
+    const run = await this.#once(`Warming Flink (${backend}) up`, async () =>
+      warmed(await startFlink(this, backend, world), warmUp),
+    );
+    return this.#checked(`Flink (${backend})`, this.size, await run(feed));
+  }
+
+  /** The matches of the first run at this size, which every later one must equal. */
+  matchesAt(size) {
+    return this.#firstMatches.get(JSON.stringify(size));
+  }
+
+  #checked(name, size, { matches, ...run }) {
+    const rate = Math.round(run.events / run.cpuSeconds);
+    this.report(
+      `${name}: ${rate} events a CPU-second, ${run.cpuSeconds.toFixed(1)} CPU s, ${run.wallSeconds.toFixed(1)} s`,
+    );
+    if (matches === undefined) return run;
+    if (!this.matchesAt(size)) this.#firstMatches.set(JSON.stringify(size), { name, matches });
+    requireSameMatches(this.matchesAt(size), { name, matches });
+    return { ...run, matchCount: matches.size };
+  }
+
+  #once(what, make) {
+    if (!this.#made.has(what)) this.#made.set(what, this.#step(what, make));
+    return this.#made.get(what);
+  }
+
+  async #step(what, work) {
+    const startMs = performance.now();
+    const result = await work();
+    this.report(`${what} took ${((performance.now() - startMs) / 1000).toFixed(1)} s`);
+    return result;
+  }
+}
+
+async function warmed(run, feed) {
+  await run(feed);
+  return run;
+}

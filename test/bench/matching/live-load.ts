@@ -1,0 +1,117 @@
+/** Weir under a steady feed that is dated by the wall clock. */
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { untilStalled } from './weir-run.ts';
+import { outputTopics, ruleSet } from './weir-setup.ts';
+import { events } from './workload.ts';
+
+const LATENESS_MS = 5000;
+const TICK_MS = 10;
+/** The clock starts a lateness after the feed, and the first timers a few seconds after that. */
+const LEAD_IN_MS = 10_000;
+const ACTIVATIONS_A_SECOND = 5;
+
+/** Produces at a steady rate for as long as `work` takes, and adds what was achieved to its answer. */
+async function underLoad(bench, set, eventsPerSecond, work) {
+  const { topics, setup, size } = bench;
+  const topic = `live-${Date.now()}`;
+  await topics.admin.ensureTopic({ name: topic, partitions: size.partitions });
+  const source = await setup.openSource(set, topic);
+  await source.start();
+
+  const stream = events({ ...size, events: Infinity }, Date.now);
+  const startMs = Date.now();
+  let [sent, isOver] = [0, false];
+  const produce = async () => {
+    while (!isOver) {
+      const owed = Math.floor(((Date.now() - startMs) * eventsPerSecond) / 1000) - sent;
+      // A feed that has fallen behind catches up in small steps, so that events leave soon after they are dated.
+      const count = Math.min(owed, Math.ceil((5 * TICK_MS * eventsPerSecond) / 1000));
+      const batch = Array.from({ length: count }, () => stream.next().value);
+      await Promise.all([topics.append(topic, batch), count < owed ? nextTurn() : sleep(TICK_MS)]);
+      sent += count;
+    }
+    return (1000 * sent) / (Date.now() - startMs);
+  };
+  const measure = () =>
+    sleep(LEAD_IN_MS)
+      .then(work)
+      .finally(() => {
+        isOver = true;
+      });
+  const [result, achievedPerSecond] = await Promise.all([measure(), produce()]);
+  const { late } = await untilStalled(source, sent);
+  return { ...result, eventsPerSecond, achievedPerSecond, late };
+}
+
+/** Rules like the set's own, under other ids. `count` sets how narrow their filters are. */
+export function extraRules(set, label, size, count) {
+  return ruleSet(set.name, { ...size, subscriptions: count }).rules.map((rule, index) => ({
+    ...rule,
+    body: { ...rule.body, id: `${label}-${index}` },
+  }));
+}
+
+/**
+ * How long after its `time` and the lateness each match is read, by what fired it. The workload's dwells take
+ * minutes, so dwells of 2 to 4 s are added over every fence. No grace or silence ends in so short a run.
+ */
+export async function measureLatency(bench, eventsPerSecond, seconds) {
+  const { topics, setup, size } = bench;
+  const set = await bench.prepareWeir();
+  const quick = extraRules(set, 'quick', size, size.subscribers).map(({ subscriber, body }, index) => {
+    const params = { fences: body.params.fences, seconds: 2 + (index % 3) };
+    return {
+      subscriber,
+      body: { ...body, scenario: `${set.name}-area-dwell`, channel: 'area-dwell', params },
+    };
+  });
+  // Narrowed to a quarter, which keeps the match rate near the workload's.
+  for (const rule of quick) rule.body.filter.event = { ...rule.body.filter.event, type: ['attach'] };
+  for (const rule of quick) await setup.subscribe(rule);
+
+  const result = await underLoad(bench, set, eventsPerSecond, async () => {
+    const delaysMs = { event: [], timer: [] };
+    const positions = await topics.ends(outputTopics('weir', [...set.rules, ...quick]));
+    await topics.followFrom(positions, AbortSignal.timeout(1000 * seconds), (record) => {
+      const { time, type, data } = JSON.parse(String(record.value()));
+      const isByEvent = type.endsWith('enter') || data.visit.lastSeenAt === time;
+      delaysMs[isByEvent ? 'event' : 'timer'].push(Date.now() - Date.parse(time) - LATENESS_MS);
+    });
+    return { delaysMs };
+  });
+  await setup.unsubscribe(quick);
+  return result;
+}
+
+/** Calls `act` for each item at a steady pace, without waiting for the last answer, until `signal` aborts. */
+export async function paced(items, perSecond, act, signal?) {
+  const calls = [];
+  const startMs = Date.now();
+  for (const [index, item] of items.entries()) {
+    await sleep(Math.max(0, startMs + (1000 * index) / perSecond - Date.now()));
+    if (signal?.aborted) break;
+    calls.push(act(item));
+    // Its failure is thrown below.
+    calls.at(-1).catch(() => {});
+  }
+  return Promise.all(calls);
+}
+
+/** From sending each POST until a GET says `active`. */
+export async function measureActivation(bench, eventsPerSecond, seconds) {
+  const { setup, size } = bench;
+  const set = await bench.prepareWeir();
+  const count = ACTIVATIONS_A_SECOND * seconds;
+  const rules = extraRules(set, 'activated', size, Math.max(count, size.subscriptions)).slice(0, count);
+  const activate = async (rule) => {
+    const startMs = performance.now();
+    await setup.subscribe(rule);
+    await setup.untilActive(rule);
+    return performance.now() - startMs;
+  };
+  const result = await underLoad(bench, set, eventsPerSecond, async () => ({
+    delaysMs: await paced(rules, ACTIVATIONS_A_SECOND, activate),
+  }));
+  await setup.unsubscribe(rules);
+  return result;
+}

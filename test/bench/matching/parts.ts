@@ -1,0 +1,201 @@
+/** Each part gives rows for the table of targets, and the runs behind them. They run in this order. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { extraRules, measureActivation, measureLatency, paced } from './live-load.ts';
+import { median, percentile, startMeter } from './meter.ts';
+import { figure, row } from './table.ts';
+import { untilCheckpointed } from './weir-run.ts';
+
+const LIVE_SECONDS = 20;
+const IDLE_SECONDS = 15;
+const HOLIDAY_PER_SECOND = 1000 / 60;
+const MAX_HOLIDAY_RULES = 5000;
+
+async function eachRound({ rounds }, run) {
+  const results = [];
+  for (let round = 0; round < rounds; round++) results.push(await run(round));
+  return results;
+}
+
+const baselines = (bench) => eachRound(bench, (round) => bench.baseline(round));
+
+/** The contenders take turns, so that a slow spell of the machine falls on all of them. */
+async function besideWeir(bench, contenders) {
+  const runs = { Weir: [] };
+  await eachRound(bench, async (round) => {
+    runs.Weir.push(await bench.baseline(round));
+    for (const [name, run] of Object.entries(contenders)) runs[name] = [...(runs[name] ?? []), await run()];
+  });
+  return runs;
+}
+
+const ratios = (runs, others, key = 'cpuSeconds') => runs.map((run, round) => run[key] / others[round][key]);
+
+const halfTopRate = async (bench) => median((await baselines(bench)).map((run) => run.eventsPerSecond)) / 2;
+
+function loadRows(what, loads) {
+  const of = (measure) => loads.map(measure);
+  return [
+    row(
+      `${what}: events fed a second, of ${figure(loads[0].eventsPerSecond)} meant`,
+      of((load) => load.achievedPerSecond),
+      '',
+    ),
+    row(
+      `${what}: late events`,
+      of((load) => load.late),
+      '',
+    ),
+  ];
+}
+
+export const PARTS = {
+  async flink(bench) {
+    const runs = await besideWeir(bench, {
+      'Flink, RocksDB': () => bench.flink('rocksdb'),
+      'Flink, heap': () => bench.flink('hashmap'),
+    });
+    const measure = 'events a CPU-second, against Flink with';
+    const rows = [
+      row(`${measure} RocksDB`, ratios(runs['Flink, RocksDB'], runs.Weir), '×', 'at least', 3),
+      row(`${measure} heap state`, ratios(runs['Flink, heap'], runs.Weir), '×', 'over', 1),
+    ];
+    return { rows, runs };
+  },
+
+  async floor(bench) {
+    const runs = await besideWeir(bench, { floor: () => bench.floor() });
+    return {
+      rows: [row('CPU an event, against the floor', ratios(runs.Weir, runs.floor), '×', 'at most', 1.5)],
+      runs,
+    };
+  },
+
+  async log(bench) {
+    const [Weir, feed] = [await baselines(bench), await bench.feed()];
+    const fewer = (total, key) => Weir.map(({ shardLog }) => total / shardLog[key]);
+    const rows = [
+      row('shard log against the source: fewer records', fewer(feed.count, 'records'), '×', 'at least', 10),
+      row('shard log against the source: fewer bytes', fewer(feed.bytes, 'bytes'), '×', 'at least', 5),
+    ];
+    return { rows, runs: { Weir } };
+  },
+
+  /** The matchers hold the rules and the state of a whole run, and the source is read but has nothing new. */
+  async idle(bench) {
+    await bench.baseline(0);
+    await untilCheckpointed(bench.topics);
+    const shares = await eachRound(bench, async () => {
+      const meter = startMeter(bench.stack.info().pids.matcher);
+      await sleep(1000 * IDLE_SECONDS);
+      const { cpuSecondsEach, wallSeconds } = meter();
+      return (100 * Math.max(...cpuSecondsEach)) / wallSeconds;
+    });
+    return { rows: [row('the busier matcher with no traffic, of a core', shares, '%', 'under', 2)] };
+  },
+
+  async latency(bench) {
+    const rate = await halfTopRate(bench);
+    const loads = await eachRound(bench, () => measureLatency(bench, rate, LIVE_SECONDS));
+    const rowsOf = (cause) => {
+      const at = (share) => loads.map(({ delaysMs }) => percentile(delaysMs[cause], share));
+      const measure = `produced to consumed, beyond the lateness, fired by ${cause}s`;
+      const count = figure(median(loads.map(({ delaysMs }) => delaysMs[cause].length)));
+      return [
+        row(`${measure}: p99 of ${count}`, at(0.99), ' ms', 'under', 500),
+        row(`${measure}: p50`, at(0.5), ' ms'),
+      ];
+    };
+    return { rows: [...rowsOf('event'), ...rowsOf('timer'), ...loadRows('latency', loads)] };
+  },
+
+  async activation(bench) {
+    const rate = await halfTopRate(bench);
+    const loads = await eachRound(bench, () => measureActivation(bench, rate, LIVE_SECONDS));
+    const at = (share) => loads.map(({ delaysMs }) => percentile(delaysMs, share));
+    const rows = [
+      row(`POST to active, under load: p99 of ${loads[0].delaysMs.length}`, at(0.99), ' ms', 'under', 1000),
+      row('POST to active, under load: p50', at(0.5), ' ms'),
+    ];
+    return { rows: [...rows, ...loadRows('activation', loads)] };
+  },
+
+  /** Subscriptions arrive at 1,000 a minute for as long as the events flow, be that more or less than a minute. */
+  async holiday(bench) {
+    const { setup, size } = bench;
+    const set = await bench.prepareWeir();
+    const rules = extraRules(set, 'holiday', size, Math.max(MAX_HOLIDAY_RULES, size.subscriptions));
+    const holiday = async () => {
+      let created = [];
+      const beside = async (flowing) => {
+        created = await paced(rules, HOLIDAY_PER_SECOND, (rule) => setup.subscribe(rule), flowing);
+      };
+      const run = await bench.weir('Weir, on a holiday', { beside });
+      await setup.unsubscribe(rules.slice(0, created.length));
+      return { ...run, created: created.length };
+    };
+    const runs = await besideWeir(bench, { 'Weir, on a holiday': holiday });
+    const busy = runs['Weir, on a holiday'];
+    const falls = ratios(busy, runs.Weir, 'eventsPerSecond').map((ratio) => 100 * (1 - ratio));
+    const rows = [
+      row('fall in throughput at 1,000 new subscriptions a minute', falls, '%', 'under', 20),
+      row(
+        'holiday: subscriptions created',
+        busy.map(({ created }) => created),
+        '',
+      ),
+    ];
+    return { rows, runs };
+  },
+
+  /** The stack restarts a matcher that dies, so the second is frozen instead, and its work moves to the first. */
+  async scaling(bench) {
+    const Weir = await baselines(bench);
+    const [, second] = bench.stack.info().pids.matcher;
+    const thaw = () => process.kill(second, 'SIGCONT');
+    process.kill(second, 'SIGSTOP');
+    const alone = await eachRound(bench, () => bench.weir('Weir, one matcher', { matchers: 1 })).finally(
+      thaw,
+    );
+    const rows = [
+      row('two matchers against one: throughput', ratios(Weir, alone, 'eventsPerSecond'), '×'),
+      row('two matchers against one: CPU an event', ratios(Weir, alone), '×'),
+    ];
+    return { rows, runs: { Weir, 'Weir, one matcher': alone } };
+  },
+
+  async subjects(bench) {
+    const { size } = bench;
+    const Weir = await baselines(bench);
+    const changes = { subjects: 10 * size.subjects };
+    const name = `Weir, ${figure(changes.subjects)} subjects`;
+    const many = await eachRound(bench, () => bench.weir(name, { changes, probesMemory: true }));
+    const stateRow = (runs, { subjectsSeen }) => {
+      const bytes = runs.map(({ stateBytes }) => stateBytes / subjectsSeen);
+      return row(`state a subject, with ${figure(subjectsSeen)} seen`, bytes, ' bytes', 'under', 150);
+    };
+    const measure = `CPU an event, ${figure(changes.subjects)} subjects against ${figure(size.subjects)}`;
+    const rows = [
+      row(measure, ratios(many, Weir), '×', 'at most', 1.5),
+      stateRow(Weir, await bench.feed()),
+      stateRow(many, await bench.feed({ ...size, ...changes })),
+    ];
+    return { rows, runs: { Weir, [name]: many } };
+  },
+
+  /** Last, since the largest set of rules stays in the matchers' memory. */
+  async rules(bench) {
+    const { subscriptions: usual, subscribers } = bench.size;
+    // A subscription's fences must all be its subscriber's, so there are no fewer of them than subscribers.
+    const [few, many] = [Math.min(usual, subscribers), 10 * usual];
+    const nameOf = (count) => `Weir, ${figure(count)} subscriptions`;
+    const runsWith = (subscriptions) =>
+      eachRound(bench, () => bench.weir(nameOf(subscriptions), { changes: { subscriptions } }));
+    const [Weir, withFew, withMany] = [await baselines(bench), await runsWith(few), await runsWith(many)];
+    const measure = (count, other) => `CPU an event, ${figure(count)} subscriptions against ${figure(other)}`;
+    const rows = [
+      row(measure(usual, few), ratios(Weir, withFew), '×', 'at most', 1.3),
+      row(measure(many, usual), ratios(withMany, Weir), '×', 'at most', 1.3),
+    ];
+    return { rows, runs: { Weir, [nameOf(few)]: withFew, [nameOf(many)]: withMany } };
+  },
+};

@@ -1,0 +1,146 @@
+/** Weir as a contender: one pass over a topic that is already full. */
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { decodeHead, HEAD_KEY } from '../../../matcher/runtime/checkpoint-format.ts';
+import { decodeStatusRecord } from '../../../shared/status/status-record.ts';
+import { TOPICS } from '../../../shared/topics.ts';
+import { startMeter, sum, until } from './meter.ts';
+import { outputTopics } from './weir-setup.ts';
+
+const RUN_LIMIT_MS = 1_800_000;
+/** The newest events wait out the lateness on the wall clock, which says nothing about speed. */
+const TIMED_SHARE = 0.98;
+const QUIET_SHARE_OF_A_CORE = 0.25;
+
+/**
+ * The CPU is counted from un-pausing the source until it has stalled with every event counted, each shard has
+ * checkpointed all its log, and no match is held. `beside`, if given, runs while the events flow.
+ */
+export async function runWeir(bench, set, feed, { beside, probesMemory } = {}) {
+  const { setup, topics } = bench;
+  const source = await setup.openSource(set, feed.topic);
+  const { matcher, kafka, gateway, postgres, redis } = bench.stack.info().pids;
+  await untilQuiet(matcher);
+  const outputs = await topics.ends(outputTopics('weir', set.rules));
+  const statusStart = await topics.ends([TOPICS.status]);
+  const log = await watchShardLog(topics);
+  const bytesBefore = probesMemory && (await bytesInUse(bench, matcher));
+
+  const meter = startMeter(matcher, { broker: kafka, gateway, postgres, redis });
+  const startMs = performance.now();
+  await source.start();
+  const flowing = new AbortController();
+  const untilCounted = async () => {
+    const hasCounted = async () => {
+      log.sample();
+      return (await source.status()).counts.events >= TIMED_SHARE * feed.count;
+    };
+    await until('the events are counted', hasCounted, { limitMs: RUN_LIMIT_MS }).finally(() =>
+      flowing.abort(),
+    );
+    return (performance.now() - startMs) / 1000;
+  };
+  const [flowSeconds] = await Promise.all([untilCounted(), beside?.(flowing.signal)]);
+  await untilStalled(source, feed.count);
+  await untilCheckpointed(topics);
+  await untilNothingHeld(topics, statusStart);
+  const use = meter();
+
+  return {
+    ...use,
+    events: feed.count,
+    eventsPerSecond: (TIMED_SHARE * feed.count) / flowSeconds,
+    shardLog: await log.written(),
+    stateBytes: probesMemory ? (await bytesInUse(bench, matcher)) - bytesBefore : undefined,
+    matches: await topics.matchesFrom(outputs, ({ data }) =>
+      data.subscription.startsWith(`${set.name}-rule-`),
+    ),
+  };
+}
+
+export async function warmWeir({ setup }, set, feed) {
+  const source = await setup.openSource(set, feed.topic);
+  await source.start();
+  await untilStalled(source, feed.count);
+}
+
+export async function untilStalled(source, count) {
+  const hasStalled = async () => {
+    const { stalled, counts } = await source.status();
+    return stalled && counts.events >= count && counts;
+  };
+  const counts = await until('the source has stalled', hasStalled, { limitMs: RUN_LIMIT_MS });
+  if (counts.events !== count) throw new Error(`Weir counted ${counts.events} of ${count} events`);
+  return counts;
+}
+
+/** So that taking in a change of rules is not charged to the events. */
+async function untilQuiet(pids) {
+  await until('the matchers are quiet', async () => {
+    const meter = startMeter(pids);
+    await sleep(500);
+    const { cpuSeconds, wallSeconds } = meter();
+    return cpuSeconds < QUIET_SHARE_OF_A_CORE * wallSeconds;
+  });
+}
+
+export async function untilCheckpointed(topics) {
+  const behind = new Map(
+    (await topics.ends([TOPICS.shardLog])).map(({ partition, offset }) => [partition, offset]),
+  );
+  const lookedAt = new Map();
+  const isCovered = async () => {
+    for (const { topic, partition, offset } of await topics.ends([TOPICS.changelog])) {
+      if (!behind.has(partition) || lookedAt.get(partition) === offset) continue;
+      lookedAt.set(partition, offset);
+      // A checkpoint ends with its head, and then the transaction's marker.
+      await topics.readFrom([{ topic, partition, offset: Math.max(0, offset - 2) }], (record) => {
+        const isHead = String(record.key()) === HEAD_KEY;
+        if (isHead && decodeHead(record.value()).logOffset >= behind.get(partition)) behind.delete(partition);
+      });
+    }
+    return behind.size === 0;
+  };
+  await until('a checkpoint covers the end', isCovered);
+}
+
+/** A checkpoint leaves each match either delivered or held, and the shards report those held. */
+async function untilNothingHeld(topics, statusStart) {
+  await until('no match is held', async () => {
+    const held = new Map();
+    await topics.readFrom(statusStart, (record) => {
+      const status = record.value() && decodeStatusRecord(record.value());
+      if (status?.type === 'counts') held.set(String(record.key()), sum(status.rows.map((row) => row[3])));
+    });
+    return sum([...held.values()]) === 0;
+  });
+}
+
+/** The log is trimmed as it goes, so each of its files is remembered at the largest that it was seen. */
+async function watchShardLog(topics) {
+  const countRecords = async () => sum((await topics.ends([TOPICS.shardLog])).map(({ offset }) => offset));
+  const sizes = new Map();
+  const sample = () => {
+    for (const [file, bytes] of topics.segmentSizes(TOPICS.shardLog)) {
+      sizes.set(file, Math.max(bytes, sizes.get(file) ?? 0));
+    }
+    return sum([...sizes.values()]);
+  };
+  const [records, bytes] = [await countRecords(), sample()];
+  return {
+    sample,
+    written: async () => ({ records: (await countRecords()) - records, bytes: sample() - bytes }),
+  };
+}
+
+async function bytesInUse({ directory }, pids) {
+  const probe = async (pid) => {
+    const file = join(directory, `memory-${pid}`);
+    rmSync(file, { force: true });
+    process.kill(pid, 'SIGUSR2');
+    await until('a matcher has told its memory', () => existsSync(file));
+    return Number(readFileSync(file, 'utf8'));
+  };
+  return sum(await Promise.all(pids.map(probe)));
+}
