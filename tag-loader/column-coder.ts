@@ -3,6 +3,7 @@ import type { Json } from '../shared/json.ts';
 import { GrowingBytes } from '../shared/storage/growing-bytes.ts';
 import { viewAs } from '../shared/storage/sectioned-file.ts';
 import { bitsFor, packCodes } from '../shared/tags/packed-codes.ts';
+import { plainNumber, plainSpelling } from './cell-code.ts';
 import { type EncodedColumn, encodeNumbers, TextDictionary } from './encode-column.ts';
 import type { TagValues } from './tag-values.ts';
 
@@ -13,6 +14,8 @@ const MAX_SHARED_LISTS = 2 ** 19;
 export interface ColumnCoder {
   missing: number;
   ofCell(cell: string, tag: TagValues): number;
+  /** Of a cell that was coded as a plain number. */
+  ofPlain(code: number): number;
   /** Of a value in the version before. */
   ofValue(value: Json): number;
   /** Equal values may get two codes, but are shown alike. */
@@ -24,6 +27,7 @@ function numberCoder(): ColumnCoder {
   return {
     missing: Number.NaN,
     ofCell: (cell, tag) => tag.numberOf(cell),
+    ofPlain: plainNumber,
     ofValue: (value) => value as number,
     show: String,
     encode: encodeNumbers,
@@ -35,6 +39,7 @@ function textCoder(name: string): ColumnCoder {
   return {
     missing: 0,
     ofCell: (cell) => texts.codeOf(cell),
+    ofPlain: (code) => texts.codeOf(plainSpelling(code)),
     ofValue: (value) => texts.codeOf(value as string),
     show: (code) => JSON.stringify(texts.textOf(code)),
     encode: (codes) => texts.encode(new Uint32Array(codes)),
@@ -70,6 +75,7 @@ function listCoder(name: string, of: 'string' | 'number'): ColumnCoder {
     missing: 0,
     ofCell: (cell, tag) =>
       codeOf(tag.itemsOf(cell).map((item) => (of === 'number' ? tag.numberOf(item) : item))),
+    ofPlain: (code) => codeOf([of === 'number' ? plainNumber(code) : plainSpelling(code)]),
     ofValue: (value) => codeOf(value as Json[]),
     show(code) {
       const list = wordsOf(items).subarray(wordsOf(starts)[code - 1], wordsOf(starts)[code]);

@@ -69,7 +69,8 @@ function asDictionary(values: Float64Array): EncodedColumn | undefined {
 /** Takes the smallest encoding that gives every value back exactly. NaN is a missing tag. */
 export function encodeNumbers(values: Float64Array): EncodedColumn {
   const scaled = asScaled(values);
-  if (scaled?.encoding.kind === 'scaled' && scaled.encoding.bits <= 8) return scaled;
+  if (scaled?.encoding.kind === 'scaled' && scaled.encoding.bits <= bitsFor(MAX_NUMBER_ENTRIES - 1))
+    return scaled;
   let best: EncodedColumn = { encoding: { kind: 'doubles' }, arrays: [values] };
   for (const other of [scaled, asDictionary(values)]) if (other && sizeOf(other) < sizeOf(best)) best = other;
   return best;

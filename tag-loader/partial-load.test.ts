@@ -86,6 +86,64 @@ describe('lists', () => {
   });
 });
 
+describe('rows that take the shortcut', () => {
+  const cells = {
+    number: [
+      '0',
+      '7',
+      '12.50',
+      '0.5',
+      '0.0000001',
+      '99999999',
+      '123456789',
+      '1234567.8',
+      '12345678.9',
+      '-3',
+      '1.234',
+      ' 4',
+    ],
+    text: ['a', '"a"', ' a ', '"""a"', '"a,b;c"', '"a\nb"', 'a"b', '浙', '007', '1.', '.5', '1.2.3'],
+    blank: ['', '""', '\\N', '"\\N"', ' '],
+  };
+  const column = (...kinds) => fc.constantFrom(...kinds.flatMap((kind) => cells[kind]));
+  const outcome = (table) =>
+    build(table).then(async (set) => [set.tags, set.warnings, await contents(set)], String);
+
+  it('are read as all others are', async () => {
+    const row = fc.tuple(column('number', 'blank'), column('text', 'blank'), column('number', 'text'));
+    const lastLine = fc.constantFrom(
+      '',
+      '1,1,a',
+      '1,1,a,1,1',
+      '1,9,"a"x,1',
+      '1,9,"a',
+      'n,id,t,late',
+      '1,,a,1',
+      '7,100,a,7',
+    );
+    const property = fc.asyncProperty(
+      fc.array(row, { minLength: 20, maxLength: 40 }),
+      fc.constantFrom(',', ';'),
+      fc.constantFrom('\n', '\r\n'),
+      lastLine,
+      async (rows, delimiter, lineEnd, last) => {
+        // The shortcut knows only what earlier chunks held, so the rows come twice with a chunk between. The last
+        // column turns out to be text only in the end.
+        const lines = (first, isLate) => rows.map(([n, t, late], i) => [n, first + i, t, isLate ? late : 1]);
+        const filler = [['', 1, ' '.repeat(70_000), '']];
+        const body = [...lines(100, false), ...filler, ...lines(200, true), last.split(',')];
+        const write = (header) => [header, ...body].map((fields) => fields.join(delimiter)).join(lineEnd);
+        const header = ['n', 'id', 't', 'late'];
+        // An unnamed last column keeps every row off the shortcut.
+        const [taken, notTaken] = [await outcome(write(header)), await outcome(write([...header, '']))];
+        if (last === '1,1,a,1,1') expect(taken).toContain('has 5 fields');
+        else expect(taken).toEqual(notTaken);
+      },
+    );
+    await fc.assert(property, { seed: 1, numRuns: 60 });
+  });
+});
+
 describe('a partial load', () => {
   it('gives what the same edits give on plain objects', async () => {
     const values = {

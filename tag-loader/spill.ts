@@ -18,7 +18,8 @@ const OPEN_CELLS = 2 ** 24;
 const OPEN_TEXT_BYTES = 2 ** 26;
 const STRING_OVERHEAD_BYTES = 32;
 const MIN_BLOCK_ROWS = 16;
-const MAX_BLOCK_ROWS = 16_384;
+/** Not a power of two, at which a row's cells would all compete for one place in the processor's cache. */
+const MAX_BLOCK_ROWS = 16_400;
 /** Neighbouring columns are read back together up to this size, to keep reads few. */
 const READ_AHEAD_BYTES = 2 ** 25;
 
@@ -28,21 +29,26 @@ export interface Segment {
   bytes: Buffer;
 }
 
-function textsIn({ rows, bytes }: Segment, bytesPerRow: number): string[] {
-  return JSON.parse(bytes.toString('utf8', rows * bytesPerRow));
-}
-
-export function decodeKeys(segment: Segment): { keys: SubjectKey[]; places: Float64Array } {
+/** A key below zero stands for the next of `texts`. */
+export function decodeKeys(segment: Segment): { keys: Float64Array; texts: string[]; places: Float64Array } {
   const numbers = viewAs(Float64Array, segment.bytes.subarray(0, segment.rows * 16));
-  const texts = textsIn(segment, 16);
-  let next = 0;
-  const keys = Array.from(numbers.subarray(0, segment.rows), (key) => (key < 0 ? texts[next++] : key));
-  return { keys, places: numbers.subarray(segment.rows) };
+  const texts = JSON.parse(segment.bytes.toString('utf8', segment.rows * 16));
+  return { keys: numbers.subarray(0, segment.rows), texts, places: numbers.subarray(segment.rows) };
 }
 
-export function decodeCodes(segment: Segment): { codes: Uint16Array; literals: string[] } {
-  const codes = viewAs(Uint16Array, segment.bytes.subarray(0, segment.rows * 2));
-  return { codes, literals: textsIn(segment, 2) };
+/** Codes take 2 bytes each where all of a segment's fit. Its last byte says which. */
+function encodeCodes(codes: Uint32Array, literals: Buffer): Buffer[] {
+  let allBits = 0;
+  for (let i = 0; i < codes.length; i++) allBits |= codes[i];
+  const stored = allBits >>> 16 === 0 ? new Uint16Array(codes) : codes;
+  return [bytesOf(stored), literals, Buffer.of(stored.BYTES_PER_ELEMENT)];
+}
+
+export function decodeCodes({ rows, bytes }: Segment): { codes: Uint32Array; literals: string[] } {
+  const width = bytes[bytes.length - 1];
+  const stored = bytes.subarray(0, rows * width);
+  const codes = width === 2 ? new Uint32Array(viewAs(Uint16Array, stored)) : viewAs(Uint32Array, stored);
+  return { codes, literals: JSON.parse(bytes.toString('utf8', stored.length, bytes.length - 1)) };
 }
 
 export class OpenBlock {
@@ -52,7 +58,7 @@ export class OpenBlock {
   readonly #maxTextBytes: number;
   readonly #keys: Float64Array;
   readonly #places: Float64Array;
-  readonly #codes: Uint16Array;
+  readonly #codes: Uint32Array;
   /** Text keys, then each column's literals. */
   readonly #texts: string[][];
 
@@ -62,7 +68,7 @@ export class OpenBlock {
     this.#maxTextBytes = OPEN_TEXT_BYTES / shardCount;
     this.#keys = new Float64Array(this.#capacity);
     this.#places = new Float64Array(this.#capacity);
-    this.#codes = new Uint16Array(this.#capacity * columnCount);
+    this.#codes = new Uint32Array(this.#capacity * columnCount);
     this.#texts = Array.from({ length: columnCount + 1 }, () => []);
   }
 
@@ -70,16 +76,14 @@ export class OpenBlock {
     return this.rows === this.#capacity || this.#textBytes > this.#maxTextBytes;
   }
 
-  setCode(column: number, code: number): void {
-    this.#codes[column * this.#capacity + this.rows] = code;
-  }
-
   addLiteral(column: number, text: string): void {
     this.#addText(column + 1, text);
   }
 
-  /** Follows the row's codes and literals. */
-  endRow(key: SubjectKey, place: number): void {
+  /** Follows the row's literals. */
+  addRow(key: SubjectKey, place: number, codes: Uint32Array): void {
+    for (let column = 0, at = this.rows; column < codes.length; column++, at += this.#capacity)
+      this.#codes[at] = codes[column];
     if (typeof key === 'string') this.#addText(0, key);
     this.#keys[this.rows] = typeof key === 'string' ? -1 : key;
     this.#places[this.rows++] = place;
@@ -88,10 +92,11 @@ export class OpenBlock {
   /** Returns the block's bytes, and empties it. */
   seal(): Buffer {
     const segments = this.#texts.map((texts, segment) => {
-      const arrays =
-        segment === 0 ? [this.#keys, this.#places] : [this.#codes.subarray((segment - 1) * this.#capacity)];
       const json = Buffer.from(JSON.stringify(texts.splice(0)));
-      return [...arrays.map((array) => bytesOf(array.subarray(0, this.rows))), json];
+      const filled = <Items extends Float64Array | Uint32Array>(array: Items): Items =>
+        array.subarray(0, this.rows) as Items;
+      if (segment === 0) return [bytesOf(filled(this.#keys)), bytesOf(filled(this.#places)), json];
+      return encodeCodes(filled(this.#codes.subarray((segment - 1) * this.#capacity)), json);
     });
     const starts = new Uint32Array(segments.length + 1).fill((segments.length + 1) * 4);
     segments.forEach((pieces, i) => {
@@ -112,6 +117,7 @@ export class Spill {
   readonly #file: FileHandle;
   readonly #segmentCount: number;
   readonly #blocks: { offset: number; rows: number }[][];
+  readonly #unwritten: Buffer[] = [];
   #length = 0;
 
   private constructor(file: FileHandle, columnCount: number, shardCount: number) {
@@ -128,11 +134,16 @@ export class Spill {
     return new Spill(file, columnCount, shardCount);
   }
 
-  async append(shard: number, block: OpenBlock): Promise<void> {
+  /** Empties the block. Its bytes wait for `flush`. */
+  append(shard: number, block: OpenBlock): void {
     this.#blocks[shard].push({ offset: this.#length, rows: block.rows });
     const bytes = block.seal();
     this.#length += bytes.length;
-    await this.#file.appendFile(bytes);
+    this.#unwritten.push(bytes);
+  }
+
+  async flush(): Promise<void> {
+    for (const bytes of this.#unwritten.splice(0)) await this.#file.appendFile(bytes);
   }
 
   /** Yields the shard's keys, then each of its columns. */

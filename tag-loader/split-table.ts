@@ -1,11 +1,13 @@
 import { InputError } from '../shared/input-error.ts';
 import { type CountryPrefix, compileNationalizer } from '../shared/sources/country-prefix.ts';
 import { MAX_KEYS } from '../shared/storage/key-index.ts';
-import { shardOf, subjectOf, toSubjectKey } from '../shared/subject.ts';
+import { type SubjectKey, shardOf, subjectOf, toSubjectKey } from '../shared/subject.ts';
 import { keyAt } from '../shared/tables/key-cell.ts';
-import { placeOf, type Table } from '../shared/tables/table.ts';
+import type { ShortcutFor, Table } from '../shared/tables/table.ts';
+import { LITERAL, MISSING } from './cell-code.ts';
+import { rowShortcut } from './row-shortcut.ts';
 import { OpenBlock, type Spill } from './spill.ts';
-import { LITERAL, MISSING, type TagValues } from './tag-values.ts';
+import type { TagValues } from './tag-values.ts';
 
 const LINES_PER_UNIT = 2 ** 36;
 
@@ -44,28 +46,45 @@ export async function splitTable(
   const tagColumns = tags.map(({ name }) => table.columns.indexOf(name));
   const blocks = Array.from({ length: shardCount }, () => new OpenBlock(tags.length, shardCount));
   const rowCounts = new Uint32Array(shardCount);
+  const codes = new Uint32Array(tags.length);
+  const subjectFor = (written: SubjectKey): SubjectKey =>
+    nationalize ? toSubjectKey(nationalize(subjectOf(written))) : written;
 
-  for await (const batch of table.batches()) {
+  function addRow(subject: SubjectKey, shard: number, place: number): void {
+    if (++rowCounts[shard] > MAX_KEYS) {
+      throw new InputError(`${places.describe(place)} takes a shard past its limit of ${MAX_KEYS} rows`);
+    }
+    blocks[shard].addRow(subject, place, codes);
+    if (blocks[shard].isFull) spill.append(shard, blocks[shard]);
+  }
+
+  const shortcutFor: ShortcutFor = ({ delimiter, unit }) => {
+    // If digits name the key's column, a repeated header would pass for a row.
+    if (tags.length !== table.columns.length - 1 || typeof toSubjectKey(key) === 'number') return undefined;
+    const firstPlace = places.firstOf(unit);
+    const onRow = (written: number, line: number): void => {
+      const subject = subjectFor(written);
+      addRow(subject, shardOf(subject, shardCount), firstPlace + line);
+    };
+    return rowShortcut({ delimiter, keyColumn, tags, codes, onRow });
+  };
+
+  for await (const batch of table.batches(shortcutFor)) {
     const firstPlace = places.firstOf(batch.unit);
     for (let i = 0; i < batch.rows.length; i++) {
-      const written = keyAt(table, batch, i, keyColumn);
-      const subject = nationalize ? toSubjectKey(nationalize(subjectOf(written))) : written;
+      const subject = subjectFor(keyAt(table, batch, i, keyColumn));
       const shard = shardOf(subject, shardCount);
-      if (++rowCounts[shard] > MAX_KEYS) {
-        throw new InputError(`${placeOf(batch, i)} takes a shard past its limit of ${MAX_KEYS} rows`);
-      }
-      const block = blocks[shard];
       const row = batch.rows[i];
       for (let tag = 0; tag < tags.length; tag++) {
         const cell = row[tagColumns[tag]];
-        const code = cell === null ? MISSING : tags[tag].codeOf(cell, batch, i);
-        block.setCode(tag, code);
-        if (cell !== null && code === LITERAL) block.addLiteral(tag, cell);
+        codes[tag] = cell === null ? MISSING : tags[tag].codeOf(cell, batch, i);
+        if (cell !== null && codes[tag] === LITERAL) blocks[shard].addLiteral(tag, cell);
       }
-      block.endRow(subject, firstPlace + batch.lines[i]);
-      if (block.isFull) await spill.append(shard, block);
+      addRow(subject, shard, firstPlace + batch.lines[i]);
     }
+    await spill.flush();
     onProgress(batch.progress);
   }
-  for (const [shard, block] of blocks.entries()) if (block.rows > 0) await spill.append(shard, block);
+  for (const [shard, block] of blocks.entries()) if (block.rows > 0) spill.append(shard, block);
+  await spill.flush();
 }

@@ -1,16 +1,11 @@
 import { isListType, itemTypeOf, type TagType } from '../shared/config/change.ts';
 import { InputError } from '../shared/input-error.ts';
-import { hashSubject } from '../shared/subject.ts';
 import { arrayItemsOf, separatedItemsOf } from '../shared/tables/list-cell.ts';
 import { placeOf, quoted, type RowBatch, type Table, UNSTATED } from '../shared/tables/table.ts';
+import { KEPT, LITERAL, MISSING, plainCode } from './cell-code.ts';
+import { CellDictionary, hashOf } from './cell-dictionary.ts';
 import { isExactNumber } from './exact-number.ts';
 
-export const MISSING = 0;
-/** The row says nothing of the tag, so an update keeps its value. */
-export const KEPT = 0xfffe;
-/** The value is not in the dictionary, and travels as text. */
-export const LITERAL = 0xffff;
-const MAX_ENTRY_LENGTH = 100;
 /** Left as text where the table does not show what its commas mean, which is worth a warning. */
 const AMBIGUOUS_NUMBER = /^-?[\d.]+,[\d.]+$/;
 
@@ -24,14 +19,9 @@ export interface ColumnRules {
 /** One column as the table is read: it gives short codes to the first values it meets, and learns its type. */
 export class TagValues {
   readonly name: string;
-  /** By code. */
-  readonly entries: string[] = [''];
-  /**
-   * Open addressing, at most half full: the high 16 bits of an entry's hash, then its code. Every cell of the
-   * table is looked up here, and a `Map` is slow to hash a string that it has not seen.
-   */
-  readonly #slots: Int32Array;
-  readonly #maxEntries: number;
+  readonly dictionary: CellDictionary;
+  /** While it is a column of numbers, a plain one needs no entry, and tells nothing new. */
+  takesPlainNumbers = false;
   readonly #table: Table;
   readonly #declared: TagType | undefined;
   readonly #separator: string | undefined;
@@ -46,8 +36,7 @@ export class TagValues {
     this.#table = table;
     this.#declared = declared;
     this.#separator = isListType(declared) ? separator : undefined;
-    this.#maxEntries = Math.min(maxEntries, KEPT);
-    this.#slots = new Int32Array(2 ** Math.ceil(Math.log2(this.#maxEntries * 2)));
+    this.dictionary = new CellDictionary(Math.min(maxEntries, KEPT));
   }
 
   /** Undefined if the column has no values, and no type was declared. */
@@ -69,19 +58,15 @@ export class TagValues {
   }
 
   codeOf(cell: string, batch: RowBatch, index: number): number {
-    const slots = this.#slots;
-    const hash = hashSubject(cell) | 0;
-    let slot = hash & (slots.length - 1);
-    for (; slots[slot] !== 0; slot = (slot + 1) & (slots.length - 1)) {
-      const code = slots[slot] & LITERAL;
-      if (slots[slot] >> 16 === hash >> 16 && this.entries[code] === cell) return code;
-    }
+    // A point is a decimal mark only as the table says, which the general way asks.
+    const whole = this.takesPlainNumbers ? plainCode(cell, 0, cell.length, false) : MISSING;
+    if (whole !== MISSING) return whole;
+    const known = this.dictionary.find(cell, 0, cell.length, hashOf(cell));
+    if (known !== MISSING) return known;
     if (cell === UNSTATED) return KEPT;
     if (this.#declared !== 'string') this.#classify(cell, batch, index);
-    if (this.entries.length >= this.#maxEntries || cell.length > MAX_ENTRY_LENGTH) return LITERAL;
-    slots[slot] = (hash & ~LITERAL) | this.entries.length;
-    // A copy, since a slice keeps alive all the text that it was cut from.
-    return this.entries.push(structuredClone(cell)) - 1;
+    this.takesPlainNumbers = this.type === 'number';
+    return this.dictionary.add(cell) || LITERAL;
   }
 
   /** Only for a value of a number column. */
@@ -122,7 +107,7 @@ export class TagValues {
         `${placeOf(batch, index)}: ${quoted(this.name)} is ${quoted(value)}, not a number`,
       );
     }
-    if (this.#firstText && (this.#hasNumbers || this.entries.length >= this.#maxEntries)) return;
+    if (this.#firstText && (this.#hasNumbers || this.dictionary.isFull)) return;
     if (isExactNumber(this.#table.decimalOf(value) ?? 'none')) this.#hasNumbers = true;
     else if (this.#firstText === undefined) {
       this.#firstText = `${placeOf(batch, index)} has ${quoted(value)}`;

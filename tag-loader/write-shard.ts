@@ -8,11 +8,12 @@ import { subjectOf } from '../shared/subject.ts';
 import { quoted } from '../shared/tables/table.ts';
 import type { OpenTagShard } from '../shared/tags/open-tag-shard.ts';
 import { SHARD_FORMAT, type ShardDirectory } from '../shared/tags/shard-format.ts';
+import { FIRST_PLAIN, KEPT, LITERAL, MISSING } from './cell-code.ts';
 import { type ColumnCoder, coderFor } from './column-coder.ts';
 import { KEPT_VALUE, mergeColumn, mergeSubjects } from './merge-shard.ts';
 import { decodeCodes, decodeKeys, type Segment } from './spill.ts';
 import type { Split } from './split-table.ts';
-import { KEPT, LITERAL, MISSING, type TagValues } from './tag-values.ts';
+import type { TagValues } from './tag-values.ts';
 
 const NOT_YET_CODED = Infinity;
 
@@ -33,7 +34,9 @@ async function indexSubjects(segments: Segment[]): Promise<Subjects> {
   for (const segment of segments) {
     const block = decodeKeys(segment);
     places.set(block.places, spilled);
-    for (const key of block.keys) rows[spilled++] = builder.add(key);
+    for (let i = 0, text = 0; i < segment.rows; i++) {
+      rows[spilled++] = builder.add(block.keys[i] < 0 ? block.texts[text++] : block.keys[i]);
+    }
     await yieldToEvents();
   }
   return { index: builder.finish(), rows, places };
@@ -52,13 +55,16 @@ async function gather(
   function takeRepeat(spilled: number, row: number, value: number): void {
     if (values[row] === KEPT_VALUE) values[row] = value;
     if (value === KEPT_VALUE || Object.is(values[row], value) || show(values[row]) === show(value)) return;
-    const [first, second] = [subjects.rows.indexOf(row), spilled].map((i) =>
-      split.places.describe(subjects.places[i]),
-    );
-    const [was, now] = [values[row], value].map((each) => show(each).slice(0, 60));
+    // Rows that a shortcut took are spilled ahead of their neighbours.
+    const [first, second] = [
+      { place: subjects.places[subjects.rows.indexOf(row)], value: values[row] },
+      { place: subjects.places[spilled], value },
+    ]
+      .sort((a, b) => a.place - b.place)
+      .map((each) => ({ place: split.places.describe(each.place), value: show(each.value).slice(0, 60) }));
     throw new InputError(
-      `${second} repeats the subject ${quoted(subjectOf(subjects.index.keyAt(row)))} of ${first} ` +
-        `with another ${quoted(tag.name)}: ${now}, not ${was}`,
+      `${second.place} repeats the subject ${quoted(subjectOf(subjects.index.keyAt(row)))} of ${first.place} ` +
+        `with another ${quoted(tag.name)}: ${second.value}, not ${first.value}`,
     );
   }
 
@@ -72,9 +78,9 @@ async function gather(
     let filled = filledBefore;
     for (let i = 0, literal = 0; i < codes.length; i++) {
       const code = codes[i];
-      let value = valueOfCode[code];
+      let value = code < FIRST_PLAIN ? valueOfCode[code] : coder.ofPlain(code);
       if (value === NOT_YET_CODED) {
-        value = coder.ofCell(code === LITERAL ? literals[literal++] : tag.entries[code], tag);
+        value = coder.ofCell(code === LITERAL ? literals[literal++] : tag.dictionary.entries[code], tag);
         if (code !== LITERAL) valueOfCode[code] = value;
       }
       const row = rows[firstSpilled + i];

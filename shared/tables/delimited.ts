@@ -1,14 +1,18 @@
 import { InputError } from '../input-error.ts';
 import { findHeader, headerCandidates, missingColumnsError, namesIn, rowsBelow } from './header.ts';
 import { RowSplitter } from './row-splitter.ts';
-import type { Part, RowBatch, TableOptions } from './table.ts';
+import { NOT_TAKEN, type Part, type RowBatch, type RowShortcut, type TableOptions } from './table.ts';
 import { MAX_ROW_LENGTH, readHead, readText, type TextFile } from './text-file.ts';
 
 /** The last is Hive's own. */
 const DELIMITERS = [',', '\t', ';', '|', '\u0001'];
 
-async function* splitFile(file: TextFile, delimiter: string): AsyncIterable<RowBatch> {
-  const splitter = new RowSplitter(delimiter);
+async function* splitFile(
+  file: TextFile,
+  delimiter: string,
+  shortcut?: RowShortcut,
+): AsyncIterable<RowBatch> {
+  const splitter = new RowSplitter(delimiter, shortcut);
   for await (const { text, isLast, progress } of readText(file)) {
     splitter.push(text, isLast);
     yield { ...splitter.take(), unit: 'line', progress };
@@ -51,6 +55,11 @@ export async function openDelimited(file: TextFile, options: TableOptions): Prom
   return {
     columns: namesIn(header.cells),
     text: { delimiter, sample: sample.rows.filter((_, i) => sample.lines[i] > header.line) },
-    batches: () => rowsBelow(header, splitFile(file, delimiter), 'refused'),
+    batches(shortcutFor) {
+      const take = header.cells.includes(null) ? undefined : shortcutFor?.({ delimiter, unit: 'line' });
+      const belowHeader: RowShortcut | undefined =
+        take && ((text, start, line) => (line > header.line ? take(text, start, line) : NOT_TAKEN));
+      return rowsBelow(header, splitFile(file, delimiter, belowHeader), 'refused');
+    },
   };
 }

@@ -4,7 +4,15 @@ import { InputError } from '../input-error.ts';
 import { EmptyFileError } from './header.ts';
 import { openPart } from './open-part.ts';
 import { isPartName } from './parts-archive.ts';
-import { type Cell, type Part, quoted, type RowBatch, type TableOptions, UNSTATED } from './table.ts';
+import {
+  type Cell,
+  type Part,
+  quoted,
+  type RowBatch,
+  type ShortcutFor,
+  type TableOptions,
+  UNSTATED,
+} from './table.ts';
 
 interface NamedPart extends Omit<Part, 'text'> {
   name: string;
@@ -15,14 +23,21 @@ function within(name: string, error: unknown): unknown {
   return error instanceof InputError ? new InputError(`${name}: ${error.message}`) : error;
 }
 
-async function* readParts(parts: NamedPart[], columns: string[], unstated: Cell): AsyncIterable<RowBatch> {
+async function* readParts(
+  parts: NamedPart[],
+  columns: string[],
+  unstated: Cell,
+  shortcutFor: ShortcutFor | undefined,
+): AsyncIterable<RowBatch> {
   const totalBytes = parts.reduce((sum, part) => sum + part.bytes, 0);
   let doneBytes = 0;
   for (const part of parts) {
     const order = columns.map((column) => part.columns.indexOf(column));
     const isInOrder = order.every((from, to) => from === to);
+    const inPart: ShortcutFor = (file) =>
+      isInOrder ? shortcutFor?.({ ...file, unit: `${part.name}, ${file.unit}` }) : undefined;
     try {
-      for await (const { rows, lines, unit, progress } of part.batches()) {
+      for await (const { rows, lines, unit, progress } of part.batches(inPart)) {
         yield {
           rows: isInOrder ? rows : rows.map((row) => order.map((from) => (from < 0 ? unstated : row[from]))),
           lines,
@@ -69,6 +84,6 @@ export async function openFolder(path: string, options: TableOptions): Promise<P
     columns,
     text: firstText,
     hasArrays: parts.some((part) => part.hasArrays),
-    batches: () => readParts(parts, columns, options.marksUnstated ? UNSTATED : null),
+    batches: (shortcutFor) => readParts(parts, columns, options.marksUnstated ? UNSTATED : null, shortcutFor),
   };
 }

@@ -104,6 +104,6 @@ export async function* rowsBelow(
       rows.push(fits ? row : fitted(row, `${batch.unit} ${line}`));
       lines.push(line);
     });
-    if (rows.length > 0) yield { ...batch, rows, lines };
+    yield { ...batch, rows, lines };
   }
 }

@@ -33,8 +33,8 @@ export async function openTable(path: string, options: TableOptions): Promise<Ta
   return {
     columns,
     hasArrays,
-    async *batches(): AsyncIterable<RowBatch> {
-      for await (const batch of batches()) {
+    async *batches(shortcutFor): AsyncIterable<RowBatch> {
+      for await (const batch of batches(shortcutFor)) {
         options.signal?.throwIfAborted();
         const isFilled = batch.rows.map((row) => row.some((cell) => cell !== null && cell !== UNSTATED));
         const keep = <Item>(items: Item[]): Item[] => items.filter((_, i) => isFilled[i]);

@@ -1,5 +1,5 @@
 import { InputError } from '../input-error.ts';
-import { type Cell, toCell } from './table.ts';
+import { type Cell, NOT_TAKEN, type RowShortcut, toCell } from './table.ts';
 import { countLineEnds, MAX_ROW_LENGTH } from './text-file.ts';
 
 const TAB = 9;
@@ -23,8 +23,10 @@ export class RowSplitter {
   /** The start of a row whose end has not arrived. */
   #rest = '';
   readonly #delimiter: number;
+  readonly #shortcut: RowShortcut | undefined;
 
-  constructor(delimiter: string) {
+  constructor(delimiter: string, shortcut?: RowShortcut) {
+    this.#shortcut = shortcut;
     this.#delimiter = delimiter.charCodeAt(0);
   }
 
@@ -34,7 +36,9 @@ export class RowSplitter {
     const text = [this.#rest, chunk, isLast ? '\n' : ''].join('');
     let start = 0;
     while (start < text.length) {
-      const next = this.#splitRow(text, start);
+      let next = this.#shortcut?.(text, start, this.#line) ?? NOT_TAKEN;
+      if (next === NOT_TAKEN) next = this.#splitRow(text, start);
+      else this.#line++;
       if (next === UNFINISHED) break;
       start = next;
     }

@@ -15,13 +15,21 @@ export interface RowBatch {
   progress: number;
 }
 
+export const NOT_TAKEN = -1;
+
+/** May take the one-line row at `start` for itself, and then returns where the next row starts. */
+export type RowShortcut = (text: string, start: number, line: number) => number;
+
+/** Asked once for each file of delimited text whose fields are exactly the table's columns. */
+export type ShortcutFor = (file: { delimiter: string; unit: string }) => RowShortcut | undefined;
+
 export interface Table {
   /** Trimmed and distinct. A required column has the name that it was asked for by. */
   columns: string[];
   /** Whether the format has arrays of its own, which arrive as JSON text. */
   hasArrays: boolean;
-  /** Reads the rows from the start. Empty rows are left out. */
-  batches(): AsyncIterable<RowBatch>;
+  /** Reads the rows from the start. Empty rows are left out, and so are those that a shortcut takes. */
+  batches(shortcutFor?: ShortcutFor): AsyncIterable<RowBatch>;
   /** The cell as a number, in this table's convention (`12,5` beside semicolons); undefined if it is none. */
   numberOf(cell: string): number | undefined;
   /** The same number as text with every digit, a decimal point and no grouping. */
@@ -48,7 +56,7 @@ export interface Part {
   hasArrays?: boolean;
   /** Set if the format has no numbers of its own, so that their convention has to be told from the text. */
   text?: { delimiter: string; sample: Cell[][] };
-  batches(): AsyncIterable<RowBatch>;
+  batches(shortcutFor?: ShortcutFor): AsyncIterable<RowBatch>;
 }
 
 /** Where a row is, to begin a message. */
