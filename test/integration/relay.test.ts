@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { LogicalReplicationService } from 'pg-logical-replication';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { OutboxStream } from '../../gateway/relay/outbox-stream.ts';
 import { runRelay } from '../../gateway/relay/relay.ts';
 import { findFreeSlot } from '../../gateway/relay/slot.ts';
@@ -237,6 +238,28 @@ describe('the faults of pg-logical-replication', () => {
     await untilReported(2);
     await stream.close();
     await untilAnnounced(await holdSlot(), number);
+  });
+
+  test('nor is it confirmed by the library after the process has been paused', async () => {
+    const stream = await holdSlot();
+    await untilAnnounced(stream, await change('paused'));
+    const { lsn } = stream.position;
+    // The library's timer speaks once ten seconds have passed with no report: here, whenever it looks.
+    let nowMs = Date.now();
+    const spies = [
+      vi.spyOn(LogicalReplicationService.prototype, 'acknowledge'),
+      vi.spyOn(Date, 'now').mockImplementation(() => (nowMs += 11_000)),
+    ];
+    onTestFinished(() => {
+      for (const spy of spies) spy.mockRestore();
+    });
+    const { calls } = spies[0].mock;
+    await eventually(() => expect(calls.length).toBeGreaterThanOrEqual(3));
+    const confirmed = await db.query(
+      "SELECT lsn FROM unnest($1::pg_lsn[]) lsn WHERE lsn - '0/0'::pg_lsn >= $2",
+      [calls.map(([position]) => position), String(lsn)],
+    );
+    expect(confirmed).toEqual([]);
   });
 
   test('a large value that an edit leaves unchanged arrives whole', async () => {
