@@ -1,0 +1,180 @@
+/**
+ * The short way through the commonest records: flat JSON whose values already have their declared types.
+ * It gives the same event as the general decoder, or declines. It never rejects, so every message comes from there.
+ */
+import type { FieldType, Source } from '../model/source.ts';
+import { MAX_SUBJECT_LENGTH, type SubjectKey, toSubjectKey } from '../subject.ts';
+import { TextPool } from '../text-pool.ts';
+import { compileNationalizer } from './country-prefix.ts';
+import type { DecodedEvent } from './event.ts';
+import { FlatJsonScanner, KIND } from './flat-json.ts';
+import { compileTimeFormat, type TimeParser } from './time-format.ts';
+
+const ZERO = 48;
+const MAX_EXACT_DIGITS = 15;
+const MAX_QUICK_BYTES = 16 * 1024;
+const NOT_DIGITS = -1;
+const [QUOTE, COMMA, OPEN, CLOSE, MINUS] = Buffer.from('",{}-');
+
+const CELL_IDS = new TextPool((text) => text.trim(), { entries: 2 ** 17, maxBytes: 31 });
+const FIELD_TEXTS = new TextPool((text) => text, { entries: 4096, maxBytes: 127 });
+
+interface QuickField {
+  member: number;
+  type: FieldType;
+  /** Its name as JSON, and the colon. */
+  label: Uint8Array;
+}
+
+function namesOf({ subject, time, cell, lon, lat, fields }: Source): string[] {
+  return [...new Set([subject, time, cell, lon, lat, Object.keys(fields)].flatMap((names) => names ?? []))];
+}
+
+export class QuickDecoder {
+  private readonly scanner: FlatJsonScanner;
+  private readonly subject: number;
+  private readonly time: number;
+  private readonly cells: number[];
+  private readonly point: [lon: number, lat: number] | undefined;
+  private readonly fields: QuickField[];
+  private readonly nationalize: ((subject: string) => string) | undefined;
+  private readonly parseTime: TimeParser;
+  private readonly isEpoch: boolean;
+  private readonly scratch: Buffer;
+
+  /** Undefined for a source whose records are never that simple. */
+  static of(source: Source): QuickDecoder | undefined {
+    const { format, envelope, encoding, crs } = source;
+    const isPlain = format === 'json' && (envelope ?? encoding ?? crs) === undefined;
+    return isPlain && !namesOf(source).some((name) => name.includes('.'))
+      ? new QuickDecoder(source)
+      : undefined;
+  }
+
+  private constructor(source: Source) {
+    const names = namesOf(source);
+    const { lon, lat } = source;
+    this.scanner = new FlatJsonScanner(names);
+    this.subject = names.indexOf(source.subject);
+    this.time = names.indexOf(source.time);
+    this.cells = [source.cell ?? []].flat().map((name) => names.indexOf(name));
+    this.point =
+      lon === undefined || lat === undefined ? undefined : [names.indexOf(lon), names.indexOf(lat)];
+    this.fields = Object.entries(source.fields).map(([name, type]) => ({
+      member: names.indexOf(name),
+      type,
+      label: new TextEncoder().encode(`${JSON.stringify(name)}:`),
+    }));
+    this.nationalize = source.countryCode === undefined ? undefined : compileNationalizer(source);
+    this.parseTime = compileTimeFormat(source.timeFormat, source.timeZone);
+    this.isEpoch = source.timeFormat.startsWith('epoch-');
+    this.scratch = Buffer.alloc(
+      MAX_QUICK_BYTES + this.fields.reduce((bytes, { label }) => bytes + label.length + 3, 2),
+    );
+  }
+
+  decode(bytes: Buffer): DecodedEvent | undefined {
+    if (bytes.length > MAX_QUICK_BYTES || !this.scanner.scan(bytes)) return undefined;
+    const subject = this.subjectIn(bytes);
+    const timeMs = this.timeIn(bytes);
+    const cell = this.cellIn(bytes);
+    const fieldsJson = this.fieldsIn(bytes);
+    if (subject === undefined || Number.isNaN(timeMs) || cell === undefined || fieldsJson === undefined)
+      return undefined;
+    if (this.point === undefined)
+      return { subject, timeMs, cell, lon: Number.NaN, lat: Number.NaN, fieldsJson };
+    const lon = this.numberIn(bytes, this.point[0]);
+    const lat = this.numberIn(bytes, this.point[1]);
+    return Math.abs(lon) <= 180 && Math.abs(lat) <= 90
+      ? { subject, timeMs, cell, lon, lat, fieldsJson }
+      : undefined;
+  }
+
+  private subjectIn(bytes: Buffer): SubjectKey | undefined {
+    if (!this.isKey(bytes, this.subject)) return undefined;
+    const key = this.nationalize === undefined ? this.digitsIn(bytes, this.subject, 1) : NOT_DIGITS;
+    if (key !== NOT_DIGITS) return key;
+    const text = this.textIn(bytes, this.subject).trim();
+    return text === '' ? undefined : toSubjectKey(this.nationalize?.(text) ?? text);
+  }
+
+  /** NaN declines. */
+  private timeIn(bytes: Buffer): number {
+    if (!this.isKey(bytes, this.time)) return Number.NaN;
+    const number = this.isEpoch ? this.digitsIn(bytes, this.time, 0) : NOT_DIGITS;
+    try {
+      return this.parseTime(number === NOT_DIGITS ? this.textIn(bytes, this.time) : number);
+    } catch {
+      return Number.NaN;
+    }
+  }
+
+  private cellIn(bytes: Buffer): string | null | undefined {
+    const { starts, ends } = this.scanner;
+    let cell: string | null = null;
+    for (const member of this.cells) {
+      const part = this.isKey(bytes, member) ? CELL_IDS.get(bytes, starts[member], ends[member]) : '';
+      if (part === '') return undefined;
+      cell = cell === null ? part : `${cell}-${part}`;
+    }
+    return cell;
+  }
+
+  private fieldsIn(bytes: Buffer): string | undefined {
+    const { scratch } = this;
+    const { kinds, starts, ends } = this.scanner;
+    let length = 0;
+    scratch[length++] = OPEN;
+    for (const { member, type, label } of this.fields) {
+      const kind = kinds[member];
+      if (kind === KIND.absent) continue;
+      if (!isAsDeclared(type, kind, ends[member] - starts[member])) return undefined;
+      if (length > 1) scratch[length++] = COMMA;
+      for (let i = 0; i < label.length; i++) scratch[length++] = label[i];
+      if (kind === KIND.text) scratch[length++] = QUOTE;
+      for (let at = starts[member]; at < ends[member]; at++) scratch[length++] = bytes[at];
+      if (kind === KIND.text) scratch[length++] = QUOTE;
+    }
+    scratch[length++] = CLOSE;
+    return FIELD_TEXTS.get(scratch, 0, length);
+  }
+
+  /** Text, or a whole number as it is written, and not too long. */
+  private isKey(bytes: Buffer, member: number): boolean {
+    const { kinds, starts, ends } = this.scanner;
+    const isText =
+      kinds[member] === KIND.text || (kinds[member] === KIND.integer && bytes[starts[member]] !== MINUS);
+    return isText && ends[member] - starts[member] <= MAX_SUBJECT_LENGTH;
+  }
+
+  /** The member's digits, written after `lead`. */
+  private digitsIn(bytes: Buffer, member: number, lead: number): number {
+    const start = this.scanner.starts[member];
+    const end = this.scanner.ends[member];
+    if (start === end || end - start > MAX_EXACT_DIGITS) return NOT_DIGITS;
+    let number = lead;
+    for (let at = start; at < end; at++) {
+      const digit = bytes[at] - ZERO;
+      if (digit < 0 || digit > 9) return NOT_DIGITS;
+      number = number * 10 + digit;
+    }
+    return number;
+  }
+
+  private numberIn(bytes: Buffer, member: number): number {
+    const kind = this.scanner.kinds[member];
+    return kind === KIND.integer || kind === KIND.decimal ? Number(this.textIn(bytes, member)) : Number.NaN;
+  }
+
+  private textIn(bytes: Buffer, member: number): string {
+    return bytes.toString('utf8', this.scanner.starts[member], this.scanner.ends[member]);
+  }
+}
+
+/** A long number might not be finite, which is for the general decoder to say. */
+function isAsDeclared(type: FieldType, kind: number, length: number): boolean {
+  if (kind === KIND.null) return true;
+  if (kind === KIND.text) return type === 'string' || type === 'json';
+  if (kind === KIND.boolean) return type === 'boolean' || type === 'json';
+  return (type === 'number' || type === 'json') && length < 100;
+}
