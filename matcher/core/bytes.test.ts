@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { toSubjectKey } from '../../shared/subject.ts';
+import { TextPool } from '../../shared/text-pool.ts';
 import { ByteReader, ByteWriter } from './bytes.ts';
 
 const VALUES = {
@@ -36,7 +37,8 @@ test('spells a shared text out once', () => {
   expect([...bytes]).toEqual([0, 2, 97, 98, 1, 1, 99, 0]);
   const input = new ByteReader(bytes);
   const known = [];
-  expect([0, 1, 2].map(() => input.shared(known, String))).toEqual(['ab', 'c', 'ab']);
+  const pool = new TextPool(String, { entries: 2, maxBytes: 8 });
+  expect([0, 1, 2].map(() => input.shared(known, pool))).toEqual(['ab', 'c', 'ab']);
 });
 
 test('what was taken is not written over', () => {

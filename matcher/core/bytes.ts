@@ -1,7 +1,9 @@
 /** The pieces that packs and checkpoints are made of. Integers are base-128 varints, exact up to 2^53. */
 import type { SubjectKey } from '../../shared/subject.ts';
+import type { TextPool } from '../../shared/text-pool.ts';
 
 const TEXT_SUBJECT = 0xff;
+const MAX_SHORT_TEXT = 32;
 
 export class ByteWriter {
   private bytes: Buffer;
@@ -18,11 +20,17 @@ export class ByteWriter {
 
   unsigned(value: number): void {
     this.reserve(8);
-    let rest = value;
-    // Bit operators see only 32 bits, so the high part is peeled off by division.
-    for (; rest > 0x7fffffff; rest = Math.floor(rest / 128)) this.bytes[this.length++] = (rest & 127) | 128;
-    for (; rest > 127; rest >>>= 7) this.bytes[this.length++] = (rest & 127) | 128;
-    this.bytes[this.length++] = rest;
+    const { bytes } = this;
+    let at = this.length;
+    let rest = value >>> 0;
+    if (value > 0x7fffffff) {
+      // Bit operators see only 32 bits, so the low 28 go first, and division gives the rest.
+      for (let shift = 0; shift < 28; shift += 7) bytes[at++] = (rest >>> shift) | 128;
+      rest = Math.floor(value / 2 ** 28);
+    }
+    for (; rest > 127; rest >>>= 7) bytes[at++] = rest | 128;
+    bytes[at++] = rest;
+    this.length = at;
   }
 
   signed(value: number): void {
@@ -35,6 +43,7 @@ export class ByteWriter {
   }
 
   text(value: string): void {
+    if (value.length <= MAX_SHORT_TEXT && this.asciiText(value)) return;
     const byteLength = Buffer.byteLength(value);
     this.unsigned(byteLength);
     this.reserve(byteLength);
@@ -49,8 +58,12 @@ export class ByteWriter {
       return;
     }
     this.reserve(7);
-    this.bytes.writeUIntBE(Math.floor(key / 2 ** 32), this.length, 3);
-    this.length = this.bytes.writeUInt32BE(key >>> 0, this.length + 3);
+    const { bytes, length } = this;
+    const high = Math.floor(key / 2 ** 32);
+    const low = key | 0;
+    for (let i = 0; i < 3; i++) bytes[length + i] = high >>> (16 - 8 * i);
+    for (let i = 0; i < 4; i++) bytes[length + 3 + i] = low >>> (24 - 8 * i);
+    this.length += 7;
   }
 
   /** Writes `value` in full the first time that `table` sees it, and as a number after that. */
@@ -67,6 +80,22 @@ export class ByteWriter {
     const written = Buffer.from(this.bytes.subarray(0, this.length));
     this.length = 0;
     return written;
+  }
+
+  /** Copying a few characters by hand is cheaper than two calls into the runtime. */
+  private asciiText(value: string): boolean {
+    this.reserve(1 + value.length);
+    const { bytes, length } = this;
+    let allBits = 0;
+    for (let i = 0; i < value.length; i++) {
+      const code = value.charCodeAt(i);
+      allBits |= code;
+      bytes[length + 1 + i] = code;
+    }
+    if (allBits > 127) return false;
+    bytes[length] = value.length;
+    this.length += 1 + value.length;
+    return true;
   }
 
   private reserve(byteCount: number): void {
@@ -119,14 +148,16 @@ export class ByteReader {
   subject(): SubjectKey {
     const first = this.byte();
     if (first === TEXT_SUBJECT) return this.text();
-    const start = this.skip(6);
-    return (first * 2 ** 16 + this.bytes.readUInt16BE(start)) * 2 ** 32 + this.bytes.readUInt32BE(start + 2);
+    const { bytes } = this;
+    const at = this.skip(6);
+    const low = (bytes[at + 2] << 24) | (bytes[at + 3] << 16) | (bytes[at + 4] << 8) | bytes[at + 5];
+    return ((first << 16) | (bytes[at] << 8) | bytes[at + 1]) * 2 ** 32 + (low >>> 0);
   }
 
-  /** Reads what `sharedText` wrote. `convert` runs once for each distinct text. */
-  shared<Value>(table: Value[], convert: (text: string) => Value): Value {
+  /** Reads what `sharedText` wrote. */
+  shared<Value>(table: Value[], pool: TextPool<Value>): Value {
     const index = this.unsigned();
-    if (index === table.length) table.push(convert(this.text()));
+    if (index === table.length) table.push(pool.get(this.bytes, this.skip(this.unsigned()), this.position));
     return table[index];
   }
 

@@ -46,11 +46,11 @@ export class SourceShard {
       source: this.sourceIn(config),
       emitter: new Emitter(state.subjects.table, config),
       ladders: config.book.laddersOf(id),
-      wheel: new TimerWheel(),
+      wheel: new TimerWheel(state.subjects.rows),
       changed: state.subjects.changed,
     };
     this.cooldowns = new Cooldowns(state.subjects.changed);
-    this.visits = new Visits(this.context, state);
+    this.visits = new Visits(this.context, state, config.book.gatesOf(id));
     this.adoptScenarios(config);
     this.adoptPresenceRules(config);
   }
@@ -67,12 +67,13 @@ export class SourceShard {
   configure(config: ShardConfig, addedRules: readonly Rule[]): void {
     const { emitter } = this.context;
     const { clockMs, presence, subjects } = this.state;
-    const earlierCoverage = emitter.config.coverage;
+    const { coverage: earlierCoverage, tags: earlierTags } = emitter.config;
     emitter.config = config;
     this.context.source = this.sourceIn(config);
     if (this.adoptScenarios(config)) subjects.changed.touchAll(subjects.table.end);
     this.adoptPresenceRules(config);
 
+    this.visits.offers.refresh(!config.tags.hasSameColumnsAs(earlierTags));
     if (earlierCoverage !== config.coverage) this.visits.adopt(earlierCoverage);
     const ownRules = addedRules.filter(({ scenario }) => scenario.source === this.id);
     for (const tracker of this.trackers) tracker.onRulesAdded?.(ownRules, clockMs);
@@ -85,6 +86,7 @@ export class SourceShard {
   ingest(pack: PackReader): void {
     const { event } = pack;
     const { state } = this;
+    this.visits.offers.refresh(false);
     // The rank of the event within its record, which with the offset identifies a stale event.
     let line = 0;
     for (let lane = event.lane, offset = -1; pack.next(); lane = event.lane, offset = event.offset) {
@@ -98,6 +100,7 @@ export class SourceShard {
 
   advance({ clockMs, stalledAtMs }: ClockAdvance): void {
     const { state } = this;
+    this.visits.offers.refresh(false);
     // A clock from behind comes from a keeper that is catching up, and knows nothing of a stall's end.
     if (stalledAtMs !== null) state.stall = { fromMs: state.stall?.fromMs ?? stalledAtMs, toMs: stalledAtMs };
     else if (clockMs >= state.clockMs) state.stall = null;
@@ -124,16 +127,21 @@ export class SourceShard {
   private runBefore(beforeMs: number): void {
     const { subjects, waiting } = this.state;
     const { wheel } = this.context;
-    waiting.drain(beforeMs, (event) => {
+    const prefetchVisits = (slots: Int32Array, count: number): void => this.visits.prefetch(slots, count);
+    const apply = (event: Event): void => {
       const slot = subjects.slotOf(event.subject);
       if (wheel.wakeMsOf(slot) <= event.timeMs) this.fireTimers(slot, event.timeMs);
       const rank = subjects.observe(slot, event.timeMs);
       for (const tracker of this.trackers) tracker.onEvent(slot, event, rank);
-    });
-    wheel.wakeThrough(beforeMs - 1, (slot) => {
+    };
+    const wake = (slot: number): void => {
       subjects.changed.touch(slot);
       this.fireTimers(slot, beforeMs - 1);
-    });
+    };
+    waiting.drain(beforeMs, apply, (hashes, count) =>
+      prefetchVisits(subjects.table.prefetch(hashes, count), count),
+    );
+    wheel.wakeThrough(beforeMs - 1, wake, prefetchVisits);
   }
 
   private applyLate(event: Event, line: number): void {

@@ -27,7 +27,7 @@ export class Geography {
     const fences = [...history.fence.allAt(configNumber).values()];
     const known = [current, ...this.coverages].find((coverage) => coverage?.isOf(cells, fences));
     if (known !== undefined) return known;
-    const coverage = new Coverage(cells, fences, current ?? this.coverages[0]);
+    const coverage = new Coverage(cells, fences, this.book.fenceNumbers, current ?? this.coverages[0]);
     this.coverages = [coverage, ...this.coverages].slice(0, VERSIONS_KEPT);
     return coverage;
   }

@@ -18,6 +18,8 @@ type Directory = Record<'slots' | 'keys' | 'text' | 'lons' | 'lats', Section>;
 export class CellTable implements CellPositions {
   static readonly EMPTY: CellTable = CellTable.from([]);
 
+  /** Stands for this table in a cache, without keeping the table alive. */
+  readonly identity: object = {};
   readonly size: number;
   readonly lons: Float64Array;
   readonly lats: Float64Array;

@@ -165,7 +165,9 @@ export function runCore(
       book.apply(change);
     const cells = files.get(book.history.cells.at(CELL_TABLE_KEY, number)?.file) ?? CellTable.EMPTY;
     const fences = [...book.history.fence.allAt(number).values()];
-    const coverage = earlier?.isOf(cells, fences) ? earlier : new Coverage(cells, fences, earlier);
+    const coverage = earlier?.isOf(cells, fences)
+      ? earlier
+      : new Coverage(cells, fences, book.fenceNumbers, earlier);
     const table = files.get(book.history['tag-set'].at('tags', number)?.directory) ?? {};
     return { number, book, coverage, tags: tagsOf(table, book.tagsRead()) };
   };

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../../../shared/json.ts';
+import { TextPool } from '../../../shared/text-pool.ts';
 
 /** An event's declared fields. They stay text until a filter or a match needs them, which most never do. */
 export class EventFields {
@@ -22,18 +23,5 @@ export class EventFields {
 
 export const NO_FIELDS = new EventFields('{}');
 
-const MAX_POOLED = 16_384;
-const MAX_POOLED_LENGTH = 512;
-const pool = new Map<string, EventFields>();
-
-/** Signalling repeats a few field values endlessly; sharing them makes a stored event one pointer. */
-export function fieldsFrom(json: string): EventFields {
-  if (json.length > MAX_POOLED_LENGTH) return new EventFields(json);
-  let fields = pool.get(json);
-  if (fields === undefined) {
-    if (pool.size === MAX_POOLED) pool.clear();
-    fields = new EventFields(json);
-    pool.set(json, fields);
-  }
-  return fields;
-}
+/** Signalling repeats a few field values endlessly; sharing them makes a stored event one number. */
+export const FIELD_SETS = new TextPool((json) => new EventFields(json), { entries: 4096, maxBytes: 127 });

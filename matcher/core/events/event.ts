@@ -1,6 +1,7 @@
 import type { DecodedEvent } from '../../../shared/sources/event.ts';
 import type { SubjectKey } from '../../../shared/subject.ts';
 import { type EventFields, NO_FIELDS } from './event-fields.ts';
+import type { Station } from './station.ts';
 
 /** One partition of one of a source's topics. `epoch` rises when its offsets start again. */
 export interface Lane {
@@ -21,12 +22,16 @@ export function compareLanes(a: Lane, b: Lane): number {
 export class Event implements DecodedEvent {
   subject: SubjectKey = 0;
   timeMs = 0;
-  cell: string | null = null;
+  station: Station | null = null;
   lon = Number.NaN;
   lat = Number.NaN;
   fields: EventFields = NO_FIELDS;
   lane: Lane = { topic: '', partition: 0, epoch: 0 };
   offset = 0;
+
+  get cell(): string | null {
+    return this.station === null ? null : this.station.id;
+  }
 
   get fieldsJson(): string {
     return this.fields.json;

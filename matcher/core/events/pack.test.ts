@@ -15,8 +15,8 @@ function unpack(bytes) {
   expect(pack).toMatchObject(HEADER);
   const events = [];
   while (pack.next()) {
-    const { fields, ...rest } = pack.event;
-    events.push({ ...rest, fieldsJson: fields.json });
+    const { fields, station, ...rest } = pack.event;
+    events.push({ ...rest, cell: station?.id ?? null, fieldsJson: fields.json });
   }
   return events;
 }

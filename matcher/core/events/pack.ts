@@ -11,7 +11,8 @@ import { PACK_ENTRY, SHARD_LOG_VERSION } from '../../../shared/shard-log/entry.t
 import type { DecodedEvent } from '../../../shared/sources/event.ts';
 import { ByteReader, ByteWriter } from '../bytes.ts';
 import { Event, type Lane } from './event.ts';
-import { type EventFields, fieldsFrom } from './event-fields.ts';
+import { type EventFields, FIELD_SETS } from './event-fields.ts';
+import { STATIONS, type Station } from './station.ts';
 
 const NEW_LANE = 1;
 const AT_CELL = 2;
@@ -83,15 +84,13 @@ export class PackWriter {
   }
 }
 
-const asIs = (text: string): string => text;
-
 export class PackReader implements PackHeader {
   readonly sourceSerial: number;
   readonly configNumber: number;
   /** Filled by `next`. */
   readonly event = new Event();
   private readonly input: ByteReader;
-  private readonly stations: string[] = [];
+  private readonly stations: Station[] = [];
   private readonly fieldSets: EventFields[] = [];
 
   constructor(body: Buffer) {
@@ -110,10 +109,10 @@ export class PackReader implements PackHeader {
     event.offset += input.signed();
     event.timeMs += input.signed();
     event.subject = input.subject();
-    event.cell = flags & AT_CELL ? input.shared(this.stations, asIs) : null;
+    event.station = flags & AT_CELL ? input.shared(this.stations, STATIONS) : null;
     event.lon = flags & AT_POINT ? input.double() : Number.NaN;
     event.lat = flags & AT_POINT ? input.double() : Number.NaN;
-    event.fields = input.shared(this.fieldSets, fieldsFrom);
+    event.fields = input.shared(this.fieldSets, FIELD_SETS);
     return true;
   }
 }

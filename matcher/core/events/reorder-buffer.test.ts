@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { mix32 } from '../../../shared/subject.ts';
 import { Event } from './event.ts';
 import { ReorderBuffer } from './reorder-buffer.ts';
 
@@ -37,4 +38,21 @@ test('drains what is strictly earlier, by time, topic, partition and arrival, an
     expect(buffer.size).toBe(model.length);
   });
   fc.assert(property, { seed: 1 });
+});
+
+test('keeps that order over many chunks and a wide span of time, with stragglers in every chunk', () => {
+  const buffer = new ReorderBuffer();
+  const reused = new Event();
+  const events = Array.from({ length: 20_000 }, (_, at) => {
+    const timeMs = at % 100 === 0 ? 2e12 + (at % 700) : (mix32(at) % 5000) * 3e8;
+    return { subject: 1000 + at, timeMs, lane: mix32(-at) % 3 };
+  });
+  for (const event of events) buffer.add(Object.assign(reused, event, { lane: { ...LANES[event.lane] } }));
+  const drained = [];
+  for (const beforeMs of [1e9, 1.9e12, Infinity])
+    buffer.drain(beforeMs, ({ subject }) => drained.push(subject));
+  expect(drained).toEqual(
+    events.sort((a, b) => a.timeMs - b.timeMs || a.lane - b.lane).map(({ subject }) => subject),
+  );
+  expect(buffer.size).toBe(0);
 });

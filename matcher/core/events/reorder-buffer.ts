@@ -1,91 +1,139 @@
 /**
- * Events that the clock has not passed yet, in columns, so that waiting costs the collector nothing.
+ * Events that the clock has not passed yet, in chunks, in arrival order:
  *
- * `waiting` lists the rows in arrival order. One lane's events arrive in offset order, so a stable sort by
- * time and lane gives the order that Weir promises: time, topic, partition, offset.
+ *     [ · · 7 · 9 ][ 8 · 9 11 10 ][ 12 11 13 …        · taken
+ *
+ * A drain looks only into the chunks that have something due. One lane's events arrive in offset order, so
+ * stable sorts by lane and then by time give the order that Weir promises: time, topic, partition, offset.
  */
-import { RowAllocator, withRoomFor } from '../state/columns.ts';
+import { withRoomFor } from '../state/columns.ts';
+import { PREFETCH_GROUP } from '../state/subject-rows.ts';
 import { compareLanes, Event, type Lane } from './event.ts';
-import { type EventFields, NO_FIELDS } from './event-fields.ts';
+import { CHUNK_EVENTS, CHUNK_SHIFT, EventChunk, TAKEN } from './event-chunk.ts';
+import { stableOrder } from './stable-order.ts';
+
+/** Told the hashes of the next few subjects, before their events are applied. */
+export type Prefetch = (hashes: Int32Array, count: number) => void;
+
+/** Shared by every buffer: a chunk is long-lived by the time that it is empty, and dear to collect. */
+const spareChunks: EventChunk[] = [];
+const MAX_SPARE_CHUNKS = 256;
+
+/** The events of one drain. No drain starts inside another, so one of these serves all. */
+const due = { places: new Int32Array(0), timesMs: new Float64Array(0), lanes: new Float64Array(0) };
+const groupHashes = new Int32Array(PREFETCH_GROUP);
 
 export class ReorderBuffer {
   size = 0;
-  private earliestMs = Infinity;
-  private waiting = new Int32Array(0);
-  private readonly rows = new RowAllocator();
-  private timesMs = new Float64Array(0);
-  private numericSubjects = new Float64Array(0);
-  private lons = new Float64Array(0);
-  private lats = new Float64Array(0);
-  private readonly textSubjects: (string | null)[] = [];
-  private readonly cells: (string | null)[] = [];
-  private readonly fields: EventFields[] = [];
-  private readonly lanes: Lane[] = [];
+  private chunks: EventChunk[] = [];
   private readonly event = new Event();
 
   add(event: Event): void {
-    const row = this.rows.take();
-    if (row >= this.timesMs.length) this.grow(row);
-    this.waiting[this.size++] = row;
-    this.timesMs[row] = event.timeMs;
-    if (typeof event.subject === 'number') this.numericSubjects[row] = event.subject;
-    this.textSubjects[row] = typeof event.subject === 'string' ? event.subject : null;
-    this.cells[row] = event.cell;
-    this.lons[row] = event.lon;
-    this.lats[row] = event.lat;
-    this.fields[row] = event.fields;
-    this.lanes[row] = event.lane;
-    if (event.timeMs < this.earliestMs) this.earliestMs = event.timeMs;
+    let chunk = this.chunks.at(-1);
+    if (chunk === undefined || chunk.end === CHUNK_EVENTS) {
+      chunk = spareChunks.pop() ?? new EventChunk();
+      this.chunks.push(chunk);
+    }
+    chunk.add(event);
+    this.size++;
   }
 
   /** Removes the events earlier than `beforeMs`, and hands them to `apply` in order. */
-  drain(beforeMs: number, apply: (event: Event) => void): void {
-    if (this.earliestMs >= beforeMs) return;
-    const { waiting, timesMs, lanes } = this;
-    const due: number[] = [];
-    let kept = 0;
-    let earliestMs = Infinity;
-    for (let i = 0; i < this.size; i++) {
-      const row = waiting[i];
-      if (timesMs[row] < beforeMs) {
-        due.push(row);
-      } else {
-        waiting[kept++] = row;
-        if (timesMs[row] < earliestMs) earliestMs = timesMs[row];
+  drain(beforeMs: number, apply: (event: Event) => void, prefetch?: Prefetch): void {
+    const { chunks, event } = this;
+    const order = this.takeDue(beforeMs);
+    const { places } = due;
+    for (let first = 0; first < order.length; first += PREFETCH_GROUP) {
+      const count = Math.min(PREFETCH_GROUP, order.length - first);
+      for (let i = 0; i < count; i++) {
+        const place = places[order[first + i]];
+        groupHashes[i] = chunks[place >>> CHUNK_SHIFT].hashes[place % CHUNK_EVENTS];
+      }
+      prefetch?.(groupHashes, count);
+      for (let i = 0; i < count; i++) {
+        const place = places[order[first + i]];
+        apply(chunks[place >>> CHUNK_SHIFT].read(place % CHUNK_EVENTS, event));
       }
     }
-    this.size = kept;
-    this.earliestMs = earliestMs;
-    due.sort((a, b) => timesMs[a] - timesMs[b] || compareLanes(lanes[a], lanes[b]));
-    for (const row of due) {
-      apply(this.read(row));
-      this.fields[row] = NO_FIELDS;
-      this.rows.release(row);
-    }
+    this.size -= order.length;
+    if (order.length > 0) this.dropTaken();
   }
 
   /** Visits the waiting events in arrival order. */
   forEach(visit: (event: Event) => void): void {
-    for (let i = 0; i < this.size; i++) visit(this.read(this.waiting[i]));
+    for (const chunk of this.chunks) visitWaiting(chunk, this.event, visit);
   }
 
-  private read(row: number): Event {
-    const { event } = this;
-    event.subject = this.textSubjects[row] ?? this.numericSubjects[row];
-    event.timeMs = this.timesMs[row];
-    event.cell = this.cells[row];
-    event.lon = this.lons[row];
-    event.lat = this.lats[row];
-    event.fields = this.fields[row];
-    event.lane = this.lanes[row];
-    return event;
+  /** Fills `due`, and returns the order to go through it in. */
+  private takeDue(beforeMs: number): Int32Array {
+    const lanes: Lane[] = [];
+    const earliestMs = this.chunks.reduce((least, chunk) => Math.min(least, chunk.earliestMs), Infinity);
+    let latestMs = earliestMs;
+    let count = 0;
+    this.chunks.forEach((chunk, index) => {
+      if (chunk.earliestMs >= beforeMs) return;
+      due.places = withRoomFor(due.places, count + CHUNK_EVENTS);
+      due.timesMs = withRoomFor(due.timesMs, count + CHUNK_EVENTS);
+      due.lanes = withRoomFor(due.lanes, count + CHUNK_EVENTS);
+      const { timesMs } = chunk;
+      let earliestKeptMs = Infinity;
+      for (let row = 0; row < chunk.end; row++) {
+        const timeMs = timesMs[row];
+        if (timeMs >= beforeMs) {
+          if (timeMs < earliestKeptMs) earliestKeptMs = timeMs;
+          continue;
+        }
+        if (chunk.laneAt(row) !== lanes[lanes.length - 1]) lanes.push(chunk.laneAt(row));
+        if (timeMs > latestMs) latestMs = timeMs;
+        timesMs[row] = TAKEN;
+        due.places[count] = (index << CHUNK_SHIFT) + row;
+        due.timesMs[count] = timeMs - earliestMs;
+        due.lanes[count++] = lanes.length - 1;
+      }
+      chunk.earliestMs = earliestKeptMs;
+    });
+
+    const ranks = ranksOf(lanes);
+    const arrivals = new Int32Array(count);
+    for (let i = 0; i < count; i++) {
+      arrivals[i] = i;
+      due.lanes[i] = ranks[due.lanes[i]];
+    }
+    return stableOrder(
+      stableOrder(arrivals, due.lanes, lanes.length - 1),
+      due.timesMs,
+      latestMs - earliestMs,
+    );
   }
 
-  private grow(row: number): void {
-    this.waiting = withRoomFor(this.waiting, row);
-    this.timesMs = withRoomFor(this.timesMs, row);
-    this.numericSubjects = withRoomFor(this.numericSubjects, row);
-    this.lons = withRoomFor(this.lons, row);
-    this.lats = withRoomFor(this.lats, row);
+  /** A few events dated ahead would each keep a chunk, so once most rows are taken the rest close ranks. */
+  private dropTaken(): void {
+    const old = this.chunks;
+    const kept = old.filter(({ earliestMs }) => earliestMs !== TAKEN);
+    const isSparse = kept.length > 8 + (4 * this.size) / CHUNK_EVENTS;
+    this.chunks = isSparse ? [] : kept;
+    if (isSparse) this.size = 0;
+    for (const chunk of old) {
+      if (isSparse) visitWaiting(chunk, this.event, (event) => this.add(event));
+      else if (chunk.earliestMs !== TAKEN) continue;
+      chunk.end = 0;
+      chunk.earliestMs = Infinity;
+      if (spareChunks.length < MAX_SPARE_CHUNKS) spareChunks.push(chunk);
+    }
   }
+}
+
+function visitWaiting(chunk: EventChunk, event: Event, visit: (event: Event) => void): void {
+  for (let row = 0; row < chunk.end; row++) if (chunk.timesMs[row] !== TAKEN) visit(chunk.read(row, event));
+}
+
+/** Equal lanes get the same rank. */
+function ranksOf(lanes: readonly Lane[]): Int32Array {
+  const sorted = [...lanes.keys()].sort((a, b) => compareLanes(lanes[a], lanes[b]));
+  const ranks = new Int32Array(lanes.length);
+  for (let at = 1; at < sorted.length; at++) {
+    const isSame = compareLanes(lanes[sorted[at - 1]], lanes[sorted[at]]) === 0;
+    ranks[sorted[at]] = ranks[sorted[at - 1]] + (isSame ? 0 : 1);
+  }
+  return ranks;
 }

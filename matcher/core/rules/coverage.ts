@@ -5,101 +5,117 @@
  * cells, not events, and a huge new fence costs no pause. An edit keeps what is known of cells far from it.
  */
 import type { CellTable } from '../../../shared/cells/cell-table.ts';
-import { type FenceConfig, ownedKey } from '../../../shared/config/change.ts';
+import type { FenceConfig } from '../../../shared/config/change.ts';
 import { compileRegion, type Region } from '../../../shared/geo/region.ts';
 import { RegionIndex } from '../../../shared/geo/region-index.ts';
-import type { VisitKind } from '../../../shared/model/scenario.ts';
-import { fencePlace } from './rule.ts';
+import { withRoomFor } from '../state/columns.ts';
+import type { FenceNumbers } from './fence-numbers.ts';
 
 export interface Fence {
   readonly config: FenceConfig;
-  readonly serial: number;
+  /** See `FenceNumbers`. */
+  readonly number: number;
   readonly region: Region;
-  readonly graceMs: number;
-  readonly silenceMs: number;
-  readonly places: Readonly<Record<VisitKind, string>>;
 }
 
 /** Past this many boxes, testing every cell against them costs more than forgetting the cells. */
 const MAX_BOXES_TO_TRACK = 16;
-const NO_FENCES: readonly Fence[] = [];
+const NOT_YET = 0;
 
 export class Coverage {
   readonly cells: CellTable;
-  /** By serial. A fence that has not changed is the same object as in the coverage before. */
+  /** By fence number, as are the two that follow. One that has not changed is the same object as before. */
   readonly fences = new Map<number, Fence>();
+  readonly graceMs: Int32Array;
+  readonly silenceMs: Int32Array;
+  /** Lists of fences, end to end: a count, then that many fence numbers. Replaced when it grows. */
+  lists = new Int32Array(0);
+  private listsEnd = 1;
+  private readonly listOfCell: Int32Array;
   private readonly index: RegionIndex<Fence>;
-  private readonly fencesOfCell: (readonly Fence[] | null)[];
 
-  constructor(cells: CellTable, configs: Iterable<FenceConfig>, earlier?: Coverage) {
+  constructor(cells: CellTable, configs: Iterable<FenceConfig>, numbers: FenceNumbers, earlier?: Coverage) {
     const reusable = earlier?.cells === cells ? earlier : undefined;
     this.cells = cells;
+    this.graceMs = new Int32Array(numbers.end);
+    this.silenceMs = new Int32Array(numbers.end);
     for (const config of configs) {
-      const known = reusable?.fences.get(config.serial);
-      this.fences.set(config.serial, known?.config === config ? known : compileFence(config, cells));
+      const number = numbers.of(config.serial);
+      const known = reusable?.fences.get(number);
+      const fence =
+        known?.config === config ? known : { config, number, region: compileRegion(config.area, cells) };
+      this.fences.set(number, fence);
+      this.graceMs[number] = config.graceSeconds * 1000;
+      this.silenceMs[number] = config.silenceSeconds * 1000;
     }
     this.index = new RegionIndex([...this.fences.values()].map((fence) => [fence, fence.region] as const));
-    this.fencesOfCell = (reusable && this.inheritCells(reusable)) ?? new Array(cells.size).fill(null);
+    this.listOfCell = new Int32Array(cells.size);
+    if (reusable !== undefined) this.inheritCells(reusable);
   }
 
-  atCell(cell: number): readonly Fence[] {
-    this.fencesOfCell[cell] ??= this.search(this.cells.lons[cell], this.cells.lats[cell], cell);
-    return this.fencesOfCell[cell];
+  /** Where in `lists` the cell's fences are. */
+  atCell(cell: number): number {
+    if (this.listOfCell[cell] === NOT_YET) {
+      this.listOfCell[cell] = this.search(this.cells.lons[cell], this.cells.lats[cell], cell);
+      this.listsEnd += 1 + this.lists[this.listsEnd];
+    }
+    return this.listOfCell[cell];
   }
 
-  atPoint(lon: number, lat: number): readonly Fence[] {
+  /** Where in `lists` the point's fences are, until the next look-up. */
+  atPoint(lon: number, lat: number): number {
     return this.search(lon, lat, -1);
   }
 
+  includes(list: number, fence: number): boolean {
+    const { lists } = this;
+    for (let at = list + lists[list]; at > list; at--) if (lists[at] === fence) return true;
+    return false;
+  }
+
   isOf(cells: CellTable, configs: readonly FenceConfig[]): boolean {
+    const own = new Set([...this.fences.values()].map(({ config }) => config));
     return (
       cells === this.cells &&
       configs.length === this.fences.size &&
-      configs.every((config) => this.fences.get(config.serial)?.config === config)
+      configs.every((config) => own.has(config))
     );
   }
 
   /** This coverage's fences that `other` lacks, or has in another version. */
   fencesNotIn(other: Coverage): Fence[] {
     return [...this.fences.values()].filter(
-      (fence) => other.cells !== this.cells || other.fences.get(fence.serial)?.config !== fence.config,
+      (fence) => other.cells !== this.cells || other.fences.get(fence.number)?.config !== fence.config,
     );
   }
 
-  private search(lon: number, lat: number, cell: number): readonly Fence[] {
-    const fences = this.index.containing(lon, lat, cell);
-    return fences.length === 0 ? NO_FENCES : fences.sort((a, b) => a.serial - b.serial);
+  /** Writes the list just past the last. It is in order of serial, which is the same in every matcher. */
+  private search(lon: number, lat: number, cell: number): number {
+    const fences = this.index.containing(lon, lat, cell).sort((a, b) => a.config.serial - b.config.serial);
+    const list = this.listsEnd;
+    this.lists = withRoomFor(this.lists, list + fences.length);
+    this.lists[list] = fences.length;
+    for (let i = 0; i < fences.length; i++) this.lists[list + 1 + i] = fences[i].number;
+    return list;
   }
 
-  private inheritCells(earlier: Coverage): (readonly Fence[] | null)[] | undefined {
+  private inheritCells(earlier: Coverage): void {
     const changed = [...this.fencesNotIn(earlier), ...earlier.fencesNotIn(this)];
     const boxes = changed.flatMap((fence) => fence.region.boxes);
-    if (boxes.length > MAX_BOXES_TO_TRACK) return undefined;
-    const inherited = earlier.fencesOfCell.slice();
+    if (boxes.length > MAX_BOXES_TO_TRACK) return;
     const { lons, lats } = this.cells;
-    for (const { minLon, minLat, maxLon, maxLat } of boxes) {
-      for (let cell = 0; cell < inherited.length; cell++) {
-        if (lons[cell] >= minLon && lons[cell] <= maxLon && lats[cell] >= minLat && lats[cell] <= maxLat) {
-          inherited[cell] = null;
-        }
-      }
+    const isNear = (cell: number): boolean =>
+      boxes.some(
+        ({ minLon, minLat, maxLon, maxLat }) =>
+          lons[cell] >= minLon && lons[cell] <= maxLon && lats[cell] >= minLat && lats[cell] <= maxLat,
+      );
+    this.lists = new Int32Array(earlier.listsEnd);
+    for (let cell = 0; cell < lons.length; cell++) {
+      const list = earlier.listOfCell[cell];
+      if (list === NOT_YET || isNear(cell)) continue;
+      this.listOfCell[cell] = this.listsEnd;
+      for (let at = list; at <= list + earlier.lists[list]; at++)
+        this.lists[this.listsEnd++] = earlier.lists[at];
     }
-    return inherited;
   }
-}
-
-function compileFence(config: FenceConfig, cells: CellTable): Fence {
-  const key = ownedKey(config.subscriber, config.id);
-  return {
-    config,
-    serial: config.serial,
-    region: compileRegion(config.area, cells),
-    graceMs: config.graceSeconds * 1000,
-    silenceMs: config.silenceSeconds * 1000,
-    places: {
-      enter: fencePlace('enter', key),
-      dwell: fencePlace('dwell', key),
-      exit: fencePlace('exit', key),
-    },
-  };
 }

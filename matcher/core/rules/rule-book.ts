@@ -3,6 +3,8 @@
  * A worker has one book. Each of its shards reads it as of the last marker in its own log.
  */
 import type { Change, ConfigKind, ConfigOfKind, SubscriptionConfig } from '../../../shared/config/change.ts';
+import { FenceGates } from './fence-gates.ts';
+import { FenceNumbers } from './fence-numbers.ts';
 import { History } from './history.ts';
 import { Ladder } from './ladder.ts';
 import { compileRule, type Rule } from './rule.ts';
@@ -32,6 +34,8 @@ export class RuleBook {
   };
   /** The rules with `includePresent`. */
   readonly presenceRules = new Set<Rule>();
+  readonly fenceNumbers = new FenceNumbers();
+  private readonly gatesBySource = new Map<string, FenceGates>();
   private applied: AppliedChange[] = [];
   private readonly currentRules = new Map<string, Rule>();
   private retiredRules: Rule[] = [];
@@ -43,6 +47,7 @@ export class RuleBook {
     const { number, kind, key } = change;
     (this.history[kind] as History<unknown>).set(key, change.value, number);
     this.latestNumber = number;
+    if (change.kind === 'fence') this.fenceNumbers.apply(change);
     const addedRules = this.subscriptionsTouchedBy(change).flatMap(
       (touched) => this.recompile(touched) ?? [],
     );
@@ -59,6 +64,13 @@ export class RuleBook {
     return this.mutableLaddersOf(sourceId);
   }
 
+  gatesOf(sourceId: string): FenceGates {
+    const gates =
+      this.gatesBySource.get(sourceId) ?? new FenceGates(this.laddersOf(sourceId), this.fenceNumbers);
+    this.gatesBySource.set(sourceId, gates);
+    return gates;
+  }
+
   /** The tags that some rule in the book reads. */
   tagsRead(): Set<string> {
     return new Set(this.tagReaderCounts.keys());
@@ -69,6 +81,7 @@ export class RuleBook {
     this.horizon = horizon;
     this.latestNumber = Math.max(this.latestNumber, horizon);
     for (const history of Object.values(this.history)) history.forgetBefore(horizon);
+    this.fenceNumbers.forgetBefore(horizon);
     this.applied = this.applied.filter(({ number }) => number > horizon);
     for (const rule of this.retiredRules) if (rule.until <= horizon) this.unindex(rule);
     this.retiredRules = this.retiredRules.filter((rule) => rule.until > horizon);
@@ -119,6 +132,7 @@ export class RuleBook {
       ladder.add(rule);
     }
     if (rule.subscription.body.includePresent) this.presenceRules.add(rule);
+    this.gatesOf(rule.scenario.source).add(rule);
     this.countTagReaders(rule, 1);
   }
 
@@ -129,6 +143,7 @@ export class RuleBook {
       if (ladders.get(place)?.rungs.length === 0) ladders.delete(place);
     }
     this.presenceRules.delete(rule);
+    this.gatesOf(rule.scenario.source).remove(rule);
     this.countTagReaders(rule, -1);
   }
 

@@ -25,6 +25,18 @@ export class SubjectTags extends LazyObject {
     }
   }
 
+  /** Whether the tag's value for a subject stays the same for as long as these tags are in force. */
+  isLoaded(tag: string): boolean {
+    return this.columns.has(tag);
+  }
+
+  hasSameColumnsAs(other: SubjectTags): boolean {
+    return (
+      other.columns.size === this.columns.size &&
+      [...this.columns].every(([tag, { column }]) => other.columns.get(tag)?.column === column)
+    );
+  }
+
   select(subject: SubjectKey): this {
     if (subject !== this.subject) for (const cursor of this.cursors) cursor.row = NOT_LOOKED_UP;
     this.subject = subject;

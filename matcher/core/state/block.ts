@@ -1,6 +1,6 @@
 /** Subjects are checkpointed in blocks of neighbouring slots: a block is written whole if any of it changed. */
 import { ByteReader, ByteWriter } from '../bytes.ts';
-import { type EventFields, fieldsFrom } from '../events/event-fields.ts';
+import { type EventFields, FIELD_SETS } from '../events/event-fields.ts';
 import { withRoomFor } from './columns.ts';
 
 const BLOCK_SHIFT = 8;
@@ -23,7 +23,7 @@ export class BlockReader extends ByteReader {
   private readonly fieldSets: EventFields[] = [];
 
   fields(): EventFields {
-    return this.shared(this.fieldSets, fieldsFrom);
+    return this.shared(this.fieldSets, FIELD_SETS);
   }
 }
 

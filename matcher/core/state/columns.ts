@@ -1,10 +1,12 @@
 type NumberColumn = Float64Array | Int32Array | Uint32Array | Uint8Array;
 
+/** Growth is by an eighth, since state is most of a matcher's memory. */
+export const grownLength = (index: number): number => 64 + index + Math.ceil(index / 8);
+
 /** Returns `column` if it has a cell at `index`, or else a larger copy whose new cells hold `blank`. */
 export function withRoomFor<Column extends NumberColumn>(column: Column, index: number, blank = 0): Column {
   if (index < column.length) return column;
-  // Growth by a quarter, since these columns are most of a matcher's memory.
-  const larger = new (column.constructor as new (length: number) => Column)(64 + Math.ceil(index * 1.25));
+  const larger = new (column.constructor as new (length: number) => Column)(grownLength(index));
   larger.set(column);
   if (blank !== 0) larger.fill(blank, column.length);
   return larger;

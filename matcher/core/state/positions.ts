@@ -1,82 +1,127 @@
 import type { CellTable } from '../../../shared/cells/cell-table.ts';
 import type { Event } from '../events/event.ts';
-import type { Coverage, Fence } from '../rules/coverage.ts';
-import type { BlockReader, BlockWriter } from './block.ts';
+import type { EventFields } from '../events/event-fields.ts';
+import type { Coverage } from '../rules/coverage.ts';
+import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import { withRoomFor } from './columns.ts';
-import { LastEvents } from './last-events.ts';
+import type { KeptFields } from './kept-fields.ts';
+import { FIELDS, PLACE, PLACED_MS, ROW_DOUBLES, ROW_WORDS, type SubjectRows } from './subject-rows.ts';
 
 export const NOWHERE = -1;
-const POINT = -2;
+export const POINT = -2;
+/** For `fencesAround`. */
+export const UNKNOWN = -1;
 
 /** Where an event is: its cell's row in the table, POINT for a lon and lat, or NOWHERE. */
 export function placeOf(event: Event, cells: CellTable): number {
-  if (event.cell !== null) return cells.indexOf(event.cell);
+  if (event.station !== null) return event.station.rowIn(cells);
   return Number.isNaN(event.lon) ? NOWHERE : POINT;
 }
 
-/** Each subject's last event that had a position, and that position. */
-export class Positions extends LastEvents {
-  /** Rows of the cell table in force, so a new table renumbers them. */
-  private places = new Int32Array(0);
+/**
+ * Each subject's last event that had a position, and that position. A place is a row of the cell table in force,
+ * so a new table renumbers them. It is stored doubled, with the settled flag in the lowest bit.
+ */
+export class Positions implements SubjectState {
+  private readonly rows: SubjectRows;
+  private readonly kept: KeptFields;
   /** lon, lat, lon, lat… It stays empty for a source of cells. */
   private points = new Float64Array(0);
 
-  isAtCell(slot: number, place: number): boolean {
-    return place >= 0 && slot < this.places.length && this.places[slot] === place;
+  constructor(rows: SubjectRows, kept: KeptFields) {
+    this.rows = rows;
+    this.kept = kept;
+  }
+
+  has(slot: number): boolean {
+    return this.rows.words[slot * ROW_WORDS + FIELDS] !== 0;
+  }
+
+  timeMsOf(slot: number): number {
+    return this.rows.doubles[slot * ROW_DOUBLES + PLACED_MS];
+  }
+
+  fieldsOf(slot: number): EventFields {
+    return this.kept.at(this.rows.words[slot * ROW_WORDS + FIELDS]);
+  }
+
+  placeOf(slot: number): number {
+    return this.has(slot) ? this.rows.words[slot * ROW_WORDS + PLACE] >> 1 : NOWHERE;
+  }
+
+  see(slot: number, timeMs: number, fields: EventFields): void {
+    const { words, doubles } = this.rows;
+    const earlier = words[slot * ROW_WORDS + FIELDS];
+    words[slot * ROW_WORDS + FIELDS] = this.kept.keep(fields);
+    this.kept.release(earlier);
+    doubles[slot * ROW_DOUBLES + PLACED_MS] = timeMs;
   }
 
   move(slot: number, place: number, lon: number, lat: number): void {
-    if (slot >= this.places.length) this.places = withRoomFor(this.places, slot, NOWHERE);
-    this.places[slot] = place;
+    this.rows.words[slot * ROW_WORDS + PLACE] = place << 1;
     if (place !== POINT) return;
     this.points = withRoomFor(this.points, 2 * slot + 1);
     this.points[2 * slot] = lon;
     this.points[2 * slot + 1] = lat;
   }
 
-  /** Null if the subject's position is unknown. */
-  fencesAround(slot: number, coverage: Coverage): readonly Fence[] | null {
-    const place = this.has(slot) ? this.places[slot] : NOWHERE;
+  /** Settled: the subject's open visits are exactly its cell's fences, so the same cell changes nothing. */
+  isSettledAt(slot: number, place: number): boolean {
+    return place >= 0 && this.rows.words[slot * ROW_WORDS + PLACE] === ((place << 1) | 1);
+  }
+
+  settle(slot: number): void {
+    this.rows.words[slot * ROW_WORDS + PLACE] |= 1;
+  }
+
+  unsettle(slot: number): void {
+    this.rows.words[slot * ROW_WORDS + PLACE] &= ~1;
+  }
+
+  /** Where in the coverage's lists the fences around the subject are, or UNKNOWN. */
+  fencesAround(slot: number, coverage: Coverage): number {
+    const place = this.placeOf(slot);
     if (place === POINT) return coverage.atPoint(this.points[2 * slot], this.points[2 * slot + 1]);
-    return place === NOWHERE ? null : coverage.atCell(place);
+    return place === NOWHERE ? UNKNOWN : coverage.atCell(place);
   }
 
   /** A subject whose cell the new table lacks is nowhere from now on. */
   renumber(from: CellTable, to: CellTable): void {
     const notYet = -3;
     const newRows = new Int32Array(from.size).fill(notYet);
-    for (let slot = 0; slot < this.places.length; slot++) {
-      const row = this.places[slot];
+    for (let slot = 0; slot < this.rows.end; slot++) {
+      const row = this.placeOf(slot);
       if (row < 0) continue;
       if (newRows[row] === notYet) newRows[row] = to.indexOf(from.idAt(row));
-      this.places[slot] = newRows[row];
+      this.move(slot, newRows[row], 0, 0);
     }
   }
 
-  /** No fence's silence is as long as the one after which a subject is forgotten. */
-  override holds(): boolean {
-    return false;
-  }
-
-  override write(slot: number, out: BlockWriter): void {
-    super.write(slot, out);
+  write(slot: number, out: BlockWriter): void {
+    out.unsigned(this.has(slot) ? this.timeMsOf(slot) + 1 : 0);
     if (!this.has(slot)) return;
-    out.signed(this.places[slot]);
-    if (this.places[slot] !== POINT) return;
+    out.fields(this.fieldsOf(slot));
+    out.signed(this.placeOf(slot));
+    if (this.placeOf(slot) !== POINT) return;
     out.double(this.points[2 * slot]);
     out.double(this.points[2 * slot + 1]);
   }
 
-  override read(slot: number, input: BlockReader): void {
-    super.read(slot, input);
-    if (!this.has(slot)) return;
+  read(slot: number, input: BlockReader): void {
+    const timeMs = input.unsigned() - 1;
+    if (timeMs < 0) return;
+    this.see(slot, timeMs, input.fields());
     const place = input.signed();
     if (place === POINT) this.move(slot, place, input.double(), input.double());
     else this.move(slot, place, 0, 0);
   }
 
-  override clear(slot: number): void {
-    super.clear(slot);
-    if (slot < this.places.length) this.places[slot] = NOWHERE;
+  /** No fence's silence is as long as the one after which a subject is forgotten. */
+  holds(): boolean {
+    return false;
+  }
+
+  clear(slot: number): void {
+    this.kept.release(this.rows.words[slot * ROW_WORDS + FIELDS]);
   }
 }

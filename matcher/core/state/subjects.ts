@@ -1,6 +1,6 @@
 import type { SubjectKey } from '../../../shared/subject.ts';
 import { BLOCK_SLOTS, BlockReader, BlockWriter, ChangedBlocks, type SubjectState } from './block.ts';
-import { withRoomFor } from './columns.ts';
+import { NEWEST_MS, RANK, ROW_DOUBLES, ROW_WORDS, SubjectRows } from './subject-rows.ts';
 import { SubjectTable } from './subject-table.ts';
 
 /** The rank of an event that is older than one already applied for its subject. */
@@ -8,15 +8,13 @@ export const STALE = -1;
 
 /** The subjects of one source in one shard: who is known, their newest event, and their blocks. */
 export class Subjects {
-  readonly table = new SubjectTable();
+  readonly rows = new SubjectRows();
+  readonly table = new SubjectTable(this.rows);
   readonly changed = new ChangedBlocks();
   /** The parts of each subject's state, in the order in which a block holds them. */
   parts: readonly SubjectState[] = [];
   /** The newest event of any forgotten subject. An older event of an unknown subject may be stale, so it is. */
   forgottenThroughMs = -1;
-  private newestMs = new Float64Array(0);
-  /** How many events the subject had at `newestMs`, less one. */
-  private rank = new Uint32Array(0);
 
   get blockCount(): number {
     return Math.ceil(this.table.end / BLOCK_SLOTS);
@@ -35,18 +33,19 @@ export class Subjects {
 
   /** Notes an event, and returns its rank among the subject's events of that instant, or STALE. */
   observe(slot: number, timeMs: number): number {
-    if (timeMs < this.newestMs[slot]) return STALE;
-    this.rank[slot] = timeMs === this.newestMs[slot] ? this.rank[slot] + 1 : 0;
-    this.newestMs[slot] = timeMs;
-    return this.rank[slot];
+    const newestMs = this.newestMsOf(slot);
+    if (timeMs < newestMs) return STALE;
+    const rank = timeMs === newestMs ? this.rows.words[slot * ROW_WORDS + RANK] + 1 : 0;
+    this.setNewest(slot, timeMs, rank);
+    return rank;
   }
 
   /** Forgets those with no event since `beforeMs` and no state that a match depends on. */
   forgetIdle(beforeMs: number): void {
     for (let slot = 0; slot < this.table.end; slot++) {
-      if (!this.table.has(slot) || this.newestMs[slot] >= beforeMs) continue;
+      if (!this.table.has(slot) || this.newestMsOf(slot) >= beforeMs) continue;
       if (this.parts.some((part) => part.holds(slot))) continue;
-      this.forgottenThroughMs = Math.max(this.forgottenThroughMs, this.newestMs[slot]);
+      this.forgottenThroughMs = Math.max(this.forgottenThroughMs, this.newestMsOf(slot));
       for (const part of this.parts) part.clear(slot);
       this.table.remove(slot);
       this.changed.touch(slot);
@@ -61,8 +60,8 @@ export class Subjects {
         if (!this.table.has(slot)) continue;
         out.byte(row);
         out.subject(this.table.keyAt(slot));
-        out.signed(this.newestMs[slot]);
-        out.unsigned(this.rank[slot]);
+        out.signed(this.newestMsOf(slot));
+        out.unsigned(this.rows.words[slot * ROW_WORDS + RANK]);
         for (const part of this.parts) part.write(slot, out);
       }
       put(block, out.length === 0 ? null : out.take());
@@ -80,9 +79,11 @@ export class Subjects {
   }
 
   private setNewest(slot: number, timeMs: number, rank: number): void {
-    this.newestMs = withRoomFor(this.newestMs, slot);
-    this.rank = withRoomFor(this.rank, slot);
-    this.newestMs[slot] = timeMs;
-    this.rank[slot] = rank;
+    this.rows.doubles[slot * ROW_DOUBLES + NEWEST_MS] = timeMs;
+    this.rows.words[slot * ROW_WORDS + RANK] = rank;
+  }
+
+  private newestMsOf(slot: number): number {
+    return this.rows.doubles[slot * ROW_DOUBLES + NEWEST_MS];
   }
 }

@@ -1,27 +1,45 @@
 /**
- * One wake-up time for each subject, in a doubly linked list for each second:
+ * One wake-up time for each subject, in its row, and a list of slots for each of the next 4,096 seconds:
  *
- *     heads: second → slot ⇄ slot ⇄ slot
+ *     tails[second mod 4096] ─▶ [ previous │ slot slot … ] ─▶ [ previous │ slot × 15 ]
  *
- * Subjects never affect each other, so their timers need no order among themselves, and a heap's logarithm
- * is not paid. A wake-up may be too early, never too late: an event that only postpones a silence leaves the
- * wheel alone. Timers follow from state and rules, so they are not checkpointed.
+ * Subjects never affect each other, so their timers need no order among themselves, and a heap's logarithm is
+ * not paid. The row has the truth: an entry that it contradicts is skipped, so moving a timer only appends.
+ * When the seconds run out, or outdated entries pile up, one pass over the rows files them all again.
+ *
+ * A wake-up may be too early, never too late: an event that only postpones a silence leaves the wheel alone.
+ * Timers follow from state and rules, so they are not checkpointed.
  */
 import { withRoomFor } from './columns.ts';
+import { PREFETCH_GROUP, ROW_DOUBLES, SubjectRows, WAKE_MS } from './subject-rows.ts';
 
-const NONE = -1;
+const SECONDS = 4096;
+const CHUNK_WORDS = 16;
+/** As a tail or a link: no chunk. In a row: no timer, which is why times are stored plus one. */
+const NONE = 0;
+
 const secondOf = (timeMs: number): number => Math.floor(timeMs / 1000);
+const group = new Int32Array(PREFETCH_GROUP);
 
 export class TimerWheel {
-  private readonly heads = new Map<number, number>();
-  private wakeMs = new Float64Array(0);
-  private next = new Int32Array(0);
-  private previous = new Int32Array(0);
-  /** No list lies before this second. */
-  private firstSecond = Infinity;
+  private readonly rows: SubjectRows;
+  /** For each second, the word after its last entry. */
+  private readonly tails = new Int32Array(SECONDS);
+  private chunks = new Int32Array(0);
+  private chunksEnd = CHUNK_WORDS;
+  private freeChunk = NONE;
+  private entryCount = 0;
+  /** The lists cover the seconds from the first to before the end. Earlier timers go in the first. */
+  private firstSecond = 0;
+  private endSecond = 0;
+
+  constructor(rows = new SubjectRows()) {
+    this.rows = rows;
+  }
 
   wakeMsOf(slot: number): number {
-    return slot < this.wakeMs.length ? this.wakeMs[slot] : Infinity;
+    const stored = slot < this.rows.end ? this.rows.doubles[slot * ROW_DOUBLES + WAKE_MS] : NONE;
+    return stored === NONE ? Infinity : stored - 1;
   }
 
   /** Makes sure that the subject is woken no later than `dueMs`. */
@@ -31,54 +49,90 @@ export class TimerWheel {
 
   /** Infinity cancels. */
   set(slot: number, dueMs: number): void {
-    if (this.wakeMsOf(slot) !== Infinity) this.unlink(slot);
-    if (dueMs === Infinity) return;
-    if (slot >= this.wakeMs.length) this.grow(slot);
-    const second = secondOf(dueMs);
-    const head = this.heads.get(second) ?? NONE;
-    this.wakeMs[slot] = dueMs;
-    this.next[slot] = head;
-    this.previous[slot] = NONE;
-    if (head !== NONE) this.previous[head] = slot;
-    this.heads.set(second, slot);
-    if (second < this.firstSecond) this.firstSecond = second;
+    this.rows.include(slot);
+    this.rows.doubles[slot * ROW_DOUBLES + WAKE_MS] = dueMs === Infinity ? NONE : dueMs + 1;
+    this.file(slot, dueMs);
   }
 
-  /** Wakes each subject due at or before `throughMs`. `wake` must set that subject's timer later than that. */
-  wakeThrough(throughMs: number, wake: (slot: number) => void): void {
+  /**
+   * Wakes each subject due at or before `throughMs`. `wake` must set that subject's timer later than that.
+   * `prefetch` is told of the next few, with -1 in place of those that are not due after all.
+   */
+  wakeThrough(
+    throughMs: number,
+    wake: (slot: number) => void,
+    prefetch?: (slots: Int32Array, count: number) => void,
+  ): void {
     const lastSecond = secondOf(throughMs);
-    if (lastSecond < this.firstSecond) return;
-    if (lastSecond - this.firstSecond > this.heads.size) {
-      const seconds = [...this.heads.keys()].filter((second) => second <= lastSecond);
-      for (const second of seconds) this.wakeList(second, throughMs, wake);
-    } else {
-      for (let second = this.firstSecond; second <= lastSecond; second++)
-        this.wakeList(second, throughMs, wake);
+    if (lastSecond >= this.endSecond || this.entryCount > 3 * this.rows.end + SECONDS)
+      this.refile(lastSecond);
+    for (; ; this.firstSecond++) {
+      const list = this.firstSecond % SECONDS;
+      let tail = this.tails[list];
+      this.tails[list] = NONE;
+      while (tail !== NONE) {
+        let count = 0;
+        while (tail !== NONE && count <= PREFETCH_GROUP - CHUNK_WORDS) {
+          const chunk = (tail - 1) & -CHUNK_WORDS;
+          for (let at = chunk + 1; at < tail; at++) group[count++] = this.chunks[at];
+          tail = this.chunks[chunk];
+          this.chunks[chunk] = this.freeChunk;
+          this.freeChunk = chunk;
+        }
+        this.entryCount -= count;
+        this.keepDue(count, throughMs);
+        prefetch?.(group, count);
+        // A slot may be listed twice, and is no longer due the second time.
+        for (let i = 0; i < count; i++)
+          if (group[i] >= 0 && this.wakeMsOf(group[i]) <= throughMs) wake(group[i]);
+      }
+      if (this.firstSecond >= lastSecond) return;
     }
-    this.firstSecond = lastSecond;
   }
 
-  private wakeList(second: number, throughMs: number, wake: (slot: number) => void): void {
-    for (let slot = this.heads.get(second) ?? NONE; slot !== NONE; ) {
-      const following = this.next[slot];
-      if (this.wakeMs[slot] <= throughMs) wake(slot);
-      slot = following;
+  private keepDue(count: number, throughMs: number): void {
+    this.rows.prefetch(group, count);
+    for (let i = 0; i < count; i++) {
+      const wakeMs = this.wakeMsOf(group[i]);
+      if (wakeMs <= throughMs) continue;
+      if (secondOf(wakeMs) <= this.firstSecond) this.file(group[i], wakeMs);
+      group[i] = -1;
     }
   }
 
-  private unlink(slot: number): void {
-    const next = this.next[slot];
-    const previous = this.previous[slot];
-    if (next !== NONE) this.previous[next] = previous;
-    if (previous !== NONE) this.next[previous] = next;
-    else if (next !== NONE) this.heads.set(secondOf(this.wakeMs[slot]), next);
-    else this.heads.delete(secondOf(this.wakeMs[slot]));
-    this.wakeMs[slot] = Infinity;
+  private file(slot: number, dueMs: number): void {
+    const second = Math.max(secondOf(dueMs), this.firstSecond);
+    if (second >= this.endSecond) return;
+    const list = second & (SECONDS - 1);
+    let tail = this.tails[list];
+    if (tail % CHUNK_WORDS === 0) {
+      const chunk = this.takeChunk();
+      this.chunks[chunk] = tail;
+      tail = chunk + 1;
+    }
+    this.chunks[tail] = slot;
+    this.tails[list] = tail + 1;
+    this.entryCount++;
   }
 
-  private grow(slot: number): void {
-    this.wakeMs = withRoomFor(this.wakeMs, slot, Infinity);
-    this.next = withRoomFor(this.next, slot);
-    this.previous = withRoomFor(this.previous, slot);
+  private takeChunk(): number {
+    const chunk = this.freeChunk;
+    if (chunk !== NONE) {
+      this.freeChunk = this.chunks[chunk];
+      return chunk;
+    }
+    this.chunksEnd += CHUNK_WORDS;
+    this.chunks = withRoomFor(this.chunks, this.chunksEnd - 1);
+    return this.chunksEnd - CHUNK_WORDS;
+  }
+
+  private refile(firstSecond: number): void {
+    this.tails.fill(NONE);
+    this.chunksEnd = CHUNK_WORDS;
+    this.freeChunk = NONE;
+    this.entryCount = 0;
+    this.firstSecond = firstSecond;
+    this.endSecond = firstSecond + SECONDS;
+    for (let slot = 0; slot < this.rows.end; slot++) this.file(slot, this.wakeMsOf(slot));
   }
 }

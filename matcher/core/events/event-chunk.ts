@@ -1,0 +1,60 @@
+import { hashSubject } from '../../../shared/subject.ts';
+import type { Event, Lane } from './event.ts';
+import type { EventFields } from './event-fields.ts';
+import type { Station } from './station.ts';
+
+export const CHUNK_SHIFT = 9;
+export const CHUNK_EVENTS = 2 ** CHUNK_SHIFT;
+/** The time of a row whose event has been taken. */
+export const TAKEN = Infinity;
+
+const NUMBERS = 4;
+const REFERENCES = 4;
+
+/** A run of waiting events, as plain numbers and shared objects, so that waiting costs the collector nothing. */
+export class EventChunk {
+  readonly timesMs = new Float64Array(CHUNK_EVENTS);
+  /** Of the subjects. */
+  readonly hashes = new Int32Array(CHUNK_EVENTS);
+  /** Rows below this have been filled. */
+  end = 0;
+  earliestMs = Infinity;
+  /** For each row: its time again, a numeric subject, lon and lat. */
+  private readonly numbers = new Float64Array(CHUNK_EVENTS * NUMBERS);
+  /** For each row: a text subject, its station, fields and lane. */
+  private readonly references: unknown[] = new Array(CHUNK_EVENTS * REFERENCES).fill(null);
+
+  add(event: Event): void {
+    const row = this.end++;
+    const { numbers, references } = this;
+    const { subject, timeMs } = event;
+    this.timesMs[row] = timeMs;
+    this.hashes[row] = hashSubject(subject);
+    numbers[row * NUMBERS] = timeMs;
+    if (typeof subject === 'number') numbers[row * NUMBERS + 1] = subject;
+    numbers[row * NUMBERS + 2] = event.lon;
+    numbers[row * NUMBERS + 3] = event.lat;
+    references[row * REFERENCES] = typeof subject === 'string' ? subject : null;
+    references[row * REFERENCES + 1] = event.station;
+    references[row * REFERENCES + 2] = event.fields;
+    references[row * REFERENCES + 3] = event.lane;
+    if (timeMs < this.earliestMs) this.earliestMs = timeMs;
+  }
+
+  laneAt(row: number): Lane {
+    return this.references[row * REFERENCES + 3] as Lane;
+  }
+
+  /** It works on a taken row too, until the chunk is reused. */
+  read(row: number, event: Event): Event {
+    const { numbers, references } = this;
+    event.timeMs = numbers[row * NUMBERS];
+    event.subject = (references[row * REFERENCES] as string | null) ?? numbers[row * NUMBERS + 1];
+    event.lon = numbers[row * NUMBERS + 2];
+    event.lat = numbers[row * NUMBERS + 3];
+    event.station = references[row * REFERENCES + 1] as Station | null;
+    event.fields = references[row * REFERENCES + 2] as EventFields;
+    event.lane = this.laneAt(row);
+    return event;
+  }
+}

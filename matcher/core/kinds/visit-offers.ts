@@ -1,0 +1,68 @@
+import type { Emitter } from '../emitter.ts';
+import type { Firing, Phase } from '../firing.ts';
+import { type FenceGates, NO_GATE } from '../rules/fence-gates.ts';
+import { Rung } from '../rules/ladder.ts';
+import type { Rule } from '../rules/rule.ts';
+import type { TagSketch } from '../rules/tag-sketch.ts';
+import { ROW_WORDS, SKETCH } from '../state/subject-rows.ts';
+import type { Subjects } from '../state/subjects.ts';
+import type { VisitTable } from '../state/visit-table.ts';
+
+/** Puts what happens in a visit before the rules: first their gates, and only then the emitter. */
+export class VisitOffers {
+  private readonly emitter: Emitter;
+  private readonly gates: FenceGates;
+  private readonly subjects: Subjects;
+  private readonly visits: VisitTable;
+  private readonly passed: (Rule | Rung)[] = [];
+  private sketch: TagSketch;
+
+  constructor(emitter: Emitter, gates: FenceGates, subjects: Subjects, visits: VisitTable) {
+    this.emitter = emitter;
+    this.gates = gates;
+    this.subjects = subjects;
+    this.visits = visits;
+    this.sketch = gates.refresh();
+  }
+
+  /** Catches up with the rule book, and with new tags if `haveTagsChanged`. */
+  refresh(haveTagsChanged: boolean): void {
+    const sketch = this.gates.refresh();
+    if (sketch === this.sketch && !haveTagsChanged) return;
+    this.sketch = sketch;
+    const { words, end } = this.subjects.rows;
+    for (let slot = 0; slot < end; slot++) words[slot * ROW_WORDS + SKETCH] = 0;
+  }
+
+  /** Whether some rule behind the gate may want the subject. If so, `describe` and then `offer` must follow. */
+  isWanted(gate: number, slot: number): boolean {
+    if (gate === NO_GATE) return false;
+    const { rows, table } = this.subjects;
+    const at = slot * ROW_WORDS + SKETCH;
+    if (rows.words[at] === 0)
+      this.sketch.draw(this.emitter.config.tags.select(table.keyAt(slot)), rows.words, at);
+    this.gates.pass(gate, rows.words, at, this.passed);
+    return this.passed.length > 0;
+  }
+
+  describe(slot: number, visit: number, timeMs: number, phase: Phase): Firing {
+    const { visits, emitter } = this;
+    const origin = visits.origin(visit);
+    const firing = emitter.begin(slot, timeMs, phase, visits.fields(visit), origin);
+    firing.fence = emitter.config.coverage.fences.get(visits.fence(visit))?.config.id;
+    if (firing.fence === undefined) throw new Error('a visit has outlived its fence');
+    firing.enteredAtMs = visits.enteredAtMs(visit);
+    firing.lastSeenAtMs = visits.lastSeenAtMs(slot, visit);
+    firing.leftAtMs = visits.leftAtMs(slot, visit);
+    firing.alreadyInside = origin < 0;
+    return firing;
+  }
+
+  offer(): void {
+    for (const target of this.passed) {
+      if (target instanceof Rung) this.emitter.offer(target);
+      else this.emitter.offerTo(target);
+    }
+    this.passed.length = 0;
+  }
+}

@@ -1,0 +1,121 @@
+/**
+ * A subject's tags in 12 bytes, kept in its row: 4 bits for each of up to 23 tags, saying which of 16 buckets
+ * the value falls in.
+ *
+ *     age: missing │ <18 │ 18–34 │ 35–59 │ ≥60 … │ unknown          a test of age = the buckets that may pass
+ *
+ * Most happenings match no rule, and looking up real tags to learn that costs several cache misses. A test on
+ * the sketch costs none. It may let through what the filter then refuses, never the reverse; so the choice of
+ * tags and buckets affects speed alone.
+ */
+import { type Anchor, anchorsOf } from '../../../shared/filter/anchors.ts';
+import type { Json } from '../../../shared/json.ts';
+import { hashSubject } from '../../../shared/subject.ts';
+import { SKETCH_WORDS } from '../state/subject-rows.ts';
+import type { Rule } from './rule.ts';
+import type { SubjectTags } from './subject-tags.ts';
+
+const MISSING = 0;
+const VALUE_BUCKETS = 14;
+/** A list, or a tag that is not a loaded column: every test lets it through. */
+const UNKNOWN = 15;
+/** The first 4 bits are always 1, which tells a sketch from a row that has none yet. */
+const MAX_TAGS = 8 * SKETCH_WORDS - 1;
+
+/** A test is the sketch's position × 2^16, plus a bit for each bucket that passes. This one always does. */
+export const ALWAYS = 0xffff;
+
+export function passesTest(test: number, words: Int32Array, sketch: number): boolean {
+  const position = (test >>> 16) & 31;
+  return ((test >>> ((words[sketch + (position >>> 3)] >>> (4 * (position & 7))) & 15)) & 1) === 1;
+}
+
+/** The tag that an anchor is about, if it is all values and ranges of that one. */
+function tagOf(anchor: Anchor): string | undefined {
+  const field = anchor[0]?.field;
+  const isPlain = anchor.every((key) => key.field === field && key.kind !== 'text');
+  return isPlain && field?.startsWith('tags.') ? field.slice('tags.'.length) : undefined;
+}
+
+export class TagSketch {
+  /** In order of position. Numbers are bucketed by the bounds; text by its hash. */
+  private readonly tags: { name: string; bounds: number[] }[];
+
+  /** Takes the tags that these rules test most, with bounds where their tests have them. */
+  constructor(rules: Iterable<Rule>) {
+    const uses = new Map<string, { count: number; edges: number[] }>();
+    for (const anchor of [...rules].flatMap(({ filter }) => anchorsOf(filter))) {
+      const name = tagOf(anchor);
+      if (name === undefined) continue;
+      const use = uses.get(name) ?? { count: 0, edges: [] };
+      uses.set(name, use);
+      use.count++;
+      for (const key of anchor) {
+        const edges = key.kind === 'range' ? [key.min, key.max] : key.kind === 'value' ? [key.value] : [];
+        // "Under 35" ends a hair below 35, and the bound is of most use at 35 itself.
+        for (const edge of edges)
+          if (Number.isFinite(edge)) use.edges.push(Number(Number(edge).toPrecision(12)));
+      }
+    }
+    this.tags = [...uses]
+      .sort(([, a], [, b]) => b.count - a.count)
+      .slice(0, MAX_TAGS)
+      .map(([name, { edges }]) => ({ name, bounds: boundsAmong(edges) }));
+  }
+
+  /** Whether a new sketch would have room for a tag that the rule tests and this one lacks. */
+  couldLearnFrom({ filter }: Rule): boolean {
+    const isNew = (name: string | undefined): boolean => name !== undefined && this.indexOf(name) < 0;
+    return this.tags.length < MAX_TAGS && anchorsOf(filter).map(tagOf).some(isNew);
+  }
+
+  /** Tests that all hold for any subject that the rule's filter passes. At least one. */
+  testsOf({ filter }: Rule): number[] {
+    const tests = anchorsOf(filter).flatMap((anchor) => {
+      const index = this.indexOf(tagOf(anchor));
+      if (index < 0) return [];
+      const { bounds } = this.tags[index];
+      let buckets = 1 << UNKNOWN;
+      for (const key of anchor) {
+        if (key.kind === 'value') buckets |= 1 << bucketOf(key.value, bounds);
+        if (key.kind === 'range')
+          buckets |= (2 << bucketOf(key.max, bounds)) - (1 << bucketOf(key.min, bounds));
+      }
+      return ((index + 1) << 16) | buckets;
+    });
+    return tests.length > 0 ? tests : [ALWAYS];
+  }
+
+  /** `tags` has the subject selected. */
+  draw(tags: SubjectTags, words: Int32Array, sketch: number): void {
+    words[sketch] = 1;
+    for (let word = 1; word < SKETCH_WORDS; word++) words[sketch + word] = 0;
+    for (let position = 1; position <= this.tags.length; position++) {
+      const { name, bounds } = this.tags[position - 1];
+      const bucket = tags.isLoaded(name) ? bucketOf(tags.field(name), bounds) : UNKNOWN;
+      words[sketch + (position >>> 3)] |= bucket << (4 * (position & 7));
+    }
+  }
+
+  private indexOf(name: string | undefined): number {
+    return this.tags.findIndex((tag) => tag.name === name);
+  }
+}
+
+function bucketOf(value: Json | undefined, bounds: readonly number[]): number {
+  if (value === undefined) return MISSING;
+  if (typeof value === 'string') return 1 + (hashSubject(value) % VALUE_BUCKETS);
+  if (typeof value !== 'number') return UNKNOWN;
+  let bucket = 1;
+  for (let i = 0; i < bounds.length; i++) bucket += Number(value >= bounds[i]);
+  return bucket;
+}
+
+function boundsAmong(edges: number[]): number[] {
+  const distinct = [...new Set(edges)].sort((a, b) => a - b);
+  if (distinct.length < VALUE_BUCKETS) return distinct;
+  return Array.from(
+    { length: VALUE_BUCKETS - 1 },
+    (_, i) => distinct[Math.floor(((i + 1) * distinct.length) / VALUE_BUCKETS)],
+  );
+}
