@@ -11,7 +11,7 @@ import { runWeir, warmWeir } from './weir-run.ts';
 import { ruleSet, WeirSetup } from './weir-setup.ts';
 import { tagsCsv } from './workload.ts';
 
-const MAX_WARM_UP_EVENTS = 1_500_000;
+const MAX_WARM_UP_EVENTS = 1_000_000;
 const PROBE = pathToFileURL(join(import.meta.dirname, 'memory-probe.mjs'));
 
 export class Bench {
@@ -83,21 +83,21 @@ export class Bench {
   }
 
   /** One measured run of Weir, on the workload with `changes` to its size. */
-  async weir(name, { changes, matchers = 2, ...options } = {}) {
+  async weir(name, { changes, matchers = 2, beside } = {}) {
     const size = { ...this.size, ...changes };
     const [set, feed] = [await this.prepareWeir(size), await this.feed(size)];
     // A change of matchers moves shards, which the warm-up waits out.
     if (this.#warmFor !== matchers) {
       const warmUp = await this.warmUpFeed();
-      await this.#step('Warming Weir up', () => warmWeir(this, set, warmUp));
+      await this.#step('Warming Weir up', () => warmed((each) => warmWeir(this, set, each), warmUp));
       this.#warmFor = matchers;
     }
-    return this.#checked(name, size, await runWeir(this, set, feed, options));
+    return this.#checked(name, size, await runWeir(this, set, feed, { matchers, beside }));
   }
 
   /** The plain run that the parts compare with. */
   async baseline(round) {
-    this.#weirRuns[round] ??= await this.weir('Weir', { probesMemory: true });
+    this.#weirRuns[round] ??= await this.weir('Weir');
     return this.#weirRuns[round];
   }
 
@@ -145,7 +145,9 @@ export class Bench {
   }
 }
 
+/** Twice, since ending a run and starting afresh makes a JIT compiler throw code away, the first time. */
 async function warmed(run, feed) {
+  await run(feed);
   await run(feed);
   return run;
 }

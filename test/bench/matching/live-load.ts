@@ -6,6 +6,7 @@ import { events } from './workload.ts';
 
 const LATENESS_MS = 5000;
 const TICK_MS = 10;
+const MAX_STEP_MS = 200;
 /** The clock starts a lateness after the feed, and the first timers a few seconds after that. */
 const LEAD_IN_MS = 10_000;
 const ACTIVATIONS_A_SECOND = 5;
@@ -25,7 +26,7 @@ async function underLoad(bench, set, eventsPerSecond, work) {
     while (!isOver) {
       const owed = Math.floor(((Date.now() - startMs) * eventsPerSecond) / 1000) - sent;
       // A feed that has fallen behind catches up in small steps, so that events leave soon after they are dated.
-      const count = Math.min(owed, Math.ceil((5 * TICK_MS * eventsPerSecond) / 1000));
+      const count = Math.min(owed, Math.ceil((MAX_STEP_MS * eventsPerSecond) / 1000));
       const batch = Array.from({ length: count }, () => stream.next().value);
       await Promise.all([topics.append(topic, batch), count < owed ? nextTurn() : sleep(TICK_MS)]);
       sent += count;

@@ -10,7 +10,7 @@ import { scaled } from './workload.ts';
 
 const PART_NAMES = Object.keys(PARTS);
 const METHOD = `
-Warm-up: each contender first runs over up to 1.5 million events, uncounted, in the processes that are then
+Warm-up: each contender first runs twice over up to a million events, uncounted, in the processes that are then
 measured. Each measured run has fresh state. Loading tags and rules is not counted for any of them.
 CPU: all threads, from the first record until the last checkpoint. Weir's is its matchers'.
 Weir's wall time includes waiting for the source to stall and for that checkpoint; its events a second do not.`;

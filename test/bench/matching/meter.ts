@@ -4,16 +4,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const TICKS_A_SECOND = 100;
 
-function everyProcess() {
-  return readdirSync('/proc')
+function statsIn(directory) {
+  return readdirSync(directory)
     .filter((name) => /^\d+$/.test(name))
     .flatMap((name) => {
       try {
-        const stat = readFileSync(`/proc/${name}/stat`, 'utf8');
+        const stat = readFileSync(`${directory}/${name}/stat`, 'utf8');
         const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
         // User and system time, its own and its finished children's.
-        const ticks = fields.slice(11, 15).reduce((total, field) => total + Number(field), 0);
-        return [{ pid: Number(name), parent: Number(fields[1]), ticks }];
+        const times = fields.slice(11, 15).map(Number);
+        const [ticks, ownTicks] = [sum(times), times[0] + times[1]];
+        const isCompiler = stat.includes(' CompilerThre');
+        return [{ pid: Number(name), parent: Number(fields[1]), ticks, ownTicks, isCompiler }];
       } catch (error) {
         if (error.code === 'ENOENT' || error.code === 'ESRCH') return [];
         throw error;
@@ -36,10 +38,10 @@ const peakBytesOf = (pid) =>
 export function startMeter(pids, others = {}) {
   // This resets the peak of resident memory.
   for (const pid of pids) writeFileSync(`/proc/${pid}/clear_refs`, '5');
-  const before = everyProcess();
+  const before = statsIn('/proc');
   const startMs = performance.now();
   return () => {
-    const after = everyProcess();
+    const after = statsIn('/proc');
     const secondsOf = (pid) => (ticksOf(after, pid) - ticksOf(before, pid)) / TICKS_A_SECOND;
     return {
       cpuSeconds: sum(pids.map(secondsOf)),
@@ -51,6 +53,12 @@ export function startMeter(pids, others = {}) {
       peakBytes: sum(pids.map(peakBytesOf)),
     };
   };
+}
+
+/** The CPU seconds so far of a JVM's compiler threads, which show whether it was warm. */
+export function compilerSeconds(pid) {
+  const compilers = statsIn(`/proc/${pid}/task`).filter(({ isCompiler }) => isCompiler);
+  return sum(compilers.map(({ ownTicks }) => ownTicks)) / TICKS_A_SECOND;
 }
 
 /** Resolves with the first truthy answer of `check`. */

@@ -168,7 +168,7 @@ export const PARTS = {
     const Weir = await baselines(bench);
     const changes = { subjects: 10 * size.subjects };
     const name = `Weir, ${figure(changes.subjects)} subjects`;
-    const many = await eachRound(bench, () => bench.weir(name, { changes, probesMemory: true }));
+    const many = await eachRound(bench, () => bench.weir(name, { changes }));
     const stateRow = (runs, { subjectsSeen }) => {
       const bytes = runs.map(({ stateBytes }) => stateBytes / subjectsSeen);
       return row(`state a subject, with ${figure(subjectsSeen)} seen`, bytes, ' bytes', 'under', 150);

@@ -10,13 +10,19 @@ import { JAVA, MAVEN } from '../../../infra/stack/programs.ts';
 import { provide } from '../../../infra/stack/provide.ts';
 import { runToEnd } from '../../../infra/stack/run-to-end.ts';
 import { connectionFromProperties, securityOptions } from '../../../shared/kafka/connection.ts';
-import { startMeter } from './meter.ts';
+import { compilerSeconds, startMeter } from './meter.ts';
 import { outputTopic, outputTopics } from './weir-setup.ts';
 import { cellsCsv, fences, RATS, TYPES } from './workload.ts';
 
 const FLINK_PROJECT = join(import.meta.dirname, 'flink');
 const RUN_LIMIT_MS = 1_800_000;
-const JVM_FLAGS = ['-XX:+UseParallelGC', '-Xms3g', '-Xmx3g', '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn'];
+const JVM_FLAGS = [
+  '-XX:+UseParallelGC',
+  '-XX:-UseDynamicNumberOfCompilerThreads',
+  '-Xms3g',
+  '-Xmx3g',
+  '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn',
+];
 const LOOPBACK_SETTINGS = [
   'rest.address',
   'rest.bind-address',
@@ -48,8 +54,9 @@ function startPeer(bench, name, command, args) {
     child.stdin.write(`${JSON.stringify(request)}\n`);
     await untilSaid('started');
     const meter = startMeter([child.pid], { broker: bench.stack.info().pids.kafka });
+    const compiledBefore = compilerSeconds(child.pid);
     await untilSaid('done');
-    const use = meter();
+    const use = { ...meter(), compilerSeconds: compilerSeconds(child.pid) - compiledBefore };
     return { ...use, events: request.count, eventsPerSecond: request.count / use.wallSeconds };
   };
 }

@@ -48,6 +48,7 @@ export function targetsTable(rows) {
 const COLUMNS = {
   'events a CPU-second': (run) => run.events / run.cpuSeconds,
   'CPU s': (run) => run.cpuSeconds,
+  "of which the JVM's compilers": (run) => run.compilerSeconds || undefined,
   'events a second': (run) => run.eventsPerSecond,
   'wall s': (run) => run.wallSeconds,
   'peak MiB': (run) => run.peakBytes / 2 ** 20,

@@ -17,15 +17,16 @@ const QUIET_SHARE_OF_A_CORE = 0.25;
  * The CPU is counted from un-pausing the source until it has stalled with every event counted, each shard has
  * checkpointed all its log, and no match is held. `beside`, if given, runs while the events flow.
  */
-export async function runWeir(bench, set, feed, { beside, probesMemory } = {}) {
+export async function runWeir(bench, set, feed, { matchers, beside }) {
   const { setup, topics } = bench;
   const source = await setup.openSource(set, feed.topic);
-  const { matcher, kafka, gateway, postgres, redis } = bench.stack.info().pids;
+  const { kafka, gateway, postgres, redis, ...pids } = bench.stack.info().pids;
+  const matcher = pids.matcher.slice(0, matchers);
   await untilQuiet(matcher);
   const outputs = await topics.ends(outputTopics('weir', set.rules));
   const statusStart = await topics.ends([TOPICS.status]);
   const log = await watchShardLog(topics);
-  const bytesBefore = probesMemory && (await bytesInUse(bench, matcher));
+  const bytesBefore = await bytesInUse(bench, matcher);
 
   const meter = startMeter(matcher, { broker: kafka, gateway, postgres, redis });
   const startMs = performance.now();
@@ -52,7 +53,7 @@ export async function runWeir(bench, set, feed, { beside, probesMemory } = {}) {
     events: feed.count,
     eventsPerSecond: (TIMED_SHARE * feed.count) / flowSeconds,
     shardLog: await log.written(),
-    stateBytes: probesMemory ? (await bytesInUse(bench, matcher)) - bytesBefore : undefined,
+    stateBytes: (await bytesInUse(bench, matcher)) - bytesBefore,
     matches: await topics.matchesFrom(outputs, ({ data }) =>
       data.subscription.startsWith(`${set.name}-rule-`),
     ),

@@ -78,7 +78,9 @@ export class WeirSetup {
   }
 
   async loadTags(file) {
-    await this.#untilLoaded(await ok(this.admin.put('/v1/tag-sets/people?key=msisdn', await readFile(file))));
+    await this.#untilLoaded(
+      await ok(this.admin.put('/v1/tag-sets/people?key=msisdn&force=true', await readFile(file))),
+    );
   }
 
   async installRules(set) {
