@@ -3,6 +3,7 @@ import jwt from '@fastify/jwt';
 import fastify, { type FastifyBaseLogger, LogController } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { alarmRoutes } from './alarms/routes.ts';
+import { audienceRoutes } from './audiences/routes.ts';
 import { cellRoutes } from './cells/routes.ts';
 import { channelRoutes } from './channels/routes.ts';
 import { deadLetterRoutes } from './dead-letters/routes.ts';
@@ -15,6 +16,7 @@ import { serveOpenApi } from './http/openapi.ts';
 import { answerWithProblem } from './http/problem.ts';
 import { validateRequests } from './http/validation.ts';
 import { jobRoutes } from './jobs/routes.ts';
+import { liveTagRoutes } from './live-tags/routes.ts';
 import { scenarioRoutes } from './scenarios/routes.ts';
 import type { Services } from './services.ts';
 import { sourceRoutes } from './sources/routes.ts';
@@ -36,6 +38,8 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   scenarioRoutes,
   subscriberRoutes,
   fenceRoutes,
+  audienceRoutes,
+  liveTagRoutes,
   subscriptionRoutes,
   channelRoutes,
   filterTestRoutes,

@@ -10,6 +10,7 @@ import { openStorage } from '../shared/storage/store.ts';
 import { internalTopics } from '../shared/topics.ts';
 import { buildApp } from './app.ts';
 import { fenceRejudger } from './fences/rejudge.ts';
+import { noteLiveTagStarts } from './live-tags/starts.ts';
 import { Provisioner } from './provisioning/provisioner.ts';
 import { runRelay } from './relay/relay.ts';
 import type { Services } from './services.ts';
@@ -71,6 +72,7 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
     runRelay({ ...services, postgresUrl: settings.WEIR_POSTGRES_URL }),
     every(RECONCILE_INTERVAL_MS, "reconcile subscribers' topics", () => provisioner.reconcile()),
     every(RECONCILE_INTERVAL_MS, 'judge fences by the cell table', fenceRejudger(services)),
+    every(RECONCILE_INTERVAL_MS, 'note when live tags began', () => noteLiveTagStarts(services)),
     every(RETIRE_INTERVAL_MS, 'end and pause subscriptions', () => retireSubscriptions(services)),
   ]);
 }

@@ -35,7 +35,7 @@ async function refuseOthersTags(tx: Queryable, id: string, next: BuiltTagSet): P
   const taken = (await listTags(tx)).find(({ name, set }) => set !== id && names.has(name));
   if (taken) {
     throw new InputError(
-      `the tag ${quoted(taken.name)} belongs to the set "${taken.set}": rename the column`,
+      `the tag ${quoted(taken.name)} ${taken.set === null ? 'is a live tag' : `belongs to the set "${taken.set}"`}: rename the column`,
     );
   }
 }

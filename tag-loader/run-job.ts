@@ -14,7 +14,9 @@ import { withScratch } from '../shared/storage/scratch.ts';
 import type { Store } from '../shared/storage/store.ts';
 import { isPartsArchive, unpackParts } from '../shared/tables/parts-archive.ts';
 import { withdrawDeadStages } from '../shared/tags/staging.ts';
+import { loadList } from './audiences/load-list.ts';
 import { beat, type Claim, claimJob, fail, markApplied, release } from './claims.ts';
+import { loadHistory } from './live-tags/load-history.ts';
 import type { LoadContext, Loaded } from './load.ts';
 import { loadCells } from './load-cells.ts';
 import { loadTagSet } from './load-tag-set.ts';
@@ -37,6 +39,8 @@ export interface Loader {
 class AttemptOverError extends Error {}
 
 function load(claim: Claim, context: LoadContext): Promise<Loaded> {
+  if (claim.kind === 'audience') return loadList(claim as Claim<'audience'>, context);
+  if (claim.kind === 'live-history') return loadHistory(claim as Claim<'live-history'>, context);
   return claim.kind === 'cells'
     ? loadCells(claim as Claim<'cells'>, context)
     : loadTagSet(claim as Claim<'tag-set'>, context);

@@ -9,6 +9,7 @@ import type { RoleContext } from '../shared/runtime/role.ts';
 import type { TagLoaderSettings } from '../shared/settings.ts';
 import { removeAbandonedScratch } from '../shared/storage/scratch.ts';
 import { openStorage, scratchFolderOf } from '../shared/storage/store.ts';
+import { keepCountingAudiences } from './audiences/keep-counting.ts';
 import { dueJobs, LEASE_SECONDS } from './claims.ts';
 import { openInbox } from './inbox.ts';
 import { type Loader, runJob } from './run-job.ts';
@@ -60,6 +61,7 @@ export async function runTagLoader(settings: TagLoaderSettings, context: RoleCon
       runRetryDelay: OFFER_INTERVAL_MS,
     }).on('error', (error) => log.debug({ cause: String(error) }, 'the job queue reported a fault')),
   );
+  const counting = keepCountingAudiences({ ...loader, redis });
   context.ready();
 
   const every = (intervalMs: number, what: string, task: () => Promise<void>): Promise<void> =>
@@ -75,6 +77,7 @@ export async function runTagLoader(settings: TagLoaderSettings, context: RoleCon
   ]);
 
   await Promise.all(running);
+  await counting;
   // Forced, since an orderly close waits for Redis, and PostgreSQL already knows all that matters.
   await Promise.all(workers.map((worker) => worker.close(true)));
   await queues.close();

@@ -38,14 +38,18 @@ function parseJson(bytes: Buffer): unknown {
   return value;
 }
 
-export function validateRequests(api: Api): void {
-  // Fastify's own parser refuses keys such as `__proto__`, which are ordinary field names here.
-  api.removeAllContentTypeParsers();
+export function acceptJson(api: Api): void {
   api.addContentTypeParser(
     ['application/json', 'application/merge-patch+json'],
     { parseAs: 'buffer' },
     async (_request: unknown, bytes: Buffer) => parseJson(bytes),
   );
+}
+
+export function validateRequests(api: Api): void {
+  // Fastify's own parser refuses keys such as `__proto__`, which are ordinary field names here.
+  api.removeAllContentTypeParsers();
+  acceptJson(api);
   api.setValidatorCompiler<z.ZodType>(({ schema }) => (value) => {
     try {
       return { value: validate(schema, value) };

@@ -10,7 +10,7 @@ const MIN_PROGRESS_TO_ESTIMATE = 0.02;
 export const jobView = z.object({
   id: z.string(),
   kind: z.enum(JOB_KINDS),
-  target: z.string().describe("The tag set's id, or `cells`"),
+  target: z.string().describe("The tag set's id, `cells`, a live tag's name, or SUBSCRIBER/AUDIENCE"),
   status: z
     .enum(['queued', 'running', 'succeeded', 'failed'])
     .describe('`succeeded`: in force on every shard'),

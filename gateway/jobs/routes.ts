@@ -1,5 +1,6 @@
 import { uploadOf } from '../../shared/jobs/job.ts';
 import { keepRunning, sleep } from '../../shared/runtime/retry.ts';
+import type { Caller } from '../http/access.ts';
 import { type Api, idParams, noContent } from '../http/api.ts';
 import { pageOf, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
@@ -9,6 +10,10 @@ import { numberedPageQuery } from './numbered-page.ts';
 import { sweepStorage } from './sweep-storage.ts';
 
 const SWEEP_INTERVAL_MS = 60_000;
+/** An SQL condition, with `ownerOf` as $1: an admin has every job, and a subscriber its own. */
+const IS_VISIBLE = '($1::text IS NULL OR subscriber = $1)';
+
+const ownerOf = ({ role, id }: Caller): string | null => (role === 'admin' ? null : id);
 
 function keepSweeping(api: Api, { db, store, status, log }: Services): void {
   const closing = new AbortController();
@@ -36,17 +41,17 @@ export function jobRoutes(api: Api, services: Services): void {
   api.get(
     '/v1/jobs',
     {
-      config: { access: 'admin' },
+      config: { access: 'any' },
       schema: {
         summary: 'List jobs, newest first',
         querystring: numberedPageQuery,
         response: { 200: pageOf(jobView) },
       },
     },
-    async ({ query }) => {
+    async ({ caller, query }) => {
       const jobs = await db.query<JobRow>(
-        'SELECT * FROM jobs WHERE serial < $1 ORDER BY serial DESC LIMIT $2',
-        [query.cursor || Number.MAX_SAFE_INTEGER, query.limit + 1],
+        `SELECT * FROM jobs WHERE ${IS_VISIBLE} AND serial < $2 ORDER BY serial DESC LIMIT $3`,
+        [ownerOf(caller), query.cursor || Number.MAX_SAFE_INTEGER, query.limit + 1],
       );
       const rows = jobs.map((job) => ({ id: String(job.serial), job }));
       return toPage(rows, query, ({ job }) => viewJob(services, job));
@@ -56,11 +61,14 @@ export function jobRoutes(api: Api, services: Services): void {
   api.get(
     '/v1/jobs/:id',
     {
-      config: { access: 'admin' },
+      config: { access: 'any' },
       schema: { summary: 'Show a job', params: idParams, response: { 200: jobView } },
     },
-    async ({ params: { id } }) => {
-      const [job] = await db.query<JobRow>('SELECT * FROM jobs WHERE id = $1', [id]);
+    async ({ caller, params: { id } }) => {
+      const [job] = await db.query<JobRow>(`SELECT * FROM jobs WHERE ${IS_VISIBLE} AND id = $2`, [
+        ownerOf(caller),
+        id,
+      ]);
       if (!job) throw notFound('job', id);
       return viewJob(services, job);
     },
@@ -69,15 +77,18 @@ export function jobRoutes(api: Api, services: Services): void {
   api.delete(
     '/v1/jobs/:id',
     {
-      config: { access: 'admin' },
+      config: { access: 'any' },
       schema: {
         summary: 'Cancel a job, or forget one whose table is already loaded',
         params: idParams,
         response: { 204: noContent },
       },
     },
-    async ({ params: { id } }, reply) => {
-      const deleted = await db.query('DELETE FROM jobs WHERE id = $1 RETURNING id', [id]);
+    async ({ caller, params: { id } }, reply) => {
+      const deleted = await db.query(`DELETE FROM jobs WHERE ${IS_VISIBLE} AND id = $2 RETURNING id`, [
+        ownerOf(caller),
+        id,
+      ]);
       if (deleted.length === 0) throw notFound('job', id);
       await store.remove(uploadOf(id));
       return reply.code(204).send();

@@ -5,6 +5,7 @@ import type { Source } from '../../shared/model/source.ts';
 import { isSameJson } from '../http/merge-patch.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import type { Saved } from '../http/saved.ts';
+import { refuseBrokenLiveTags } from '../live-tags/changes.ts';
 import { refuseBreakage } from '../scenarios/breakage.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
 import { isMove, type Placement } from './placement.ts';
@@ -46,6 +47,7 @@ export async function saveSource(
     if (body.startFrom !== old.body.startFrom) {
       throw new InputError(`was fixed as "${old.body.startFrom}" when the source was created`, ['startFrom']);
     }
+    await refuseBrokenLiveTags(tx, id, { before: old.body, after: body });
     const before = await loadRulebook(tx);
     const after = { ...before, sources: new Map(before.sources).set(id, { serial: old.serial, body }) };
     const users = [...before.scenarios].filter(([, scenario]) => scenario.body.source === id);
@@ -70,6 +72,7 @@ export async function saveSource(
 export async function deleteSource(tx: ConfigTransaction, id: string): Promise<number> {
   const [user] = await tx.query<{ id: string }>('SELECT id FROM scenarios WHERE source = $1 LIMIT 1', [id]);
   if (user) throw new Problem('in-use', `the scenario "${user.id}" uses this source`);
+  await refuseBrokenLiveTags(tx, id);
   const deleted = await tx.query('DELETE FROM sources WHERE id = $1 RETURNING id', [id]);
   if (deleted.length === 0) throw notFound('source', id);
   return tx.recordChange('source', id, null);

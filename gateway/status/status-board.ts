@@ -101,6 +101,15 @@ export class StatusBoard {
     };
   }
 
+  /** The fastest shard's clock, or 0 if none has started. Undefined unless all report this config or a later one. */
+  fastestClockMs(serial: number, configNumber: number): number | undefined {
+    if (!this.#shards.every((shard) => shard && shard.configNumber >= configNumber)) return undefined;
+    const clocks = this.#shards.map(
+      (shard) => shard?.sources.find((source) => source.serial === serial)?.clockMs,
+    );
+    return Math.max(...clocks.map((clockMs) => clockMs ?? 0));
+  }
+
   counts(serial: number): MatchCounts {
     let [matched, suppressed, held] = [0, 0, 0];
     for (const rows of this.#counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {

@@ -9,6 +9,7 @@ import { checkMember } from '../../shared/model/check-member.ts';
 import { checkScope } from '../../shared/model/check-scope.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { type Grants, grantsBody, quotasBody } from '../../shared/model/subscriber.ts';
+import { deleteAudiencesOf } from '../audiences/changes.ts';
 import { rejudgeFences } from '../fences/rejudge.ts';
 import { isSameJson, mergePatch } from '../http/merge-patch.ts';
 import { notFound, Problem } from '../http/problem.ts';
@@ -94,7 +95,7 @@ export async function patchSubscriber(
   };
 }
 
-/** Takes its subscriptions and fences with it, and leaves the rest to the provisioner. It can be repeated. */
+/** Takes its subscriptions, fences and audiences with it, and leaves the rest to the provisioner. It can be repeated. */
 export async function deleteSubscriber(tx: ConfigTransaction, id: string): Promise<number | undefined> {
   const [row] = await tx.query<{ state: string }>('SELECT state FROM subscribers WHERE id = $1', [id]);
   if (row?.state === 'deleting') return undefined;
@@ -105,6 +106,7 @@ export async function deleteSubscriber(tx: ConfigTransaction, id: string): Promi
     ]);
     for (const item of owned) await tx.recordChange(kind, ownedKey(id, item.id), null);
   }
+  await deleteAudiencesOf(tx, id);
   await tx.query(
     `UPDATE subscribers SET state = 'deleting', secret = '', client_secret_hash = '', grants = '{}', quotas = '{}'
      WHERE id = $1`,

@@ -20,6 +20,7 @@ export async function loadSubscriber(db: Queryable, id: string): Promise<Subscri
 const COUNTED_TABLES = {
   subscriptions: 'subscriptions',
   fences: 'fences',
+  audiences: 'audiences',
   topics: 'delivery_topics',
 } satisfies Partial<Record<keyof Quotas, string>>;
 

@@ -4,6 +4,7 @@ import { InputError } from '../../shared/input-error.ts';
 import { checkSubscription, unknownScenario } from '../../shared/model/check-subscription.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
+import { audienceCheck } from '../audiences/allowed.ts';
 import { refusalBy } from '../scenarios/breakage.ts';
 import { loadRulebook, type Rulebook, rulesOf } from '../scenarios/rulebook.ts';
 import type { Subscriber } from '../subscribers/queries.ts';
@@ -46,14 +47,20 @@ export async function requireAllowed(
     rulebook,
     await loadFenceRefusals(tx, subscriber.id, body.params.fences ?? []),
   );
+  (await audienceCheck(tx, subscriber, rulebook.tags, body))(body);
 }
 
 /** Pauses, with the reason, each running subscription that the subscriber's grants no longer allow. */
-export async function pauseDisallowed(tx: ConfigTransaction, { id, grants }: Subscriber): Promise<void> {
+export async function pauseDisallowed(tx: ConfigTransaction, subscriber: Subscriber): Promise<void> {
+  const { id, grants } = subscriber;
   const rulebook = await loadRulebook(tx);
   const fences = await loadFenceRefusals(tx, id);
+  const checkAudiences = await audienceCheck(tx, subscriber, rulebook.tags);
   for await (const row of eachSubscription(tx, "subscriber = $1 AND state = 'running'", id)) {
-    const refusal = refusalBy(() => check(row.body, grants, rulebook, fences));
+    const refusal = refusalBy(() => {
+      check(row.body, grants, rulebook, fences);
+      checkAudiences(row.body);
+    });
     if (refusal) await takeOutOfForce(tx, row, 'paused', `the grants no longer allow it (${refusal})`);
   }
 }

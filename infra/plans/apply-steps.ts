@@ -1,5 +1,7 @@
 import { isSameJson } from '../../gateway/http/merge-patch.ts';
+import { audienceBody } from '../../shared/audiences/audience.ts';
 import type { JsonObject } from '../../shared/json.ts';
+import { liveTagBody } from '../../shared/live-tags/live-tag.ts';
 import { fenceBody } from '../../shared/model/fence.ts';
 import type { Plan } from '../../shared/model/plan.ts';
 import { scenarioBody } from '../../shared/model/scenario.ts';
@@ -23,14 +25,19 @@ interface Part {
 /** Each may name only those before it. */
 const PARTS: readonly Part[] = [
   { name: 'sources', owner: 'admin', keys: Object.keys(sourceBody.shape), fixedKey: 'startFrom' },
+  { name: 'liveTags', owner: 'admin', keys: liveTagBody.options.flatMap(({ shape }) => Object.keys(shape)) },
   {
     name: 'scenarios',
     owner: 'admin',
     keys: scenarioBody.options.flatMap(({ shape }) => Object.keys(shape)),
   },
   { name: 'fences', owner: 'subscriber', keys: Object.keys(fenceBody.shape) },
+  { name: 'audiences', owner: 'subscriber', keys: Object.keys(audienceBody.shape) },
   { name: 'subscriptions', owner: 'subscriber', keys: Object.keys(subscriptionShape), fixedKey: 'scenario' },
 ];
+
+const pathOf = (part: keyof Plan, id: string): string =>
+  `/v1/${part === 'liveTags' ? 'live-tags' : part}/${encodeURIComponent(id)}`;
 
 /** One item of a plan, beside what the gateway has under its id. */
 export interface Step {
@@ -61,7 +68,7 @@ export async function readSteps(
         ]);
       }
       const api = apiOf(owner);
-      const answer = await api.find<JsonObject>(`/v1/${part}/${id}`);
+      const answer = await api.find<JsonObject>(pathOf(part, id));
       steps.push({ file, part, id, api, wanted: bodyOf(item), current: answer && bodyOf(answer) });
     }
   }
@@ -80,7 +87,7 @@ export function checkStep({ file, part, id, current, wanted }: Step): void {
 export async function takeStep({ part, id, api, current, wanted }: Step): Promise<string[]> {
   const call = (method: string, path: string, body: object): Promise<string[]> =>
     api.call<{ warnings?: string[] }>(method, path, body).then(({ warnings = [] }) => warnings);
-  if (part !== 'subscriptions') return call('PUT', `/v1/${part}/${id}`, wanted);
+  if (part !== 'subscriptions') return call('PUT', pathOf(part, id), wanted);
   if (current === undefined) return call('POST', `/v1/${part}`, { id, ...wanted });
   return call('PATCH', `/v1/${part}/${id}`, patchBetween(current, wanted));
 }

@@ -6,6 +6,7 @@ import type { Match } from './match.ts';
 import type { Rung } from './rules/ladder.ts';
 import { isInForce, type Rule } from './rules/rule.ts';
 import type { ShardConfig } from './rules/shard-config.ts';
+import type { LiveTagReader } from './rules/subject-tags.ts';
 import type { Cooldowns } from './state/cooldowns.ts';
 import type { SubjectTable } from './state/subject-table.ts';
 
@@ -25,11 +26,13 @@ interface Candidate {
 export class Emitter {
   config: ShardConfig;
   private readonly subjects: SubjectTable;
+  private readonly liveTags: LiveTagReader;
   private readonly firing = new Firing();
   private readonly passed: Rule[] = [];
   private candidates: Candidate[] = [];
 
-  constructor(subjects: SubjectTable, config: ShardConfig) {
+  constructor(subjects: SubjectTable, config: ShardConfig, liveTags: LiveTagReader) {
+    this.liveTags = liveTags;
     this.subjects = subjects;
     this.config = config;
   }
@@ -42,7 +45,7 @@ export class Emitter {
     firing.phase = phase;
     firing.fields = fields;
     firing.origin = origin;
-    firing.tags = this.config.tags.select(this.subjects.keyAt(slot));
+    firing.tags = this.config.tags.select(this.subjects.keyAt(slot), timeMs, this.liveTags);
     firing.forPresenceRules = false;
     firing.fence = firing.previous = firing.total = firing.exitReason = undefined;
     return firing;
@@ -80,6 +83,7 @@ export class Emitter {
     const { subscription } = rule;
     if (!isInForce(rule, this.config.number) || !rule.isOpenAt(firing.timeMs)) return;
     if (firing.forPresenceRules && !subscription.body.includePresent) return;
+    if (rule.excluded !== null && passes(rule.excluded, firing)) return;
     const match: Match = {
       subscriber: subscription.subscriber,
       subscriptionSerial: subscription.serial,

@@ -2,10 +2,12 @@
  * A shard: a deterministic state machine over its log of packs, clock advances and config markers.
  * The same log gives the same matches, whether it is read at once or restored from a checkpoint on the way.
  */
+
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
 import type { SourceStatus } from '../../shared/status/status-record.ts';
 import type { MatchSink } from './emitter.ts';
 import type { PackReader } from './events/pack.ts';
+import { LiveTags } from './live/live-tags.ts';
 import type { Match } from './match.ts';
 import { MatchCounts } from './match-counts.ts';
 import { isInForce } from './rules/rule.ts';
@@ -19,6 +21,7 @@ export class Shard {
   config: ShardConfig;
   readonly counts: MatchCounts;
   private readonly sources = new Map<number, SourceShard>();
+  private readonly liveTags = new LiveTags();
   private readonly sink: MatchSink;
   private keysToDelete: string[] = [];
 
@@ -32,6 +35,7 @@ export class Shard {
         if (!suppressed) onMatch(match);
       },
     };
+    this.liveTags.configure(config);
     this.addSources(stored);
   }
 
@@ -44,6 +48,7 @@ export class Shard {
       .flatMap((change) => change.addedRules)
       .filter((rule) => isInForce(rule, config.number));
     this.config = config;
+    this.liveTags.configure(config);
 
     const serials = new Set([...history.source.allAt(config.number).values()].map(({ serial }) => serial));
     for (const [serial, source] of this.sources) {
@@ -94,7 +99,7 @@ export class Shard {
     const { config } = this;
     for (const [id, { serial }] of config.book.history.source.allAt(config.number)) {
       if (this.sources.has(serial)) continue;
-      const source = new SourceShard(id, new SourceState(serial, stored), config, this.sink);
+      const source = new SourceShard(id, new SourceState(serial, stored), config, this.sink, this.liveTags);
       source.state.restoreSubjects(stored);
       source.resume();
       this.sources.set(serial, source);

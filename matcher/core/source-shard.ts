@@ -5,6 +5,7 @@
  * but late events. Subjects never affect each other, so only each subject's own events and timers are
  * interleaved; the emitter puts the matches back in order of time.
  */
+
 import { isVisitKind } from '../../shared/model/scenario.ts';
 import type { Source } from '../../shared/model/source.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
@@ -16,6 +17,7 @@ import { createTracker } from './kinds/create-tracker.ts';
 import type { TrackedScenario } from './kinds/scenario-tracker.ts';
 import type { Announcement, Tracker, TrackerContext } from './kinds/tracker.ts';
 import { Visits } from './kinds/visits.ts';
+import type { LiveTags } from './live/live-tags.ts';
 import { cooldownMsOf, isInForce, type Rule } from './rules/rule.ts';
 import type { ShardConfig } from './rules/shard-config.ts';
 import type { SourceState } from './source-state.ts';
@@ -32,19 +34,21 @@ export class SourceShard {
   readonly state: SourceState;
   private readonly id: string;
   private readonly sink: MatchSink;
+  private readonly liveTags: LiveTags;
   private readonly context: TrackerContext;
   private readonly cooldowns: Cooldowns;
   private readonly visits: Visits;
   private scenarioTrackers = new Map<number, Tracker>();
   private trackers: Tracker[] = [];
 
-  constructor(id: string, state: SourceState, config: ShardConfig, sink: MatchSink) {
+  constructor(id: string, state: SourceState, config: ShardConfig, sink: MatchSink, liveTags: LiveTags) {
     this.id = id;
     this.state = state;
     this.sink = sink;
+    this.liveTags = liveTags;
     this.context = {
       source: this.sourceIn(config),
-      emitter: new Emitter(state.subjects.table, config),
+      emitter: new Emitter(state.subjects.table, config, liveTags.readerFor(state)),
       ladders: config.book.laddersOf(id),
       wheel: new TimerWheel(state.subjects.rows),
       changed: state.subjects.changed,
@@ -209,10 +213,18 @@ export class SourceShard {
         earlier.get(serial) ?? createTracker(id, body as TrackedScenario, this.context),
       ]),
     );
-    const others = [...this.scenarioTrackers.values()];
-    this.trackers = [this.visits, ...others];
+    const earlierTrackers = this.trackers;
+    // Live tags come first, so that they include the event that fires a match.
+    this.trackers = [
+      ...this.liveTags.attach(this.id, this.state),
+      this.visits,
+      ...this.scenarioTrackers.values(),
+    ];
     this.state.subjects.parts = [this.cooldowns, ...this.trackers.flatMap(({ state }) => state)];
-    return earlier.size !== others.length || scenarios.some(([, { serial }]) => !earlier.has(serial));
+    return (
+      earlierTrackers.length !== this.trackers.length ||
+      this.trackers.some((tracker, i) => tracker !== earlierTrackers[i])
+    );
   }
 
   private adoptPresenceRules({ book, number }: ShardConfig): void {

@@ -30,6 +30,9 @@ export class TopicNeeds {
     const whereOf = (scenario: Scenario): JsonObject | undefined =>
       'where' in scenario ? scenario.where : undefined;
 
+    for (const { body } of history['live-tag'].allAt(latestNumber).values()) {
+      if (body.source === this.sourceId) need(body.where);
+    }
     const scenarios = history.scenario.allAt(latestNumber);
     for (const { body } of scenarios.values()) {
       if (body.source === this.sourceId && KEEPS_STATE_UNSUBSCRIBED.includes(body.kind)) need(whereOf(body));

@@ -1,6 +1,8 @@
+import { checkAudience, checkAudiencesOf, underTags } from '../../shared/audiences/audience.ts';
 import { CELL_TABLE_KEY, type Change, ownedKey, type TagSetConfig } from '../../shared/config/change.ts';
 import { normalizeArea } from '../../shared/geo/area.ts';
 import { InputError } from '../../shared/input-error.ts';
+import { checkLiveTag } from '../../shared/live-tags/live-tag.ts';
 import { checkMember } from '../../shared/model/check-member.ts';
 import { checkScenario } from '../../shared/model/check-scenario.ts';
 import { checkSubscription } from '../../shared/model/check-subscription.ts';
@@ -33,6 +35,25 @@ export function planChanges(plan: Plan, { tagSet, cellsFile }: PlanTables = {}):
   for (const [key, body] of sources)
     add({ kind: 'source', key, value: { serial: serial(), body, startOffsets: [] } });
 
+  for (const [key, body] of Object.entries(plan.liveTags)) {
+    const type = checkMember(['liveTags', key], () => {
+      if (tags.has(key)) throw new InputError('is also a column of the table of tags');
+      return checkLiveTag(body, named(sources, 'source', body.source));
+    });
+    tags.set(key, type);
+    add({ kind: 'live-tag', key, value: { serial: serial(), type, body, history: null } });
+  }
+
+  for (const [id, body] of Object.entries(plan.audiences)) {
+    checkMember(['audiences', id], () => checkAudience(body, ALL_GRANTS, tags));
+    add({
+      kind: 'audience',
+      key: ownedKey(subscriber, id),
+      value: { serial: serial(), filter: underTags(body.filter) },
+    });
+  }
+  const audiences = new Map(Object.keys(plan.audiences).map((id) => [id, null]));
+
   for (const [key, body] of scenarios) {
     checkMember(['scenarios', key], () =>
       checkScenario(body, { source: named(sources, 'source', body.source), tags }),
@@ -54,6 +75,7 @@ export function planChanges(plan: Plan, { tagSet, cellsFile }: PlanTables = {}):
       const source = named(sources, 'source', scenario.source);
       const hasFence = (fence: string): boolean => Object.hasOwn(plan.fences, fence);
       checkSubscription(body, { scenario, source, grants: ALL_GRANTS, tags, hasFence });
+      checkAudiencesOf(body, audiences);
     });
     const topic = deliveryTopic(subscriber, body.channel ?? body.scenario);
     const value = { serial: serial(), subscriber, id, body, topic, activation: serial() };

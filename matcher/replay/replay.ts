@@ -12,6 +12,7 @@ import { type CloudEvent, toCloudEvent } from '../delivery/cloud-event.ts';
 import { Packer } from '../intake/packer.ts';
 import { ConfigLoader } from '../runtime/config-loader.ts';
 import { Geography } from '../runtime/geography.ts';
+import { runInStep } from './in-step.ts';
 
 const FILE_LANE: Lane = { topic: 'file', partition: 0, epoch: 0 };
 /** The clock moves about this many events at a time, so that matches need not all wait in memory. */
@@ -24,17 +25,24 @@ interface Feed {
   eventCount: number;
   newestMs: number;
   sampledTimesMs: number[];
+  /** Its events, if the clocks must run in step. */
+  held: DecodedEvent[];
 }
 
 /** The production core over events from anywhere, in any order. The clock starts once all are in. */
 export class Replay {
   private readonly shard: Shard;
   private readonly matches: Match[];
+  /** Sources affect each other only through live tags. */
+  private readonly isInStep: boolean;
   private readonly feeds = new Map<string, Feed>();
 
   private constructor(shard: Shard, matches: Match[]) {
     this.shard = shard;
     this.matches = matches;
+    const { book, number } = shard.config;
+    this.isInStep =
+      book.history['live-tag'].allAt(number).size > 0 && book.history.source.allAt(number).size > 1;
   }
 
   /** `store` has the cell table and the one-shard tag sets that the changes name. */
@@ -51,8 +59,14 @@ export class Replay {
 
   add(sourceId: string, event: DecodedEvent): void {
     const feed = this.feedOf(sourceId);
-    if (feed.eventCount % EVENTS_PER_SAMPLE === 0) feed.sampledTimesMs.push(event.timeMs);
+    if (!this.isInStep && feed.eventCount % EVENTS_PER_SAMPLE === 0) feed.sampledTimesMs.push(event.timeMs);
     feed.newestMs = Math.max(feed.newestMs, event.timeMs);
+    const { subject, timeMs, cell, lon, lat, fieldsJson } = event;
+    if (this.isInStep) feed.held.push({ subject, timeMs, cell, lon, lat, fieldsJson });
+    else this.pack(feed, event);
+  }
+
+  private pack(feed: Feed, event: DecodedEvent): void {
     feed.packer.add(event, FILE_LANE, feed.eventCount++);
     feed.packer.endRecord();
     if (feed.packer.sealedBytes > 0) this.ingest(feed);
@@ -60,6 +74,26 @@ export class Replay {
 
   /** Runs each source's clock through `untilMs`, or else through that source's last event. */
   *run(untilMs?: number): Iterable<CloudEvent> {
+    for (const _ of this.isInStep ? this.runTogether(untilMs) : this.runApart(untilMs)) {
+      for (const match of this.matches.splice(0)) yield this.render(match, this.feedOf(match.source).config);
+    }
+  }
+
+  private runTogether(untilMs?: number): Iterable<void> {
+    return runInStep(
+      [...this.feeds.values()].map((feed) => ({
+        events: feed.held,
+        endMs: (untilMs ?? feed.newestMs) + 1,
+        ingest: (events) => {
+          for (const event of events) this.pack(feed, event);
+          this.ingest(feed);
+        },
+        advance: (clockMs) => this.advance(feed, clockMs),
+      })),
+    );
+  }
+
+  private *runApart(untilMs?: number): Iterable<void> {
     for (const feed of this.feeds.values()) {
       this.ingest(feed);
       const endMs = (untilMs ?? feed.newestMs) + 1;
@@ -67,10 +101,14 @@ export class Replay {
         .sort((a, b) => a - b)
         .filter((timeMs, index) => index % (EVENTS_PER_STEP / EVENTS_PER_SAMPLE) === 0 && timeMs < endMs);
       for (const clockMs of [...stepsMs, endMs]) {
-        this.shard.advance({ sourceSerial: feed.config.serial, configNumber: 0, clockMs, stalledAtMs: null });
-        for (const match of this.matches.splice(0)) yield this.render(match, feed.config);
+        this.advance(feed, clockMs);
+        yield;
       }
     }
+  }
+
+  private advance({ config }: Feed, clockMs: number): void {
+    this.shard.advance({ sourceSerial: config.serial, configNumber: 0, clockMs, stalledAtMs: null });
   }
 
   statusOf(sourceId: string): SourceStatus | undefined {
@@ -97,7 +135,7 @@ export class Replay {
       const config = book.history.source.at(sourceId, number);
       if (config === undefined) throw new Error(`there is no source ${sourceId}`);
       const packer = new Packer({ sourceSerial: config.serial, configNumber: number }, 1);
-      feed = { config, packer, eventCount: 0, newestMs: 0, sampledTimesMs: [] };
+      feed = { config, packer, eventCount: 0, newestMs: 0, sampledTimesMs: [], held: [] };
       this.feeds.set(sourceId, feed);
     }
     return feed;

@@ -5,6 +5,7 @@ import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import { SubjectTags } from '../core/rules/subject-tags.ts';
 import type { Geography } from './geography.ts';
+import { type LoadedSideTables, SideTables } from './side-tables.ts';
 
 /** Loads what a config refers to, for one shard: the cell table, and that shard's tags that rules read. */
 export class ConfigLoader {
@@ -12,6 +13,7 @@ export class ConfigLoader {
   private readonly geography: Geography;
   private readonly store: Store;
   private readonly shard: number;
+  private readonly sideTables: SideTables;
   /** By directory. */
   private readonly tagShards = new Map<string, Promise<OpenTagShard>>();
   /** The sets of the config that was last asked for. */
@@ -22,6 +24,7 @@ export class ConfigLoader {
     this.geography = context.geography;
     this.store = context.store;
     this.shard = shard;
+    this.sideTables = new SideTables(context, shard);
   }
 
   /** The book must have reached `number`. */
@@ -33,7 +36,8 @@ export class ConfigLoader {
     const coverage = hasMapChanged
       ? await this.geography.coverageAt(number, current?.coverage)
       : current.coverage;
-    return { number, book, coverage, tags: await this.loadTags(number) };
+    const { lists, liveHistories } = await this.sideTables.load(number);
+    return { number, book, coverage, liveHistories, tags: await this.loadTags(number, lists) };
   }
 
   /** Loads now what a later config will need of a set. */
@@ -54,7 +58,7 @@ export class ConfigLoader {
     }
   }
 
-  private async loadTags(number: number): Promise<SubjectTags> {
+  private async loadTags(number: number, lists: LoadedSideTables['lists']): Promise<SubjectTags> {
     this.inForce = [...this.book.history['tag-set'].allAt(number).values()];
     this.dropUnneeded();
     const sets: { rows: OpenTagShard; tags: string[] }[] = [];
@@ -65,7 +69,7 @@ export class ConfigLoader {
       await rows.keepColumns(tags);
       sets.push({ rows, tags });
     }
-    return new SubjectTags(sets);
+    return new SubjectTags([...sets, ...lists]);
   }
 
   private tagsReadIn(set: TagSetConfig): string[] {

@@ -1,4 +1,6 @@
 import type { Area } from '../geo/area.ts';
+import type { JsonObject } from '../json.ts';
+import type { LiveTag } from '../live-tags/live-tag.ts';
 import type { Scenario } from '../model/scenario.ts';
 import type { Source } from '../model/source.ts';
 import type { Grants, Quotas } from '../model/subscriber.ts';
@@ -74,6 +76,18 @@ export interface TagSetConfig {
   tags: { name: string; type: TagType }[];
 }
 
+/** A filter over `tags`, or where a list's shard files are in storage. */
+export type AudienceConfig = { serial: Serial } & ({ filter: JsonObject } | { directory: string });
+
+export interface LiveTagConfig {
+  /** Drawn anew when anything but `description` is edited. */
+  serial: Serial;
+  type: TagType;
+  body: LiveTag;
+  /** Shard files that stand for all that happened before `untilMs`. */
+  history: { directory: string; untilMs: number } | null;
+}
+
 export interface ConfigOfKind {
   source: SourceConfig;
   scenario: ScenarioConfig;
@@ -82,6 +96,10 @@ export interface ConfigOfKind {
   fence: FenceConfig;
   /** Keyed by `ownedKey`. */
   subscription: SubscriptionConfig;
+  /** Keyed by `ownedKey`. */
+  audience: AudienceConfig;
+  /** Keyed by the tag's name. */
+  'live-tag': LiveTagConfig;
   /** Keyed by `CELL_TABLE_KEY`. */
   cells: CellTableConfig;
   'tag-set': TagSetConfig;

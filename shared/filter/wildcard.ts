@@ -27,12 +27,14 @@ export function splitWildcard(pattern: string, at: InputPath): string[] {
  * Pieces are found by Knuth-Morris-Pratt, since `indexOf` is quadratic at worst: the value is read once.
  */
 export class Wildcard {
+  readonly pieces: readonly string[];
   readonly head: string;
   readonly tail: string;
   private readonly middle: readonly { text: string; borders: Int32Array }[];
 
   /** Takes two or more pieces. */
   constructor(pieces: readonly string[]) {
+    this.pieces = pieces;
     this.head = pieces[0];
     this.tail = pieces[pieces.length - 1];
     this.middle = pieces.slice(1, -1).map((text) => ({ text, borders: bordersOf(text) }));

@@ -33,12 +33,20 @@ export interface TagLoadParams extends FileParams {
 }
 
 export interface ParamsOfKind {
+  audience: FileParams & {
+    countryPrefix?: CountryPrefix;
+    subscriber: string;
+    id: string;
+    key?: string;
+    header?: boolean;
+  };
+  'live-history': FileParams & { serial: number; untilMs: number; key: string; time: string; value?: string };
   cells: FileParams & { cell: string; lon: string; lat: string; crs: Crs };
   'tag-set': TagLoadParams | { mode: 'rollback' };
 }
 
 export type JobKind = keyof ParamsOfKind;
-export const JOB_KINDS = ['cells', 'tag-set'] as const satisfies JobKind[];
+export const JOB_KINDS = ['cells', 'tag-set', 'audience', 'live-history'] as const satisfies JobKind[];
 
 export interface JobRequest<Kind extends JobKind = JobKind> {
   id: string;

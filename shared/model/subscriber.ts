@@ -23,6 +23,7 @@ const limit = z.int().min(0).nullable().optional();
 export const quotasBody = z.strictObject({
   subscriptions: limit,
   fences: limit,
+  audiences: limit,
   topics: limit,
   requestsPerMinute: limit,
   matchesPerDay: limit,

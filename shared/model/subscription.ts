@@ -35,6 +35,8 @@ export const subscriptionShape = {
   scenario: id,
   params: z.strictObject({ fences, seconds, value }).partial().default({}),
   filter: pattern.optional(),
+  audience: id.optional(),
+  excludeAudience: id.optional(),
   tags: distinctList(name, 1000).default([]),
   startsAt: instant.optional(),
   endsAt: instant.optional(),

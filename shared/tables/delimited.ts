@@ -54,6 +54,7 @@ export async function openDelimited(file: TextFile, options: TableOptions): Prom
   const { delimiter, sample } = reading;
   return {
     columns: namesIn(header.cells),
+    headerRow: header,
     text: { delimiter, sample: sample.rows.filter((_, i) => sample.lines[i] > header.line) },
     batches(shortcutFor) {
       const take = header.cells.includes(null) ? undefined : shortcutFor?.({ delimiter, unit: 'line' });

@@ -28,10 +28,11 @@ async function openPath(path: string, options: TableOptions): Promise<Part> {
  * parts. Nothing is held open but while `batches` is being read.
  */
 export async function openTable(path: string, options: TableOptions): Promise<Table> {
-  const { columns, text, hasArrays = false, batches } = await openPath(path, options);
+  const { columns, headerRow, text, hasArrays = false, batches } = await openPath(path, options);
   const numbers = new NumberConvention(text);
   return {
     columns,
+    headerRow,
     hasArrays,
     async *batches(shortcutFor): AsyncIterable<RowBatch> {
       for await (const batch of batches(shortcutFor)) {

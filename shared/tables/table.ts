@@ -28,6 +28,8 @@ export interface Table {
   columns: string[];
   /** Whether the format has arrays of its own, which arrive as JSON text. */
   hasArrays: boolean;
+  /** The row that names the columns, in formats whose first row might as well be data. */
+  headerRow?: { cells: Cell[]; line: number };
   /** Reads the rows from the start. Empty rows are left out, and so are those that a shortcut takes. */
   batches(shortcutFor?: ShortcutFor): AsyncIterable<RowBatch>;
   /** The cell as a number, in this table's convention (`12,5` beside semicolons); undefined if it is none. */
@@ -51,6 +53,7 @@ export interface TableOptions {
 /** One file, as its format's reader gives it. */
 export interface Part {
   columns: string[];
+  headerRow?: Table['headerRow'];
   /** Set if a column may be left out where it has no values. */
   sparse?: boolean;
   hasArrays?: boolean;

@@ -118,6 +118,7 @@ export async function openXlsx(path: string, required: string[]): Promise<Part> 
   const [{ document, header }] = tables;
   return {
     columns: namesIn(header.cells),
+    headerRow: header,
     batches: () => rowsBelow(header, readSheet(path, workbook, document), 'allowed'),
   };
 }

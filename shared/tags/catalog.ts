@@ -4,14 +4,15 @@ import type { Queryable } from '../database/database.ts';
 export interface CatalogEntry {
   name: string;
   type: TagType;
-  /** The id of the tag set that owns it. */
-  set: string;
+  /** The id of the tag set that owns it, or null for a live tag. */
+  set: string | null;
 }
 
-/** Every tag in force. No two sets have a tag of one name. */
+/** Every tag in force. Sets and live tags share one namespace. */
 export async function listTags(db: Queryable): Promise<CatalogEntry[]> {
   const sets = await db.query<{ id: string; tags: TagSetConfig['tags'] }>('SELECT id, tags FROM tag_sets');
-  return sets.flatMap(({ id, tags }) => tags.map((tag) => ({ ...tag, set: id })));
+  const live = await db.query<CatalogEntry>('SELECT name, type, NULL AS set FROM live_tags');
+  return [...sets.flatMap(({ id, tags }) => tags.map((tag) => ({ ...tag, set: id }))), ...live];
 }
 
 export async function tagCatalog(db: Queryable): Promise<Map<string, TagType>> {

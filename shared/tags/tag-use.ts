@@ -1,3 +1,4 @@
+import { type AudienceBody, underTags } from '../audiences/audience.ts';
 import type { Queryable } from '../database/database.ts';
 import { fieldPaths, parseFilter } from '../filter/filter.ts';
 import type { JsonObject } from '../json.ts';
@@ -33,6 +34,12 @@ async function* tagUsers(db: Queryable): AsyncIterable<[user: string, tags: stri
   );
   for (const { id, grants } of subscribers) {
     yield [`the scope of the subscriber "${id}"`, tagsTestedBy(grants.scope)];
+  }
+  const audiences = await db.query<{ subscriber: string; id: string; body: AudienceBody }>(
+    'SELECT subscriber, id, body FROM audiences WHERE body IS NOT NULL',
+  );
+  for (const { subscriber, id, body } of audiences) {
+    yield [`the audience "${id}" of "${subscriber}"`, tagsTestedBy(underTags(body.filter))];
   }
   const subscriptions = await db.query<{ subscriber: string; id: string; body: Subscription }>(
     'SELECT subscriber, id, body FROM subscriptions',

@@ -2,7 +2,9 @@
  * Every version of the config from the horizon on, with one rule index over all of them.
  * A worker has one book. Each of its shards reads it as of the last marker in its own log.
  */
+
 import type { Change, ConfigKind, ConfigOfKind, SubscriptionConfig } from '../../../shared/config/change.ts';
+import { AudienceUsers, audiencePatterns } from './audiences.ts';
 import { FenceGates } from './fence-gates.ts';
 import { FenceNumbers } from './fence-numbers.ts';
 import { History } from './history.ts';
@@ -28,6 +30,8 @@ export class RuleBook {
     subscriber: new History(),
     fence: new History(),
     subscription: new History(),
+    audience: new History(),
+    'live-tag': new History(),
     cells: new History(),
     'tag-set': new History(),
     'next-tag-set': new History(),
@@ -40,11 +44,14 @@ export class RuleBook {
   private readonly currentRules = new Map<string, Rule>();
   private retiredRules: Rule[] = [];
   private readonly laddersBySource = new Map<string, Map<string, Ladder>>();
+  private readonly audienceUsers = new AudienceUsers();
   private readonly tagReaderCounts = new Map<string, number>();
 
   /** Numbers must rise. They have gaps below the horizon, where a thing may arrive before what it refers to. */
   apply(change: Change): void {
     const { number, kind, key } = change;
+    if (kind === 'subscription')
+      this.audienceUsers.replace(key, this.history.subscription.at(key, number), change.value);
     (this.history[kind] as History<unknown>).set(key, change.value, number);
     this.latestNumber = number;
     if (change.kind === 'fence') this.fenceNumbers.apply(change);
@@ -93,6 +100,8 @@ export class RuleBook {
     switch (kind) {
       case 'subscription':
         return [key];
+      case 'audience':
+        return this.audienceUsers.of(key);
       case 'subscriber':
         return where(({ subscriber }) => subscriber === key);
       case 'scenario':
@@ -117,8 +126,9 @@ export class RuleBook {
     const scenario = this.history.scenario.at(subscription.body.scenario, number)?.body;
     const source = scenario && this.history.source.at(scenario.source, number)?.body;
     const grants = this.history.subscriber.at(subscription.subscriber, number)?.grants;
-    if (!scenario || !source || !grants) return undefined;
-    const rule = compileRule(subscription, { scenario, source, grants }, number);
+    const audiences = audiencePatterns(subscription, (key) => this.history.audience.at(key, number));
+    if (!scenario || !source || !grants || !audiences) return undefined;
+    const rule = compileRule(subscription, { scenario, source, grants, audiences }, number);
     this.currentRules.set(subscriptionKey, rule);
     this.index(rule);
     return rule;

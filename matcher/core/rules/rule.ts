@@ -7,14 +7,17 @@ import type { Source } from '../../../shared/model/source.ts';
 import type { Grants } from '../../../shared/model/subscriber.ts';
 import type { Schedule } from '../../../shared/model/subscription.ts';
 import { calendarOf } from '../../../shared/time/calendar.ts';
+import type { AudiencePatterns } from './audiences.ts';
 
-/** A subscription compiled with its scenario, source and grants. An edit to any of them makes a new rule. */
+/** A subscription compiled with its scenario, source, grants and audiences. An edit to any of them makes a new rule. */
 export interface Rule {
   readonly from: number;
   until: number;
   readonly subscription: SubscriptionConfig;
   readonly scenario: Scenario;
   readonly filter: Filter;
+  /** Whoever passes this is kept out. */
+  readonly excluded: Filter | null;
   /** Whether a match at this time is within `startsAt`, `endsAt` and `schedule`. */
   readonly isOpenAt: (timeMs: number) => boolean;
   readonly startsAtMs: number;
@@ -48,18 +51,19 @@ export function cooldownMsOf({ body }: SubscriptionConfig): number {
 
 export function compileRule(
   subscription: SubscriptionConfig,
-  context: { scenario: Scenario; source: Source; grants: Grants },
+  context: { scenario: Scenario; source: Source; grants: Grants; audiences: AudiencePatterns },
   from: number,
 ): Rule {
   const { body } = subscription;
-  const { scenario, source, grants } = context;
+  const { scenario, source, grants, audiences } = context;
   const { value, seconds, fences = [] } = body.params;
   const filter = bindField(
-    compilePatterns(body.filter, scenario.filter, grants.scope),
+    compilePatterns(body.filter, scenario.filter, grants.scope, ...audiences.required),
     'subscription',
     subscription.id,
   );
-  const filteredTags = fieldPaths(filter).flatMap(([root, ...name]) =>
+  const excluded = compilePatterns(audiences.excluded);
+  const filteredTags = fieldPaths(allOf([filter, excluded])).flatMap(([root, ...name]) =>
     root === 'tags' ? name.join('.') : [],
   );
   const levelTag = typeof value === 'object' ? value.tag : null;
@@ -73,6 +77,7 @@ export function compileRule(
     subscription,
     scenario,
     filter,
+    excluded: audiences.excluded === undefined ? null : excluded,
     isOpenAt: (timeMs) => timeMs >= startsAtMs && timeMs < endsAtMs && (isScheduled?.(timeMs) ?? true),
     startsAtMs,
     cooldownMs: cooldownMsOf(subscription),

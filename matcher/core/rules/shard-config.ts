@@ -1,3 +1,4 @@
+import type { HistoryShard } from '../../../shared/live-tags/history-shard.ts';
 import type { Coverage } from './coverage.ts';
 import type { RuleBook } from './rule-book.ts';
 import type { SubjectTags } from './subject-tags.ts';
@@ -8,4 +9,6 @@ export interface ShardConfig {
   readonly book: RuleBook;
   readonly coverage: Coverage;
   readonly tags: SubjectTags;
+  /** By directory, for the live tags that rules read. */
+  readonly liveHistories?: ReadonlyMap<string, HistoryShard>;
 }

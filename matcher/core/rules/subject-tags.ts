@@ -3,24 +3,26 @@ import type { Json } from '../../../shared/json.ts';
 import type { SubjectKey } from '../../../shared/subject.ts';
 import type { TagColumn, TagRows } from '../../../shared/tags/tag-shard.ts';
 
-const NOT_LOOKED_UP = -2;
+export type LiveTagReader = (tag: string, subject: SubjectKey, timeMs: number) => Json | undefined;
 
 interface SetCursor {
   readonly rows: TagRows;
+  /** The subject whose row this is. No subject is empty text. */
+  subject: SubjectKey;
   row: number;
 }
 
-/** The tags of the subject at hand, over all tag sets. A set is searched only when one of its tags is read. */
+/** The tags of the subject at hand, loaded and live. A set is searched only when one of its tags is read. */
 export class SubjectTags extends LazyObject {
-  private readonly cursors: SetCursor[] = [];
   private readonly columns = new Map<string, { cursor: SetCursor; column: TagColumn }>();
   private subject: SubjectKey = 0;
+  private timeMs = 0;
+  private live: LiveTagReader | undefined = undefined;
 
   constructor(sets: readonly { rows: TagRows; tags: readonly string[] }[]) {
     super();
     for (const { rows, tags } of sets) {
-      const cursor = { rows, row: NOT_LOOKED_UP };
-      this.cursors.push(cursor);
+      const cursor = { rows, subject: '', row: -1 };
       for (const tag of tags) this.columns.set(tag, { cursor, column: rows.column(tag) });
     }
   }
@@ -37,17 +39,21 @@ export class SubjectTags extends LazyObject {
     );
   }
 
-  select(subject: SubjectKey): this {
-    if (subject !== this.subject) for (const cursor of this.cursors) cursor.row = NOT_LOOKED_UP;
+  select(subject: SubjectKey, timeMs = 0, live?: LiveTagReader): this {
+    this.timeMs = timeMs;
+    this.live = live;
     this.subject = subject;
     return this;
   }
 
   override field(tag: string): Json | undefined {
     const found = this.columns.get(tag);
-    if (found === undefined) return undefined;
+    if (found === undefined) return this.live?.(tag, this.subject, this.timeMs);
     const { cursor } = found;
-    if (cursor.row === NOT_LOOKED_UP) cursor.row = cursor.rows.rowOf(this.subject);
+    if (cursor.subject !== this.subject) {
+      cursor.subject = this.subject;
+      cursor.row = cursor.rows.rowOf(this.subject);
+    }
     return cursor.row < 0 ? undefined : found.column.valueAt(cursor.row);
   }
 }

@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { changeConfig } from '../../shared/database/change-config.ts';
+import { InputError } from '../../shared/input-error.ts';
+import { checkCutOver } from '../../shared/live-tags/cut-over.ts';
+import { liveTagName } from '../../shared/live-tags/live-tag.ts';
+import { findLiveTag } from '../../shared/live-tags/rows.ts';
+import { instant } from '../../shared/model/primitives.ts';
+import { calendarOf } from '../../shared/time/calendar.ts';
+import { type Api, noContent } from '../http/api.ts';
+import { notFound, Problem } from '../http/problem.ts';
+import { acceptedJob, acceptUploads, columnName, fileQuery, tableUpload } from '../jobs/uploads.ts';
+import type { Services } from '../services.ts';
+import { deleteHistory, findSource } from './changes.ts';
+import { noteLiveTagStarts } from './starts.ts';
+
+const MAX_UPLOAD_BYTES = 32 * 2 ** 30;
+
+export const nameParams = z.strictObject({ name: liveTagName });
+
+const historyQuery = z.strictObject({
+  key: columnName.default('subject').describe('The column of subjects'),
+  time: columnName.default('day').describe('The column of days, or of times'),
+  value: columnName
+    .optional()
+    .describe('The column of values: `value`. Without one, a count takes each row as an event'),
+  // A "+" that was not escaped arrives as a space.
+  until: z
+    .string()
+    .overwrite((text) => text.replace(/ (?=\d\d:\d\d$)/, '+'))
+    .pipe(instant)
+    .optional()
+    .describe("The table has everything before this: a midnight, or by default the tag's `since`"),
+  ...fileQuery,
+});
+
+export function liveHistoryRoutes(api: Api, services: Services): void {
+  const { db, status } = services;
+  const config = { access: 'admin' } as const;
+  const submit = acceptUploads(api, services, MAX_UPLOAD_BYTES);
+
+  api.put(
+    '/v1/live-tags/:name/history',
+    {
+      config,
+      schema: {
+        summary: "Replace a live tag's history",
+        ...tableUpload,
+        params: nameParams,
+        querystring: historyQuery,
+        response: { 202: acceptedJob },
+      },
+    },
+    async (request, reply) => {
+      const { name } = request.params;
+      await noteLiveTagStarts(services);
+      const row = await findLiveTag(db, name);
+      if (!row) throw notFound('live tag', name);
+      const { serial, body, startedByMs } = row;
+      if (body.kind === 'last') throw new InputError('only a count, sum, minimum or maximum has a history');
+      if (startedByMs === null)
+        throw new Problem('conflict', 'some shard does not have this tag yet: wait until it is active');
+      const { until = body.since, ...columns } = request.query;
+      if (until === undefined)
+        throw new InputError('is required: the table has everything before it', ['until']);
+      const untilMs = Date.parse(until);
+      const calendar = calendarOf((await findSource(db, body.source))?.timeZone);
+      checkCutOver(body, calendar, { untilMs, startedByMs, nowMs: Date.now() });
+      return submit(request, reply, {
+        kind: 'live-history',
+        target: name,
+        params: { ...columns, serial, untilMs },
+      });
+    },
+  );
+
+  api.delete(
+    '/v1/live-tags/:name/history',
+    {
+      config,
+      schema: { summary: "Delete a live tag's history", params: nameParams, response: { 204: noContent } },
+    },
+    async ({ params: { name } }, reply) => {
+      await status.settle(await changeConfig(db, (tx) => deleteHistory(tx, name)));
+      return reply.code(204).send();
+    },
+  );
+}

@@ -1,0 +1,125 @@
+/**
+ * Each subject's count, sum, minimum or maximum by day. A chain has its newest instants, then its days:
+ *
+ *     10:04:59 ─▶ 10:01:12 ─▶ 3 May ─▶ 2 May ─▶ 28 April
+ *
+ * An instant's stamp is its time. A day's is below zero, in the same order as the days, so stamps only fall along
+ * a chain. An event is in exactly one entry, and the first entry is always an instant.
+ */
+import type { HistoryShard } from '../../../shared/live-tags/history-shard.ts';
+import { COMBINE, type WindowTag } from '../../../shared/live-tags/live-tag.ts';
+import type { SubjectKey } from '../../../shared/subject.ts';
+import type { Calendar } from '../../../shared/time/calendar.ts';
+import type { BlockReader, BlockWriter, SubjectState } from '../state/block.ts';
+import { Chains, END, EXACT_MS, MAX_EXACT_ENTRIES, readNumber, writeNumber } from './chains.ts';
+
+/** More than the days up to the year 9999. */
+const DAY_STAMP_OFFSET = 2 ** 22;
+/** Days kept beyond the window, for matches that are behind the subject's newest event. */
+const SPARE_DAYS = 2;
+
+/** It stands for all before its cut-over, and hides the stream's days before `firstStreamDay`. */
+export interface LoadedHistory {
+  rows: HistoryShard;
+  firstStreamDay: number;
+}
+
+export class DayWindows implements SubjectState {
+  history: LoadedHistory | undefined = undefined;
+  private readonly chains = new Chains();
+  private readonly days: number;
+  private readonly ofNothing: number | undefined;
+  private readonly combine: (a: number, b: number) => number;
+  private readonly calendar: Calendar;
+  private readonly clockMs: () => number;
+
+  constructor({ kind, days }: WindowTag, calendar: Calendar, clockMs: () => number) {
+    this.days = days;
+    this.ofNothing = kind === 'count' || kind === 'sum' ? 0 : undefined;
+    this.combine = COMBINE[kind];
+    this.calendar = calendar;
+    this.clockMs = clockMs;
+  }
+
+  /** Events may come in any order. */
+  add(slot: number, timeMs: number, value: number): void {
+    const { chains } = this;
+    this.merge(slot, END, timeMs, value);
+    const newestMs = chains.stamps[chains.head(slot)];
+    let last = chains.head(slot);
+    for (let kept = 1; kept < MAX_EXACT_ENTRIES; kept++) {
+      const entry = chains.next[last];
+      if (entry === END || chains.stamps[entry] < Math.max(0, newestMs - EXACT_MS)) break;
+      last = entry;
+    }
+    let hasNewDay = false;
+    while (chains.next[last] !== END && chains.stamps[chains.next[last]] >= 0) {
+      const stamp = this.dayOf(chains.next[last]) - DAY_STAMP_OFFSET;
+      if (this.merge(slot, last, stamp, chains.removeAfter(slot, last))) hasNewDay = true;
+    }
+    if (!hasNewDay) return;
+    const oldestDay = this.oldestDayAt(newestMs);
+    while (chains.next[last] !== END && this.dayOf(chains.next[last]) >= oldestDay) last = chains.next[last];
+    while (chains.next[last] !== END) chains.removeAfter(slot, last);
+  }
+
+  /** Over the days that end with that of `timeMs`, without the instants after `throughMs`. */
+  valueAt(slot: number, subject: SubjectKey, timeMs: number, throughMs: number): number | undefined {
+    const { chains, history, combine } = this;
+    const lastDay = this.calendar.day(timeMs);
+    const firstDay = lastDay - this.days + 1;
+    const firstStreamDay = Math.max(firstDay, history?.firstStreamDay ?? firstDay);
+    let result = this.ofNothing;
+    for (let entry = chains.head(slot); entry !== END; entry = chains.next[entry]) {
+      const day = this.dayOf(entry);
+      if (day < firstStreamDay || day > lastDay || chains.stamps[entry] > throughMs) continue;
+      result = result === undefined ? chains.values[entry] : combine(result, chains.values[entry]);
+    }
+    const row = history === undefined ? -1 : history.rows.index.rowOf(subject);
+    if (history === undefined || row < 0) return result;
+    const { starts, days, values } = history.rows;
+    for (let at = starts[row]; at < starts[row + 1]; at++) {
+      if (days[at] < firstDay || days[at] > lastDay) continue;
+      result = result === undefined ? values[at] : combine(result, values[at]);
+    }
+    return result;
+  }
+
+  write(slot: number, out: BlockWriter): void {
+    this.chains.write(slot, out, writeNumber);
+  }
+
+  read(slot: number, input: BlockReader): void {
+    this.chains.read(slot, input, readNumber);
+  }
+
+  holds(slot: number): boolean {
+    const head = this.chains.head(slot);
+    return head !== END && this.dayOf(head) >= this.oldestDayAt(this.clockMs());
+  }
+
+  clear(slot: number): void {
+    while (this.chains.head(slot) !== END) this.chains.removeAfter(slot, END);
+  }
+
+  private oldestDayAt(timeMs: number): number {
+    return this.calendar.day(timeMs) - this.days + 1 - SPARE_DAYS;
+  }
+
+  private dayOf(entry: number): number {
+    const stamp = this.chains.stamps[entry];
+    return stamp < 0 ? stamp + DAY_STAMP_OFFSET : this.calendar.day(stamp);
+  }
+
+  /** Adds the value to the entry with this stamp, somewhere after `from`. Returns whether that entry is new. */
+  private merge(slot: number, from: number, stamp: number, value: number): boolean {
+    const { chains } = this;
+    let previous = from;
+    let entry = chains.after(slot, previous);
+    for (; entry !== END && chains.stamps[entry] > stamp; entry = chains.next[entry]) previous = entry;
+    const isNew = entry === END || chains.stamps[entry] !== stamp;
+    if (isNew) chains.insertAfter(slot, previous, stamp, value);
+    else chains.values[entry] = this.combine(chains.values[entry], value);
+    return isNew;
+  }
+}

@@ -1,0 +1,70 @@
+import type { LiveTagConfig } from '../../../shared/config/change.ts';
+import { passes } from '../../../shared/filter/evaluate.ts';
+import type { Filter } from '../../../shared/filter/filter.ts';
+import { sinceMsOf } from '../../../shared/live-tags/cut-over.ts';
+import type { HistoryShard } from '../../../shared/live-tags/history-shard.ts';
+import type { SubjectKey } from '../../../shared/subject.ts';
+import type { Calendar } from '../../../shared/time/calendar.ts';
+import type { Event } from '../events/event.ts';
+import type { Tracker } from '../kinds/tracker.ts';
+import { compilePatterns } from '../rules/rule.ts';
+import type { SourceState } from '../source-state.ts';
+import { DayWindows } from './day-windows.ts';
+import { LastValues } from './last-values.ts';
+
+/** Keeps one live tag from its source's events. It fires nothing. */
+export class LiveTagTracker implements Tracker {
+  readonly config: LiveTagConfig;
+  readonly state: readonly [DayWindows | LastValues];
+  /** Undefined until the shard has this source, which then has no subjects. */
+  source: SourceState | undefined = undefined;
+  private readonly calendar: Calendar;
+  private readonly where: Filter;
+  private readonly field: string | undefined;
+  private readonly sinceMs: number;
+
+  constructor(config: LiveTagConfig, calendar: Calendar) {
+    const { body, type } = config;
+    this.config = config;
+    this.calendar = calendar;
+    this.where = compilePatterns(body.where);
+    this.field = body.kind === 'count' ? undefined : body.field;
+    this.sinceMs = body.kind === 'last' ? -Infinity : sinceMsOf(body);
+    this.state = [
+      body.kind === 'last'
+        ? new LastValues(type === 'number' ? type : 'string')
+        : new DayWindows(body, calendar, () => this.source?.clockMs ?? 0),
+    ];
+  }
+
+  setHistory(history: { rows: HistoryShard; untilMs: number } | undefined): void {
+    const [values] = this.state;
+    if (!(values instanceof DayWindows)) return;
+    values.history = history && { rows: history.rows, firstStreamDay: this.calendar.day(history.untilMs) };
+  }
+
+  onEvent(slot: number, event: Event, origin: number | string): void {
+    if (event.timeMs < this.sinceMs) return;
+    if (this.where.patterns.length > 0 && !passes(this.where, { event: event.fields.object })) return;
+    const value = this.field === undefined ? 1 : event.fields.valueOrNull(this.field);
+    if (typeof value === 'object' || (this.config.type === 'number') !== (typeof value === 'number')) return;
+    const values = this.state[0];
+    if (values instanceof DayWindows) values.add(slot, event.timeMs, Number(value));
+    else if (typeof origin === 'number')
+      values.set(slot, event.timeMs, typeof value === 'boolean' ? String(value) : value);
+  }
+
+  /**
+   * For a match of `reader` at `timeMs`. Its own source has applied the events up to the one that fires, and no
+   * order holds between sources, so another's events of that same instant are left out.
+   */
+  valueAt(subject: SubjectKey, timeMs: number, reader: SourceState): string | number | undefined {
+    const slot = this.source?.subjects.table.find(subject) ?? -1;
+    const throughMs = reader === this.source ? timeMs : timeMs - 1;
+    const values = this.state[0];
+    if (values instanceof LastValues) return values.valueAt(slot, throughMs);
+    const value = values.valueAt(slot, subject, timeMs, throughMs);
+    // A sum can pass the largest number, and JSON has no infinity.
+    return Number.isFinite(value) ? value : undefined;
+  }
+}

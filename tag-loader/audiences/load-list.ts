@@ -1,0 +1,50 @@
+import { checkAudience } from '../../shared/audiences/audience.ts';
+import { writeAudience } from '../../shared/audiences/rows.ts';
+import { readShardCount } from '../../shared/database/cluster.ts';
+import type { Queryable } from '../../shared/database/database.ts';
+import { InputError } from '../../shared/input-error.ts';
+import type { JobRequest } from '../../shared/jobs/job.ts';
+import type { Grants, Quotas } from '../../shared/model/subscriber.ts';
+import type { LoadContext, Loaded } from '../load.ts';
+import { sourcesCountryPrefix } from '../sources-prefix.ts';
+import { buildList } from './build-list.ts';
+import { openList } from './read-list.ts';
+
+/** The grants and the quota may have changed since the upload was accepted. */
+async function requireStillAllowed(tx: Queryable, subscriber: string, id: string): Promise<void> {
+  const [owner] = await tx.query<{ grants: Grants; quotas: Quotas; others: number }>(
+    `SELECT grants, quotas, (SELECT count(*) FROM audiences WHERE subscriber = $1 AND id <> $2) AS others
+     FROM subscribers WHERE id = $1 AND state = 'active'`,
+    [subscriber, id],
+  );
+  if (!owner) throw new InputError('its subscriber has been deleted');
+  checkAudience(null, owner.grants, new Map());
+  const existing = await tx.query('SELECT FROM audiences WHERE subscriber = $1 AND id = $2', [
+    subscriber,
+    id,
+  ]);
+  if (existing.length === 0 && owner.others >= (owner.quotas.audiences ?? Infinity)) {
+    throw new InputError(`the quota of audiences is ${owner.quotas.audiences}`);
+  }
+}
+
+export async function loadList({ params }: JobRequest<'audience'>, context: LoadContext): Promise<Loaded> {
+  const { db, store, withTable, version: directory, signal, onProgress } = context;
+  const { subscriber, id, ...options } = params;
+  const countryPrefix = options.countryPrefix ?? (await sourcesCountryPrefix(db));
+  const shardCount = await readShardCount(db);
+  const result = await withTable(async (path) => {
+    const list = await openList(path, { ...options, countryPrefix, signal });
+    return {
+      subjects: await buildList(list, { store, directory, shardCount, onProgress }),
+      warnings: list.warnings,
+    };
+  });
+  return {
+    result,
+    async switchIn(tx) {
+      await requireStillAllowed(tx, subscriber, id);
+      return writeAudience(tx, subscriber, id, { body: null, directory, listed: result.subjects });
+    },
+  };
+}

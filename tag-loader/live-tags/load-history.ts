@@ -1,0 +1,48 @@
+import { readShardCount } from '../../shared/database/cluster.ts';
+import type { Queryable } from '../../shared/database/database.ts';
+import { InputError } from '../../shared/input-error.ts';
+import type { JobRequest } from '../../shared/jobs/job.ts';
+import type { WindowTag } from '../../shared/live-tags/live-tag.ts';
+import { findLiveTag, type LiveTagRow, writeLiveTag } from '../../shared/live-tags/rows.ts';
+import type { Source } from '../../shared/model/source.ts';
+import type { LoadContext, Loaded } from '../load.ts';
+import { buildHistory } from './build-history.ts';
+
+/** The gateway checked the cut-over against one life of the tag, and it holds for that life alone. */
+export async function loadHistory(
+  { target, params }: JobRequest<'live-history'>,
+  context: LoadContext,
+): Promise<Loaded> {
+  const { db, store, withTable, version: directory, signal, onProgress } = context;
+  const currentTag = async (tx: Queryable): Promise<LiveTagRow> => {
+    const row = await findLiveTag(tx, target);
+    if (row?.serial !== params.serial)
+      throw new InputError('the live tag has been redefined or deleted since');
+    return row;
+  };
+  const tag = (await currentTag(db)).body as WindowTag;
+  const [{ source }] = await db.query<{ source: Source }>(
+    'SELECT body AS source FROM sources WHERE id = $1',
+    [tag.source],
+  );
+  const shardCount = await readShardCount(db);
+  const result = await withTable((path) =>
+    buildHistory(path, {
+      ...params,
+      tag,
+      source,
+      store,
+      directory,
+      shardCount,
+      signal,
+      onProgress,
+    }),
+  );
+  return {
+    result,
+    async switchIn(tx) {
+      const old = await currentTag(tx);
+      return writeLiveTag(tx, target, old, { ...old, history: { directory, untilMs: params.untilMs } });
+    },
+  };
+}
