@@ -188,21 +188,31 @@ it('reads only its own shard, and only the columns asked for', async () => {
 describe('the shard file', () => {
   const golden = join(import.meta.dirname, '../test/golden/tag-shard');
   const sample = () => readFileSync(join(golden, 'v1/shard-0'));
-  const tags = ['city', 'age', 'price', 'ratio'].map((name) => ({ name }));
+  const tags = ['city', 'age', 'price', 'ratio', 'likes'].map((name) => ({ name }));
   const open = async (bytes) => {
     await store.put('changed/shard-0', bytes);
     return lookUpIn({ directory: 'changed', tags });
   };
 
   it('is as its golden sample, which has every encoding', async () => {
-    const { directory } = await build(readFileSync(join(golden, 'table.csv')));
+    const { directory } = await build(readFileSync(join(golden, 'table.csv')), {
+      types: new Map([['likes', 'string[]']]),
+      separator: '|',
+    });
     expect(await store.read(`${directory}/shard-0`)).toEqual(sample());
-    expect(String(sample()).match(/(?<="kind":")\w+/g)).toEqual(['texts', 'scaled', 'numbers', 'doubles']);
-    expect(['13900000001', '0571', '+8613', 'ab-浙'].map(await open(sample()))).toEqual([
-      ['杭州', 37, 0.1234567, 1 / 3],
-      [undefined, -2.5, 0.1234567, 1e300],
-      ['Köln', undefined, 0.1234567, undefined],
-      ['杭州', 0, undefined, 2.5e-10],
+    expect(String(sample()).match(/(?<="kind":")\w+/g)).toEqual([
+      'texts',
+      'scaled',
+      'numbers',
+      'doubles',
+      'lists',
+    ]);
+    expect(['13900000001', '0571', '+8613', 'ab-浙', '0123456789abcdef0'].map(await open(sample()))).toEqual([
+      ['杭州', 37, 0.1234567, 1 / 3, ['golf', '茶']],
+      [undefined, -2.5, 0.1234567, 1e300, undefined],
+      ['Köln', undefined, 0.1234567, undefined, ['茶']],
+      ['杭州', 0, undefined, 2.5e-10, undefined],
+      [undefined, undefined, undefined, 4, ['golf']],
     ]);
   });
 

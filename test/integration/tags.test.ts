@@ -8,6 +8,7 @@ import { Redis } from 'ioredis';
 import pg from 'pg';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { sweepStorage } from '../../gateway/jobs/sweep-storage.ts';
+import { tagAndCellTables } from '../../infra/migrations/0002-tables.ts';
 import { CellTable } from '../../shared/cells/cell-table.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
@@ -125,6 +126,18 @@ function report(shard, configNumber) {
   return appender.append(TOPICS.status, 0, [encodeStatusRecord(record)]);
 }
 
+test('the migration makes the tables of its golden sample', async () => {
+  const tables = [...tagAndCellTables.matchAll(/CREATE TABLE (\w+)/g)].map(([, table]) => table);
+  const columns = await db.query(
+    `SELECT table_name || '.' || column_name || ' ' || udt_name || CASE is_nullable WHEN 'NO' THEN ' not null' ELSE '' END AS line
+     FROM information_schema.columns WHERE table_name = ANY($1) ORDER BY table_name, ordinal_position`,
+    [tables],
+  );
+  await expect(columns.map(({ line }) => `${line}\n`).join('')).toMatchFileSnapshot(
+    '../golden/sql/0002-tables.txt',
+  );
+});
+
 describe('loading', () => {
   beforeAll(() => void startLoader());
   afterAll(stopLoaders);
@@ -234,6 +247,19 @@ describe('loading', () => {
     expect((await admin.delete('/v1/tag-sets/plans')).status).toBe(204);
     expect((await admin.get('/v1/tag-sets/plans')).status).toBe(404);
     expect((await published('tag-set', 'plans')).at(-1)).toBeNull();
+  });
+
+  test('a staged version is withdrawn when its job is cancelled, and never put in force', async () => {
+    const before = await published('tag-set', 'used');
+    const job = await upload(
+      '/v1/tag-sets/used?key=id',
+      'id,filtered,shown,limit,scenario,scope\n1,2,2,2,2,2',
+    );
+    await eventually(async () => expect(await published('next-tag-set', `${job}-1`)).toHaveLength(1));
+    expect((await admin.delete(`/v1/jobs/${job}`)).status).toBe(204);
+    await eventually(async () => expect((await published('next-tag-set', `${job}-1`)).at(-1)).toBeNull());
+    expect(await published('tag-set', 'used')).toEqual(before);
+    await eventually(async () => expect(await keysIn(`tag-set/${job}-1`)).toEqual([]));
   });
 
   test('a file is taken under any content type, as OpenAPI says', async () => {
