@@ -47,7 +47,9 @@ export function population({ subjects, tagCount, seed }) {
   const columns = Array.from({ length: tagCount }, (_, i) => {
     const usual = USUAL[i % USUAL.length];
     return {
-      ...usual,
+      values: usual.values,
+      starts: usual.starts,
+      bytes: usual.bytes,
       name: i < USUAL.length ? usual.name : `${usual.name}${i}`,
       salt: mix32(mix32(seed) + i) | 0,
     };
@@ -55,7 +57,7 @@ export function population({ subjects, tagCount, seed }) {
   /** -1 for a missing tag. */
   function choice(mixedIndex, { salt, values }) {
     const draw = mix32(mixedIndex ^ salt) >>> 2;
-    return draw % MISSING_ONE_IN === 0 ? -1 : (draw >>> 5) % values.length;
+    return (draw & (MISSING_ONE_IN - 1)) === 0 ? -1 : ((draw >>> 5) * values.length * 2 ** -25) | 0;
   }
 
   /** Writes one row, and returns where it ends. */
