@@ -17,6 +17,7 @@ function textsOf(offsets: Uint32Array, utf8: Buffer): (code: number) => string {
 function codedColumn(codes: Buffer, bits: number, meaning: (code: number) => Json): TagColumn {
   const words = viewAs(Uint32Array, codes);
   return {
+    codes: { words, bits, meaning },
     valueAt(row) {
       const code = row < 0 ? 0 : codeAt(words, bits, row);
       return code === 0 ? undefined : meaning(code);

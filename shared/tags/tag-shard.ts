@@ -4,6 +4,8 @@ import type { SubjectKey } from '../subject.ts';
 export interface TagColumn {
   /** Undefined if the subject lacks the tag. Row -1, an absent subject, lacks them all. */
   valueAt(row: number): Json | undefined;
+  /** For a reader of many columns at once. Code 0 is a missing tag. */
+  readonly codes?: { words: Uint32Array; bits: number; meaning(code: number): Json };
 }
 
 /** One shard's part of one version of a tag set. */

@@ -3,7 +3,7 @@ import type { Firing, Phase } from '../firing.ts';
 import { type FenceGates, NO_GATE } from '../rules/fence-gates.ts';
 import { Rung } from '../rules/ladder.ts';
 import type { Rule } from '../rules/rule.ts';
-import type { TagSketch } from '../rules/tag-sketch.ts';
+import { Sketcher } from '../rules/sketcher.ts';
 import { ROW_WORDS, SKETCH } from '../state/subject-rows.ts';
 import type { Subjects } from '../state/subjects.ts';
 import type { VisitTable } from '../state/visit-table.ts';
@@ -15,21 +15,21 @@ export class VisitOffers {
   private readonly subjects: Subjects;
   private readonly visits: VisitTable;
   private readonly passed: (Rule | Rung)[] = [];
-  private sketch: TagSketch;
+  private sketcher: Sketcher;
 
   constructor(emitter: Emitter, gates: FenceGates, subjects: Subjects, visits: VisitTable) {
     this.emitter = emitter;
     this.gates = gates;
     this.subjects = subjects;
     this.visits = visits;
-    this.sketch = gates.refresh();
+    this.sketcher = new Sketcher(gates.refresh(), emitter.config.tags);
   }
 
   /** Catches up with the rule book, and with new tags if `haveTagsChanged`. */
   refresh(haveTagsChanged: boolean): void {
     const sketch = this.gates.refresh();
-    if (sketch === this.sketch && !haveTagsChanged) return;
-    this.sketch = sketch;
+    if (sketch === this.sketcher.sketch && !haveTagsChanged) return;
+    this.sketcher = new Sketcher(sketch, this.emitter.config.tags);
     const { words, end } = this.subjects.rows;
     for (let slot = 0; slot < end; slot++) words[slot * ROW_WORDS + SKETCH] = 0;
   }
@@ -39,8 +39,7 @@ export class VisitOffers {
     if (gate === NO_GATE) return false;
     const { rows, table } = this.subjects;
     const at = slot * ROW_WORDS + SKETCH;
-    if (rows.words[at] === 0)
-      this.sketch.draw(this.emitter.config.tags.select(table.keyAt(slot)), rows.words, at);
+    if (rows.words[at] === 0) this.sketcher.draw(table.keyAt(slot), rows.words, at);
     this.gates.pass(gate, rows.words, at, this.passed);
     return this.passed.length > 0;
   }

@@ -27,9 +27,10 @@ export class SubjectTags extends LazyObject {
     }
   }
 
-  /** Whether the tag's value for a subject stays the same for as long as these tags are in force. */
-  isLoaded(tag: string): boolean {
-    return this.columns.has(tag);
+  /** Undefined for a tag whose value may change while these tags are in force, or that is not here at all. */
+  loaded(tag: string): { rows: TagRows; column: TagColumn } | undefined {
+    const found = this.columns.get(tag);
+    return found && { rows: found.cursor.rows, column: found.column };
   }
 
   hasSameColumnsAs(other: SubjectTags): boolean {

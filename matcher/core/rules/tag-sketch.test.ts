@@ -2,6 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { passes } from '../../../shared/filter/evaluate.ts';
 import { parseFilter } from '../../../shared/filter/filter.ts';
+import { packCodes } from '../../../shared/tags/packed-codes.ts';
+import { Sketcher } from './sketcher.ts';
+import { SubjectTags } from './subject-tags.ts';
 import { passesTest, TagSketch } from './tag-sketch.ts';
 
 const NAMES = Array.from({ length: 26 }, (_, index) => `t${index}`);
@@ -32,6 +35,16 @@ const subject = fc.dictionary(
   { minKeys: 20 },
 );
 
+/** Subjects are their own rows. Half the columns are coded, and t0 is not a loaded column, as a live tag is not. */
+function tableOf(subjects) {
+  const column = (name) => {
+    const numbers = Uint32Array.from(subjects, (tags, row) => (name in tags ? row + 1 : 0));
+    const codes = { words: packCodes(numbers, 7), bits: 7, meaning: (code) => subjects[code - 1][name] };
+    return { valueAt: (row) => subjects[row]?.[name], codes: NAMES.indexOf(name) % 2 ? codes : undefined };
+  };
+  return new SubjectTags([{ rows: { rowOf: (row) => row, column }, tags: NAMES.slice(1) }]);
+}
+
 test('never rules out a subject that the filter passes, and rules out many that it does not', () => {
   const seen = { passing: 0, ruledOut: 0 };
   const many = (item) => fc.array(item, { minLength: 30, maxLength: 60 });
@@ -39,13 +52,9 @@ test('never rules out a subject that the filter passes, and rules out many that 
     const sketch = new TagSketch(rules.slice(knownRules));
     const tests = rules.map((each) => sketch.testsOf(each));
     const words = new Int32Array(4);
-    for (const tags of subjects) {
-      // One tag is not a loaded column, as a live tag is not.
-      sketch.draw(
-        { isLoaded: (name) => name !== 't0', field: (name) => (name === 't0' ? undefined : tags[name]) },
-        words,
-        1,
-      );
+    const sketcher = new Sketcher(sketch, tableOf(subjects));
+    for (const [row, tags] of [...subjects.entries(), [-1, {}]]) {
+      sketcher.draw(row, words, 1);
       rules.forEach(({ filter }, index) => {
         const mayPass = tests[index].every((each) => passesTest(each, words, 1));
         if (!mayPass) seen.ruledOut++;

@@ -13,12 +13,11 @@ import type { Json } from '../../../shared/json.ts';
 import { hashSubject } from '../../../shared/subject.ts';
 import { SKETCH_WORDS } from '../state/subject-rows.ts';
 import type { Rule } from './rule.ts';
-import type { SubjectTags } from './subject-tags.ts';
 
 const MISSING = 0;
 const VALUE_BUCKETS = 14;
 /** A list, or a tag that is not a loaded column: every test lets it through. */
-const UNKNOWN = 15;
+export const UNKNOWN = 15;
 /** The first 4 bits are always 1, which tells a sketch from a row that has none yet. */
 const MAX_TAGS = 8 * SKETCH_WORDS - 1;
 
@@ -39,7 +38,7 @@ function tagOf(anchor: Anchor): string | undefined {
 
 export class TagSketch {
   /** In order of position. Numbers are bucketed by the bounds; text by its hash. */
-  private readonly tags: { name: string; bounds: number[] }[];
+  readonly tags: readonly { name: string; bounds: number[] }[];
 
   /** Takes the tags that these rules test most, with bounds where their tests have them. */
   constructor(rules: Iterable<Rule>) {
@@ -86,23 +85,12 @@ export class TagSketch {
     return tests.length > 0 ? tests : [ALWAYS];
   }
 
-  /** `tags` has the subject selected. */
-  draw(tags: SubjectTags, words: Int32Array, sketch: number): void {
-    words[sketch] = 1;
-    for (let word = 1; word < SKETCH_WORDS; word++) words[sketch + word] = 0;
-    for (let position = 1; position <= this.tags.length; position++) {
-      const { name, bounds } = this.tags[position - 1];
-      const bucket = tags.isLoaded(name) ? bucketOf(tags.field(name), bounds) : UNKNOWN;
-      words[sketch + (position >>> 3)] |= bucket << (4 * (position & 7));
-    }
-  }
-
   private indexOf(name: string | undefined): number {
     return this.tags.findIndex((tag) => tag.name === name);
   }
 }
 
-function bucketOf(value: Json | undefined, bounds: readonly number[]): number {
+export function bucketOf(value: Json | undefined, bounds: readonly number[]): number {
   if (value === undefined) return MISSING;
   if (typeof value === 'string') return 1 + (hashSubject(value) % VALUE_BUCKETS);
   if (typeof value !== 'number') return UNKNOWN;
