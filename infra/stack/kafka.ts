@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { TOPICS } from '../../shared/topics.ts';
 import { writePrivateFile } from './files.ts';
 import {
   bootstrapServer,
@@ -27,6 +28,8 @@ const OPERATOR_RULES = [
   // Changing a topic's retention or partitions would lose data as surely as deleting it.
   `--deny-principal User:${OPERATOR} --resource-pattern-type prefixed --topic weir. ` +
     '--operation Write --operation Delete --operation Create --operation Alter --operation AlterConfigs',
+  // It holds the secrets behind pseudonyms, and sources' passwords.
+  `--deny-principal User:${OPERATOR} --topic ${TOPICS.config} --operation Read`,
 ];
 
 type RunTool = (what: string, args: readonly string[]) => Promise<void>;

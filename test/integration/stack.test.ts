@@ -135,10 +135,11 @@ test('the operator manages source topics, groups and transactions', async () => 
   expect(await client.admin.listTopics()).not.toContain('scratch');
 });
 
-test("the operator can read Weir's topics, but not change them or grant itself more", async () => {
+test("the operator can read Weir's topics, but not its secrets, nor change them or grant itself more", async () => {
   const client = kafka();
   const denied = 'AUTHORIZATION_FAILED';
-  await expect(client.openReader().read('weir.config', 0, 0)).resolves.toHaveProperty('nextOffset');
+  await expect(client.openReader().read('weir.dead-letters', 0, 0)).resolves.toHaveProperty('nextOffset');
+  await expect(client.openReader().read('weir.config', 0, 0)).rejects.toThrow(denied);
   await expect(client.openAppender().append('weir.config', 0, [RECORD])).rejects.toThrow(denied);
   await expect(client.admin.deleteTopics(['weir.config'])).rejects.toThrow(denied);
   await expect(client.admin.addPartitions('weir.config', 9)).rejects.toThrow(denied);
