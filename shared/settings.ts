@@ -60,7 +60,7 @@ export const matcherSettings = z.object({
   WEIR_MAX_EVENTS_AHEAD: count(50_000, 2 ** 31).describe(
     'How far a partition is read beyond the slowest one',
   ),
-  WEIR_CHECKPOINT_INTERVAL_MS: milliseconds(10_000),
+  WEIR_CHECKPOINT_INTERVAL_MS: milliseconds(10_000).describe('How far back a crash makes a shard go'),
   WEIR_SESSION_TIMEOUT_MS: milliseconds(8000).describe("How long until a silent matcher's work moves"),
 });
 
