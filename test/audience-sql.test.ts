@@ -283,6 +283,18 @@ test('filters at the limits of size run', async () => {
   await table.close();
 });
 
+test('a test that many values pass, or many fail, is counted rightly', async () => {
+  const [others] = randomRows(SETS[1], 61);
+  const rows = SUBJECTS.map((who, i) => ({ ...others, who, serial: i < 110 ? `${'ab'[i % 2]}${i}` : null }));
+  const tables = SETS.map((types, i) => (i === 1 ? rows : randomRows(types, 60 + i)));
+  const { sets } = await storeTables(tables, 6, SHARDS);
+  const tests = [{ prefix: 'a' }, { 'anything-but': ['a0', 'b1'] }, { 'anything-but': { prefix: 'a' } }];
+  const queries = tests.map((each) => filterQuery({ serial: [each] }, sets));
+  const table = await derive(queries);
+  expect(await table.count(queries)).toEqual([55, 108, 55]);
+  await table.close();
+});
+
 test('text that SQL cannot hold is refused', () => {
   const filter = { serial: [{ 'anything-but': { prefix: '\ud83d' } }] };
   expect(() => checkAudience({ filter }, ALL_GRANTS, TYPES)).toThrow('half of a surrogate pair');

@@ -4,10 +4,10 @@
  *     subjects     key │ text_key │ in_0 … │ tag_0 …             a row for each subject of any base
  *     tag_values   tag │ code │ number │ exact │ caseless │ address
  *
- * `in_N` says whether base N has the subject. A number tag is a DOUBLE, NULL if missing. Any other is a code, 0 if
- * missing, with a row in `tag_values` for its text or for each value of its list. The views of a text are the
- * matcher's own, so the two cannot differ on case or addresses. All sets are split by one hash, so they are joined
- * here, a shard at a time, and no query joins them.
+ * `in_N` says whether base N has the subject. A number tag is a DOUBLE, -Infinity if missing: NULLs make a scan
+ * several times slower. Any other tag is a code, 0 if missing, with a row in `tag_values` for its text or for each
+ * value of its list. The views of a text are the matcher's own, so the two cannot differ on case or addresses.
+ * All sets are split by one hash, so they are joined here, a shard at a time, and no query joins them.
  */
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import {
@@ -50,9 +50,9 @@ export interface Shards {
   signal: AbortSignal;
 }
 
-type Encoder = (value: Json | undefined) => number | null;
+type Encoder = (value: Json | undefined) => number;
 
-const asNumber: Encoder = (value) => (typeof value === 'number' ? value : null);
+const asNumber: Encoder = (value) => (typeof value === 'number' ? value : -Infinity);
 
 function dictionaryEncoder(tag: number, values: DuckDBAppender): Encoder {
   const codes = new Map<Json, number>();

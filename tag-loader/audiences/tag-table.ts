@@ -8,7 +8,7 @@ import { subjectOf } from '../../shared/subject.ts';
 import { deriveTables, type Layout, type Shards } from './derive-table.ts';
 import { expressionSql, joined, Parameters, valueSql } from './sql.ts';
 
-/** Up to this many codes are written into the query, which runs several times faster than a join. */
+/** Up to this many codes that pass, or that fail, are written into the query. A join is slower. */
 const MAX_INLINE_CODES = 32;
 const SETTINGS = { memory_limit: '1GB', autoinstall_known_extensions: 'false' };
 const TEXT_VIEWS = { exact: 'exact', caseless: 'caseless', address: 'address' };
@@ -138,16 +138,26 @@ export class TagTable {
     const index = this.#layout.tags.findIndex(({ name }) => name === tag);
     const { set, isCoded } = this.#layout.tags[index];
     const column = `tag_${index}`;
-    if (!isCoded) return `(${column} IS NOT NULL AND ${valueSql(tests, { number: column }, parameters)})`;
+    if (!isCoded)
+      return `(${column} > '-inf'::DOUBLE AND ${valueSql(tests, { number: column }, parameters)})`;
     if (tests.some(({ kind }) => kind === 'exists')) return `(${column} <> 0)`;
 
     const hasNumbers = set.tags.some(({ name, type }) => name === tag && itemTypeOf(type) === 'number');
-    const codesSql = (bound: Parameters): string =>
-      `SELECT code FROM tag_values WHERE tag = ${index}
-       AND ${valueSql(tests, hasNumbers ? { number: 'number' } : TEXT_VIEWS, bound)}`;
-    const own = new Parameters();
-    const codes = await this.#rows(`${codesSql(own)} LIMIT ${MAX_INLINE_CODES + 1}`, own);
-    if (codes.length === 0) return 'false';
-    return `(${column} IN (${codes.length > MAX_INLINE_CODES ? codesSql(parameters) : codes.join()}))`;
+    const codesSql = (bound: Parameters, passing: boolean): string => {
+      const passes = valueSql(tests, hasNumbers ? { number: 'number' } : TEXT_VIEWS, bound);
+      const choice = passing ? `AND ${passes}` : `GROUP BY code HAVING NOT bool_or(${passes})`;
+      return `SELECT code FROM tag_values WHERE tag = ${index} ${choice}`;
+    };
+    for (const passing of [true, false]) {
+      const own = new Parameters();
+      const codes = await this.#rows(`${codesSql(own, passing)} LIMIT ${MAX_INLINE_CODES + 1}`, own);
+      if (codes.length > MAX_INLINE_CODES) continue;
+      const isAmong = joined(
+        'OR',
+        [...codes, ...(passing ? [] : [0])].map((code) => `(${column} = ${code})`),
+      );
+      return passing ? isAmong : `(NOT ${isAmong})`;
+    }
+    return `(${column} IN (${codesSql(parameters, true)}))`;
   }
 }
