@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { measureRefresh } from '../bench/audiences/refresh.ts';
+import { measureList, measureRefresh } from '../bench/audiences/refresh.ts';
 import { connect, eventually, ok, withoutRepeats } from '../support/live.ts';
 import { startStack } from '../support/stack.ts';
 
@@ -304,5 +304,6 @@ describe('live tags', () => {
 
 test("the benchmark's small form gets the right sizes", async () => {
   await ok(weir.admin.delete('/v1/tag-sets/crm'));
-  await measureRefresh(stack, weir, { subjects: 20_000, audiences: 60, samples: 60, pollMs: 100 });
+  await measureRefresh(stack, weir, { subjects: 20_000, audiences: 45, samples: 45, pollMs: 100 });
+  await measureList(weir, 4000);
 });

@@ -169,8 +169,8 @@ describe('loading', () => {
       items: [{ name: 'segment', type: 'string' }],
       next: null,
     });
-    for (const path of ['/v1/tag-sets', '/v1/jobs', '/v1/cells'])
-      expect((await shop.get(path)).status).toBe(403);
+    expect((await shop.get('/v1/jobs')).body.items).toEqual([]);
+    for (const path of ['/v1/tag-sets', '/v1/cells']) expect((await shop.get(path)).status).toBe(403);
     const first = (await admin.get('/v1/tags?limit=2')).body;
     const second = (await admin.get(`/v1/tags?cursor=${first.next}`)).body;
     expect([...first.items, ...second.items].map(({ name }) => name)).toEqual(['age', 'segment', 'zip']);

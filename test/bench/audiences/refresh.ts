@@ -100,3 +100,24 @@ export async function measureRefresh(stack, weir, { subjects, audiences, samples
     loadAtEnd,
   };
 }
+
+/** Times a list from its upload until every shard has it, and then the reading of its members. */
+export async function measureList(weir, listed: number) {
+  const client = await weir.subscriber('bench-list');
+  const subjects = Array.from({ length: listed }, (_, i) => String(13_000_000_000 + 3 * i));
+  const startMs = Date.now();
+  const { job } = await ok(client.put('/v1/audiences/list', subjects.join('\n')));
+  const hasSucceeded = async () => (await ok(client.get(`/v1/jobs/${job}`))).status === 'succeeded';
+  await vi.waitUntil(hasSucceeded, { timeout: 120_000, interval: 100 });
+  const loadedMs = Date.now();
+  let members = [];
+  for (let cursor = ''; cursor !== null; ) {
+    const page = await ok(client.get(`/v1/audiences/list/members?limit=100000&cursor=${cursor}`));
+    if (page === undefined) continue;
+    members = members.concat(page.items);
+    cursor = page.next;
+  }
+  const membersSeconds = (Date.now() - loadedMs) / 1000;
+  expect(members.join() === subjects.join()).toBe(true);
+  return { listed, listSeconds: (loadedMs - startMs) / 1000, membersSeconds };
+}
