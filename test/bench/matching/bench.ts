@@ -22,8 +22,9 @@ export class Bench {
   #taggedSubjects = 0;
   #warmFor = 0;
 
-  constructor({ size, rounds, report }) {
-    Object.assign(this, { size, rounds, report });
+  /** Two warm-ups, since the first fresh start makes a JIT compiler throw code away. */
+  constructor({ size, rounds, report, warmUps = 2 }) {
+    Object.assign(this, { size, rounds, report, warmUps });
   }
 
   async open() {
@@ -89,7 +90,7 @@ export class Bench {
     // A change of matchers moves shards, which the warm-up waits out.
     if (this.#warmFor !== matchers) {
       const warmUp = await this.warmUpFeed();
-      await this.#step('Warming Weir up', () => warmed((each) => warmWeir(this, set, each), warmUp));
+      await this.#step('Warming Weir up', () => this.#warmed((each) => warmWeir(this, set, each), warmUp));
       this.#warmFor = matchers;
     }
     return this.#checked(name, size, await runWeir(this, set, feed, { matchers, beside }));
@@ -103,7 +104,7 @@ export class Bench {
 
   async floor() {
     const [feed, warmUp] = [await this.feed(), await this.warmUpFeed()];
-    const run = await this.#once('Warming the floor up', () => warmed(startFloor(this), warmUp));
+    const run = await this.#once('Warming the floor up', () => this.#warmed(startFloor(this), warmUp));
     return this.#checked('the floor', this.size, await run(feed));
   }
 
@@ -111,7 +112,7 @@ export class Bench {
     const [feed, warmUp] = [await this.feed(), await this.warmUpFeed()];
     const world = { set: await this.prepareWeir(), tagsFile: await this.tagsFile() };
     const run = await this.#once(`Warming Flink (${backend}) up`, async () =>
-      warmed(await startFlink(this, backend, world), warmUp),
+      this.#warmed(await startFlink(this, backend, world), warmUp),
     );
     return this.#checked(`Flink (${backend})`, this.size, await run(feed));
   }
@@ -132,6 +133,11 @@ export class Bench {
     return { ...run, matchCount: matches.size };
   }
 
+  async #warmed(run, feed) {
+    for (let pass = 0; pass < this.warmUps; pass++) await run(feed);
+    return run;
+  }
+
   #once(what, make) {
     if (!this.#made.has(what)) this.#made.set(what, this.#step(what, make));
     return this.#made.get(what);
@@ -143,11 +149,4 @@ export class Bench {
     this.report(`${what} took ${((performance.now() - startMs) / 1000).toFixed(1)} s`);
     return result;
   }
-}
-
-/** Twice, since ending a run and starting afresh makes a JIT compiler throw code away, the first time. */
-async function warmed(run, feed) {
-  await run(feed);
-  await run(feed);
-  return run;
 }

@@ -1,0 +1,63 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { Bench } from '../bench/matching/bench.ts';
+import { PARTS } from '../bench/matching/parts.ts';
+import { essenceOf, requireSameMatches } from '../bench/matching/topics.ts';
+import { cellsCsv, events, fences, scaled, source } from '../bench/matching/workload.ts';
+import { replayed } from '../support/replay-files.ts';
+
+const size = { ...scaled(0.04), subjects: 3000, events: 60_000 };
+
+async function replay(bench) {
+  const save = (name, text) => {
+    writeFileSync(join(bench.directory, name), text);
+    return join(bench.directory, name);
+  };
+  const { rules } = await bench.prepareWeir();
+  const plan = {
+    sources: { feed: source('feed') },
+    scenarios: Object.fromEntries(rules.map(({ kind, body }) => [body.scenario, { source: 'feed', kind }])),
+    fences: Object.fromEntries(fences(size).map(({ id, body }) => [id, body])),
+    subscriptions: Object.fromEntries(rules.map(({ body }) => [body.id, body])),
+  };
+  // A file breaks ties by line, and Kafka by partition and offset.
+  const lines = [...events(size)].sort((a, b) => a.partition - b.partition).map(({ value }) => value);
+  return replayed(save('plan.json', JSON.stringify(plan)), {
+    events: [save('events.jsonl', lines.join('\n'))],
+    cells: save('cells.csv', cellsCsv(size)),
+    tags: await bench.tagsFile(),
+    tagKey: 'msisdn',
+  });
+}
+
+// It reads CPU time from /proc.
+describe.runIf(process.platform === 'linux')('the benchmark, in small', () => {
+  const bench = new Bench({ size, rounds: 1, warmUps: 0, report: () => {} });
+  beforeAll(() => bench.open());
+  afterAll(() => bench.close());
+
+  it('measures Weir and the floor, and Weir gives the matches of weir replay', async () => {
+    const { runs } = await PARTS.floor(bench);
+    for (const [run] of [runs.Weir, runs.floor]) expect(run.cpuSeconds).toBeGreaterThan(0);
+
+    const expected = await replay(bench);
+    expect([...bench.matchesAt(size).matches].sort()).toEqual(expected.map(essenceOf).sort());
+    const kinds = expected.map(({ type, data }) => data.visit.reason ?? type.split('-').at(-1));
+    expect(new Set(kinds)).toEqual(new Set(['enter', 'dwell', 'left', 'silence']));
+  });
+
+  it('counts the shard log, which is smaller than the source', async () => {
+    const [{ shardLog }, feed] = [await bench.baseline(0), await bench.feed()];
+    expect(shardLog.bytes).toBeGreaterThan(size.events);
+    expect(shardLog.bytes).toBeLessThan(feed.bytes);
+  });
+});
+
+it('fails a contender whose matches differ, or that has none', () => {
+  const run = (name, ...matches) => ({ name, matches: new Set(matches) });
+  expect(() => requireSameMatches(run('one', 'a', 'b'), run('other', 'b', 'a'))).not.toThrow();
+  expect(() => requireSameMatches(run('one', 'a', 'b'), run('other', 'a'))).toThrow('other lacks 1 of the 2');
+  expect(() => requireSameMatches(run('one', 'a'), run('other', 'a', 'c'))).toThrow('has 1 others');
+  expect(() => requireSameMatches(run('one'), run('other'))).toThrow('made no match');
+});
