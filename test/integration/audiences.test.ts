@@ -1,8 +1,11 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { measureList, measureRefresh } from '../bench/audiences/refresh.ts';
 import { connect, eventually, ok, withoutRepeats } from '../support/live.ts';
-import { startStack } from '../support/stack.ts';
+import { startStack, WEIR_MAIN } from '../support/stack.ts';
 
 const HOUR = 3_600_000;
 const PEOPLE = Array.from({ length: 100 }, (_, i) => String(13900000000 + i));
@@ -300,6 +303,22 @@ describe('live tags', () => {
     await ok(admin.delete('/v1/subscribers/bank'));
     expect((await admin.delete(path)).status).toBe(204);
   });
+});
+
+test('weir apply takes both from a plan, and finds nothing to do the second time', async () => {
+  const { account } = await weir.subscriber('planner');
+  const plan = join(stack.directory, 'plan.json');
+  const liveTags = { '次数/day': { source: 'calls', kind: 'count', days: 1 } };
+  const audiences = { busy: { filter: { '次数/day': [5] } } };
+  const subscriptions = { calm: { scenario: 'calls', excludeAudience: 'busy' } };
+  writeFileSync(plan, JSON.stringify({ liveTags, audiences, subscriptions }));
+  const env = { WEIR_CLIENT_ID: account.clientId, WEIR_CLIENT_SECRET: account.clientSecret };
+  for (const summary of ['3 created', '3 unchanged']) {
+    const { stdout } = await execa(process.execPath, [WEIR_MAIN, 'apply', plan, '--dir', stack.directory], {
+      env,
+    });
+    expect(stdout).toContain(summary);
+  }
 });
 
 test("the benchmark's small form gets the right sizes", async () => {
