@@ -279,7 +279,7 @@ describe('includePresent', () => {
     const first = ['02:20 ann in', '02:20 bob in', '02:20 ann stay', '02:20 ann low'];
     expect(brief(run(waiting))).toEqual([]);
     expect(brief(run(passed))).toEqual(first);
-    expect(brief(run(returned, { restoreEvery: 1 }))).toEqual([...first, '02:20 cy in', '02:20 bob stay']);
+    expect(brief(run(returned, { restoreEvery: 1 }))).toEqual([...first, '02:20 bob stay', '02:20 cy in']);
   });
 
   test('does not tell again of a threshold that a returning feed shows to be still crossed', () => {

@@ -135,15 +135,15 @@ export class LaneReader {
 
   private pack(fetched: Fetched): void {
     const batch = new Batch(this.context.records, this.mark);
-    let value: Buffer | undefined;
-    let timestampMs = 0;
+    let bytes: Buffer | undefined;
+    let [valueStart, valueEnd, timestampMs] = [0, 0, 0];
     fetched.forEach((record) => {
       // A tombstone, as change capture writes after a delete, is no event and no mistake.
       if (record.valueStart < 0) return;
-      value = record.bytes.subarray(record.valueStart, record.valueEnd);
-      timestampMs = record.timestampMs;
-      batch.add(record.offset, value);
+      ({ bytes, valueStart, valueEnd, timestampMs } = record);
+      batch.addRecord(record);
     });
+    const value = bytes?.subarray(valueStart, valueEnd);
 
     const { eventCount, readAtMs } = batch;
     this.readAtMs = readAtMs;

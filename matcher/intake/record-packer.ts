@@ -1,7 +1,9 @@
+import type { RecordView } from '../../shared/kafka/log.ts';
 import { retry } from '../../shared/runtime/retry.ts';
 import { AvroSchemas } from '../../shared/sources/avro-schemas.ts';
 import type { Origin } from '../../shared/sources/dead-letter.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
+import { QuickDecoder } from '../../shared/sources/quick-decoder.ts';
 import {
   compileRecordDecoder,
   type EventSink,
@@ -19,6 +21,7 @@ export class RecordPacker {
   readonly source: SourceView;
   readonly dispatcher: Dispatcher;
   readonly decode: RecordDecoder;
+  readonly quick: QuickDecoder | undefined;
   private readonly worker: WorkerContext;
   private readonly schemas: AvroSchemas;
 
@@ -28,6 +31,7 @@ export class RecordPacker {
     this.dispatcher = dispatcher;
     this.schemas = new AvroSchemas(source.config.body);
     this.decode = compileRecordDecoder(source.config.body, this.schemas);
+    this.quick = QuickDecoder.of(source.config.body);
   }
 
   get hasRegistry(): boolean {
@@ -58,6 +62,17 @@ export class Batch implements EventSink {
   constructor(records: RecordPacker, { topic, partition, epoch }: Lane) {
     this.records = records;
     this.lane = { topic, partition, epoch };
+  }
+
+  addRecord({ offset, bytes, valueStart, valueEnd }: RecordView): void {
+    const event = this.records.quick?.decode(bytes, valueStart, valueEnd);
+    if (event === undefined || event.timeMs > this.maxTimeMs) {
+      this.add(offset, bytes.subarray(valueStart, valueEnd));
+      return;
+    }
+    this.offset = offset;
+    this.accept(event);
+    this.records.dispatcher.packer.endRecord();
   }
 
   /** `letter` is given if the record is a dead letter that is being sent again. */

@@ -17,18 +17,24 @@ const MAX_LEAD_BYTES = 300;
 const FIRST_LEAD = /^[ \t]*\{[ \t]*"([ !#-[\]-~]*)"[ \t]*:[ \t]*/;
 const NEXT_LEAD = /^[ \t]*,[ \t]*"([ !#-[\]-~]*)"[ \t]*:[ \t]*/;
 const ENDING = /^[ \t]*\}[ \t\r\n]*$/;
-const [TRUE, FALSE, NULL, CLOSE] = ['true', 'false', 'null', '}'].map((word) => Buffer.from(word));
+const [TRUE, FALSE, NULL] = ['true', 'false', 'null'].map((word) => wordsOf(Buffer.from(word)));
+const [LETTER_T, LETTER_F, CLOSE] = Buffer.from('tf}');
 
-function hasAt(bytes: Uint8Array, at: number, expected: Uint8Array): boolean {
-  if (at + expected.length > bytes.length) return false;
-  for (let i = 0; i < expected.length; i++) if (bytes[at + i] !== expected[i]) return false;
-  return true;
+/** Its length, then its bytes four at a time; the last four overlap those before. No lead is shorter than four. */
+function wordsOf(bytes: Buffer): Int32Array {
+  const words = [bytes.length];
+  for (let at = 0; at < bytes.length; at += 4) words.push(bytes.readInt32LE(Math.min(at, bytes.length - 4)));
+  return Int32Array.from(words);
 }
 
-function afterDigits(bytes: Uint8Array, start: number): number {
-  let at = start;
-  while (at < bytes.length && bytes[at] >= ZERO && bytes[at] <= NINE) at++;
-  return at;
+/** Whether any of four bytes is a quote, a backslash, a control character or beyond ASCII. */
+function hasSpecialByte(word: number): boolean {
+  const quotes = word ^ 0x22222222;
+  const backslashes = word ^ 0x5c5c5c5c;
+  // Subtracting n from a byte below n borrows, and so sets its top bit.
+  return (
+    ((word | (word - 0x20202020) | (quotes - 0x01010101) | (backslashes - 0x01010101)) & 0x80808080) !== 0
+  );
 }
 
 export class FlatJsonScanner {
@@ -38,10 +44,13 @@ export class FlatJsonScanner {
   readonly ends: Int32Array;
   private readonly names: readonly string[];
   /** By a member's place in the record: the bytes before its value, and which name it has. */
-  private readonly leads: Uint8Array[] = [];
+  private readonly leads: Int32Array[] = [];
   private readonly wanted = new Int32Array(MAX_MEMBERS);
+  private bytes: Buffer = Buffer.alloc(0);
+  private view: DataView = new DataView(new ArrayBuffer(0));
+  private end = 0;
   private kind: number = KIND.absent;
-  private highBits = 0;
+  private isAscii = true;
 
   constructor(names: readonly string[]) {
     this.names = names;
@@ -50,72 +59,95 @@ export class FlatJsonScanner {
     this.ends = new Int32Array(names.length);
   }
 
-  scan(bytes: Buffer): boolean {
+  /** It is quickest when one record after another lies in the same buffer. */
+  scan(bytes: Buffer, start: number, end: number): boolean {
     const { kinds, leads } = this;
+    if (bytes !== this.bytes) this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.bytes = bytes;
+    this.end = end;
+    this.isAscii = true;
     for (let name = 0; name < kinds.length; name++) kinds[name] = KIND.absent;
-    this.highBits = 0;
-    for (let member = 0, at = 0; member < MAX_MEMBERS; member++) {
-      const isClosed = member > 0 && at === bytes.length - 1 && hasAt(bytes, at, CLOSE);
-      if (isClosed || !(member < leads.length && hasAt(bytes, at, leads[member]))) {
-        if (isClosed || !this.learnLead(bytes, at, member)) {
-          const isWhole = isClosed || (member > 0 && ENDING.test(bytes.toString('latin1', at)));
-          return isWhole && (this.highBits < 128 || isUtf8(bytes));
-        }
+
+    for (let member = 0, at = start; member < MAX_MEMBERS; member++) {
+      const isClosed = at === end - 1 && bytes[at] === CLOSE;
+      if (
+        isClosed ||
+        !((member < leads.length && this.hasAt(at, leads[member])) || this.learnLead(at, member))
+      ) {
+        const isWhole = member > 0 && (isClosed || ENDING.test(bytes.toString('latin1', at, end)));
+        return isWhole && (this.isAscii || isUtf8(bytes.subarray(start, end)));
       }
-      const start = at + leads[member].length;
-      at = this.afterValue(bytes, start);
+      const valueStart = at + leads[member][0];
+      at = this.afterValue(valueStart);
       if (at === FAILED) return false;
       const name = this.wanted[member];
       if (name === UNWANTED) continue;
       const quotes = this.kind === KIND.text ? 1 : 0;
       kinds[name] = this.kind;
-      this.starts[name] = start + quotes;
+      this.starts[name] = valueStart + quotes;
       this.ends[name] = at - quotes;
     }
     return false;
   }
 
-  private learnLead(bytes: Buffer, at: number, member: number): boolean {
-    const lead = (member === 0 ? FIRST_LEAD : NEXT_LEAD).exec(
-      bytes.toString('latin1', at, at + MAX_LEAD_BYTES),
-    );
+  private hasAt(at: number, words: Int32Array): boolean {
+    const { view } = this;
+    const last = words.length - 1;
+    if (at + words[0] > this.end) return false;
+    let difference = view.getInt32(at + words[0] - 4, true) ^ words[last];
+    for (let i = 1; i < last; i++) difference |= view.getInt32(at + 4 * i - 4, true) ^ words[i];
+    return difference === 0;
+  }
+
+  private learnLead(at: number, member: number): boolean {
+    const text = this.bytes.toString('latin1', at, Math.min(this.end, at + MAX_LEAD_BYTES));
+    const lead = (member === 0 ? FIRST_LEAD : NEXT_LEAD).exec(text);
     if (lead === null) return false;
-    this.leads[member] = new Uint8Array(bytes.subarray(at, at + lead[0].length));
+    this.leads[member] = wordsOf(this.bytes.subarray(at, at + lead[0].length));
     this.wanted[member] = this.names.indexOf(lead[1]);
     return true;
   }
 
   /** Sets `kind`. Whatever follows the value is checked as the next lead. */
-  private afterValue(bytes: Buffer, start: number): number {
-    if (start >= bytes.length) return FAILED;
+  private afterValue(start: number): number {
+    const { bytes } = this;
+    if (start >= this.end) return FAILED;
     const first = bytes[start];
-    if (first === QUOTE) return this.afterText(bytes, start + 1);
+    if (first === QUOTE) return this.afterText(start + 1);
     if (first > NINE) {
-      const word = first === TRUE[0] ? TRUE : first === FALSE[0] ? FALSE : NULL;
+      const word = first === LETTER_T ? TRUE : first === LETTER_F ? FALSE : NULL;
       this.kind = word === NULL ? KIND.null : KIND.boolean;
-      return hasAt(bytes, start, word) ? start + word.length : FAILED;
+      return this.hasAt(start, word) ? start + word[0] : FAILED;
     }
     const digits = first === MINUS ? start + 1 : start;
-    const at = afterDigits(bytes, digits);
+    const at = this.afterDigits(digits);
     if (at === digits || (bytes[digits] === ZERO && at > digits + 1)) return FAILED;
     this.kind = KIND.integer;
-    if (at === bytes.length || bytes[at] !== POINT) return at;
+    if (at === this.end || bytes[at] !== POINT) return at;
     this.kind = KIND.decimal;
-    const end = afterDigits(bytes, at + 1);
+    const end = this.afterDigits(at + 1);
     return end === at + 1 ? FAILED : end;
   }
 
-  private afterText(bytes: Buffer, start: number): number {
-    let highBits = 0;
-    for (let at = start; at < bytes.length; at++) {
+  private afterDigits(start: number): number {
+    const { bytes, end } = this;
+    let at = start;
+    while (at < end && (bytes[at] - ZERO) >>> 0 <= 9) at++;
+    return at;
+  }
+
+  private afterText(start: number): number {
+    const { bytes, view, end } = this;
+    let at = start;
+    while (at + 4 <= end && !hasSpecialByte(view.getInt32(at, true))) at += 4;
+    for (; at < end; at++) {
       const byte = bytes[at];
-      highBits |= byte;
-      if (byte > QUOTE && byte !== BACKSLASH) continue;
+      if (byte === QUOTE) {
+        this.kind = KIND.text;
+        return at + 1;
+      }
       if (byte === BACKSLASH || byte < 32) return FAILED;
-      if (byte !== QUOTE) continue;
-      this.highBits |= highBits;
-      this.kind = KIND.text;
-      return at + 1;
+      if (byte > 127) this.isAscii = false;
     }
     return FAILED;
   }

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { sourceBody } from '../model/source.ts';
 import { QuickDecoder } from './quick-decoder.ts';
-import { compileGeneralDecoder } from './record-decoder.ts';
+import { compileRecordDecoder } from './record-decoder.ts';
 
 const base = { topics: ['t'], subject: 'id', time: 'ts', timeFormat: 'epoch-ms' };
 const fields = { s: 'string', n: 'number', b: 'boolean', j: 'json' };
@@ -81,10 +81,15 @@ const comparable = ({ fieldsJson, ...event }) => ({
 
 test.each(SOURCES)('gives what the general decoder gives, or declines (%#)', (source) => {
   const quick = QuickDecoder.of(source);
-  const general = compileGeneralDecoder(source);
+  const general = compileRecordDecoder(source);
   let taken = 0;
   const property = fc.property(record, (bytes) => {
-    const event = quick.decode(bytes);
+    // Between neighbours that would complete or spoil it, if the decoder looked at them.
+    const event = quick.decode(
+      Buffer.concat([Buffer.from('{"'), bytes, Buffer.from('0"}')]),
+      2,
+      2 + bytes.length,
+    );
     if (event === undefined) return;
     taken++;
     const outcomes = [];

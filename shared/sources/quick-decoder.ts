@@ -14,16 +14,15 @@ const ZERO = 48;
 const MAX_EXACT_DIGITS = 15;
 const MAX_QUICK_BYTES = 16 * 1024;
 const NOT_DIGITS = -1;
-const [QUOTE, COMMA, OPEN, CLOSE, MINUS] = Buffer.from('",{}-');
+const MINUS = 45;
+/** Ends each value in a pool's key. No JSON text holds it bare. */
+const SEPARATOR = 0x1f;
 
 const CELL_IDS = new TextPool((text) => text.trim(), { entries: 2 ** 17, maxBytes: 31 });
-const FIELD_TEXTS = new TextPool((text) => text, { entries: 4096, maxBytes: 127 });
 
 interface QuickField {
   member: number;
   type: FieldType;
-  /** Its name as JSON, and the colon. */
-  label: Uint8Array;
 }
 
 function namesOf({ subject, time, cell, lon, lat, fields }: Source): string[] {
@@ -40,6 +39,8 @@ export class QuickDecoder {
   private readonly nationalize: ((subject: string) => string) | undefined;
   private readonly parseTime: TimeParser;
   private readonly isEpoch: boolean;
+  /** By the fields' values alone, which is less to copy and compare than with their names. */
+  private readonly fieldTexts: TextPool<string>;
   private readonly scratch: Buffer;
 
   /** Undefined for a source whose records are never that simple. */
@@ -63,18 +64,17 @@ export class QuickDecoder {
     this.fields = Object.entries(source.fields).map(([name, type]) => ({
       member: names.indexOf(name),
       type,
-      label: new TextEncoder().encode(`${JSON.stringify(name)}:`),
     }));
+    const labels = Object.keys(source.fields).map((name) => `${JSON.stringify(name)}:`);
+    this.fieldTexts = new TextPool((values) => fieldsJsonOf(labels, values), { entries: 1024, maxBytes: 63 });
     this.nationalize = source.countryCode === undefined ? undefined : compileNationalizer(source);
     this.parseTime = compileTimeFormat(source.timeFormat, source.timeZone);
     this.isEpoch = source.timeFormat.startsWith('epoch-');
-    this.scratch = Buffer.alloc(
-      MAX_QUICK_BYTES + this.fields.reduce((bytes, { label }) => bytes + label.length + 3, 2),
-    );
+    this.scratch = Buffer.alloc(MAX_QUICK_BYTES + this.fields.length);
   }
 
-  decode(bytes: Buffer): DecodedEvent | undefined {
-    if (bytes.length > MAX_QUICK_BYTES || !this.scanner.scan(bytes)) return undefined;
+  decode(bytes: Buffer, start: number, end: number): DecodedEvent | undefined {
+    if (end - start > MAX_QUICK_BYTES || !this.scanner.scan(bytes, start, end)) return undefined;
     const subject = this.subjectIn(bytes);
     const timeMs = this.timeIn(bytes);
     const cell = this.cellIn(bytes);
@@ -124,19 +124,17 @@ export class QuickDecoder {
     const { scratch } = this;
     const { kinds, starts, ends } = this.scanner;
     let length = 0;
-    scratch[length++] = OPEN;
-    for (const { member, type, label } of this.fields) {
+    for (const { member, type } of this.fields) {
       const kind = kinds[member];
-      if (kind === KIND.absent) continue;
-      if (!isAsDeclared(type, kind, ends[member] - starts[member])) return undefined;
-      if (length > 1) scratch[length++] = COMMA;
-      for (let i = 0; i < label.length; i++) scratch[length++] = label[i];
-      if (kind === KIND.text) scratch[length++] = QUOTE;
-      for (let at = starts[member]; at < ends[member]; at++) scratch[length++] = bytes[at];
-      if (kind === KIND.text) scratch[length++] = QUOTE;
+      if (kind !== KIND.absent) {
+        const quotes = kind === KIND.text ? 1 : 0;
+        const end = ends[member] + quotes;
+        if (!isAsDeclared(type, kind, end - starts[member])) return undefined;
+        for (let at = starts[member] - quotes; at < end; at++) scratch[length++] = bytes[at];
+      }
+      scratch[length++] = SEPARATOR;
     }
-    scratch[length++] = CLOSE;
-    return FIELD_TEXTS.get(scratch, 0, length);
+    return this.fieldTexts.get(scratch, 0, length);
   }
 
   /** Text, or a whole number as it is written, and not too long. */
@@ -169,6 +167,11 @@ export class QuickDecoder {
   private textIn(bytes: Buffer, member: number): string {
     return bytes.toString('utf8', this.scanner.starts[member], this.scanner.ends[member]);
   }
+}
+
+function fieldsJsonOf(labels: readonly string[], separatedValues: string): string {
+  const values = separatedValues.split(String.fromCharCode(SEPARATOR));
+  return `{${labels.flatMap((label, index) => (values[index] === '' ? [] : label + values[index])).join(',')}}`;
 }
 
 /** A long number might not be finite, which is for the general decoder to say. */

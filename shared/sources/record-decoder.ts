@@ -6,7 +6,6 @@ import { compileEventReader } from './event-reader.ts';
 import { NEEDS_EXACT_NUMBERS } from './field-values.ts';
 import { objectOf } from './json-parts.ts';
 import type { Part } from './part.ts';
-import { QuickDecoder } from './quick-decoder.ts';
 import { compileRecordParts } from './record-parts.ts';
 
 export const MAX_RECORD_BYTES = 4 * 2 ** 20;
@@ -56,18 +55,6 @@ function rejectParts(value: Buffer, parts: readonly Part[], failures: Failure[],
 
 /** For a source with a registry, `schemas` must have fetched those of a record before it is decoded. */
 export function compileRecordDecoder(source: Source, schemas = new AvroSchemas(source)): RecordDecoder {
-  const general = compileGeneralDecoder(source, schemas);
-  const quick = QuickDecoder.of(source);
-  if (quick === undefined) return general;
-  return (value, sink, onlyParts) => {
-    const event = onlyParts === undefined ? quick.decode(value) : undefined;
-    if (event === undefined || event.timeMs > (sink.maxTimeMs ?? Infinity)) general(value, sink, onlyParts);
-    else sink.accept(event);
-  };
-}
-
-/** Reads any record of any source. The quick decoder is checked against it. */
-export function compileGeneralDecoder(source: Source, schemas = new AvroSchemas(source)): RecordDecoder {
   const readEvent = compileEventReader(source);
   const partsOf = compileRecordParts(source, schemas);
   const readPart = (part: Part, maxTimeMs = Infinity): DecodedEvent => {

@@ -13,6 +13,7 @@ import { ByteReader, ByteWriter } from '../bytes.ts';
 import { Event, type Lane } from './event.ts';
 import { type EventFields, FIELD_SETS } from './event-fields.ts';
 import { STATIONS, type Station } from './station.ts';
+import { StationNumbers } from './station-numbers.ts';
 
 const NEW_LANE = 1;
 const AT_CELL = 2;
@@ -28,7 +29,7 @@ export class PackWriter {
   eventCount = 0;
   private readonly header: PackHeader;
   private readonly out = new ByteWriter();
-  private readonly stations = new Map<string, number>();
+  private readonly stations = new StationNumbers();
   private readonly fieldSets = new Map<string, number>();
   private lane: Lane | null = null;
   private offset = 0;
@@ -59,7 +60,10 @@ export class PackWriter {
     this.timeMs = event.timeMs;
     out.subject(event.subject);
     if (event.cell !== null) {
-      out.sharedText(event.cell, this.stations);
+      const count = this.stations.size;
+      const number = this.stations.numberOf(event.cell);
+      out.unsigned(number);
+      if (number === count) out.text(event.cell);
     } else if (position === AT_POINT) {
       out.double(event.lon);
       out.double(event.lat);

@@ -29,6 +29,8 @@ export class BlockReader extends ByteReader {
 
 /** One part of each subject's state. */
 export interface SubjectState {
+  /** Called before these subjects are written, if their state is scattered. */
+  prefetch?(slots: Int32Array, count: number): void;
   write(slot: number, out: BlockWriter): void;
   read(slot: number, input: BlockReader): void;
   /** Whether forgetting the subject could change a match. */

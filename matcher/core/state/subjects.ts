@@ -55,7 +55,11 @@ export class Subjects {
   /** Null for a block with no subject. */
   encodeChangedBlocks(put: (block: number, bytes: Buffer | null) => void): void {
     const out = new BlockWriter();
+    const slots = new Int32Array(BLOCK_SLOTS);
     for (const block of this.changed.take()) {
+      const count = Math.min(BLOCK_SLOTS, this.table.end - block * BLOCK_SLOTS);
+      for (let row = 0; row < count; row++) slots[row] = block * BLOCK_SLOTS + row;
+      for (const part of this.parts) part.prefetch?.(slots, count);
       for (let row = 0, slot = block * BLOCK_SLOTS; row < BLOCK_SLOTS; row++, slot++) {
         if (!this.table.has(slot)) continue;
         out.byte(row);
