@@ -5,6 +5,7 @@ import { InputError } from '../../shared/input-error.ts';
 import type { Source } from '../../shared/model/source.ts';
 import { MAX_ROW_LINES } from '../../shared/sources/delimited-parts.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
+import { QuickDecoder } from '../../shared/sources/quick-decoder.ts';
 import {
   compileRecordDecoder,
   type EventSink,
@@ -81,6 +82,7 @@ function countQuotes(bytes: Buffer): number {
 /** Each line is a record, or each run of lines that a quoted value spans. */
 async function readRecords(path: string, source: Source, sink: FileSink): Promise<void> {
   const decode = compileRecordDecoder(source);
+  const quick = QuickDecoder.of(source);
   const hasQuoting = source.format === 'delimited' && source.quoting !== false;
   let line = 1;
   let lineCount = 0;
@@ -99,7 +101,9 @@ async function readRecords(path: string, source: Source, sink: FileSink): Promis
         if (hasQuoting) quoteCount += countQuotes(rest.subarray(searched, end));
         searched = end + 1;
         if (++lineCount < MAX_ROW_LINES && quoteCount % 2 === 1) continue;
-        decode(rest.subarray(0, end), events);
+        const event = quick?.decode(rest, 0, end);
+        if (event === undefined) decode(rest.subarray(0, end), events);
+        else sink.accept(event);
         rest = rest.subarray(searched);
         line += lineCount;
         lineCount = quoteCount = searched = 0;

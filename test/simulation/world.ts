@@ -1,20 +1,5 @@
 import { setImmediate as settle } from 'node:timers/promises';
-import { mix32 } from '../../shared/subject.ts';
-
-export function seeded(seed) {
-  let counter = mix32(seed + 1);
-  const next = () => {
-    counter = (counter + 0x9e3779b9) >>> 0;
-    return mix32(counter) / 2 ** 32;
-  };
-  const below = (count) => Math.floor(next() * count);
-  return {
-    below,
-    chance: (probability) => next() < probability,
-    between: (low, high) => low + below(high - low + 1),
-    pick: (items) => items[below(items.length)],
-  };
-}
+import { seeded } from '../support/seeded.ts';
 
 /**
  * Virtual time. Every step is one timer's callback and the promise jobs that follow it, so whatever a step

@@ -1,6 +1,6 @@
 /** The benchmark's seeded world: a grid of cells, fences over it, tagged subjects, their rules and their events. */
 import { mix32 } from '../../../shared/subject.ts';
-import { seeded } from '../../simulation/world.ts';
+import { seeded } from '../../support/seeded.ts';
 
 export const FULL_SIZE = {
   seed: 1,
