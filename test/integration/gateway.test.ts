@@ -119,7 +119,7 @@ describe('access', () => {
       [...new Set(routes.filter(({ access }) => access === wanted).map(({ path }) => path))].sort();
     expect(pathsOf('public')).toEqual(['/healthz', '/readyz', '/v1/token']);
     const openToSubscribers =
-      /^\/v1\/(fences|subscriptions|channels|filter-tests|jobs|tags)\b|^\/v1\/scenarios.* get$/;
+      /^\/v1\/(fences|audiences|subscriptions|channels|filter-tests|jobs|tags)\b|^\/v1\/scenarios.* get$/;
     for (const { path, method, access } of routes) {
       if (['any', 'subscriber'].includes(access)) expect(`${path} ${method}`).toMatch(openToSubscribers);
     }
