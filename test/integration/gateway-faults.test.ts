@@ -1,5 +1,4 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { configTables } from '../../infra/migrations/0001-config.ts';
 import { migrate } from '../../infra/migrations/migrate.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
@@ -69,15 +68,13 @@ describe('starting', () => {
     expect(await db.query('SELECT shard_count FROM cluster')).toEqual([{ shard_count: 2 }]);
   });
 
-  test('the first migration makes the tables of its golden sample', async () => {
-    const tables = [...configTables.matchAll(/CREATE TABLE (\w+)/g)].map(([, table]) => table);
+  test('the migrations make the tables of the golden sample', async () => {
     const columns = await db.query(
       `SELECT table_name || '.' || column_name || ' ' || udt_name || CASE is_nullable WHEN 'NO' THEN ' not null' ELSE '' END AS line
-       FROM information_schema.columns WHERE table_name = ANY($1) ORDER BY table_name, ordinal_position`,
-      [tables],
+       FROM information_schema.columns WHERE table_schema = 'public' ORDER BY table_name COLLATE "C", ordinal_position`,
     );
     await expect(columns.map(({ line }) => `${line}\n`).join('')).toMatchFileSnapshot(
-      '../golden/sql/0001-config.txt',
+      '../golden/sql/schema.txt',
     );
   });
 

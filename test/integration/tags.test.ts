@@ -8,7 +8,6 @@ import { Redis } from 'ioredis';
 import pg from 'pg';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { sweepStorage } from '../../gateway/jobs/sweep-storage.ts';
-import { tagAndCellTables } from '../../infra/migrations/0002-tables.ts';
 import { CellTable } from '../../shared/cells/cell-table.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
@@ -125,18 +124,6 @@ function report(shard, configNumber) {
   const record = { type: 'shard', shard, configNumber, checkpointedConfigNumber: 0, sources: [] };
   return appender.append(TOPICS.status, 0, [encodeStatusRecord(record)]);
 }
-
-test('the migration makes the tables of its golden sample', async () => {
-  const tables = [...tagAndCellTables.matchAll(/CREATE TABLE (\w+)/g)].map(([, table]) => table);
-  const columns = await db.query(
-    `SELECT table_name || '.' || column_name || ' ' || udt_name || CASE is_nullable WHEN 'NO' THEN ' not null' ELSE '' END AS line
-     FROM information_schema.columns WHERE table_name = ANY($1) ORDER BY table_name, ordinal_position`,
-    [tables],
-  );
-  await expect(columns.map(({ line }) => `${line}\n`).join('')).toMatchFileSnapshot(
-    '../golden/sql/0002-tables.txt',
-  );
-});
 
 describe('loading', () => {
   beforeAll(() => void startLoader());
