@@ -36,8 +36,7 @@ export class ConfigFeed {
     return this.tail.follow(signal, (fetched) => {
       const records = recordsOf(fetched);
       for (const record of records) {
-        if (record.type === 'horizon') this.book.forgetBefore(record.number);
-        else if (record.type === 'change') this.apply(record.change);
+        this.apply(record);
       }
       if (records.length > 0) this.changed.notify();
     });
@@ -53,14 +52,17 @@ export class ConfigFeed {
     signal.throwIfAborted();
   }
 
-  private apply(change: Change): void {
+  private apply(record: ConfigRecord): void {
+    if (record.type === 'forgotten') return;
     const expected = this.book.latestNumber + 1;
-    if (change.number > expected) {
+    const mustHave = record.type === 'horizon' ? record.number : record.change.number - 1;
+    if (mustHave >= expected) {
       throw new Error(
         `change ${expected} was compacted away before this matcher read it; it must start afresh`,
       );
     }
-    if (change.number === expected) this.book.apply(change);
+    if (record.type === 'horizon') this.book.forgetBefore(record.number);
+    else if (record.change.number === expected) this.book.apply(record.change);
   }
 }
 

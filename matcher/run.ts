@@ -6,6 +6,9 @@ import { openStorage } from '../shared/storage/store.ts';
 import { rocksCopies } from './runtime/rocks-copies.ts';
 import { runWorker } from './worker.ts';
 
+/** For each shard: a few megabytes. */
+const MAX_UNSTORED_MATCHES = 20_000;
+
 export async function runMatcher(settings: MatcherSettings, role: RoleContext): Promise<void> {
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-matcher', role.log);
   const ports = {
@@ -18,6 +21,7 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
     packWindowMs: settings.WEIR_PACK_WINDOW_MS,
     maxEventsAhead: settings.WEIR_MAX_EVENTS_AHEAD,
     checkpointIntervalMs: settings.WEIR_CHECKPOINT_INTERVAL_MS,
+    maxUnstoredMatches: MAX_UNSTORED_MATCHES,
     sessionTimeoutMs: settings.WEIR_SESSION_TIMEOUT_MS,
   };
   try {

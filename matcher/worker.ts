@@ -23,6 +23,7 @@ const SHARDS = 'shards';
 
 export interface WorkerOptions extends IntakeOptions {
   checkpointIntervalMs: number;
+  maxUnstoredMatches: number;
   sessionTimeoutMs: number;
 }
 
@@ -66,6 +67,7 @@ export async function runWorker(
     logReader: kafka.openReader(),
     changelogReader: kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 }),
     checkpointIntervalMs: options.checkpointIntervalMs,
+    maxUnstoredMatches: options.maxUnstoredMatches,
   };
 
   // These loops outlive the role's signal, since handing over needs them.

@@ -276,10 +276,15 @@ describe('includePresent', () => {
     ];
     const passed = [...waiting, stall('01:45', '02:21'), stall('01:45', '02:22')];
     const returned = [...passed, event('02:15', 'gate', {}, 'cy'), clock('02:30')];
-    const first = ['02:20 ann in', '02:20 bob in', '02:20 ann stay', '02:20 ann low'];
+    const first = ['02:20 ann low', '02:20 ann in', '02:20 ann stay', '02:20 bob in'];
     expect(brief(run(waiting))).toEqual([]);
     expect(brief(run(passed))).toEqual(first);
     expect(brief(run(returned, { restoreEvery: 1 }))).toEqual([...first, '02:20 bob stay', '02:20 cy in']);
+  });
+
+  test('fires on a stalled source for a startsAt that passed long before the stall', () => {
+    const steps = [...EARLIER, stall('01:45', '09:00'), present({ startsAt: iso('02:20') })[0]];
+    expect(brief(run(steps))).toEqual(['02:20 ann in', '02:20 bob in']);
   });
 
   test('does not tell again of a threshold that a returning feed shows to be still crossed', () => {
@@ -384,4 +389,13 @@ describe('idle subjects', () => {
     expect(brief(run(steps))).toEqual(['01:00 ann in', '05:00 bob in']);
     expect(brief(run(steps, { restoreEvery: 1 }))).toEqual(['01:00 ann in', '05:00 bob in']);
   });
+});
+
+test('one advance of the clock stops once it has made enough matches, of events or of timers', () => {
+  const crowd = Array.from({ length: 10 }, (_, index) =>
+    event(`01:0${index}`, 'gate', {}, `person-${index}`),
+  );
+  const { matches, stops } = run([...WATCHED_PARK, ...crowd, clock('02:00')], { maxMatches: 2 });
+  expect(matches).toHaveLength(20);
+  expect(stops).toBeGreaterThanOrEqual(6);
 });

@@ -165,6 +165,7 @@ describe('no match, and no id, depends on', () => {
   test.each([
     ['restoring after every step, with a compacted history', 60, { restoreEvery: 1 }],
     ['restoring now and then', 80, { restoreEvery: 7 }],
+    ['stopping within an advance, and restoring there', 40, { maxMatches: 1 }],
     ['a book that is ahead of the shard', 200, { isBookAhead: true }],
     ['a book that forgets all it may', 80, { forgets: true }],
   ])('%s', (_, runCount, options) => {

@@ -188,6 +188,7 @@ async function restoreFrom(changelog, directory) {
         return { unsent: [], dropped: [] };
       },
     },
+    isAllowed: () => true,
     onDropped: () => expect.unreachable(),
     shard: 0,
     signal: new AbortController().signal,

@@ -37,6 +37,11 @@ export class Emitter {
     this.config = config;
   }
 
+  /** The matches that await `flush`. */
+  get pendingCount(): number {
+    return this.candidates.length;
+  }
+
   /** Starts describing a happening. The caller adds what its kind knows, then offers it to rules. */
   begin(slot: number, timeMs: number, phase: Phase, fields: EventFields, origin: number | string): Firing {
     const { firing } = this;
@@ -93,6 +98,7 @@ export class Emitter {
       format: subscription.body.format === 'avro' ? 'avro' : undefined,
       subject: subjectOf(this.subjects.keyAt(firing.slot)),
       timeMs: firing.timeMs,
+      configNumber: this.config.number,
       cause: firing.cause(),
       data: firing.dataFor(rule),
     };

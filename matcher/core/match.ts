@@ -11,6 +11,8 @@ export interface Match {
   format?: 'avro';
   subject: string;
   timeMs: number;
+  /** The config that it fired under. */
+  configNumber: number;
   /** Tells this match from any other of the same subscription, subject and time. */
   cause: string;
   data: MatchData;

@@ -60,13 +60,13 @@ export class Presence {
   }
 
   /**
-   * A stalled clock never reaches a `startsAt`, so one that the wall clock passes during the stall is announced
-   * then. It stays waiting: when the clock does get there, those who arrived meanwhile are announced too.
+   * A stalled clock never reaches a `startsAt`, so one that the wall clock has passed is announced in the
+   * stall. It stays waiting: when the clock does get there, those who arrived meanwhile are announced too.
    */
-  takeDueInStall(clockMs: number, fromWallMs: number, toWallMs: number): Announcement[] {
+  takeDueInStall(clockMs: number, wallMs: number): Announcement[] {
     return this.waiting
       .filter(({ key }) => !this.announced.has(key))
-      .filter(({ rule }) => rule.startsAtMs >= fromWallMs && rule.startsAtMs <= toWallMs)
+      .filter(({ rule }) => rule.startsAtMs <= wallMs)
       .map((entry) => this.announce(entry, entry.rule.startsAtMs, clockMs));
   }
 

@@ -5,6 +5,7 @@
 
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
 import type { SourceStatus } from '../../shared/status/status-record.ts';
+import { toSubjectKey } from '../../shared/subject.ts';
 import type { MatchSink } from './emitter.ts';
 import type { PackReader } from './events/pack.ts';
 import { LiveTags } from './live/live-tags.ts';
@@ -12,6 +13,7 @@ import type { Match } from './match.ts';
 import { MatchCounts } from './match-counts.ts';
 import { isInForce } from './rules/rule.ts';
 import type { ShardConfig } from './rules/shard-config.ts';
+import type { SubjectTags } from './rules/subject-tags.ts';
 import { SourceShard } from './source-shard.ts';
 import { type GetState, type PutState, SourceState } from './source-state.ts';
 
@@ -75,8 +77,9 @@ export class Shard {
     this.sources.get(pack.sourceSerial)?.ingest(pack);
   }
 
-  advance(advance: ClockAdvance): void {
-    this.sources.get(advance.sourceSerial)?.advance(advance);
+  /** Returns false if it stopped early, at about `maxMatches`. The same advance must then come next. */
+  advance(advance: ClockAdvance, maxMatches = Infinity): boolean {
+    return this.sources.get(advance.sourceSerial)?.advance(advance, maxMatches) ?? true;
   }
 
   /** Puts the state that has changed since the last call. */
@@ -86,11 +89,18 @@ export class Shard {
     this.counts.checkpoint(put);
   }
 
+  /** The subject's tags as they are now, with live ones as of the match's time. */
+  tagsOf({ source, subject, timeMs }: Match): SubjectTags {
+    const { book, number, tags } = this.config;
+    const state = this.sources.get(book.history.source.at(source, number)?.serial ?? 0)?.state;
+    return tags.select(toSubjectKey(subject), timeMs, state && this.liveTags.readerFor(state));
+  }
+
   sourceStatuses(): SourceStatus[] {
     return [...this.sources].map(([serial, { state }]) => ({
       serial,
       clockMs: state.clockMs === 0 ? null : state.clockMs,
-      stalled: state.stall !== null,
+      stalled: state.stalledAtMs !== null,
       ...state.counts,
     }));
   }

@@ -1,7 +1,7 @@
 /**
  * One source in one shard: its clock, its waiting events and its subjects.
  *
- * Invariant, between calls: every event and timer earlier than `clockMs` has been applied, and none other
+ * Invariant, between entries of the log: every event and timer earlier than `clockMs` has been applied, and none other
  * but late events. Subjects never affect each other, so only each subject's own events and timers are
  * interleaved; the emitter puts the matches back in order of time.
  */
@@ -27,8 +27,6 @@ import { TimerWheel } from './state/timer-wheel.ts';
 
 /** Longer than a month, so that no total is forgotten within its period. */
 const FORGET_AFTER_MS = 45 * DAY_MS;
-/** A stall is declared some seconds after the last event, and a `startsAt` in between belongs to it. */
-const STALL_MARGIN_MS = 60_000;
 
 export class SourceShard {
   readonly state: SourceState;
@@ -102,33 +100,40 @@ export class SourceShard {
     }
   }
 
-  advance({ clockMs, stalledAtMs }: ClockAdvance): void {
+  /**
+   * Returns false if it stopped early, having made `maxMatches` or more. It must then be called again with the
+   * same advance before anything else, though a checkpoint and a restore may come between.
+   */
+  advance({ clockMs, stalledAtMs }: ClockAdvance, maxMatches: number): boolean {
     const { state } = this;
     this.visits.offers.refresh(false);
-    // A clock from behind comes from a keeper that is catching up, and knows nothing of a stall's end.
-    if (stalledAtMs !== null) state.stall = { fromMs: state.stall?.fromMs ?? stalledAtMs, toMs: stalledAtMs };
-    else if (clockMs >= state.clockMs) state.stall = null;
-
     if (clockMs > state.clockMs) {
-      for (
-        let startMs = state.presence.nextStartMs();
-        startMs < clockMs;
-        startMs = state.presence.nextStartMs()
-      ) {
-        this.runBefore(startMs);
-        this.announce(state.presence.takeDue(startMs));
-      }
-      this.runBefore(clockMs);
+      const isDone = this.runUpTo(clockMs, () => this.context.emitter.pendingCount >= maxMatches);
       this.flush();
+      if (!isDone) return false;
       const isNewDay = Math.floor(clockMs / DAY_MS) > Math.floor(state.clockMs / DAY_MS);
       state.clockMs = clockMs;
       if (isNewDay) this.forgetIdleSubjects();
     }
+    // A clock from behind comes from a keeper that is catching up, and knows nothing of a stall's end.
+    if (stalledAtMs !== null || clockMs === state.clockMs) state.stalledAtMs = stalledAtMs;
     this.announceInStall();
     this.flush();
+    return true;
   }
 
-  private runBefore(beforeMs: number): void {
+  private runUpTo(clockMs: number, isFull: () => boolean): boolean {
+    const { presence } = this.state;
+    for (let startMs = presence.nextStartMs(); startMs < clockMs; startMs = presence.nextStartMs()) {
+      if (!this.runBefore(startMs, isFull)) return false;
+      this.announce(presence.takeDue(startMs));
+      // Cooldowns judge an instant whole, so there is no stopping within this one.
+      this.runBefore(startMs + 1, () => false);
+    }
+    return this.runBefore(clockMs, isFull);
+  }
+
+  private runBefore(beforeMs: number, isFull: () => boolean): boolean {
     const { subjects, waiting } = this.state;
     const { wheel } = this.context;
     const prefetchVisits = (slots: Int32Array, count: number): void => this.visits.prefetch(slots, count);
@@ -142,10 +147,12 @@ export class SourceShard {
       subjects.changed.touch(slot);
       this.fireTimers(slot, beforeMs - 1);
     };
-    waiting.drain(beforeMs, apply, (hashes, count) =>
-      prefetchVisits(subjects.table.prefetch(hashes, count), count),
+    const prefetchSubjects = (hashes: Int32Array, count: number): void =>
+      prefetchVisits(subjects.table.prefetch(hashes, count), count);
+    return (
+      waiting.drain(beforeMs, apply, { prefetch: prefetchSubjects, isFull }) &&
+      wheel.wakeThrough(beforeMs - 1, wake, { prefetch: prefetchVisits, isFull })
     );
-    wheel.wakeThrough(beforeMs - 1, wake, prefetchVisits);
   }
 
   private applyLate(event: Event, line: number): void {
@@ -171,18 +178,19 @@ export class SourceShard {
 
   private announce(announcements: readonly Announcement[]): void {
     const { book, number } = this.context.emitter.config;
+    const ofVisits: Announcement[] = [];
     for (const announcement of announcements) {
       const scenario = book.history.scenario.at(announcement.rule.subscription.body.scenario, number);
-      const tracker = (scenario && this.scenarioTrackers.get(scenario.serial)) ?? this.visits;
-      tracker.announce?.(announcement);
+      const tracker = scenario && this.scenarioTrackers.get(scenario.serial);
+      if (tracker === undefined) ofVisits.push(announcement);
+      else tracker.announce?.(announcement);
     }
+    this.visits.announceAll(ofVisits);
   }
 
   private announceInStall(): void {
-    const { stall, presence, clockMs } = this.state;
-    if (stall === null) return;
-    const fromWallMs = stall.fromMs - this.context.source.latenessSeconds * 1000 - STALL_MARGIN_MS;
-    this.announce(presence.takeDueInStall(clockMs, fromWallMs, stall.toMs));
+    const { stalledAtMs, presence, clockMs } = this.state;
+    if (stalledAtMs !== null) this.announce(presence.takeDueInStall(clockMs, stalledAtMs));
   }
 
   private flush(): void {

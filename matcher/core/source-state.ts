@@ -19,15 +19,9 @@ export type GetState = (key: string) => Buffer | undefined;
 
 const MAX_WAITING_PACK_BYTES = 256 * 1024;
 
-/** The wall clock at the first and the latest word that the source is stalled. */
-interface Stall {
-  fromMs: number;
-  toMs: number;
-}
-
 interface Head {
   clockMs: number;
-  stall: Stall | null;
+  stalledAtMs: number | null;
   counts: SourceCounts;
   repeats: RepeatMark[];
   announced: [string, Moment][];
@@ -39,7 +33,8 @@ interface Head {
 export class SourceState {
   /** No event is dated before 1970, so 0 is a clock that has not started. */
   clockMs: number;
-  stall: Stall | null;
+  /** The wall clock at the latest word that the source is stalled; null while it flows. */
+  stalledAtMs: number | null;
   readonly counts: SourceCounts;
   readonly repeats: RepeatMarks;
   readonly presence: Presence;
@@ -53,7 +48,7 @@ export class SourceState {
     this.serial = serial;
     const head: Partial<Head> = JSON.parse(get(this.key())?.toString() ?? '{}');
     this.clockMs = head.clockMs ?? 0;
-    this.stall = head.stall ?? null;
+    this.stalledAtMs = head.stalledAtMs ?? null;
     this.counts = head.counts ?? { events: 0, late: 0, stale: 0, unplaced: 0 };
     this.repeats = new RepeatMarks(head.repeats);
     this.presence = new Presence(head.announced);
@@ -83,7 +78,7 @@ export class SourceState {
     this.stored = { waitingPackCount, blockCount: this.subjects.blockCount };
     const head: Head = {
       clockMs: this.clockMs,
-      stall: this.stall,
+      stalledAtMs: this.stalledAtMs,
       counts: this.counts,
       repeats: this.repeats.list(),
       announced: this.presence.list(),

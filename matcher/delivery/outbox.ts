@@ -13,12 +13,14 @@ import { retry } from '../../shared/runtime/retry.ts';
 import type { Match } from '../core/match.ts';
 import type { PutState } from '../core/source-state.ts';
 import type { Courier } from './courier.ts';
-import { decodeHeldMatches, Parcel, sequenceOfKey } from './parcel.ts';
+import { decodeHeldMatches, Parcel } from './parcel.ts';
 
 export interface OutboxContext {
   courier: Pick<Courier, 'send'>;
   /** Reads a held parcel back from the local copy of the checkpoint. */
   load(key: string): Promise<Buffer>;
+  /** Asked before each attempt, since a subscriber's grants may shrink while its matches wait. */
+  isAllowed(match: Match): boolean;
   onDropped(match: Match): void;
   log: Logger;
 }
@@ -49,12 +51,9 @@ export class Outbox {
 
   /** Held records must come in the order of their keys. */
   restore(key: string, value: Buffer): void {
-    const matches = decodeHeldMatches(value);
-    const sequence = sequenceOfKey(key);
-    const { parcels } = this.queueOf(matches[0].topic);
-    if (parcels.at(-1)?.sequence !== sequence) parcels.push(new Parcel(matches[0].topic, sequence));
-    parcels[parcels.length - 1].restore(matches);
-    this.nextSequence = sequence + 1;
+    const parcel = Parcel.restored(key, value);
+    this.queueOf(parcel.topic).parcels.push(parcel);
+    this.nextSequence = parcel.sequence + 1;
   }
 
   add(match: Match): void {
@@ -88,7 +87,7 @@ export class Outbox {
   seal(): Parcel[] {
     const parcels = [...this.queues.values()].flatMap((queue) => queue.parcels);
     for (const parcel of parcels) parcel.isSealed = true;
-    return parcels.filter(({ storedPieces }) => storedPieces === 0);
+    return parcels.filter(({ isStored }) => !isStored);
   }
 
   /** Gives healthy topics a moment to acknowledge these parcels, which spares holding them. */
@@ -103,7 +102,7 @@ export class Outbox {
   hold(parcels: readonly Parcel[], put: PutState): void {
     for (const key of this.deliveredKeys.splice(0)) put(key, null);
     for (const parcel of parcels.filter(({ isDelivered }) => !isDelivered)) {
-      for (const [key, value] of parcel.store()) put(key, value);
+      put(parcel.key, parcel.store());
       this.unstoredCount -= parcel.size;
     }
   }
@@ -117,7 +116,7 @@ export class Outbox {
   undelivered(): Map<number, { held: number; inFlight: number }> {
     const totals = new Map<number, { held: number; inFlight: number }>();
     for (const { parcels, isFailing } of this.queues.values()) {
-      const state = isFailing || parcels[0]?.storedPieces > 0 ? 'held' : 'inFlight';
+      const state = isFailing || parcels[0]?.isStored ? 'held' : 'inFlight';
       for (const [serial, count] of parcels.flatMap(({ counts }) => [...counts])) {
         const total = totals.get(serial) ?? { held: 0, inFlight: 0 };
         total[state] += count;
@@ -128,14 +127,15 @@ export class Outbox {
   }
 
   private async drain(topic: string, queue: Queue, signal: AbortSignal): Promise<void> {
-    const { courier, onDropped, log } = this.context;
+    const { courier, load, isAllowed, onDropped, log } = this.context;
     queue.isSending = true;
     while (queue.parcels.length > 0) {
       const [parcel] = queue.parcels;
       parcel.isSealed = true;
-      let unsent = parcel.matches ?? (await this.load(parcel));
+      let unsent = parcel.matches ?? decodeHeldMatches(await load(parcel.key));
       await retry({ what: `deliver to ${topic}`, signal, log }, async () => {
-        const outcome = await courier.send(topic, unsent);
+        for (const match of unsent) if (!isAllowed(match)) onDropped(match);
+        const outcome = await courier.send(topic, unsent.filter(isAllowed));
         outcome.dropped.forEach(onDropped);
         unsent = outcome.unsent;
         queue.isFailing = unsent.length > 0;
@@ -145,15 +145,11 @@ export class Outbox {
       });
       queue.parcels.shift();
       parcel.isDelivered = true;
-      if (parcel.storedPieces === 0) this.unstoredCount -= parcel.size;
-      this.deliveredKeys.push(...parcel.keys());
+      if (parcel.isStored) this.deliveredKeys.push(parcel.key);
+      else this.unstoredCount -= parcel.size;
       this.changed.notify();
     }
     this.queues.delete(topic);
-  }
-
-  private async load(parcel: Parcel): Promise<Match[]> {
-    return (await Promise.all(parcel.keys().map(this.context.load))).flatMap(decodeHeldMatches);
   }
 
   private queueOf(topic: string): Queue {

@@ -54,6 +54,10 @@ export class LaneReader {
       lastEventAtMs: 0,
       emptyAtMs: null,
     };
+    // A topic that was taken out of the source and put back starts again where it then stood.
+    if (this.mark.epoch === firstEpoch && this.mark.nextOffset < this.startOffset()) {
+      this.mark = { ...this.mark, nextOffset: this.startOffset(), emptyAtMs: null, lastRecord: undefined };
+    }
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -182,7 +186,7 @@ export class LaneReader {
 
   /** Waiting would not bring the records back, and would lose more. So: the alarm first, then go on. */
   private async moveInRange(error: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {
-    const { earliestOffset, endOffset } = error;
+    const { earliestOffset } = error;
     const isReplaced = error instanceof TopicReplacedError;
     const { source, worker } = this.context;
     const { topic, partition, epoch, nextOffset } = this.mark;
@@ -198,10 +202,10 @@ export class LaneReader {
       const message = `Offsets ${nextOffset} to ${earliestOffset - 1} in ${where} were removed before Weir read them`;
       await raiseAlarm(worker, { id, code: 'source-records-lost', message }, signal);
       this.mark = { ...this.mark, nextOffset: earliestOffset };
-    } else if (isReplaced || nextOffset > endOffset) {
+    } else {
       const change = isReplaced
         ? 'the topic has since been deleted and made again'
-        : `it now ends at ${endOffset}`;
+        : 'it has since been cut short';
       const message = `Weir had read ${where} to offset ${nextOffset}, but ${change}; reading it from its start`;
       await raiseAlarm(worker, { id, code: 'source-partition-reset', message }, signal);
       this.mark = { ...this.mark, epoch: epoch + 1, topicId: undefined, nextOffset: earliestOffset };

@@ -16,6 +16,7 @@ import type { Outbox } from '../delivery/outbox.ts';
 import type { WorkerContext } from '../ports.ts';
 import { bookmarkWrite, type Head, headWrite } from './checkpoint-format.ts';
 import type { LocalCopy, StateWrite } from './local-copy.ts';
+import type { Pieces } from './pieces.ts';
 
 const ACKNOWLEDGEMENT_WAIT_MS = 1000;
 const TRIM_INTERVAL_MS = 60_000;
@@ -26,6 +27,7 @@ export interface CheckpointContext {
   writer: FencedWriter;
   copy: LocalCopy;
   outbox: Outbox;
+  pieces: Pieces;
   /** Puts the state that changed, and returns the head that describes it. */
   capture(put: PutState): Head;
 }
@@ -48,11 +50,11 @@ export class Checkpointer {
   }
 
   private async commit(signal: AbortSignal): Promise<void> {
-    const { shard, writer, copy, outbox, capture } = this.context;
+    const { shard, writer, copy, outbox, pieces, capture } = this.context;
     // A shard that has failed may have stopped in the middle of an entry.
     signal.throwIfAborted();
     const writes: StateWrite[] = [];
-    const put: PutState = (key, value) => writes.push([key, value]);
+    const put: PutState = (key, value) => writes.push(...pieces.split(key, value));
     const head = capture(put);
     const parcels = outbox.seal();
 

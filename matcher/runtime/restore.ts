@@ -6,8 +6,9 @@ import { HELD_PREFIX } from '../delivery/parcel.ts';
 import { catchUp } from './catch-up.ts';
 import { decodeHead, HEAD_KEY, type Head } from './checkpoint-format.ts';
 import type { LocalCopies, LocalCopy } from './local-copy.ts';
+import { Pieces } from './pieces.ts';
 
-export interface RestoreContext extends Pick<OutboxContext, 'courier' | 'onDropped'> {
+export interface RestoreContext extends Pick<OutboxContext, 'courier' | 'isAllowed' | 'onDropped'> {
   copies: LocalCopies;
   reader: Reader;
   shard: number;
@@ -17,6 +18,7 @@ export interface RestoreContext extends Pick<OutboxContext, 'courier' | 'onDropp
 
 export interface Restored {
   copy: LocalCopy;
+  pieces: Pieces;
   /** Undefined for a shard that has never been checkpointed. */
   head: Head | undefined;
   state: Map<string, Buffer>;
@@ -43,19 +45,15 @@ async function restoreThroughCopy(context: RestoreContext): Promise<Restored> {
   const copy = await context.copies.open(context.shard);
   try {
     const changelogRecordsRead = await catchUp(copy, context);
-    const load = async (key: string): Promise<Buffer> => {
-      const value = await copy.get(key);
-      if (value === undefined) throw new Error(`the local copy has lost ${key}`);
-      return value;
-    };
-    const outbox = new Outbox({ ...context, load });
+    const pieces = new Pieces();
+    const outbox = new Outbox({ ...context, load: (key) => pieces.read(copy, key) });
     const state = new Map<string, Buffer>();
-    for await (const [key, value] of copy.entries()) {
+    for await (const [key, value] of pieces.join(copy.entries())) {
       if (key.startsWith(HELD_PREFIX)) outbox.restore(key, value);
       else state.set(key, value);
     }
     const head = state.get(HEAD_KEY);
-    return { copy, head: head && decodeHead(head), state, outbox, changelogRecordsRead };
+    return { copy, pieces, head: head && decodeHead(head), state, outbox, changelogRecordsRead };
   } catch (error) {
     await copy.close();
     throw error;

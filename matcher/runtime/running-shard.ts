@@ -12,12 +12,13 @@ import { raiseAlarm } from '../raise-alarm.ts';
 import type { Head } from './checkpoint-format.ts';
 import { Checkpointer } from './checkpointer.ts';
 import type { LocalCopy } from './local-copy.ts';
+import type { Pieces } from './pieces.ts';
 import type { ShardContext } from './shard-context.ts';
 import { StatusReporter } from './status-reporter.ts';
 import type { TagPreloader } from './tag-preloader.ts';
 
-/** Past this the shard waits for its matches to be acknowledged or held, which bounds its memory. */
-const MAX_UNSTORED_MATCHES = 20_000;
+/** The group's heartbeats share the thread. */
+const MAX_BUSY_MS = 50;
 const BACKLOG_WAIT_MS = 1000;
 
 export interface ShardParts {
@@ -27,6 +28,7 @@ export interface ShardParts {
   outbox: Outbox;
   writer: FencedWriter;
   copy: LocalCopy;
+  pieces: Pieces;
   preloader: TagPreloader;
   loadConfig(number: number, signal: AbortSignal): Promise<ShardConfig>;
 }
@@ -43,7 +45,7 @@ export class RunningShard {
 
   constructor(context: ShardContext, parts: ShardParts) {
     const { worker } = context;
-    const { index, shard, head, outbox, writer, copy, preloader } = parts;
+    const { index, shard, head, outbox, writer, copy, pieces, preloader } = parts;
     this.context = context;
     this.parts = parts;
     this.logOffset = head.logOffset;
@@ -53,6 +55,7 @@ export class RunningShard {
         shard: index,
         writer,
         copy,
+        pieces,
         outbox,
         capture: (put) => {
           this.checkUsable();
@@ -113,7 +116,10 @@ export class RunningShard {
       entries.push([record.offset, entry.type === 'pack' ? new PackReader(entry.body) : entry]);
     });
 
-    for (const [offset, entry] of entries) {
+    const { maxUnstoredMatches } = this.context;
+    let restedAtMs = Date.now();
+    for (let index = 0; index < entries.length; ) {
+      const [offset, entry] = entries[index];
       const { configNumber } = entry;
       const config = configNumber > shard.config.number ? await loadConfig(configNumber, reading) : undefined;
       reading.throwIfAborted();
@@ -122,11 +128,17 @@ export class RunningShard {
       this.isWhole = false;
       if (config !== undefined) shard.configure(config);
       if (entry instanceof PackReader) shard.ingest(entry);
-      else if (entry.type === 'clock') shard.advance(entry);
-      this.logOffset = offset + 1;
+      if (entry instanceof PackReader || entry.type !== 'clock' || shard.advance(entry, maxUnstoredMatches)) {
+        this.logOffset = offset + 1;
+        index++;
+      }
       this.isWhole = true;
 
-      if (outbox.unstoredCount > MAX_UNSTORED_MATCHES) await this.relieveOutbox(signal);
+      if (outbox.unstoredCount >= maxUnstoredMatches) await this.relieveOutbox(signal);
+      if (Date.now() - restedAtMs < MAX_BUSY_MS) continue;
+      outbox.dispatch();
+      await sleep(0, reading);
+      restedAtMs = Date.now();
     }
     outbox.dispatch();
     this.reporter.configChanged.notify();
@@ -135,7 +147,8 @@ export class RunningShard {
   private async relieveOutbox(signal: AbortSignal): Promise<void> {
     const { outbox } = this.parts;
     await outbox.settle(outbox.seal(), signal, BACKLOG_WAIT_MS);
-    if (outbox.unstoredCount > MAX_UNSTORED_MATCHES / 2) await this.checkpointer.checkpoint(signal);
+    if (outbox.unstoredCount > this.context.maxUnstoredMatches / 2)
+      await this.checkpointer.checkpoint(signal);
   }
 
   private async checkpointRegularly(signal: AbortSignal): Promise<void> {

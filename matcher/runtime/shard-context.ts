@@ -19,4 +19,6 @@ export interface ShardContext {
   readonly logReader: Reader;
   readonly changelogReader: Reader;
   readonly checkpointIntervalMs: number;
+  /** At this many, a shard waits for its matches to be acknowledged or held. */
+  readonly maxUnstoredMatches: number;
 }

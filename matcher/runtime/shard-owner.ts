@@ -14,6 +14,7 @@ import { backoffMs, retry, sleep } from '../../shared/runtime/retry.ts';
 import { Task } from '../../shared/runtime/task.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import { Shard } from '../core/shard.ts';
+import { isStillInScope } from '../delivery/scope.ts';
 import { ConfigLoader } from './config-loader.ts';
 import { restore } from './restore.ts';
 import { RunningShard } from './running-shard.ts';
@@ -88,9 +89,10 @@ export class ShardOwner {
     const log = context.worker.log.child({ shard: index });
     const startedAtMs = Date.now();
     let shard: Shard | undefined;
-    const { copy, state, outbox, changelogRecordsRead, ...restored } = await restore({
+    const { copy, pieces, state, outbox, changelogRecordsRead, ...restored } = await restore({
       ...context,
       reader: context.changelogReader,
+      isAllowed: (match) => shard === undefined || isStillInScope(match, shard),
       onDropped: (match) => shard?.counts.suppress(match.subscriptionSerial),
       shard: index,
       signal,
@@ -128,6 +130,7 @@ export class ShardOwner {
         outbox,
         writer,
         copy,
+        pieces,
         preloader,
         loadConfig,
       });

@@ -4,12 +4,15 @@ import { description } from './primitives.ts';
 
 export const MAX_SILENCE_SECONDS = 2 * 86_400;
 
+/** Most cell ids are digits, and many tools export them as numbers. */
+const cellId = z.union([z.string().trim().min(1).max(256), z.int().transform(String).pipe(z.string())]);
+
 const areaShape = {
   geometry: z.unknown().meta({ type: 'object', description: 'GeoJSON' }).optional(),
   circle: z
     .strictObject({ lon: z.number(), lat: z.number(), radiusMeters: z.number().positive() })
     .optional(),
-  cells: z.array(z.string().trim().min(1).max(256)).min(1).max(1_000_000).optional(),
+  cells: z.array(cellId).min(1).max(1_000_000).optional(),
   crs: z.enum(CRS_NAMES).default('wgs84'),
   bufferMeters: z.number().min(0).max(100_000).default(0),
 };

@@ -3,11 +3,12 @@ import { isFramed, type RecordFormat } from '../model/source-format.ts';
 import { type AvroReader, compileAvroReader } from './avro-reader.ts';
 import type { FetchSchema } from './schema-registry.ts';
 
-/** Confluent's frame: a zero byte, then the schema's id. */
+/** Confluent's frame: a zero byte, then the schema's id, which is a positive 32-bit integer. */
 const FRAME_BYTES = 5;
+const MAX_REFUSALS_KEPT = 100_000;
 
 const schemaIdOf = (value: Buffer): number | undefined =>
-  value.length >= FRAME_BYTES && value[0] === 0 ? value.readUInt32BE(1) : undefined;
+  value.length >= FRAME_BYTES && value[0] === 0 && value[1] < 128 ? value.readUInt32BE(1) : undefined;
 
 /** The schemas of one source. Decoding never waits, so those from a registry are fetched beforehand. */
 export class AvroSchemas {
@@ -28,6 +29,7 @@ export class AvroSchemas {
   async fetchFor(values: Iterable<Buffer>, fetchSchema: FetchSchema): Promise<void> {
     const { schemaRegistry } = this.source;
     if (schemaRegistry === undefined) return;
+    if (this.refusals.size > MAX_REFUSALS_KEPT) this.refusals.clear();
     for (const id of new Set(Array.from(values, schemaIdOf))) {
       if (id === undefined || this.readers.has(id)) continue;
       const found = await fetchSchema(schemaRegistry, id);

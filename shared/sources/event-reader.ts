@@ -18,6 +18,8 @@ function keyReader(name: string): (document: object) => string {
     const value = get(document) ?? '';
     if (typeof value === 'boolean') throw badValue(name, value, 'is not text');
     const text = asText(name, value).trim();
+    // As bytes, every half of a surrogate pair is the same character, which would merge subjects.
+    if (/\p{Surrogate}/u.test(text)) throw badValue(name, text, 'is not valid Unicode');
     if (text.length <= MAX_SUBJECT_LENGTH) return text;
     throw badValue(name, text, `is longer than ${MAX_SUBJECT_LENGTH} characters`);
   };

@@ -10,6 +10,9 @@ import { compileRecordParts } from './record-parts.ts';
 
 export const MAX_RECORD_BYTES = 4 * 2 ** 20;
 export const MAX_AHEAD_OF_WALL_MS = 5 * 60_000;
+/** An envelope's fields are copied into each event, and one record's events must fit one entry of a shard's log. */
+const MAX_FIELDS_LENGTH_OF_RECORD = 6 * 2 ** 20;
+const TOO_MANY_FIELDS = `the events before it already have over ${MAX_FIELDS_LENGTH_OF_RECORD} characters of fields`;
 /** More bad lines than this in one record are rejected together. */
 const MAX_LINES_REJECTED_ALONE = 100;
 
@@ -90,7 +93,12 @@ export function compileRecordDecoder(source: Source, schemas = new AvroSchemas(s
       return;
     }
     const failures: Failure[] = [];
+    let fieldsLength = 0;
     for (const index of onlyParts ?? parts.keys()) {
+      if (fieldsLength > MAX_FIELDS_LENGTH_OF_RECORD) {
+        failures.push({ index, reason: TOO_MANY_FIELDS });
+        continue;
+      }
       let event: DecodedEvent;
       try {
         event = readPart(parts[index], sink.maxTimeMs);
@@ -98,6 +106,7 @@ export function compileRecordDecoder(source: Source, schemas = new AvroSchemas(s
         failures.push({ index, reason: (error as Error).message });
         continue;
       }
+      fieldsLength += event.fieldsJson.length;
       sink.accept(event);
     }
     if (failures.length > 0) rejectParts(value, parts, failures, sink);

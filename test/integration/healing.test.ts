@@ -175,6 +175,20 @@ describe("a subscriber's topic", () => {
     }
   });
 
+  it('does not get the held matches that a narrower scope leaves out', async () => {
+    const { send, topic, shop, matches } = await addFeed('narrowed');
+    await breakTopic(topic);
+    await send(0, 100);
+    await untilCounts(shop, { held: 100 });
+    const scope = { event: { n: [{ numeric: ['<', 40] }] } };
+    await ok(weir.admin.patch('/v1/subscribers/narrowed', { grants: { scope } }));
+    // Changes reach the shards in order, so once this one has, so has the scope.
+    await listen('scope-witness', 'narrowed');
+    await mendTopic(topic);
+    await untilCounts(shop, { matched: 100, suppressed: 60, held: 0, delivered: 40 });
+    await untilMatched(matches, range(0, 40));
+  });
+
   it('has its subscription paused at the limit of holding, with the reason, and loses none that were held', async () => {
     const { send, topic, shop, matches } = await addFeed('full');
     await breakTopic(topic);

@@ -25,6 +25,7 @@ export class Fleet {
       packWindowMs: random.pick([100, 400]),
       maxEventsAhead: random.pick([5, 1000]),
       checkpointIntervalMs: random.pick([700, 2000, 6000]),
+      maxUnstoredMatches: random.pick([3, 1000]),
       sessionTimeoutMs: SESSION_TIMEOUT_MS,
     };
   }

@@ -33,6 +33,8 @@ export interface CoreOptions {
   shardCount?: number;
   /** After every so many steps, throws away all but the checkpoint and a compacted config history. */
   restoreEvery?: number;
+  /** Stops each clock advance after so many matches, and goes on from a checkpoint. For one shard. */
+  maxMatches?: number;
   /** The book has every change of the script from the start. */
   isBookAhead?: boolean;
   /** The book drops each config as soon as the shards are past it. */
@@ -180,6 +182,7 @@ export function runCore(
     return stores;
   };
 
+  let stops = 0;
   steps.forEach((step, at) => {
     shards.forEach((shard, index) => {
       if (step.type === 'event' || step.type === 'pack') {
@@ -188,12 +191,16 @@ export function runCore(
         if (own.length > 0) shard.ingest(packOf(own));
       } else if (step.type === 'clock' || step.type === 'stall') {
         const stalledAtMs = step.type === 'stall' ? step.wallMs : null;
-        shard.advance({
+        const advance = {
           sourceSerial: SOURCE_SERIAL,
           configNumber: SOURCE_SERIAL,
           clockMs: step.clockMs,
           stalledAtMs,
-        });
+        };
+        while (!shards[index].advance(advance, options.maxMatches)) {
+          if (++stops % 2 === 0)
+            shards = checkpoint().map((store) => new Shard(shard.config, onMatch, (key) => store.get(key)));
+        }
       } else if (!options.joinsMarkers || numbers[at + 1] === undefined) {
         shard.configure(load(numbers[at], shard.config.coverage));
       }
@@ -204,5 +211,5 @@ export function runCore(
     book = compactedBook(changes, number);
     shards = checkpoint().map((store) => new Shard(load(number), onMatch, (key) => store.get(key)));
   });
-  return { matches, shards, book, checkpoint };
+  return { matches, shards, book, checkpoint, stops };
 }

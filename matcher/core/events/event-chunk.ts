@@ -41,6 +41,11 @@ export class EventChunk {
     if (timeMs < this.earliestMs) this.earliestMs = timeMs;
   }
 
+  putBack(row: number): void {
+    this.timesMs[row] = this.numbers[row * NUMBERS];
+    this.earliestMs = Math.min(this.earliestMs, this.timesMs[row]);
+  }
+
   laneAt(row: number): Lane {
     return this.references[row * REFERENCES + 3] as Lane;
   }

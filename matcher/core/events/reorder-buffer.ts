@@ -7,13 +7,10 @@
  * stable sorts by lane and then by time give the order that Weir promises: time, topic, partition, offset.
  */
 import { withRoomFor } from '../state/columns.ts';
-import { PREFETCH_GROUP } from '../state/subject-rows.ts';
+import { type Pacing, PREFETCH_GROUP } from '../state/subject-rows.ts';
 import { compareLanes, Event, type Lane } from './event.ts';
 import { CHUNK_EVENTS, CHUNK_SHIFT, EventChunk, TAKEN } from './event-chunk.ts';
 import { stableOrder } from './stable-order.ts';
-
-/** Told the hashes of the next few subjects, before their events are applied. */
-export type Prefetch = (hashes: Int32Array, count: number) => void;
 
 /** Shared by every buffer: a chunk is long-lived by the time that it is empty, and dear to collect. */
 const spareChunks: EventChunk[] = [];
@@ -38,25 +35,35 @@ export class ReorderBuffer {
     this.size++;
   }
 
-  /** Removes the events earlier than `beforeMs`, and hands them to `apply` in order. */
-  drain(beforeMs: number, apply: (event: Event) => void, prefetch?: Prefetch): void {
+  /**
+   * Removes the events earlier than `beforeMs`, and hands them to `apply` in order. `prefetch` gets their subjects'
+   * hashes. Returns false if it stopped early, which it does only at the end of an instant.
+   */
+  drain(beforeMs: number, apply: (event: Event) => void, { prefetch, isFull }: Pacing = {}): boolean {
     const { chunks, event } = this;
     const order = this.takeDue(beforeMs);
     const { places } = due;
-    for (let first = 0; first < order.length; first += PREFETCH_GROUP) {
-      const count = Math.min(PREFETCH_GROUP, order.length - first);
-      for (let i = 0; i < count; i++) {
-        const place = places[order[first + i]];
-        groupHashes[i] = chunks[place >>> CHUNK_SHIFT].hashes[place % CHUNK_EVENTS];
+    let applied = 0;
+    for (let lastMs = Number.NaN; applied < order.length; applied++) {
+      if (applied % PREFETCH_GROUP === 0) {
+        const count = Math.min(PREFETCH_GROUP, order.length - applied);
+        for (let i = 0; i < count; i++) {
+          const place = places[order[applied + i]];
+          groupHashes[i] = chunks[place >>> CHUNK_SHIFT].hashes[place % CHUNK_EVENTS];
+        }
+        prefetch?.(groupHashes, count);
       }
-      prefetch?.(groupHashes, count);
-      for (let i = 0; i < count; i++) {
-        const place = places[order[first + i]];
-        apply(chunks[place >>> CHUNK_SHIFT].read(place % CHUNK_EVENTS, event));
-      }
+      const place = places[order[applied]];
+      chunks[place >>> CHUNK_SHIFT].read(place % CHUNK_EVENTS, event);
+      if (event.timeMs > lastMs && isFull?.()) break;
+      lastMs = event.timeMs;
+      apply(event);
     }
-    this.size -= order.length;
-    if (order.length > 0) this.dropTaken();
+    for (const index of order.subarray(applied))
+      chunks[places[index] >>> CHUNK_SHIFT].putBack(places[index] % CHUNK_EVENTS);
+    this.size -= applied;
+    if (applied > 0) this.dropTaken();
+    return applied === order.length;
   }
 
   /** Visits the waiting events in arrival order. */

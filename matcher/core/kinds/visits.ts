@@ -7,6 +7,7 @@ import type { FenceGates } from '../rules/fence-gates.ts';
 import type { Rule } from '../rules/rule.ts';
 import type { SourceState } from '../source-state.ts';
 import type { SubjectState } from '../state/block.ts';
+import { withRoomFor } from '../state/columns.ts';
 import { KeptFields } from '../state/kept-fields.ts';
 import { NOWHERE, Positions, placeOf, UNKNOWN } from '../state/positions.ts';
 import { NO_VISIT, VisitTable } from '../state/visit-table.ts';
@@ -25,6 +26,8 @@ export class Visits implements Tracker {
   private readonly context: TrackerContext;
   private readonly source: Source;
   private isAwaitingRejudge = false;
+  /** By fence number, to keep a move linear however many fences overlap. All are 0 between moves. */
+  private isUnvisited = new Uint8Array(0);
 
   constructor(context: TrackerContext, source: Source, gates: FenceGates) {
     const { emitter } = context;
@@ -94,17 +97,17 @@ export class Visits implements Tracker {
     );
   }
 
-  announce({ rule, fenceId, timeMs, sinceMs, sinceConfig, origin }: Announcement): void {
-    const { visits } = this;
-    if (fenceId === null) return;
-    this.forEachVisitIn(new Set([this.numberOf(rule, fenceId)]), everyone, (slot, visit) => {
-      // An enter rule's level is 0. A dwell that has not had its turn will come by its timer, or at the return.
-      const isToCome = rule.level > visits.dwelledSeconds(visit);
-      if (isToCome || visits.enteredAtMs(visit) + rule.level * 1000 < sinceMs) return;
-      const own = visits.origin(visit);
-      if (rule.scenario.kind === 'enter' && own < 0 && -own <= sinceConfig) return;
-      this.offers.describe(slot, visit, timeMs, PHASE.present).origin = `${own}/${origin}`;
-      this.context.emitter.offerTo(rule);
+  announceAll(announcements: readonly Announcement[]): void {
+    const byFence = new Map<number, Announcement[]>();
+    for (const announcement of announcements) {
+      const fence = this.numberOf(announcement.rule, announcement.fenceId ?? '');
+      const ofFence = byFence.get(fence) ?? [];
+      ofFence.push(announcement);
+      byFence.set(fence, ofFence);
+    }
+    this.forEachVisitIn(new Set(byFence.keys()), everyone, (slot, visit) => {
+      for (const announcement of byFence.get(this.visits.fence(visit)) ?? [])
+        this.tell(slot, visit, announcement);
     });
   }
 
@@ -161,18 +164,40 @@ export class Visits implements Tracker {
     }
   }
 
+  private tell(
+    slot: number,
+    visit: number,
+    { rule, timeMs, sinceMs, sinceConfig, origin }: Announcement,
+  ): void {
+    const { visits } = this;
+    // An enter rule's level is 0. A dwell that has not had its turn will come by its timer, or at the return.
+    const isToCome = rule.level > visits.dwelledSeconds(visit);
+    if (isToCome || visits.enteredAtMs(visit) + rule.level * 1000 < sinceMs) return;
+    const own = visits.origin(visit);
+    if (rule.scenario.kind === 'enter' && own < 0 && -own <= sinceConfig) return;
+    this.offers.describe(slot, visit, timeMs, PHASE.present).origin = `${own}/${origin}`;
+    this.context.emitter.offerTo(rule);
+  }
+
   private onMove(slot: number, timeMs: number, previousMs: number, origin: number): void {
     const { visits, steps, coverage } = this;
     const around = this.positions.fencesAround(slot, coverage);
+    const { lists } = coverage;
+    this.isUnvisited = withRoomFor(this.isUnvisited, coverage.graceMs.length);
+    const { isUnvisited } = this;
     const firedBeforeMs = Math.max(timeMs + 1, this.source.clockMs);
+    for (let index = 1; index <= lists[around]; index++) isUnvisited[lists[around + index]] = 1;
     for (let index = 0; index < visits.count(slot); index++) {
       const visit = visits.first(slot) + index;
-      if (coverage.includes(around, visits.fence(visit))) steps.stay(slot, visit, timeMs, timeMs);
+      const isInside = isUnvisited[visits.fence(visit)] === 1;
+      isUnvisited[visits.fence(visit)] = 0;
+      if (isInside) steps.stay(slot, visit, timeMs, timeMs);
       else if (steps.leave(slot, visit, timeMs, previousMs, firedBeforeMs)) index--;
     }
-    for (let index = 1; index <= coverage.lists[around]; index++) {
-      const fence = coverage.lists[around + index];
-      if (visits.find(slot, fence) === NO_VISIT) steps.begin(slot, fence, timeMs, origin);
+    for (let index = 1; index <= lists[around]; index++) {
+      const fence = lists[around + index];
+      if (isUnvisited[fence] === 1) steps.begin(slot, fence, timeMs, origin);
+      isUnvisited[fence] = 0;
     }
   }
 

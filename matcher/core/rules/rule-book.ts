@@ -9,7 +9,7 @@ import { FenceGates } from './fence-gates.ts';
 import { FenceNumbers } from './fence-numbers.ts';
 import { History } from './history.ts';
 import { Ladder } from './ladder.ts';
-import { compileRule, type Rule } from './rule.ts';
+import { compilePatterns, compileRule, type Rule, tagsIn } from './rule.ts';
 
 export interface AppliedChange {
   readonly number: number;
@@ -40,6 +40,8 @@ export class RuleBook {
   readonly presenceRules = new Set<Rule>();
   readonly fenceNumbers = new FenceNumbers();
   private readonly gatesBySource = new Map<string, FenceGates>();
+  /** Held matches are judged by a new scope even when no rule is left to read its tags. */
+  private readonly scopeTags = new Set<string>();
   private applied: AppliedChange[] = [];
   private readonly currentRules = new Map<string, Rule>();
   private retiredRules: Rule[] = [];
@@ -54,6 +56,9 @@ export class RuleBook {
       this.audienceUsers.replace(key, this.history.subscription.at(key, number), change.value);
     (this.history[kind] as History<unknown>).set(key, change.value, number);
     this.latestNumber = number;
+    if (change.kind === 'subscriber') {
+      for (const tag of tagsIn(compilePatterns(change.value?.grants.scope))) this.scopeTags.add(tag);
+    }
     if (change.kind === 'fence') this.fenceNumbers.apply(change);
     const addedRules = this.subscriptionsTouchedBy(change).flatMap(
       (touched) => this.recompile(touched) ?? [],
@@ -80,7 +85,7 @@ export class RuleBook {
 
   /** The tags that some rule in the book reads. */
   tagsRead(): Set<string> {
-    return new Set(this.tagReaderCounts.keys());
+    return new Set([...this.tagReaderCounts.keys(), ...this.scopeTags]);
   }
 
   forgetBefore(horizon: number): void {

@@ -45,6 +45,10 @@ export function compilePatterns(...patterns: (JsonObject | undefined)[]): Filter
   return allOf(given.map((pattern) => parseFilter(pattern)));
 }
 
+export function tagsIn(filter: Filter): string[] {
+  return fieldPaths(filter).flatMap(([root, ...name]) => (root === 'tags' ? name.join('.') : []));
+}
+
 export function cooldownMsOf({ body }: SubscriptionConfig): number {
   return body.oncePerSubject ? Infinity : body.cooldownSeconds * 1000;
 }
@@ -63,9 +67,6 @@ export function compileRule(
     subscription.id,
   );
   const excluded = compilePatterns(audiences.excluded);
-  const filteredTags = fieldPaths(allOf([filter, excluded])).flatMap(([root, ...name]) =>
-    root === 'tags' ? name.join('.') : [],
-  );
   const levelTag = typeof value === 'object' ? value.tag : null;
   const startsAtMs = body.startsAt === undefined ? -Infinity : Date.parse(body.startsAt);
   const endsAtMs = body.endsAt === undefined ? Infinity : Date.parse(body.endsAt);
@@ -86,7 +87,7 @@ export function compileRule(
       : [levelTag === null ? scenarioPlace(body.scenario) : ownValuePlace(body.scenario)],
     level: seconds ?? (typeof value === 'object' ? value.times : value) ?? 0,
     levelTag,
-    tagsRead: [...body.tags, ...filteredTags, ...(levelTag === null ? [] : [levelTag])],
+    tagsRead: [...body.tags, ...tagsIn(allOf([filter, excluded])), ...(levelTag === null ? [] : [levelTag])],
   };
 }
 

@@ -58,5 +58,13 @@ export class SubjectRows {
   }
 }
 
+/** How a pass over many subjects is paced. */
+export interface Pacing {
+  /** Told of the next few subjects, before their turn. */
+  prefetch?(subjects: Int32Array, count: number): void;
+  /** Asked between subjects or instants. True ends the pass, which a later call takes up. */
+  isFull?(): boolean;
+}
+
 /** How many subjects are fetched together. */
 export const PREFETCH_GROUP = 64;

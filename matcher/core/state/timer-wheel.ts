@@ -11,7 +11,7 @@
  * Timers follow from state and rules, so they are not checkpointed.
  */
 import { withRoomFor } from './columns.ts';
-import { PREFETCH_GROUP, ROW_DOUBLES, SubjectRows, WAKE_MS } from './subject-rows.ts';
+import { type Pacing, PREFETCH_GROUP, ROW_DOUBLES, SubjectRows, WAKE_MS } from './subject-rows.ts';
 
 const SECONDS = 4096;
 const CHUNK_WORDS = 16;
@@ -56,13 +56,9 @@ export class TimerWheel {
 
   /**
    * Wakes each subject due at or before `throughMs`. `wake` must set that subject's timer later than that.
-   * `prefetch` is told of the next few, with -1 in place of those that are not due after all.
+   * `prefetch` gets slots, with -1 for those that are not due after all. Returns false if it stopped early.
    */
-  wakeThrough(
-    throughMs: number,
-    wake: (slot: number) => void,
-    prefetch?: (slots: Int32Array, count: number) => void,
-  ): void {
+  wakeThrough(throughMs: number, wake: (slot: number) => void, { prefetch, isFull }: Pacing = {}): boolean {
     const lastSecond = secondOf(throughMs);
     if (lastSecond >= this.endSecond || this.entryCount > 3 * this.rows.end + SECONDS)
       this.refile(lastSecond);
@@ -83,10 +79,16 @@ export class TimerWheel {
         this.keepDue(count, throughMs);
         prefetch?.(group, count);
         // A slot may be listed twice, and is no longer due the second time.
-        for (let i = 0; i < count; i++)
-          if (group[i] >= 0 && this.wakeMsOf(group[i]) <= throughMs) wake(group[i]);
+        for (let i = 0; i < count; i++) {
+          if (group[i] < 0 || this.wakeMsOf(group[i]) > throughMs) continue;
+          wake(group[i]);
+          if (!isFull?.()) continue;
+          // The entries in hand are dropped, so the next call must file every row again.
+          this.endSecond = 0;
+          return false;
+        }
       }
-      if (this.firstSecond >= lastSecond) return;
+      if (this.firstSecond >= lastSecond) return true;
     }
   }
 

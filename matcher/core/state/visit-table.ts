@@ -217,7 +217,11 @@ export class VisitTable implements SubjectState {
 
   private copy(to: number, from: number, count: number): void {
     const { words } = this;
-    for (let i = 0; i < count * VISIT_WORDS; i++) words[to * VISIT_WORDS + i] = words[from * VISIT_WORDS + i];
+    if (count > MAX_EXACT_RUN)
+      words.copyWithin(to * VISIT_WORDS, from * VISIT_WORDS, (from + count) * VISIT_WORDS);
+    else
+      for (let i = 0; i < count * VISIT_WORDS; i++)
+        words[to * VISIT_WORDS + i] = words[from * VISIT_WORDS + i];
   }
 
   private extend(capacity: number): number {
