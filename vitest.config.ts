@@ -11,6 +11,7 @@ export default defineConfig({
             'test/*.test.ts',
             'test/simulation/*.test.ts',
           ],
+          maxWorkers: 2,
           testTimeout: 120_000,
         },
       },
@@ -18,7 +19,8 @@ export default defineConfig({
         test: {
           name: 'integration',
           include: ['test/integration/**/*.test.ts'],
-          fileParallelism: false,
+          // Each file has servers of its own, and spends much of its time waiting for them.
+          maxWorkers: 2,
           sequence: { groupOrder: 1 },
           testTimeout: 180_000,
           hookTimeout: 900_000,
