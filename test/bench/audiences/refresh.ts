@@ -3,6 +3,7 @@ import { request } from 'node:http';
 import { loadavg } from 'node:os';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { expect, vi } from 'vitest';
 import { passes } from '../../../shared/filter/evaluate.ts';
 import { parseFilter } from '../../../shared/filter/filter.ts';
@@ -82,6 +83,8 @@ export async function measureRefresh(stack, weir, { subjects, audiences, samples
   expect(firstCountMs).toBeGreaterThanOrEqual(switchedAtMs);
   const sampled = Array.from({ length: samples }, (_, i) => views[Math.floor((i * audiences) / samples)]);
   for (const { filter, size, sizeBelow } of sampled) {
+    // Lets the HTTP client notice connections that were closed meanwhile.
+    await yieldToEvents();
     const expected = plainSize(filter, subjects);
     if (size === null) expect(expected).toBeLessThan(sizeBelow);
     else expect(size, JSON.stringify(filter)).toBe(expected);
