@@ -18,8 +18,8 @@ export interface KeeperContext {
   source: SourceView;
   book: RuleBook;
   intervalMs: number;
-  /** Asks Kafka for the source's partitions; true if they are not as they were. */
-  refreshPartitions(): Promise<boolean>;
+  /** Asks Kafka for the source's partitions. */
+  refreshPartitions(): Promise<void>;
 }
 
 export async function keepClock(context: KeeperContext, signal: AbortSignal): Promise<void> {
@@ -37,7 +37,10 @@ export async function keepClock(context: KeeperContext, signal: AbortSignal): Pr
       continue;
     const { clockMs, stalled } = source.reading();
     // A partition added since the last look may already hold events that this reading would make late.
-    if (await retry({ what: 'look up partitions', signal, log }, context.refreshPartitions)) continue;
+    const { lanes } = source;
+    await retry({ what: 'look up partitions', signal, log }, context.refreshPartitions);
+    // Whichever look-up found it: another may have done so while this one was under way.
+    if (source.lanes !== lanes) continue;
 
     written = { clockMs: Math.max(clockMs, written.clockMs), stalled, atMs: Date.now() };
     const value = encodeClock({

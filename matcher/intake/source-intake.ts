@@ -168,12 +168,11 @@ export class SourceIntake {
     }
   }
 
-  private async refreshPartitions(): Promise<boolean> {
+  private async refreshPartitions(): Promise<void> {
     const hasChanged = this.source.setPartitionCounts(
       await this.topics.partitionCounts(this.source.config.body.topics),
     );
     if (hasChanged) this.context.onPartitions();
-    return hasChanged;
   }
 
   /** Weir reads its positions from the progress topic. This copy lets ordinary Kafka tools show its lag. */
