@@ -34,7 +34,11 @@ describe('the catalogue', () => {
   });
 
   it('is listed in the manual, with its descriptions', () => {
-    const page = readFileSync(new URL('../../docs/scenarios.md', import.meta.url), 'utf8');
+    // The formatter pads a table's cells.
+    const page = readFileSync(new URL('../../docs/scenarios.md', import.meta.url), 'utf8').replace(
+      / +/g,
+      ' ',
+    );
     for (const [id, { source, kind, description }] of Object.entries(CATALOGUE.scenarios)) {
       expect(page).toContain(`| \`${id}\` | ${source} | ${kind} | ${description} |`);
     }
