@@ -109,7 +109,8 @@ describe('access', () => {
     const callers = {
       stranger: stranger(gateway.url),
       admin,
-      subscriber: await gateway.subscriber('walker'),
+      // Granted everything, so that only its role can be the reason for a 403.
+      subscriber: await gateway.subscriber('walker', { scenarios: '*', tags: '*', subjectIds: 'plain' }),
     };
     const { paths } = (await callers.stranger.get('/openapi.json')).body;
     const routes = Object.entries(paths).flatMap(([path, methods]) =>
