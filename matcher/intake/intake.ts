@@ -1,4 +1,4 @@
-import type { Unit } from '../../shared/kafka/client.ts';
+import { type Unit, unitKey } from '../../shared/kafka/assignor.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { ProgressBoard } from './progress-board.ts';
@@ -6,7 +6,6 @@ import { type IntakeOptions, SourceIntake } from './source-intake.ts';
 import { SourceView } from './source-view.ts';
 
 const resourceOf = (sourceSerial: number, topic: string): string => `${sourceSerial}/${topic}`;
-const unitKey = ({ resource, partition }: Unit): string => `${resource}/${partition}`;
 
 /** Reads the source partitions that the group gives this matcher, as the newest config defines them. */
 export class Intake {
