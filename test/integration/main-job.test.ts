@@ -214,3 +214,38 @@ describe('a source', () => {
     });
   });
 });
+
+describe('a fence', () => {
+  it('is placed by its crs, and widened by its buffer', async () => {
+    await addFeed('points', { lon: 'lon', lat: 'lat' });
+    await ok(weir.admin.put('/v1/scenarios/points-enter', { source: 'points', kind: 'enter' }));
+    const shop = await weir.subscriber('points-shop');
+    // 120.15, 30.25 as a Baidu map shows it, over a kilometre away.
+    const onBaidu = { lon: 120.16124, lat: 30.25359, radiusMeters: 50 };
+    const fences = {
+      converted: { circle: onBaidu, crs: 'bd09' },
+      buffered: { circle: onBaidu, crs: 'bd09', bufferMeters: 100 },
+      unconverted: { circle: onBaidu },
+    };
+    for (const [id, body] of Object.entries(fences)) await ok(shop.put(`/v1/fences/${id}`, body));
+    const subscription = { id: 'all', scenario: 'points-enter', params: { fences: Object.keys(fences) } };
+    const matches = await shop.matches(await shop.subscribe(subscription));
+
+    // At the centre, 111 m north of it, and 222 m north.
+    const latitudes = { centre: 30.25, near: 30.251, far: 30.252 };
+    await weir.produce(
+      'points',
+      0,
+      Object.entries(latitudes).map(([user, lat]) => ({ user, ts: 1000, lon: 120.15, lat })),
+    );
+    await weir.untilSettled('points', 3);
+    await eventually(async () => {
+      expect((await shop.status('all')).counts).toMatchObject({ matched: 3, delivered: 3 });
+      expect(matches.map(({ subject, data }) => `${subject} ${data.fence}`).sort()).toEqual([
+        'centre buffered',
+        'centre converted',
+        'near buffered',
+      ]);
+    });
+  });
+});
