@@ -34,7 +34,7 @@ export class Publisher {
   #horizon = 0;
 
   static async open(options: PublisherOptions): Promise<Publisher> {
-    return new Publisher(options, await options.kafka.openFencedWriter(TRANSACTIONAL_ID));
+    return new Publisher(options, await options.kafka.openFencedWriter(TRANSACTIONAL_ID, TOPICS.config, 0));
   }
 
   private constructor(options: PublisherOptions, writer: FencedWriter) {
@@ -95,7 +95,7 @@ export class Publisher {
   }
 
   async #commit(records: readonly ConfigRecord[]): Promise<void> {
-    await this.#writer.commit(TOPICS.config, 0, records.map(encodeConfigRecord));
+    await this.#writer.commit(records.map(encodeConfigRecord));
     for (const record of records) this.#note(record);
   }
 

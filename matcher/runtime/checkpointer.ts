@@ -50,7 +50,7 @@ export class Checkpointer {
   }
 
   private async commit(signal: AbortSignal): Promise<void> {
-    const { shard, writer, copy, outbox, pieces, capture } = this.context;
+    const { writer, copy, outbox, pieces, capture } = this.context;
     // A shard that has failed may have stopped in the middle of an entry.
     signal.throwIfAborted();
     const writes: StateWrite[] = [];
@@ -65,7 +65,7 @@ export class Checkpointer {
 
     const currentAtMs = Date.now();
     const records = writes.map(([key, value]) => ({ key, value }));
-    const { nextOffset } = await writer.commit(TOPICS.changelog, shard, records);
+    const { nextOffset } = await writer.commit(records);
     this.committed = head;
 
     signal.throwIfAborted();

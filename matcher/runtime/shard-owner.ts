@@ -12,6 +12,7 @@ import type { FencedWriter } from '../../shared/kafka/log.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { backoffMs, retry, sleep } from '../../shared/runtime/retry.ts';
 import { Task } from '../../shared/runtime/task.ts';
+import { TOPICS } from '../../shared/topics.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import { Shard } from '../core/shard.ts';
 import { isStillInScope } from '../delivery/scope.ts';
@@ -23,14 +24,17 @@ import { TagPreloader } from './tag-preloader.ts';
 
 /** Giving up on the last checkpoint only makes the next owner repeat some matches. */
 const HANDOVER_TIMEOUT_MS = 5000;
+const SLOW_START_MS = 30_000;
 
 export class ShardOwner {
   private readonly context: ShardContext;
   private readonly index: number;
   private readonly handover = new AbortController();
-  private readonly finished = new Condition();
+  private readonly runningChanged = new Condition();
   private readonly task: Task;
   private isRunning = false;
+  /** What the shard is waiting for, while it is not running. */
+  private step = 'its last owner here to finish';
 
   /** `after` is the end of this matcher's last ownership of the shard, which has its local copy open. */
   constructor(
@@ -41,6 +45,7 @@ export class ShardOwner {
     this.context = context;
     this.index = index;
     const own = async (signal: AbortSignal): Promise<void> => {
+      void this.reportSlowStarts(signal);
       await lease.after;
       await this.own(lease.confirm, signal);
     };
@@ -53,8 +58,18 @@ export class ShardOwner {
 
   async release(how: 'handover' | 'lost'): Promise<void> {
     this.handover.abort();
-    if (how === 'handover') await this.finished.until(() => !this.isRunning, undefined, HANDOVER_TIMEOUT_MS);
+    if (how === 'handover')
+      await this.runningChanged.until(() => !this.isRunning, undefined, HANDOVER_TIMEOUT_MS);
     void this.task.stop();
+  }
+
+  private async reportSlowStarts(signal: AbortSignal): Promise<void> {
+    const { log } = this.context.worker;
+    while (await this.runningChanged.until(() => !this.isRunning, signal)) {
+      const hasStarted = await this.runningChanged.until(() => this.isRunning, signal, SLOW_START_MS);
+      if (!hasStarted && !signal.aborted)
+        log.warn({ shard: this.index }, `not running: it waits for ${this.step}`);
+    }
   }
 
   private async own(confirm: () => Promise<boolean>, signal: AbortSignal): Promise<void> {
@@ -63,9 +78,11 @@ export class ShardOwner {
       let writer: FencedWriter | undefined;
       const startedAtMs = Date.now();
       try {
+        this.step = 'the group to confirm its assignment';
         if (!(await confirm())) throw new Error('the group does not confirm that the shard is assigned here');
         signal.throwIfAborted();
-        writer = await kafka.openFencedWriter(`weir.shard.${this.index}`);
+        this.step = 'Kafka to fence its earlier owners';
+        writer = await kafka.openFencedWriter(`weir.shard.${this.index}`, TOPICS.changelog, this.index);
         await this.restoreAndRun(writer, signal);
       } catch (error) {
         if (signal.aborted || error instanceof NewerFormatError) throw error;
@@ -75,7 +92,7 @@ export class ShardOwner {
         );
       } finally {
         this.isRunning = false;
-        this.finished.notify();
+        this.runningChanged.notify();
         await writer?.close();
       }
       if (Date.now() - startedAtMs > 10_000) failures = 1;
@@ -89,6 +106,7 @@ export class ShardOwner {
     const log = context.worker.log.child({ shard: index });
     const startedAtMs = Date.now();
     let shard: Shard | undefined;
+    this.step = 'its checkpoint to be read';
     const { copy, pieces, state, outbox, changelogRecordsRead, ...restored } = await restore({
       ...context,
       reader: context.changelogReader,
@@ -107,6 +125,7 @@ export class ShardOwner {
         );
       };
       const head = restored.head ?? { lineage: randomUUID(), logOffset: 0, configNumber: book.horizon };
+      this.step = `config ${head.configNumber}, with its cells and tags`;
       const config = await loadConfig(head.configNumber, signal);
       if (head.configNumber < book.horizon)
         throw new Error('another owner has taken this shard past its config');
@@ -122,6 +141,7 @@ export class ShardOwner {
       );
 
       this.isRunning = true;
+      this.runningChanged.notify();
       const preloader = new TagPreloader(context, loader, log);
       const running = new RunningShard(context, {
         index,

@@ -65,10 +65,13 @@ export class KafkaClient {
   }
 
   /** Resolves once earlier writers are fenced and their open transaction is finished. */
-  async openFencedWriter(transactionalId: string): Promise<FencedWriter> {
+  async openFencedWriter(transactionalId: string, topic: string, partition: number): Promise<FencedWriter> {
     const { sockets, close } = this.#openSockets();
     try {
-      const writer = await TransactionalWriter.open(this.#topology, sockets, transactionalId);
+      const writer = await TransactionalWriter.open(this.#topology, sockets, transactionalId, {
+        topic,
+        partition,
+      });
       return { commit: writer.commit.bind(writer), close };
     } catch (error) {
       await close();

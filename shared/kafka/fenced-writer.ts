@@ -1,9 +1,18 @@
+/**
+ * Transactions on one partition, under one transactional id.
+ *
+ * The coordinator's word is not taken for a transaction's end: while a partition has no leader, Kafka 4 can
+ * drop the marker and call the transaction complete (KAFKA-20734), which stops every reader there for good. So:
+ *
+ *     a commit resolves only once the partition shows it      ⇒  an open transaction was never acknowledged
+ *     a new writer aborts whatever it finds open              ⇐  and so may always be thrown away
+ */
 import { encodeBatch, maxRecordBytes, TARGET_BATCH_BYTES } from './batch-encoder.ts';
-import { baseOffsetIn, partitionName, produceRequest } from './data-requests.ts';
-import { check } from './errors.ts';
+import { baseOffsetIn, partitionName, produceRequest, type TopicPartition } from './data-requests.ts';
+import { briefly, check, NotYetVisibleError } from './errors.ts';
 import { apis } from './kafkajs-internals.ts';
 import type { FencedWriter, OutgoingRecord } from './log.ts';
-import { listOffsets } from './offsets.ts';
+import { endOffsetOf } from './offsets.ts';
 import type { Sockets } from './sockets.ts';
 import type { Topology } from './topology.ts';
 
@@ -35,7 +44,9 @@ export class TransactionalWriter implements Pick<FencedWriter, 'commit'> {
   readonly #topology: Topology;
   readonly #sockets: Sockets;
   readonly #producer: Producer;
-  readonly #nextSequences = new Map<string, number>();
+  readonly #target: TopicPartition;
+  readonly #name: string;
+  #nextSequence = 0;
   /** Each commit follows on the last, so one rejection rejects all that come after. */
   #lastCommit: Promise<unknown> = Promise.resolve();
 
@@ -44,77 +55,97 @@ export class TransactionalWriter implements Pick<FencedWriter, 'commit'> {
     topology: Topology,
     sockets: Sockets,
     transactionalId: string,
+    target: TopicPartition,
   ): Promise<TransactionalWriter> {
     const request = apis.initProducerId({ transactionalId, transactionTimeout: TRANSACTION_TIMEOUT_MS });
-    return topology.onCoordinator('transaction', transactionalId, async (address) => {
+    const writer = await topology.onCoordinator('transaction', transactionalId, async (address) => {
       const answer = await sockets.send(address, request);
       check(answer, `Writer ${transactionalId}`);
       const { producerId, producerEpoch } = answer;
-      return new TransactionalWriter(topology, sockets, { transactionalId, producerId, producerEpoch });
+      return new TransactionalWriter(
+        topology,
+        sockets,
+        { transactionalId, producerId, producerEpoch },
+        target,
+      );
     });
+    await writer.#abortLeftovers();
+    return writer;
   }
 
-  private constructor(topology: Topology, sockets: Sockets, producer: Producer) {
+  private constructor(topology: Topology, sockets: Sockets, producer: Producer, target: TopicPartition) {
     this.#topology = topology;
     this.#sockets = sockets;
     this.#producer = producer;
+    this.#target = target;
+    this.#name = partitionName(target.topic, target.partition);
   }
 
-  commit(
-    topic: string,
-    partition: number,
-    records: readonly OutgoingRecord[],
-  ): Promise<{ nextOffset: number }> {
+  commit(records: readonly OutgoingRecord[]): Promise<{ nextOffset: number }> {
     const commit = this.#lastCommit.then(async () => {
-      await this.#begin(topic, partition);
+      await this.#begin();
       let nextOffset: number | undefined;
-      for (const batch of inBatches(records)) nextOffset = await this.#write(topic, partition, batch);
-      nextOffset ??= await this.#endOffset(topic, partition);
-      await this.#end();
+      for (const batch of inBatches(records)) nextOffset = await this.#write(batch);
+      nextOffset ??= await this.#endOffset('written');
+      await this.#end('commit', nextOffset);
       return { nextOffset };
     });
     this.#lastCommit = commit;
     return commit;
   }
 
-  #begin(topic: string, partition: number): Promise<void> {
+  /** Writers of one id share a producer id, so the marker of an empty transaction ends a predecessor's too. */
+  async #abortLeftovers(): Promise<void> {
+    const writtenOffset = await this.#endOffset('written');
+    if ((await this.#endOffset('stable')) >= writtenOffset) return;
+    await this.#begin();
+    await this.#end('abort', writtenOffset);
+  }
+
+  #begin(): Promise<void> {
+    const { topic, partition } = this.#target;
     const request = apis.addPartitionsToTxn({
       ...this.#producer,
       topics: [{ topic, partitions: [partition] }],
     });
     return this.#topology.onCoordinator('transaction', this.#producer.transactionalId, async (address) => {
       const { errors } = await this.#sockets.send(address, request);
-      check(errors[0].partitionErrors[0], partitionName(topic, partition));
+      check(errors[0].partitionErrors[0], this.#name);
     });
   }
 
   /** A batch sent again after a leader moves is the same bytes, which the broker knows by their sequence. */
-  async #write(topic: string, partition: number, records: OutgoingRecord[]): Promise<number> {
+  async #write(records: OutgoingRecord[]): Promise<number> {
     const { transactionalId, producerId, producerEpoch } = this.#producer;
-    const name = partitionName(topic, partition);
-    const baseSequence = this.#nextSequences.get(name) ?? 0;
-    this.#nextSequences.set(name, (baseSequence + records.length) % SEQUENCE_MODULUS);
-    const stamp = { producerId: BigInt(producerId), producerEpoch, baseSequence };
+    const { topic, partition } = this.#target;
+    const stamp = { producerId: BigInt(producerId), producerEpoch, baseSequence: this.#nextSequence };
+    this.#nextSequence = (this.#nextSequence + records.length) % SEQUENCE_MODULUS;
     const batch = encodeBatch(records, Date.now(), stamp);
     const request = produceRequest([{ topic, partition, batch }], transactionalId);
     const baseOffset = await this.#topology.onLeader(topic, partition, async (address) =>
-      baseOffsetIn(await this.#sockets.send(address, request), name),
+      baseOffsetIn(await this.#sockets.send(address, request), this.#name),
     );
     return baseOffset + records.length;
   }
 
-  async #endOffset(topic: string, partition: number): Promise<number> {
-    const [{ endOffset }] = await this.#topology.onLeader(topic, partition, (address) =>
-      listOffsets(this.#sockets, address, topic, [partition]),
+  #endOffset(kind: 'written' | 'stable'): Promise<number> {
+    const { topic, partition } = this.#target;
+    return this.#topology.onLeader(topic, partition, (address) =>
+      endOffsetOf(this.#sockets, address, this.#target, kind),
     );
-    return endOffset;
   }
 
-  #end(): Promise<void> {
+  async #end(outcome: 'commit' | 'abort', throughOffset: number): Promise<void> {
     const { transactionalId } = this.#producer;
-    const request = apis.endTxn({ ...this.#producer, transactionResult: true });
-    return this.#topology.onCoordinator('transaction', transactionalId, async (address) =>
+    const request = apis.endTxn({ ...this.#producer, transactionResult: outcome === 'commit' });
+    await this.#topology.onCoordinator('transaction', transactionalId, async (address) =>
       check(await this.#sockets.send(address, request), `Writer ${transactionalId}`),
     );
+    await briefly(async () => {
+      if ((await this.#endOffset('stable')) >= throughOffset) return;
+      throw new NotYetVisibleError(
+        `The ${outcome} of writer ${transactionalId} has not reached ${this.#name}`,
+      );
+    });
   }
 }

@@ -114,7 +114,7 @@ export const apis = {
     Outcome & { coordinator: { host: string; port: number } }
   >('findCoordinator', 2),
   listOffsets: api<
-    { isolationLevel: 0; topics: ByPartition<{ timestamp: number }> },
+    { isolationLevel: 0 | 1; topics: ByPartition<{ timestamp: number }> },
     { responses: ByPartition<Outcome & { offset: string }> }
   >('listOffsets', 3),
 

@@ -51,14 +51,13 @@ export interface Reader {
   read(topic: string, partition: number, offset: number, topicId?: string): Promise<Fetched>;
 }
 
-/** The only writer under its transactional id: opening one fences all that came before it. */
+/** The only writer of one partition under its transactional id: opening one fences all that came before it. */
 export interface FencedWriter {
-  /** Writes any number of records in one transaction. After a rejection the writer is dead for good. */
-  commit(
-    topic: string,
-    partition: number,
-    records: readonly OutgoingRecord[],
-  ): Promise<{ nextOffset: number }>;
+  /**
+   * Writes any number of records in one transaction, and resolves once readers can see them.
+   * After a rejection the writer is dead for good.
+   */
+  commit(records: readonly OutgoingRecord[]): Promise<{ nextOffset: number }>;
   close(): Promise<void>;
 }
 

@@ -1,10 +1,12 @@
-import { partitionName } from './data-requests.ts';
+import { partitionName, type TopicPartition } from './data-requests.ts';
 import { check } from './errors.ts';
 import { apis } from './kafkajs-internals.ts';
 import type { Sockets } from './sockets.ts';
 
 const EARLIEST = -2;
 const LATEST = -1;
+const READ_UNCOMMITTED = 0;
+const READ_COMMITTED = 1;
 
 export interface PartitionOffsets {
   partition: number;
@@ -20,9 +22,10 @@ export async function offsetsAt(
   topic: string,
   partitions: readonly number[],
   timestamp: number,
+  isolationLevel: 0 | 1 = READ_UNCOMMITTED,
 ): Promise<Map<number, number>> {
   const topics = [{ topic, partitions: partitions.map((partition) => ({ partition, timestamp })) }];
-  const { responses } = await sockets.send(address, apis.listOffsets({ isolationLevel: 0, topics }));
+  const { responses } = await sockets.send(address, apis.listOffsets({ isolationLevel, topics }));
   const found = responses.flatMap((response) => response.partitions);
   for (const entry of found) check(entry, partitionName(topic, entry.partition));
   return new Map(found.map(({ partition, offset }) => [partition, Number(offset)]));
@@ -43,4 +46,16 @@ export async function listOffsets(
     earliestOffset: earliest.get(partition) ?? endOffset,
     endOffset,
   }));
+}
+
+/** A partition's end: of all that is written, or of what lies before its first open transaction. */
+export async function endOffsetOf(
+  sockets: Sockets,
+  address: string,
+  { topic, partition }: TopicPartition,
+  kind: 'written' | 'stable',
+): Promise<number> {
+  const isolationLevel = kind === 'stable' ? READ_COMMITTED : READ_UNCOMMITTED;
+  const [offset] = (await offsetsAt(sockets, address, topic, [partition], LATEST, isolationLevel)).values();
+  return offset;
 }

@@ -67,9 +67,13 @@ class BrokerSocket {
   }
 
   async #within<T>(timeoutMs: number, work: () => Promise<T>): Promise<T> {
-    const timer = setTimeout(() => this.destroy(`no answer in ${timeoutMs} ms`), timeoutMs);
+    let timer: NodeJS.Timeout | undefined;
     try {
-      return await work();
+      // A deadline of our own: kafkajs never answers for a socket that ended before it was connected.
+      return await new Promise<T>((resolve, reject) => {
+        timer = setTimeout(() => reject(new Error(`no answer in ${timeoutMs} ms`)), timeoutMs);
+        work().then(resolve, reject);
+      });
     } catch (cause) {
       this.destroy('an earlier request failed');
       throw new Error(`Kafka at ${this.#address}: ${(cause as Error).message}`, { cause });

@@ -80,6 +80,18 @@ async function stockProducer(options) {
   return producer;
 }
 
+/** Until the calling test ends. */
+async function setBrokerConfig(name, value) {
+  const stockAdmin = stock.admin();
+  const alter = (configEntries) =>
+    stockAdmin.alterConfigs({
+      resources: [{ type: kafkajs.ConfigResourceTypes.BROKER, name: '1', configEntries }],
+    });
+  await stockAdmin.connect();
+  await alter([{ name, value }]);
+  cleanUps.push(() => alter([]).finally(() => stockAdmin.disconnect()));
+}
+
 async function openTransaction(topic, messages, transactionalId = `transaction-${names++}`) {
   const transaction = await (await stockProducer({ transactionalId })).transaction();
   await transaction.send({ topic, messages });
@@ -473,15 +485,15 @@ describe('reader', () => {
 describe('fenced writer', () => {
   test('a new writer fences the old, which stays dead and fences nobody', async () => {
     const topic = await newTopic();
-    const old = await newClient().openFencedWriter('fence');
-    expect(await old.commit(topic, 0, records('a', 'b'))).toEqual({ nextOffset: 2 });
-    expect(await old.commit(topic, 0, records('c'))).toEqual({ nextOffset: 4 });
-    const owner = await newClient().openFencedWriter('fence');
+    const old = await newClient().openFencedWriter('fence', topic, 0);
+    expect(await old.commit(records('a', 'b'))).toEqual({ nextOffset: 2 });
+    expect(await old.commit(records('c'))).toEqual({ nextOffset: 4 });
+    const owner = await newClient().openFencedWriter('fence', topic, 0);
     for (const value of ['zombie', 'again']) {
-      await expect(old.commit(topic, 0, records(value))).rejects.toThrow('INVALID_PRODUCER_EPOCH');
+      await expect(old.commit(records(value))).rejects.toThrow('INVALID_PRODUCER_EPOCH');
     }
-    expect(await owner.commit(topic, 0, [])).toEqual({ nextOffset: 5 });
-    await owner.commit(topic, 0, records('d'));
+    expect(await owner.commit([])).toEqual({ nextOffset: 5 });
+    await owner.commit(records('d'));
     expect(await readAll(topic)).toEqual(['a', 'b', 'c', 'd']);
   });
 
@@ -491,22 +503,51 @@ describe('fenced writer', () => {
     const client = newClient(({ apiName }) =>
       apiName === 'Produce' && ++produces === 2 ? Promise.reject(new Error('cut off')) : undefined,
     );
-    const writer = await client.openFencedWriter('halfway');
-    await expect(
-      writer.commit(topic, 0, records(Buffer.alloc(600_000), Buffer.alloc(600_000))),
-    ).rejects.toThrow('cut off');
-    await expect(writer.commit(topic, 0, records('later'))).rejects.toThrow('cut off');
-    await client.openFencedWriter('halfway');
+    const writer = await client.openFencedWriter('halfway', topic, 0);
+    await expect(writer.commit(records(Buffer.alloc(600_000), Buffer.alloc(600_000)))).rejects.toThrow(
+      'cut off',
+    );
+    await expect(writer.commit(records('later'))).rejects.toThrow('cut off');
+    await client.openFencedWriter('halfway', topic, 0);
     const fetched = await client.openReader().read(topic, 0, 0);
     expect([valuesIn(fetched), fetched.nextOffset, fetched.caughtUp]).toEqual([[], 2, true]);
+  });
+
+  test('broker fault: a commit whose marker is dropped is not acknowledged, and the next writer aborts it', async () => {
+    const topic = await newTopic();
+    // The state that the fault leaves: the partition has a transaction open, and its coordinator has none.
+    await setBrokerConfig('transaction.partition.verification.enable', 'false');
+    let isCoordinatorSkipped = false;
+    const answers = {
+      AddPartitionsToTxn: { errors: [{ partitionErrors: [{ errorCode: 0 }] }] },
+      EndTxn: { errorCode: 0 },
+    };
+    const client = newClient(({ apiName }) =>
+      isCoordinatorSkipped && apiName in answers ? Promise.resolve(answers[apiName]) : undefined,
+    );
+    const writer = await until(async () => {
+      isCoordinatorSkipped = false;
+      const opened = await client.openFencedWriter('unmarked', topic, 0);
+      await opened.commit([]);
+      isCoordinatorSkipped = true;
+      await expect(opened.commit(records('unmarked'))).rejects.toThrow('has not reached');
+      return opened;
+    });
+    await writer.close();
+    expect((await kafka.openReader({ maxWaitMs: 20 }).read(topic, 0, 0)).caughtUp).toBe(false);
+
+    const next = await newClient().openFencedWriter('unmarked', topic, 0);
+    expect(await readAll(topic)).toEqual([]);
+    await next.commit(records('marked'));
+    expect(await readAll(topic)).toEqual(['marked']);
   });
 
   test('100 MB, with one record of 16 MB, go in one transaction', async () => {
     const topic = await newTopic(1, { 'max.message.bytes': String(17 * 2 ** 20) });
     const block = randomBytes(10_000);
     const values = range(8400).map((n) => (n === 100 ? randomBytes(16 * 2 ** 20) : block));
-    const writer = await newClient().openFencedWriter('large');
-    expect(await writer.commit(topic, 0, records(...values))).toEqual({ nextOffset: 8400 });
+    const writer = await newClient().openFencedWriter('large', topic, 0);
+    expect(await writer.commit(records(...values))).toEqual({ nextOffset: 8400 });
     const same = await readAll(topic, { pick: (record) => record.value().equals(values[record.offset]) });
     expect(same).toEqual(values.map(() => true));
   });
@@ -609,8 +650,8 @@ describe('group', () => {
     await servers.restart('kafka');
     const eventually = (attempt) => retry({ what: 'recover', signal, log }, attempt);
     await eventually(() => appender.append(topic, 0, records('after')));
-    const writer = await eventually(() => kafka.openFencedWriter('restart'));
-    await writer.commit(topic, 0, records('fenced'));
+    const writer = await eventually(() => kafka.openFencedWriter('restart', topic, 0));
+    await writer.commit(records('fenced'));
     await until(() => expect(seen).toEqual(['before', 'after', 'fenced']));
     await until(async () => expect(await a.member.confirm(unitOf('shards 0'))).toBe(true));
     stop.abort();
@@ -642,7 +683,7 @@ describe('resources', () => {
     const before = open();
     const client = newClient();
     await client.openAppender().append(topic, 0, records('a'));
-    await client.openFencedWriter('closing');
+    await client.openFencedWriter('closing', topic, 0);
     const read = client.openReader({ maxWaitMs: 600_000 }).read(topic, 0, 1);
     client.joinGroup({ groupId: 'closing', sessionTimeoutMs: 3000, resources: () => ({}) });
     await client.admin.offsets(topic);

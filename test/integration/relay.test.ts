@@ -132,18 +132,18 @@ describe('the relay', () => {
 
   test('writes the marker that a dead relay owed, and fences that relay', async () => {
     const number = await change('unmarked');
-    const dead = await kafka.openFencedWriter('weir.relay');
+    const dead = await kafka.openFencedWriter('weir.relay', TOPICS.config, 0);
     const record = { type: 'change', change: { number, kind: 'cells', key: 'unmarked', value: null } };
-    await dead.commit(TOPICS.config, 0, [encodeConfigRecord(record)]);
+    await dead.commit([encodeConfigRecord(record)]);
     startRelay();
     await expectAllRelayed();
-    await expect(dead.commit(TOPICS.config, 0, [encodeConfigRecord(record)])).rejects.toThrow();
+    await expect(dead.commit([encodeConfigRecord(record)])).rejects.toThrow();
     await dead.close();
   });
 
   test('recovers when a stale relay fences it', async () => {
     await untilLeading(startRelay());
-    await (await kafka.openFencedWriter('weir.relay')).close();
+    await (await kafka.openFencedWriter('weir.relay', TOPICS.config, 0)).close();
     await change('after-fencing');
     await expectAllRelayed();
   });

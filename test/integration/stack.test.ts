@@ -124,7 +124,7 @@ test('the operator manages source topics, groups and transactions', async () => 
   const client = kafka();
   await client.admin.ensureTopic({ name: 'scratch', partitions: 1 });
   await client.admin.addPartitions('scratch', 2);
-  await (await client.openFencedWriter('loader')).commit('scratch', 0, [RECORD]);
+  await (await client.openFencedWriter('loader', 'scratch', 0)).commit([RECORD]);
   await vi.waitFor(async () => expect(await readValues('scratch')).toEqual(['kept']), PATIENCE);
   await client.admin.commitGroupOffsets('reader', [{ topic: 'scratch', partition: 0, offset: 1 }]);
   expect(await client.admin.groupOffsets('reader', 'scratch')).toEqual(new Map([[0, 1]]));

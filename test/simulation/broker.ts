@@ -166,9 +166,9 @@ export class Broker {
           });
         },
       }),
-      openFencedWriter: async (id) => {
+      openFencedWriter: async (id, topic, index) => {
         const epoch = await request(() => this.#epochs.set(id, (this.#epochs.get(id) ?? 0) + 1).get(id));
-        const commit = (topic, index, records) =>
+        const commit = (records) =>
           request(() => {
             if (this.#epochs.get(id) === epoch) return this.partition(topic, index).append(records, true);
             this.fencedCommits++;
