@@ -11,6 +11,7 @@ import { readToEnd } from '../../shared/kafka/follow.ts';
 import type { FencedWriter } from '../../shared/kafka/log.ts';
 import { encodeMarker } from '../../shared/shard-log/entry.ts';
 import { TOPICS } from '../../shared/topics.ts';
+import { MarkerGate, type TagLoadStatus } from './marker-gate.ts';
 import { changesAfter, deleteChanges, obsoleteChanges } from './outbox.ts';
 
 const TRANSACTIONAL_ID = 'weir.relay';
@@ -19,6 +20,7 @@ export interface PublisherOptions {
   db: Queryable;
   kafka: KafkaClient;
   shardCount: number;
+  status: TagLoadStatus;
   log: Logger;
 }
 
@@ -30,7 +32,9 @@ export class Publisher {
   readonly #options: PublisherOptions;
   readonly #writer: FencedWriter;
   readonly #appender: ReturnType<KafkaClient['openAppender']>;
+  readonly #gate: MarkerGate;
   #published = 0;
+  #marked = -1;
   #horizon = 0;
 
   static async open(options: PublisherOptions): Promise<Publisher> {
@@ -40,11 +44,16 @@ export class Publisher {
   private constructor(options: PublisherOptions, writer: FencedWriter) {
     this.#options = options;
     this.#writer = writer;
+    this.#gate = new MarkerGate(options.status);
     this.#appender = options.kafka.openAppender();
   }
 
   get published(): number {
     return this.#published;
+  }
+
+  get owesMarker(): boolean {
+    return this.#marked < this.#published;
   }
 
   /** Finds where the last relay stopped, and repeats its marker, which may not have reached every shard. */
@@ -55,7 +64,9 @@ export class Publisher {
     const from = { topic: TOPICS.config, partition: 0, offset: earliestOffset, signal, log };
     await readToEnd(reader, from, (fetched) =>
       fetched.forEach((record) => {
-        this.#note(decodeConfigRecord(record));
+        const decoded = decodeConfigRecord(record);
+        this.#note(decoded);
+        if (decoded.type === 'change') this.#gate.recall(decoded.change);
       }),
     ).finally(reader.close);
     const last = await lastChangeNumber(db);
@@ -65,7 +76,7 @@ export class Publisher {
           'the database is an older copy, or belongs to another cluster',
       );
     }
-    await this.#markShards();
+    await this.markShards();
   }
 
   /** Publishes one batch. False if there was nothing to publish. */
@@ -76,8 +87,19 @@ export class Publisher {
       throw new Error(`${TOPICS.config} has lost changes that the outbox no longer holds`);
     }
     await this.#commit(changes.map((change) => ({ type: 'change', change })));
-    await this.#markShards();
+    for (const change of changes) this.#gate.admit(change, performance.now());
+    await this.markShards();
     return true;
+  }
+
+  /** Tells the shards of all that is published, as far as the gate lets it. */
+  async markShards(): Promise<void> {
+    const number = this.#gate.openThrough(this.#published, performance.now());
+    if (number <= this.#marked) return;
+    const marker = [{ key: null, value: encodeMarker(number) }];
+    const shards = Array.from({ length: this.#options.shardCount }, (_, shard) => shard);
+    await Promise.all(shards.map((shard) => this.#appender.append(TOPICS.shardLog, shard, marker)));
+    this.#marked = number;
   }
 
   /** Forgets what no checkpoint can need, given that every shard has checkpointed config `checkpointed`. */
@@ -106,11 +128,5 @@ export class Publisher {
       this.#published,
       record.type === 'change' ? record.change.number : record.number,
     );
-  }
-
-  async #markShards(): Promise<void> {
-    const marker = [{ key: null, value: encodeMarker(this.#published) }];
-    const shards = Array.from({ length: this.#options.shardCount }, (_, shard) => shard);
-    await Promise.all(shards.map((shard) => this.#appender.append(TOPICS.shardLog, shard, marker)));
   }
 }

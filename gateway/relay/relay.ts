@@ -8,10 +8,11 @@ const STANDBY_INTERVAL_MS = 500;
 const FORGET_INTERVAL_MS = 30_000;
 /** A commit reaches the WAL a moment before other sessions can see it. */
 const VISIBILITY_WAIT_MS = 2;
+const OWED_MARKER_WAIT_MS = 20;
 
 export interface RelayOptions extends PublisherOptions {
   postgresUrl: string;
-  status: Pick<StatusBoard, 'checkpointedConfigNumber'>;
+  status: Pick<StatusBoard, 'checkpointedConfigNumber' | 'tagLoadFor'>;
   signal: AbortSignal;
   forgetIntervalMs?: number;
 }
@@ -36,7 +37,9 @@ async function relayChanges(
       await publisher.forgetBefore(status.checkpointedConfigNumber);
       forgetAtMs = performance.now() + forgetIntervalMs;
     }
-    await stream.waitBeyond(announced.number, Math.max(1, forgetAtMs - performance.now()));
+    await publisher.markShards();
+    const waitMs = publisher.owesMarker ? OWED_MARKER_WAIT_MS : Math.max(1, forgetAtMs - performance.now());
+    await stream.waitBeyond(announced.number, waitMs);
   }
 }
 

@@ -74,6 +74,13 @@ export class StatusBoard {
     return Math.min(...this.#shards.map((shard) => shard?.checkpointedConfigNumber ?? 0));
   }
 
+  /** How far the shards are with loading the tags that a config reads. */
+  tagLoadFor(configNumber: number): 'done' | 'under way' | 'not begun' {
+    const behind = this.#shards.filter((shard) => (shard?.loadedConfigNumber ?? 0) < configNumber);
+    if (behind.length === 0) return 'done';
+    return behind.some((shard) => shard?.isLoadingTags) ? 'under way' : 'not begun';
+  }
+
   /** Waits a moment for every shard to have a change, so that a caller reads its own write. Never rejects. */
   async settle(changeNumber: number | undefined): Promise<void> {
     // With a shard that has never reported, there is nothing to wait for.

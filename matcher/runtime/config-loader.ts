@@ -63,17 +63,20 @@ export class ConfigLoader {
     this.dropUnneeded();
     const sets: { rows: OpenTagShard; tags: string[] }[] = [];
     for (const set of this.inForce) {
-      const tags = this.tagsReadIn(set);
+      const tags = this.tagsReadIn(set, number);
       if (tags.length === 0) continue;
       const rows = await this.open(set);
-      await rows.keepColumns(tags);
+      const keeping = rows.keepColumns(this.tagsReadIn(set));
+      // What only a later config reads is the preloader's to wait for, and to retry.
+      if (tags.every((tag) => rows.isLoaded(tag))) keeping.catch(() => {});
+      else await keeping;
       sets.push({ rows, tags });
     }
     return new SubjectTags([...sets, ...lists]);
   }
 
-  private tagsReadIn(set: TagSetConfig): string[] {
-    const tagsRead = this.book.tagsRead();
+  private tagsReadIn(set: TagSetConfig, through?: number): string[] {
+    const tagsRead = this.book.tagsRead(through);
     return set.tags.map(({ name }) => name).filter((name) => tagsRead.has(name));
   }
 

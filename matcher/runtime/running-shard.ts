@@ -81,7 +81,8 @@ export class RunningShard {
       (stop) => this.parts.outbox.run(stop),
       (stop) => this.reporter.run(stop),
       // Not waited for: a slow read must not hold up a handover.
-      (stop) => Promise.race([this.parts.preloader.run(stop), sleep(Infinity, stop)]),
+      (stop) =>
+        Promise.race([this.parts.preloader.run(stop, () => this.reporter.hurry()), sleep(Infinity, stop)]),
       (stop) => this.checkpointRegularly(stop),
       async (stop) => {
         await runTogether(stop, [

@@ -33,6 +33,7 @@ interface Reported {
 export class StatusReporter {
   readonly configChanged = new Condition();
   private readonly of: Reported;
+  private isHurried = false;
   private lastStatus = '';
   private lastUndelivered: number[] = [];
   private lastCountsAtMs = 0;
@@ -42,13 +43,23 @@ export class StatusReporter {
     this.of = of;
   }
 
+  hurry(): void {
+    this.isHurried = true;
+    this.configChanged.notify();
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { worker, shard } = this.of;
     const target = { topic: TOPICS.status, partition: 0, signal, log: worker.log };
     while (!signal.aborted) {
       const { number } = shard.config;
+      this.isHurried = false;
       await appendInOrder(worker.appender, target, this.news().map(encodeStatusRecord));
-      await this.configChanged.until(() => shard.config.number !== number, signal, REPORT_INTERVAL_MS);
+      await this.configChanged.until(
+        () => this.isHurried || shard.config.number !== number,
+        signal,
+        REPORT_INTERVAL_MS,
+      );
     }
   }
 
@@ -61,7 +72,7 @@ export class StatusReporter {
       shard: index,
       configNumber: shard.config.number,
       checkpointedConfigNumber: checkpointer.committed.configNumber,
-      preloads: this.of.preloader.report(),
+      ...this.of.preloader.report(),
       sources: shard.sourceStatuses(),
     };
     const records: StatusRecord[] = [];

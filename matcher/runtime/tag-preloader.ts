@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { TagSetConfig } from '../../shared/config/change.ts';
 import { retry } from '../../shared/runtime/retry.ts';
-import type { Preload } from '../../shared/status/status-record.ts';
+import type { ShardStatus } from '../../shared/status/status-record.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import type { ConfigLoader } from './config-loader.ts';
 
@@ -26,6 +26,9 @@ export class TagPreloader {
   private readonly loader: ConfigLoader;
   private readonly log: Logger;
   private readonly loadedKeys = new Set<string>();
+  private loadedConfigNumber = 0;
+  private isLoadingTags = false;
+  private tagsLoaded = new Set<string>();
 
   constructor(context: { feed: ConfigFeed; preloadTurns: Turns }, loader: ConfigLoader, log: Logger) {
     this.feed = context.feed;
@@ -34,16 +37,18 @@ export class TagPreloader {
     this.log = log;
   }
 
-  report(): Preload[] | undefined {
+  report(): Pick<ShardStatus, 'preloads' | 'loadedConfigNumber' | 'isLoadingTags'> {
+    const { loadedConfigNumber, isLoadingTags } = this;
     const preloads = [...this.staged().keys()].map((key) => ({ key, isDone: this.loadedKeys.has(key) }));
-    return preloads.length > 0 ? preloads : undefined;
+    return { preloads: preloads.length > 0 ? preloads : undefined, loadedConfigNumber, isLoadingTags };
   }
 
-  async run(signal: AbortSignal): Promise<void> {
+  /** `onLoaded` hears when tags that no rule read before are in memory: the relay is waiting for that. */
+  async run(signal: AbortSignal, onLoaded: () => void): Promise<void> {
     const { book, changed } = this.feed;
     while (!signal.aborted) {
       const number = book.latestNumber;
-      await retry({ what: 'load tags ahead', signal, log: this.log }, () => this.loadAhead(signal));
+      await retry({ what: 'load tags ahead', signal, log: this.log }, () => this.loadAhead(signal, onLoaded));
       await changed.until(() => book.latestNumber !== number, signal);
     }
   }
@@ -53,12 +58,19 @@ export class TagPreloader {
     return history['next-tag-set'].allAt(latestNumber);
   }
 
-  private async loadAhead(signal: AbortSignal): Promise<void> {
+  private async loadAhead(signal: AbortSignal, onLoaded: () => void): Promise<void> {
     const { history, latestNumber } = this.feed.book;
     const staged = this.staged();
     this.loader.dropUnneeded();
     for (const key of this.loadedKeys) if (!staged.has(key)) this.loadedKeys.delete(key);
+    const tagsRead = this.feed.book.tagsRead();
+    const hasNewTags = [...tagsRead].some((tag) => !this.tagsLoaded.has(tag));
+    this.isLoadingTags = hasNewTags;
     for (const set of history['tag-set'].allAt(latestNumber).values()) await this.loader.preload(set);
+    this.tagsLoaded = tagsRead;
+    this.loadedConfigNumber = latestNumber;
+    this.isLoadingTags = false;
+    if (hasNewTags) onLoaded();
     for (const [key, set] of staged) {
       await this.turns.take(async () => {
         if (!signal.aborted) await this.loader.preload(set);

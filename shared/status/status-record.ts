@@ -32,6 +32,9 @@ export interface ShardStatus {
   configNumber: number;
   checkpointedConfigNumber: number;
   preloads?: Preload[];
+  /** It holds the tags that this config reads, which may be ahead of the one in force. */
+  loadedConfigNumber?: number;
+  isLoadingTags?: boolean;
   sources: SourceStatus[];
 }
 

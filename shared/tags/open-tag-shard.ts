@@ -17,6 +17,7 @@ import type { TagColumn, TagRows } from './tag-shard.ts';
 export interface OpenTagShard extends TagRows {
   readonly index: KeyIndex;
   hasTag(name: string): boolean;
+  isLoaded(name: string): boolean;
   /**
    * Loads the named columns that are missing, then drops the rest. Names that this set lacks are passed over.
    * Until it resolves, and if it rejects, the columns stay as they were. Calls take effect in order.
@@ -47,6 +48,10 @@ class TagShard implements OpenTagShard {
 
   hasTag(name: string): boolean {
     return this.#stored.has(name);
+  }
+
+  isLoaded(name: string): boolean {
+    return this.#loaded.has(name);
   }
 
   column(name: string): TagColumn {

@@ -12,14 +12,14 @@ export interface TagUse {
   user: string;
 }
 
-function tagsTestedBy(pattern: JsonObject | undefined): string[] {
+export function tagsTestedBy(pattern: JsonObject | undefined): string[] {
   if (pattern === undefined || Object.keys(pattern).length === 0) return [];
   return fieldPaths(parseFilter(pattern)).flatMap(([root, ...name]) =>
     root === 'tags' ? name.join('.') : [],
   );
 }
 
-function tagsReadBy({ filter, tags, params: { value } }: Subscription): string[] {
+export function tagsReadBy({ filter, tags, params: { value } }: Subscription): string[] {
   return [...tagsTestedBy(filter), ...tags, ...(typeof value === 'object' ? [value.tag] : [])];
 }
 

@@ -528,7 +528,6 @@ describe('fenced writer', () => {
     const writer = await until(async () => {
       isCoordinatorSkipped = false;
       const opened = await client.openFencedWriter('unmarked', topic, 0);
-      await opened.commit([]);
       isCoordinatorSkipped = true;
       await expect(opened.commit(records('unmarked'))).rejects.toThrow('has not reached');
       return opened;

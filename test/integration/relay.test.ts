@@ -61,7 +61,7 @@ function startRelay({
     },
   };
   const log = { info: () => relay.takeovers++, warn: ({ cause }) => relay.warnings.push(cause) };
-  const status = { checkpointedConfigNumber };
+  const status = { checkpointedConfigNumber, tagLoadFor: () => 'done' };
   const done = runRelay({
     db,
     kafka,

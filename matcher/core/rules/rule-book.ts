@@ -41,13 +41,14 @@ export class RuleBook {
   readonly fenceNumbers = new FenceNumbers();
   private readonly gatesBySource = new Map<string, FenceGates>();
   /** Held matches are judged by a new scope even when no rule is left to read its tags. */
-  private readonly scopeTags = new Set<string>();
+  private readonly scopeTags = new Map<string, number>();
   private applied: AppliedChange[] = [];
   private readonly currentRules = new Map<string, Rule>();
   private retiredRules: Rule[] = [];
   private readonly laddersBySource = new Map<string, Map<string, Ladder>>();
   private readonly audienceUsers = new AudienceUsers();
-  private readonly tagReaderCounts = new Map<string, number>();
+  /** By tag: how many rules read it, and the change that brought the first. */
+  private readonly tagReaders = new Map<string, { count: number; from: number }>();
 
   /** Numbers must rise. They have gaps below the horizon, where a thing may arrive before what it refers to. */
   apply(change: Change): void {
@@ -57,7 +58,9 @@ export class RuleBook {
     (this.history[kind] as History<unknown>).set(key, change.value, number);
     this.latestNumber = number;
     if (change.kind === 'subscriber') {
-      for (const tag of tagsIn(compilePatterns(change.value?.grants.scope))) this.scopeTags.add(tag);
+      for (const tag of tagsIn(compilePatterns(change.value?.grants.scope))) {
+        if (!this.scopeTags.has(tag)) this.scopeTags.set(tag, number);
+      }
     }
     if (change.kind === 'fence') this.fenceNumbers.apply(change);
     const addedRules = this.subscriptionsTouchedBy(change).flatMap(
@@ -83,9 +86,12 @@ export class RuleBook {
     return gates;
   }
 
-  /** The tags that some rule in the book reads. */
-  tagsRead(): Set<string> {
-    return new Set([...this.tagReaderCounts.keys(), ...this.scopeTags]);
+  /** The tags that some rule in the book reads, leaving out those first read after config `through`. */
+  tagsRead(through = Infinity): Set<string> {
+    const tags = new Set<string>();
+    for (const [tag, { from }] of this.tagReaders) if (from <= through) tags.add(tag);
+    for (const [tag, from] of this.scopeTags) if (from <= through) tags.add(tag);
+    return tags;
   }
 
   forgetBefore(horizon: number): void {
@@ -164,9 +170,10 @@ export class RuleBook {
 
   private countTagReaders(rule: Rule, step: number): void {
     for (const tag of rule.tagsRead) {
-      const count = (this.tagReaderCounts.get(tag) ?? 0) + step;
-      if (count === 0) this.tagReaderCounts.delete(tag);
-      else this.tagReaderCounts.set(tag, count);
+      const readers = this.tagReaders.get(tag) ?? { count: 0, from: rule.from };
+      readers.count += step;
+      if (readers.count === 0) this.tagReaders.delete(tag);
+      else this.tagReaders.set(tag, readers);
     }
   }
 

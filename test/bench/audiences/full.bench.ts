@@ -12,7 +12,7 @@ test(`${audiences} audiences over ${subjects} subjects refresh in under 10 minut
   let weir;
   try {
     weir = await connect(stack);
-    const figures = await measureRefresh(stack, weir, { subjects, audiences, samples: 25, pollMs: 2000 });
+    const figures = await measureRefresh(stack, weir, { subjects, audiences, samples: 25, pollMs: 5000 });
     const machine = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`;
     console.log({ ...figures, machine });
     console.log(await measureList(weir, 2_000_000));
