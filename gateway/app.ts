@@ -2,8 +2,13 @@ import { randomUUID } from 'node:crypto';
 import jwt from '@fastify/jwt';
 import fastify, { type FastifyBaseLogger, LogController } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import { adminRoutes } from './accounts/admin-routes.ts';
+import { meRoutes } from './accounts/me-routes.ts';
+import { tokenRoutes } from './accounts/token-routes.ts';
+import { Tokens } from './accounts/tokens.ts';
 import { alarmRoutes } from './alarms/routes.ts';
 import { audienceRoutes } from './audiences/routes.ts';
+import { auditRoutes } from './audit/routes.ts';
 import { cellRoutes } from './cells/routes.ts';
 import { channelRoutes } from './channels/routes.ts';
 import { deadLetterRoutes } from './dead-letters/routes.ts';
@@ -14,9 +19,13 @@ import { enforceAccess } from './http/access.ts';
 import type { Api } from './http/api.ts';
 import { serveOpenApi } from './http/openapi.ts';
 import { answerWithProblem } from './http/problem.ts';
+import { serverOptions } from './http/server-options.ts';
 import { validateRequests } from './http/validation.ts';
 import { jobRoutes } from './jobs/routes.ts';
 import { liveTagRoutes } from './live-tags/routes.ts';
+import { optOutRoutes } from './privacy/opt-out-routes.ts';
+import { privacyRoutes } from './privacy/routes.ts';
+import { quotaRoutes } from './quotas/routes.ts';
 import { scenarioRoutes } from './scenarios/routes.ts';
 import type { Services } from './services.ts';
 import { sourceRoutes } from './sources/routes.ts';
@@ -24,19 +33,22 @@ import { sourceTrialRoutes } from './sources/trials.ts';
 import { subscriberRoutes } from './subscribers/routes.ts';
 import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { tagSetRoutes } from './tag-sets/routes.ts';
-import { tokenRoutes } from './tokens/routes.ts';
 
 const MAX_BODY_BYTES = 2 ** 20;
+const SAFE_HEADERS = { 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' };
 
 /** Each gets a scope of its own, so that the body parsers it adds reach no other feature. */
 const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   tokenRoutes,
+  meRoutes,
+  adminRoutes,
   healthRoutes,
   sourceRoutes,
   sourceTrialRoutes,
   deadLetterRoutes,
   scenarioRoutes,
   subscriberRoutes,
+  quotaRoutes,
   fenceRoutes,
   audienceRoutes,
   liveTagRoutes,
@@ -47,10 +59,14 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   cellRoutes,
   tagSetRoutes,
   jobRoutes,
+  optOutRoutes,
+  privacyRoutes,
+  auditRoutes,
 ];
 
 export async function buildApp(services: Services): Promise<Api> {
   const api = fastify({
+    ...(await serverOptions(services.settings)),
     loggerInstance: services.log as FastifyBaseLogger,
     // A request's URL can hold a subject.
     logController: new LogController({ disableRequestLogging: true }),
@@ -64,6 +80,9 @@ export async function buildApp(services: Services): Promise<Api> {
   api.setErrorHandler(answerWithProblem);
   validateRequests(api);
   await api.register(jwt, { secret: services.settings.WEIR_TOKEN_SECRET, verify: { algorithms: ['HS256'] } });
+  api.decorate('tokens', new Tokens(api.jwt, services));
+  // Answers hold secrets and people's whereabouts, and users' text that no browser may take for a page.
+  api.addHook('onRequest', async (_request, reply) => void reply.headers(SAFE_HEADERS));
   enforceAccess(api, services);
   await serveOpenApi(api);
   for (const feature of FEATURES) await api.register(async (scope: Api) => feature(scope, services));

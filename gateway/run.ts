@@ -10,11 +10,12 @@ import { openStorage } from '../shared/storage/store.ts';
 import { internalTopics } from '../shared/topics.ts';
 import { buildApp } from './app.ts';
 import { fenceRejudger } from './fences/rejudge.ts';
+import { MinuteCounters } from './http/minute-counters.ts';
 import { noteLiveTagStarts } from './live-tags/starts.ts';
 import { Provisioner } from './provisioning/provisioner.ts';
 import { runRelay } from './relay/relay.ts';
 import type { Services } from './services.ts';
-import { followStatus } from './status/follow-status.ts';
+import { followStatus, followUsage } from './status/follow-status.ts';
 import { StatusBoard } from './status/status-board.ts';
 import { retireSubscriptions } from './subscriptions/retire.ts';
 
@@ -69,6 +70,7 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
   if (signal.aborted) return;
   await Promise.all([
     followStatus(services, onReady),
+    followUsage(services),
     runRelay({ ...services, postgresUrl: settings.WEIR_POSTGRES_URL }),
     every(RECONCILE_INTERVAL_MS, "reconcile subscribers' topics", () => provisioner.reconcile()),
     every(RECONCILE_INTERVAL_MS, 'judge fences by the cell table', fenceRejudger(services)),
@@ -109,7 +111,19 @@ export async function runGateway(settings: GatewaySettings, context: RoleContext
     const status = new StatusBoard(shardCount);
     const provisioner = new Provisioner(db, kafka.admin, settings.WEIR_DELIVERY_PARTITIONS, log);
     await serve(
-      { settings, log, signal, shardCount, db, redis, kafka, store, status, provisioner },
+      {
+        settings,
+        log,
+        signal,
+        shardCount,
+        db,
+        redis,
+        counters: new MinuteCounters(redis),
+        kafka,
+        store,
+        status,
+        provisioner,
+      },
       context.ready,
     );
   } finally {

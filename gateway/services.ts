@@ -4,6 +4,7 @@ import type { Database } from '../shared/database/database.ts';
 import type { KafkaClient } from '../shared/kafka/client.ts';
 import type { GatewaySettings } from '../shared/settings.ts';
 import type { Store } from '../shared/storage/store.ts';
+import type { MinuteCounters } from './http/minute-counters.ts';
 import type { Provisioner } from './provisioning/provisioner.ts';
 import type { StatusBoard } from './status/status-board.ts';
 
@@ -17,6 +18,7 @@ export interface Services {
   db: Database;
   /** Commands fail at once while Redis is down. */
   redis: Redis;
+  counters: MinuteCounters;
   kafka: KafkaClient;
   store: Store;
   status: StatusBoard;

@@ -7,6 +7,7 @@ import type { Store } from '../shared/storage/store.ts';
 import { TOPICS } from '../shared/topics.ts';
 import { ConfigFeed } from './config-feed.ts';
 import { Courier } from './delivery/courier.ts';
+import { DailyQuotas } from './delivery/daily-quotas.ts';
 import { Intake } from './intake/intake.ts';
 import { ProgressBoard } from './intake/progress-board.ts';
 import type { IntakeOptions } from './intake/source-intake.ts';
@@ -54,7 +55,8 @@ export async function runWorker(
   };
   const feed = new ConfigFeed(worker);
   const board = new ProgressBoard(worker);
-  await Promise.all([feed.load(role.signal), board.load(role.signal)]);
+  const quotas = new DailyQuotas(worker, feed.book);
+  await Promise.all([feed, board, quotas].map((each) => each.load(role.signal)));
 
   const intake = new Intake(worker, feed, board, options);
   const shards: ShardContext = {
@@ -64,6 +66,7 @@ export async function runWorker(
     geography: new Geography(feed.book, ports.store),
     preloadTurns: new Turns(),
     courier: new Courier(kafka, feed.book),
+    quotas,
     logReader: kafka.openReader(),
     changelogReader: kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 }),
     checkpointIntervalMs: options.checkpointIntervalMs,
@@ -74,6 +77,7 @@ export async function runWorker(
   await runTogether(failure.signal, [
     (signal) => feed.follow(signal),
     (signal) => board.follow(signal),
+    (signal) => quotas.run(signal),
     (signal) => intake.run(signal),
     (signal) => serveGroup(shards, intake, options, role, signal),
   ]);

@@ -3,7 +3,24 @@ import { InputError } from './input-error.ts';
 
 const count = (fallback: number, max: number) => z.coerce.number().int().min(1).max(max).default(fallback);
 const milliseconds = (fallback: number) => z.coerce.number().int().min(1).default(fallback);
-const secret = z.string().min(32);
+const MIN_DISTINCT_CHARACTERS = 8;
+const secret = z
+  .string()
+  .refine(
+    (text) =>
+      text.length >= 32 &&
+      new Set(text).size >= MIN_DISTINCT_CHARACTERS &&
+      !/^(.{1,16})\1+.{0,15}$|change.?me|example|password/is.test(text),
+    'is too weak: use 32 or more random characters, as from "openssl rand -hex 32"',
+  );
+const isLoopback = (url: string): boolean => /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(url).hostname);
+/** Keys or secrets pass over it. */
+export const secureUrl = z
+  .url({ protocol: /^https?$/, abort: true })
+  .refine(
+    (url) => url.startsWith('https:') || isLoopback(url),
+    'must be https, unless it is on this machine',
+  );
 
 const common = {
   WEIR_KAFKA_BROKERS: z.string().min(1).describe('Bootstrap servers, separated by commas'),
@@ -33,13 +50,16 @@ const databases = {
   WEIR_REDIS_URL: z.url(),
 };
 
-export const gatewaySettings = z.object({
+export const gatewayShape = {
   ...common,
   ...databases,
   WEIR_HOST: z.string().default('127.0.0.1'),
   WEIR_PORT: count(8080, 65535),
   WEIR_TOKEN_SECRET: secret.describe('Signs access tokens; the same on every gateway'),
-  WEIR_ADMIN_CLIENT_ID: z.string().min(1).default('admin'),
+  WEIR_ADMIN_CLIENT_ID: z
+    .string()
+    .regex(/^[^.:]+$/, 'must hold no dot or colon')
+    .default('admin'),
   WEIR_ADMIN_CLIENT_SECRET: secret,
   WEIR_SHARDS: z.coerce
     .number()
@@ -51,6 +71,37 @@ export const gatewaySettings = z.object({
   WEIR_DELIVERY_PARTITIONS: count(3, 1024).describe("Partitions of each new subscriber's topic"),
   WEIR_MAX_HELD_MATCHES: count(1_000_000, 2 ** 31).describe('Held matches at which a subscription is paused'),
   WEIR_KAFKA_PUBLIC_BROKERS: z.string().optional().describe('Bootstrap servers as subscribers reach them'),
+  WEIR_TLS_CERT_FILE: z.string().min(1).optional().describe('With the key: serve HTTPS. PEM, with its chain'),
+  WEIR_TLS_KEY_FILE: z.string().min(1).optional(),
+  WEIR_TRUSTED_PROXIES: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('Addresses or CIDR blocks whose X-Forwarded-For is believed'),
+  WEIR_OIDC_ISSUER: secureUrl.optional().describe("With the audience: accept this provider's tokens"),
+  WEIR_OIDC_AUDIENCE: z.string().min(1).optional(),
+  WEIR_OIDC_CLAIM: z
+    .string()
+    .min(1)
+    .default('sub')
+    .describe("The claim that is compared with accounts' oidcSubject"),
+};
+
+const PAIRS = [
+  ['WEIR_TLS_CERT_FILE', 'WEIR_TLS_KEY_FILE'],
+  ['WEIR_OIDC_ISSUER', 'WEIR_OIDC_AUDIENCE'],
+] as const;
+
+export const gatewaySettings = z.object(gatewayShape).superRefine((settings, context) => {
+  const refuse = (name: string, message: string): void =>
+    context.addIssue({ code: 'custom', path: [name], message });
+  for (const pair of PAIRS) {
+    const missing = pair.filter((name) => settings[name] === undefined);
+    if (missing.length === 1) refuse(missing[0], 'is required');
+  }
+  if (settings.WEIR_TOKEN_SECRET === settings.WEIR_ADMIN_CLIENT_SECRET) {
+    refuse('WEIR_TOKEN_SECRET', 'must differ from WEIR_ADMIN_CLIENT_SECRET');
+  }
 });
 
 export const matcherSettings = z.object({

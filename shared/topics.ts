@@ -10,6 +10,8 @@ export const TOPICS = {
   progress: 'weir.progress',
   /** One partition, compacted: what shards report to the gateways. */
   status: 'weir.status',
+  /** One partition, compacted: the matches that each matcher has sent to each subscriber today. */
+  usage: 'weir.usage',
   deadLetters: 'weir.dead-letters',
 } as const;
 
@@ -38,6 +40,8 @@ export function internalTopics(shardCount: number): TopicSpec[] {
     'cleanup.policy': 'compact',
     'segment.bytes': String(segmentBytes),
     'segment.ms': String(segmentMs),
+    // This bounds how long what was erased stays in a replaced record.
+    'max.compaction.lag.ms': String(DAY_MS),
     'delete.retention.ms': String(TOMBSTONE_RETENTION_MS),
   });
   return [
@@ -55,6 +59,7 @@ export function internalTopics(shardCount: number): TopicSpec[] {
     { name: TOPICS.changelog, partitions: shardCount, configs: compacted(32 * MIB, DAY_MS / 24) },
     { name: TOPICS.progress, partitions: 1, configs: compacted(32 * MIB, 600_000) },
     { name: TOPICS.status, partitions: 1, configs: compacted(32 * MIB, 600_000) },
+    { name: TOPICS.usage, partitions: 1, configs: compacted(8 * MIB, 600_000) },
     { name: TOPICS.deadLetters, partitions: 1, configs: { ...base, 'retention.ms': String(14 * DAY_MS) } },
   ];
 }

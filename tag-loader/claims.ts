@@ -1,3 +1,4 @@
+import type { Actor } from '../shared/audit/actor.ts';
 import type { Queryable } from '../shared/database/database.ts';
 import {
   type Attempt,
@@ -13,6 +14,8 @@ export const LEASE_SECONDS = 15;
 export interface Claim<Kind extends JobKind = JobKind> extends JobRequest<Kind>, Attempt {
   /** Earlier attempts that ended in a fault, or whose loader died. */
   failures: number;
+  /** Who asked for it. */
+  actor: Actor | null;
 }
 
 const IS_DUE = `
@@ -31,7 +34,7 @@ export async function claimJob(db: Queryable, id: string): Promise<Claim | undef
   const [claim] = await db.query<Claim>(
     `UPDATE jobs SET state = 'running', attempt = attempt + 1, failures = failures + (state = 'running')::int,
        progress = 0, started_at = now(), heartbeat_at = now()
-     WHERE id = $1 AND ${IS_DUE} RETURNING id, kind, target, params, attempt, failures`,
+     WHERE id = $1 AND ${IS_DUE} RETURNING id, kind, target, params, attempt, failures, actor`,
     [id],
   );
   return claim;

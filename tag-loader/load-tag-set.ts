@@ -1,4 +1,4 @@
-import type { ConfigTransaction } from '../shared/database/change-config.ts';
+import { type ConfigTransaction, lastChangeNumber } from '../shared/database/change-config.ts';
 import { readShardCount } from '../shared/database/cluster.ts';
 import type { Queryable } from '../shared/database/database.ts';
 import { InputError } from '../shared/input-error.ts';
@@ -10,6 +10,7 @@ import { stage, stageKey, unstage } from '../shared/tags/staging.ts';
 import { findTagUse } from '../shared/tags/tag-use.ts';
 import {
   addVersion,
+  dropPreviousVersion,
   previousVersion,
   putInForce,
   type SetInForce,
@@ -20,6 +21,7 @@ import { type BuiltTagSet, buildTagSet } from './build-tag-set.ts';
 import type { Claim } from './claims.ts';
 import type { LoadContext, Loaded } from './load.ts';
 import { changePatiently } from './patient-change.ts';
+import { eraseFromSet } from './privacy/erase-from-set.ts';
 import { sourcesCountryPrefix } from './sources-prefix.ts';
 
 const TYPE_NAMES = {
@@ -143,11 +145,42 @@ async function preload(
   await awaitPreloads(context, { key: stageKey(job), shardCount, offset });
 }
 
+async function erase(job: Claim, erasure: string, context: LoadContext, shardCount: number): Promise<Loaded> {
+  const { next, dropsPrevious } = await eraseFromSet(job.target, erasure, context);
+  if (next) {
+    const putInForce: Candidate['putInForce'] = async (tx) => {
+      const added = await addVersion(tx, job.target, { ...next, job: job.id, mode: 'delete' });
+      await dropPreviousVersion(tx, job.target, added.change);
+      return added;
+    };
+    return offer(job, { next, mayShrink: true, putInForce }, context, shardCount);
+  }
+  return {
+    result: { warnings: [] },
+    async switchIn(tx) {
+      const change = await lastChangeNumber(tx);
+      if (dropsPrevious) await dropPreviousVersion(tx, job.target, change);
+      await retireVersion(tx, context.version, change);
+      return change;
+    },
+  };
+}
+
 export async function loadTagSet(job: Claim<'tag-set'>, context: LoadContext): Promise<Loaded> {
   const { params } = job;
   const shardCount = await readShardCount(context.db);
+  if (params.mode === 'erase') return erase(job, params.erasure, context, shardCount);
   const candidate =
     params.mode === 'rollback' ? await restore(job, context) : await build(job, params, context, shardCount);
+  return offer(job, candidate, context, shardCount);
+}
+
+async function offer(
+  job: Claim,
+  candidate: Candidate,
+  context: LoadContext,
+  shardCount: number,
+): Promise<Loaded> {
   context.onProgress(1);
   await preload(job, candidate, context, shardCount);
   const { tags, subjects, warnings } = candidate.next;

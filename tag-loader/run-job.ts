@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { actAs } from '../shared/audit/actor.ts';
 import { type Database, DatabaseUnavailableError } from '../shared/database/database.ts';
 import { InputError } from '../shared/input-error.ts';
 import { uploadOf } from '../shared/jobs/job.ts';
@@ -21,6 +22,8 @@ import type { LoadContext, Loaded } from './load.ts';
 import { loadCells } from './load-cells.ts';
 import { loadTagSet } from './load-tag-set.ts';
 import { changePatiently } from './patient-change.ts';
+import { erase } from './privacy/erase.ts';
+import { loadOptOutList } from './privacy/load-opt-out-list.ts';
 
 const HEARTBEAT_MS = 1000;
 /** A table that kills every loader must not hold up its set for good. */
@@ -40,6 +43,8 @@ class AttemptOverError extends Error {}
 
 function load(claim: Claim, context: LoadContext): Promise<Loaded> {
   if (claim.kind === 'audience') return loadList(claim as Claim<'audience'>, context);
+  if (claim.kind === 'opt-out-list') return loadOptOutList(claim as Claim<'opt-out-list'>, context);
+  if (claim.kind === 'erasure') return erase(claim as Claim<'erasure'>, context);
   if (claim.kind === 'live-history') return loadHistory(claim as Claim<'live-history'>, context);
   return claim.kind === 'cells'
     ? loadCells(claim as Claim<'cells'>, context)
@@ -129,7 +134,7 @@ export async function runJob(loader: Loader, id: string): Promise<void> {
     if (claim.failures >= MAX_FAILURES) {
       throw new InputError(`the loader stopped ${claim.failures} times on this table: its log may say why`);
     }
-    await attempt(loader, claim, version);
+    await actAs(claim.actor, () => attempt(loader, claim, version));
     log.info({ job: id, kind: claim.kind, target: claim.target }, 'loaded a table');
   } catch (error) {
     isFinished = await settleFailure(loader, claim, error);

@@ -26,6 +26,7 @@ import { decodeEntry, encodeClock, encodeMarker } from '../shared/shard-log/entr
 import { compileEventReader } from '../shared/sources/event-reader.ts';
 import { decodeLaneMark, encodeLaneMark } from '../shared/sources/lane-mark.ts';
 import { decodeStatusRecord, encodeStatusRecord } from '../shared/status/status-record.ts';
+import { encodeUsage, UsageBoard } from '../shared/status/usage-board.ts';
 import { hashSubject, shardOf, toSubjectKey } from '../shared/subject.ts';
 import { Broker } from './simulation/broker.ts';
 
@@ -81,7 +82,8 @@ const MARK = {
   lastEventAtMs: 5,
   emptyAtMs: null,
 };
-const STATUS = { type: 'counts', shard: 0, group: 0, rows: [[12, 2, 0, 2]] };
+const STATUS = { type: 'counts', shard: 0, group: 0, rows: [[12, 2, 0, 2, 0]] };
+const USAGE = { sequence: 1, rows: [['plan', 20_574, 3]] };
 /** Entries of the log that the checkpoint includes. */
 const CHECKPOINTED = 3;
 
@@ -136,7 +138,7 @@ async function writeStory() {
   const writes = [];
   const put = (key, value) => writes.push([key, value]);
   shard.checkpoint(put);
-  outbox.hold(outbox.seal(), put);
+  outbox.hold(outbox.seal(), put, () => true);
   writes.push(headWrite({ lineage: 'golden', logOffset: CHECKPOINTED, configNumber: changes.length }));
   const records = {
     config: [...changes.map((change) => ({ type: 'change', change })), { type: 'horizon', number: 1 }]
@@ -146,6 +148,7 @@ async function writeStory() {
     changelog: writes.map(([key, value]) => toRecord({ key, value })),
     progress: toRecord(encodeLaneMark(MARK)),
     status: toRecord(encodeStatusRecord(STATUS)),
+    usage: toRecord(encodeUsage('matcher', USAGE)),
   };
   return { records, writes };
 }
@@ -188,8 +191,8 @@ async function restoreFrom(changelog, directory) {
         return { unsent: [], dropped: [] };
       },
     },
-    isAllowed: () => true,
-    onDropped: () => expect.unreachable(),
+    policy: { allows: () => true, revision: () => 0 },
+    quotas: { roomFor: () => Infinity, take: async (_subscriber, wanted) => wanted, giveBack() {} },
     shard: 0,
     signal: new AbortController().signal,
     log,
@@ -250,9 +253,12 @@ it('writes the same bytes today', async () => {
   expect((await writeStory()).records).toEqual(golden);
 });
 
-it('reads a golden mark and status record', () => {
+it('reads a golden mark, status and usage record', () => {
   expect(decodeLaneMark(bytesOf(golden.progress))).toEqual(MARK);
   expect(decodeStatusRecord(bytesOf(golden.status))).toEqual(STATUS);
+  const usage = new UsageBoard();
+  usage.apply(asView(golden.usage));
+  expect(usage.sentTo('plan', 20_574)).toBe(3);
 });
 
 it('puts subjects in the shards that hold their stored state and tags', () => {
@@ -293,6 +299,7 @@ describe('a newer version is refused', () => {
     expect(() => decodeConfigRecord(asView(newer(golden.config[0])))).toThrow(refusal('config record'));
     expect(() => decodeLaneMark(bytesOf(newer(golden.progress)))).toThrow(refusal('progress record'));
     expect(() => decodeStatusRecord(bytesOf(newer(golden.status)))).toThrow(refusal('status record'));
+    expect(() => new UsageBoard().apply(asView(newer(golden.usage)))).toThrow(refusal('usage record'));
     for (const entry of golden.shardLog)
       expect(() => decodeEntry(bytesOf(entry).fill(2, 0, 1))).toThrow(refusal('shard log entry'));
   });

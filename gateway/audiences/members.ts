@@ -4,6 +4,7 @@ import type { Queryable } from '../../shared/database/database.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import type { Page } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
+import { optedOutAmong } from '../privacy/opt-outs.ts';
 import type { Services } from '../services.ts';
 import { askAbout } from './view.ts';
 
@@ -61,5 +62,7 @@ export async function pageOfMembers(
     offset: Number(offset),
     limit,
   });
-  return { items: subjects, next: nextOffset === null ? null : `${basis}.${nextOffset}` };
+  const { named, listed } = await optedOutAmong(services, grants.optOutExempt ? [] : subjects);
+  const items = subjects.filter((subject) => !named.has(subject) && !listed.has(subject));
+  return { items, next: nextOffset === null ? null : `${basis}.${nextOffset}` };
 }

@@ -6,27 +6,19 @@ import { type Api, idParams, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import { acceptJson, validate } from '../http/validation.ts';
-import { acceptedJob, acceptUploads, columnName, fileQuery } from '../jobs/uploads.ts';
+import { acceptedJob, acceptUploads } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
-import { countryPrefixOf, countryPrefixQuery } from '../tag-sets/country-prefix.ts';
 import { deleteAudience, requireRoomForList, saveFilter } from './changes.ts';
+import { listParams, listQuery, MAX_LIST_UPLOAD_BYTES } from './list-options.ts';
 import { memberQuery, pageOfMembers } from './members.ts';
 import { askAbout, audienceView, viewAudiences } from './view.ts';
 
-const MAX_UPLOAD_BYTES = 2 ** 30;
 const JSON_TYPE = /^\s*application\/(?:merge-patch\+)?json\s*(?:;|$)/i;
-
-const listQuery = z.strictObject({
-  key: columnName.optional().describe("A list's column of subjects, if it has several"),
-  header: z.enum(['true', 'false']).optional().describe('Whether a list of one column starts with a header'),
-  ...countryPrefixQuery,
-  ...fileQuery,
-});
 
 export function audienceRoutes(api: Api, services: Services): void {
   const { db, status } = services;
   const config = { access: 'subscriber' } as const;
-  const submit = acceptUploads(api, services, MAX_UPLOAD_BYTES);
+  const submit = acceptUploads(api, services, MAX_LIST_UPLOAD_BYTES);
   acceptJson(api);
 
   api.put(
@@ -59,16 +51,7 @@ export function audienceRoutes(api: Api, services: Services): void {
         return { job };
       }
       await requireRoomForList(db, subscriber, id);
-      const { key, header, encoding, delimiter } = request.query;
-      const params = {
-        key,
-        encoding,
-        delimiter,
-        countryPrefix: countryPrefixOf(request.query),
-        header: header === undefined ? undefined : header === 'true',
-        subscriber,
-        id,
-      };
+      const params = { ...listParams(request.query), subscriber, id };
       return submit(request, reply, { kind: 'audience', target: ownedKey(subscriber, id), params });
     },
   );
@@ -104,7 +87,7 @@ export function audienceRoutes(api: Api, services: Services): void {
   api.get(
     '/v1/audiences/:id/members',
     {
-      config,
+      config: { ...config, revealsSubjects: true },
       schema: {
         summary: "List an audience's members, with the grant of plain ids",
         params: idParams,

@@ -1,3 +1,4 @@
+import { auditState } from '../../shared/audit/audit.ts';
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
 import { notFound, Problem } from '../http/problem.ts';
@@ -19,6 +20,7 @@ export async function claimTopic(
     topic,
     subscriber.id,
   ]);
+  await auditState(tx, { kind: 'channel', key: topic, subscriber: subscriber.id }, { topic });
   return false;
 }
 
@@ -37,4 +39,5 @@ export async function deleteChannel(
     [topic],
   );
   if (marked.length === 0) throw notFound('channel', channel);
+  await auditState(tx, { kind: 'channel', key: topic, subscriber }, null);
 }

@@ -21,7 +21,7 @@ export function deadLetterRoutes(api: Api, { db, kafka, log, status }: Services)
   api.get(
     '/v1/sources/:id/dead-letters',
     {
-      config,
+      config: { ...config, revealsSubjects: true },
       schema: {
         summary: "List a source's dead letters that have not been sent again",
         params: idParams,

@@ -1,9 +1,14 @@
-import { type ConfigTransaction, changeConfig } from '../../shared/database/change-config.ts';
+import type { FenceReview } from '../../shared/config/change.ts';
+import {
+  type ConfigTransaction,
+  changeConfig,
+  lastChangeNumber,
+} from '../../shared/database/change-config.ts';
 import type { Area } from '../../shared/geo/area.ts';
 import type { CellPositions } from '../../shared/geo/region.ts';
 import { currentCellTable } from '../cells/current-cell-table.ts';
 import type { Services } from '../services.ts';
-import { loadSubscriber, type Subscriber } from '../subscribers/queries.ts';
+import { loadSubscriber, publishSubscriber, type Subscriber } from '../subscribers/queries.ts';
 import { pauseDisallowed } from '../subscriptions/allowed.ts';
 import { fenceJudge, limitsFences } from './fence-grants.ts';
 
@@ -33,6 +38,20 @@ export async function rejudgeFences(
   return anyForbidden;
 }
 
+/** So that the matchers hold back the forbidden fences' waiting matches too. The subscriber's change must come next. */
+export async function noteFenceReview(tx: ConfigTransaction, { id, grants }: Subscriber): Promise<void> {
+  if (!limitsFences(grants)) return;
+  const forbidden = await tx.query<{ id: string }>(
+    'SELECT id FROM fences WHERE subscriber = $1 AND refusal IS NOT NULL',
+    [id],
+  );
+  const review: FenceReview = {
+    configNumber: (await lastChangeNumber(tx)) + 1,
+    forbidden: forbidden.map((fence) => fence.id),
+  };
+  await tx.query('UPDATE subscribers SET fence_review = $2 WHERE id = $1', [id, JSON.stringify(review)]);
+}
+
 /** Gives a task that acts when the cell table has changed, which can shrink a fence or move it out of its area. */
 export function fenceRejudger({ db, store }: Services): () => Promise<void> {
   let judgedBy: CellPositions | undefined;
@@ -45,8 +64,10 @@ export function fenceRejudger({ db, store }: Services): () => Promise<void> {
     for (const { id } of all.filter(({ grants }) => limitsFences(grants))) {
       await changeConfig(db, async (tx) => {
         const subscriber = await loadSubscriber(tx, id);
-        if (await rejudgeFences(tx, subscriber, await currentCellTable(tx, store)))
-          await pauseDisallowed(tx, subscriber);
+        if (!(await rejudgeFences(tx, subscriber, await currentCellTable(tx, store)))) return;
+        await pauseDisallowed(tx, subscriber);
+        await noteFenceReview(tx, subscriber);
+        await publishSubscriber(tx, id);
       });
     }
     judgedBy = cells;

@@ -11,7 +11,7 @@ export function filterTestRoutes(api: Api): void {
   api.post(
     '/v1/filter-tests',
     {
-      config: { access: 'any' },
+      config: { access: 'any', isReadOnly: true },
       schema: {
         summary: 'Try a filter on a document',
         body: z.strictObject({ filter: anyJson, document: anyJson }),

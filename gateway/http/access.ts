@@ -1,63 +1,119 @@
-import type { FastifyRequest } from 'fastify';
-import type { Quotas } from '../../shared/model/subscriber.ts';
+import type { FastifyContextConfig, FastifyRequest } from 'fastify';
+import { type Actor, actAs } from '../../shared/audit/actor.ts';
+import { type AuditEvent, auditEvent } from '../../shared/audit/audit.ts';
+import { type Account, ROLES, type Role } from '../accounts/account.ts';
+import type { Tokens } from '../accounts/tokens.ts';
 import type { Services } from '../services.ts';
 import type { Api } from './api.ts';
+import { rateLimited, requestsOf } from './minute-counters.ts';
 import { Problem, unauthenticated } from './problem.ts';
-import { limitRate } from './rate-limit.ts';
 
 /** Who may call a route. `any` is any caller with a token; `public` needs none. */
 export type Access = 'public' | 'any' | 'admin' | 'subscriber';
 
-export interface Caller {
-  role: 'admin' | 'subscriber';
-  id: string;
-}
+export type Caller = Pick<Account, 'role' | 'id' | 'clientId'>;
 
 declare module 'fastify' {
+  interface FastifyInstance {
+    tokens: Tokens;
+  }
   interface FastifyContextConfig {
     access?: Access;
+    /** It changes nothing, though it is no GET, so a reader may call it. */
+    isReadOnly?: boolean;
+    /** Its answer tells of particular people. Readers may not call it, and each answer is audited before it leaves. */
+    revealsSubjects?: boolean;
     /** What a 415 tells the client to send, if not JSON. */
     mediaType?: string;
   }
   interface FastifyRequest {
     /** Set on every route that is not public. */
     caller: Caller;
+    /** What a route that reveals subjects adds to its audit entry. */
+    lookedUp?: Pick<AuditEvent, 'subscriber' | 'subjects' | 'detail'>;
   }
 }
 
-async function identify(request: FastifyRequest, services: Services): Promise<Caller> {
-  if (request.headers.authorization === undefined) {
-    throw unauthenticated('send "Authorization: Bearer TOKEN", with a token from POST /v1/token');
+const NAME_OF_ROLE = { admin: 'an admin', reader: 'a reader', subscriber: 'a subscriber' };
+
+export function rolesOf(
+  method: string,
+  { access, isReadOnly, revealsSubjects }: FastifyContextConfig,
+): Role[] {
+  const isHarmless = (method === 'GET' || method === 'HEAD' || isReadOnly) && !revealsSubjects;
+  const roles = ROLES.filter((role) => role !== 'reader' || isHarmless);
+  if (access === 'admin' || access === 'subscriber') {
+    return roles.filter((role) => (role === 'subscriber') === (access === 'subscriber'));
   }
-  const { role, sub: id } = await request.jwtVerify<{ role: Caller['role']; sub: string }>().catch(() => {
-    throw unauthenticated('the token is not valid, or has expired');
-  });
-  if (role === 'admin') return { role, id };
-  // Looked up each time, so that a deleted subscriber's tokens stop at once on every gateway.
-  const [subscriber] = await services.db.query<{ quotas: Quotas }>(
-    "SELECT quotas FROM subscribers WHERE id = $1 AND state = 'active'",
-    [id],
-  );
-  if (!subscriber) throw unauthenticated('this subscriber has been deleted');
-  await limitRate(services.redis, id, subscriber.quotas.requestsPerMinute);
-  return { role, id };
+  return roles;
 }
+
+/** Throws unless the request's token is good now. A long answer asks again from time to time. */
+export async function authenticate({ headers, server }: FastifyRequest): Promise<Account> {
+  const token = headers.authorization?.match(/^Bearer +(\S+)$/i)?.[1];
+  if (token === undefined)
+    throw unauthenticated('send "Authorization: Bearer TOKEN", with a token from POST /v1/token');
+  const account = await server.tokens.accountOf(token);
+  if (!account) throw unauthenticated('the token is not valid, has expired or was revoked');
+  if (account.isSuspended) throw new Problem('suspended', 'this subscriber is suspended');
+  return account;
+}
+
+async function limitRate({ counters }: Services, { role, id, requestsPerMinute }: Account): Promise<void> {
+  if (role !== 'subscriber') return;
+  const counting = counters.add(requestsOf(id, requestsPerMinute), 1);
+  if (requestsPerMinute === null || requestsPerMinute === undefined) return;
+  const window = await counting;
+  if (window.count > requestsPerMinute) {
+    throw rateLimited(`the quota is ${requestsPerMinute} requests a minute`, window);
+  }
+}
+
+const actorOf = ({ caller, ip }: FastifyRequest): Actor | null =>
+  caller ? { name: caller.clientId, address: ip } : null;
 
 /** Enforces each route's `config.access` before its body is read. A route without one stops the start. */
 export function enforceAccess(api: Api, services: Services): void {
   api.decorateRequest('caller');
+  api.decorateRequest('lookedUp');
   api.addHook('onRoute', (route) => {
     if (route.config?.access === undefined) {
       throw new Error(`${route.method} ${route.url} does not say who may call it: set config.access`);
     }
+    const { handler } = route;
+    route.handler = function (request, reply) {
+      return actAs(actorOf(request), () => handler.call(this, request, reply));
+    };
   });
+
   api.addHook('onRequest', async (request) => {
     if (request.is404) throw new Problem('not-found', `there is no route ${request.method} ${request.url}`);
-    const { access } = request.routeOptions.config;
-    if (access === 'public') return;
-    request.caller = await identify(request, services);
-    if (access !== 'any' && access !== request.caller.role) {
-      throw new Problem('forbidden', `only ${access === 'admin' ? 'an admin' : 'a subscriber'} may do this`);
+    const { config } = request.routeOptions;
+    if (config.access === 'public') return;
+    const account = await authenticate(request);
+    await limitRate(services, account);
+    request.caller = account;
+    const roles = rolesOf(request.method, config);
+    if (!roles.includes(account.role)) {
+      throw new Problem(
+        'forbidden',
+        `only ${roles.map((role) => NAME_OF_ROLE[role]).join(' or ')} may do this`,
+      );
     }
+  });
+
+  api.addHook('preSerialization', async (request) => {
+    const { routeOptions, caller, lookedUp, url } = request;
+    if (!routeOptions.config.revealsSubjects) return;
+    const subscriber = caller.role === 'subscriber' ? caller.id : undefined;
+    // Without the query, which may hold a subject.
+    const event = {
+      action: 'look-up',
+      kind: 'route',
+      key: url.split('?')[0],
+      subscriber,
+      ...lookedUp,
+    } as const;
+    await auditEvent(services.db, event, actorOf(request) ?? undefined);
   });
 }

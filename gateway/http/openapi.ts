@@ -1,5 +1,6 @@
 import swagger from '@fastify/swagger';
 import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-provider-zod';
+import { rolesOf } from './access.ts';
 import type { Api } from './api.ts';
 import { problemBody } from './problem.ts';
 
@@ -18,11 +19,12 @@ export async function serveOpenApi(api: Api): Promise<void> {
       components: { securitySchemes: { token: { type: 'oauth2', flows: { clientCredentials } } } },
     },
     transform: (document) => {
-      const { access } = document.route.config ?? {};
+      const { config = {}, method } = document.route;
+      const { access } = config;
       const schema = {
         tags: [document.url.replace(/^\/v1/, '').split('/')[1]],
         ...document.schema,
-        'x-access': access,
+        'x-roles': access === 'public' ? 'anyone' : rolesOf(String(method), config),
         security: access === 'public' ? [] : [{ token: [] }],
         response: { ...(document.schema?.response as object), default: problemResponse },
       };

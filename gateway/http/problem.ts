@@ -11,6 +11,7 @@ const STATUS_OF_CODE = {
   'invalid-client': 401,
   unauthenticated: 401,
   forbidden: 403,
+  suspended: 403,
   'quota-exceeded': 403,
   'not-found': 404,
   conflict: 409,

@@ -6,6 +6,9 @@ import { invalidRequest, unreadableBody } from './problem.ts';
 
 /** Deeper documents could overflow the stack of whatever walks them. */
 const MAX_JSON_DEPTH = 100;
+/** Room for the largest fence, with altitudes. */
+const MAX_JSON_VALUES = 2_500_000;
+const [COMMA, OPEN_BRACKET, OPEN_BRACE] = Buffer.from(',[{');
 
 /** Returns the parsed value, or throws a 422 that names every bad field. */
 export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
@@ -26,8 +29,18 @@ function refuseUnstorable(value: unknown, path: (string | number)[]): void {
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
+/** An upper bound, before anything is parsed: a parsed value takes up to a hundred times the memory of its text. */
+function refuseTooManyValues(bytes: Buffer): void {
+  let count = 0;
+  for (let at = 0; at < bytes.length; at++) {
+    if (bytes[at] === COMMA || bytes[at] === OPEN_BRACKET || bytes[at] === OPEN_BRACE) count++;
+  }
+  if (count > MAX_JSON_VALUES) throw new InputError(`the body holds over ${MAX_JSON_VALUES} values`);
+}
+
 function parseJson(bytes: Buffer): unknown {
   if (bytes.length === 0) return undefined;
+  refuseTooManyValues(bytes);
   let value: unknown;
   try {
     value = JSON.parse(utf8.decode(bytes));

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { JOB_KINDS, type JobKind, type JobResult } from '../../shared/jobs/job.ts';
+import type { Caller } from '../http/access.ts';
 import { warnings } from '../http/api.ts';
 import type { Services } from '../services.ts';
 import { loadedStatus } from '../status/loaded-status.ts';
@@ -7,10 +8,14 @@ import { loadedStatus } from '../status/loaded-status.ts';
 /** Before this much is done, the pace says little. */
 const MIN_PROGRESS_TO_ESTIMATE = 0.02;
 
+const HIDDEN_ERROR = 'an admin can see the cause, which may quote the table';
+
 export const jobView = z.object({
   id: z.string(),
   kind: z.enum(JOB_KINDS),
-  target: z.string().describe("The tag set's id, `cells`, a live tag's name, or SUBSCRIBER/AUDIENCE"),
+  target: z
+    .string()
+    .describe("The tag set's id, `cells`, a live tag's name, SUBSCRIBER/AUDIENCE, `list` or `subjects`"),
   status: z
     .enum(['queued', 'running', 'succeeded', 'failed'])
     .describe('`succeeded`: in force on every shard'),
@@ -54,7 +59,7 @@ function secondsLeft({ state, progress, started_at, heartbeat_at }: JobRow): num
   return Math.ceil((elapsedMs * (1 - progress)) / progress / 1000);
 }
 
-export function viewJob(services: Services, job: JobRow): z.infer<typeof jobView> {
+export function viewJob(services: Services, job: JobRow, { role }: Caller): z.infer<typeof jobView> {
   const isInForce = job.change_number !== null && loadedStatus(services).configNumber >= job.change_number;
   const status = job.state !== 'applied' ? job.state : isInForce ? 'succeeded' : 'running';
   return {
@@ -65,8 +70,8 @@ export function viewJob(services: Services, job: JobRow): z.infer<typeof jobView
     progress: Math.round(job.progress * 1000) / 1000,
     secondsLeft: secondsLeft(job),
     attempts: job.attempt,
-    result: job.result ?? undefined,
-    error: job.error ?? undefined,
+    result: job.result ? { ...job.result, ...(role === 'reader' && { warnings: [] }) } : undefined,
+    error: job.error === null ? undefined : role === 'reader' ? HIDDEN_ERROR : job.error,
     createdAt: job.created_at.toISOString(),
     finishedAt: status === 'running' ? undefined : job.finished_at?.toISOString(),
   };

@@ -1,3 +1,5 @@
+import { auditState } from '../../shared/audit/audit.ts';
+import { changeConfig } from '../../shared/database/change-config.ts';
 import { uploadOf } from '../../shared/jobs/job.ts';
 import { keepRunning, sleep } from '../../shared/runtime/retry.ts';
 import type { Caller } from '../http/access.ts';
@@ -13,7 +15,7 @@ const SWEEP_INTERVAL_MS = 60_000;
 /** An SQL condition, with `ownerOf` as $1: an admin has every job, and a subscriber its own. */
 const IS_VISIBLE = '($1::text IS NULL OR subscriber = $1)';
 
-const ownerOf = ({ role, id }: Caller): string | null => (role === 'admin' ? null : id);
+const ownerOf = ({ role, id }: Caller): string | null => (role === 'subscriber' ? id : null);
 
 function keepSweeping(api: Api, { db, store, status, log }: Services): void {
   const closing = new AbortController();
@@ -54,7 +56,7 @@ export function jobRoutes(api: Api, services: Services): void {
         [ownerOf(caller), query.cursor || Number.MAX_SAFE_INTEGER, query.limit + 1],
       );
       const rows = jobs.map((job) => ({ id: String(job.serial), job }));
-      return toPage(rows, query, ({ job }) => viewJob(services, job));
+      return toPage(rows, query, ({ job }) => viewJob(services, job, caller));
     },
   );
 
@@ -70,7 +72,7 @@ export function jobRoutes(api: Api, services: Services): void {
         id,
       ]);
       if (!job) throw notFound('job', id);
-      return viewJob(services, job);
+      return viewJob(services, job, caller);
     },
   );
 
@@ -85,11 +87,14 @@ export function jobRoutes(api: Api, services: Services): void {
       },
     },
     async ({ caller, params: { id } }, reply) => {
-      const deleted = await db.query(`DELETE FROM jobs WHERE ${IS_VISIBLE} AND id = $2 RETURNING id`, [
-        ownerOf(caller),
-        id,
-      ]);
-      if (deleted.length === 0) throw notFound('job', id);
+      await changeConfig(db, async (tx) => {
+        const [deleted] = await tx.query<{ subscriber: string | undefined }>(
+          `DELETE FROM jobs WHERE ${IS_VISIBLE} AND id = $2 RETURNING subscriber`,
+          [ownerOf(caller), id],
+        );
+        if (!deleted) throw notFound('job', id);
+        await auditState(tx, { kind: 'job', key: id, ...deleted }, null);
+      });
       await store.remove(uploadOf(id));
       return reply.code(204).send();
     },

@@ -2,6 +2,7 @@
  * PostgreSQL says what each subscriber should have in Kafka, and the provisioner makes it so:
  *
  *     subscriber   active ──▶ deleting ──▶ deleted      its account, ACLs and topics
+ *     principal    current ──▶ retiring ──▶ (no row)      its ACLs go while the subscriber is suspended
  *     topic        creating ──▶ ready ──▶ deleting ──▶ (no row)
  *
  * A state advances only after Kafka has done the step, and every step can be repeated, so whichever
@@ -10,10 +11,11 @@
 import type { Logger } from 'pino';
 import { type Database, inTransaction, type Queryable } from '../../shared/database/database.ts';
 import { aclKey } from '../../shared/kafka/acl.ts';
-import type { Acl, KafkaAdmin } from '../../shared/kafka/client.ts';
-import { deliveryTopicPrefix } from '../../shared/topics.ts';
+import type { KafkaAdmin } from '../../shared/kafka/client.ts';
+import { newSecret } from '../accounts/secrets.ts';
 import { fromKafka } from '../http/from-kafka.ts';
-import { accountName, groupPrefix } from '../subscribers/names.ts';
+import { type KafkaIdentity, kafkaUser, managedUserOf, principalOf } from '../subscribers/names.ts';
+import { aclsOf, type Principals, selectPrincipals } from './principals.ts';
 
 const DELIVERY_TOPIC_CONFIGS = {
   // Retention by a match's own time would remove a replayed backlog at once.
@@ -25,17 +27,6 @@ interface TopicRow {
   name: string;
   subscriber: string;
   state: 'creating' | 'ready' | 'deleting';
-}
-
-const principalOf = (subscriber: string): string => `User:${accountName(subscriber)}`;
-
-/** Reading implies describing. Nothing lets a subscriber write. */
-function aclsOf(subscriber: string): Acl[] {
-  const read = { principal: principalOf(subscriber), pattern: 'prefixed', operation: 'read' } as const;
-  return [
-    { ...read, resourceType: 'topic', name: deliveryTopicPrefix(subscriber) },
-    { ...read, resourceType: 'group', name: groupPrefix(subscriber) },
-  ];
 }
 
 /** Held until the transaction ends. Take it before the config lock, never after. */
@@ -59,14 +50,22 @@ export class Provisioner {
     this.#log = log;
   }
 
-  /** The caller holds `lockProvisioning`. The password is kept nowhere but in Kafka. */
-  async createAccount(subscriber: string, password: string): Promise<void> {
-    const account = this.#admin.setScramPassword(accountName(subscriber), password);
+  /**
+   * Returns the new password, which is kept nowhere but in Kafka; or undefined, if the account is managed elsewhere.
+   * The caller holds `lockProvisioning`.
+   */
+  async createAccount(identity: KafkaIdentity & { suspended: boolean }): Promise<string | undefined> {
+    const { id, generation, kafkaPrincipal, suspended } = identity;
+    if (kafkaPrincipal) return undefined;
+    const password = newSecret();
+    const account = this.#admin.setScramPassword(kafkaUser(id, generation), password);
     // The controller applies them in order, so once the ACLs show, so does the account.
+    const acls = aclsOf(id, suspended ? [] : [principalOf(identity)]);
     await fromKafka(
       this.#log,
-      account.then(() => this.#admin.allow(aclsOf(subscriber))),
+      account.then(() => this.#admin.allow(acls)),
     );
+    return password;
   }
 
   /** Resolves once Kafka agrees with all that was committed for the subscriber before this call. */
@@ -89,19 +88,20 @@ export class Provisioner {
   /** Provisions each subscriber for whom Kafka and PostgreSQL disagree. It writes nothing if none does. */
   async reconcile(): Promise<void> {
     const [subscribers, topics, existing, acls] = await Promise.all([
-      this.#db.query<{ id: string; state: string }>(
-        "SELECT id, state FROM subscribers WHERE state <> 'deleted'",
-      ),
+      selectPrincipals(this.#db),
       this.#db.query<TopicRow>('SELECT * FROM delivery_topics'),
       this.#admin.listTopics().then((names) => new Set(names)),
       this.#admin
         .listAcls({ pattern: 'prefixed', operation: 'read' })
         .then((all) => new Set(all.map(aclKey))),
     ]);
+    const isSettled = ({ subscriber, state, allowed, barred, retired }: Principals): boolean =>
+      state === 'active' &&
+      retired.length === 0 &&
+      aclsOf(subscriber, allowed).every((acl) => acls.has(aclKey(acl))) &&
+      !aclsOf(subscriber, barred).some((acl) => acls.has(aclKey(acl)));
     const unsettled = new Set([
-      ...subscribers
-        .filter(({ id, state }) => state !== 'active' || !aclsOf(id).every((acl) => acls.has(aclKey(acl))))
-        .map(({ id }) => id),
+      ...subscribers.filter((each) => !isSettled(each)).map(({ subscriber }) => subscriber),
       ...topics
         .filter(({ name, state }) => state !== 'ready' || !existing.has(name))
         .map((row) => row.subscriber),
@@ -115,52 +115,50 @@ export class Provisioner {
 
   async #provision(tx: Queryable, subscriber: string): Promise<void> {
     await lockProvisioning(tx, subscriber);
-    const [{ state }] = await tx.query<{ state: string }>('SELECT state FROM subscribers WHERE id = $1', [
-      subscriber,
-    ]);
+    const [principals] = await selectPrincipals(tx, subscriber);
+    if (!principals) return;
     const topics = await tx.query<TopicRow>('SELECT * FROM delivery_topics WHERE subscriber = $1', [
       subscriber,
     ]);
-    if (state === 'deleting') {
-      await fromKafka(this.#log, this.#removeAll(subscriber, topics));
-      await tx.query('DELETE FROM delivery_topics WHERE subscriber = $1', [subscriber]);
-      await tx.query("UPDATE subscribers SET state = 'deleted' WHERE id = $1", [subscriber]);
-    } else if (state === 'active') {
-      const namesIn = (wanted: string): string[] =>
-        topics.filter((row) => row.state === wanted).map((row) => row.name);
-      await fromKafka(
-        this.#log,
-        this.#completeAll(subscriber, namesIn('creating'), namesIn('ready'), namesIn('deleting')),
-      );
-      await tx.query(
-        "UPDATE delivery_topics SET state = 'ready' WHERE name = ANY($1) AND state = 'creating'",
-        [namesIn('creating')],
-      );
-      await tx.query('DELETE FROM delivery_topics WHERE name = ANY($1)', [namesIn('deleting')]);
-    }
+    const isDeleting = principals.state === 'deleting';
+    const namesIn = (wanted: TopicRow['state']): string[] =>
+      topics.filter(({ state }) => (isDeleting ? 'deleting' : state) === wanted).map((row) => row.name);
+    await fromKafka(
+      this.#log,
+      Promise.all([
+        this.#settleRights(principals),
+        this.#settleTopics(namesIn('creating'), namesIn('ready'), namesIn('deleting')),
+      ]),
+    );
+
+    await tx.query('DELETE FROM retiring_principals WHERE subscriber = $1 AND principal = ANY($2)', [
+      subscriber,
+      principals.retired,
+    ]);
+    await tx.query("UPDATE delivery_topics SET state = 'ready' WHERE name = ANY($1) AND state = 'creating'", [
+      namesIn('creating'),
+    ]);
+    await tx.query('DELETE FROM delivery_topics WHERE name = ANY($1)', [namesIn('deleting')]);
+    if (isDeleting) await tx.query("UPDATE subscribers SET state = 'deleted' WHERE id = $1", [subscriber]);
   }
 
-  async #completeAll(
-    subscriber: string,
-    creating: string[],
-    ready: string[],
-    deleting: string[],
-  ): Promise<void> {
+  async #settleRights({ subscriber, allowed, barred, retired }: Principals): Promise<void> {
+    const gone = retired.filter((principal) => !allowed.includes(principal));
+    // ACLs first: they are what stops a connection that is already signed in.
+    await Promise.all(aclsOf(subscriber, [...barred, ...gone]).map((acl) => this.#admin.removeAcls(acl)));
+    for (const user of gone.flatMap((principal) => managedUserOf(principal) ?? []))
+      await this.#admin.deleteScramUser(user);
+    await this.#admin.allow(aclsOf(subscriber, allowed));
+  }
+
+  async #settleTopics(creating: string[], ready: string[], deleting: string[]): Promise<void> {
     const existing = await this.#admin.partitionCounts(ready);
     const missing = [...creating, ...ready.filter((name) => !existing.has(name))];
     await Promise.all([
-      this.#admin.allow(aclsOf(subscriber)),
       this.#admin.deleteTopics(deleting),
       ...missing.map((name) =>
         this.#admin.ensureTopic({ name, partitions: this.#partitions, configs: DELIVERY_TOPIC_CONFIGS }),
       ),
     ]);
-  }
-
-  async #removeAll(subscriber: string, topics: readonly TopicRow[]): Promise<void> {
-    // ACLs first: they are what stops a connection that is already signed in.
-    await this.#admin.removeAcls(principalOf(subscriber));
-    await this.#admin.deleteScramUser(accountName(subscriber));
-    await this.#admin.deleteTopics(topics.map(({ name }) => name));
   }
 }

@@ -140,7 +140,7 @@ export function sourceTrialRoutes(api: Api, services: Services): void {
   api.post(
     '/v1/source-tests',
     {
-      config: { access: 'admin' },
+      config: { access: 'admin', revealsSubjects: true },
       schema: {
         summary: "Try a source's definition on sample records, changing nothing",
         body: trialBody,

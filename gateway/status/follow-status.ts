@@ -28,3 +28,12 @@ export function followStatus({ kafka, status, signal, log }: Services, onLoaded:
     );
   });
 }
+
+export function followUsage({ kafka, status, signal, log }: Services): Promise<void> {
+  const reader = kafka.openReader({ maxWaitMs: 5000 });
+  return keepRunning({ what: "follow subscribers' usage", signal, log }, () =>
+    follow(reader, { topic: TOPICS.usage, partition: 0, offset: 0, signal, log }, (fetched) =>
+      fetched.forEach((record) => void status.usage.apply(record)),
+    ),
+  );
+}

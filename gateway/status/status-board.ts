@@ -15,6 +15,7 @@ import {
   type SourceCounts,
   type StatusRecord,
 } from '../../shared/status/status-record.ts';
+import { UsageBoard } from '../../shared/status/usage-board.ts';
 
 const SETTLE_TIMEOUT_MS = 2000;
 
@@ -22,6 +23,7 @@ export interface MatchCounts {
   matched: number;
   delivered: number;
   suppressed: number;
+  expired: number;
   held: number;
 }
 
@@ -37,6 +39,7 @@ type CountsRow = CountsStatus['rows'][number];
 export class StatusBoard {
   /** False until the topic has been read to its end once. */
   isLoaded = false;
+  readonly usage = new UsageBoard();
   readonly #shards: (ShardStatus | undefined)[];
   readonly #highestConfig: number[];
   readonly #counts = new Map<number, Map<number, Map<number, CountsRow>>>();
@@ -118,15 +121,16 @@ export class StatusBoard {
   }
 
   counts(serial: number): MatchCounts {
-    let [matched, suppressed, held] = [0, 0, 0];
+    let [matched, suppressed, held, expired] = [0, 0, 0, 0];
     for (const rows of this.#counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {
       const row = rows.get(serial);
       if (!row) continue;
       matched += row[1];
       suppressed += row[2];
       held += row[3];
+      expired += row[4];
     }
-    return { matched, delivered: matched - suppressed - held, suppressed, held };
+    return { matched, delivered: matched - suppressed - expired - held, suppressed, expired, held };
   }
 
   /** The serials of the subscriptions that hold `limit` matches or more. */

@@ -1,16 +1,18 @@
-import { z } from 'zod';
+import { auditState } from '../../shared/audit/audit.ts';
 import { ownedKey } from '../../shared/config/change.ts';
 import { type ConfigTransaction, lockConfig } from '../../shared/database/change-config.ts';
 import { inTransaction } from '../../shared/database/database.ts';
 import { normalizeArea } from '../../shared/geo/area.ts';
-import type { CellPositions } from '../../shared/geo/region.ts';
 import { InputError } from '../../shared/input-error.ts';
+import { isJsonObject } from '../../shared/json.ts';
 import { checkMember } from '../../shared/model/check-member.ts';
 import { checkScope } from '../../shared/model/check-scope.ts';
-import { id } from '../../shared/model/primitives.ts';
-import { type Grants, grantsBody, quotasBody } from '../../shared/model/subscriber.ts';
+import type { Grants } from '../../shared/model/subscriber.ts';
+import { requireOwnOidcSubject } from '../accounts/account.ts';
+import { hashSecret, newSecret } from '../accounts/secrets.ts';
 import { deleteAudiencesOf } from '../audiences/changes.ts';
-import { rejudgeFences } from '../fences/rejudge.ts';
+import { currentCellTable } from '../cells/current-cell-table.ts';
+import { noteFenceReview, rejudgeFences } from '../fences/rejudge.ts';
 import { isSameJson, mergePatch } from '../http/merge-patch.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import type { Saved } from '../http/saved.ts';
@@ -18,19 +20,29 @@ import { validate } from '../http/validation.ts';
 import { lockProvisioning } from '../provisioning/provisioner.ts';
 import type { Services } from '../services.ts';
 import { pauseDisallowed } from '../subscriptions/allowed.ts';
-import { hashSecret, newSecret } from '../tokens/secrets.ts';
-import { loadSubscriber, type Subscriber } from './queries.ts';
+import { requireOwnPrincipal, retirePrincipal } from './kafka-identity.ts';
+import { bodyOf, type Subscriber, type SubscriberBody, subscriberBody } from './model.ts';
+import { accountName } from './names.ts';
+import { loadSubscriber, publishSubscriber } from './queries.ts';
 
-export const subscriberBody = z.strictObject({
-  id,
-  grants: grantsBody.prefault({}),
-  quotas: quotasBody.default({}),
-});
-export type SubscriberBody = z.infer<typeof subscriberBody>;
+/** In a patch of quotas, this drops an override. `null` cannot, since it is a value: no limit. */
+const DEFAULT_QUOTA = 'default';
 
 function checkGrants({ scope, area }: Grants): void {
   checkMember(['grants', 'scope'], () => checkScope(scope));
   if (area) checkMember(['grants', 'area'], () => normalizeArea(area));
+}
+
+/** For a row that exists. Returns the change's number. */
+async function writeSubscriber(tx: ConfigTransaction, body: SubscriberBody): Promise<number> {
+  const { id, grants, quotas, suspended, oidcSubject, kafkaPrincipal } = body;
+  await requireOwnOidcSubject(tx, accountName(id), oidcSubject);
+  await tx.query(
+    'UPDATE subscribers SET grants = $2, quotas = $3, suspended = $4, oidc_subject = $5, kafka_principal = $6 WHERE id = $1',
+    [id, JSON.stringify(grants), JSON.stringify(quotas), suspended, oidcSubject, kafkaPrincipal],
+  );
+  await auditState(tx, { kind: 'subscriber', key: id, subscriber: id }, body);
+  return publishSubscriber(tx, id);
 }
 
 /**
@@ -38,12 +50,13 @@ function checkGrants({ scope, area }: Grants): void {
  * All that it can leave behind is an account whose password nobody has, which the next try replaces.
  */
 export function createSubscriber(
-  { db, provisioner }: Services,
-  { id, grants, quotas }: SubscriberBody,
-): Promise<{ clientSecret: string; kafkaPassword: string }> {
-  checkGrants(grants);
-  const [secret, clientSecret, kafkaPassword] = [newSecret(), newSecret(), newSecret()];
-  return inTransaction(db, async (open) => {
+  services: Services,
+  body: SubscriberBody,
+): Promise<{ clientSecret: string; kafkaPassword: string | undefined }> {
+  const { id } = body;
+  checkGrants(body.grants);
+  const clientSecret = newSecret();
+  return inTransaction(services.db, async (open) => {
     await lockProvisioning(open, id);
     const [taken] = await open.query<{ state: string }>('SELECT state FROM subscribers WHERE id = $1', [id]);
     if (taken) {
@@ -51,48 +64,55 @@ export function createSubscriber(
         taken.state === 'active' ? 'is taken' : "was a deleted subscriber's, and is never reused";
       throw new Problem('conflict', `the id "${id}" ${message}`, { errors: [{ path: ['id'], message }] });
     }
-    await provisioner.createAccount(id, kafkaPassword);
+    const kafkaPassword = await services.provisioner.createAccount({ ...body, generation: 0 });
     const tx = await lockConfig(open);
+    await requireOwnPrincipal(tx, services, body);
     await tx.query(
-      `INSERT INTO subscribers (id, state, secret, client_secret_hash, grants, quotas)
-       VALUES ($1, 'active', $2, $3, $4, $5)`,
-      [id, secret, hashSecret(clientSecret), JSON.stringify(grants), JSON.stringify(quotas)],
+      `INSERT INTO subscribers (id, state, secret, client_secret_hash, grants, quotas) VALUES ($1, 'active', $2, $3, '{}', '{}')`,
+      [id, newSecret(), hashSecret(clientSecret)],
     );
-    await tx.recordChange('subscriber', id, { secret, grants, quotas });
+    await writeSubscriber(tx, body);
     return { clientSecret, kafkaPassword };
   });
 }
 
+function applyPatch(before: SubscriberBody, patch: { quotas?: unknown }): SubscriberBody {
+  const merged = mergePatch(before, patch) as object;
+  if (!isJsonObject(patch.quotas)) return validate(subscriberBody, merged);
+  const quotas = Object.entries({ ...before.quotas, ...patch.quotas }).filter(
+    ([, limit]) => limit !== DEFAULT_QUOTA,
+  );
+  return validate(subscriberBody, { ...merged, quotas: Object.fromEntries(quotas) });
+}
+
 export async function patchSubscriber(
   tx: ConfigTransaction,
+  services: Services,
   id: string,
   patch: object,
-  loadCells: () => Promise<CellPositions>,
 ): Promise<Saved<Subscriber>> {
   const old = await loadSubscriber(tx, id);
-  const before = { id, grants: old.grants, quotas: old.quotas };
-  const after = validate(subscriberBody, mergePatch(before, patch));
+  const after = applyPatch(bodyOf(old), patch);
   if (after.id !== id) throw new InputError('cannot change', ['id']);
-  if (isSameJson(before, after)) return { value: old, isNew: false };
-  const { grants, quotas } = after;
+  if (isSameJson(bodyOf(old), after)) return { value: old, isNew: false };
+  const { grants } = after;
   checkGrants(grants);
-
-  const value = { ...old, grants, quotas };
-  if (!isSameJson([old.grants.area, old.grants.minFenceCells], [grants.area, grants.minFenceCells])) {
-    await rejudgeFences(tx, value, await loadCells());
+  if (after.kafkaPrincipal !== old.kafkaPrincipal) {
+    await requireOwnPrincipal(tx, services, after);
+    await retirePrincipal(tx, old, 0);
   }
+
+  const regranted = { ...old, grants };
+  const hasNewLimits = !isSameJson(
+    [old.grants.area, old.grants.minFenceCells],
+    [grants.area, grants.minFenceCells],
+  );
+  if (hasNewLimits) await rejudgeFences(tx, regranted, await currentCellTable(tx, services.store));
   // The pauses are numbered first, so that no config holds a running subscription that its grants forbid.
-  if (!isSameJson(old.grants, grants)) await pauseDisallowed(tx, value);
-  await tx.query('UPDATE subscribers SET grants = $2, quotas = $3 WHERE id = $1', [
-    id,
-    JSON.stringify(grants),
-    JSON.stringify(quotas),
-  ]);
-  return {
-    value,
-    isNew: false,
-    change: await tx.recordChange('subscriber', id, { secret: old.secret, grants, quotas }),
-  };
+  if (!isSameJson(old.grants, grants)) await pauseDisallowed(tx, regranted);
+  if (hasNewLimits) await noteFenceReview(tx, regranted);
+  const change = await writeSubscriber(tx, after);
+  return { value: await loadSubscriber(tx, id), isNew: false, change };
 }
 
 /** Takes its subscriptions, fences and audiences with it, and leaves the rest to the provisioner. It can be repeated. */
@@ -107,10 +127,13 @@ export async function deleteSubscriber(tx: ConfigTransaction, id: string): Promi
     for (const item of owned) await tx.recordChange(kind, ownedKey(id, item.id), null);
   }
   await deleteAudiencesOf(tx, id);
+  await retirePrincipal(tx, await loadSubscriber(tx, id), 0);
   await tx.query(
-    `UPDATE subscribers SET state = 'deleting', secret = '', client_secret_hash = '', grants = '{}', quotas = '{}'
+    `UPDATE subscribers SET state = 'deleting', secret = '', client_secret_hash = '', previous_secret_hash = NULL,
+       grants = '{}', quotas = '{}', oidc_subject = NULL, kafka_principal = NULL, fence_review = NULL
      WHERE id = $1`,
     [id],
   );
+  await auditState(tx, { kind: 'subscriber', key: id, subscriber: id }, null);
   return tx.recordChange('subscriber', id, null);
 }

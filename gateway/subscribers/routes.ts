@@ -1,38 +1,32 @@
 import { z } from 'zod';
 import { changeConfig } from '../../shared/database/change-config.ts';
-import { currentCellTable } from '../cells/current-cell-table.ts';
+import { rotatedView, rotationBody } from '../accounts/rotation.ts';
 import { type Api, idParams, MAX_GEOMETRY_BODY_BYTES } from '../http/api.ts';
 import { patchShape } from '../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { REMOVAL_RESPONSES, removalStatus } from '../provisioning/removal.ts';
 import type { Services } from '../services.ts';
-import {
-  createSubscriber,
-  deleteSubscriber,
-  patchSubscriber,
-  type SubscriberBody,
-  subscriberBody,
-} from './changes.ts';
+import { createSubscriber, deleteSubscriber, patchSubscriber } from './changes.ts';
 import { kafkaAccess, kafkaAccessView } from './kafka-access.ts';
+import { rotateSecrets } from './kafka-identity.ts';
+import { bodyOf, type Subscriber, subscriberBody } from './model.ts';
 import { accountName } from './names.ts';
-import { loadSubscriber } from './queries.ts';
+import { loadSubscriber, selectSubscribers } from './queries.ts';
 
 const subscriberView = z.object({ ...subscriberBody.shape, clientId: z.string(), ...kafkaAccessView.shape });
-const createdView = subscriberView.extend({
-  clientSecret: z.string().describe('Shown once'),
-  kafkaPassword: z.string().describe('Shown once'),
-});
+const kafkaPassword = z.string().optional().describe('Shown once. There is none with `kafkaPrincipal`');
+const createdView = subscriberView.extend({ clientSecret: rotatedView.shape.clientSecret, kafkaPassword });
 
 export function subscriberRoutes(api: Api, services: Services): void {
-  const { db, store, settings, status } = services;
+  const { db, settings, status, provisioner } = services;
   const config = { access: 'admin' } as const;
-  const view = ({ id, grants, quotas }: SubscriberBody): z.infer<typeof subscriberView> => ({
-    id,
-    grants,
-    quotas,
-    clientId: accountName(id),
-    ...kafkaAccess(settings, id),
+  const view = (subscriber: Subscriber): z.infer<typeof subscriberView> => ({
+    ...bodyOf(subscriber),
+    clientId: accountName(subscriber.id),
+    ...kafkaAccess(settings, subscriber),
   });
+  // The change stands if this fails, and is carried to Kafka when that is back.
+  const tryToProvision = (id: string): Promise<void> => provisioner.provision(id).catch(() => {});
 
   api.post(
     '/v1/subscribers',
@@ -43,8 +37,14 @@ export function subscriberRoutes(api: Api, services: Services): void {
     },
     async ({ body }, reply) => {
       const secrets = await createSubscriber(services, body);
-      reply.code(201).headers({ location: `/v1/subscribers/${body.id}`, 'cache-control': 'no-store' });
-      return { ...view(body), ...secrets };
+      if (body.kafkaPrincipal !== undefined) await tryToProvision(body.id);
+      reply.code(201).header('location', `/v1/subscribers/${body.id}`);
+      return {
+        ...body,
+        clientId: accountName(body.id),
+        ...kafkaAccess(settings, { ...body, generation: 0 }),
+        ...secrets,
+      };
     },
   );
 
@@ -59,10 +59,10 @@ export function subscriberRoutes(api: Api, services: Services): void {
       },
     },
     async ({ query }) => {
-      const rows = await db.query<SubscriberBody>(
-        "SELECT id, grants, quotas FROM subscribers WHERE state = 'active' AND id > $1 ORDER BY id LIMIT $2",
-        [query.cursor, query.limit + 1],
-      );
+      const rows = await selectSubscribers(db, 'id > $1 ORDER BY id LIMIT $2', [
+        query.cursor,
+        query.limit + 1,
+      ]);
       return toPage(rows, query, view);
     },
   );
@@ -79,18 +79,35 @@ export function subscriberRoutes(api: Api, services: Services): void {
       config,
       bodyLimit: MAX_GEOMETRY_BODY_BYTES,
       schema: {
-        summary: "Change a subscriber's grants or quotas with a JSON merge patch",
+        summary: 'Change or suspend a subscriber with a JSON merge patch',
         params: idParams,
         body: z.strictObject(patchShape(subscriberBody.shape)),
         response: { 200: subscriberView },
       },
     },
     async ({ params: { id }, body }) => {
-      const saved = await changeConfig(db, (tx) =>
-        patchSubscriber(tx, id, body, () => currentCellTable(tx, store)),
-      );
+      const saved = await changeConfig(db, (tx) => patchSubscriber(tx, services, id, body));
+      if (body.suspended !== undefined || body.kafkaPrincipal !== undefined) await tryToProvision(id);
       await status.settle(saved.change);
       return view(saved.value);
+    },
+  );
+
+  api.post(
+    '/v1/subscribers/:id/secrets',
+    {
+      config,
+      schema: {
+        summary: "Rotate a subscriber's client secret and Kafka account",
+        params: idParams,
+        body: rotationBody,
+        response: { 200: rotatedView.extend({ kafkaPassword, ...kafkaAccessView.shape }) },
+      },
+    },
+    async ({ params: { id }, body }) => {
+      const { subscriber, ...secrets } = await rotateSecrets(services, id, body.overlapSeconds);
+      await tryToProvision(id);
+      return { clientId: accountName(id), ...secrets, ...kafkaAccess(settings, subscriber) };
     },
   );
 

@@ -18,7 +18,13 @@ export const subscriptionView = z.object({
   ...subscriptionShape,
   status: z.enum(['pending', 'active', 'paused', 'ended']),
   reason: z.string().optional().describe('Why it is paused or has ended'),
-  counts: z.object({ matched: z.int(), delivered: z.int(), suppressed: z.int(), held: z.int() }),
+  counts: z.object({
+    matched: z.int(),
+    delivered: z.int(),
+    suppressed: z.int(),
+    expired: z.int(),
+    held: z.int(),
+  }),
   stalled: z.boolean().describe('Whether its source is stalled'),
   delivery: z.object({
     topic: z.string(),
@@ -55,7 +61,7 @@ export function viewSubscription(
     stalled: progress.stalled,
     delivery: {
       topic: row.topic,
-      ...kafkaAccess(services.settings, subscriber.id),
+      ...kafkaAccess(services.settings, subscriber),
       schema:
         body.format === 'avro'
           ? MATCH_AVRO_SCHEMA

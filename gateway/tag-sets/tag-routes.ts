@@ -11,7 +11,7 @@ import type { Services } from '../services.ts';
 export const tagView = z.object({ name: z.string(), type: z.enum(TAG_TYPES) });
 
 async function grantedTags(db: Queryable, { role, id }: Caller): Promise<Grants['tags']> {
-  if (role === 'admin') return '*';
+  if (role !== 'subscriber') return '*';
   const [subscriber] = await db.query<{ grants: Grants }>('SELECT grants FROM subscribers WHERE id = $1', [
     id,
   ]);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { auditState } from '../../shared/audit/audit.ts';
 import { changeConfig } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { LOAD_MODES } from '../../shared/jobs/job.ts';
@@ -90,6 +91,7 @@ export function watchRoutes(api: Api, { db }: Services): void {
            VALUES ($1, $2, $3, $4, $5, $6)`,
           [id, await tx.nextSerial(), location, everySeconds, JSON.stringify(body), JSON.stringify(params)],
         );
+        await auditState(tx, { kind: 'tag-watch', key: id }, body);
         return { isNew: old.length === 0, view: await showWatch(tx, id) };
       });
       return reply.code(isNew ? 201 : 200).send(view);
@@ -121,10 +123,11 @@ export function watchRoutes(api: Api, { db }: Services): void {
     '/v1/tag-watches/:id',
     { config, schema: { summary: 'Stop watching', params: idParams, response: { 204: noContent } } },
     async ({ params: { id } }, reply) => {
-      const deleted = await changeConfig(db, (tx) =>
-        tx.query('DELETE FROM tag_watches WHERE tag_set = $1 RETURNING serial', [id]),
-      );
-      if (deleted.length === 0) throw notFound('tag watch', id);
+      await changeConfig(db, async (tx) => {
+        const deleted = await tx.query('DELETE FROM tag_watches WHERE tag_set = $1 RETURNING serial', [id]);
+        if (deleted.length === 0) throw notFound('tag watch', id);
+        await auditState(tx, { kind: 'tag-watch', key: id }, null);
+      });
       return reply.code(204).send();
     },
   );

@@ -63,8 +63,9 @@ async function runRole<S extends Settings.CommonSettings>(role: Role<S>): Promis
   const signal = stopSignal();
   const all = await import('../../shared/settings.ts');
   const settings = all.readSettings(role.schema(all), process.env);
-  const { pino, destination } = await import('pino');
-  const log = pino({ name: role.name, level: settings.WEIR_LOG_LEVEL }, destination({ dest: 2, sync: true }));
+  const { destination } = await import('pino');
+  const { createLog } = await import('../../shared/runtime/log.ts');
+  const log = createLog(role.name, settings.WEIR_LOG_LEVEL, destination({ dest: 2, sync: true }));
   const ready = (): void => {
     log.info('ready');
     if (process.connected) process.send?.('ready');

@@ -4,14 +4,16 @@ import { NewerFormatError } from '../../shared/format-version.ts';
 import { configTables } from './0001-config.ts';
 import { tagAndCellTables } from './0002-tables.ts';
 import { sourcePlaces } from './0003-source-places.ts';
-import { audienceTables } from './0005-audiences.ts';
+import { audienceTables } from './0004-audiences.ts';
+import { accountAndPrivacyTables } from './0005-accounts.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
   '0001-config': configTables,
   '0002-tables': tagAndCellTables,
   '0003-source-places': sourcePlaces,
-  '0005-audiences': audienceTables,
+  '0004-audiences': audienceTables,
+  '0005-accounts': accountAndPrivacyTables,
 };
 
 const HISTORY_TABLE = 'migrations';

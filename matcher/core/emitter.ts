@@ -4,6 +4,7 @@ import type { EventFields } from './events/event-fields.ts';
 import { Firing, type Phase } from './firing.ts';
 import type { Match } from './match.ts';
 import type { Rung } from './rules/ladder.ts';
+import { hasOptedOut } from './rules/opt-outs.ts';
 import { isInForce, type Rule } from './rules/rule.ts';
 import type { ShardConfig } from './rules/shard-config.ts';
 import type { LiveTagReader } from './rules/subject-tags.ts';
@@ -89,6 +90,9 @@ export class Emitter {
     if (!isInForce(rule, this.config.number) || !rule.isOpenAt(firing.timeMs)) return;
     if (firing.forPresenceRules && !subscription.body.includePresent) return;
     if (rule.excluded !== null && passes(rule.excluded, firing)) return;
+    const subject = subjectOf(this.subjects.keyAt(firing.slot));
+    if (!rule.isOptOutExempt && hasOptedOut(subject, this.config)) return;
+    const { maxHoldSeconds } = subscription.body;
     const match: Match = {
       subscriber: subscription.subscriber,
       subscriptionSerial: subscription.serial,
@@ -96,7 +100,8 @@ export class Emitter {
       source: rule.scenario.source,
       topic: subscription.topic,
       format: subscription.body.format === 'avro' ? 'avro' : undefined,
-      subject: subjectOf(this.subjects.keyAt(firing.slot)),
+      maxHoldMs: maxHoldSeconds && maxHoldSeconds * 1000,
+      subject,
       timeMs: firing.timeMs,
       configNumber: this.config.number,
       cause: firing.cause(),

@@ -30,14 +30,6 @@ export class MatchCounts {
     this.touch(serial);
   }
 
-  /** A match that was counted will not be delivered after all. */
-  suppress(serial: number): void {
-    const counts = this.bySerial.get(serial);
-    if (counts === undefined) return;
-    counts.suppressed++;
-    this.touch(serial);
-  }
-
   remove(serial: number): void {
     if (this.bySerial.delete(serial)) this.touch(serial);
   }

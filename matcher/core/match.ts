@@ -9,6 +9,9 @@ export interface Match {
   topic: string;
   /** JSON by default. It is here because a held match may outlive its subscription. */
   format?: 'avro';
+  /** How long it may wait to be delivered, and from when on it therefore may not be. The outbox sets the second. */
+  maxHoldMs?: number;
+  expiresAtMs?: number;
   subject: string;
   timeMs: number;
   /** The config that it fired under. */

@@ -52,6 +52,9 @@ export class Shard {
     this.config = config;
     this.liveTags.configure(config);
 
+    const erased = new Set([...config.book.erasedBetween(earlierNumber, config.number)].map(toSubjectKey));
+    if (erased.size > 0) for (const { state } of this.sources.values()) state.erase(erased);
+
     const serials = new Set([...history.source.allAt(config.number).values()].map(({ serial }) => serial));
     for (const [serial, source] of this.sources) {
       if (serials.has(serial)) {

@@ -7,6 +7,7 @@
  */
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import type { SourceCounts } from '../../shared/status/status-record.ts';
+import type { SubjectKey } from '../../shared/subject.ts';
 import { PackReader, PackWriter } from './events/pack.ts';
 import { ReorderBuffer } from './events/reorder-buffer.ts';
 import { type RepeatMark, RepeatMarks } from './events/repeat-marks.ts';
@@ -65,6 +66,14 @@ export class SourceState {
     for (let block = 0; block < this.stored.blockCount; block++) {
       const bytes = get(this.key('block', block));
       if (bytes !== undefined) this.subjects.restoreBlock(block, bytes);
+    }
+  }
+
+  erase(subjects: ReadonlySet<SubjectKey>): void {
+    this.waiting.keepOnly((event) => !subjects.has(event.subject));
+    for (const subject of subjects) {
+      const slot = this.subjects.table.find(subject);
+      if (slot >= 0) this.subjects.forget(slot);
     }
   }
 

@@ -3,6 +3,7 @@ import type { SubscriberConfig } from '../../shared/config/change.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import type { Source } from '../../shared/model/source.ts';
 import { grantedFields, isGranted } from '../../shared/model/subscriber.ts';
+import { pseudonymsOf } from '../../shared/pseudonym.ts';
 import type { Match } from '../core/match.ts';
 
 export interface CloudEvent {
@@ -16,9 +17,10 @@ export interface CloudEvent {
   data: Match['data'];
 }
 
-/** 128 bits, as hex. The purpose keeps a pseudonym and an id from ever being the same hash. */
-function keyedHash(secret: string, purpose: string, text: string): string {
-  return createHmac('sha256', secret).update(`${purpose}\n${text}`).digest('hex').slice(0, 32);
+/** 128 bits, as hex. */
+function matchIdOf({ subscriptionSerial, timeMs, cause, subject }: Match, secret: string): string {
+  const text = `match\n${subscriptionSerial}\n${timeMs}\n${cause}\n${subject}`;
+  return createHmac('sha256', secret).update(text).digest('hex').slice(0, 32);
 }
 
 function pick(object: JsonObject, isWanted: (key: string) => boolean): JsonObject {
@@ -29,16 +31,17 @@ function pick(object: JsonObject, isWanted: (key: string) => boolean): JsonObjec
 }
 
 /** A match as its subscriber may see it. Nothing in it derives from a plain id without the subscriber's secret. */
-export function toCloudEvent(match: Match, { secret, grants }: SubscriberConfig, source: Source): CloudEvent {
-  const { subscriptionSerial, timeMs, cause, subject, data } = match;
+export function toCloudEvent(match: Match, subscriber: SubscriberConfig, source: Source): CloudEvent {
+  const { secret, grants } = subscriber;
+  const { timeMs, subject, data } = match;
   const fields = grantedFields(source, grants);
   const isFieldGranted = (field: string): boolean => fields.includes(field);
   return {
     specversion: '1.0',
-    id: keyedHash(secret, 'match', `${subscriptionSerial}\n${timeMs}\n${cause}\n${subject}`),
+    id: matchIdOf(match, secret),
     source: `/subscriptions/${data.subscription}`,
     type: `weir.${match.scenario}`,
-    subject: grants.subjectIds === 'plain' ? subject : keyedHash(secret, 'subject', subject),
+    subject: grants.subjectIds === 'plain' ? subject : pseudonymsOf(subscriber).of(subject),
     time: new Date(timeMs).toISOString(),
     datacontenttype: 'application/json',
     data: {

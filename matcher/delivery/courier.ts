@@ -1,13 +1,12 @@
 import { toBatches } from '../../shared/kafka/append-in-order.ts';
 import { type Appender, type OutgoingRecord, UnknownTopicError } from '../../shared/kafka/log.ts';
 import { AVRO_CONTENT_TYPE, encodeAvroMatch, MATCH_AVRO_FINGERPRINT } from '../../shared/model/match-avro.ts';
-import { watchedField } from '../../shared/model/scenario.ts';
-import { grantedFields, isGranted } from '../../shared/model/subscriber.ts';
 import { shardOf } from '../../shared/subject.ts';
 import type { Match } from '../core/match.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { MatcherKafka } from '../ports.ts';
 import { toCloudEvent } from './cloud-event.ts';
+import { isAllowedByNewest } from './policy.ts';
 
 const HEADERS = { 'content-type': 'application/cloudevents+json' };
 
@@ -79,12 +78,7 @@ export class Courier {
     const { history, latestNumber } = this.book;
     const subscriber = history.subscriber.at(match.subscriber, latestNumber);
     const source = history.source.at(match.source, latestNumber);
-    if (!subscriber || !source || !isGranted(subscriber.grants.scenarios, match.scenario)) return undefined;
-    // `total`, and the fact of a change or a crossing, reveal the field that the scenario follows.
-    const scenario = history.scenario.at(match.scenario, latestNumber);
-    const watched = scenario && watchedField(scenario.body);
-    if (watched !== undefined && !grantedFields(source.body, subscriber.grants).includes(watched))
-      return undefined;
+    if (!subscriber || !source || !isAllowedByNewest(match, this.book)) return undefined;
     const event = toCloudEvent(match, subscriber, source.body);
     if (match.format !== 'avro')
       return { key: event.subject, value: JSON.stringify(event), headers: HEADERS };

@@ -6,36 +6,38 @@ const MAX_PARCEL_MATCHES = 500;
 /** A run of one topic's matches: the unit that is sent, and that a checkpoint holds if it could not be. */
 export class Parcel {
   readonly topic: string;
+  readonly subscriber: string;
   readonly sequence: number;
-  /** Null once the local copy of the checkpoint has them, so that holding costs disk and not memory. */
-  matches: Match[] | null = [];
   /** Of its matches, by subscription serial. */
   readonly counts = new Map<number, number>();
   size = 0;
+  firstExpiryMs = Infinity;
+  /** The policy's revision when its matches were last judged. */
+  judgedAt = -1;
   /** No match may be added. */
   isSealed = false;
   /** A checkpoint holds it, or is about to. */
   isStored = false;
-  isDelivered = false;
+  /** Null while the local copy of the checkpoint has them, so that holding costs disk and not memory. */
+  private matches: Match[] | null = [];
+  private storage: 'outdated' | 'being written' | 'current' = 'outdated';
+  private users = 0;
+  private lastUse: Promise<unknown> = Promise.resolve();
 
-  constructor(topic: string, sequence: number) {
+  constructor({ topic, subscriber }: Match, sequence: number) {
     this.topic = topic;
+    this.subscriber = subscriber;
     this.sequence = sequence;
   }
 
   static restored(key: string, value: Buffer): Parcel {
-    const matches = decodeHeldMatches(value);
-    const parcel = new Parcel(matches[0].topic, Number(key.slice(HELD_PREFIX.length)));
+    const matches: Match[] = JSON.parse(value.toString());
+    const parcel = new Parcel(matches[0], Number(key.slice(HELD_PREFIX.length)));
     for (const match of matches) parcel.add(match);
     parcel.matches = null;
+    parcel.storage = 'current';
     parcel.isSealed = parcel.isStored = true;
     return parcel;
-  }
-
-  add(match: Match): void {
-    this.matches?.push(match);
-    this.counts.set(match.subscriptionSerial, (this.counts.get(match.subscriptionSerial) ?? 0) + 1);
-    if (++this.size === MAX_PARCEL_MATCHES) this.isSealed = true;
   }
 
   /** Keys sort in the order of delivery. */
@@ -43,12 +45,58 @@ export class Parcel {
     return HELD_PREFIX + String(this.sequence).padStart(15, '0');
   }
 
-  store(): Buffer {
-    this.isStored = true;
-    return Buffer.from(JSON.stringify(this.matches));
+  add(match: Match): void {
+    this.matches?.push(match);
+    this.counts.set(match.subscriptionSerial, (this.counts.get(match.subscriptionSerial) ?? 0) + 1);
+    this.firstExpiryMs = Math.min(this.firstExpiryMs, match.expiresAtMs ?? Infinity);
+    this.judgedAt = -1;
+    if (++this.size === MAX_PARCEL_MATCHES) this.isSealed = true;
   }
-}
 
-export function decodeHeldMatches(value: Buffer): Match[] {
-  return JSON.parse(value.toString());
+  /** Lends its matches to one user at a time, so that none is dropped while it is being sent. */
+  use<T>(
+    load: (key: string) => Promise<Buffer>,
+    work: (matches: () => readonly Match[]) => T | Promise<T>,
+  ): Promise<T> {
+    this.users++;
+    const use = this.lastUse.then(async () => {
+      this.matches ??= JSON.parse(String(await load(this.key)));
+      return work(() => this.matches ?? []);
+    });
+    this.lastUse = use.catch(() => {});
+    return use.finally(() => {
+      this.users--;
+      this.unloadIfIdle();
+    });
+  }
+
+  /** Only within `use`. */
+  remove(gone: ReadonlySet<Match>): void {
+    const kept = (this.matches ?? []).filter((match) => !gone.has(match));
+    this.matches = [];
+    this.counts.clear();
+    this.size = 0;
+    this.firstExpiryMs = Infinity;
+    this.storage = 'outdated';
+    const { judgedAt } = this;
+    for (const match of kept) this.add(match);
+    this.judgedAt = judgedAt;
+  }
+
+  /** Null once it is empty. */
+  store(): Buffer | null {
+    this.isStored = true;
+    this.storage = 'being written';
+    return this.size === 0 ? null : Buffer.from(JSON.stringify(this.matches));
+  }
+
+  /** Call once the local copy has what `store` returned. */
+  noteWritten(): void {
+    if (this.storage === 'being written') this.storage = 'current';
+    this.unloadIfIdle();
+  }
+
+  private unloadIfIdle(): void {
+    if (this.users === 0 && this.storage === 'current' && this.size > 0) this.matches = null;
+  }
 }

@@ -30,6 +30,7 @@ export interface CheckpointContext {
   pieces: Pieces;
   /** Puts the state that changed, and returns the head that describes it. */
   capture(put: PutState): Head;
+  hasSubscription(serial: number): boolean;
 }
 
 export class Checkpointer {
@@ -56,11 +57,11 @@ export class Checkpointer {
     const writes: StateWrite[] = [];
     const put: PutState = (key, value) => writes.push(...pieces.split(key, value));
     const head = capture(put);
-    const parcels = outbox.seal();
+    const sealed = outbox.seal();
 
-    await outbox.settle(parcels, signal, ACKNOWLEDGEMENT_WAIT_MS);
+    await outbox.settle(sealed, signal, ACKNOWLEDGEMENT_WAIT_MS);
     signal.throwIfAborted();
-    outbox.hold(parcels, put);
+    const noteWritten = outbox.hold(sealed, put, this.context.hasSubscription);
     writes.push(headWrite(head));
 
     const currentAtMs = Date.now();
@@ -70,7 +71,7 @@ export class Checkpointer {
 
     signal.throwIfAborted();
     await copy.write([...writes, bookmarkWrite({ changelogOffset: nextOffset, currentAtMs })]);
-    outbox.release(parcels);
+    noteWritten();
     this.trimLog();
   }
 

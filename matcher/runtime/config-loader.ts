@@ -36,8 +36,8 @@ export class ConfigLoader {
     const coverage = hasMapChanged
       ? await this.geography.coverageAt(number, current?.coverage)
       : current.coverage;
-    const { lists, liveHistories } = await this.sideTables.load(number);
-    return { number, book, coverage, liveHistories, tags: await this.loadTags(number, lists) };
+    const { lists, ...sideTables } = await this.sideTables.load(number);
+    return { number, book, coverage, ...sideTables, tags: await this.loadTags(number, lists) };
   }
 
   /** Loads now what a later config will need of a set. */

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { NewerFormatError } from '../../shared/format-version.ts';
 import type { Reader } from '../../shared/kafka/log.ts';
+import { DROPS_KEY } from '../delivery/drop-counts.ts';
 import { Outbox, type OutboxContext } from '../delivery/outbox.ts';
 import { HELD_PREFIX } from '../delivery/parcel.ts';
 import { catchUp } from './catch-up.ts';
@@ -8,7 +9,7 @@ import { decodeHead, HEAD_KEY, type Head } from './checkpoint-format.ts';
 import type { LocalCopies, LocalCopy } from './local-copy.ts';
 import { Pieces } from './pieces.ts';
 
-export interface RestoreContext extends Pick<OutboxContext, 'courier' | 'isAllowed' | 'onDropped'> {
+export interface RestoreContext extends Pick<OutboxContext, 'courier' | 'quotas' | 'policy'> {
   copies: LocalCopies;
   reader: Reader;
   shard: number;
@@ -50,6 +51,7 @@ async function restoreThroughCopy(context: RestoreContext): Promise<Restored> {
     const state = new Map<string, Buffer>();
     for await (const [key, value] of pieces.join(copy.entries())) {
       if (key.startsWith(HELD_PREFIX)) outbox.restore(key, value);
+      else if (key === DROPS_KEY) outbox.drops.restore(value);
       else state.set(key, value);
     }
     const head = state.get(HEAD_KEY);

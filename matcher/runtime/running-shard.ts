@@ -57,6 +57,7 @@ export class RunningShard {
         copy,
         pieces,
         outbox,
+        hasSubscription: (serial) => shard.counts.bySerial.has(serial),
         capture: (put) => {
           this.checkUsable();
           shard.checkpoint(put);
@@ -123,6 +124,8 @@ export class RunningShard {
       const [offset, entry] = entries[index];
       const { configNumber } = entry;
       const config = configNumber > shard.config.number ? await loadConfig(configNumber, reading) : undefined;
+      const erased = config?.book.erasedBetween(shard.config.number, configNumber);
+      if (erased?.size) await outbox.erase(erased);
       reading.throwIfAborted();
       this.checkUsable();
 
@@ -161,7 +164,7 @@ export class RunningShard {
 
   private async checkpointIfChanged(signal: AbortSignal): Promise<void> {
     const hasChanged = this.logOffset !== this.checkpointer.committed.logOffset;
-    if (hasChanged || this.parts.outbox.hasDeliveredHeld) await this.checkpointer.checkpoint(signal);
+    if (hasChanged || this.parts.outbox.hasChangedHeld) await this.checkpointer.checkpoint(signal);
   }
 
   private async moveInRange({ earliestOffset }: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {

@@ -2,6 +2,7 @@ import type { Reader } from '../../shared/kafka/log.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import type { Courier } from '../delivery/courier.ts';
+import type { DailyQuotas } from '../delivery/daily-quotas.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { Geography } from './geography.ts';
 import type { LocalCopies } from './local-copy.ts';
@@ -16,6 +17,7 @@ export interface ShardContext {
   readonly preloadTurns: Turns;
   readonly copies: LocalCopies;
   readonly courier: Courier;
+  readonly quotas: DailyQuotas;
   readonly logReader: Reader;
   readonly changelogReader: Reader;
   readonly checkpointIntervalMs: number;

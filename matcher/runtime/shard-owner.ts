@@ -15,7 +15,7 @@ import { Task } from '../../shared/runtime/task.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import { Shard } from '../core/shard.ts';
-import { isStillInScope } from '../delivery/scope.ts';
+import { policyOf } from '../delivery/policy.ts';
 import { ConfigLoader } from './config-loader.ts';
 import { restore } from './restore.ts';
 import { RunningShard } from './running-shard.ts';
@@ -110,8 +110,8 @@ export class ShardOwner {
     const { copy, pieces, state, outbox, changelogRecordsRead, ...restored } = await restore({
       ...context,
       reader: context.changelogReader,
-      isAllowed: (match) => shard === undefined || isStillInScope(match, shard),
-      onDropped: (match) => shard?.counts.suppress(match.subscriptionSerial),
+      // Nothing is sent before the shard exists.
+      policy: policyOf(() => shard as Shard),
       shard: index,
       signal,
       log,

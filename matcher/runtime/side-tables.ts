@@ -1,3 +1,4 @@
+import { OPT_OUT_LIST_KEY } from '../../shared/config/change.ts';
 import { decodeHistoryShard, type HistoryShard } from '../../shared/live-tags/history-shard.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
@@ -8,11 +9,12 @@ import type { RuleBook } from '../core/rules/rule-book.ts';
 
 export interface LoadedSideTables {
   lists: { rows: TagRows; tags: string[] }[];
+  optOutList: TagRows | undefined;
   /** By directory. */
   liveHistories: ReadonlyMap<string, HistoryShard>;
 }
 
-/** One shard's part of the audience lists and live tags' histories that rules read. */
+/** One shard's part of the opt-out list, and of the audience lists and live tags' histories that rules read. */
 export class SideTables {
   private readonly book: RuleBook;
   private readonly store: Store;
@@ -40,6 +42,11 @@ export class SideTables {
       lists.set(directory, rows);
       asTags.push({ rows, tags: [listTag(audience)] });
     }
+    const optOuts = book.history['opt-out-list'].at(OPT_OUT_LIST_KEY, number);
+    const optOutList =
+      optOuts &&
+      (this.lists.get(optOuts.directory) ?? (await openTagShard(store, { ...optOuts, tags: [] }, shard)));
+    if (optOuts && optOutList) lists.set(optOuts.directory, optOutList);
     const histories = new Map<string, HistoryShard>();
     for (const [name, { history }] of book.history['live-tag'].allAt(number)) {
       if (history === null || !tagsRead.has(name)) continue;
@@ -50,6 +57,6 @@ export class SideTables {
     }
     this.lists = lists;
     this.histories = histories;
-    return { lists: asTags, liveHistories: histories };
+    return { lists: asTags, optOutList, liveHistories: histories };
   }
 }

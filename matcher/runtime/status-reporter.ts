@@ -92,11 +92,13 @@ export class StatusReporter {
     const undelivered = outbox.undelivered();
     const serials = [
       ...unreported,
+      ...outbox.drops.unreported,
       ...this.lastUndelivered,
       ...undelivered.keys(),
       ...(isFull ? bySerial.keys() : []),
     ];
     unreported.clear();
+    outbox.drops.unreported.clear();
     this.lastUndelivered = [...undelivered.keys()];
 
     return [...new Set(serials.map(groupOf))].map((group) => {
@@ -106,7 +108,8 @@ export class StatusReporter {
         if (counts === undefined) continue;
         // A match on its way is not counted yet: it is neither delivered nor held.
         const { held = 0, inFlight = 0 } = undelivered.get(serial) ?? {};
-        rows.push([serial, counts.matched - inFlight, counts.suppressed, held]);
+        const { suppressed, expired } = outbox.drops.of(serial);
+        rows.push([serial, counts.matched - inFlight, counts.suppressed + suppressed, held, expired]);
       }
       return { type: 'counts', shard: index, group, rows };
     });

@@ -33,7 +33,16 @@ export interface SubscriberConfig {
   /** Keys its pseudonyms and match ids. */
   secret: string;
   grants: Grants;
+  /** With the defaults filled in. */
   quotas: Quotas;
+  fenceReview?: FenceReview;
+}
+
+/** The last time that `area` or `minFenceCells` was set, or forbade another fence. */
+export interface FenceReview {
+  /** Matches that fired under an earlier config were judged by other limits. */
+  configNumber: number;
+  forbidden: string[];
 }
 
 export interface FenceConfig {
@@ -105,6 +114,12 @@ export interface ConfigOfKind {
   'tag-set': TagSetConfig;
   /** A version that is about to be put in force, for shards to load ahead. It changes no match. */
   'next-tag-set': TagSetConfig;
+  /** Keyed by the subject. */
+  'opt-out': Record<string, never>;
+  /** Keyed by `OPT_OUT_LIST_KEY`: where its shard files are in storage. */
+  'opt-out-list': { directory: string };
+  /** An act, not a state: the change after it deletes it, so that the subjects leave the config too. */
+  erasure: { subjects: string[] };
 }
 
 export type ConfigKind = keyof ConfigOfKind;
@@ -115,5 +130,6 @@ export type Change = {
 }[ConfigKind];
 
 export const CELL_TABLE_KEY = 'cells';
+export const OPT_OUT_LIST_KEY = 'list';
 
 export const ownedKey = (subscriber: string, id: string): string => `${subscriber}/${id}`;

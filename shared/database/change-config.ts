@@ -1,4 +1,5 @@
-import type { ConfigKind, ConfigOfKind } from '../config/change.ts';
+import { auditChange } from '../audit/config-changes.ts';
+import type { Change, ConfigKind, ConfigOfKind } from '../config/change.ts';
 import { InputError } from '../input-error.ts';
 import { type Database, inTransaction, type Queryable } from './database.ts';
 
@@ -6,7 +7,7 @@ import { type Database, inTransaction, type Queryable } from './database.ts';
 const MAX_CHANGE_BYTES = 24 * 2 ** 20;
 
 export interface ConfigTransaction extends Queryable {
-  /** Puts a change in the outbox and returns its number. A null value deletes the entity. */
+  /** Puts a change in the outbox and the audit log, and returns its number. A null value deletes the entity. */
   recordChange<Kind extends ConfigKind>(
     kind: Kind,
     key: string,
@@ -42,6 +43,7 @@ export async function lockConfig(tx: Queryable): Promise<ConfigTransaction> {
          RETURNING number`,
         [kind, key, text],
       );
+      await auditChange(tx, { number, kind, key, value } as Change);
       return number;
     },
     async nextSerial() {

@@ -32,21 +32,31 @@ export interface TagLoadParams extends FileParams {
   force: boolean;
 }
 
+export interface ListParams extends FileParams {
+  countryPrefix?: CountryPrefix;
+  key?: string;
+  header?: boolean;
+}
+
 export interface ParamsOfKind {
-  audience: FileParams & {
-    countryPrefix?: CountryPrefix;
-    subscriber: string;
-    id: string;
-    key?: string;
-    header?: boolean;
-  };
+  audience: ListParams & { subscriber: string; id: string };
+  'opt-out-list': ListParams & { force: boolean };
+  /** Its upload is the subjects, as JSON. `change` is where the shards erase them. */
+  erasure: { change: number; tagJobs: string[] };
   'live-history': FileParams & { serial: number; untilMs: number; key: string; time: string; value?: string };
   cells: FileParams & { cell: string; lon: string; lat: string; crs: Crs };
-  'tag-set': TagLoadParams | { mode: 'rollback' };
+  'tag-set': TagLoadParams | { mode: 'rollback' } | { mode: 'erase'; erasure: string };
 }
 
 export type JobKind = keyof ParamsOfKind;
-export const JOB_KINDS = ['cells', 'tag-set', 'audience', 'live-history'] as const satisfies JobKind[];
+export const JOB_KINDS = [
+  'cells',
+  'tag-set',
+  'audience',
+  'live-history',
+  'opt-out-list',
+  'erasure',
+] as const satisfies JobKind[];
 
 export interface JobRequest<Kind extends JobKind = JobKind> {
   id: string;

@@ -12,9 +12,14 @@ import type { Attempt, JobKind } from './job.ts';
 /** Covers a reader that learned of a version just before it was retired. */
 const RETIRED_GRACE_SECONDS = 600;
 
-/** Returns the key under which the attempt may write. */
-export async function draftVersion(db: Queryable, kind: JobKind, { id, attempt }: Attempt): Promise<string> {
-  const key = `${kind}/${id}-${attempt}`;
+/** Returns the key under which the attempt may write. One that writes several versions numbers the others. */
+export async function draftVersion(
+  db: Queryable,
+  kind: JobKind,
+  { id, attempt }: Attempt,
+  part?: number,
+): Promise<string> {
+  const key = `${kind}/${id}-${attempt}${part === undefined ? '' : `-${part}`}`;
   await db.query('INSERT INTO stored_versions (key, job, attempt) VALUES ($1, $2, $3)', [key, id, attempt]);
   return key;
 }

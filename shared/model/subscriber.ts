@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { areaBody } from './fence.ts';
-import { distinctList, id, name, pattern } from './primitives.ts';
+import { distinctList, id, name, pattern, timeZone } from './primitives.ts';
 import type { Source } from './source.ts';
 
 const everything = z.literal('*');
@@ -13,6 +13,10 @@ export const grantsBody = z.strictObject({
   scope: pattern.optional(),
   area: areaBody.optional(),
   minFenceCells: z.int().min(0).optional(),
+  optOutExempt: z
+    .boolean()
+    .optional()
+    .describe('For emergency services: its matches include those who opted out'),
 });
 export type Grants = z.infer<typeof grantsBody>;
 
@@ -27,6 +31,7 @@ export const quotasBody = z.strictObject({
   topics: limit,
   requestsPerMinute: limit,
   matchesPerDay: limit,
+  timeZone: timeZone.optional().describe('Whose midnight turns the day of `matchesPerDay`; UTC by default'),
 });
 export type Quotas = z.infer<typeof quotasBody>;
 

@@ -44,6 +44,12 @@ export const subscriptionShape = {
   cooldownSeconds: z.int().min(0).max(TEN_YEARS_SECONDS).default(0),
   oncePerSubject: z.boolean().default(false),
   includePresent: z.boolean().default(false),
+  maxHoldSeconds: z
+    .int()
+    .min(1)
+    .max(TEN_YEARS_SECONDS)
+    .optional()
+    .describe('A match that cannot be delivered for this long expires'),
   format: z.enum(['json', 'avro']).default('json'),
   channel: id.optional(),
 };

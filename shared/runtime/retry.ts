@@ -9,6 +9,10 @@ export function backoffMs(failures: number): number {
   return Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (failures - 1));
 }
 
+/** Powers of two, so that a long outage stays visible without flooding the log. */
+export const isWorthLogging = (failures: number): boolean =>
+  failures > 0 && (failures & (failures - 1)) === 0;
+
 /** Waits, or returns early when `signal` aborts. */
 export async function sleep(durationMs: number, signal?: AbortSignal): Promise<void> {
   await new Condition().until(() => false, signal, durationMs);
@@ -29,8 +33,7 @@ export async function retry<T>(options: RetryOptions, attempt: () => Promise<T>)
       return await attempt();
     } catch (error) {
       options.signal.throwIfAborted();
-      // Powers of two, so that a long outage stays visible without flooding the log.
-      if ((failures & (failures - 1)) === 0) {
+      if (isWorthLogging(failures)) {
         options.log.warn({ failures, cause: String(error) }, `could not ${options.what}; retrying`);
       }
       await sleep(backoffMs(failures), options.signal);

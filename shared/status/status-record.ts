@@ -41,12 +41,12 @@ export interface ShardStatus {
 /** Counts are reported in groups of neighbouring serials, so that only groups that changed are sent. */
 export const COUNT_GROUP_SIZE = 256;
 
-/** One shard's totals. What is neither suppressed nor held is delivered. Deleted subscriptions drop out. */
+/** One shard's totals. What is not suppressed, held or expired is delivered. Deleted subscriptions drop out. */
 export interface CountsStatus {
   type: 'counts';
   shard: number;
   group: number;
-  rows: [subscriptionSerial: number, matched: number, suppressed: number, held: number][];
+  rows: [subscriptionSerial: number, matched: number, suppressed: number, held: number, expired: number][];
 }
 
 /** Something was lost or is broken, and an operator must know. */

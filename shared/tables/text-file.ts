@@ -4,6 +4,7 @@ import { pipeline, type Readable } from 'node:stream';
 import { TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
 import { InputError } from '../input-error.ts';
+import { checkExpansion } from './expansion.ts';
 import { quoted } from './table.ts';
 
 const CHUNK_BYTES = 64 * 1024;
@@ -43,7 +44,10 @@ async function* decode(file: TextFile, fatal: boolean): AsyncIterable<TextChunk>
     : stored;
   // A chunk never ends in a CR, so that no reader sees half of a CRLF.
   let held = '';
+  let unpackedBytes = 0;
   for await (const chunk of bytes) {
+    unpackedBytes += chunk.length;
+    checkExpansion(size, unpackedBytes);
     const text = held + decoder.decode(chunk, { stream: true });
     held = text.endsWith('\r') ? '\r' : '';
     yield { text: held ? text.slice(0, -1) : text, progress: stored.bytesRead / size, isLast: false };

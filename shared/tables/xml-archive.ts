@@ -2,6 +2,7 @@ import { promisify, TextDecoder } from 'node:util';
 import { SaxesParser } from 'saxes';
 import yauzl from 'yauzl';
 import { InputError } from '../input-error.ts';
+import { checkExpansion } from './expansion.ts';
 
 const MAX_ENTRIES = 10_000;
 /** Far more than a spreadsheet's longest cell. It bounds what the parser holds. */
@@ -63,6 +64,8 @@ export class XmlArchive {
     try {
       const entry = this.#entries.get(name);
       if (!entry) throw new Error(`it lacks ${name}`);
+      // The stream fails if the entry is larger than it says.
+      checkExpansion(entry.compressedSize, entry.uncompressedSize);
       const decoder = new TextDecoder('utf-8', { fatal: true });
       const openEntry = promisify<yauzl.Entry, NodeJS.ReadableStream>(
         this.#zip.openReadStream.bind(this.#zip),

@@ -89,3 +89,11 @@ export async function removeSet(tx: ConfigTransaction, id: string, set: SetInFor
   for (const { directory } of previous ? [set, previous] : [set]) await retireVersion(tx, directory, change);
   return change;
 }
+
+/** There is then nothing to roll back to. Its files go once every shard has checkpointed `change`. */
+export async function dropPreviousVersion(tx: Queryable, id: string, change: number): Promise<void> {
+  const previous = await previousVersion(tx, id);
+  if (!previous) return;
+  await tx.query('UPDATE tag_sets SET previous_version = NULL WHERE id = $1', [id]);
+  await retireVersion(tx, previous.directory, change);
+}

@@ -1,5 +1,5 @@
 import { InputError } from '../../shared/input-error.ts';
-import { KeyIndexBuilder } from '../../shared/storage/key-index.ts';
+import { type KeyIndex, KeyIndexBuilder } from '../../shared/storage/key-index.ts';
 import { SectionWriter } from '../../shared/storage/sectioned-file.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import { shardOf } from '../../shared/subject.ts';
@@ -36,17 +36,20 @@ export async function buildList(list: SubjectList, target: ListTarget): Promise<
     const builder = new KeyIndexBuilder(keys.count);
     keys.forEach((key) => void builder.add(key));
     subjects += builder.size;
-    const { arrays } = builder.finish();
-    const writer = new SectionWriter(SHARD_FORMAT);
-    writer.finish({
-      shard,
-      shardCount,
-      slots: writer.add(arrays.slots),
-      keys: writer.add(arrays.keys),
-      text: writer.add(arrays.text),
-      columns: [],
-    } satisfies ShardDirectory);
-    await store.put(shardFile(directory, shard), Buffer.concat(writer.take()));
+    await store.put(shardFile(directory, shard), encodeListShard(builder.finish(), shard, shardCount));
   }
   return subjects;
+}
+
+export function encodeListShard({ arrays }: KeyIndex, shard: number, shardCount: number): Buffer {
+  const writer = new SectionWriter(SHARD_FORMAT);
+  writer.finish({
+    shard,
+    shardCount,
+    slots: writer.add(arrays.slots),
+    keys: writer.add(arrays.keys),
+    text: writer.add(arrays.text),
+    columns: [],
+  } satisfies ShardDirectory);
+  return Buffer.concat(writer.take());
 }

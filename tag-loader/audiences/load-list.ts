@@ -3,7 +3,7 @@ import { writeAudience } from '../../shared/audiences/rows.ts';
 import { readShardCount } from '../../shared/database/cluster.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
-import type { JobRequest } from '../../shared/jobs/job.ts';
+import type { JobRequest, JobResult, ListParams } from '../../shared/jobs/job.ts';
 import type { Grants, Quotas } from '../../shared/model/subscriber.ts';
 import type { LoadContext, Loaded } from '../load.ts';
 import { sourcesCountryPrefix } from '../sources-prefix.ts';
@@ -13,8 +13,8 @@ import { openList } from './read-list.ts';
 /** The grants and the quota may have changed since the upload was accepted. */
 async function requireStillAllowed(tx: Queryable, subscriber: string, id: string): Promise<void> {
   const [owner] = await tx.query<{ grants: Grants; quotas: Quotas; others: number }>(
-    `SELECT grants, quotas, (SELECT count(*) FROM audiences WHERE subscriber = $1 AND id <> $2) AS others
-     FROM subscribers WHERE id = $1 AND state = 'active'`,
+    `SELECT grants, quota_defaults::jsonb || quotas::jsonb AS quotas, (SELECT count(*) FROM audiences WHERE subscriber = $1 AND id <> $2) AS others
+     FROM subscribers, cluster WHERE id = $1 AND state = 'active'`,
     [subscriber, id],
   );
   if (!owner) throw new InputError('its subscriber has been deleted');
@@ -28,18 +28,27 @@ async function requireStillAllowed(tx: Queryable, subscriber: string, id: string
   }
 }
 
-export async function loadList({ params }: JobRequest<'audience'>, context: LoadContext): Promise<Loaded> {
+/** Reads the job's upload as a list of subjects, and stores it under the job's version. */
+export async function storeUploadedList(
+  options: ListParams,
+  context: LoadContext,
+): Promise<JobResult & { subjects: number }> {
   const { db, store, withTable, version: directory, signal, onProgress } = context;
-  const { subscriber, id, ...options } = params;
   const countryPrefix = options.countryPrefix ?? (await sourcesCountryPrefix(db));
   const shardCount = await readShardCount(db);
-  const result = await withTable(async (path) => {
+  return withTable(async (path) => {
     const list = await openList(path, { ...options, countryPrefix, signal });
     return {
       subjects: await buildList(list, { store, directory, shardCount, onProgress }),
       warnings: list.warnings,
     };
   });
+}
+
+export async function loadList({ params }: JobRequest<'audience'>, context: LoadContext): Promise<Loaded> {
+  const { subscriber, id, ...options } = params;
+  const directory = context.version;
+  const result = await storeUploadedList(options, context);
   return {
     result,
     async switchIn(tx) {

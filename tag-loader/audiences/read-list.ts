@@ -1,7 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InputError } from '../../shared/input-error.ts';
-import type { ParamsOfKind } from '../../shared/jobs/job.ts';
+import type { ListParams } from '../../shared/jobs/job.ts';
 import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
 import { EmptyFileError } from '../../shared/tables/header.ts';
 import { keyAt } from '../../shared/tables/key-cell.ts';
@@ -10,7 +10,7 @@ import { openTable } from '../../shared/tables/read-table.ts';
 import { quoted, type RowBatch, type Table } from '../../shared/tables/table.ts';
 import { nationalKeys } from './national-keys.ts';
 
-export type ListOptions = Omit<ParamsOfKind['audience'], 'subscriber' | 'id'> & { signal?: AbortSignal };
+export type ListOptions = ListParams & { signal?: AbortSignal };
 
 export interface SubjectList {
   warnings: string[];

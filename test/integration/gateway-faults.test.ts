@@ -125,17 +125,16 @@ describe('provisioning heals', () => {
 });
 
 describe('outages', () => {
-  test('without Redis, requests pass unlimited, and the limit returns with it', async () => {
-    const limited = await gateway.subscriber('limited', {}, { requestsPerMinute: 0 });
+  test('without Redis, each gateway limits requests by itself, until they can share the count again', async () => {
+    const limited = await gateway.subscriber('limited', {}, { requestsPerMinute: 2 });
     const read = async () => (await limited.get('/v1/fences')).status;
-    expect(await read()).toBe(429);
     proxies.redis.freeze();
     expect(await read()).toBe(200);
     proxies.redis.cut();
-    expect(await read()).toBe(200);
+    expect([await read(), await read()]).toEqual([200, 429]);
     await eventually(async () => expect((await limited.get('/readyz')).body).toEqual({ status: 'degraded' }));
     proxies.redis.restore();
-    await eventually(async () => expect(await read()).toBe(429));
+    await eventually(async () => expect(await read()).toBe(200));
   });
 
   test('without PostgreSQL, it answers 503 and then recovers', async () => {

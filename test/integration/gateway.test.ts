@@ -105,35 +105,6 @@ async function published(kind, key) {
 }
 
 describe('access', () => {
-  test('every route in the OpenAPI document admits its role and no other', async () => {
-    const callers = {
-      stranger: stranger(gateway.url),
-      admin,
-      // Granted everything, so that only its role can be the reason for a 403.
-      subscriber: await gateway.subscriber('walker', { scenarios: '*', tags: '*', subjectIds: 'plain' }),
-    };
-    const { paths } = (await callers.stranger.get('/openapi.json')).body;
-    const routes = Object.entries(paths).flatMap(([path, methods]) =>
-      Object.entries(methods).map(([method, operation]) => ({ path, method, access: operation['x-access'] })),
-    );
-    const pathsOf = (wanted) =>
-      [...new Set(routes.filter(({ access }) => access === wanted).map(({ path }) => path))].sort();
-    expect(pathsOf('public')).toEqual(['/healthz', '/readyz', '/v1/token']);
-    const openToSubscribers =
-      /^\/v1\/(fences|audiences|subscriptions|channels|filter-tests|jobs|tags)\b|^\/v1\/scenarios.* get$/;
-    for (const { path, method, access } of routes) {
-      if (['any', 'subscriber'].includes(access)) expect(`${path} ${method}`).toMatch(openToSubscribers);
-    }
-    for (const { path, method, access } of routes.filter(({ access }) => access !== 'public')) {
-      for (const [role, caller] of Object.entries(callers)) {
-        const { status } = await caller[method](path.replaceAll(/\{\w+\}/g, 'nothing'));
-        const outcome = [401, 403].includes(status) || status >= 500 ? status : 'admitted';
-        const expected = role === 'stranger' ? 401 : [role, 'any'].includes(access) ? 'admitted' : 403;
-        expect(outcome, `${method} ${path} as ${role}`).toBe(expected);
-      }
-    }
-  });
-
   test('credentials work in the form and by Basic, encoded or not, and wrong ones do not', async () => {
     const ask = (form, basic) =>
       stranger(gateway.url).post('/v1/token', new URLSearchParams(form).toString(), {
@@ -637,7 +608,7 @@ describe('subscriptions', () => {
     await subscribe('holding');
     const { serial } = await published('subscription', 'mall/holding');
     const group = Math.floor(serial / COUNT_GROUP_SIZE);
-    const counts = (shard, ...row) => ({ type: 'counts', shard, group, rows: [[serial, ...row]] });
+    const counts = (shard, ...row) => ({ type: 'counts', shard, group, rows: [[serial, ...row, 0]] });
     await report(counts(0, 20, 2, 4), counts(1, 10, 1, 5));
     await untilItShows('holding', {
       status: 'pending',

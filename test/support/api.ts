@@ -1,4 +1,4 @@
-function client(gatewayUrl, token) {
+export function client(gatewayUrl, token) {
   const call = (method) => async (path, body, extraHeaders) => {
     const raw = body === undefined || typeof body === 'string' || body instanceof Uint8Array;
     const response = await fetch(gatewayUrl + path, {
@@ -11,7 +11,12 @@ function client(gatewayUrl, token) {
       body: raw ? body : JSON.stringify(body),
     });
     const text = await response.text();
-    return { status: response.status, body: text ? JSON.parse(text) : undefined, headers: response.headers };
+    const isJson = /json(;|$)/.test(response.headers.get('content-type'));
+    return {
+      status: response.status,
+      body: isJson ? JSON.parse(text) : text || undefined,
+      headers: response.headers,
+    };
   };
   return {
     get: call('GET'),

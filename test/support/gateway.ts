@@ -20,7 +20,7 @@ export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interv
 
 export function settingsFor(env) {
   return readSettings(gatewaySettings, {
-    WEIR_TOKEN_SECRET: 't'.repeat(32),
+    WEIR_TOKEN_SECRET: '6f1d0c9b7a2e48f3b5d4c8a1e0f97b23',
     WEIR_ADMIN_CLIENT_SECRET: ADMIN.clientSecret,
     WEIR_SHARDS: String(SHARDS),
     ...env,

@@ -11,8 +11,8 @@ const CERTIFICATE_ARGS =
   '-keyout key.pem -out certificate.pem';
 
 /** A broker of its own, reached by SASL over TLS with a certificate that nobody else trusts. */
-export async function startSecureKafka() {
-  const servers = await startServers({ only: ['kafka'] });
+export async function startSecureKafka(serverOptions = { only: ['kafka'] }) {
+  const servers = await startServers(serverOptions);
   const directory = join(servers.env.WEIR_STORAGE, '../kafka');
   const read = (name) => readFileSync(join(directory, name), 'utf8');
   const address = `127.0.0.1:${(await choosePorts(['kafka'], {})).kafka}`;
@@ -45,5 +45,13 @@ export async function startSecureKafka() {
   };
   const client = new KafkaClient(connectionFromProperties(properties), 'test', pino({ level: 'silent' }));
   let stopping: Promise<void> | undefined;
-  return { properties, client, stop: () => (stopping ??= client.close().then(() => servers.stop())) };
+  const [certFile, keyFile] = ['certificate.pem', 'key.pem'].map((name) => join(directory, name));
+  return {
+    servers,
+    certFile,
+    keyFile,
+    properties,
+    client,
+    stop: () => (stopping ??= client.close().then(() => servers.stop())),
+  };
 }

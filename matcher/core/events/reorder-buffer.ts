@@ -71,6 +71,12 @@ export class ReorderBuffer {
     for (const chunk of this.chunks) visitWaiting(chunk, this.event, visit);
   }
 
+  keepOnly(isKept: (event: Event) => boolean): void {
+    const old = this.chunks.splice(0);
+    this.size = 0;
+    for (const chunk of old) visitWaiting(chunk, this.event, (event) => isKept(event) && this.add(event));
+  }
+
   /** Fills `due`, and returns the order to go through it in. */
   private takeDue(beforeMs: number): Int32Array {
     const lanes: Lane[] = [];

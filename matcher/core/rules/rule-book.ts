@@ -20,10 +20,14 @@ export interface AppliedChange {
 
 export type Ladders = ReadonlyMap<string, Ladder>;
 
+const POLICY_KINDS: readonly ConfigKind[] = ['subscriber', 'opt-out', 'opt-out-list'];
+
 export class RuleBook {
   latestNumber = 0;
   /** Configs before this can no longer be read. */
   horizon = 0;
+  /** The last change to an opt-out or to any subscriber: what may be delivered depends on these. */
+  lastPolicyChange = 0;
   readonly history: { readonly [Kind in ConfigKind]: History<ConfigOfKind[Kind]> } = {
     source: new History(),
     scenario: new History(),
@@ -35,6 +39,9 @@ export class RuleBook {
     cells: new History(),
     'tag-set': new History(),
     'next-tag-set': new History(),
+    'opt-out': new History(),
+    'opt-out-list': new History(),
+    erasure: new History(),
   };
   /** The rules with `includePresent`. */
   readonly presenceRules = new Set<Rule>();
@@ -62,6 +69,7 @@ export class RuleBook {
         if (!this.scopeTags.has(tag)) this.scopeTags.set(tag, number);
       }
     }
+    if (POLICY_KINDS.includes(kind)) this.lastPolicyChange = number;
     if (change.kind === 'fence') this.fenceNumbers.apply(change);
     const addedRules = this.subscriptionsTouchedBy(change).flatMap(
       (touched) => this.recompile(touched) ?? [],
@@ -73,6 +81,14 @@ export class RuleBook {
   changesBetween(after: number, through: number): AppliedChange[] {
     const first = this.applied.findLastIndex(({ number }) => number <= after) + 1;
     return this.applied.slice(first).filter(({ number }) => number <= through);
+  }
+
+  /** The subjects that the changes with `after` < number ≤ `through` erase. */
+  erasedBetween(after: number, through: number): Set<string> {
+    const erasures = this.changesBetween(after, through).filter(({ kind }) => kind === 'erasure');
+    return new Set(
+      erasures.flatMap(({ key, number }) => this.history.erasure.at(key, number)?.subjects ?? []),
+    );
   }
 
   laddersOf(sourceId: string): Ladders {

@@ -18,6 +18,7 @@ export interface Rule {
   readonly filter: Filter;
   /** Whoever passes this is kept out. */
   readonly excluded: Filter | null;
+  readonly isOptOutExempt: boolean;
   /** Whether a match at this time is within `startsAt`, `endsAt` and `schedule`. */
   readonly isOpenAt: (timeMs: number) => boolean;
   readonly startsAtMs: number;
@@ -79,6 +80,7 @@ export function compileRule(
     scenario,
     filter,
     excluded: audiences.excluded === undefined ? null : excluded,
+    isOptOutExempt: grants.optOutExempt === true,
     isOpenAt: (timeMs) => timeMs >= startsAtMs && timeMs < endsAtMs && (isScheduled?.(timeMs) ?? true),
     startsAtMs,
     cooldownMs: cooldownMsOf(subscription),

@@ -1,4 +1,5 @@
 import type { HistoryShard } from '../../../shared/live-tags/history-shard.ts';
+import type { TagRows } from '../../../shared/tags/tag-shard.ts';
 import type { Coverage } from './coverage.ts';
 import type { RuleBook } from './rule-book.ts';
 import type { SubjectTags } from './subject-tags.ts';
@@ -9,6 +10,7 @@ export interface ShardConfig {
   readonly book: RuleBook;
   readonly coverage: Coverage;
   readonly tags: SubjectTags;
+  readonly optOutList?: Pick<TagRows, 'rowOf'>;
   /** By directory, for the live tags that rules read. */
   readonly liveHistories?: ReadonlyMap<string, HistoryShard>;
 }

@@ -46,10 +46,14 @@ export class Subjects {
       if (!this.table.has(slot) || this.newestMsOf(slot) >= beforeMs) continue;
       if (this.parts.some((part) => part.holds(slot))) continue;
       this.forgottenThroughMs = Math.max(this.forgottenThroughMs, this.newestMsOf(slot));
-      for (const part of this.parts) part.clear(slot);
-      this.table.remove(slot);
-      this.changed.touch(slot);
+      this.forget(slot);
     }
+  }
+
+  forget(slot: number): void {
+    for (const part of this.parts) part.clear(slot);
+    this.table.remove(slot);
+    this.changed.touch(slot);
   }
 
   /** Null for a block with no subject. */

@@ -1,14 +1,16 @@
 import { unescape as percentDecode } from 'node:querystring';
 import formBody from '@fastify/formbody';
 import { z } from 'zod';
-import type { Caller } from '../http/access.ts';
 import type { Api } from '../http/api.ts';
+import { rateLimited } from '../http/minute-counters.ts';
 import { Problem } from '../http/problem.ts';
 import type { Services } from '../services.ts';
-import { subscriberOfAccount } from '../subscribers/names.ts';
+import { findAccount } from './account.ts';
 import { hashSecret, matchesHash } from './secrets.ts';
+import { TOKEN_LIFETIME_SECONDS } from './tokens.ts';
 
-const TOKEN_LIFETIME_SECONDS = 3600;
+/** Both are for one address, so that nobody elsewhere can lock a client out. */
+const MAX_FAILURES_A_MINUTE = { ofClient: 10, ofAddress: 100 };
 const FORM = 'application/x-www-form-urlencoded';
 
 // Not strict: OAuth 2 has a server ignore the parameters that it does not know.
@@ -39,22 +41,32 @@ function basicCredentials(authorization: string | undefined): Credentials[] {
   ];
 }
 
-async function authenticate(
-  { settings, db }: Services,
-  [clientId, secret]: Credentials,
-): Promise<Caller | undefined> {
-  if (clientId === settings.WEIR_ADMIN_CLIENT_ID) {
-    return matchesHash(secret, hashSecret(settings.WEIR_ADMIN_CLIENT_SECRET))
-      ? { role: 'admin', id: clientId }
-      : undefined;
+/** Throws a 429 after too many failures. */
+async function limitFailures<T>(
+  { counters }: Services,
+  address: string,
+  clientId: string,
+  attempt: () => Promise<T | undefined>,
+): Promise<T | undefined> {
+  const names = [`logins:${address}:${hashSecret(clientId)}`, `logins:${address}`];
+  const [ofClient, ofAddress] = await Promise.all(names.map((name) => counters.add(name, 0)));
+  if (ofClient.count >= MAX_FAILURES_A_MINUTE.ofClient) throw rateLimited('too many failed logins', ofClient);
+  if (ofAddress.count >= MAX_FAILURES_A_MINUTE.ofAddress)
+    throw rateLimited('too many failed logins', ofAddress);
+  const outcome = await attempt();
+  if (outcome === undefined) await Promise.all(names.map((name) => counters.add(name, 1)));
+  return outcome;
+}
+
+async function tokenFor(api: Api, services: Services, offered: Credentials[]): Promise<string | undefined> {
+  for (const [clientId, secret] of offered) {
+    const account = await findAccount(services, clientId);
+    const secretHash = account?.secretHashes.find((hash) => matchesHash(secret, hash));
+    if (secretHash === undefined) continue;
+    if (account?.isSuspended) throw new Problem('suspended', 'this subscriber is suspended');
+    return api.tokens.issue(clientId, secretHash);
   }
-  const id = subscriberOfAccount(clientId);
-  if (id === undefined) return undefined;
-  const [row] = await db.query<{ hash: string }>(
-    "SELECT client_secret_hash AS hash FROM subscribers WHERE id = $1 AND state = 'active'",
-    [id],
-  );
-  return row && matchesHash(secret, row.hash) ? { role: 'subscriber', id } : undefined;
+  return undefined;
 }
 
 export async function tokenRoutes(api: Api, services: Services): Promise<void> {
@@ -71,7 +83,7 @@ export async function tokenRoutes(api: Api, services: Services): Promise<void> {
         response: { 200: tokenAnswer },
       },
     },
-    async ({ body, headers }, reply) => {
+    async ({ body, headers, ip }) => {
       if (body.grant_type !== 'client_credentials') {
         throw new Problem('unsupported-grant-type', 'grant_type must be client_credentials', {
           errors: [{ path: ['grant_type'], message: 'must be client_credentials' }],
@@ -82,14 +94,10 @@ export async function tokenRoutes(api: Api, services: Services): Promise<void> {
         body.client_secret === undefined
           ? basicCredentials(headers.authorization)
           : [[body.client_id ?? '', body.client_secret]];
-      for (const credentials of offered) {
-        const caller = await authenticate(services, credentials);
-        if (!caller) continue;
-        const token = api.jwt.sign(
-          { role: caller.role, sub: caller.id },
-          { expiresIn: TOKEN_LIFETIME_SECONDS },
-        );
-        reply.header('cache-control', 'no-store');
+      const token = await limitFailures(services, ip, offered.at(-1)?.[0] ?? '', () =>
+        tokenFor(api, services, offered),
+      );
+      if (token !== undefined) {
         return { access_token: token, token_type: 'Bearer' as const, expires_in: TOKEN_LIFETIME_SECONDS };
       }
       throw new Problem('invalid-client', 'the client id or secret is wrong', {

@@ -1,0 +1,79 @@
+/**
+ * The audit log. An entry is written in the transaction of its change, so neither exists without the other.
+ * What a thing was before is what its last entry left it as.
+ */
+import { createHash, createHmac } from 'node:crypto';
+import type { Queryable } from '../database/database.ts';
+import { type Actor, currentActor } from './actor.ts';
+
+/** A larger value, such as a detailed fence, is recorded by its size and digest. */
+const MAX_VALUE_BYTES = 64 * 1024;
+
+export const EVENT_ACTIONS = ['rotate', 'opt-out', 'opt-in', 'erase', 'look-up', 'redeliver'] as const;
+export const AUDIT_ACTIONS = ['create', 'update', 'delete', ...EVENT_ACTIONS] as const;
+
+export interface AuditTarget {
+  kind: string;
+  key: string;
+  /** Whose it is. */
+  subscriber?: string;
+}
+
+export interface AuditEvent extends AuditTarget {
+  action: (typeof EVENT_ACTIONS)[number];
+  detail?: object;
+  /** Stored as keyed hashes: they can be searched for, and need no erasing. */
+  subjects?: readonly string[];
+}
+
+function storedForm(value: object | null | undefined): string | null {
+  if (value === null || value === undefined) return null;
+  const text = JSON.stringify(value);
+  const bytes = Buffer.byteLength(text);
+  return bytes <= MAX_VALUE_BYTES
+    ? text
+    : JSON.stringify({ bytes, sha256: createHash('sha256').update(text).digest('hex') });
+}
+
+/** Records that the target is now `after`, or is deleted. It must hold no secret. Call it under the config lock. */
+export async function auditState(
+  tx: Queryable,
+  { kind, key, subscriber }: AuditTarget,
+  after: object | null,
+): Promise<void> {
+  const { name, address } = currentActor();
+  await tx.query(
+    `INSERT INTO audit (actor, address, action, kind, key, subscriber, before, after)
+     SELECT $1, $2, CASE WHEN $6::json IS NULL THEN 'delete' WHEN before IS NULL THEN 'create' ELSE 'update' END,
+            $3, $4, $5, before, $6
+     FROM (SELECT (SELECT after FROM audit WHERE kind = $3 AND key = $4 AND action IN ('create', 'update', 'delete')
+                   ORDER BY number DESC LIMIT 1) AS before) AS last`,
+    [name, address, kind, key, subscriber, storedForm(after)],
+  );
+}
+
+export async function auditEvent(
+  tx: Queryable,
+  event: AuditEvent,
+  actor: Actor = currentActor(),
+): Promise<void> {
+  const { action, kind, key, subscriber, detail, subjects } = event;
+  await tx.query(
+    'INSERT INTO audit (actor, address, action, kind, key, subscriber, after, subjects) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)',
+    [
+      actor.name,
+      actor.address,
+      action,
+      kind,
+      key,
+      subscriber,
+      storedForm(detail),
+      subjects && (await auditHashesOf(tx, subjects)),
+    ],
+  );
+}
+
+export async function auditHashesOf(db: Queryable, subjects: readonly string[]): Promise<string[]> {
+  const [{ key }] = await db.query<{ key: string }>('SELECT audit_key AS key FROM cluster');
+  return subjects.map((subject) => createHmac('sha256', key).update(subject).digest('hex').slice(0, 32));
+}
