@@ -7,14 +7,20 @@ import { meRoutes } from './accounts/me-routes.ts';
 import { tokenRoutes } from './accounts/token-routes.ts';
 import { Tokens } from './accounts/tokens.ts';
 import { alarmRoutes } from './alarms/routes.ts';
+import { alertRoutes } from './alerts/routes.ts';
 import { audienceRoutes } from './audiences/routes.ts';
 import { auditRoutes } from './audit/routes.ts';
 import { cellRoutes } from './cells/routes.ts';
 import { channelRoutes } from './channels/routes.ts';
+import { consoleRoutes } from './console/routes.ts';
 import { deadLetterRoutes } from './dead-letters/routes.ts';
+import { fencePreviewRoutes } from './fences/preview-routes.ts';
 import { fenceRoutes } from './fences/routes.ts';
 import { filterTestRoutes } from './filter-tests/routes.ts';
 import { healthRoutes } from './health/routes.ts';
+import { explainRoutes } from './history/explain-routes.ts';
+import { reconciliationRoutes } from './history/reconciliations.ts';
+import { rerunRoutes } from './history/rerun-routes.ts';
 import { enforceAccess } from './http/access.ts';
 import type { Api } from './http/api.ts';
 import { serveOpenApi } from './http/openapi.ts';
@@ -23,14 +29,20 @@ import { serverOptions } from './http/server-options.ts';
 import { validateRequests } from './http/validation.ts';
 import { jobRoutes } from './jobs/routes.ts';
 import { liveTagRoutes } from './live-tags/routes.ts';
+import { mapRoutes } from './map/routes.ts';
+import { requestSeconds } from './metrics.ts';
+import { monitorRoutes } from './monitor/routes.ts';
 import { optOutRoutes } from './privacy/opt-out-routes.ts';
 import { privacyRoutes } from './privacy/routes.ts';
 import { quotaRoutes } from './quotas/routes.ts';
+import { matchReportRoutes } from './reports/match-routes.ts';
+import { reportRoutes } from './reports/routes.ts';
 import { scenarioRoutes } from './scenarios/routes.ts';
 import type { Services } from './services.ts';
 import { sourceRoutes } from './sources/routes.ts';
 import { sourceTrialRoutes } from './sources/trials.ts';
 import { subscriberRoutes } from './subscribers/routes.ts';
+import { liveMatchRoutes } from './subscriptions/live-routes.ts';
 import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { tagSetRoutes } from './tag-sets/routes.ts';
 
@@ -62,6 +74,17 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   optOutRoutes,
   privacyRoutes,
   auditRoutes,
+  explainRoutes,
+  rerunRoutes,
+  reconciliationRoutes,
+  monitorRoutes,
+  alertRoutes,
+  matchReportRoutes,
+  reportRoutes,
+  fencePreviewRoutes,
+  liveMatchRoutes,
+  mapRoutes,
+  consoleRoutes,
 ];
 
 export async function buildApp(services: Services): Promise<Api> {
@@ -83,6 +106,10 @@ export async function buildApp(services: Services): Promise<Api> {
   api.decorate('tokens', new Tokens(api.jwt, services));
   // Answers hold secrets and people's whereabouts, and users' text that no browser may take for a page.
   api.addHook('onRequest', async (_request, reply) => void reply.headers(SAFE_HEADERS));
+  api.addHook('onResponse', async ({ method, routeOptions }, { statusCode: status, elapsedTime }) => {
+    if (routeOptions.url)
+      requestSeconds.observe({ method, route: routeOptions.url, status }, elapsedTime / 1000);
+  });
   enforceAccess(api, services);
   await serveOpenApi(api);
   for (const feature of FEATURES) await api.register(async (scope: Api) => feature(scope, services));

@@ -8,10 +8,13 @@ import type { RoleContext } from '../shared/runtime/role.ts';
 import type { GatewaySettings } from '../shared/settings.ts';
 import { openStorage } from '../shared/storage/store.ts';
 import { internalTopics } from '../shared/topics.ts';
+import { notifier } from './alerts/notify.ts';
 import { buildApp } from './app.ts';
 import { fenceRejudger } from './fences/rejudge.ts';
+import { reconcileDaily } from './history/reconciliations.ts';
 import { MinuteCounters } from './http/minute-counters.ts';
 import { noteLiveTagStarts } from './live-tags/starts.ts';
+import { Monitor } from './monitor/monitor.ts';
 import { Provisioner } from './provisioning/provisioner.ts';
 import { runRelay } from './relay/relay.ts';
 import type { Services } from './services.ts';
@@ -68,7 +71,12 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
     await Promise.all(internalTopics(shardCount).map((topic) => kafka.admin.ensureTopic(topic)));
   });
   if (signal.aborted) return;
+  const [monitor, notify] = [new Monitor(services), notifier(services.db, signal)];
+  const { WEIR_MONITOR_INTERVAL_MS: monitorIntervalMs } = settings;
   await Promise.all([
+    every(monitorIntervalMs, 'sample the pipeline', () => monitor.look()).then(() => monitor.resign()),
+    every(monitorIntervalMs, 'send alerts', async () => (monitor.isLeading ? notify() : undefined)),
+    every(monitorIntervalMs, 'start the daily reconciliation', () => reconcileDaily(services)),
     followStatus(services, onReady),
     followUsage(services),
     runRelay({ ...services, postgresUrl: settings.WEIR_POSTGRES_URL }),

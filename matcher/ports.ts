@@ -12,7 +12,7 @@ export interface SourceCluster extends Pick<KafkaClient, 'openReader'> {
 /** All that a matcher asks of Kafka. */
 export interface MatcherKafka
   extends Pick<KafkaClient, 'openAppender' | 'openReader' | 'openFencedWriter' | 'joinGroup'> {
-  readonly admin: SourceCluster['admin'] & Pick<KafkaAdmin, 'trim'>;
+  readonly admin: SourceCluster['admin'] & Pick<KafkaAdmin, 'trim' | 'groupOffsets'>;
   /** Called only for a source on another cluster. */
   openCluster(connection: KafkaConnection): SourceCluster & { close(): Promise<void> };
 }

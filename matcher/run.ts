@@ -9,11 +9,23 @@ import { runWorker } from './worker.ts';
 /** For each shard: a few megabytes. */
 const MAX_UNSTORED_MATCHES = 20_000;
 
+const BUSY_SAMPLE_MS = 1000;
+
+function busyShareMeter(): () => number {
+  let [since, share] = [performance.eventLoopUtilization(), 0];
+  return () => {
+    const { idle, active, utilization } = performance.eventLoopUtilization(since);
+    if (idle + active >= BUSY_SAMPLE_MS) [since, share] = [performance.eventLoopUtilization(), utilization];
+    return share;
+  };
+}
+
 export async function runMatcher(settings: MatcherSettings, role: RoleContext): Promise<void> {
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-matcher', role.log);
   const ports = {
     kafka,
     fetchSchema,
+    busyShare: busyShareMeter(),
     store: await openStorage(settings),
     copies: rocksCopies(settings.WEIR_STATE_DIR),
   };

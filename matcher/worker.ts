@@ -33,6 +33,7 @@ export interface WorkerPorts {
   store: Store;
   copies: LocalCopies;
   fetchSchema: WorkerContext['fetchSchema'];
+  busyShare: ShardContext['busyShare'];
 }
 
 /** One matcher: a member of the group that shares out the shards and the sources' partitions. */

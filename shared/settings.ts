@@ -42,6 +42,14 @@ const common = {
   WEIR_S3_ACCESS_KEY_ID: z.string().optional(),
   WEIR_S3_SECRET_ACCESS_KEY: z.string().optional(),
   WEIR_SCRATCH_DIR: z.string().min(1).optional().describe('For files that last as long as a job'),
+  WEIR_METRICS_PORT: z.coerce
+    .number()
+    .int()
+    .min(1)
+    .max(65535)
+    .optional()
+    .describe('Serves /metrics, /healthz and /readyz'),
+  WEIR_METRICS_HOST: z.string().default('127.0.0.1').describe('That port asks for no token'),
   WEIR_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error']).default('info'),
 };
 
@@ -71,6 +79,16 @@ export const gatewayShape = {
   WEIR_DELIVERY_PARTITIONS: count(3, 1024).describe("Partitions of each new subscriber's topic"),
   WEIR_MAX_HELD_MATCHES: count(1_000_000, 2 ** 31).describe('Held matches at which a subscription is paused'),
   WEIR_KAFKA_PUBLIC_BROKERS: z.string().optional().describe('Bootstrap servers as subscribers reach them'),
+  WEIR_MONITOR_INTERVAL_MS: milliseconds(10_000).describe('Between samples. Alerts judge the last 12'),
+  WEIR_MAX_PARTITION_RATE: count(100_000, 2 ** 31).describe(
+    'Records a second in one source partition, past which it has too few',
+  ),
+  WEIR_RECONCILE_SAMPLE: z.coerce
+    .number()
+    .int()
+    .min(0)
+    .default(500)
+    .describe('Subscriptions reconciled each day; 0 for none'),
   WEIR_TLS_CERT_FILE: z.string().min(1).optional().describe('With the key: serve HTTPS. PEM, with its chain'),
   WEIR_TLS_KEY_FILE: z.string().min(1).optional(),
   WEIR_TRUSTED_PROXIES: z
@@ -125,6 +143,20 @@ export const tagLoaderSettings = z.object({
     .describe('The directory or s3://BUCKET/PREFIX that watched locations lie in'),
 });
 
+export const archiverSettings = z.object({
+  ...common,
+  WEIR_POSTGRES_URL: databases.WEIR_POSTGRES_URL,
+  WEIR_ARCHIVE_DAYS: z.coerce
+    .number()
+    .positive()
+    .max(3650)
+    .default(7)
+    .describe('How long after it is written the archive is kept'),
+  WEIR_ARCHIVE_INTERVAL_MS: count(15_000, 60_000).describe('How often new records are written'),
+  WEIR_ARCHIVE_MEMORY_MB: count(2048, 2 ** 20).describe('For each query; past it DuckDB spills to disk'),
+});
+
+export type ArchiverSettings = z.infer<typeof archiverSettings>;
 export type CommonSettings = z.infer<z.ZodObject<typeof common>>;
 export type GatewaySettings = z.infer<typeof gatewaySettings>;
 export type MatcherSettings = z.infer<typeof matcherSettings>;

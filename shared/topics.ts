@@ -23,6 +23,9 @@ export const deliveryTopic = (subscriber: string, channel: string): string =>
 /** Intake mirrors its positions to this group, for tools that show lag. */
 export const intakeGroup = (source: string): string => `weir.intake.${source}`;
 
+/** The archivers mirror their positions to this group, and no shard's log is trimmed past them. */
+export const ARCHIVED_GROUP = 'weir.archived';
+
 interface TopicSpec {
   name: string;
   partitions: number;
@@ -53,7 +56,7 @@ export function internalTopics(shardCount: number): TopicSpec[] {
     {
       name: TOPICS.shardLog,
       partitions: shardCount,
-      // Only a shard's owner trims its log, and only behind its checkpoint.
+      // Only a shard's owner trims its log, and only behind its checkpoint and the archive.
       configs: { ...base, 'retention.ms': '-1', 'retention.bytes': '-1', 'segment.bytes': String(128 * MIB) },
     },
     { name: TOPICS.changelog, partitions: shardCount, configs: compacted(32 * MIB, DAY_MS / 24) },

@@ -11,10 +11,12 @@ export async function loadCells({ params }: JobRequest<'cells'>, context: LoadCo
   return {
     result: { cells: table.size, warnings: [] },
     async switchIn(tx) {
-      const [old] = await tx.query<{ file: string }>('DELETE FROM cell_table RETURNING file');
-      await tx.query('INSERT INTO cell_table (file) VALUES ($1)', [file]);
+      const [old] = await tx.query<{ file: string; previous_file: string | null }>(
+        'DELETE FROM cell_table RETURNING *',
+      );
+      await tx.query('INSERT INTO cell_table (file, previous_file) VALUES ($1, $2)', [file, old?.file]);
       const change = await tx.recordChange('cells', CELL_TABLE_KEY, { file });
-      if (old) await retireVersion(tx, old.file, change);
+      if (old?.previous_file) await retireVersion(tx, old.previous_file, change);
       return change;
     },
   };

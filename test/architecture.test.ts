@@ -58,24 +58,42 @@ test('every form of import is seen', () => {
 });
 
 test('infra imports the services, and the services import only shared', () => {
-  // The checkout's launcher loads what it has built.
-  const own = imports.filter(({ isOwn, file }) => isOwn && file !== 'infra/checkout/weir.mjs');
+  // The checkout's scripts load what it has built.
+  const own = imports.filter(({ isOwn, file }) => isOwn && !file.startsWith('infra/checkout/'));
   expect(named(own.filter(({ file, target }) => !MAY_IMPORT[topOf(file)].includes(topOf(target))))).toEqual(
     [],
   );
 });
 
 test('relative imports in TypeScript name a .ts file that exists', () => {
-  const own = imports.filter(({ isOwn, file }) => isOwn && !file.endsWith('.mjs'));
+  const own = imports.filter(
+    ({ isOwn, file, target }) => isOwn && !file.endsWith('.mjs') && !target.endsWith('/.api-types.ts'),
+  );
   expect(
     named(own.filter(({ target }) => !/\.tsx?$/.test(target) || !existsSync(join(ROOT, target)))),
   ).toEqual([]);
+});
+
+test('the console is built on the public API alone', () => {
+  const own = imports.filter(({ isOwn, file }) => isOwn && file.startsWith('gateway/console/app/'));
+  expect(own.length).toBeGreaterThan(0);
+  expect(named(own.filter(({ target }) => !target.startsWith('gateway/console/app/')))).toEqual([]);
 });
 
 test('only shared/kafka imports kafkajs', () => {
   const users = imports.filter(({ target }) => topOf(target) === 'kafkajs');
   expect(users.length).toBeGreaterThan(0);
   expect(named(users.filter(({ file }) => !file.startsWith('shared/kafka/')))).toEqual([]);
+});
+
+test('reconciliation shares no rule, filter or geometry with the core', () => {
+  const loaded = new Set([...sources.keys()].filter((file) => file.startsWith('matcher/history/reconcile/')));
+  for (const path of loaded) {
+    for (const { target } of imports.filter(({ file, isOwn, isType }) => file === path && isOwn && !isType))
+      loaded.add(target);
+  }
+  expect(loaded).toContain('matcher/history/workspace.ts');
+  expect([...loaded].filter((file) => /^(matcher\/core|shared\/(filter|geo))\//.test(file))).toEqual([]);
 });
 
 describe('matcher/core, with all that it loads', () => {

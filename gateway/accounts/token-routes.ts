@@ -1,23 +1,25 @@
 import { unescape as percentDecode } from 'node:querystring';
 import formBody from '@fastify/formbody';
+import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import type { Api } from '../http/api.ts';
 import { rateLimited } from '../http/minute-counters.ts';
 import { Problem } from '../http/problem.ts';
 import type { Services } from '../services.ts';
 import { findAccount } from './account.ts';
-import { hashSecret, matchesHash } from './secrets.ts';
+import { hashSecret, matchesHash, newSecret } from './secrets.ts';
 import { TOKEN_LIFETIME_SECONDS } from './tokens.ts';
 
 /** Both are for one address, so that nobody elsewhere can lock a client out. */
 const MAX_FAILURES_A_MINUTE = { ofClient: 10, ofAddress: 100 };
+const CODE_GRANT = 'urn:weir:sign-in-code';
 const FORM = 'application/x-www-form-urlencoded';
 
 // Not strict: OAuth 2 has a server ignore the parameters that it does not know.
-const tokenRequest = z.object({
-  grant_type: z.string().describe('`client_credentials`'),
-  client_id: z.string().optional(),
-  client_secret: z.string().optional(),
+const credentialsForm = z.object({ client_id: z.string().optional(), client_secret: z.string().optional() });
+const tokenRequest = credentialsForm.extend({
+  grant_type: z.string().describe(`\`client_credentials\`, or \`${CODE_GRANT}\` with \`code\``),
+  code: z.string().optional(),
 });
 
 const tokenAnswer = z.object({
@@ -58,52 +60,121 @@ async function limitFailures<T>(
   return outcome;
 }
 
-async function tokenFor(api: Api, services: Services, offered: Credentials[]): Promise<string | undefined> {
-  for (const [clientId, secret] of offered) {
-    const account = await findAccount(services, clientId);
-    const secretHash = account?.secretHashes.find((hash) => matchesHash(secret, hash));
-    if (secretHash === undefined) continue;
-    if (account?.isSuspended) throw new Problem('suspended', 'this subscriber is suspended');
-    return api.tokens.issue(clientId, secretHash);
-  }
-  return undefined;
+/** A client, and the hash of the secret that it has shown. */
+interface Login {
+  clientId: string;
+  secretHash: string;
+}
+
+async function loginWith(
+  services: Services,
+  clientId: string,
+  isShown: (hash: string) => boolean,
+): Promise<Login | undefined> {
+  const account = await findAccount(services, clientId);
+  const secretHash = account?.secretHashes.find(isShown);
+  if (secretHash === undefined) return undefined;
+  if (account?.isSuspended) throw new Problem('suspended', 'this subscriber is suspended');
+  return { clientId, secretHash };
+}
+
+async function loginByCredentials(
+  services: Services,
+  { headers, ip }: FastifyRequest,
+  form: z.infer<typeof credentialsForm>,
+): Promise<Login> {
+  const offered: Credentials[] =
+    form.client_secret === undefined
+      ? basicCredentials(headers.authorization)
+      : [[form.client_id ?? '', form.client_secret]];
+  const login = await limitFailures(services, ip, offered.at(-1)?.[0] ?? '', async () => {
+    for (const [clientId, secret] of offered) {
+      const found = await loginWith(services, clientId, (hash) => matchesHash(secret, hash));
+      if (found) return found;
+    }
+    return undefined;
+  });
+  if (login) return login;
+  throw new Problem('invalid-client', 'the client id or secret is wrong', {
+    // A browser would answer a challenge with a dialog of its own.
+    headers: form.client_secret === undefined ? { 'www-authenticate': 'Basic realm="weir"' } : {},
+    members: { error: 'invalid_client' },
+  });
+}
+
+async function loginByCode(services: Services, { ip }: FastifyRequest, code: string): Promise<Login> {
+  const login = await limitFailures(services, ip, '', async () => {
+    const [row] = await services.db.query<{ client_id: string; secret_hash: string }>(
+      'DELETE FROM sign_in_codes WHERE code_hash = $1 AND expires_at > now() RETURNING *',
+      [hashSecret(code)],
+    );
+    return row && loginWith(services, row.client_id, (hash) => hash === row.secret_hash);
+  });
+  if (login) return login;
+  throw new Problem('invalid-client', 'the sign-in code has been used, or has expired', {
+    members: { error: 'invalid_grant' },
+  });
 }
 
 export async function tokenRoutes(api: Api, services: Services): Promise<void> {
   await api.register(formBody);
+  const route = { config: { access: 'public', mediaType: FORM }, bodyLimit: 16_384 } as const;
+
   api.post(
     '/v1/token',
     {
-      config: { access: 'public', mediaType: FORM },
-      bodyLimit: 16_384,
+      ...route,
       schema: {
-        summary: 'Exchange client credentials, in the form or by HTTP Basic, for a token',
+        summary: 'Exchange client credentials, in the form or by HTTP Basic, or a sign-in code, for a token',
         consumes: [FORM],
         body: tokenRequest,
         response: { 200: tokenAnswer },
       },
     },
-    async ({ body, headers, ip }) => {
-      if (body.grant_type !== 'client_credentials') {
+    async (request) => {
+      const { grant_type: grant, code = '', ...form } = request.body;
+      if (grant !== 'client_credentials' && grant !== CODE_GRANT) {
         throw new Problem('unsupported-grant-type', 'grant_type must be client_credentials', {
           errors: [{ path: ['grant_type'], message: 'must be client_credentials' }],
           members: { error: 'unsupported_grant_type' },
         });
       }
-      const offered: Credentials[] =
-        body.client_secret === undefined
-          ? basicCredentials(headers.authorization)
-          : [[body.client_id ?? '', body.client_secret]];
-      const token = await limitFailures(services, ip, offered.at(-1)?.[0] ?? '', () =>
-        tokenFor(api, services, offered),
+      const { clientId, secretHash } = await (grant === CODE_GRANT
+        ? loginByCode(services, request, code)
+        : loginByCredentials(services, request, form));
+      return {
+        access_token: api.tokens.issue(clientId, secretHash),
+        token_type: 'Bearer' as const,
+        expires_in: TOKEN_LIFETIME_SECONDS,
+      };
+    },
+  );
+
+  // It takes the secret and not a token, or a stolen token could renew itself for ever.
+  api.post(
+    '/v1/sign-in-codes',
+    {
+      ...route,
+      schema: {
+        summary: 'Exchange client credentials for a code that signs in to the console once, within a day',
+        consumes: [FORM],
+        body: credentialsForm,
+        response: {
+          200: z.object({ code: z.string(), path: z.string().describe("The link's path on this gateway") }),
+        },
+      },
+    },
+    async (request) => {
+      const [{ clientId, secretHash }, code] = [
+        await loginByCredentials(services, request, request.body),
+        newSecret(),
+      ];
+      await services.db.query(
+        `WITH replaced AS (DELETE FROM sign_in_codes WHERE client_id = $2)
+         INSERT INTO sign_in_codes VALUES ($1, $2, $3, now() + interval '1 day')`,
+        [hashSecret(code), clientId, secretHash],
       );
-      if (token !== undefined) {
-        return { access_token: token, token_type: 'Bearer' as const, expires_in: TOKEN_LIFETIME_SECONDS };
-      }
-      throw new Problem('invalid-client', 'the client id or secret is wrong', {
-        headers: { 'www-authenticate': 'Basic realm="weir"' },
-        members: { error: 'invalid_client' },
-      });
+      return { code, path: `/console/#code=${code}` };
     },
   );
 }

@@ -32,7 +32,9 @@ function viewCell(table: CellTable, index: number): z.infer<typeof cellView> {
 
 async function deleteCellTable(tx: ConfigTransaction): Promise<number> {
   await refuseWhileLoading(tx, 'cells', CELL_TABLE_KEY);
-  const [old] = await tx.query<{ file: string }>('DELETE FROM cell_table RETURNING file');
+  const [old] = await tx.query<{ file: string; previous_file: string | null }>(
+    'DELETE FROM cell_table RETURNING *',
+  );
   if (!old) throw new Problem('not-found', 'there is no cell table');
   const [fence] = await tx.query<{ subscriber: string; id: string }>(
     'SELECT subscriber, id FROM fences LIMIT 1',
@@ -41,8 +43,17 @@ async function deleteCellTable(tx: ConfigTransaction): Promise<number> {
     throw new Problem('in-use', `the cell table is used by the fence "${fence.id}" of "${fence.subscriber}"`);
   }
   const change = await tx.recordChange('cells', CELL_TABLE_KEY, null);
-  await retireVersion(tx, old.file, change);
+  for (const file of [old.file, old.previous_file]) if (file) await retireVersion(tx, file, change);
   return change;
+}
+
+async function rollBackCellTable(tx: ConfigTransaction): Promise<number> {
+  await refuseWhileLoading(tx, 'cells', CELL_TABLE_KEY);
+  const [swapped] = await tx.query<{ file: string }>(
+    'UPDATE cell_table SET file = previous_file, previous_file = file WHERE previous_file IS NOT NULL RETURNING file',
+  );
+  if (!swapped) throw new Problem('conflict', 'there is no previous cell table');
+  return tx.recordChange('cells', CELL_TABLE_KEY, swapped);
 }
 
 export function cellRoutes(api: Api, services: Services): void {
@@ -94,6 +105,18 @@ export function cellRoutes(api: Api, services: Services): void {
       const index = table.indexOf(id);
       if (index < 0) throw notFound('cell', id);
       return viewCell(table, index);
+    },
+  );
+
+  api.post(
+    '/v1/cells/rollback',
+    {
+      config: { access: 'admin' },
+      schema: { summary: 'Swap the table of cells with the one before it', response: { 204: noContent } },
+    },
+    async (_request, reply) => {
+      await status.settle(await changeConfig(db, rollBackCellTable));
+      return reply.code(204).send();
     },
   );
 

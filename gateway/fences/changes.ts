@@ -22,7 +22,7 @@ export interface FenceRow {
 
 const FIELD_OF_FORM = { polygons: 'geometry', circle: 'circle', cells: 'cells' };
 
-function requireAllowed(area: Area, grants: Grants, cells: CellPositions): void {
+export function requireAllowed(area: Area, grants: Grants, cells: CellPositions): void {
   const refusal = fenceJudge(grants, cells)(area);
   if (refusal !== null) throw new InputError(`the fence ${refusal}`, [FIELD_OF_FORM[area.kind]]);
 }

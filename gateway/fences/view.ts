@@ -16,7 +16,7 @@ export const fenceView = z.object({
   warnings,
 });
 
-function* warningsOf(area: Area, cellCount: number, cells: CellPositions): Generator<string> {
+export function* warningsOf(area: Area, cellCount: number, cells: CellPositions): Generator<string> {
   if (cells.size === 0) {
     yield 'the fence holds no cell, as no cell table is loaded: only events with lon and lat can fall in it';
     return;

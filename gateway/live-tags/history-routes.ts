@@ -4,9 +4,8 @@ import { InputError } from '../../shared/input-error.ts';
 import { checkCutOver } from '../../shared/live-tags/cut-over.ts';
 import { liveTagName } from '../../shared/live-tags/live-tag.ts';
 import { findLiveTag } from '../../shared/live-tags/rows.ts';
-import { instant } from '../../shared/model/primitives.ts';
 import { calendarOf } from '../../shared/time/calendar.ts';
-import { type Api, noContent } from '../http/api.ts';
+import { type Api, noContent, queryInstant } from '../http/api.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { acceptedJob, acceptUploads, columnName, fileQuery, tableUpload } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
@@ -23,15 +22,37 @@ const historyQuery = z.strictObject({
   value: columnName
     .optional()
     .describe('The column of values: `value`. Without one, a count takes each row as an event'),
-  // A "+" that was not escaped arrives as a space.
-  until: z
-    .string()
-    .overwrite((text) => text.replace(/ (?=\d\d:\d\d$)/, '+'))
-    .pipe(instant)
+  until: queryInstant
     .optional()
     .describe("The table has everything before this: a midnight, or by default the tag's `since`"),
   ...fileQuery,
 });
+
+/** Throws unless a history that ends at `given` would meet the tag's own events exactly. */
+export async function cutOverOf(
+  services: Services,
+  name: string,
+  given: string | undefined,
+): Promise<{ serial: number; untilMs: number }> {
+  const { db } = services;
+  await noteLiveTagStarts(services);
+  const row = await findLiveTag(db, name);
+  if (!row) throw notFound('live tag', name);
+  const { serial, body, startedByMs } = row;
+  if (body.kind === 'last') throw new InputError('only a count, sum, minimum or maximum has a history');
+  if (startedByMs === null)
+    throw new Problem('conflict', 'some shard does not have this tag yet: wait until it is active');
+  const until = given ?? body.since;
+  if (until === undefined)
+    throw new InputError('is required: the history has everything before it', ['until']);
+  const untilMs = Date.parse(until);
+  checkCutOver(body, calendarOf((await findSource(db, body.source))?.timeZone), {
+    untilMs,
+    startedByMs,
+    nowMs: Date.now(),
+  });
+  return { serial, untilMs };
+}
 
 export function liveHistoryRoutes(api: Api, services: Services): void {
   const { db, status } = services;
@@ -52,24 +73,9 @@ export function liveHistoryRoutes(api: Api, services: Services): void {
     },
     async (request, reply) => {
       const { name } = request.params;
-      await noteLiveTagStarts(services);
-      const row = await findLiveTag(db, name);
-      if (!row) throw notFound('live tag', name);
-      const { serial, body, startedByMs } = row;
-      if (body.kind === 'last') throw new InputError('only a count, sum, minimum or maximum has a history');
-      if (startedByMs === null)
-        throw new Problem('conflict', 'some shard does not have this tag yet: wait until it is active');
-      const { until = body.since, ...columns } = request.query;
-      if (until === undefined)
-        throw new InputError('is required: the table has everything before it', ['until']);
-      const untilMs = Date.parse(until);
-      const calendar = calendarOf((await findSource(db, body.source))?.timeZone);
-      checkCutOver(body, calendar, { untilMs, startedByMs, nowMs: Date.now() });
-      return submit(request, reply, {
-        kind: 'live-history',
-        target: name,
-        params: { ...columns, serial, untilMs },
-      });
+      const { until, ...columns } = request.query;
+      const params = { ...columns, ...(await cutOverOf(services, name, until)) };
+      return submit(request, reply, { kind: 'live-history', target: name, params });
     },
   );
 

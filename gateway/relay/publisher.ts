@@ -12,7 +12,7 @@ import type { FencedWriter } from '../../shared/kafka/log.ts';
 import { encodeMarker } from '../../shared/shard-log/entry.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { MarkerGate, type TagLoadStatus } from './marker-gate.ts';
-import { changesAfter, deleteChanges, obsoleteChanges } from './outbox.ts';
+import { changesAfter, forgetChanges, obsoleteChanges } from './outbox.ts';
 
 const TRANSACTIONAL_ID = 'weir.relay';
 
@@ -109,7 +109,7 @@ export class Publisher {
     const obsolete = await obsoleteChanges(this.#options.db, horizon);
     const forgotten = obsolete.map((number): ConfigRecord => ({ type: 'forgotten', number }));
     await this.#commit([{ type: 'horizon', number: horizon }, ...forgotten]);
-    await deleteChanges(this.#options.db, obsolete);
+    await forgetChanges(this.#options.db, obsolete);
   }
 
   async close(): Promise<void> {

@@ -11,6 +11,7 @@ import {
   type Alarm,
   COUNT_GROUP_SIZE,
   type CountsStatus,
+  type ShardLoad,
   type ShardStatus,
   type SourceCounts,
   type StatusRecord,
@@ -133,6 +134,14 @@ export class StatusBoard {
     return { matched, delivered: matched - suppressed - expired - held, suppressed, expired, held };
   }
 
+  /** Matches that the core made and no topic has: held, expired or withheld. */
+  undelivered(serial: number): number {
+    const rows = [...(this.#counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? [])].map(
+      (bySerial) => bySerial.get(serial),
+    );
+    return rows.reduce((total, row) => total + (row ? row[3] + row[4] + row[5] : 0), 0);
+  }
+
   /** The serials of the subscriptions that hold `limit` matches or more. */
   holdingAtLeast(limit: number): number[] {
     const totals = new Map<number, number>();
@@ -144,6 +153,11 @@ export class StatusBoard {
       }
     }
     return [...totals].filter(([, held]) => held >= limit).map(([serial]) => serial);
+  }
+
+  /** By shard. */
+  loads(): (ShardLoad | undefined)[] {
+    return this.#shards.map((shard) => shard?.load);
   }
 
   alarms(): Alarm[] {

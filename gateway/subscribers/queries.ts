@@ -59,6 +59,15 @@ export async function countOwned(
   return count;
 }
 
+export function countAllOwned(
+  db: Queryable,
+): Promise<{ subscriber: string; name: keyof typeof COUNTED_TABLES; used: number }[]> {
+  const counts = Object.entries(COUNTED_TABLES).map(
+    ([name, table]) => `SELECT subscriber, '${name}' AS name, count(*) AS used FROM ${table} GROUP BY 1`,
+  );
+  return db.query(counts.join(' UNION ALL '));
+}
+
 /** Throws a 403 unless there is room for one more. Counts hold only within a config change. */
 export async function requireRoom(
   tx: Queryable,

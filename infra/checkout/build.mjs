@@ -14,6 +14,7 @@ import { dirname, join, relative } from 'node:path';
 
 const STAMP = 'dist/.built';
 const STAGING = 'dist/.staging';
+const CONSOLE_APP = 'gateway/console/app';
 
 /** @returns {string[]} the files under `folders`, relative to `base`, but for hidden ones */
 function filesUnder(base, folders) {
@@ -63,7 +64,25 @@ export async function build(root, run) {
   const [dist, staging, folders] = [join(root, 'dist'), join(root, STAGING), sourceFolders(root)];
   rmSync(staging, { recursive: true, force: true });
   await run(process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck', '--outDir', STAGING]);
-  for (const asset of sources(root).filter((path) => !path.endsWith('.ts'))) {
+  const vite = [
+    'node_modules/vite/bin/vite.js',
+    'build',
+    CONSOLE_APP,
+    '--base',
+    '/console/',
+    '--logLevel',
+    'error',
+  ];
+  await run(process.execPath, [
+    ...vite,
+    '--assetsInlineLimit',
+    '0',
+    '--outDir',
+    join(staging, 'gateway/console/built'),
+  ]);
+  for (const asset of sources(root).filter(
+    (path) => !path.endsWith('.ts') && !path.startsWith(CONSOLE_APP),
+  )) {
     cpSync(join(root, asset), join(staging, asset));
   }
 

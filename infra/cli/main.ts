@@ -5,6 +5,7 @@ import { InputError } from '../../shared/input-error.ts';
 import { StackError } from '../stack/stack-error.ts';
 import * as apply from './apply.ts';
 import * as consume from './consume.ts';
+import * as explain from './explain.ts';
 import * as filter from './filter.ts';
 import * as replay from './replay.ts';
 import * as roles from './roles.ts';
@@ -17,6 +18,7 @@ const COMMANDS: readonly { register(program: Command): void }[] = [
   roles,
   apply,
   consume,
+  explain,
   tags,
   replay,
   filter,

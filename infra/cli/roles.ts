@@ -42,6 +42,15 @@ export function register(program: Command): void {
       await runTagLoader(settings, context);
     },
   });
+  registerRole(program, {
+    name: 'archiver',
+    description: 'keep events and matches as Parquet, and explain, backtest and reconcile from them',
+    schema: (all) => all.archiverSettings,
+    async run(settings, context) {
+      const { runArchiver } = await import('../../matcher/history/run.ts');
+      await runArchiver(settings, context);
+    },
+  });
 }
 
 function registerRole<S extends Settings.CommonSettings>(program: Command, role: Role<S>): void {
@@ -66,12 +75,16 @@ async function runRole<S extends Settings.CommonSettings>(role: Role<S>): Promis
   const { destination } = await import('pino');
   const { createLog } = await import('../../shared/runtime/log.ts');
   const log = createLog(role.name, settings.WEIR_LOG_LEVEL, destination({ dest: 2, sync: true }));
+  let isReady = false;
   const ready = (): void => {
+    isReady = true;
     log.info('ready');
     if (process.connected) process.send?.('ready');
   };
   // Exits outright: a connection left open must not keep a finished role looking alive.
   try {
+    const { serveMetrics } = await import('../../shared/runtime/metrics-server.ts');
+    await serveMetrics(role.name, settings, () => isReady && !signal.aborted);
     await role.run(settings, { signal, log, ready });
   } catch (error) {
     if (signal.aborted && error === signal.reason) process.exit(0);

@@ -55,7 +55,10 @@ async function up({ dir, empty, matchers, shards, port }: UpOptions): Promise<vo
     if (signal.aborted) process.exit(0);
     throw error;
   });
-  console.log(banner(stack.describe(), directory));
+  const { ApiClient } = await import('../client/api-client.ts');
+  const { gatewayUrl, admin } = stack.describe();
+  const adminLink = await new ApiClient(gatewayUrl, admin).signInLink().catch(() => `${gatewayUrl}/console/`);
+  console.log(banner(stack.describe(), directory, adminLink));
   const demo = empty ? undefined : runCity(stack.describe(), directory, signal);
 
   await stopped;
@@ -75,9 +78,10 @@ async function runCity(stack: StackFile, directory: string, signal: AbortSignal)
   }
 }
 
-function banner(stack: StackFile, directory: string): string {
+function banner(stack: StackFile, directory: string, adminLink: string): string {
   return `
 Weir is ready. Ctrl-C stops it.
+  As admin     ${adminLink}
   API          ${stack.gatewayUrl}
   OpenAPI      ${stack.gatewayUrl}/openapi.json
   Kafka        ${stack.kafka['bootstrap.servers']}

@@ -96,6 +96,13 @@ export class ApiClient {
     }
   }
 
+  /** A link that signs in to the console as this client, once. */
+  async signInLink(): Promise<string> {
+    const { clientId, clientSecret } = this.credentials;
+    const body = new URLSearchParams({ client_id: clientId, client_secret: clientSecret });
+    return this.url + (await this.send<{ path: string }>('/v1/sign-in-codes', { method: 'POST', body })).path;
+  }
+
   private async logIn(): Promise<string> {
     const { clientId, clientSecret } = this.credentials;
     const form = { grant_type: 'client_credentials', client_id: clientId, client_secret: clientSecret };

@@ -39,6 +39,10 @@ export async function runDemo({ stack, directory, signal }: DemoOptions): Promis
     const admin = new ApiClient(stack.gatewayUrl, stack.admin);
     const account = await installCity({ admin, directory, people, signal });
     const delivery = await patiently(signal, () => findDelivery(new ApiClient(stack.gatewayUrl, account)));
+    if (delivery !== undefined) {
+      const link = await patiently(signal, () => new ApiClient(stack.gatewayUrl, account).signInLink());
+      console.log(`\nTo draw a fence and subscribe, open the console. This link signs in once:\n\n  ${link}`);
+    }
     const loops = [(signal: AbortSignal) => produceFeeds(operator, partitionCounts, people, signal)];
 
     if (delivery === undefined) {

@@ -6,6 +6,8 @@ import { tagAndCellTables } from './0002-tables.ts';
 import { sourcePlaces } from './0003-source-places.ts';
 import { audienceTables } from './0004-audiences.ts';
 import { accountAndPrivacyTables } from './0005-accounts.ts';
+import { historyAndMonitorTables } from './0006-history.ts';
+import { consoleTables } from './0007-console.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -14,6 +16,8 @@ const MIGRATIONS: Record<string, string> = {
   '0003-source-places': sourcePlaces,
   '0004-audiences': audienceTables,
   '0005-accounts': accountAndPrivacyTables,
+  '0006-history': historyAndMonitorTables,
+  '0007-console': consoleTables,
 };
 
 const HISTORY_TABLE = 'migrations';

@@ -15,7 +15,8 @@ export interface Program {
   companions?: readonly string[];
   /** Where it is usually installed, other than on the PATH. */
   usualDirectories(): string[];
-  condaPackage: string;
+  /** Left out if conda-forge has none. */
+  condaPackage?: string;
   systemPackages: Record<PackageManager, string>;
 }
 

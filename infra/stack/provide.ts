@@ -101,7 +101,7 @@ async function installWithConda(program: Program, need: Need): Promise<void> {
     ['micromamba', 'mamba', 'conda'].map(onPath).find(Boolean) ??
     process.env.MAMBA_EXE ??
     process.env.CONDA_EXE;
-  if (!conda) return;
+  if (!conda || !program.condaPackage) return;
   const { signal } = need;
   const prefix = cachePrefix(program, need);
   const what = `install ${program.title} from conda-forge`;

@@ -7,7 +7,7 @@ export const STACK_FILE_VERSION = 1;
 /** Weir's own `WEIR_*` settings, kept apart as they hold more power than an operator needs. */
 export const SETTINGS_FILE = 'settings.json';
 
-export type RoleName = 'gateway' | 'matcher' | 'tag-loader';
+export type RoleName = 'gateway' | 'matcher' | 'tag-loader' | 'archiver';
 
 /** How to reach a running stack. The file exists from when the stack is ready until it stops. */
 export interface StackFile {
@@ -21,6 +21,8 @@ export interface StackFile {
   >;
   /** A child is missing between its death and its restart. */
   pids: Record<'kafka' | 'postgres' | 'redis' | RoleName, number[]>;
+  /** Where each role serves /metrics, /healthz and /readyz. */
+  metricsUrls: Record<string, string>;
 }
 
 export interface SettingsFile {

@@ -6,7 +6,7 @@ import type { SetupContext } from './cache.ts';
 import { tryFileLock, writePrivateJson } from './files.ts';
 import { type Identity, type IdentityRequest, settleIdentity } from './identity.ts';
 import { bootstrapServer, MECHANISM, OPERATOR, PROTOCOL } from './kafka-config.ts';
-import { LOOPBACK } from './ports.ts';
+import { choosePorts, LOOPBACK } from './ports.ts';
 import { SERVER_NAMES, type Servers, startServers } from './servers.ts';
 import {
   type RoleName,
@@ -47,10 +47,12 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   const servers = await startServers({ ...supervision, directory, identity, names: SERVER_NAMES, signal });
 
   const env = { ...servers.env, ...roleSettings(directory, identity) };
-  const roles = createRoles(options, env, supervision);
+  const matcherNames = Array.from({ length: options.matchers }, (_, index) => `matcher-${index + 1}`);
+  const metricsPorts = await choosePorts(['gateway', ...matcherNames, 'tag-loader', 'archiver'], {});
+  const roles = createRoles({ directory, matcherNames, metricsPorts, env }, supervision);
   const everyRole = Object.values(roles).flat();
   const stopRoles = (): Promise<unknown> => Promise.all(everyRole.map((role) => role.stop()));
-  const describe = (): StackFile => describeStack(identity, servers, roles);
+  const describe = (): StackFile => describeStack(identity, servers, roles, metricsPorts);
   const publish = (): void => writePrivateJson(join(directory, STACK_FILE), describe());
   const stop = async (): Promise<void> => {
     onChange = undefined;
@@ -60,7 +62,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
     unlock();
   };
 
-  report('Starting the gateway, the matchers and the tag loader ...');
+  report('Starting the gateway, the matchers, the tag loader and the archiver ...');
   signal.addEventListener('abort', stopRoles);
   try {
     await Promise.all(everyRole.map((role) => role.start()));
@@ -117,8 +119,17 @@ function roleSettings(directory: string, identity: Identity): Record<string, str
 }
 
 function createRoles(
-  { directory, matchers }: StackOptions,
-  env: Record<string, string>,
+  {
+    directory,
+    matcherNames,
+    metricsPorts,
+    env,
+  }: {
+    directory: string;
+    matcherNames: string[];
+    metricsPorts: Record<string, number>;
+    env: Record<string, string>;
+  },
   supervision: Supervision,
 ): Roles {
   const create = (role: RoleName, name: string, ownEnv = {}): Supervised => {
@@ -126,7 +137,13 @@ function createRoles(
       name,
       command: process.execPath,
       args: [MAIN, role],
-      env: { ...process.env, ...env, ...ownEnv },
+      env: {
+        ...process.env,
+        ...env,
+        ...ownEnv,
+        WEIR_METRICS_HOST: LOOPBACK,
+        WEIR_METRICS_PORT: String(metricsPorts[name]),
+      },
       readyWhen: 'ipc',
     };
     return new Supervised(spec, supervision);
@@ -138,14 +155,18 @@ function createRoles(
   privateFolder('storage');
   return {
     gateway: [create('gateway', 'gateway')],
-    matcher: Array.from({ length: matchers }, (_, index) => `matcher-${index + 1}`).map((name) =>
-      create('matcher', name, { WEIR_STATE_DIR: privateFolder(name) }),
-    ),
+    matcher: matcherNames.map((name) => create('matcher', name, { WEIR_STATE_DIR: privateFolder(name) })),
     'tag-loader': [create('tag-loader', 'tag-loader')],
+    archiver: [create('archiver', 'archiver')],
   };
 }
 
-function describeStack(identity: Identity, { children }: Servers, roles: Roles): StackFile {
+function describeStack(
+  identity: Identity,
+  { children }: Servers,
+  roles: Roles,
+  metricsPorts: Record<string, number>,
+): StackFile {
   const pids = (...group: (Supervised | undefined)[]): number[] => group.flatMap((child) => child?.pid ?? []);
   return {
     version: STACK_FILE_VERSION,
@@ -165,6 +186,10 @@ function describeStack(identity: Identity, { children }: Servers, roles: Roles):
       gateway: pids(...roles.gateway),
       matcher: pids(...roles.matcher),
       'tag-loader': pids(...roles['tag-loader']),
+      archiver: pids(...roles.archiver),
     },
+    metricsUrls: Object.fromEntries(
+      Object.entries(metricsPorts).map(([name, port]) => [name, `http://${LOOPBACK}:${port}`]),
+    ),
   };
 }

@@ -2,6 +2,8 @@ import type { JsonObject } from '../../shared/json.ts';
 
 /** A match as the core finds it: about a plain subject, with nothing yet cut to the subscriber's grants. */
 export interface Match {
+  /** Only one that was delivered before has its id already. */
+  id?: string;
   subscriber: string;
   subscriptionSerial: number;
   scenario: string;

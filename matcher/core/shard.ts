@@ -8,6 +8,7 @@ import type { SourceStatus } from '../../shared/status/status-record.ts';
 import { toSubjectKey } from '../../shared/subject.ts';
 import type { MatchSink } from './emitter.ts';
 import type { PackReader } from './events/pack.ts';
+import type { Inspection } from './inspection.ts';
 import { LiveTags } from './live/live-tags.ts';
 import type { Match } from './match.ts';
 import { MatchCounts } from './match-counts.ts';
@@ -93,10 +94,14 @@ export class Shard {
   }
 
   /** The subject's tags as they are now, with live ones as of the match's time. */
-  tagsOf({ source, subject, timeMs }: Match): SubjectTags {
+  tagsOf({ source, subject, timeMs }: Pick<Match, 'source' | 'subject' | 'timeMs'>): SubjectTags {
     const { book, number, tags } = this.config;
     const state = this.sources.get(book.history.source.at(source, number)?.serial ?? 0)?.state;
     return tags.select(toSubjectKey(subject), timeMs, state && this.liveTags.readerFor(state));
+  }
+
+  inspect(subject: string, sourceSerial: number, scenarioSerial: number): Inspection {
+    return this.sources.get(sourceSerial)?.inspect(toSubjectKey(subject), scenarioSerial) ?? { visits: [] };
   }
 
   sourceStatuses(): SourceStatus[] {

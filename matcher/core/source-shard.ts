@@ -9,10 +9,12 @@
 import { isVisitKind } from '../../shared/model/scenario.ts';
 import type { Source } from '../../shared/model/source.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
+import type { SubjectKey } from '../../shared/subject.ts';
 import { DAY_MS } from '../../shared/time/calendar.ts';
 import { Emitter, type MatchSink } from './emitter.ts';
 import { type Event, laneKey } from './events/event.ts';
 import type { PackReader } from './events/pack.ts';
+import type { Inspection } from './inspection.ts';
 import { createTracker } from './kinds/create-tracker.ts';
 import type { TrackedScenario } from './kinds/scenario-tracker.ts';
 import type { Announcement, Tracker, TrackerContext } from './kinds/tracker.ts';
@@ -120,6 +122,13 @@ export class SourceShard {
     this.announceInStall();
     this.flush();
     return true;
+  }
+
+  inspect(subject: SubjectKey, scenarioSerial: number): Inspection {
+    const slot = this.state.subjects.table.find(subject);
+    if (slot < 0) return { visits: [] };
+    const last = this.scenarioTrackers.get(scenarioSerial)?.inspect?.(slot, this.state.clockMs);
+    return { visits: this.visits.openVisits(slot), last };
   }
 
   private runUpTo(clockMs: number, isFull: () => boolean): boolean {

@@ -38,7 +38,7 @@ export function toCloudEvent(match: Match, subscriber: SubscriberConfig, source:
   const isFieldGranted = (field: string): boolean => fields.includes(field);
   return {
     specversion: '1.0',
-    id: matchIdOf(match, secret),
+    id: match.id ?? matchIdOf(match, secret),
     source: `/subscriptions/${data.subscription}`,
     type: `weir.${match.scenario}`,
     subject: grants.subjectIds === 'plain' ? subject : pseudonymsOf(subscriber).of(subject),

@@ -20,13 +20,13 @@ export interface SendOutcome {
 
 /** Writes matches to subscribers' topics, under the newest grants that this matcher knows. */
 export class Courier {
-  private readonly kafka: MatcherKafka;
+  private readonly kafka: Pick<MatcherKafka, 'admin' | 'openAppender'>;
   /** Its own connections, so that a slow subscriber's topic never delays Weir's internal ones. */
   private readonly appender: Appender;
   private readonly book: RuleBook;
   private readonly partitionCounts = new Map<string, Promise<number>>();
 
-  constructor(kafka: MatcherKafka, book: RuleBook) {
+  constructor(kafka: Pick<MatcherKafka, 'admin' | 'openAppender'>, book: RuleBook) {
     this.kafka = kafka;
     this.appender = kafka.openAppender();
     this.book = book;

@@ -12,6 +12,7 @@ import { Condition } from '../../shared/runtime/condition.ts';
 import { backoffMs, isWorthLogging, sleep } from '../../shared/runtime/retry.ts';
 import type { Match } from '../core/match.ts';
 import type { PutState } from '../core/source-state.ts';
+import { deliveredMatches, noteDelay } from '../metrics.ts';
 import type { Courier } from './courier.ts';
 import type { DailyQuotas } from './daily-quotas.ts';
 import { DropCounts, type DropReason } from './drop-counts.ts';
@@ -191,11 +192,14 @@ export class Outbox {
       const { unsent, dropped, error } = await courier.send(topic, sending);
       quotas.giveBack(subscriber, unsent.length + dropped.length);
       const undelivered = new Set([...unsent, ...dropped]);
+      const delivered = sending.filter((match) => !undelivered.has(match));
       this.remove(parcel, dropped, 'suppressed');
-      this.remove(
-        parcel,
-        sending.filter((match) => !undelivered.has(match)),
-      );
+      this.remove(parcel, delivered);
+      if (delivered.length > 0) {
+        deliveredMatches.inc(delivered.length);
+        noteDelay('delivery', parcel.openedAtMs);
+        noteDelay('total', delivered[0].timeMs);
+      }
       return error;
     });
   }

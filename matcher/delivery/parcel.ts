@@ -5,6 +5,7 @@ const MAX_PARCEL_MATCHES = 500;
 
 /** A run of one topic's matches: the unit that is sent, and that a checkpoint holds if it could not be. */
 export class Parcel {
+  readonly openedAtMs = Date.now();
   readonly topic: string;
   readonly subscriber: string;
   readonly sequence: number;

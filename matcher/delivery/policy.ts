@@ -49,7 +49,6 @@ const compiledScopes = new WeakMap<JsonObject, Filter>();
 /** What needs the shard's own tags and lists, and so goes by the config in force there. */
 function isAllowedInShard(match: Match, shard: Shard): boolean {
   const { book, number } = shard.config;
-  if (number === match.configNumber) return true;
   const { subscriber } = book.history;
   const { scope, optOutExempt } = subscriber.at(match.subscriber, number)?.grants ?? {};
   if (!optOutExempt && hasOptedOut(match.subject, shard.config)) return false;

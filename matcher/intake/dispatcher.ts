@@ -15,6 +15,7 @@ import { encodeLaneMark, type LaneMark } from '../../shared/sources/lane-mark.ts
 import { TOPICS } from '../../shared/topics.ts';
 import { laneKey } from '../core/events/event.ts';
 import type { PackHeader } from '../core/events/pack.ts';
+import { decodeErrors, noteDelay, packBytes, packs as packCount, withQueueShown } from '../metrics.ts';
 import type { WorkerContext } from '../ports.ts';
 import { Packer } from './packer.ts';
 
@@ -41,6 +42,7 @@ export class Dispatcher {
   }
 
   addDeadLetter(letter: DeadLetter): void {
+    decodeErrors.inc({ source: letter.source });
     this.deadLetters.push(encodeDeadLetter(letter));
     this.deadLetterBytes += letter.value.length + DEAD_LETTER_OVERHEAD_BYTES;
   }
@@ -66,12 +68,21 @@ export class Dispatcher {
     await this.changed.until(() => this.roundsDone >= lastRound, signal, timeoutMs);
   }
 
-  async run(signal: AbortSignal): Promise<void> {
+  run(signal: AbortSignal): Promise<void> {
+    return withQueueShown(
+      'intake',
+      () => this.unsentBytes / MAX_UNSENT_BYTES,
+      () => this.sendRounds(signal),
+    );
+  }
+
+  private async sendRounds(signal: AbortSignal): Promise<void> {
     const { appender, log } = this.worker;
     const send = (topic: string, partition: number, records: OutgoingRecord[]): Promise<void> =>
       appendInOrder(appender, { topic, partition, signal, log }, records);
 
     while (await this.changed.until(() => this.marks.size > 0, signal)) {
+      const openedAtMs = Date.now();
       await this.changed.until(() => this.unsentBytes > 0, signal, this.windowMs);
       const packs = this.packer.take();
       const deadLetters = this.deadLetters.splice(0);
@@ -91,6 +102,10 @@ export class Dispatcher {
           ),
         ),
       ]);
+      const sent = packs.flat();
+      if (sent.length > 0) noteDelay('intake', openedAtMs);
+      packCount.inc(sent.length);
+      packBytes.inc(sent.reduce((sum, { length }) => sum + length, 0));
       await send(TOPICS.progress, 0, marks.map(encodeLaneMark));
       for (const mark of marks) this.sent.set(laneKey(mark), mark);
       this.roundsDone++;

@@ -7,6 +7,7 @@ import {
 } from '../../shared/kafka/log.ts';
 import { compareMarks, type LaneMark, reachMsOf } from '../../shared/sources/lane-mark.ts';
 import { laneKey } from '../core/events/event.ts';
+import { decodeSeconds, noteDelay, sourceBytes, sourceRecords, withQueueShown } from '../metrics.ts';
 import type { WorkerContext } from '../ports.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -60,7 +61,15 @@ export class LaneReader {
     }
   }
 
-  async run(signal: AbortSignal): Promise<void> {
+  run(signal: AbortSignal): Promise<void> {
+    return withQueueShown(
+      'reorder',
+      () => this.eventsAhead / this.context.maxEventsAhead,
+      () => this.read(signal),
+    );
+  }
+
+  private async read(signal: AbortSignal): Promise<void> {
     const { worker, source, dispatcher, records } = this.context;
     const reader: Reader = {
       read: (topic, partition, offset) =>
@@ -140,13 +149,23 @@ export class LaneReader {
   private pack(fetched: Fetched): void {
     const batch = new Batch(this.context.records, this.mark);
     let bytes: Buffer | undefined;
-    let [valueStart, valueEnd, timestampMs] = [0, 0, 0];
+    let [valueStart, valueEnd, timestampMs, recordCount, byteCount] = [0, 0, 0, 0, 0];
+    const startedAtMs = performance.now();
     fetched.forEach((record) => {
       // A tombstone, as change capture writes after a delete, is no event and no mistake.
       if (record.valueStart < 0) return;
       ({ bytes, valueStart, valueEnd, timestampMs } = record);
       batch.addRecord(record);
+      recordCount++;
+      byteCount += valueEnd - valueStart;
     });
+    if (recordCount > 0) {
+      const labels = { source: this.context.source.id };
+      sourceRecords.inc(labels, recordCount);
+      sourceBytes.inc(labels, byteCount);
+      decodeSeconds.inc(labels, (performance.now() - startedAtMs) / 1000);
+    }
+    if (batch.eventCount > 0) noteDelay('arrival', batch.newestMs);
     const value = bytes?.subarray(valueStart, valueEnd);
 
     const { eventCount, readAtMs } = batch;

@@ -10,9 +10,10 @@
  * memory no longer matches any checkpoint, so the caller must drop it and restore.
  */
 import type { FencedWriter } from '../../shared/kafka/log.ts';
-import { TOPICS } from '../../shared/topics.ts';
+import { ARCHIVED_GROUP, TOPICS } from '../../shared/topics.ts';
 import type { PutState } from '../core/source-state.ts';
 import type { Outbox } from '../delivery/outbox.ts';
+import { checkpointSeconds } from '../metrics.ts';
 import type { WorkerContext } from '../ports.ts';
 import { bookmarkWrite, type Head, headWrite } from './checkpoint-format.ts';
 import type { LocalCopy, StateWrite } from './local-copy.ts';
@@ -54,6 +55,7 @@ export class Checkpointer {
     const { writer, copy, outbox, pieces, capture } = this.context;
     // A shard that has failed may have stopped in the middle of an entry.
     signal.throwIfAborted();
+    const stopTimer = checkpointSeconds.startTimer();
     const writes: StateWrite[] = [];
     const put: PutState = (key, value) => writes.push(...pieces.split(key, value));
     const head = capture(put);
@@ -72,6 +74,7 @@ export class Checkpointer {
     signal.throwIfAborted();
     await copy.write([...writes, bookmarkWrite({ changelogOffset: nextOffset, currentAtMs })]);
     noteWritten();
+    stopTimer();
     this.trimLog();
   }
 
@@ -79,8 +82,15 @@ export class Checkpointer {
     const { worker, shard } = this.context;
     if (Date.now() - this.trimmedAtMs < TRIM_INTERVAL_MS) return;
     this.trimmedAtMs = Date.now();
-    worker.kafka.admin.trim(TOPICS.shardLog, shard, this.committed.logOffset).catch((error: unknown) => {
-      worker.log.warn({ shard, cause: String(error) }, 'could not trim the shard log');
-    });
+    const { admin } = worker.kafka;
+    const { logOffset } = this.committed;
+    admin
+      .groupOffsets(ARCHIVED_GROUP, TOPICS.shardLog)
+      .then((archived) =>
+        admin.trim(TOPICS.shardLog, shard, Math.min(logOffset, archived.get(shard) ?? Infinity)),
+      )
+      .catch((error: unknown) =>
+        worker.log.warn({ shard, cause: String(error) }, 'could not trim the shard log'),
+      );
   }
 }

@@ -8,6 +8,7 @@ import { PackReader } from '../core/events/pack.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import type { Shard } from '../core/shard.ts';
 import type { Outbox } from '../delivery/outbox.ts';
+import { noteDelay, withQueueShown } from '../metrics.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
 import type { Head } from './checkpoint-format.ts';
 import { Checkpointer } from './checkpointer.ts';
@@ -40,6 +41,7 @@ export class RunningShard {
   private readonly checkpointer: Checkpointer;
   private readonly reporter: StatusReporter;
   private logOffset: number;
+  private logDelayMs = 0;
   /** False from the moment that an entry fails half-way: that state must never be checkpointed. */
   private isWhole = true;
 
@@ -73,13 +75,31 @@ export class RunningShard {
       outbox,
       checkpointer: this.checkpointer,
       preloader,
+      // Rounded, so that an idle shard has no news.
+      load: () => ({
+        logOffset: this.logOffset,
+        checkpointedOffset: this.checkpointer.committed.logOffset,
+        checkpointIntervalMs: context.checkpointIntervalMs,
+        logDelayMs: this.logDelayMs,
+        outboxFill: Number(this.outboxFill.toFixed(1)),
+        busyShare: Number(context.busyShare().toFixed(1)),
+      }),
     });
+  }
+
+  private get outboxFill(): number {
+    return this.parts.outbox.unstoredCount / this.context.maxUnstoredMatches;
   }
 
   /** Runs until `handover` aborts and a last checkpoint is made, or until `signal` aborts. */
   run(handover: AbortSignal, signal: AbortSignal): Promise<void> {
     return runTogether(signal, [
-      (stop) => this.parts.outbox.run(stop),
+      (stop) =>
+        withQueueShown(
+          'outbox',
+          () => this.outboxFill,
+          () => this.parts.outbox.run(stop),
+        ),
       (stop) => this.reporter.run(stop),
       // Not waited for: a slow read must not hold up a handover.
       (stop) =>
@@ -113,9 +133,12 @@ export class RunningShard {
   private async applyEntries(fetched: Fetched, reading: AbortSignal, signal: AbortSignal): Promise<void> {
     const { shard, outbox, loadConfig } = this.parts;
     const entries: [offset: number, entry: PackReader | Exclude<Entry, { type: 'pack' }>][] = [];
+    let [appendedAtMs, clockMs] = [0, 0];
     fetched.forEach((record) => {
       const entry = decodeEntry(record.value() ?? Buffer.alloc(0));
       entries.push([record.offset, entry.type === 'pack' ? new PackReader(entry.body) : entry]);
+      appendedAtMs = record.timestampMs;
+      if (entry.type === 'clock' && entry.stalledAtMs === null) clockMs = entry.clockMs;
     });
 
     const { maxUnstoredMatches } = this.context;
@@ -145,6 +168,9 @@ export class RunningShard {
       restedAtMs = Date.now();
     }
     outbox.dispatch();
+    if (appendedAtMs > 0) noteDelay('log', appendedAtMs);
+    if (clockMs > 0) noteDelay('clock', clockMs);
+    this.logDelayMs = appendedAtMs && Math.max(0, Date.now() - appendedAtMs);
     this.reporter.configChanged.notify();
   }
 

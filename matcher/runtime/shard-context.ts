@@ -20,6 +20,8 @@ export interface ShardContext {
   readonly quotas: DailyQuotas;
   readonly logReader: Reader;
   readonly changelogReader: Reader;
+  /** How much of the last second or so the matcher's thread was at work. */
+  busyShare(): number;
   readonly checkpointIntervalMs: number;
   /** At this many, a shard waits for its matches to be acknowledged or held. */
   readonly maxUnstoredMatches: number;

@@ -16,6 +16,7 @@ import { TOPICS } from '../../shared/topics.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import { Shard } from '../core/shard.ts';
 import { policyOf } from '../delivery/policy.ts';
+import { restoreSeconds, shardFailures } from '../metrics.ts';
 import { ConfigLoader } from './config-loader.ts';
 import { restore } from './restore.ts';
 import { RunningShard } from './running-shard.ts';
@@ -86,6 +87,7 @@ export class ShardOwner {
         await this.restoreAndRun(writer, signal);
       } catch (error) {
         if (signal.aborted || error instanceof NewerFormatError) throw error;
+        shardFailures.inc();
         log.warn(
           { shard: this.index, cause: String(error) },
           'dropped the shard; it starts again from its checkpoint',
@@ -135,6 +137,7 @@ export class ShardOwner {
         (key) => state.get(key),
       );
       state.clear();
+      restoreSeconds.observe((Date.now() - startedAtMs) / 1000);
       log.info(
         { logOffset: head.logOffset, changelogRecordsRead, tookMs: Date.now() - startedAtMs },
         'restored',

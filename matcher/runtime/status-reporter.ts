@@ -4,6 +4,7 @@ import {
   COUNT_GROUP_SIZE,
   type CountsStatus,
   encodeStatusRecord,
+  type ShardLoad,
   type ShardStatus,
   type StatusRecord,
 } from '../../shared/status/status-record.ts';
@@ -12,6 +13,7 @@ import type { Shard } from '../core/shard.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { Checkpointer } from './checkpointer.ts';
+import { meterOf } from './shard-meter.ts';
 import type { TagPreloader } from './tag-preloader.ts';
 
 const REPORT_INTERVAL_MS = 1000;
@@ -27,6 +29,7 @@ interface Reported {
   outbox: Outbox;
   checkpointer: Checkpointer;
   preloader: TagPreloader;
+  load(): ShardLoad;
 }
 
 /** Tells the gateways how one shard stands: at once when its config changes, and otherwise once a second. */
@@ -51,7 +54,9 @@ export class StatusReporter {
   async run(signal: AbortSignal): Promise<void> {
     const { worker, shard } = this.of;
     const target = { topic: TOPICS.status, partition: 0, signal, log: worker.log };
+    const meter = meterOf(shard);
     while (!signal.aborted) {
+      meter();
       const { number } = shard.config;
       this.isHurried = false;
       await appendInOrder(worker.appender, target, this.news().map(encodeStatusRecord));
@@ -73,6 +78,7 @@ export class StatusReporter {
       configNumber: shard.config.number,
       checkpointedConfigNumber: checkpointer.committed.configNumber,
       ...this.of.preloader.report(),
+      load: this.of.load(),
       sources: shard.sourceStatuses(),
     };
     const records: StatusRecord[] = [];
@@ -109,7 +115,14 @@ export class StatusReporter {
         // A match on its way is not counted yet: it is neither delivered nor held.
         const { held = 0, inFlight = 0 } = undelivered.get(serial) ?? {};
         const { suppressed, expired } = outbox.drops.of(serial);
-        rows.push([serial, counts.matched - inFlight, counts.suppressed + suppressed, held, expired]);
+        rows.push([
+          serial,
+          counts.matched - inFlight,
+          counts.suppressed + suppressed,
+          held,
+          expired,
+          suppressed,
+        ]);
       }
       return { type: 'counts', shard: index, group, rows };
     });

@@ -23,3 +23,6 @@ export async function fixShardCount(db: Queryable, requested: number | undefined
   }
   return shardCount;
 }
+
+/** SQL for the time before which nothing need be kept for the archive: now, if no archiver has ever run. */
+export const ARCHIVE_START = "(SELECT now() - coalesce(archive_days, 0) * interval '1 day' FROM cluster)";

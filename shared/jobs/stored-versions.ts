@@ -3,8 +3,10 @@
  *
  *     draft ──its job is applied──▶ live ──a later change replaces it──▶ retired
  *
- * A draft is garbage once its attempt is over; a retired version, once every shard has checkpointed that change.
+ * A draft is garbage once its attempt is over; a retired version, once every shard has checkpointed that change
+ * and the archive has no event that it applied to.
  */
+import { ARCHIVE_START } from '../database/cluster.ts';
 import type { Queryable } from '../database/database.ts';
 import type { Store } from '../storage/store.ts';
 import type { Attempt, JobKind } from './job.ts';
@@ -62,7 +64,8 @@ export async function removeRetiredVersions(
   checkpointed: number,
 ): Promise<void> {
   const retired = await db.query<{ key: string }>(
-    'SELECT key FROM stored_versions WHERE retired_by <= $1 AND retired_at < now() - make_interval(secs => $2)',
+    `SELECT key FROM stored_versions WHERE retired_by <= $1 AND retired_at < now() - make_interval(secs => $2)
+       AND (may_hold_erased OR retired_at < ${ARCHIVE_START})`,
     [checkpointed, RETIRED_GRACE_SECONDS],
   );
   await removeVersions(db, store, retired);

@@ -21,6 +21,7 @@ export interface GroupOffset {
 }
 
 const BROKER_DEFAULT = -1;
+const TOPIC_RESOURCE = 2;
 const timeout = BROKER_TIMEOUT_MS;
 
 /** Every change here can be repeated: making what exists, or removing what does not, succeeds. */
@@ -109,6 +110,13 @@ export class KafkaAdmin {
     });
   }
 
+  /** None, if there is no such topic. */
+  offsetsIfAny(topic: string): Promise<PartitionOffsets[]> {
+    return this.offsets(topic).catch((error: unknown) =>
+      error instanceof UnknownTopicError ? [] : Promise.reject(error),
+    );
+  }
+
   async partitionOffsets(topic: string, partition: number): Promise<PartitionOffsets> {
     const [offsets] = await this.#topology.onLeader(topic, partition, (address) =>
       listOffsets(this.#sockets, address, topic, [partition]),
@@ -150,17 +158,44 @@ export class KafkaAdmin {
   }
 
   /** The committed offset of each partition that has one. */
-  groupOffsets(groupId: string, topic: string): Promise<Map<number, number>> {
+  async groupOffsets(groupId: string, topic: string): Promise<Map<number, number>> {
+    const ofTopic = (await this.allGroupOffsets(groupId)).filter((each) => each.topic === topic);
+    return new Map(ofTopic.map(({ partition, offset }) => [partition, offset]));
+  }
+
+  allGroupOffsets(groupId: string): Promise<GroupOffset[]> {
     return this.#topology.onCoordinator('group', groupId, async (address) => {
       const answer = await this.#sockets.send(address, apis.offsetFetch({ groupId, topics: [] }));
       check(answer, `Group ${groupId}`);
-      const partitions = answer.responses.find((response) => response.topic === topic)?.partitions ?? [];
-      for (const outcome of partitions) check(outcome, partitionName(topic, outcome.partition));
-      const offsets = partitions.map(({ partition, offset }): [number, number] => [
-        partition,
-        Number(offset),
-      ]);
-      return new Map(offsets.filter(([, offset]) => offset >= 0));
+      return answer.responses.flatMap(({ topic, partitions }) => {
+        for (const outcome of partitions) check(outcome, partitionName(topic, outcome.partition));
+        return partitions
+          .map(({ partition, offset }) => ({ topic, partition, offset: Number(offset) }))
+          .filter(({ offset }) => offset >= 0);
+      });
+    });
+  }
+
+  listGroups(): Promise<string[]> {
+    return briefly(async () => {
+      const answers = await Promise.all(
+        (await this.#topology.brokers()).map((address) => this.#sockets.send(address, apis.listGroups())),
+      );
+      for (const answer of answers) check(answer, 'Groups');
+      return answers.flatMap(({ groups }) => groups.map(({ groupId }) => groupId));
+    });
+  }
+
+  /** Infinity if records are kept for ever. */
+  retentionMs(topic: string): Promise<number> {
+    const request = apis.describeConfigs({
+      resources: [{ type: TOPIC_RESOURCE, name: topic, configNames: ['retention.ms'] }],
+    });
+    return this.#topology.onController(async (address) => {
+      const [outcome] = (await this.#sockets.send(address, request)).resources;
+      check(outcome, `Topic ${topic}`);
+      const retentionMs = Number(outcome.configEntries[0].configValue);
+      return retentionMs < 0 ? Infinity : retentionMs;
     });
   }
 
@@ -224,10 +259,7 @@ export class KafkaAdmin {
 
   #untilReadable(topic: string, minPartitions: number): Promise<void> {
     return briefly(async () => {
-      const partitions = await this.offsets(topic).catch((error: unknown) => {
-        if (error instanceof UnknownTopicError) return [];
-        throw error;
-      });
+      const partitions = await this.offsetsIfAny(topic);
       if (partitions.length < minPartitions) throw new NotYetVisibleError(`Topic ${topic} is not ready`);
     });
   }

@@ -155,6 +155,11 @@ export const apis = {
     { groupId: string; topics: [] },
     Outcome & { responses: ByPartition<Outcome & { offset: string }> }
   >('offsetFetch', 4),
+  listGroups: api<void, Outcome & { groups: { groupId: string }[] }>('listGroups', 2),
+  describeConfigs: api<
+    { resources: { type: number; name: string; configNames: string[] }[] },
+    { resources: (Outcome & { configEntries: { configValue: string }[] })[] }
+  >('describeConfigs', 2),
 
   createTopics: api<
     {

@@ -92,19 +92,27 @@ export class Topology {
 
   onController<T>(request: (address: string) => Promise<T>): Promise<T> {
     return briefly(async () => {
-      const exchange = apis.metadata({ topics: [], allowAutoTopicCreation: false });
-      // kafkajs encodes an empty list as "every topic".
-      exchange.request.encode = async () => new Encoder().writeInt32(0).writeInt8(0);
-      const { brokers, controllerId } = await this.#ask(exchange);
+      const { brokers, controllerId } = await this.#cluster();
       const controller = brokers.find(({ nodeId }) => nodeId === controllerId);
       if (!controller) throw errorFor(Code.notController, 'The cluster');
       return request(addressOf(controller));
     });
   }
 
+  async brokers(): Promise<string[]> {
+    return (await this.#cluster()).brokers.map(addressOf);
+  }
+
   async allTopics(): Promise<string[]> {
     const { topicMetadata } = await this.#metadata([]);
     return topicMetadata.filter(({ isInternal }) => !isInternal).map(({ topic }) => topic);
+  }
+
+  #cluster(): Promise<MetadataAnswer> {
+    const exchange = apis.metadata({ topics: [], allowAutoTopicCreation: false });
+    // kafkajs encodes an empty list as "every topic".
+    exchange.request.encode = async () => new Encoder().writeInt32(0).writeInt8(0);
+    return this.#ask(exchange);
   }
 
   async #findLeader(topic: string, partition: number): Promise<string> {

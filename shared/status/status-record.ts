@@ -25,6 +25,18 @@ export interface Preload {
   isDone: boolean;
 }
 
+export interface ShardLoad {
+  logOffset: number;
+  checkpointedOffset: number;
+  checkpointIntervalMs: number;
+  /** How long its last entries had waited in the log. */
+  logDelayMs: number;
+  /** From 0 to 1, at which the shard waits for Kafka to take its matches. */
+  outboxFill: number;
+  /** Of its matcher's thread, from 0 to 1. */
+  busyShare: number;
+}
+
 export interface ShardStatus {
   type: 'shard';
   shard: number;
@@ -35,18 +47,29 @@ export interface ShardStatus {
   /** It holds the tags that this config reads, which may be ahead of the one in force. */
   loadedConfigNumber?: number;
   isLoadingTags?: boolean;
+  load?: ShardLoad;
   sources: SourceStatus[];
 }
 
 /** Counts are reported in groups of neighbouring serials, so that only groups that changed are sent. */
 export const COUNT_GROUP_SIZE = 256;
 
-/** One shard's totals. What is not suppressed, held or expired is delivered. Deleted subscriptions drop out. */
+/**
+ * One shard's totals. What is not suppressed, held or expired is delivered. Of those suppressed, the withheld were
+ * made, and then dropped by a narrower grant or an opt-out. Deleted subscriptions drop out.
+ */
 export interface CountsStatus {
   type: 'counts';
   shard: number;
   group: number;
-  rows: [subscriptionSerial: number, matched: number, suppressed: number, held: number, expired: number][];
+  rows: [
+    subscriptionSerial: number,
+    matched: number,
+    suppressed: number,
+    held: number,
+    expired: number,
+    withheld: number,
+  ][];
 }
 
 /** Something was lost or is broken, and an operator must know. */

@@ -1,5 +1,6 @@
 import { IANAZone } from 'luxon';
 
+export const HOUR_MS = 3_600_000;
 export const DAY_MS = 86_400_000;
 /** Zones change their offset only on a quarter hour. */
 const QUARTER_HOUR_MS = 900_000;
@@ -61,3 +62,5 @@ export function calendarOf(timeZone = 'UTC'): Calendar {
   calendars.set(timeZone, calendar);
   return calendar;
 }
+
+export const isoOf = (timeMs: number): string => new Date(timeMs).toISOString();

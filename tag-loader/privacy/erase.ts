@@ -1,6 +1,7 @@
-/** The last step of an erasure: it waits for the tag sets' jobs, and takes the subjects out of the other files. */
+/** The last step of an erasure: it waits for the tag sets' jobs, and takes the subjects out of the archive and the other files. */
 import { findAudience, selectAudiences, writeAudience } from '../../shared/audiences/rows.ts';
 import { type ConfigTransaction, lastChangeNumber } from '../../shared/database/change-config.ts';
+import { findInquiry, hasArchive, recordInquiry } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { draftVersion, publishVersion, retireVersion } from '../../shared/jobs/stored-versions.ts';
 import {
@@ -42,6 +43,20 @@ async function awaitTagJobs(ids: readonly string[], { db, signal }: LoadContext)
     throw new InputError(
       "a tag set's part of this erasure failed or was cancelled: see its job, and erase again",
     );
+  }
+}
+
+async function eraseFromArchive(job: string, { db, signal }: LoadContext): Promise<void> {
+  if (!(await hasArchive(db))) return;
+  const { id } = await recordInquiry(db, 'erasure', { job });
+  for (; ; await sleep(POLL_MS, signal)) {
+    signal.throwIfAborted();
+    const { state, error } = (await findInquiry(db, 'erasure', id)) ?? {
+      state: 'failed',
+      error: 'no archiver took it up',
+    };
+    if (state === 'succeeded') return;
+    if (state === 'failed') throw new InputError(`the archive could not be cleared (${error}): erase again`);
   }
 }
 
@@ -114,6 +129,7 @@ function without(index: KeyIndex, erased: ReadonlySet<SubjectKey>): { index: Key
 export async function erase(job: Claim<'erasure'>, context: LoadContext): Promise<Loaded> {
   const { db, store, signal } = context;
   await awaitTagJobs(job.params.tagJobs, context);
+  await eraseFromArchive(job.id, context);
   const erased = await ErasedSubjects.ofJob(job.id, context);
   const tables: Table<{ index: KeyIndex }>[] = [
     ...(await listTables(context, erased.shardCount)),
@@ -140,6 +156,10 @@ export async function erase(job: Claim<'erasure'>, context: LoadContext): Promis
       const change = await lastChangeNumber(tx);
       // The attempt wrote nothing under its own key.
       await retireVersion(tx, context.version, change);
+      // Old versions are otherwise kept for the archive's sake.
+      await tx.query(
+        "UPDATE stored_versions SET may_hold_erased = true WHERE state = 'retired' AND key NOT LIKE 'cells/%'",
+      );
       return change;
     },
   };

@@ -114,7 +114,9 @@ describe('routes', () => {
     const names = ['known', 'known', 'other'];
     const inUrl = (value) =>
       encodeURIComponent((typeof value === 'object' ? JSON.stringify(value) : String(value)).toWellFormed());
-    const fuzzed = operations.filter(({ name }) => name !== 'POST /v1/token');
+    const fuzzed = operations.filter(
+      ({ name }) => !['POST /v1/token', 'POST /v1/sign-in-codes'].includes(name),
+    );
     let accepted = 0;
     // Deletions come last, so that the others find something to work on.
     for (const { path, method, name, parameters = [], requestBody } of fuzzed.sort(
@@ -130,7 +132,7 @@ describe('routes', () => {
       const bodySchema = requestBody && Object.values(requestBody.content)[0].schema;
       // A source may name another cluster or a registry, and this test calls no server but its own.
       const ownServersOnly = (key, value) =>
-        ['kafka', 'mirror', 'schemaRegistry'].includes(key) ? undefined : value;
+        ['kafka', 'mirror', 'schemaRegistry', 'url'].includes(key) ? undefined : value;
       const caller = ROLES_OF_ROUTE[name].includes('subscriber') ? subscriber : admin;
       const inputs = [schemaOf('path'), schemaOf('query'), bodySchema].map((schema) =>
         schema ? valuesFor(schema, names) : fc.constant(undefined),

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { shardOf } from '../../shared/subject.ts';
-import { comparable, connect, eventually, ok } from '../support/live.ts';
+import { answered, comparable, connect, eventually, ok } from '../support/live.ts';
 import { hasTestData, testData } from '../support/shared-data.ts';
 import { startStack } from '../support/stack.ts';
 
@@ -74,6 +74,17 @@ describe.skipIf(!hasTestData)('the Hangzhou data', () => {
     expect(comparable(matches)).toEqual(comparable(expected));
     expect(new Set(matches.map(({ id }) => id)).size).toBe(2291);
     expect((await ok(weir.admin.get('/v1/sources/signalling'))).counts).toMatchObject({ late: 0, stale: 0 });
+
+    const reconciled = await answered(weir.admin, weir.admin.post('/v1/reconciliations', { hours: 87_600 }));
+    expect(reconciled).toMatchObject({
+      agreed: 2291,
+      missing: 0,
+      extra: 0,
+      excused: 0,
+      agreement: 1,
+      skipped: [],
+    });
+    expect(reconciled.subscriptions).toHaveLength(answers.length);
 
     const lastTimes = new Map();
     for (const { type, subject, time } of matches) {

@@ -21,6 +21,7 @@ beforeAll(async () => {
   const env = {
     WEIR_CHECKPOINT_INTERVAL_MS: '300',
     WEIR_SESSION_TIMEOUT_MS: '3000',
+    WEIR_ARCHIVE_INTERVAL_MS: '1000',
     WEIR_LOG_LEVEL: 'debug',
     NODE_OPTIONS: '--max-old-space-size=512',
   };
@@ -280,6 +281,12 @@ describe("people's rights", () => {
         .map((entry) => join(entry.parentPath, entry.name));
     expect(filesNamingIt()).not.toEqual([]);
     await db.query("UPDATE stored_versions SET retired_at = retired_at - interval '1 hour'");
+    await db.query(
+      "UPDATE archive_files SET changed_at = changed_at - interval '1 hour' WHERE state = 'retired'",
+    );
+    await eventually(async () =>
+      expect(await db.query("SELECT FROM archive_files WHERE state = 'retired'")).toEqual([]),
+    );
     await sweepStorage(db, openStore(storage), Number.MAX_SAFE_INTEGER);
     expect(filesNamingIt()).toEqual([]);
 

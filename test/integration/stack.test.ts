@@ -85,7 +85,15 @@ async function expectDataKept() {
 
 test('stack.json names every child, and secrets are neither readable by others nor on a command line', () => {
   const counts = Object.entries(stack.info().pids).map(([name, pids]) => `${name} ${pids.length}`);
-  expect(counts).toEqual(['kafka 1', 'postgres 1', 'redis 1', 'gateway 1', 'matcher 2', 'tag-loader 1']);
+  expect(counts).toEqual([
+    'kafka 1',
+    'postgres 1',
+    'redis 1',
+    'gateway 1',
+    'matcher 2',
+    'tag-loader 1',
+    'archiver 1',
+  ]);
   for (const name of ['stack.json', 'settings.json', 'identity.json', 'kafka/server.properties']) {
     expect(statSync(join(directory, name)).mode & 0o777, name).toBe(0o600);
   }

@@ -133,6 +133,7 @@ export class Broker {
           ),
         trim: (topic, index, beforeOffset) => request(() => this.partition(topic, index).trim(beforeOffset)),
         commitGroupOffsets: async () => {},
+        groupOffsets: async () => new Map(),
       },
       openAppender: () => ({
         close,

@@ -34,7 +34,12 @@ export class Fleet {
     if (machine.process !== null) return;
     const process = { isDead: false, frozenUntilMs: 0, stopping: new AbortController() };
     machine.process = process;
-    const ports = { kafka: this.broker.client(this.group), store: this.store, copies: machine.disk };
+    const ports = {
+      kafka: this.broker.client(this.group),
+      store: this.store,
+      copies: machine.disk,
+      busyShare: () => 0,
+    };
     const role = { signal: process.stopping.signal, log: this.#log(machine), ready() {} };
     this.world.after(0, process, () =>
       runWorker(ports, this.options, role)

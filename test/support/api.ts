@@ -10,7 +10,8 @@ export function client(gatewayUrl, token) {
       },
       body: raw ? body : JSON.stringify(body),
     });
-    const text = await response.text();
+    const isEndless = response.headers.get('content-type') === 'text/event-stream';
+    const text = await (isEndless ? response.body.cancel() : response.text());
     const isJson = /json(;|$)/.test(response.headers.get('content-type'));
     return {
       status: response.status,
@@ -19,6 +20,7 @@ export function client(gatewayUrl, token) {
     };
   };
   return {
+    token,
     get: call('GET'),
     put: call('PUT'),
     post: call('POST'),

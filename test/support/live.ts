@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { expect, vi } from 'vitest';
 import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
-import { connectionFromProperties, KafkaClient } from '../../shared/kafka/client.ts';
+import { connectionFromProperties, KafkaClient, ownKafkaConnection } from '../../shared/kafka/client.ts';
 import { follow } from '../../shared/kafka/follow.ts';
 import { login } from './api.ts';
 
@@ -14,6 +14,29 @@ export async function ok(call) {
   const { status, body } = await call;
   expect(status, JSON.stringify(body)).toBeLessThan(300);
   return body;
+}
+
+/** The result of a backtest, reconciliation or the like, given the call that starts it. */
+export async function answered(api, call) {
+  const { status, body, headers } = await call;
+  expect(status, JSON.stringify(body)).toBe(202);
+  const inquiry = await eventually(async () => {
+    const found = await ok(api.get(headers.get('location')));
+    expect(['succeeded', 'failed']).toContain(found.status);
+    return found;
+  });
+  expect(inquiry.error).toBeUndefined();
+  return { id: inquiry.id, ...inquiry.result };
+}
+
+/** Runs `work` while these processes of a stack are frozen. */
+export async function whileFrozen(pids, work) {
+  for (const pid of pids) process.kill(pid, 'SIGSTOP');
+  try {
+    return await work();
+  } finally {
+    for (const pid of pids) process.kill(pid, 'SIGCONT');
+  }
 }
 
 /** A running stack as its users reach it: through the API, and through Kafka with their own accounts. */
@@ -45,9 +68,26 @@ export async function connect(stack) {
     return records;
   }
 
+  async function untilSucceeded({ job }) {
+    const finished = await eventually(async () => {
+      const { body } = await admin.get(`/v1/jobs/${job}`);
+      expect(['succeeded', 'failed']).toContain(body.status);
+      return body;
+    });
+    expect(finished.status, finished.error).toBe('succeeded');
+  }
+
   return {
     admin,
     kafka,
+
+    /** With Weir's own account, which may do anything. */
+    asWeir() {
+      clients.push(new KafkaClient(ownKafkaConnection(stack.env), 'test', log));
+      return clients.at(-1);
+    },
+
+    openKafka,
 
     /** Objects are sent as JSON; text and bytes as they are. */
     produce(topic, partition, values) {
@@ -57,15 +97,8 @@ export async function connect(stack) {
       return appendInOrder(appender, { topic, partition, signal: closing.signal, log }, records);
     },
 
-    async upload(path, table) {
-      const { job } = await ok(admin.put(path, table));
-      const finished = await eventually(async () => {
-        const { body } = await admin.get(`/v1/jobs/${job}`);
-        expect(['succeeded', 'failed']).toContain(body.status);
-        return body;
-      });
-      expect(finished).toMatchObject({ status: 'succeeded' });
-    },
+    untilSucceeded,
+    upload: async (path, table) => untilSucceeded(await ok(admin.put(path, table))),
 
     deadLetters: () =>
       watch(kafka, ['weir.dead-letters'], (record) => ({

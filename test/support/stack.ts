@@ -14,6 +14,7 @@ export const WEIR_MAIN = join(ROOT, 'dist/infra/cli/main.js');
 export interface StackRequest {
   matchers?: number;
   shards?: number;
+  hasCity?: boolean;
   /** Added to the environment of `weir up`, and so of every role. */
   env?: Record<string, string>;
   /** Kept after `stop`, unlike the temporary one that is used by default. */
@@ -24,6 +25,8 @@ export interface TestStack {
   directory: string;
   /** Of `weir up` itself. */
   pid: number;
+  /** All that it has printed. */
+  output(): string;
   /** The current stack.json. */
   info(): StackFile;
   /** Weir's own `WEIR_*` settings. An extra matcher also needs its own `WEIR_STATE_DIR`. */
@@ -36,11 +39,11 @@ export async function buildWeir(): Promise<void> {
   await promisify(execFile)(process.execPath, [join(ROOT, 'infra/checkout/setup.mjs')]);
 }
 
-/** Runs the real `weir up --empty`, and resolves once it is ready. */
+/** Runs the real `weir up`, and resolves once it is ready. */
 export async function startStack(request: StackRequest = {}): Promise<TestStack> {
   await buildWeir();
   const directory = request.directory ?? mkdtempSync(join(tmpdir(), 'weir-stack-'));
-  const args = ['up', '--empty', '--dir', directory];
+  const args = ['up', '--dir', directory, ...(request.hasCity ? [] : ['--empty'])];
   if (request.matchers) args.push('--matchers', String(request.matchers));
   if (request.shards) args.push('--shards', String(request.shards));
   // A port of its own: two stacks that start together would both find 8080 free.
@@ -54,8 +57,8 @@ export async function startStack(request: StackRequest = {}): Promise<TestStack>
   });
   const closed = once(up, 'close');
 
+  let output = '';
   await new Promise<void>((resolve, reject) => {
-    let output = '';
     for (const stream of [up.stdout, up.stderr]) {
       stream?.on('data', (chunk) => {
         output += chunk;
@@ -68,6 +71,7 @@ export async function startStack(request: StackRequest = {}): Promise<TestStack>
   return {
     directory,
     pid: up.pid as number,
+    output: () => output,
     info: () => readStackFile(directory),
     env: { ...request.env, ...readStackSettings(directory) },
     async stop(signal = 'SIGINT') {

@@ -1,6 +1,7 @@
 import type { ScenarioOf } from '../../../shared/model/scenario.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
+import type { Inspection } from '../inspection.ts';
 import type { Rule } from '../rules/rule.ts';
 import { Silences } from '../state/silences.ts';
 import { ScenarioTracker } from './scenario-tracker.ts';
@@ -9,6 +10,10 @@ import { secondsPassed } from './tracker.ts';
 export class Absences extends ScenarioTracker<ScenarioOf<'absence'>> {
   private readonly silences = new Silences();
   readonly state = [this.silences];
+
+  inspect(slot: number): Inspection['last'] {
+    return this.silences.inspect(slot);
+  }
 
   protected observe(slot: number, event: Event): void {
     const { silences } = this;

@@ -2,12 +2,17 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ScenarioOf } from '../../../shared/model/scenario.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
+import type { Inspection } from '../inspection.ts';
 import { LastEvents } from '../state/last-events.ts';
 import { ScenarioTracker } from './scenario-tracker.ts';
 
 export class Changes extends ScenarioTracker<ScenarioOf<'change'>> {
   private readonly last = new LastEvents();
   readonly state = [this.last];
+
+  inspect(slot: number): Inspection['last'] {
+    return this.last.inspect(slot, this.scenario.field);
+  }
 
   protected observe(slot: number, event: Event, origin: number | string): void {
     const { field, fireOnFirst } = this.scenario;

@@ -1,6 +1,7 @@
 import type { ScenarioOf } from '../../../shared/model/scenario.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
+import type { Inspection } from '../inspection.ts';
 import { LastEvents } from '../state/last-events.ts';
 import { ScenarioTracker, valueFor } from './scenario-tracker.ts';
 import type { Announcement } from './tracker.ts';
@@ -10,6 +11,10 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
   /** Readings announced in a stall, with its clock, so that a newer one that is still beyond is no news. */
   private readonly toldEarly = new LastEvents();
   readonly state = [this.last, this.toldEarly];
+
+  inspect(slot: number): Inspection['last'] {
+    return this.last.inspect(slot, this.scenario.field);
+  }
 
   protected observe(slot: number, event: Event, origin: number | string): void {
     const { field, direction } = this.scenario;

@@ -2,6 +2,7 @@ import type { ScenarioOf } from '../../../shared/model/scenario.ts';
 import { calendarOf } from '../../../shared/time/calendar.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
+import type { Inspection } from '../inspection.ts';
 import { PeriodSums } from '../state/period-sums.ts';
 import { roundOff, ScenarioTracker } from './scenario-tracker.ts';
 
@@ -9,6 +10,11 @@ export class Totals extends ScenarioTracker<ScenarioOf<'total'>> {
   private readonly sums = new PeriodSums();
   readonly state = [this.sums];
   protected override readonly seesStaleEvents = true;
+
+  inspect(slot: number, clockMs: number): Inspection['last'] {
+    const period = calendarOf(this.context.source.timeZone)[this.scenario.period](clockMs - 1);
+    return { timeMs: clockMs, value: this.sums.sumIn(slot, period) };
+  }
 
   protected observe(slot: number, event: Event, origin: number | string): void {
     const { field, period } = this.scenario;

@@ -1,6 +1,7 @@
 import type { Source } from '../../../shared/model/source.ts';
 import type { Emitter } from '../emitter.ts';
 import type { Event } from '../events/event.ts';
+import type { Inspection } from '../inspection.ts';
 import type { Rule } from '../rules/rule.ts';
 import type { Ladders } from '../rules/rule-book.ts';
 import type { ChangedBlocks, SubjectState } from '../state/block.ts';
@@ -41,6 +42,7 @@ export interface Tracker {
   /** Makes new rules' timers fire from `clockMs` on, and only from then. */
   onRulesAdded?(rules: readonly Rule[], clockMs: number): void;
   announce?(announcement: Announcement): void;
+  inspect?(slot: number, clockMs: number): Inspection['last'];
 }
 
 /** The whole seconds of which it is true that `sinceMs` plus that many lies before `clockMs`. */

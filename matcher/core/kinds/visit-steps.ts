@@ -124,7 +124,7 @@ export class VisitSteps {
     visits.close(slot, visit);
   }
 
-  private endMs(slot: number, visit: number): number {
+  endMs(slot: number, visit: number): number {
     const { visits } = this;
     const { graceMs, silenceMs } = this.context.emitter.config.coverage;
     return visits.isInGrace(visit)

@@ -2,6 +2,7 @@
 import { ownedKey } from '../../../shared/config/change.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
+import type { OpenVisit } from '../inspection.ts';
 import type { Coverage } from '../rules/coverage.ts';
 import type { FenceGates } from '../rules/fence-gates.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -77,6 +78,19 @@ export class Visits implements Tracker {
       if (dueMs < nextDueMs) nextDueMs = dueMs;
     }
     return nextDueMs;
+  }
+
+  openVisits(slot: number): OpenVisit[] {
+    const { visits } = this;
+    return Array.from({ length: visits.count(slot) }, (_, index) => visits.first(slot) + index).map(
+      (visit) => ({
+        fence: this.coverage.fences.get(visits.fence(visit))?.config.id ?? '',
+        enteredAtMs: visits.enteredAtMs(visit),
+        lastSeenAtMs: visits.lastSeenAtMs(slot, visit),
+        leftAtMs: visits.isInGrace(visit) ? visits.leftAtMs(slot, visit) : undefined,
+        endsAtMs: this.steps.endMs(slot, visit),
+      }),
+    );
   }
 
   onRulesAdded(rules: readonly Rule[], clockMs: number): void {

@@ -14,6 +14,8 @@ interface SetCursor {
 
 /** The tags of the subject at hand, loaded and live. A set is searched only when one of its tags is read. */
 export class SubjectTags extends LazyObject {
+  /** For whoever reports them, and sets them back to 0. */
+  readonly lookups = { hit: 0, miss: 0 };
   private readonly columns = new Map<string, { cursor: SetCursor; column: TagColumn }>();
   private subject: SubjectKey = 0;
   private timeMs = 0;
@@ -54,6 +56,8 @@ export class SubjectTags extends LazyObject {
     if (cursor.subject !== this.subject) {
       cursor.subject = this.subject;
       cursor.row = cursor.rows.rowOf(this.subject);
+      if (cursor.row < 0) this.lookups.miss++;
+      else this.lookups.hit++;
     }
     return cursor.row < 0 ? undefined : found.column.valueAt(cursor.row);
   }

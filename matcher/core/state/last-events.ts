@@ -1,4 +1,5 @@
 import { type EventFields, NO_FIELDS } from '../events/event-fields.ts';
+import type { Inspection } from '../inspection.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import { setDense, withRoomFor } from './columns.ts';
 
@@ -24,6 +25,11 @@ export class LastEvents implements SubjectState {
 
   fieldsOf(slot: number): EventFields {
     return this.fields[slot];
+  }
+
+  inspect(slot: number, field?: string): Inspection['last'] {
+    if (!this.has(slot)) return undefined;
+    return { timeMs: this.timesMs[slot], value: field && this.fields[slot].valueOrNull(field) };
   }
 
   set(slot: number, timeMs: number, fields: EventFields): void {

@@ -31,6 +31,12 @@ export class PeriodSums implements SubjectState {
     return -1;
   }
 
+  sumIn(slot: number, period: number): number {
+    for (let at = slot * STRIDE; at < (slot + 1) * STRIDE; at += 2)
+      if (this.cells[at] === period) return this.sumAt(at);
+    return 0;
+  }
+
   sumAt(place: number): number {
     return this.cells[place + 1];
   }

@@ -1,0 +1,79 @@
+import { z } from 'zod';
+
+export const ADVICE = {
+  'backlog-growing': 'GET /v1/pipeline names the stage that is too slow, and what it needs.',
+  'feed-stalled':
+    "Look at what produces the source's topics. For a feed that is sparse by nature, set its quietSeconds.",
+  'traffic-surge': 'Check that the producer is not repeating itself, and that the backlog does not grow.',
+  'traffic-drop': 'Part of the feed may be down: subjects that fall silent will leave their fences.',
+  'skewed-production':
+    'Have the producer choose a key with more values. One partition is read by one matcher.',
+  'too-few-partitions': 'Add partitions to the topic. Weir finds them by itself.',
+  'partition-unread': 'Check that a matcher runs, and that the partition has a leader and may be read.',
+  delay: 'GET /v1/pipeline says whether the events come late or Weir is behind.',
+  'checkpoints-failing':
+    "Read the matchers' logs. Nothing is lost meanwhile, but the shard log grows, and so will the repeats.",
+  'archive-stopped': 'Start an archiver, or read its log. Its storage may be full.',
+  'subscriber-stopped':
+    "Start the subscriber's consumer. Its matches wait in Kafka until retention removes them.",
+  'subscriber-retention':
+    "Start the consumer, or raise the topic's retention.ms. POST /v1/redeliveries sends removed matches again.",
+  'quota-nearly-used': 'Raise the quota, or narrow the subscriptions. Past the daily one, matches are held.',
+  reconciliation:
+    "Read the reconciliation's differences. If their cause is late-event, raise the source's latenessSeconds.",
+  'records-lost': "Raise the topic's retention, and have the producer send the records again.",
+  'kafka-unreachable': 'Look at the brokers. Weir goes on from where it was once they answer.',
+};
+
+export type AlertCode = keyof typeof ADVICE;
+
+export interface Fault {
+  code: AlertCode;
+  /** With the code, it tells one fault from another. */
+  target: string;
+  message: string;
+  /** Who sees it, beside admins. */
+  subscriber?: string | null;
+}
+
+export interface AlertRow extends Fault {
+  number: number;
+  opened_at: Date;
+  resolved_at: Date | null;
+}
+
+export const alertView = z.object({
+  id: z.string(),
+  code: z.enum(Object.keys(ADVICE)),
+  status: z.enum(['open', 'resolved']),
+  target: z.string(),
+  subscriber: z.string().optional(),
+  message: z.string(),
+  advice: z.string(),
+  openedAt: z.iso.datetime(),
+  resolvedAt: z.iso.datetime().optional(),
+});
+export type Alert = z.infer<typeof alertView>;
+
+export function viewAlert({
+  number,
+  code,
+  target,
+  subscriber,
+  message,
+  opened_at,
+  resolved_at,
+}: AlertRow): Alert {
+  const status = resolved_at ? 'resolved' : 'open';
+  return {
+    id: String(number),
+    code,
+    status,
+    target,
+    subscriber: subscriber ?? undefined,
+    message,
+    advice: ADVICE[code],
+    openedAt: opened_at.toISOString(),
+    resolvedAt: resolved_at?.toISOString(),
+  };
+}

@@ -1,0 +1,181 @@
+import { type ReactNode, useState } from 'react';
+import { Link, useLocation, useParams } from 'wouter';
+import { call } from '../api/client.ts';
+import { LIVE, useAction, useApi } from '../api/hooks.ts';
+import { Explain } from '../matches/explain.tsx';
+import { Code } from '../ui/code.tsx';
+import { ActionButton, Form, IdField, Writable } from '../ui/form.tsx';
+import { bytes, count, duration, rate } from '../ui/format.tsx';
+import { Card, Loaded, Note, Page, Tabs, Values } from '../ui/page.tsx';
+import { Table } from '../ui/table.tsx';
+import { Usage } from '../usage.tsx';
+import {
+  DefaultQuotas,
+  GrantFields,
+  type Grants,
+  GrantsForm,
+  patchSubscriber,
+  QuotasForm,
+} from './subscriber-forms.tsx';
+
+interface Secrets {
+  clientId: string;
+  clientSecret: string;
+  kafkaPassword?: string;
+  kafka: Record<string, string>;
+}
+
+function ShownOnce({ of: { clientId, clientSecret, kafkaPassword, kafka } }: { of: Secrets }): ReactNode {
+  return (
+    <Card title="Secrets">
+      <Note tone="warn">These are shown only now. Hand them over safely.</Note>
+      <Code of={{ clientId, clientSecret, kafkaUser: kafka['sasl.username'], kafkaPassword }} />
+    </Card>
+  );
+}
+
+export function Subscribers(): ReactNode {
+  return (
+    <Page
+      title="Subscribers"
+      actions={
+        <Link className="button primary" href="/subscribers/~new">
+          New subscriber
+        </Link>
+      }
+    >
+      <Card>
+        <Loaded query={useApi('GET /v1/reports/subscribers', {}, { refetchInterval: 10_000 })}>
+          {({ items }) => (
+            <Table
+              rows={items}
+              empty="There is no subscriber yet."
+              searchIn={({ id }) => id}
+              columns={{
+                subscriber: ({ id }) => <Link href={`/subscribers/${id}`}>{id}</Link>,
+                '#subscriptions': ({ quotas }) =>
+                  count(quotas.find(({ name }) => name === 'subscriptions')?.used ?? 0),
+                '#sent today': ({ quotas: [{ used, limit }] }) =>
+                  limit === null ? count(used) : `${count(used)} of ${count(limit)}`,
+                '#held': ({ held }) => count(held),
+                '#in Kafka': ({ retainedBytes }) => bytes(retainedBytes),
+              }}
+            />
+          )}
+        </Loaded>
+      </Card>
+      <DefaultQuotas />
+    </Page>
+  );
+}
+
+export function NewSubscriber(): ReactNode {
+  const [id, setId] = useState('');
+  const [grants, setGrants] = useState<Grants>({ fields: '*' });
+  const create = useAction(() => call('POST /v1/subscribers', { body: { id, grants } }));
+  if (create.data) {
+    return (
+      <Page
+        title={id}
+        about="Created"
+        actions={
+          <Link className="button primary" href={`/subscribers/${id}`}>
+            Set its quotas
+          </Link>
+        }
+      >
+        <ShownOnce of={create.data} />
+      </Page>
+    );
+  }
+  return (
+    <Page title="New subscriber">
+      <Card>
+        <Writable>
+          <Form action={create} submit="Create">
+            <IdField label="Name" value={id} onChange={setId} />
+            <GrantFields grants={grants} onChange={setGrants} />
+          </Form>
+        </Writable>
+      </Card>
+    </Page>
+  );
+}
+
+function Flow({ id }: { id: string }): ReactNode {
+  const figures = useApi('GET /v1/pipeline', {}, LIVE).data?.subscribers.find((each) => each.id === id);
+  return (
+    <Card title="Now">
+      <Values
+        as="stats"
+        of={{
+          Delivered: rate(figures?.deliveredRate),
+          Held: count(figures?.held),
+          'Consumer lag': count(figures?.lag),
+          Delay: duration(figures?.delaySeconds),
+        }}
+      />
+      <Loaded query={useApi('GET /v1/subscribers/{id}/usage', { params: { id } }, LIVE)}>
+        {(usage) => <Usage of={usage} />}
+      </Loaded>
+    </Card>
+  );
+}
+
+export function Subscriber(): ReactNode {
+  const [, navigate] = useLocation();
+  const { id, tab } = useParams<{ id: string; tab?: string }>();
+  const [params, path] = [{ id }, `/subscribers/${id}`];
+  const [secrets, setSecrets] = useState<Secrets>();
+  return (
+    <Loaded query={useApi('GET /v1/subscribers/{id}', { params })}>
+      {(stored) => {
+        const { suspended } = stored;
+        const actions = (
+          <>
+            <ActionButton
+              label="Rotate secrets"
+              question="Make new secrets? The old ones work for one more day."
+              work={() => call('POST /v1/subscribers/{id}/secrets', { params, body: {} }).then(setSecrets)}
+            />
+            <ActionButton
+              label={suspended ? 'Reinstate' : 'Suspend'}
+              question={
+                suspended ? undefined : 'Close the API and Kafka to it? Its matches still reach its topics.'
+              }
+              work={() => patchSubscriber(id, { suspended: !suspended })}
+            />
+            <ActionButton
+              label="Delete"
+              question={`Delete ${id}, with its subscriptions, fences and topics? Its name can never be used again.`}
+              work={() =>
+                call('DELETE /v1/subscribers/{id}', { params }).then(() => navigate('/subscribers'))
+              }
+            />
+          </>
+        );
+        return (
+          <Page
+            title={id}
+            badge={suspended ? 'suspended' : 'active'}
+            about={stored.clientId}
+            actions={actions}
+          >
+            {secrets && <ShownOnce of={secrets} />}
+            <Tabs of={{ 'Usage and quotas': path, Grants: `${path}/grants`, Explain: `${path}/explain` }} />
+            {tab === 'grants' ? (
+              <GrantsForm {...stored} />
+            ) : tab === 'explain' ? (
+              <Explain subscriber={id} />
+            ) : (
+              <>
+                <Flow id={id} />
+                <QuotasForm {...stored} />
+              </>
+            )}
+          </Page>
+        );
+      }}
+    </Loaded>
+  );
+}

@@ -1,0 +1,195 @@
+import { type ReactNode, useEffect, useState } from 'react';
+import { call, upload } from '../api/client.ts';
+import { queries, useAction, useAll, useApi } from '../api/hooks.ts';
+import { ActionButton, Field, Form, IdField, Select, Text, Writable } from '../ui/form.tsx';
+import { count, duration, sentence, Time } from '../ui/format.tsx';
+import { Badge, Card, Loaded, Page, Values } from '../ui/page.tsx';
+import { Table } from '../ui/table.tsx';
+
+function Upload({
+  what,
+  send,
+  children,
+}: {
+  what: string;
+  send(file: File, onProgress: (share: number) => void): Promise<unknown>;
+  children: ReactNode;
+}): ReactNode {
+  const [file, setFile] = useState<File>();
+  const [progress, setProgress] = useState(0);
+  const action = useAction(async () => file && send(file, setProgress));
+  return (
+    <Writable>
+      <Form action={action} submit={`Upload ${what}`} done="Uploaded. Its job is in the list below.">
+        <div className="fields">{children}</div>
+        <Field label={`Table of ${what}`} hint="CSV, TSV, JSON Lines, xlsx or Parquet">
+          {(wiring) => (
+            <input {...wiring} type="file" required onChange={({ target }) => setFile(target.files?.[0])} />
+          )}
+        </Field>
+        {action.isPending && <progress aria-label="Uploaded" value={progress} />}
+      </Form>
+    </Writable>
+  );
+}
+
+function TagSets(): ReactNode {
+  const [id, setId] = useState('');
+  const [key, setKey] = useState('');
+  const [encoding, setEncoding] = useState('');
+  return (
+    <Card title="Tag sets">
+      <Loaded query={useAll('GET /v1/tag-sets')}>
+        {(rows) => (
+          <Table
+            rows={rows}
+            empty="There is no tag set yet."
+            columns={{
+              set: (set) => set.id,
+              tags: ({ tags }) =>
+                tags
+                  .slice(0, 8)
+                  .map(({ name }) => name)
+                  .join(', ') + (tags.length > 8 ? ` and ${tags.length - 8} more` : ''),
+              '#subjects': ({ subjects }) => count(subjects),
+              '#version': ({ version }) => version,
+              loaded: ({ loadedAt }) => <Time of={loadedAt} />,
+              '#': (set) => (
+                <ActionButton
+                  key={set.id}
+                  label="Roll back"
+                  question={`Put the previous version of ${set.id} back in force?`}
+                  work={() => call('POST /v1/tag-sets/{id}/rollback', { params: { id: set.id } })}
+                />
+              ),
+            }}
+          />
+        )}
+      </Loaded>
+      <Upload
+        what="tags"
+        send={(file, onProgress) =>
+          upload('PUT /v1/tag-sets/{id}', { params: { id }, query: { key, encoding } }, file, onProgress)
+        }
+      >
+        <IdField label="Tag set" hint="One that exists is replaced" value={id} onChange={setId} />
+        <Text label="Column of subjects" path="key" required value={key} onChange={setKey} />
+        <Text label="Encoding" path="encoding" placeholder="utf-8" value={encoding} onChange={setEncoding} />
+      </Upload>
+    </Card>
+  );
+}
+
+function Cells(): ReactNode {
+  const [crs, setCrs] = useState('wgs84');
+  const rollBack = (
+    <ActionButton
+      label="Roll back"
+      question="Put the previous table of cells back in force?"
+      work={() => call('POST /v1/cells/rollback')}
+    />
+  );
+  return (
+    <Card title="Cells" actions={rollBack}>
+      <Loaded query={useApi('GET /v1/map/cells')}>
+        {(cells) => <Values as="stats" of={{ 'In force': count(cells.count) }} />}
+      </Loaded>
+      <Upload
+        what="cells"
+        send={(file, onProgress) =>
+          upload('PUT /v1/cells', { query: { crs: crs as 'wgs84' } }, file, onProgress)
+        }
+      >
+        <Select
+          label="Coordinates"
+          hint="The columns are cell, lon and lat"
+          value={crs}
+          onChange={setCrs}
+          options={[
+            ['wgs84', 'WGS 84'],
+            ['gcj02', 'GCJ-02'],
+            ['bd09', 'BD-09'],
+          ]}
+        />
+      </Upload>
+    </Card>
+  );
+}
+
+function Tiles({ stored }: { stored: { url: string; attribution: string } }): ReactNode {
+  const [tiles, setTiles] = useState(stored);
+  const save = useAction(() => call('PUT /v1/map', { body: { tiles: tiles.url ? tiles : null } }));
+  return (
+    <Writable>
+      <Form action={save} submit="Save tiles" done="Saved. Consoles use them once they are loaded again.">
+        <Text
+          label="Tile URL"
+          path="tiles.url"
+          hint="Raster tiles, by {z}/{x}/{y}. Empty for a plain ground"
+          value={tiles.url}
+          onChange={(url) => setTiles({ ...tiles, url })}
+        />
+        <Text
+          label="Attribution"
+          path="tiles.attribution"
+          value={tiles.attribution}
+          onChange={(attribution) => setTiles({ ...tiles, attribution })}
+        />
+      </Form>
+    </Writable>
+  );
+}
+
+function Jobs(): ReactNode {
+  const jobs = useApi('GET /v1/jobs', { query: { limit: 10 } }, { refetchInterval: 1000 });
+  const succeeded = jobs.data?.items
+    .filter(({ status }) => status === 'succeeded')
+    .map(({ id }) => id)
+    .join();
+  useEffect(() => void (succeeded && queries.invalidateQueries()), [succeeded]);
+  return (
+    <Card title="Latest jobs">
+      <Loaded query={jobs}>
+        {({ items }) => (
+          <Table
+            rows={items}
+            empty="Nothing has been uploaded yet."
+            columns={{
+              started: ({ createdAt }) => <Time of={createdAt} />,
+              target: ({ target }) => target,
+              status: ({ status }) => <Badge of={status} />,
+              outcome: ({ status, progress, secondsLeft, error, result }) =>
+                status === 'running' ? (
+                  <>
+                    <progress aria-label="Loaded" value={progress} />{' '}
+                    {secondsLeft !== undefined && `${duration(secondsLeft)} left`}
+                  </>
+                ) : error ? (
+                  <span className="error">{sentence(error)}</span>
+                ) : (
+                  result && [`${count(result.subjects ?? result.cells)} rows`, ...result.warnings].join('; ')
+                ),
+            }}
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+export function Tables(): ReactNode {
+  return (
+    <Page title="Cells and tags" about="A table takes effect whole, or not at all">
+      <TagSets />
+      <div className="columns">
+        <Cells />
+        <Card title="Map">
+          <Loaded query={useApi('GET /v1/map')}>
+            {({ tiles }) => <Tiles stored={tiles ?? { url: '', attribution: '' }} />}
+          </Loaded>
+        </Card>
+      </div>
+      <Jobs />
+    </Page>
+  );
+}

@@ -1,0 +1,89 @@
+/** What a fence takes in: its cells, and the people who are inside now. */
+import { z } from 'zod';
+import type { Queryable } from '../../shared/database/database.ts';
+import { normalizeArea } from '../../shared/geo/area.ts';
+import { compileRegion } from '../../shared/geo/region.ts';
+import { occupancy } from '../../shared/history/answers.ts';
+import { InputError } from '../../shared/input-error.ts';
+import { fenceBody } from '../../shared/model/fence.ts';
+import { id } from '../../shared/model/primitives.ts';
+import { isVisitKind } from '../../shared/model/scenario.ts';
+import { type Grants, isGranted } from '../../shared/model/subscriber.ts';
+import { currentCellTable } from '../cells/current-cell-table.ts';
+import { ask } from '../history/inquire.ts';
+import { type Api, idParams, MAX_GEOMETRY_BODY_BYTES, warnings } from '../http/api.ts';
+import { notFound } from '../http/problem.ts';
+import { cellsIn, cellsView } from '../map/cells.ts';
+import { loadRulebook } from '../scenarios/rulebook.ts';
+import type { Services } from '../services.ts';
+import { loadSubscriber } from '../subscribers/queries.ts';
+import { requireAllowed } from './changes.ts';
+import { warningsOf } from './view.ts';
+
+/** Those of the kind `enter` first. */
+export async function visitScenariosOf(db: Queryable, grants: Grants): Promise<string[]> {
+  return [...(await loadRulebook(db)).scenarios]
+    .filter(([id, { body }]) => isVisitKind(body.kind) && isGranted(grants.scenarios, id))
+    .sort(([, a], [, b]) => Number(b.body.kind === 'enter') - Number(a.body.kind === 'enter'))
+    .map(([id]) => id);
+}
+
+export function fencePreviewRoutes(api: Api, services: Services): void {
+  const { db, store } = services;
+  const config = { access: 'subscriber' } as const;
+
+  api.post(
+    '/v1/fence-tests',
+    {
+      config,
+      bodyLimit: MAX_GEOMETRY_BODY_BYTES,
+      schema: {
+        summary: 'List the cells that a fence would take in, changing nothing',
+        body: fenceBody,
+        response: { 200: cellsView.extend({ warnings }) },
+      },
+    },
+    async ({ caller, body }) => {
+      const [area, table, { grants }] = [
+        normalizeArea(body),
+        await currentCellTable(db, store),
+        await loadSubscriber(db, caller.id),
+      ];
+      requireAllowed(area, grants, table);
+      const region = compileRegion(area, table);
+      const { count, items } = cellsIn(table, (index) =>
+        region.contains(table.lons[index], table.lats[index], index),
+      );
+      const maySeeCells = (await visitScenariosOf(db, grants)).length > 0;
+      return { count, items: maySeeCells ? items : [], warnings: [...warningsOf(area, count, table)] };
+    },
+  );
+
+  api.get(
+    '/v1/fences/:id/occupancy',
+    {
+      config,
+      schema: {
+        summary: 'Count the people who are inside a fence now',
+        params: idParams,
+        querystring: z.strictObject({
+          scenario: id.optional().describe('An enter, dwell or exit, whose source and filter apply'),
+        }),
+        response: { 200: occupancy },
+      },
+    },
+    async ({ caller, params: { id: fence }, query }) => {
+      const [row] = await db.query<{ refusal: string | null }>(
+        'SELECT refusal FROM fences WHERE subscriber = $1 AND id = $2',
+        [caller.id, fence],
+      );
+      if (!row) throw notFound('fence', fence);
+      if (row.refusal) throw new InputError(`the fence ${row.refusal}`);
+      const granted = await visitScenariosOf(db, (await loadSubscriber(db, caller.id)).grants);
+      const scenario = query.scenario ?? granted[0];
+      if (!granted.includes(scenario))
+        throw new InputError('must be an enter, dwell or exit scenario that you are granted', ['scenario']);
+      return ask(services, 'occupancy', { subscriber: caller.id, fence, scenario }, caller.id);
+    },
+  );
+}

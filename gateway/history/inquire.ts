@@ -1,0 +1,122 @@
+/** Puts questions to the archivers. */
+import { z } from 'zod';
+import type { Queryable } from '../../shared/database/database.ts';
+import {
+  findInquiry,
+  hasArchive,
+  type Inquiries,
+  type Inquiry,
+  type InquiryKind,
+  isFinished,
+  recordInquiry,
+} from '../../shared/history/inquiry.ts';
+import { InputError } from '../../shared/input-error.ts';
+import { sleep } from '../../shared/runtime/retry.ts';
+import type { Caller } from '../http/access.ts';
+import { notFound, Problem, unavailable } from '../http/problem.ts';
+import type { Services } from '../services.ts';
+
+const POLL_MS = 50;
+const ANSWER_TIMEOUT_MS = 45_000;
+/** So that one subscriber cannot fill the archivers' queue. */
+const MAX_UNFINISHED = 5;
+
+export const inquiryParams = z.strictObject({ id: z.uuid() });
+
+export const ownerOf = ({ role, id }: Caller): string | undefined => (role === 'subscriber' ? id : undefined);
+
+export function intervalOf(from: string, to: string): { fromMs: number; toMs: number } {
+  if (Date.parse(from) >= Date.parse(to)) throw new InputError('must be before "to"', ['from']);
+  return { fromMs: Date.parse(from), toMs: Date.parse(to) };
+}
+
+export async function submit<Kind extends InquiryKind>(
+  db: Queryable,
+  kind: Kind,
+  params: Inquiries[Kind]['params'],
+  subscriber?: string,
+): Promise<Inquiry<Kind>> {
+  if (!(await hasArchive(db)))
+    throw new Problem('conflict', 'this needs the archive, and "weir archiver" has never run');
+  const waiting = await db.query(
+    "SELECT FROM inquiries WHERE subscriber = $1 AND state IN ('queued', 'running')",
+    [subscriber],
+  );
+  if (waiting.length >= MAX_UNFINISHED) {
+    throw new Problem(
+      'rate-limited',
+      `${MAX_UNFINISHED} of your questions to the archive are still unanswered`,
+      { headers: { 'retry-after': '5' } },
+    );
+  }
+  return recordInquiry(db, kind, params, subscriber);
+}
+
+/** Waits for the answer, and leaves no trace of it: it may tell of a person. */
+export async function ask<Kind extends InquiryKind>(
+  { db, signal }: Services,
+  kind: Kind,
+  params: Inquiries[Kind]['params'],
+  subscriber?: string,
+): Promise<Inquiries[Kind]['result']> {
+  const { id } = await submit(db, kind, params, subscriber);
+  try {
+    for (
+      const deadlineMs = Date.now() + ANSWER_TIMEOUT_MS;
+      Date.now() < deadlineMs && !signal.aborted;
+      await sleep(POLL_MS, signal)
+    ) {
+      const inquiry = await findInquiry(db, kind, id);
+      if (!inquiry || !isFinished(inquiry)) continue;
+      if (inquiry.result === null) throw new InputError(inquiry.error ?? '');
+      return inquiry.result;
+    }
+    throw unavailable('no archiver has answered');
+  } finally {
+    await db.query('DELETE FROM inquiries WHERE id = $1', [id]);
+  }
+}
+
+const progress = z.object({
+  id: z.uuid(),
+  status: z.enum(['queued', 'running', 'succeeded', 'failed']),
+  createdAt: z.iso.datetime(),
+  finishedAt: z.iso.datetime().optional(),
+  error: z.string().optional(),
+});
+
+export function inquiryView<Result extends z.ZodType>(
+  result: Result,
+): z.ZodObject<typeof progress.shape & { result: z.ZodOptional<Result> }> {
+  return z.object({ ...progress.shape, result: result.optional() });
+}
+
+export function viewInquiry<Kind extends InquiryKind>({
+  id,
+  state,
+  created_at,
+  finished_at,
+  error,
+  result,
+}: Inquiry<Kind>): z.infer<typeof progress> & { result?: Inquiries[Kind]['result'] } {
+  return {
+    id,
+    status: state,
+    createdAt: created_at.toISOString(),
+    finishedAt: finished_at?.toISOString(),
+    error: error ?? undefined,
+    result: result ?? undefined,
+  };
+}
+
+export async function loadInquiry<Kind extends InquiryKind>(
+  db: Queryable,
+  kind: Kind,
+  id: string,
+  caller: Caller,
+): Promise<Inquiry<Kind>> {
+  const inquiry = await findInquiry(db, kind, id);
+  if (!inquiry || (caller.role === 'subscriber' && inquiry.subscriber !== caller.id))
+    throw notFound(kind, id);
+  return inquiry;
+}

@@ -1,0 +1,49 @@
+import { Gauge, Histogram } from 'prom-client';
+import { lastChangeNumber } from '../shared/database/change-config.ts';
+import type { Pipeline } from './monitor/pipeline.ts';
+import type { Services } from './services.ts';
+
+const gauge = <Label extends string>(name: string, help: string, ...labelNames: Label[]): Gauge<Label> =>
+  new Gauge({ name: `weir_${name}`, help, labelNames });
+
+export const requestSeconds = new Histogram({
+  name: 'weir_http_request_seconds',
+  help: 'Time to answer',
+  labelNames: ['method', 'route', 'status'],
+});
+export const openAlerts = gauge('open_alerts', 'Alerts that are open', 'code');
+const lagChanges = gauge('replication_lag_changes', 'Changes of config that some shard does not have yet');
+const lagBytes = gauge('replication_lag_bytes', "WAL that the relay's slot has not confirmed");
+const backlog = gauge('source_backlog_records', 'Records not read yet', 'source');
+const delay = gauge(
+  'source_delay_seconds',
+  "How far a flowing source's clock is behind the wall clock",
+  'source',
+);
+const stageBacklog = gauge(
+  'stage_backlog',
+  'Entries of the shard log that wait for matching or the archive, and held matches',
+  'stage',
+);
+
+export async function showReplicationLag({ db, status }: Services): Promise<void> {
+  lagChanges.set(Math.max(0, (await lastChangeNumber(db)) - status.configNumber));
+  const [slot] = await db.query<{ bytes: number | null }>(
+    `SELECT max(pg_wal_lsn_diff(pg_current_wal_lsn(), confirmed_flush_lsn))::bigint AS bytes
+     FROM pg_replication_slots WHERE database = current_database() AND starts_with(slot_name, 'weir_relay_')`,
+  );
+  lagBytes.set(slot.bytes ?? 0);
+}
+
+/** Only the gateway that monitors shows these. */
+export function showPipeline(pipeline: Pipeline | undefined): void {
+  for (const each of [backlog, delay, stageBacklog, ...(pipeline ? [] : [openAlerts])]) each.reset();
+  if (!pipeline) return;
+  for (const source of pipeline.sources) {
+    backlog.set({ source: source.id }, source.backlog);
+    if (source.delaySeconds !== null) delay.set({ source: source.id }, source.delaySeconds);
+  }
+  stageBacklog.set({ stage: 'matching' }, pipeline.matching.backlog);
+  stageBacklog.set({ stage: 'delivery' }, pipeline.delivery.held);
+  stageBacklog.set({ stage: 'archive' }, pipeline.archive?.backlog ?? 0);
+}

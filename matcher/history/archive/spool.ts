@@ -1,0 +1,62 @@
+import { appendFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { HOUR_MS } from '../../../shared/time/calendar.ts';
+import type { HistoryContext } from '../context.ts';
+import type { Workspace } from '../workspace.ts';
+import { writeDraft } from './files.ts';
+import { type EventRow, type MatchRow, TABLES, type TableName } from './tables.ts';
+
+/** JSON can spell half a surrogate pair, which DuckDB refuses. */
+const LONE_SURROGATE = /\\\\|\\ud[89a-f]\w\w/g;
+
+/** One table's new rows, on disk until they become files. */
+export class Spool {
+  rowCount = 0;
+  private readonly table: TableName;
+  private readonly workspace: Workspace;
+  private readonly path: string;
+  private text = '';
+
+  constructor(table: TableName, workspace: Workspace) {
+    this.table = table;
+    this.workspace = workspace;
+    this.path = join(workspace.folder, `${table}.jsonl`);
+  }
+
+  add(sourceSerial: number, row: EventRow | MatchRow): void {
+    this.text += `{"source":${sourceSerial},${JSON.stringify(row).slice(1)}\n`;
+    this.rowCount++;
+  }
+
+  async flush(): Promise<void> {
+    const { text } = this;
+    this.text = '';
+    const mend = (found: string): string => (found === '\\\\' ? found : '\ufffd');
+    if (text !== '')
+      await appendFile(this.path, text.includes('\\ud') ? text.replace(LONE_SURROGATE, mend) : text);
+  }
+
+  /** Returns their keys. */
+  async writeDrafts(context: HistoryContext): Promise<string[]> {
+    const { table, workspace } = this;
+    if (this.rowCount === 0) return [];
+    await workspace.loadLines('spooled', this.path, { source: 'BIGINT', ...TABLES[table].columns });
+    const hourSql = `floor(time_ms / ${HOUR_MS})::BIGINT`;
+    const slices = await workspace.rows<{ sourceSerial: number; hour: number }>(
+      `SELECT DISTINCT source AS sourceSerial, ${hourSql} AS hour FROM spooled`,
+    );
+    const keys: string[] = [];
+    for (const { sourceSerial, hour } of slices) {
+      const query = `SELECT * EXCLUDE source FROM spooled WHERE source = ${sourceSerial} AND ${hourSql} = ${hour}`;
+      keys.push(
+        ...(await writeDraft(
+          context,
+          workspace,
+          { table, sourceSerial, hour, archivedAt: new Date() },
+          query,
+        )),
+      );
+    }
+    return keys;
+  }
+}

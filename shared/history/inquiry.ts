@@ -1,0 +1,114 @@
+/**
+ * A question for the archive. A gateway records it in PostgreSQL, and any archiver claims and answers it:
+ *
+ *     queued ──claim──▶ running ──▶ succeeded, or failed
+ *                         └─ claimed again, once its heartbeat has stopped
+ */
+import { randomUUID } from 'node:crypto';
+import { currentActor } from '../audit/actor.ts';
+import type { Queryable } from '../database/database.ts';
+import type { Subscription } from '../model/subscription.ts';
+import type {
+  Backtest,
+  DeliveredRecord,
+  Explanation,
+  MatchCount,
+  Occupancy,
+  Reconciliation,
+} from './answers.ts';
+
+/** In event time. The end is exclusive. */
+export interface Interval {
+  fromMs: number;
+  toMs: number;
+}
+
+export interface MatchSelection extends Interval {
+  subscriber?: string;
+  subscription?: string;
+  scenario?: string;
+}
+
+export interface SubscriptionName {
+  subscriber: string;
+  id: string;
+}
+
+export interface Inquiries {
+  explanation: {
+    params: SubscriptionName & { subject: string; atMs?: number; isForSubscriber: boolean };
+    result: Explanation;
+  };
+  'match-counts': { params: MatchSelection; result: MatchCount[] };
+  'match-records': { params: MatchSelection & { after: string; limit: number }; result: DeliveredRecord[] };
+  occupancy: { params: { subscriber: string; fence: string; scenario: string }; result: Occupancy };
+  backtest: { params: { subscriber: string; body: Subscription; hours: number }; result: Backtest };
+  reconciliation: {
+    params: Partial<Interval> & {
+      hours: number;
+      /** By source serial: every shard has matched all before this. */
+      clocksMs: Record<number, number>;
+      subscriptions: (SubscriptionName & { undelivered: number })[];
+    };
+    result: Reconciliation;
+  };
+  redelivery: { params: Interval & SubscriptionName; result: { delivered: number; withheld: number } };
+  'live-history': { params: { name: string; serial: number; untilMs: number }; result: { job: string } };
+  /** The subjects are the upload of this job. */
+  erasure: { params: { job: string }; result: { files: number } };
+}
+
+export type InquiryKind = keyof Inquiries;
+
+/** Someone is waiting for these, so they never queue behind the others. */
+export const PROMPT_KINDS: readonly InquiryKind[] = [
+  'explanation',
+  'match-counts',
+  'match-records',
+  'occupancy',
+];
+
+export interface Inquiry<Kind extends InquiryKind = InquiryKind> {
+  id: string;
+  serial: number;
+  kind: Kind;
+  /** Who may see it, beside admins. */
+  subscriber: string | null;
+  params: Inquiries[Kind]['params'];
+  state: 'queued' | 'running' | 'succeeded' | 'failed';
+  attempt: number;
+  result: Inquiries[Kind]['result'] | null;
+  error: string | null;
+  created_at: Date;
+  finished_at: Date | null;
+}
+
+export async function hasArchive(db: Queryable): Promise<boolean> {
+  return (await db.query('SELECT FROM cluster WHERE archive_days IS NOT NULL')).length > 0;
+}
+
+export async function recordInquiry<Kind extends InquiryKind>(
+  db: Queryable,
+  kind: Kind,
+  params: Inquiries[Kind]['params'],
+  subscriber?: string,
+): Promise<Inquiry<Kind>> {
+  const [inquiry] = await db.query<Inquiry<Kind>>(
+    'INSERT INTO inquiries (id, kind, subscriber, params, actor) VALUES ($1, $2, $3, $4, $5) RETURNING *',
+    [randomUUID(), kind, subscriber, JSON.stringify(params), JSON.stringify(currentActor())],
+  );
+  return inquiry;
+}
+
+export async function findInquiry<Kind extends InquiryKind>(
+  db: Queryable,
+  kind: Kind,
+  id: string,
+): Promise<Inquiry<Kind> | undefined> {
+  return (
+    await db.query<Inquiry<Kind>>('SELECT * FROM inquiries WHERE kind = $1 AND id = $2', [kind, id])
+  )[0];
+}
+
+export const isFinished = ({ state }: Pick<Inquiry, 'state'>): boolean =>
+  state === 'succeeded' || state === 'failed';

@@ -1,0 +1,257 @@
+/** Each alert is raised by really causing its fault, and clears when the fault does. */
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { connect, eventually, ok, whileFrozen } from '../support/live.ts';
+import { startStack } from '../support/stack.ts';
+
+const TICK_MS = 100;
+const posts = [];
+const feeds = [];
+let stack, weir, admin, receiver;
+let isReceiverDown = true;
+
+beforeAll(async () => {
+  const env = {
+    WEIR_MONITOR_INTERVAL_MS: '400',
+    WEIR_CHECKPOINT_INTERVAL_MS: '300',
+    WEIR_ARCHIVE_INTERVAL_MS: '500',
+    WEIR_MAX_PARTITION_RATE: '1500',
+  };
+  stack = await startStack({ matchers: 1, shards: 2, env });
+  weir = await connect(stack);
+  admin = weir.admin;
+  receiver = createServer(async (request, response) => {
+    const body = await json(request);
+    if (!isReceiverDown)
+      posts.push({ path: request.url, authorization: request.headers.authorization, body });
+    response.writeHead(isReceiverDown ? 503 : 200).end();
+  });
+  await once(receiver.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${receiver.address().port}`;
+  await ok(
+    admin.put('/v1/alert-receivers/hook', {
+      kind: 'webhook',
+      url: `${url}/hook/s3cret`,
+      authorization: 'Bearer t0ken',
+    }),
+  );
+  await ok(admin.put('/v1/alert-receivers/manager', { kind: 'alertmanager', url }));
+});
+
+afterAll(async () => {
+  for (const feed of feeds) feed.stop();
+  receiver?.close();
+  await weir?.close();
+  await stack?.stop();
+});
+
+/** A source that is fed at `rates` a second, by partition, with events that are `ageMs` old. Both may be changed. */
+async function openFeed(id, rates) {
+  await weir.kafka.admin.ensureTopic({ name: id, partitions: rates.length });
+  const source = { topics: [id], subject: 'id', time: 'ts', timeFormat: 'epoch-ms', latenessSeconds: 0 };
+  await ok(admin.put(`/v1/sources/${id}`, source));
+  await ok(admin.put(`/v1/scenarios/${id}`, { source: id, kind: 'event' }));
+  const timer = setInterval(() => {
+    for (const [partition, rate] of feed.rates.entries()) {
+      const events = Array.from({ length: (rate * TICK_MS) / 1000 }, (_, index) => ({
+        id: `s${index}`,
+        ts: Date.now() - feed.ageMs,
+      }));
+      weir.produce(id, partition, events).catch(() => {});
+    }
+  }, TICK_MS);
+  const feed = { rates, ageMs: 0, source, stop: () => clearInterval(timer) };
+  feeds.push(feed);
+  return feed;
+}
+
+const alertsOf = async (code, target, api = admin) =>
+  (await ok(api.get('/v1/alerts?limit=1000'))).items.filter(
+    (alert) => alert.code === code && alert.target.startsWith(target),
+  );
+const untilOnly = (status, code, target) =>
+  eventually(async () => expect(await alertsOf(code, target)).toMatchObject([{ code, status }]));
+const opens = (code, target) => untilOnly('open', code, target);
+const clears = (code, target) => untilOnly('resolved', code, target);
+const pipeline = () => ok(admin.get('/v1/pipeline'));
+
+/** Until the monitor has this many samples in which the source had records. */
+const untilSeen = (id, samples) =>
+  eventually(async () => {
+    const { items } = await ok(admin.get('/v1/pipeline/series?hours=0.04'));
+    expect(
+      items.filter(({ sources }) => sources.some((source) => source.id === id && source.producedRate > 0))
+        .length,
+    ).toBeGreaterThan(samples);
+  });
+
+describe.concurrent('a feed', () => {
+  test('that stalls', async () => {
+    const feed = await openFeed('stalling', [20]);
+    await untilSeen('stalling', 2);
+    feed.rates = [0];
+    await opens('feed-stalled', 'source/stalling');
+    feed.rates = [20];
+    await clears('feed-stalled', 'source/stalling');
+  });
+
+  test.each([
+    ['traffic-surge', 50, 500],
+    ['traffic-drop', 300, 20],
+  ])('with a %s', async (code, usual, unusual) => {
+    const feed = await openFeed(code, [usual]);
+    await untilSeen(code, 40);
+    feed.rates = [unusual];
+    await opens(code, `source/${code}`);
+    feed.rates = [usual];
+    await clears(code, `source/${code}`);
+  });
+
+  test('that is skewed, and then has too few partitions', async () => {
+    const feed = await openFeed('skewed', [300, 10, 10]);
+    await opens('skewed-production', 'source/skewed');
+    feed.rates = [2000, 2000, 2000];
+    await Promise.all([
+      clears('skewed-production', 'source/skewed'),
+      opens('too-few-partitions', 'source/skewed'),
+    ]);
+    feed.rates = [100, 100, 100];
+    await clears('too-few-partitions', 'source/skewed');
+  });
+
+  test('whose events are ten minutes old', async () => {
+    const feed = Object.assign(await openFeed('old', [20]), { ageMs: 600_000 });
+    await opens('delay', 'source/old');
+    expect((await pipeline()).bottleneck).toMatchObject({
+      stage: 'feed',
+      message: expect.stringContaining('"old"'),
+    });
+    feed.ageMs = 0;
+    await clears('delay', 'source/old');
+  });
+});
+
+describe.concurrent('a subscriber', () => {
+  test('that stops consuming, and is about to lose matches to retention', async () => {
+    const feed = await openFeed('unread', [20]);
+    const [own, topic] = [weir.asWeir().admin, 'weir.out.idle.unread'];
+    const [shop, other] = [await weir.subscriber('idle'), await weir.subscriber('other')];
+    await own.ensureTopic({ name: topic, partitions: 1, configs: { 'retention.ms': '10000' } });
+    const [{ delivery }] = await shop.subscribe({ id: 'all', scenario: 'unread' });
+    const consumer = weir.openKafka({ ...delivery.kafka, 'sasl.password': shop.account.kafkaPassword }).admin;
+    const commit = async () => {
+      const [{ endOffset }] = await consumer.offsets(topic);
+      await consumer.commitGroupOffsets(`${delivery.groupPrefix}app`, [
+        { topic, partition: 0, offset: endOffset },
+      ]);
+    };
+    await commit();
+    await Promise.all([
+      opens('subscriber-stopped', `topic/${topic}`),
+      opens('subscriber-retention', `topic/${topic}`),
+    ]);
+    expect(await alertsOf('subscriber-stopped', '', shop)).toHaveLength(1);
+    expect((await ok(other.get('/v1/alerts'))).items).toEqual([]);
+    expect((await ok(shop.get('/v1/usage/series'))).items.at(-1).lag).toBeGreaterThan(0);
+    feed.stop();
+    await eventually(async () => expect((await shop.status('all')).stalled).toBe(true));
+    await commit();
+    await Promise.all([
+      clears('subscriber-stopped', `topic/${topic}`),
+      clears('subscriber-retention', `topic/${topic}`),
+    ]);
+  });
+
+  test('that has nearly used its quota', async () => {
+    await openFeed('plenty', [20]);
+    const shop = await weir.subscriber('greedy', undefined, { matchesPerDay: 50 });
+    await shop.subscribe({ id: 'all', scenario: 'plenty' });
+    await opens('quota-nearly-used', 'subscriber/greedy/matchesPerDay');
+    await ok(admin.patch('/v1/subscribers/greedy', { quotas: { matchesPerDay: 1e6 } }));
+    await clears('quota-nearly-used', 'subscriber/greedy');
+  });
+
+  test('whose records were removed before they were read', async () => {
+    const feed = await openFeed('lossy', [0]);
+    await ok(admin.put('/v1/sources/lossy', { ...feed.source, paused: true }));
+    await weir.produce(
+      'lossy',
+      0,
+      [1, 2, 3].map((ts) => ({ id: 'a', ts })),
+    );
+    await weir.kafka.admin.trim('lossy', 0, 2);
+    await ok(admin.put('/v1/sources/lossy', feed.source));
+    await opens('records-lost', 'alarm/');
+    await clears('records-lost', 'alarm/');
+  });
+});
+
+describe('Weir itself', () => {
+  test('with its matcher and its archiver frozen', async () => {
+    for (const feed of feeds) feed.stop();
+    const feed = await openFeed('heavy', [1000]);
+    await untilSeen('heavy', 12);
+    await eventually(async () => expect((await pipeline()).bottleneck).toBeNull());
+    const faults = [
+      ['backlog-growing', 'source/heavy'],
+      ['partition-unread', 'source/heavy'],
+      ['checkpoints-failing', 'shards'],
+      ['archive-stopped', 'archive'],
+    ];
+    const { matcher, archiver } = stack.info().pids;
+    await whileFrozen([...matcher, ...archiver], async () => {
+      await eventually(async () => expect((await pipeline()).bottleneck?.stage).toMatch(/intake|matching/));
+      // A change is the only news that reaches the shard log now.
+      await ok(admin.put('/v1/scenarios/news', { source: 'heavy', kind: 'event' }));
+      await Promise.all(faults.map((fault) => opens(...fault)));
+      expect((await pipeline()).bottleneck).toMatchObject({
+        stage: 'matching',
+        advice: expect.stringContaining('Start a matcher'),
+      });
+    });
+    await Promise.all(faults.map((fault) => clears(...fault)));
+    feed.stop();
+  });
+
+  test('tells receivers of each opening and resolution once, in order, after their own outage', async () => {
+    expect((await ok(admin.get('/v1/alert-receivers'))).items).toMatchObject([
+      { lastError: 'it answered 503' },
+      { lastError: 'it answered 503' },
+    ]);
+    isReceiverDown = false;
+    const resolved = (await ok(admin.get('/v1/alerts?status=resolved&limit=1000'))).items;
+    await eventually(() => {
+      const told = posts.filter(({ path }) => path === '/hook/s3cret').flatMap(({ body }) => body.alerts);
+      for (const { id } of resolved)
+        expect(told.filter((alert) => alert.id === id).map(({ status }) => status)).toEqual([
+          'open',
+          'resolved',
+        ]);
+      expect(
+        posts.filter(({ path }) => path === '/api/v2/alerts').flatMap(({ body }) => body),
+      ).toContainEqual({
+        labels: { alertname: 'delay', service: 'weir', target: 'source/old' },
+        annotations: {
+          summary: expect.stringContaining('10 minutes behind'),
+          description: expect.any(String),
+        },
+        startsAt: expect.any(String),
+        endsAt: expect.any(String),
+      });
+    });
+    expect(posts.find(({ path }) => path === '/hook/s3cret').authorization).toBe('Bearer t0ken');
+    const shown = JSON.stringify([
+      await ok(admin.get('/v1/alert-receivers')),
+      await ok(admin.get('/v1/audit?kind=alert-receiver')),
+    ]);
+    expect(shown).not.toMatch(/s3cret|t0ken/);
+  });
+
+  test('with Kafka down', async () => {
+    const { kafka } = stack.info().pids;
+    await whileFrozen(kafka, () => opens('kafka-unreachable', 'kafka'));
+    await clears('kafka-unreachable', 'kafka');
+  });
+});
