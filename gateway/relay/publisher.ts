@@ -52,6 +52,9 @@ export class Publisher {
     return this.#published;
   }
 
+  /** When it last published nothing but subscriptions. */
+  subscribedAtMs = -Infinity;
+
   get owesMarker(): boolean {
     return this.#marked < this.#published;
   }
@@ -87,6 +90,8 @@ export class Publisher {
       throw new Error(`${TOPICS.config} has lost changes that the outbox no longer holds`);
     }
     await this.#commit(changes.map((change) => ({ type: 'change', change })));
+    if (changes.every(({ kind, value }) => kind === 'subscription' && value !== null))
+      this.subscribedAtMs = performance.now();
     for (const change of changes) this.#gate.admit(change, performance.now());
     await this.markShards();
     return true;

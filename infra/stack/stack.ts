@@ -20,6 +20,8 @@ import { type ChildSpec, Supervised, type Supervision } from './supervised.ts';
 
 const MAIN = fileURLToPath(new URL('../cli/main.js', import.meta.url));
 const ADMIN_CLIENT_ID = 'admin';
+/** A matcher reads its state at random, and huge pages spare it most look-ups of addresses. */
+const HUGE_PAGES = 'glibc.malloc.hugetlb=1';
 
 export interface StackOptions extends IdentityRequest, SetupContext {
   directory: string;
@@ -155,7 +157,9 @@ function createRoles(
   privateFolder('storage');
   return {
     gateway: [create('gateway', 'gateway')],
-    matcher: matcherNames.map((name) => create('matcher', name, { WEIR_STATE_DIR: privateFolder(name) })),
+    matcher: matcherNames.map((name) =>
+      create('matcher', name, { WEIR_STATE_DIR: privateFolder(name), GLIBC_TUNABLES: HUGE_PAGES }),
+    ),
     'tag-loader': [create('tag-loader', 'tag-loader')],
     archiver: [create('archiver', 'archiver')],
   };

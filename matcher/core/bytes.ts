@@ -50,6 +50,21 @@ export class ByteWriter {
     this.length += this.bytes.write(value, this.length);
   }
 
+  /** The same as `text`, from its bytes. */
+  utf8(source: Buffer, start: number, end: number): void {
+    this.unsigned(end - start);
+    this.reserve(end - start);
+    const { bytes, length } = this;
+    for (let i = 0; i < end - start; i++) bytes[length + i] = source[start + i];
+    this.length += end - start;
+  }
+
+  /** Whether these bytes were written at `position`. */
+  hasAt(position: number, source: Buffer, start: number, end: number): boolean {
+    for (let i = 0; i < end - start; i++) if (this.bytes[position + i] !== source[start + i]) return false;
+    return true;
+  }
+
   /** A numeric key is under 2^52, so its first byte, the highest of seven, cannot be the text marker. */
   subject(key: SubjectKey): void {
     if (typeof key === 'string') {
@@ -123,8 +138,12 @@ export class ByteReader {
   }
 
   unsigned(): number {
-    let value = 0;
-    for (let scale = 1; ; scale *= 128) {
+    const first = this.byte();
+    if (first < 128) return first;
+    const second = this.byte();
+    let value = (first & 127) | ((second & 127) << 7);
+    if (second < 128) return value;
+    for (let scale = 2 ** 14; ; scale *= 128) {
       const byte = this.byte();
       value += (byte & 127) * scale;
       if (byte < 128) return value;

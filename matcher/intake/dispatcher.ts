@@ -43,7 +43,8 @@ export class Dispatcher {
 
   addDeadLetter(letter: DeadLetter): void {
     decodeErrors.inc({ source: letter.source });
-    this.deadLetters.push(encodeDeadLetter(letter));
+    // A copy, since the fetch that it lies in is released before it is sent.
+    this.deadLetters.push(encodeDeadLetter({ ...letter, value: Buffer.from(letter.value) }));
     this.deadLetterBytes += letter.value.length + DEAD_LETTER_OVERHEAD_BYTES;
   }
 

@@ -83,6 +83,7 @@ export class LaneReader {
           if (records.hasRegistry) await this.fetchSchemas(fetched, signal);
           if (signal.aborted) return;
           this.pack(fetched);
+          fetched.release?.();
           await dispatcher.waitForRoom(signal);
           await source.progress.changed.until(() => !this.isTooFarAhead(), signal);
         });

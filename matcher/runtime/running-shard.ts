@@ -168,6 +168,7 @@ export class RunningShard {
       restedAtMs = Date.now();
     }
     outbox.dispatch();
+    fetched.release?.();
     if (appendedAtMs > 0) noteDelay('log', appendedAtMs);
     if (clockMs > 0) noteDelay('clock', clockMs);
     this.logDelayMs = appendedAtMs && Math.max(0, Date.now() - appendedAtMs);

@@ -82,7 +82,7 @@ export class StatusReporter {
       sources: shard.sourceStatuses(),
     };
     const records: StatusRecord[] = [];
-    if (isFull || nowMs - this.lastCountsAtMs >= REPORT_INTERVAL_MS / 2) {
+    if (isFull || nowMs - this.lastCountsAtMs >= 0.9 * REPORT_INTERVAL_MS) {
       records.push(...this.countGroups(isFull));
       this.lastCountsAtMs = nowMs;
     }

@@ -59,13 +59,16 @@ export function produceRequest(
   batches: readonly (TopicPartition & { batch: Buffer })[],
   transactionalId: string | null,
 ): Exchange<Map<string, Produced>> {
-  async function encode(): Promise<Encoder> {
-    const encoder = new Encoder(batches.reduce((sum, { batch }) => sum + batch.length, 1024));
+  /** The batches are not copied: they go to the socket between the pieces that frame them. */
+  async function encode(): Promise<Buffer[]> {
+    const encoder = new Encoder();
     encoder.writeString(transactionalId).writeInt16(ALL_IN_SYNC_REPLICAS).writeInt32(BROKER_TIMEOUT_MS);
     // A broker takes each topic once in a Produce.
     const byTopic = batches.toSorted((a, b) => (a.topic < b.topic ? -1 : Number(a.topic > b.topic)));
-    writeByTopic(encoder, byTopic, ({ batch }) => encoder.writeBytes(batch));
-    return encoder;
+    const cuts = [0];
+    writeByTopic(encoder, byTopic, ({ batch }) => cuts.push(encoder.writeInt32(batch.length).size()));
+    const framing = encoder.buffer;
+    return byTopic.flatMap(({ batch }, index) => [framing.subarray(cuts[index], cuts[index + 1]), batch]);
   }
   async function decode(payload: Buffer): Promise<Map<string, Produced>> {
     const decoder = new Decoder(payload);

@@ -7,6 +7,7 @@ import {
   type TopicPartition,
 } from './data-requests.ts';
 import { Code } from './errors.ts';
+import { recycleFrame } from './frames.ts';
 import type { Sockets } from './sockets.ts';
 
 /** The wait of a fetch that another read is about to queue behind. */
@@ -26,7 +27,7 @@ const LEFT_OUT: FetchedPartition = {
   batches: Buffer.alloc(0),
 };
 
-export type FetchOutcome = FetchedPartition & { requestedAtMs: number };
+export type FetchOutcome = FetchedPartition & { requestedAtMs: number; release(): void };
 
 interface Read extends TopicPartition {
   name: string;
@@ -72,7 +73,14 @@ export class FetchLane {
       const requestedAtMs = Date.now();
       try {
         const answer = await this.#sockets.send(this.#address, request, maxWaitMs + ANSWER_TIMEOUT_MS);
-        for (const read of reads) this.#settle(read, answer.get(read.name) ?? LEFT_OUT, requestedAtMs);
+        const holders = new Set(reads.filter(({ name }) => answer.get(name)?.batches.length));
+        for (const read of reads) {
+          const fetched = answer.get(read.name) ?? LEFT_OUT;
+          const release = (): void => {
+            if (holders.delete(read) && holders.size === 0) recycleFrame(fetched.batches);
+          };
+          this.#settle(read, { ...fetched, requestedAtMs, release });
+        }
       } catch (error) {
         for (const read of [...reads, ...this.#waiting.splice(0)]) read.reject(error);
       }
@@ -105,7 +113,7 @@ export class FetchLane {
     return false;
   }
 
-  #settle(read: Read, fetched: FetchedPartition, requestedAtMs: number): void {
+  #settle(read: Read, fetched: FetchOutcome): void {
     const nowMs = performance.now();
     if (fetched.batches.length > 0) {
       this.#lastServedMs.set(read.name, nowMs);
@@ -117,6 +125,6 @@ export class FetchLane {
       }
       this.#expectedUntilMs.set(read.name, nowMs + RETURN_AFTER_NOTHING_MS);
     }
-    read.resolve({ ...fetched, requestedAtMs });
+    read.resolve(fetched);
   }
 }

@@ -6,6 +6,8 @@ import type { ISocketFactory, SASLOptions } from 'kafkajs';
 const require = createRequire(import.meta.url);
 
 export interface Encoder {
+  readonly buffer: Buffer;
+  size(): number;
   writeInt8(value: number): this;
   writeInt16(value: number): this;
   writeInt32(value: number): this;
@@ -33,7 +35,7 @@ export interface Decoder {
 
 /** A request, and how to decode its answer. */
 export interface Exchange<Answer> {
-  request: { apiKey: number; apiVersion: number; apiName: string; encode(): Promise<Encoder> };
+  request: { apiKey: number; apiVersion: number; apiName: string; encode(): Promise<Encoder | Buffer[]> };
   response: { decode(payload: Buffer): Promise<Answer> };
 }
 
@@ -46,7 +48,23 @@ export interface Connection {
   isConnected(): boolean;
   setVersions(versions: ApiVersions): void;
   setSupportAuthenticationProtocol(supported: boolean): void;
-  send<Answer>(exchange: Exchange<Answer> & { response: { parse(answer: Answer): Answer } }): Promise<Answer>;
+  failIfNotConnected(): void;
+  nextCorrelationId(): number;
+  /** What `processData` has been given, short of a whole frame. */
+  chunks: Buffer[];
+  processData(bytes: Buffer): void;
+  requestQueue: {
+    push(request: {
+      entry: Omit<Exchange<unknown>['request'], 'encode'> & {
+        correlationId: number;
+        resolve(answer: { payload: Buffer }): void;
+        reject(error: Error): void;
+      };
+      expectResponse: true;
+      requestTimeout: null;
+      sendRequest(): void;
+    }): void;
+  };
 }
 
 interface ConnectionOptions {
@@ -65,7 +83,6 @@ export const Connection: new (options: ConnectionOptions) => Connection =
   require('kafkajs/src/network/connection');
 export const Encoder: new (initialBytes?: number) => Encoder = require('kafkajs/src/protocol/encoder');
 export const Decoder: new (payload: Buffer) => Decoder = require('kafkajs/src/protocol/decoder');
-export const socketFactory: ISocketFactory = require('kafkajs/src/network/socketFactory')();
 export const errorCodes: { code: number; type: string; message: string }[] =
   require('kafkajs/src/protocol/error').errorCodes;
 

@@ -32,6 +32,8 @@ export interface RecordView {
 export interface Fetched {
   /** Visits the committed records at or after the offset asked for, in order. */
   forEach(visit: (record: RecordView) => void): void;
+  /** Lets the records' bytes be overwritten. It only saves work, and is for a reader that has kept none of them. */
+  release?(): void;
   /** Where to read next. It moves past transaction markers, aborted records and compacted gaps. */
   readonly nextOffset: number;
   /** True if nothing lay beyond `nextOffset`, not even an open transaction, at or after `requestedAtMs`. */

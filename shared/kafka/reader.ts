@@ -70,6 +70,13 @@ export class FetchingReader implements Reader {
     const { forEach, nextOffset } = decodeBatches(outcome.batches, offset, outcome.aborted);
     // The high watermark, unlike the last stable offset, lies beyond any open transaction.
     const caughtUp = nextOffset >= outcome.highWatermark;
-    return { forEach, nextOffset, caughtUp, topicId, requestedAtMs: outcome.requestedAtMs };
+    return {
+      forEach,
+      nextOffset,
+      caughtUp,
+      topicId,
+      requestedAtMs: outcome.requestedAtMs,
+      release: outcome.release,
+    };
   }
 }

@@ -1,7 +1,12 @@
+import { connect, isIP, type Socket } from 'node:net';
+import { connect as connectSecurely } from 'node:tls';
+import type { ISocketFactoryArgs } from 'kafkajs';
 import { type KafkaConnection, securityOptions } from './connection.ts';
-import { type ApiVersions, apis, Connection, type Exchange, socketFactory } from './kafkajs-internals.ts';
+import { FrameReader } from './frames.ts';
+import { type ApiVersions, apis, Connection, Encoder, type Exchange } from './kafkajs-internals.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
+const KEEP_ALIVE_MS = 60_000;
 const REQUEST_TIMEOUT_MS = 30_000;
 /** What a broker is given to finish a request, so that it answers before we give up on it. */
 export const BROKER_TIMEOUT_MS = 25_000;
@@ -16,19 +21,21 @@ export type Request<Answer> = Exchange<Answer> | ((versions: ApiVersions) => Exc
 /** One signed-in socket. It is never reconnected: once broken, another takes its place. */
 class BrokerSocket {
   readonly #address: string;
+  readonly #clientId: string;
   readonly #connection: Connection;
   readonly #ready: Promise<ApiVersions>;
 
   constructor(address: string, cluster: KafkaConnection, clientId: string) {
     const [, host = '', port = '9092'] = /^\[?(.*?)\]?(?::(\d+))?$/.exec(address) ?? [];
     this.#address = address;
+    this.#clientId = clientId;
     this.#connection = new Connection({
       host,
       port: Number(port),
       clientId,
       ...securityOptions(cluster),
       logger: silent,
-      socketFactory: (options) => socketFactory(options).setNoDelay(true),
+      socketFactory: (options) => this.#open(options),
       // Our own timers come first. kafkajs's poll ten times a second, and leave a stuck socket in use.
       connectionTimeout: 2 * CONNECT_TIMEOUT_MS,
       enforceRequestTimeout: false,
@@ -43,12 +50,36 @@ class BrokerSocket {
   async send<Answer>(request: Request<Answer>, timeoutMs: number): Promise<Answer> {
     const versions = await this.#ready;
     const exchange = typeof request === 'function' ? request(versions) : request;
-    return this.#within(timeoutMs, () => this.#exchange(exchange));
+    return this.#within(timeoutMs, async () => {
+      // It does nothing unless the broker's session is about to end.
+      await this.#connection.authenticate();
+      return this.#exchange(exchange);
+    });
   }
 
   /** kafkajs rejects whatever is in flight when its socket fails. */
   destroy(reason: string): void {
     this.#connection.socket?.destroy(new Error(reason));
+  }
+
+  #open({ host, port, ssl, onConnect }: ISocketFactoryArgs): Socket {
+    const frames = new FrameReader((frame) => {
+      this.#connection.chunks = [];
+      this.#connection.processData(frame);
+    });
+    const callback = (byteCount: number): boolean => {
+      try {
+        frames.advance(byteCount);
+      } catch (error) {
+        socket.destroy(error as Error);
+      }
+      return true;
+    };
+    const options = { host, port, onread: { buffer: () => frames.room(), callback } };
+    const socket = ssl
+      ? connectSecurely({ ...options, servername: isIP(host) ? undefined : host, ...ssl }, onConnect)
+      : connect(options, onConnect);
+    return socket.setKeepAlive(true, KEEP_ALIVE_MS).setNoDelay(true);
   }
 
   async #signIn(): Promise<ApiVersions> {
@@ -61,9 +92,33 @@ class BrokerSocket {
     return versions;
   }
 
-  /** Skips kafkajs's `parse`, which fails a whole answer for one partition's error. */
-  #exchange<Answer>({ request, response }: Exchange<Answer>): Promise<Answer> {
-    return this.#connection.send({ request, response: { decode: response.decode, parse: (it) => it } });
+  /** Not by kafkajs's `send`, which copies a request twice, and fails a whole answer for one partition's error. */
+  async #exchange<Answer>({ request: { encode, ...api }, response }: Exchange<Answer>): Promise<Answer> {
+    const connection = this.#connection;
+    const [encoded, correlationId] = [await encode(), connection.nextCorrelationId()];
+    const body = Array.isArray(encoded) ? encoded : [encoded.buffer];
+    const header = new Encoder(64)
+      .writeInt32(0)
+      .writeInt16(api.apiKey)
+      .writeInt16(api.apiVersion)
+      .writeInt32(correlationId)
+      .writeString(this.#clientId).buffer;
+    header.writeInt32BE(body.reduce((sum, { length }) => sum + length, header.length - 4));
+    const sendRequest = (): void => {
+      connection.socket?.cork();
+      for (const part of [header, ...body]) connection.socket?.write(part);
+      connection.socket?.uncork();
+    };
+    connection.failIfNotConnected();
+    const { payload } = await new Promise<{ payload: Buffer }>((resolve, reject) =>
+      connection.requestQueue.push({
+        entry: { ...api, correlationId, resolve, reject },
+        expectResponse: true,
+        requestTimeout: null,
+        sendRequest,
+      }),
+    );
+    return response.decode(payload);
   }
 
   async #within<T>(timeoutMs: number, work: () => Promise<T>): Promise<T> {

@@ -4,10 +4,19 @@ import type { SubjectKey } from '../subject.ts';
 export interface DecodedEvent {
   subject: SubjectKey;
   timeMs: number;
-  cell: string | null;
+  readonly cell: string | null;
+  /** The cell in UTF-8, if that is at hand. Packing from it spares making a string. */
+  readonly cellSpan?: Span | undefined;
   /** Both are NaN unless the position is a point. */
   lon: number;
   lat: number;
   /** The declared fields that are present, as the text of one JSON object. */
   fieldsJson: string;
+}
+
+/** Bytes that lie within a buffer, and are good only until the next record is decoded. */
+export interface Span {
+  bytes: Buffer;
+  start: number;
+  end: number;
 }

@@ -6,7 +6,7 @@ import type { FieldType, Source } from '../model/source.ts';
 import { MAX_SUBJECT_LENGTH, type SubjectKey, toSubjectKey } from '../subject.ts';
 import { TextPool } from '../text-pool.ts';
 import { compileNationalizer } from './country-prefix.ts';
-import type { DecodedEvent } from './event.ts';
+import type { DecodedEvent, Span } from './event.ts';
 import { FlatJsonScanner, KIND } from './flat-json.ts';
 import { compileTimeFormat, type TimeParser } from './time-format.ts';
 
@@ -18,7 +18,23 @@ const MINUS = 45;
 /** Ends each value in a pool's key. No JSON text holds it bare. */
 const SEPARATOR = 0x1f;
 
-const CELL_IDS = new TextPool((text) => text.trim(), { entries: 2 ** 17, maxBytes: 31 });
+/** Filled again for each record, so nobody may keep it. */
+class QuickEvent implements DecodedEvent {
+  subject: SubjectKey = 0;
+  timeMs = Number.NaN;
+  cellSpan: Span | undefined = undefined;
+  lon = Number.NaN;
+  lat = Number.NaN;
+  fieldsJson = '';
+
+  get cell(): string | null {
+    const span = this.cellSpan;
+    return span === undefined ? null : span.bytes.toString('utf8', span.start, span.end);
+  }
+}
+
+/** Anything else at an id's edge might be white space, which is for the general decoder to trim. */
+const isPlainEdge = (byte: number): boolean => byte > 32 && byte < 127;
 
 interface QuickField {
   member: number;
@@ -42,6 +58,8 @@ export class QuickDecoder {
   /** By the fields' values alone, which is less to copy and compare than with their names. */
   private readonly fieldTexts: TextPool<string>;
   private readonly scratch: Buffer;
+  private readonly joinedCell: Buffer;
+  private readonly event = new QuickEvent();
 
   /** Undefined for a source whose records are never that simple. */
   static of(source: Source): QuickDecoder | undefined {
@@ -71,23 +89,24 @@ export class QuickDecoder {
     this.parseTime = compileTimeFormat(source.timeFormat, source.timeZone);
     this.isEpoch = source.timeFormat.startsWith('epoch-');
     this.scratch = Buffer.alloc(MAX_QUICK_BYTES + this.fields.length);
+    this.joinedCell = Buffer.alloc(this.cells.length * (MAX_SUBJECT_LENGTH + 1));
+    if (this.cells.length > 0) this.event.cellSpan = { bytes: this.joinedCell, start: 0, end: 0 };
   }
 
   decode(bytes: Buffer, start: number, end: number): DecodedEvent | undefined {
     if (end - start > MAX_QUICK_BYTES || !this.scanner.scan(bytes, start, end)) return undefined;
+    const { event, point } = this;
     const subject = this.subjectIn(bytes);
-    const timeMs = this.timeIn(bytes);
-    const cell = this.cellIn(bytes);
     const fieldsJson = this.fieldsIn(bytes);
-    if (subject === undefined || Number.isNaN(timeMs) || cell === undefined || fieldsJson === undefined)
-      return undefined;
-    if (this.point === undefined)
-      return { subject, timeMs, cell, lon: Number.NaN, lat: Number.NaN, fieldsJson };
-    const lon = this.numberIn(bytes, this.point[0]);
-    const lat = this.numberIn(bytes, this.point[1]);
-    return Math.abs(lon) <= 180 && Math.abs(lat) <= 90
-      ? { subject, timeMs, cell, lon, lat, fieldsJson }
-      : undefined;
+    event.timeMs = this.timeIn(bytes);
+    if (subject === undefined || Number.isNaN(event.timeMs) || fieldsJson === undefined) return undefined;
+    if (event.cellSpan !== undefined && !this.findCell(bytes, event.cellSpan)) return undefined;
+    event.subject = subject;
+    event.fieldsJson = fieldsJson;
+    if (point === undefined) return event;
+    event.lon = this.numberIn(bytes, point[0]);
+    event.lat = this.numberIn(bytes, point[1]);
+    return Math.abs(event.lon) <= 180 && Math.abs(event.lat) <= 90 ? event : undefined;
   }
 
   private subjectIn(bytes: Buffer): SubjectKey | undefined {
@@ -109,15 +128,29 @@ export class QuickDecoder {
     }
   }
 
-  private cellIn(bytes: Buffer): string | null | undefined {
+  /** False declines. */
+  private findCell(bytes: Buffer, span: Span): boolean {
+    const { cells, joinedCell } = this;
     const { starts, ends } = this.scanner;
-    let cell: string | null = null;
-    for (const member of this.cells) {
-      const part = this.isKey(bytes, member) ? CELL_IDS.get(bytes, starts[member], ends[member]) : '';
-      if (part === '') return undefined;
-      cell = cell === null ? part : `${cell}-${part}`;
+    let length = 0;
+    for (let part = 0; part < cells.length; part++) {
+      const start = starts[cells[part]];
+      const end = ends[cells[part]];
+      if (
+        !this.isKey(bytes, cells[part]) ||
+        start === end ||
+        !isPlainEdge(bytes[start]) ||
+        !isPlainEdge(bytes[end - 1])
+      )
+        return false;
+      if (cells.length === 1) break;
+      for (let at = start; at < end; at++) joinedCell[length++] = bytes[at];
+      joinedCell[length++] = MINUS;
     }
-    return cell;
+    span.bytes = length === 0 ? bytes : joinedCell;
+    span.start = length === 0 ? starts[cells[0]] : 0;
+    span.end = length === 0 ? ends[cells[0]] : length - 1;
+    return true;
   }
 
   private fieldsIn(bytes: Buffer): string | undefined {

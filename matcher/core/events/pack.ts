@@ -8,7 +8,7 @@
  * Nothing is dropped or merged: unpacking gives back every event, with its offset.
  */
 import { PACK_ENTRY, SHARD_LOG_VERSION } from '../../../shared/shard-log/entry.ts';
-import type { DecodedEvent } from '../../../shared/sources/event.ts';
+import type { DecodedEvent, Span } from '../../../shared/sources/event.ts';
 import { ByteReader, ByteWriter } from '../bytes.ts';
 import { Event, type Lane } from './event.ts';
 import { type EventFields, FIELD_SETS } from './event-fields.ts';
@@ -23,6 +23,15 @@ export interface PackHeader {
   sourceSerial: number;
   /** The change that defined the source as it was decoded. A shard must have that config first. */
   configNumber: number;
+}
+
+const scratch: Span = { bytes: Buffer.alloc(1024), start: 0, end: 0 };
+
+function spanOf(text: string | null): Span | undefined {
+  if (text === null) return undefined;
+  if (3 * text.length > scratch.bytes.length) scratch.bytes = Buffer.alloc(3 * text.length);
+  scratch.end = scratch.bytes.write(text);
+  return scratch;
 }
 
 export class PackWriter {
@@ -46,7 +55,8 @@ export class PackWriter {
   add(event: DecodedEvent, lane: Lane, offset: number): void {
     const { out } = this;
     if (this.eventCount++ === 0) this.writeHeader();
-    const position = event.cell !== null ? AT_CELL : Number.isNaN(event.lon) ? 0 : AT_POINT;
+    const cell = event.cellSpan ?? spanOf(event.cell);
+    const position = cell !== undefined ? AT_CELL : Number.isNaN(event.lon) ? 0 : AT_POINT;
     out.byte(position | (lane === this.lane ? 0 : NEW_LANE));
     if (lane !== this.lane) {
       out.text(lane.topic);
@@ -59,11 +69,8 @@ export class PackWriter {
     this.offset = offset;
     this.timeMs = event.timeMs;
     out.subject(event.subject);
-    if (event.cell !== null) {
-      const count = this.stations.size;
-      const number = this.stations.numberOf(event.cell);
-      out.unsigned(number);
-      if (number === count) out.text(event.cell);
+    if (cell !== undefined) {
+      this.stations.write(cell, out);
     } else if (position === AT_POINT) {
       out.double(event.lon);
       out.double(event.lat);

@@ -17,7 +17,12 @@ const spareChunks: EventChunk[] = [];
 const MAX_SPARE_CHUNKS = 256;
 
 /** The events of one drain. No drain starts inside another, so one of these serves all. */
-const due = { places: new Int32Array(0), timesMs: new Float64Array(0), lanes: new Float64Array(0) };
+const due = {
+  order: new Int32Array(0),
+  places: new Int32Array(0),
+  timesMs: new Float64Array(0),
+  lanes: new Float64Array(0),
+};
 const groupHashes = new Int32Array(PREFETCH_GROUP);
 
 export class ReorderBuffer {
@@ -107,7 +112,8 @@ export class ReorderBuffer {
     });
 
     const ranks = ranksOf(lanes);
-    const arrivals = new Int32Array(count);
+    due.order = withRoomFor(due.order, count);
+    const arrivals = due.order.subarray(0, count);
     for (let i = 0; i < count; i++) {
       arrivals[i] = i;
       due.lanes[i] = ranks[due.lanes[i]];

@@ -1,28 +1,38 @@
-import { hashSubject } from '../../../shared/subject.ts';
+import type { Span } from '../../../shared/sources/event.ts';
+import { hashBytes } from '../../../shared/text-pool.ts';
+import type { ByteWriter } from '../bytes.ts';
 
 const BUCKETS = 2048;
 /** More than a pack has events, unless one record holds very many. Those beyond it are spelt out each time. */
 const MAX_REMEMBERED = 1536;
 
-/** Numbers a pack's stations in order of first mention. A `Map` would be grown afresh for every pack. */
+/** Writes a pack's stations: in full at the first mention, and by number after that. It compares with the pack's own bytes. */
 export class StationNumbers {
-  size = 0;
-  /** Open addressing: a station's number plus one. */
-  private readonly buckets = new Uint16Array(BUCKETS);
-  private readonly ids: string[] = [];
+  private size = 0;
+  /** Open addressing: 16 bits of the hash, and a station's number plus one. */
+  private readonly buckets = new Int32Array(BUCKETS);
+  /** Where in the pack each station's id starts and ends. */
+  private readonly places = new Int32Array(2 * MAX_REMEMBERED);
 
-  /** A station that is new gets the next number. */
-  numberOf(id: string): number {
-    const { buckets, ids } = this;
-    let bucket = hashSubject(id) % BUCKETS;
-    for (; buckets[bucket] !== 0; bucket = (bucket + 1) % BUCKETS) {
-      if (ids[buckets[bucket] - 1] === id) return buckets[bucket] - 1;
+  write({ bytes, start, end }: Span, out: ByteWriter): void {
+    const { buckets, places } = this;
+    const hash = hashBytes(bytes, start, end);
+    let bucket = hash & (BUCKETS - 1);
+    for (; buckets[bucket] !== 0; bucket = (bucket + 1) & (BUCKETS - 1)) {
+      const number = (buckets[bucket] & 0xffff) - 1;
+      const isLikely =
+        (buckets[bucket] ^ hash) >>> 16 === 0 && places[2 * number + 1] - places[2 * number] === end - start;
+      if (!isLikely || !out.hasAt(places[2 * number], bytes, start, end)) continue;
+      out.unsigned(number);
+      return;
     }
-    if (this.size < MAX_REMEMBERED) {
-      ids[this.size] = id;
-      buckets[bucket] = this.size + 1;
-    }
-    return this.size++;
+    const number = this.size++;
+    out.unsigned(number);
+    out.utf8(bytes, start, end);
+    if (number >= MAX_REMEMBERED) return;
+    buckets[bucket] = (hash & ~0xffff) | (number + 1);
+    places[2 * number] = out.length - (end - start);
+    places[2 * number + 1] = out.length;
   }
 
   clear(): void {

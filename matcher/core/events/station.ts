@@ -21,4 +21,4 @@ export class Station {
   }
 }
 
-export const STATIONS = new TextPool((id) => new Station(id), { entries: 2 ** 17, maxBytes: 31 });
+export const STATIONS = new TextPool((id) => new Station(id), { entries: 2 ** 19, maxBytes: 63 });

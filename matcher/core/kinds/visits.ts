@@ -223,7 +223,7 @@ export class Visits implements Tracker {
   ): void {
     const { visits } = this;
     for (let slot = 0; fences.size > 0 && slot < this.source.subjects.rows.end; slot++) {
-      if (visits.count(slot) === 0 || !mayHaveOne(slot)) continue;
+      if (!mayHaveOne(slot)) continue;
       for (let index = 0; index < visits.count(slot); index++) {
         const count = visits.count(slot);
         if (fences.has(visits.fence(visits.first(slot) + index))) act(slot, visits.first(slot) + index);
@@ -232,14 +232,14 @@ export class Visits implements Tracker {
     }
   }
 
-  /** False for a subject whose last position is a cell outside all these fences. */
+  /** True for every subject that is within one of these fences, and for few others. */
   private placedWithin(fences: ReadonlySet<number>): (slot: number) => boolean {
     const { coverage, positions } = this;
     const [notYet, within, outside] = [0, 1, 2];
     const verdicts = new Uint8Array(fences.size > 0 ? coverage.cells.size : 0);
     return (slot) => {
-      const cell = positions.placeOf(slot);
-      if (cell < 0) return true;
+      const cell = positions.quickPlaceOf(slot);
+      if (cell < 0 || cell >= verdicts.length) return true;
       if (verdicts[cell] === notYet) {
         const list = coverage.atCell(cell);
         verdicts[cell] = outside;

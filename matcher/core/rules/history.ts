@@ -4,6 +4,8 @@ interface Version<Value> {
   until: number;
 }
 
+const NONE: never[] = [];
+
 /** The versions of entities of one kind. Each is in force for the config numbers `from` ≤ n < `until`. */
 export class History<Value> {
   private readonly versions = new Map<string, Version<Value>[]>();
@@ -20,6 +22,11 @@ export class History<Value> {
 
   at(key: string, number: number): Value | undefined {
     return this.versionAt(key, number)?.value;
+  }
+
+  /** Whether any config that can still be read has it. */
+  hasAny(key: string): boolean {
+    return this.versions.has(key);
   }
 
   /** The number of the change that made the version in force. */
@@ -45,6 +52,9 @@ export class History<Value> {
   }
 
   private versionAt(key: string, number: number): Version<Value> | undefined {
-    return this.versions.get(key)?.findLast(({ from, until }) => from <= number && number < until);
+    const versions = this.versions.get(key) ?? NONE;
+    let index = versions.length - 1;
+    while (index >= 0 && versions[index].from > number) index--;
+    return index >= 0 && number < versions[index].until ? versions[index] : undefined;
   }
 }

@@ -13,12 +13,31 @@ import { isInForce, type Rule } from './rule.ts';
 export class Rung {
   readonly level: number;
   readonly levelTag: string | null;
-  readonly index = new FilterIndex<Rule>();
   readonly rules = new Set<Rule>();
+  private builtIndex: FilterIndex<Rule> | undefined;
 
   constructor(rule: Rule) {
     this.level = rule.level;
     this.levelTag = rule.levelTag;
+  }
+
+  /** Built when first needed. Most fences' rungs never need one, and the collector would have to trace them all. */
+  get index(): FilterIndex<Rule> {
+    if (this.builtIndex === undefined) {
+      this.builtIndex = new FilterIndex<Rule>();
+      for (const rule of this.rules) this.builtIndex.add(rule, rule.filter);
+    }
+    return this.builtIndex;
+  }
+
+  add(rule: Rule): void {
+    this.rules.add(rule);
+    this.builtIndex?.add(rule, rule.filter);
+  }
+
+  remove(rule: Rule): void {
+    this.rules.delete(rule);
+    this.builtIndex?.remove(rule);
   }
 
   hasRuleInForce(configNumber: number): boolean {
@@ -36,15 +55,13 @@ export class Ladder {
       rung = new Rung(rule);
       this.rungs.splice(this.firstAbove(rule.level), 0, rung);
     }
-    rung.rules.add(rule);
-    rung.index.add(rule, rule.filter);
+    rung.add(rule);
   }
 
   remove(rule: Rule): void {
     const rung = this.rungOf(rule);
     if (rung === undefined) return;
-    rung.rules.delete(rule);
-    rung.index.remove(rule);
+    rung.remove(rule);
     if (rung.rules.size === 0) this.rungs.splice(this.rungs.indexOf(rung), 1);
   }
 

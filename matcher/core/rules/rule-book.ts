@@ -119,6 +119,12 @@ export class RuleBook {
     this.applied = this.applied.filter(({ number }) => number > horizon);
     for (const rule of this.retiredRules) if (rule.until <= horizon) this.unindex(rule);
     this.retiredRules = this.retiredRules.filter((rule) => rule.until > horizon);
+    for (const [sourceId, ladders] of this.laddersBySource) {
+      const isGone = ladders.size === 0 && !this.history.source.hasAny(sourceId);
+      if (!isGone) continue;
+      this.laddersBySource.delete(sourceId);
+      this.gatesBySource.delete(sourceId);
+    }
   }
 
   private subscriptionsTouchedBy({ kind, key, number }: Change): string[] {

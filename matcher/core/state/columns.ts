@@ -1,7 +1,7 @@
 type NumberColumn = Float64Array | Int32Array | Uint32Array | Uint8Array;
 
-/** Growth is by an eighth, since state is most of a matcher's memory. */
-export const grownLength = (index: number): number => 64 + index + Math.ceil(index / 8);
+/** By a half: each copy is fresh memory, which is dear, and room that is never written is never resident. */
+export const grownLength = (index: number): number => 64 + index + Math.ceil(index / 2);
 
 /** Returns `column` if it has a cell at `index`, or else a larger copy whose new cells hold `blank`. */
 export function withRoomFor<Column extends NumberColumn>(column: Column, index: number, blank = 0): Column {

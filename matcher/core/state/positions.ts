@@ -27,6 +27,8 @@ export class Positions implements SubjectState {
   private readonly kept: KeptFields;
   /** lon, lat, lon, lat… It stays empty for a source of cells. */
   private points = new Float64Array(0);
+  /** A copy of the places, 16 to a cache line, for passes that look for those in a few cells. */
+  private places = new Int32Array(0);
 
   constructor(rows: SubjectRows, kept: KeptFields) {
     this.rows = rows;
@@ -49,6 +51,11 @@ export class Positions implements SubjectState {
     return this.has(slot) ? this.rows.words[slot * ROW_WORDS + PLACE] >> 1 : NOWHERE;
   }
 
+  /** The same as `placeOf` for a subject that has a position, and anything for one that has none. */
+  quickPlaceOf(slot: number): number {
+    return slot < this.places.length ? this.places[slot] : NOWHERE;
+  }
+
   see(slot: number, timeMs: number, fields: EventFields): void {
     const { words, doubles } = this.rows;
     const earlier = words[slot * ROW_WORDS + FIELDS];
@@ -59,6 +66,8 @@ export class Positions implements SubjectState {
 
   move(slot: number, place: number, lon: number, lat: number): void {
     this.rows.words[slot * ROW_WORDS + PLACE] = place << 1;
+    this.places = withRoomFor(this.places, slot);
+    this.places[slot] = place;
     if (place !== POINT) return;
     this.points = withRoomFor(this.points, 2 * slot + 1);
     this.points[2 * slot] = lon;

@@ -1,14 +1,15 @@
 /** Weir under a steady feed that is dated by the wall clock. */
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { liveEvents } from './live-events.ts';
 import { untilStalled } from './weir-run.ts';
 import { outputTopics, ruleSet } from './weir-setup.ts';
-import { events } from './workload.ts';
 
 const LATENESS_MS = 5000;
 const TICK_MS = 10;
 const MAX_STEP_MS = 200;
 /** The clock starts a lateness after the feed, and the first timers a few seconds after that. */
 const LEAD_IN_MS = 10_000;
+const PREPARED_SECONDS = 32;
 const ACTIVATIONS_A_SECOND = 5;
 
 /** Produces at a steady rate for as long as `work` takes, and adds what was achieved to its answer. */
@@ -19,7 +20,7 @@ async function underLoad(bench, set, eventsPerSecond, work) {
   const source = await setup.openSource(set, topic);
   await source.start();
 
-  const stream = events({ ...size, events: Infinity }, Date.now);
+  const stream = liveEvents(size, Math.ceil(eventsPerSecond * PREPARED_SECONDS));
   const startMs = Date.now();
   let [sent, isOver] = [0, false];
   const produce = async () => {
@@ -27,7 +28,7 @@ async function underLoad(bench, set, eventsPerSecond, work) {
       const owed = Math.floor(((Date.now() - startMs) * eventsPerSecond) / 1000) - sent;
       // A feed that has fallen behind catches up in small steps, so that events leave soon after they are dated.
       const count = Math.min(owed, Math.ceil((MAX_STEP_MS * eventsPerSecond) / 1000));
-      const batch = Array.from({ length: count }, () => stream.next().value);
+      const batch = stream.take(count);
       await Promise.all([topics.append(topic, batch), count < owed ? nextTurn() : sleep(TICK_MS)]);
       sent += count;
     }

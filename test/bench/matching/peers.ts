@@ -18,6 +18,7 @@ const FLINK_PROJECT = join(import.meta.dirname, 'flink');
 const RUN_LIMIT_MS = 1_800_000;
 const JVM_FLAGS = [
   '-XX:+UseParallelGC',
+  '-XX:+UseTransparentHugePages',
   '-XX:-UseDynamicNumberOfCompilerThreads',
   '-Xms3g',
   '-Xmx3g',

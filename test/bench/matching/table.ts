@@ -54,6 +54,7 @@ const COLUMNS = {
   'peak MiB': (run) => run.peakBytes / 2 ** 20,
   'broker CPU s': (run) => run.otherCpuSeconds.broker,
   'gateway CPU s': (run) => run.otherCpuSeconds.gateway,
+  'archiver CPU s': (run) => run.otherCpuSeconds.archiver,
   'PostgreSQL and Redis CPU s': ({ otherCpuSeconds: { postgres, redis } }) => sum([postgres, redis]),
   'matches in 100 events': (run) => (100 * run.matchCount) / run.events,
 };

@@ -20,7 +20,7 @@ const QUIET_SHARE_OF_A_CORE = 0.25;
 export async function runWeir(bench, set, feed, { matchers, beside }) {
   const { setup, topics } = bench;
   const source = await setup.openSource(set, feed.topic);
-  const { kafka, gateway, postgres, redis, ...pids } = bench.stack.info().pids;
+  const { kafka, gateway, postgres, redis, archiver, ...pids } = bench.stack.info().pids;
   const matcher = pids.matcher.slice(0, matchers);
   await untilQuiet(matcher);
   const outputs = await topics.ends(outputTopics('weir', set.rules));
@@ -28,7 +28,7 @@ export async function runWeir(bench, set, feed, { matchers, beside }) {
   const log = await watchShardLog(topics);
   const bytesBefore = await bytesInUse(bench, matcher);
 
-  const meter = startMeter(matcher, { broker: kafka, gateway, postgres, redis });
+  const meter = startMeter(matcher, { broker: kafka, gateway, postgres, redis, archiver });
   const startMs = performance.now();
   await source.start();
   const flowing = new AbortController();

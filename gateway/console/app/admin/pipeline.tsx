@@ -124,7 +124,7 @@ export function Pipeline(): ReactNode {
               <Chart
                 label="Events a second"
                 {...{ points, timeOf }}
-                series={{ Produced: (p) => total(p, 'producedRate'), Matched: (p) => p.matching.eventRate }}
+                series={{ Produced: (p) => total(p, 'producedRate'), Applied: (p) => p.matching.eventRate }}
               />
             </Card>
             <Card title="Matches a second">

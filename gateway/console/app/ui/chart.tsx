@@ -2,7 +2,7 @@ import 'uplot/dist/uPlot.min.css';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import Plot from 'uplot';
 import { useParam } from '../api/hooks.ts';
-import { roughly, TIME_ZONE } from './format.tsx';
+import { clockText, roughly } from './format.tsx';
 import { Empty } from './page.tsx';
 import { useColours } from './theme.ts';
 
@@ -45,19 +45,30 @@ function Canvas({
       const stroke = index === 0 ? colours.accent : colours.second;
       const shape = isHourly
         ? { fill: stroke, paths: Plot.paths.bars?.({ size: [0.8, 48], align: 1 }) }
-        : { width: 1.5 };
+        : { width: 1.5, dash: index === 0 ? [] : [6, 4] };
       return {
         label: name,
         stroke,
         points: { show: false },
-        value: (_, value) => (value === null ? '–' : format(value)),
+        // With the cursor away, the legend shows the latest.
+        value({ data }, _value, column, row) {
+          const value = data[column]?.[row ?? data[0].length - 1];
+          return typeof value === 'number' ? format(value) : '–';
+        },
         ...shape,
       };
     });
     const options: Plot.Options = {
       width: element.clientWidth,
       height: HEIGHT,
-      series: [{ label: TIME_ZONE, value: '{MMM} {D} {HH}:{mm}:{ss}' }, ...series],
+      series: [
+        {
+          label: 'At',
+          value: ({ data: [times] }, _value, _column, row) =>
+            times.length > 0 ? clockText(1000 * times[row ?? times.length - 1]) : '',
+        },
+        ...series,
+      ],
       axes: [
         {
           ...axis,

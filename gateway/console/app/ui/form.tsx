@@ -256,7 +256,7 @@ export function ActionButton({
     <>
       <button
         type="button"
-        className={question && 'danger'}
+        className={label === 'Delete' ? 'danger' : undefined}
         disabled={useMe()?.role === 'reader' && !isReadOnly}
         aria-busy={action.isPending}
         onClick={press}

@@ -54,10 +54,12 @@ export const pairs = (values: object | undefined): string =>
     .map(([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`)
     .join(', ');
 
+export const clockText = (timeMs: number): string => clock.format(timeMs);
+
 export function Time({ of }: { of: string | null | undefined }): ReactNode {
   return of ? (
     <time dateTime={of} title={of}>
-      {clock.format(new Date(of))}
+      {clockText(Date.parse(of))}
     </time>
   ) : (
     NOTHING

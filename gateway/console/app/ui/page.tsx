@@ -130,6 +130,10 @@ export function Values({ as, of }: { as: 'stats' | 'facts'; of: Record<string, R
   );
 }
 
+/** On a narrow screen, links lie in a row that scrolls. */
+const bringIntoView = (link: HTMLElement | null): void =>
+  link?.parentElement?.scrollTo({ left: link.offsetLeft - innerWidth / 3 });
+
 export function NavLink({
   href,
   isCurrent,
@@ -140,7 +144,12 @@ export function NavLink({
   children: ReactNode;
 }): ReactNode {
   return (
-    <Link href={href} className="link" aria-current={isCurrent ? 'page' : undefined}>
+    <Link
+      href={href}
+      ref={isCurrent ? bringIntoView : undefined}
+      className="link"
+      aria-current={isCurrent ? 'page' : undefined}
+    >
       {children}
     </Link>
   );

@@ -4,6 +4,9 @@ import { count, sentence } from './format.tsx';
 import { Empty } from './page.tsx';
 
 const PAGE_ROWS = 25;
+const MIN_ROWS_TO_SEARCH = 10;
+
+const labelOf = (heading: string): string => sentence(heading.replace('#', ''));
 
 interface Props<Row> {
   rows: readonly Row[];
@@ -28,7 +31,7 @@ export function Table<Row>({ rows, columns, empty, searchIn, pageRows = PAGE_ROW
   const classOf = (heading: string): string | undefined => (heading.startsWith('#') ? 'number' : undefined);
   return (
     <>
-      {searchIn && (
+      {searchIn && (search || rows.length >= MIN_ROWS_TO_SEARCH) && (
         <input
           className="search"
           type="search"
@@ -44,7 +47,7 @@ export function Table<Row>({ rows, columns, empty, searchIn, pageRows = PAGE_ROW
             <tr>
               {Object.keys(columns).map((heading) => (
                 <th key={heading} className={classOf(heading)} scope="col">
-                  {sentence(heading.replace('#', ''))}
+                  {labelOf(heading)}
                 </th>
               ))}
             </tr>
@@ -53,8 +56,8 @@ export function Table<Row>({ rows, columns, empty, searchIn, pageRows = PAGE_ROW
             {shown.map(([place, row]) => (
               <tr key={place}>
                 {Object.entries(columns).map(([heading, cell]) => (
-                  <td key={heading} className={classOf(heading)}>
-                    {cell(row)}
+                  <td key={heading} className={classOf(heading)} data-heading={labelOf(heading)}>
+                    <div className="cell">{cell(row)}</div>
                   </td>
                 ))}
               </tr>
