@@ -74,8 +74,12 @@ const record = fc
   });
 
 // Through JSON, so that 12.50 is 12.5 and -0 is 0, as they are for filters and in matches.
-const comparable = ({ fieldsJson, ...event }) => ({
-  ...event,
+const comparable = ({ subject, timeMs, cell, lon, lat, fieldsJson }) => ({
+  subject,
+  timeMs,
+  cell,
+  lon,
+  lat,
   fields: JSON.stringify(JSON.parse(fieldsJson)),
 });
 
