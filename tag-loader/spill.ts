@@ -23,6 +23,9 @@ const MAX_BLOCK_ROWS = 16_400;
 /** Neighbouring columns are read back together up to this size, to keep reads few. */
 const READ_AHEAD_BYTES = 2 ** 25;
 
+/** Left to the kernel, gigabytes would be written back at once, and stall every other writer on that disk. */
+const MAX_UNSYNCED_BYTES = 2 ** 25;
+
 /** One block's share of one column. */
 export interface Segment {
   rows: number;
@@ -119,6 +122,7 @@ export class Spill {
   readonly #blocks: { offset: number; rows: number }[][];
   readonly #unwritten: Buffer[] = [];
   #length = 0;
+  #syncedLength = 0;
 
   private constructor(file: FileHandle, columnCount: number, shardCount: number) {
     this.#file = file;
@@ -144,6 +148,9 @@ export class Spill {
 
   async flush(): Promise<void> {
     for (const bytes of this.#unwritten.splice(0)) await this.#file.appendFile(bytes);
+    if (this.#length - this.#syncedLength < MAX_UNSYNCED_BYTES) return;
+    this.#syncedLength = this.#length;
+    await this.#file.datasync();
   }
 
   /** Yields the shard's keys, then each of its columns. */

@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { constants, createWriteStream } from 'node:fs';
+import { mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { readRange } from './read-range.ts';
 import { checkedKey, isStorageKey } from './storage-key.ts';
 import type { ByteRange, Store, StoredFile } from './store.ts';
@@ -9,6 +11,10 @@ import type { ByteRange, Store, StoredFile } from './store.ts';
 // The files hold personal data: the roles may share a group, and nobody else may read them.
 const FOLDER_MODE = 0o770;
 const FILE_MODE = 0o660;
+
+// Each write goes to the disk before the next. One flush of gigabytes would stall every other writer on that disk.
+const NEW_AND_SYNCED = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL | constants.O_DSYNC;
+const WRITE_BYTES = 2 ** 23;
 
 async function syncFolder(path: string): Promise<void> {
   const folder = await open(path, 'r');
@@ -33,7 +39,11 @@ export class DirectoryStore implements Store {
     if (!(data instanceof Uint8Array)) data.on('error', () => {});
     await mkdir(dirname(path), { recursive: true, mode: FOLDER_MODE });
     try {
-      await writeFile(draft, data, { flag: 'wx', mode: FILE_MODE, flush: true });
+      const fd = await open(draft, NEW_AND_SYNCED, FILE_MODE);
+      await pipeline(
+        data instanceof Uint8Array ? [data] : data,
+        createWriteStream(draft, { fd, highWaterMark: WRITE_BYTES }),
+      );
       await rename(draft, path);
     } catch (error) {
       await rm(draft, { force: true });
