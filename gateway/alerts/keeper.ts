@@ -30,12 +30,14 @@ export class AlertKeeper {
     );
   }
 
-  /** `faults` are all that there are now. */
-  async settle(faults: readonly Fault[]): Promise<void> {
+  /** `faults` are all that there are now, but for those of the `unseen` targets, whose alerts stay as they are. */
+  async settle(faults: readonly Fault[], unseen: readonly string[]): Promise<void> {
     await this.open(faults);
     const found = new Set(faults.map(({ code, target }) => `${code} ${target}`));
     const open = await this.#db.query<AlertRow>('SELECT * FROM alerts WHERE resolved_at IS NULL');
-    const absent = open.filter(({ code, target }) => !found.has(`${code} ${target}`));
+    const isUnseen = ({ code, target }: AlertRow): boolean =>
+      code !== 'kafka-unreachable' && unseen.some((name) => `${target}/`.startsWith(`${name}/`));
+    const absent = open.filter((alert) => !found.has(`${alert.code} ${alert.target}`) && !isUnseen(alert));
     this.#absences = new Map(absent.map(({ number }) => [number, (this.#absences.get(number) ?? 0) + 1]));
     const gone = [...this.#absences].flatMap(([number, looks]) => (looks >= LOOKS_TO_RESOLVE ? number : []));
     await this.#db.query(

@@ -1,10 +1,11 @@
 /** What a fence takes in: its cells, and the people who are inside now. */
 import { z } from 'zod';
-import type { Queryable } from '../../shared/database/database.ts';
+import { inSnapshot, type Queryable } from '../../shared/database/database.ts';
 import { normalizeArea } from '../../shared/geo/area.ts';
 import { compileRegion } from '../../shared/geo/region.ts';
 import { occupancy } from '../../shared/history/answers.ts';
 import { InputError } from '../../shared/input-error.ts';
+import { requireScopeFits } from '../../shared/model/check-scope.ts';
 import { fenceBody } from '../../shared/model/fence.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { isVisitKind } from '../../shared/model/scenario.ts';
@@ -14,7 +15,7 @@ import { ask } from '../history/inquire.ts';
 import { type Api, idParams, MAX_GEOMETRY_BODY_BYTES, warnings } from '../http/api.ts';
 import { notFound } from '../http/problem.ts';
 import { cellsIn, cellsView } from '../map/cells.ts';
-import { loadRulebook } from '../scenarios/rulebook.ts';
+import { loadRulebook, rulesOf } from '../scenarios/rulebook.ts';
 import type { Services } from '../services.ts';
 import { loadSubscriber } from '../subscribers/queries.ts';
 import { requireAllowed } from './changes.ts';
@@ -79,10 +80,13 @@ export function fencePreviewRoutes(api: Api, services: Services): void {
       );
       if (!row) throw notFound('fence', fence);
       if (row.refusal) throw new InputError(`the fence ${row.refusal}`);
-      const granted = await visitScenariosOf(db, (await loadSubscriber(db, caller.id)).grants);
+      const { grants } = await loadSubscriber(db, caller.id);
+      const granted = await visitScenariosOf(db, grants);
       const scenario = query.scenario ?? granted[0];
       if (!granted.includes(scenario))
         throw new InputError('must be an enter, dwell or exit scenario that you are granted', ['scenario']);
+      const { source, tags } = rulesOf(await inSnapshot(db, loadRulebook), scenario);
+      requireScopeFits(grants.scope, source, tags);
       return ask(services, 'occupancy', { subscriber: caller.id, fence, scenario }, caller.id);
     },
   );

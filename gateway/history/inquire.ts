@@ -1,6 +1,6 @@
 /** Puts questions to the archivers. */
 import { z } from 'zod';
-import type { Queryable } from '../../shared/database/database.ts';
+import { type Database, inTransaction, type Queryable } from '../../shared/database/database.ts';
 import {
   findInquiry,
   hasArchive,
@@ -38,18 +38,33 @@ export async function submit<Kind extends InquiryKind>(
 ): Promise<Inquiry<Kind>> {
   if (!(await hasArchive(db)))
     throw new Problem('conflict', 'this needs the archive, and "weir archiver" has never run');
-  const waiting = await db.query(
-    "SELECT FROM inquiries WHERE subscriber = $1 AND state IN ('queued', 'running')",
-    [subscriber],
-  );
-  if (waiting.length >= MAX_UNFINISHED) {
-    throw new Problem(
-      'rate-limited',
-      `${MAX_UNFINISHED} of your questions to the archive are still unanswered`,
-      { headers: { 'retry-after': '5' } },
-    );
-  }
   return recordInquiry(db, kind, params, subscriber);
+}
+
+/** Within the limit of the subscriber who asks, if one does. */
+export function submitFor<Kind extends InquiryKind>(
+  db: Database,
+  kind: Kind,
+  params: Inquiries[Kind]['params'],
+  subscriber?: string,
+): Promise<Inquiry<Kind>> {
+  return inTransaction(db, async (tx) => {
+    await tx.query("SELECT pg_advisory_xact_lock(hashtext('weir inquiries'), hashtext($1))", [subscriber]);
+    const waiting = await tx.query(
+      "SELECT FROM inquiries WHERE subscriber = $1 AND state IN ('queued', 'running')",
+      [subscriber],
+    );
+    if (waiting.length >= MAX_UNFINISHED) {
+      throw new Problem(
+        'rate-limited',
+        `${MAX_UNFINISHED} of your questions to the archive are still unanswered`,
+        {
+          headers: { 'retry-after': '5' },
+        },
+      );
+    }
+    return submit(tx, kind, params, subscriber);
+  });
 }
 
 /** Waits for the answer, and leaves no trace of it: it may tell of a person. */
@@ -59,7 +74,7 @@ export async function ask<Kind extends InquiryKind>(
   params: Inquiries[Kind]['params'],
   subscriber?: string,
 ): Promise<Inquiries[Kind]['result']> {
-  const { id } = await submit(db, kind, params, subscriber);
+  const { id } = await submitFor(db, kind, params, subscriber);
   try {
     for (
       const deadlineMs = Date.now() + ANSWER_TIMEOUT_MS;

@@ -12,7 +12,15 @@ import type { Services } from '../services.ts';
 import { requireAllowed } from '../subscriptions/allowed.ts';
 import { findSubscription } from '../subscriptions/queries.ts';
 import { loadSurroundings } from '../subscriptions/view.ts';
-import { inquiryParams, inquiryView, intervalOf, loadInquiry, submit, viewInquiry } from './inquire.ts';
+import {
+  inquiryParams,
+  inquiryView,
+  intervalOf,
+  loadInquiry,
+  submit,
+  submitFor,
+  viewInquiry,
+} from './inquire.ts';
 
 const backtestView = inquiryView(backtest);
 const redeliveryView = inquiryView(
@@ -51,7 +59,7 @@ export function rerunRoutes(api: Api, services: Services): void {
         const { subscriber, rulebook } = await loadSurroundings(tx, caller.id);
         await requireAllowed(tx, subscriber, rulebook, body);
       });
-      const inquiry = await submit(db, 'backtest', { subscriber: caller.id, body, hours }, caller.id);
+      const inquiry = await submitFor(db, 'backtest', { subscriber: caller.id, body, hours }, caller.id);
       reply.code(202).header('location', `/v1/backtests/${inquiry.id}`);
       return viewInquiry(inquiry);
     },

@@ -69,7 +69,7 @@ async function limitRate({ counters }: Services, { role, id, requestsPerMinute }
   }
 }
 
-const actorOf = ({ caller, ip }: FastifyRequest): Actor | null =>
+export const actorOf = ({ caller, ip }: FastifyRequest): Actor | null =>
   caller ? { name: caller.clientId, address: ip } : null;
 
 /** Enforces each route's `config.access` before its body is read. A route without one stops the start. */

@@ -220,3 +220,7 @@ export function* findFaults(evidence: Evidence): Generator<Fault> {
       yield { code: 'records-lost', target: `alarm/${id}`, message };
   }
 }
+
+/** The sources whose cluster did not answer at an end of the window, so that nothing else is known of them. */
+export const unseenTargets = (window: readonly Sample[]): string[] =>
+  ends(window).flatMap(({ sources }) => sources.flatMap(({ id, error }) => (error ? `source/${id}` : [])));

@@ -5,7 +5,7 @@ import type { Fault } from '../alerts/alert.ts';
 import { AlertKeeper } from '../alerts/keeper.ts';
 import { showPipeline, showReplicationLag } from '../metrics.ts';
 import type { Services } from '../services.ts';
-import { type Evidence, findFaults } from './faults.ts';
+import { type Evidence, findFaults, unseenTargets } from './faults.ts';
 import { describePipeline } from './pipeline.ts';
 import { type Sample, takeSample } from './sample.ts';
 import { recordFigures, usualRates } from './series.ts';
@@ -60,7 +60,7 @@ export class Monitor {
     showPipeline(pipeline);
     // A short window can neither show a fault nor show that one has gone.
     if (this.#window.length === WINDOW_SAMPLES)
-      await this.#alerts.settle([...findFaults(await this.#evidence())]);
+      await this.#alerts.settle([...findFaults(await this.#evidence())], unseenTargets(this.#window));
   }
 
   /** Lets another gateway take over at once. */

@@ -61,6 +61,12 @@ export async function pauseDisallowed(tx: ConfigTransaction, subscriber: Subscri
       check(row.body, grants, rulebook, fences);
       checkAudiences(row.body);
     });
-    if (refusal) await takeOutOfForce(tx, row, 'paused', `the grants no longer allow it (${refusal})`);
+    if (refusal)
+      await takeOutOfForce(
+        tx,
+        row,
+        'paused',
+        `a change of grants paused it (${refusal}), and it stays so until it is resumed`,
+      );
   }
 }

@@ -3,12 +3,13 @@ import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
+import { auditEvent } from '../../shared/audit/audit.ts';
 import { follow } from '../../shared/kafka/follow.ts';
 import type { RecordView } from '../../shared/kafka/log.ts';
 import { AVRO_CONTENT_TYPE, avroMatchToJson } from '../../shared/model/match-avro.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { runTogether } from '../../shared/runtime/task.ts';
-import { authenticate } from '../http/access.ts';
+import { actorOf, authenticate } from '../http/access.ts';
 import { type Api, idParams } from '../http/api.ts';
 import { fromKafka } from '../http/from-kafka.ts';
 import { notFound, Problem } from '../http/problem.ts';
@@ -93,6 +94,11 @@ export function liveMatchRoutes(api: Api, services: Services): void {
       const offsets = (await fromKafka(services.log, services.kafka.admin.offsets(row.topic))).map(
         ({ partition, earliestOffset, endOffset }) =>
           Math.min(endOffset, Math.max(earliestOffset, resumed[partition] ?? endOffset - query.recent)),
+      );
+      await auditEvent(
+        services.db,
+        { action: 'look-up', kind: 'route', key: request.url.split('?')[0], subscriber: caller.id },
+        actorOf(request) ?? undefined,
       );
       if ((streamCounts.get(caller.id) ?? 0) >= MAX_STREAMS) {
         throw new Problem('rate-limited', `you have ${MAX_STREAMS} streams open`, {

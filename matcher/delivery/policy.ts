@@ -1,5 +1,5 @@
 /** Whether a match may still be delivered. It may have waited for days, while grants shrank and people opted out. */
-import { ownedKey, type SubscriberConfig } from '../../shared/config/change.ts';
+import { ownedKey } from '../../shared/config/change.ts';
 import { passes } from '../../shared/filter/evaluate.ts';
 import type { Filter } from '../../shared/filter/filter.ts';
 import type { JsonObject } from '../../shared/json.ts';
@@ -28,16 +28,16 @@ export function isAllowedByNewest(match: Match, book: RuleBook): boolean {
   const scenario = history.scenario.at(match.scenario, latestNumber);
   const watched = scenario && watchedField(scenario.body);
   if (watched !== undefined && !grantedFields(source.body, subscriber.grants).includes(watched)) return false;
-  return isFenceStillAllowed(match, subscriber, book);
+  return isFenceStillAllowed(match.data.fence, match, book);
 }
 
 /** Only the fences that existed were judged by the new limits, so a match of any other is refused. */
-function isFenceStillAllowed(
-  match: Match,
-  { fenceReview }: SubscriberConfig,
+export function isFenceStillAllowed(
+  fence: string | undefined,
+  match: Pick<Match, 'subscriber' | 'configNumber'>,
   { history, latestNumber }: RuleBook,
 ): boolean {
-  const { fence } = match.data;
+  const fenceReview = history.subscriber.at(match.subscriber, latestNumber)?.fenceReview;
   if (fence === undefined || fenceReview === undefined || match.configNumber >= fenceReview.configNumber)
     return true;
   const definedAt = history.fence.changedAt(ownedKey(match.subscriber, fence), latestNumber) ?? Infinity;
@@ -54,6 +54,10 @@ function isAllowedInShard(match: Match, shard: Shard): boolean {
   if (!optOutExempt && hasOptedOut(match.subject, shard.config)) return false;
   if (scope === undefined || (subscriber.changedAt(match.subscriber, number) ?? 0) <= match.configNumber)
     return true;
+  return isInScope(match, scope, shard);
+}
+
+export function isInScope(match: Match, scope: JsonObject, shard: Shard): boolean {
   const filter = compiledScopes.get(scope) ?? compilePatterns(scope);
   compiledScopes.set(scope, filter);
   return passes(filter, { event: match.data.event, tags: shard.tagsOf(match) });

@@ -15,11 +15,12 @@ import { selectPositions } from './archive/round.ts';
 import { eraseFromArchive } from './archive/upkeep.ts';
 import { runBacktest } from './backtest.ts';
 import type { HistoryContext, InquiryContext } from './context.ts';
-import { countMatches, listMatches, redeliver } from './delivered-matches.ts';
+import { countMatches, listMatches } from './delivered-matches.ts';
 import { explain } from './explain/explain.ts';
 import { historyFromArchive } from './live-history.ts';
 import { countInside } from './occupancy.ts';
 import { reconcile } from './reconcile/reconcile.ts';
+import { redeliver } from './redeliver.ts';
 
 export const POLL_MS = 250;
 const HEARTBEAT_MS = 1000;
@@ -80,7 +81,7 @@ async function catchUp(
     const offsets = await kafka.admin.offsetsIfAny(topic);
     return offsets.map((each) => ({ ...each, topic }));
   };
-  const ends = (await Promise.all(topics.map(endsOf))).flat();
+  let ends = (await Promise.all(topics.map(endsOf))).flat();
   for (let isAsked = false; ; await sleep(POLL_MS / 5, signal)) {
     signal.throwIfAborted();
     const positions = new Map(
@@ -89,9 +90,14 @@ async function catchUp(
         nextOffset,
       ]),
     );
-    const hasCaughtUp = ends.every(
-      ({ topic, partition, endOffset }) => (positions.get(`${topic}/${partition}`) ?? 0) >= endOffset,
+    ends = ends.filter(
+      ({ topic, partition, endOffset }) => (positions.get(`${topic}/${partition}`) ?? 0) < endOffset,
     );
+    // What was in a topic that has since been deleted will never be archived.
+    const [awaited] = ends;
+    if (awaited && !(await endsOf(awaited.topic)).some(({ endOffset }) => endOffset >= awaited.endOffset))
+      ends = ends.filter(({ topic }) => topic !== awaited.topic);
+    const hasCaughtUp = ends.length === 0;
     const isOver = hasCaughtUp || Date.now() > deadlineMs;
     if (isAsked === isOver) await update(context, claim, 'awaits_archive = $3', [!isOver]);
     if (isOver) return hasCaughtUp;

@@ -18,11 +18,6 @@ export function selectChanges(
   );
 }
 
-export const latestOf = (changes: readonly Change[]): Change[] =>
-  [...new Map(changes.map((change) => [`${change.kind}/${change.key}`, change])).values()]
-    .filter(({ value }) => value !== null)
-    .sort((a, b) => a.number - b.number);
-
 function storedKeyOf({ kind, value }: Change): string | undefined {
   if (value === null) return undefined;
   if (kind === 'live-tag') return value.history?.directory;

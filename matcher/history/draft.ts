@@ -1,8 +1,9 @@
 /** A subscription that does not exist, under today's config. */
 import { type Change, ownedKey } from '../../shared/config/change.ts';
+import { latestOf } from '../../shared/config/latest.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
-import { latestOf, loadTimelines, selectChanges } from './config-history.ts';
+import { loadTimelines, selectChanges } from './config-history.ts';
 import type { InquiryContext } from './context.ts';
 import { bookOf } from './rerun.ts';
 

@@ -2,12 +2,13 @@
 import { type Change, ownedKey } from '../../shared/config/change.ts';
 import type { Occupancy } from '../../shared/history/answers.ts';
 import type { Inquiries } from '../../shared/history/inquiry.ts';
+import { InputError } from '../../shared/input-error.ts';
 import { subscriptionBody } from '../../shared/model/subscription.ts';
 import { isoOf } from '../../shared/time/calendar.ts';
 import type { InquiryContext } from './context.ts';
 import { openDraft } from './draft.ts';
-import { APPLIED_ORDER, bookOf, loadSourced, Rerun, type SourcedRow } from './rerun.ts';
-import { Workspace } from './workspace.ts';
+import { APPLIED_ORDER, bookOf, liveSourcesOf, loadSourced, Rerun, type SourcedRow } from './rerun.ts';
+import { literal, Workspace } from './workspace.ts';
 
 function asEnter(change: Change): Change {
   if (change.kind !== 'scenario' || change.value === null) return change;
@@ -26,6 +27,10 @@ export async function countInside(
   );
   if (toMs === 0) return { at: null, subjects: draft.shown(0) };
   const book = bookOf(draft.changes().map(asEnter));
+  if (liveSourcesOf(book).length > 0)
+    throw new InputError(
+      "people cannot be counted where the scope or the scenario's filter reads a live tag",
+    );
   const fromMs =
     toMs -
     1000 * (book.history.fence.at(ownedKey(subscriber, fence), book.latestNumber)?.silenceSeconds ?? 0);
@@ -40,7 +45,12 @@ export async function countInside(
         { shard, configNumber: book.latestNumber },
         () => count++,
       );
-      const lastEvents = `SELECT DISTINCT ON (subject) * FROM sourced WHERE shard = ${shard} ORDER BY subject, time_ms DESC, record_offset DESC`;
+      const cells = await workspace.rows<{ cell: string }>(
+        `SELECT DISTINCT cell FROM sourced WHERE shard = ${shard} AND lon IS NULL`,
+      );
+      const unknown = cells.filter(({ cell }) => rerun.shard.config.coverage.cells.indexOf(cell) < 0);
+      const isPlaced = `lon IS NOT NULL OR cell NOT IN (SELECT unnest([${unknown.map(({ cell }) => literal(cell))}]::VARCHAR[]))`;
+      const lastEvents = `SELECT DISTINCT ON (subject) * FROM sourced WHERE shard = ${shard} AND (${isPlaced}) ORDER BY subject, time_ms DESC, record_offset DESC`;
       for await (const rows of workspace.batches<SourcedRow>(
         `FROM (${lastEvents}) ORDER BY ${APPLIED_ORDER}`,
       ))

@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { constants, getPriority, setPriority } from 'node:os';
 import { readShardCount } from '../../shared/database/cluster.ts';
 import { openDatabase } from '../../shared/database/database.ts';
 import { KafkaClient, ownKafkaConnection } from '../../shared/kafka/client.ts';
@@ -75,8 +74,6 @@ export async function runArchiver(
   { signal, log, ready }: RoleContext,
 ): Promise<void> {
   setMaxListeners(0, signal);
-  // On a machine that it shares with matchers, they come first.
-  setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
   const db = openDatabase(settings.WEIR_POSTGRES_URL);
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-archiver', log);
   const base = {

@@ -21,17 +21,17 @@ export function checkScope(scope: JsonObject | undefined): void {
 }
 
 /**
- * False if an exclusion in the scope could keep nobody out: it tests a tag that does not exist, has values
+ * Refuses if an exclusion in the scope could keep nobody out: it tests a tag that does not exist, has values
  * of the wrong type, or is a `none-of` on a field that this source lacks. Other tests of such a field are
  * how one scope spans several sources.
  */
-export function scopeFits(
+export function requireScopeFits(
   scope: JsonObject | undefined,
   source: Source,
   tags: ReadonlyMap<string, TagType>,
-): boolean {
+): void {
   const conditions = conditionsOfScope(scope);
-  if (conditions.length === 0) return true;
+  if (conditions.length === 0) return;
   const typeAt = typesIn(
     new Map<string, Shape>([
       ['event', new Map(Object.entries(source.fields))],
@@ -42,9 +42,12 @@ export function scopeFits(
     path[0] === 'tags' || typeAt(path) !== undefined || tests.some(({ kind }) => kind === 'none-of');
   try {
     checkFilter({ patterns: conditions.filter(mustResolve) }, typeAt);
-    return true;
   } catch (error) {
-    if (error instanceof InputError) return false;
-    throw error;
+    if (!(error instanceof InputError)) throw error;
+    // No detail: a scope may name what the subscriber is not granted.
+    throw new InputError(
+      "the subscriber's scope does not fit this scenario's source and the tags that are loaded",
+      ['scenario'],
+    );
   }
 }

@@ -1,6 +1,6 @@
 import { InputError } from '../input-error.ts';
 import { checkPattern } from './check-pattern.ts';
-import { scopeFits } from './check-scope.ts';
+import { requireScopeFits } from './check-scope.ts';
 import { type MatchView, matchShape } from './match-schema.ts';
 import { type Scenario, type ScenarioKind, watchedField } from './scenario.ts';
 import { grantedFields, isGranted } from './subscriber.ts';
@@ -55,13 +55,7 @@ export function checkSubscription(subscription: Subscription, context: Subscript
       throw new InputError(`there is no fence "${fence}"`, ['params', 'fences', index]);
   }
   checkTags(subscription, context);
-  if (!scopeFits(grants.scope, source, context.tags)) {
-    // No detail: a scope may name what the subscriber is not granted.
-    throw new InputError(
-      "the subscriber's scope does not fit this scenario's source and the tags that are loaded",
-      ['scenario'],
-    );
-  }
+  requireScopeFits(grants.scope, source, context.tags);
   checkPattern('filter', subscription.filter, matchShape(scenario, context));
   if (subscription.includePresent && !KINDS_WITH_PRESENT.includes(scenario.kind)) {
     throw new InputError('is only for enter, dwell and threshold scenarios', ['includePresent']);

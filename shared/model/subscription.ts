@@ -7,7 +7,6 @@ const TEN_YEARS_SECONDS = 3650 * 86_400;
 const fences = distinctList(id, 10_000).min(1);
 const seconds = z.int().min(1).max(TEN_YEARS_SECONDS);
 const value = z.union([z.number(), z.strictObject({ tag: name, times: z.number().default(1) })]);
-export type Limit = z.infer<typeof value>;
 
 /** The params that each kind of scenario takes. */
 export const paramsOfKind = {

@@ -1,5 +1,5 @@
 /** The archive and all that is answered from it, on the real stack. */
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -264,6 +264,16 @@ describe('the simulated city', () => {
     ]) {
       expect(total(new RegExp(`^weir_${name}`)), name).toBeGreaterThan(0);
     }
+    for (const file of ['prometheus-rules.yaml', 'grafana-dashboard.json']) {
+      const names = readFileSync(join(import.meta.dirname, '../../infra/deploy', file), 'utf8').match(
+        /\b(weir|process|nodejs)_\w+/g,
+      );
+      expect(
+        names.filter(
+          (name) => !lines.some((line) => line.startsWith(`# TYPE ${name.replace(/_(bucket|count)$/, '')} `)),
+        ),
+      ).toEqual([]);
+    }
     expect(texts.gateway).toMatch(/^weir_replication_lag_changes/m);
     expect(texts['matcher-1']).toMatch(/^weir_queue_fill_ratio.*outbox/m);
   });
@@ -399,6 +409,91 @@ describe.concurrent('on feeds of their own', () => {
     expect(await reconcile({ subscriber: 'again' })).toMatchObject({ agreed: 4, extra: 0 });
   });
 
+  test('a scope on a hidden field neither hides old matches nor lets them through when it changes', async () => {
+    const send = await openFeed('scoped');
+    const shop = await weir.subscriber('scoped', {
+      scenarios: '*',
+      fields: [],
+      scope: { event: { n: [1] } },
+    });
+    await shop.subscribe({ id: 'all', scenario: 'scoped' });
+    await send([
+      ['ann', 1],
+      ['bob', 2],
+    ]);
+    const again = () =>
+      answered(
+        admin,
+        admin.post('/v1/redeliveries', {
+          subscriber: 'scoped',
+          subscription: 'all',
+          from: iso(T0),
+          to: iso(T0 + 60 * MINUTE),
+        }),
+      );
+    await eventually(async () => expect((await shop.status('all')).counts.delivered).toBe(1));
+    await ok(admin.patch('/v1/subscribers/scoped', { quotas: { matchesPerDay: 1000 } }));
+    expect(await again()).toMatchObject({ delivered: 1, withheld: 0 });
+    await ok(
+      admin.patch('/v1/subscribers/scoped', { grants: { scope: { event: { n: [{ 'none-of': [1] }] } } } }),
+    );
+    expect(await again()).toMatchObject({ delivered: 0, withheld: 1 });
+  });
+
+  test('explain tells a subscriber nothing through a revoked tag, or an earlier subscription of the same id', async () => {
+    const send = await openFeed('past');
+    await ok(
+      admin.put('/v1/scenarios/past-total', { source: 'past', kind: 'total', field: 'n', period: 'day' }),
+    );
+    const shop = await weir.subscriber('past');
+    const once = { id: 'once', scenario: 'past', oncePerSubject: true };
+    await shop.subscribe(
+      { id: 's', scenario: 'past-total', params: { value: { tag: 'secret', times: 100 } } },
+      once,
+    );
+    await send([
+      ['cat', 1],
+      ['clock', 5],
+    ]);
+    const explain = async (id, more = '') =>
+      (await ok(shop.get(`/v1/subscriptions/${id}/explain?subject=cat${more}`))).decision;
+    const earlier = `&at=${iso(T0 + 2 * MINUTE)}`;
+    expect(await explain('s', earlier)).toMatchObject({ wanted: 300 });
+    await ok(shop.patch('/v1/subscriptions/s', { params: { value: 999 } }));
+    await ok(admin.patch('/v1/subscribers/past', { grants: { tags: ['province'] } }));
+    await ok(shop.delete('/v1/subscriptions/once'));
+    await shop.subscribe(once);
+    await send([
+      ['cat', 6],
+      ['clock', 9],
+    ]);
+    expect(await explain('s')).toMatchObject({ wanted: 999 });
+    expect(await explain('s', earlier)).toEqual({ step: 'not-in-force', message: expect.any(String) });
+    await eventually(async () => expect(await explain('once')).toMatchObject({ step: 'delivered' }));
+  });
+
+  test('occupancy passes over unknown cells, and is refused where a scope could fail open', async () => {
+    const send = await openFeed('inside');
+    const shop = await weir.subscriber('inside');
+    await ok(shop.put('/v1/fences/f', { cells: ['in'] }));
+    await send([
+      ['ann', 1],
+      ['bob', 1],
+      ['dan', 1],
+      ['ann', 2, 'nowhere'],
+      ['bob', 2, 'out'],
+      ['clock', 3, 'out'],
+    ]);
+    const count = () => shop.get('/v1/fences/f/occupancy?scenario=inside-dwell');
+    expect(await ok(count())).toMatchObject({ subjects: 2 });
+    await ok(
+      admin.patch('/v1/subscribers/inside', {
+        grants: { scope: { event: { absent: [{ 'none-of': [1] }] } } },
+      }),
+    );
+    expect((await count()).status).toBe(422);
+  });
+
   test('reconciliation follows a rule, a fence and tags through their versions', async () => {
     const send = await openFeed('edits');
     await weir.upload('/v1/tag-sets/edits?key=id', 'id,level\na,1\nb,2');
@@ -450,6 +545,18 @@ describe.concurrent('on feeds of their own', () => {
 });
 
 describe('faults', () => {
+  test('a subscriber has 5 open questions at most, however fast it asks', async () => {
+    const shop = await weir.subscriber('eager');
+    const ask = () => shop.post('/v1/backtests', { subscription: { scenario: 'voice-call' } });
+    const answers = await whileFrozen(stack.info().pids.archiver, () =>
+      Promise.all(Array.from({ length: 12 }, ask)),
+    );
+    expect(answers.map(({ status }) => status).sort()).toEqual([
+      ...Array(5).fill(202),
+      ...Array(7).fill(429),
+    ]);
+  });
+
   test('a match that was removed and one that was added are both reported, and raise an alert', async () => {
     const send = await openFeed('forged');
     const shop = await weir.subscriber('forged');

@@ -7,8 +7,13 @@
  *
  * So a crash or a zombie leaves only drafts, and the archive has neither gaps nor doubles.
  */
-import { inTransaction, type Queryable } from '../../../shared/database/database.ts';
 import {
+  DatabaseUnavailableError,
+  inTransaction,
+  type Queryable,
+} from '../../../shared/database/database.ts';
+import {
+  type Fetched,
   OffsetOutOfRangeError,
   type Reader,
   type RecordView,
@@ -118,21 +123,24 @@ function deliveryLane(start: LaneStart, topic: DeliveryTopic, spools: () => Spoo
 }
 
 /** Returns whether it has reached its end. */
-async function readOnce(lane: Lane, reader: Reader): Promise<boolean> {
+async function readOnce(lane: Lane, reader: Reader, onFailure: (error: unknown) => void): Promise<boolean> {
+  let fetched: Fetched;
   try {
-    const fetched = await reader.read(lane.topic, lane.partition, lane.nextOffset, lane.topicId);
-    fetched.forEach(lane.read);
-    lane.nextOffset = fetched.nextOffset;
-    lane.topicId = fetched.topicId;
-    return lane.nextOffset >= lane.endOffset || fetched.caughtUp;
+    fetched = await reader.read(lane.topic, lane.partition, lane.nextOffset, lane.topicId);
   } catch (error) {
-    if (error instanceof UnknownTopicError) return true;
-    if (!(error instanceof OffsetOutOfRangeError)) throw error;
-    lane.skip();
-    lane.nextOffset = error.earliestOffset;
-    lane.topicId = undefined;
-    return false;
+    if (error instanceof OffsetOutOfRangeError) {
+      lane.skip();
+      lane.nextOffset = error.earliestOffset;
+      lane.topicId = undefined;
+      return false;
+    }
+    if (!(error instanceof UnknownTopicError)) onFailure(error);
+    return true;
   }
+  fetched.forEach(lane.read);
+  lane.nextOffset = fetched.nextOffset;
+  lane.topicId = fetched.topicId;
+  return lane.nextOffset >= lane.endOffset || fetched.caughtUp;
 }
 
 async function commitLane(tx: Queryable, lane: Lane): Promise<void> {
@@ -163,16 +171,20 @@ export async function archiveRound(
   reader: Reader,
   { shards, hasDeliveries }: Share,
 ): Promise<boolean> {
-  const { db, signal } = context;
+  const { db, signal, log } = context;
   let spools: Spools;
   const ownShards = (await startsOf(context, TOPICS.shardLog)).filter(({ partition }) =>
     shards.has(partition),
   );
   const lanes = ownShards.map((start) => shardLane(start, context, () => spools));
+  // A subscriber's topic that cannot be read waits for the next round, and holds up nothing else.
+  const passOver = (topic: string, error: unknown): void => {
+    if (topic === TOPICS.shardLog || error instanceof DatabaseUnavailableError) throw error;
+    log.warn({ topic, cause: String(error) }, 'could not read a topic for the archive');
+  };
   for (const topic of hasDeliveries ? await loadDeliveryTopics(db) : []) {
-    lanes.push(
-      ...(await startsOf(context, topic.name)).map((start) => deliveryLane(start, topic, () => spools)),
-    );
+    const starts = await startsOf(context, topic.name).catch((error) => passOver(topic.name, error));
+    lanes.push(...(starts ?? []).map((start) => deliveryLane(start, topic, () => spools)));
   }
   if (lanes.length === 0) return true;
 
@@ -181,7 +193,9 @@ export async function archiveRound(
     let unread = lanes;
     while (unread.length > 0 && spools.events.rowCount + spools.matches.rowCount < MAX_ROUND_ROWS) {
       signal.throwIfAborted();
-      const haveEnded = await Promise.all(unread.map((lane) => readOnce(lane, reader)));
+      const haveEnded = await Promise.all(
+        unread.map((lane) => readOnce(lane, reader, (error) => passOver(lane.topic, error))),
+      );
       unread = unread.filter((_, index) => !haveEnded[index]);
       for (const spool of Object.values(spools)) await spool.flush();
     }

@@ -3,9 +3,13 @@ import { passes } from '../../../shared/filter/evaluate.ts';
 import type { Decision, Explanation } from '../../../shared/history/answers.ts';
 import type { Inquiries } from '../../../shared/history/inquiry.ts';
 import type { JsonObject } from '../../../shared/json.ts';
-import { grantedFields, isGranted } from '../../../shared/model/subscriber.ts';
+import { type Grants, grantedFields, isGranted } from '../../../shared/model/subscriber.ts';
+import { tagsReadBy, tagsTestedBy } from '../../../shared/tags/tag-use.ts';
 import { isoOf } from '../../../shared/time/calendar.ts';
+import { audienceKeysOf } from '../../core/rules/audiences.ts';
 import { compilePatterns, type Rule } from '../../core/rules/rule.ts';
+import type { RuleBook } from '../../core/rules/rule-book.ts';
+import { isFenceStillAllowed } from '../../delivery/policy.ts';
 import { completeFromMs } from '../archive/files.ts';
 import type { MatchRow } from '../archive/tables.ts';
 import type { InquiryContext } from '../context.ts';
@@ -13,7 +17,7 @@ import { loadMatches } from '../delivered-matches.ts';
 import { Workspace } from '../workspace.ts';
 import { judgeFirings, ruleAt } from './judge-firings.ts';
 import { standingOf, visitsIn } from './standing.ts';
-import { type Trace, trace } from './trace.ts';
+import { type Firing, type Trace, trace } from './trace.ts';
 
 const CATCH_UP_TIMEOUT_MS = 10_000;
 const FIRINGS_SHOWN = 20;
@@ -45,11 +49,11 @@ function describe(
   rule: Rule,
   traced: Trace,
   delivered: MatchRow[],
-  isTold: (decision: Decision) => boolean,
+  isTold: (decision: Decision, firing: Firing) => boolean,
 ): Explanation {
   const { lastEvent, tags } = traced;
-  const judged = judgeFirings(traced.firings, traced.book, delivered).filter(({ decision }) =>
-    isTold(decision),
+  const judged = judgeFirings(traced.firings, traced.book, delivered).filter(({ decision, firing }) =>
+    isTold(decision, firing),
   );
   const standing = standingOf(rule, traced);
   const latest = judged.at(-1);
@@ -83,6 +87,24 @@ function describe(
   };
 }
 
+/** Whether the subscription as it then was read only tags and fences that are still allowed. */
+function isStillAllowed(book: RuleBook, configNumber: number, grants: Grants): boolean {
+  const subscription = ruleAt(book, configNumber)?.subscription;
+  if (subscription === undefined) return false;
+  const { subscriber, body } = subscription;
+  const ofAudiences = audienceKeysOf(subscription).flatMap((key) => {
+    const audience = book.history.audience.at(key, configNumber);
+    return audience && 'filter' in audience ? tagsTestedBy(audience.filter) : [];
+  });
+  return (
+    isGranted(grants.scenarios, body.scenario) &&
+    [...tagsReadBy(body), ...ofAudiences].every((tag) => isGranted(grants.tags, tag)) &&
+    (body.params.fences ?? []).every((fence) =>
+      isFenceStillAllowed(fence, { subscriber, configNumber }, book),
+    )
+  );
+}
+
 /** By today's grants. A subject that it may not know of looks like one with no events. */
 function forSubscriber(
   params: Params,
@@ -97,12 +119,17 @@ function forSubscriber(
     typeof history.subscription.at(ownedKey(params.subscriber, params.id), latestNumber)?.activation ===
     'number';
   // One that is paused may be so because the grants have shrunk.
-  if (!rule || !grants || !source || !isRunning) return nothingBut(NOT_IN_FORCE, traced);
+  if (!rule || !grants || !source || !isRunning || !isStillAllowed(traced.book, traced.configNumber, grants))
+    return nothingBut(NOT_IN_FORCE, traced);
   const isInScope = passes(compilePatterns(grants.scope), {
     event: JSON.parse(traced.lastEvent?.fields ?? '{}'),
     tags: traced.tags,
   });
-  if (!traced.lastEvent || !isInScope || (traced.hasOptedOut && !grants.optOutExempt))
+  if (
+    !traced.lastEvent ||
+    !isInScope ||
+    ((traced.hasOptedOut || traced.isOptedOutNow) && !grants.optOutExempt)
+  )
     return nothingBut(UNKNOWN, traced);
 
   const fields = grantedFields(source, grants);
@@ -118,7 +145,13 @@ function forSubscriber(
       ? decision
       : { step: decision.step, message: 'a test of something that is no longer granted failed' };
   };
-  const whole = describe(rule, traced, delivered, ({ step }) => step !== 'scope' && step !== 'opted-out');
+  const whole = describe(
+    rule,
+    traced,
+    delivered,
+    ({ step }, { configNumber }) =>
+      step !== 'scope' && step !== 'opted-out' && isStillAllowed(traced.book, configNumber, grants),
+  );
   return {
     ...whole,
     decision: cut(whole.decision),
@@ -148,10 +181,9 @@ export async function explain(params: Params, context: InquiryContext): Promise<
       // The past is no way round an opt-out or a scope of today.
       await workspace.run('DROP TABLE sourced');
       const today = await trace(context, workspace, { ...params, atMs: undefined });
-      const isHidden =
-        forSubscriber(params, ruleAt(today.book, today.configNumber), today, []).decision.step ===
-        UNKNOWN.step;
-      if (isHidden) traced = { ...traced, lastEvent: undefined };
+      const { decision } = forSubscriber(params, ruleAt(today.book, today.configNumber), today, []);
+      if (decision === NOT_IN_FORCE) return nothingBut(decision, traced);
+      if (decision === UNKNOWN) traced = { ...traced, lastEvent: undefined };
     }
     const fromMs = Math.min(traced.clockMs, ...traced.firings.slice(0, 1).map(({ timeMs }) => timeMs));
     await loadMatches(context, workspace, {

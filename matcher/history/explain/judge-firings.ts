@@ -117,12 +117,14 @@ export function judgeFirings(
   const inOrder = firings.toSorted(
     (a, b) => a.timeMs - b.timeMs || Number(fenceOf(a) > fenceOf(b)) - Number(fenceOf(a) < fenceOf(b)),
   );
-  let lastPassedMs: number | undefined;
+  // By serial: a subscription that is deleted and made again starts afresh.
+  const passedAtMs = new Map<number, number>();
   const decide = (firing: Firing): Decision => {
     const rule = ruleAt(book, firing.configNumber);
     if (rule === undefined) return { step: 'not-in-force', message: 'the subscription was not in force' };
     const hindrance = hindranceTo(firing, rule, book);
     if (hindrance) return hindrance;
+    const lastPassedMs = passedAtMs.get(rule.subscription.serial);
     if (lastPassedMs !== undefined && firing.timeMs - lastPassedMs < rule.cooldownMs) {
       const limit =
         rule.cooldownMs === Infinity
@@ -134,7 +136,7 @@ export function judgeFirings(
         value: isoOf(lastPassedMs),
       };
     }
-    if (rule.cooldownMs > 0) lastPassedMs = firing.timeMs;
+    if (rule.cooldownMs > 0) passedAtMs.set(rule.subscription.serial, firing.timeMs);
     const index = unclaimed.findIndex(
       ({ time_ms, fence }) => time_ms === firing.timeMs && (fence ?? '') === fenceOf(firing),
     );

@@ -3,6 +3,7 @@
  * given the subscription with nothing that could hold a match back, so that every firing comes out to be judged.
  */
 import { type Change, ownedKey } from '../../../shared/config/change.ts';
+import { latestOf } from '../../../shared/config/latest.ts';
 import type { SubscriptionName } from '../../../shared/history/inquiry.ts';
 import { InputError } from '../../../shared/input-error.ts';
 import type { JsonObject } from '../../../shared/json.ts';
@@ -40,6 +41,8 @@ export interface Trace {
   lastEvent: SourcedRow | undefined;
   isLastCellKnown: boolean;
   hasOptedOut: boolean;
+  /** By the newest config, which the archive may not have reached. */
+  isOptedOutNow: boolean;
   state: Inspection;
   /** Every tag that the real rules read, as does each firing. */
   tags: JsonObject;
@@ -148,6 +151,8 @@ export async function trace(
     .sort((a, b) => a.time_ms - b.time_ms)
     .at(-1);
   const tags = rerun.shard.tagsOf({ source, subject, timeMs: clockMs - 1 });
+  const optOuts = bookOf(latestOf(changes).filter(({ kind }) => kind.startsWith('opt-out')));
+  const now = await Rerun.open(optOuts, store, { shard, configNumber: optOuts.latestNumber }, () => {});
   return {
     book,
     sourceSerial,
@@ -156,6 +161,7 @@ export async function trace(
     lastEvent,
     isLastCellKnown: config.coverage.cells.indexOf(lastEvent?.cell ?? '') >= 0,
     hasOptedOut: hasOptedOut(subject, config),
+    isOptedOutNow: hasOptedOut(subject, now.shard.config),
     state: rerun.shard.inspect(
       subject,
       sourceSerial,
