@@ -136,6 +136,11 @@ describe('a subscriber', () => {
     await shop.getByText('active', { exact: true }).waitFor();
     await byKeyboard('Edit');
     await field(shop, 'Below').fill('');
+    await ok(
+      demo.patch('/v1/subscriptions/young-visitors', { paused: true, endsAt: '2099-01-01T00:00:00Z' }),
+    );
+    await see(shop, 'Its subscriber paused it');
+    await field(shop, 'Cooldown (hours)').pressSequentially('1.05');
     await field(shop, 'Description').fill('');
     await shop.keyboard.press('Enter');
     await see(shop, 'Saved.');
@@ -145,6 +150,8 @@ describe('a subscriber', () => {
       undefined,
       ['age'],
     ]);
+    expect(stored).toMatchObject({ cooldownSeconds: 3780, endsAt: '2099-01-01T00:00:00Z' });
+    await ok(demo.patch('/v1/subscriptions/young-visitors', { paused: false, cooldownSeconds: null }));
   });
 });
 

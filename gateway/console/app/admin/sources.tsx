@@ -101,7 +101,9 @@ function Editor({ stored }: { stored?: Stored }): ReactNode {
                   {event && (
                     <p>
                       {event.subject} <Time of={event.time} />{' '}
-                      <span className="muted">{pairs({ cell: event.cell, ...event.fields })}</span>
+                      <span className="muted">
+                        {pairs({ ...(event.cell ? { cell: event.cell } : {}), ...event.fields })}
+                      </span>
                     </p>
                   )}
                   <p className="error">{reasons[0]}</p>

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
-import { type Answer, type Body, call, patchBetween } from '../api/client.ts';
-import { useAction, useAll, useApi } from '../api/hooks.ts';
+import { type Answer, type Body, call } from '../api/client.ts';
+import { useAction, useAll, useApi, usePatcher } from '../api/hooks.ts';
 import { Amount, Check, Choices, Form, Json, Select, Writable } from '../ui/form.tsx';
 import { Card, Loaded } from '../ui/page.tsx';
 import { QUOTAS, type Quota } from '../usage.tsx';
@@ -25,6 +25,9 @@ export function GrantFields({
     tags: useAll('GET /v1/tags').data?.map(({ name }) => name),
     fields: useAll('GET /v1/sources').data?.flatMap(({ fields }) => Object.keys(fields)),
   };
+  const absentTag = Object.keys((grants.scope as { tags?: object } | undefined)?.tags ?? {}).find(
+    (tag) => tag !== '$or' && options.tags?.includes(tag) === false,
+  );
   const edit = (edits: Grants): void => onChange({ ...grants, ...edits });
   const lists = (['scenarios', 'tags', 'fields'] as const).map((key) => {
     const value = grants[key] ?? [];
@@ -74,6 +77,9 @@ export function GrantFields({
           path="grants.scope"
           rows={4}
           hint="A filter that is added to each of its subscriptions"
+          error={
+            absentTag && `There is no tag "${absentTag}". Saved like this, it pauses every subscription.`
+          }
           value={grants.scope}
           onChange={(scope) => edit({ scope })}
         />
@@ -97,7 +103,8 @@ export function GrantFields({
 
 export function GrantsForm({ id, grants: stored }: Stored): ReactNode {
   const [grants, setGrants] = useState<Grants>(stored);
-  const save = useAction(() => patchSubscriber(id, { grants: patchBetween(stored, grants) } as Patch));
+  const send = usePatcher<Grants>(stored, (changes) => patchSubscriber(id, { grants: changes } as Patch));
+  const save = useAction(() => send(grants));
   return (
     <Card title="Grants">
       <Writable>

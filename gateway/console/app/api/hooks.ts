@@ -6,9 +6,9 @@ import {
   useMutation,
   useQuery,
 } from '@tanstack/react-query';
-import { useEffect, useState } from 'react';
+import { useEffect, useRef, useState } from 'react';
 import { useSearchParams } from 'wouter';
-import { type Answer, call, type Input, type Item, type Operation } from './client.ts';
+import { type Answer, call, type Input, type Item, type Operation, patchBetween } from './client.ts';
 
 export const LIVE = { refetchInterval: 3000 };
 
@@ -102,3 +102,15 @@ export function useParam(
 }
 
 export const useMe = (): Answer<'GET /v1/me'> | undefined => useApi('GET /v1/me').data;
+
+/** Sends only what the user has changed since the form opened or was last saved, whatever else has changed meanwhile. */
+export function usePatcher<Value>(
+  opened: Value,
+  send: (patch: unknown) => Promise<unknown>,
+): (draft: Value) => Promise<void> {
+  const saved = useRef(opened);
+  return async (draft) => {
+    await send(patchBetween(saved.current, draft));
+    saved.current = draft;
+  };
+}

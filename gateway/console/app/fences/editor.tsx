@@ -76,6 +76,7 @@ function Editor({ stored }: { stored?: Stored }): ReactNode {
   if (focus.follows && bounds && String(bounds) !== String(focus.bounds)) setFocus({ bounds, follows: true });
 
   const save = useAction(async () => {
+    if (!hasShape) throw new Error('draw, type or import a shape first');
     if (!stored) await refuseIfTaken('GET /v1/fences/{id}', id);
     await call('PUT /v1/fences/{id}', { params: { id }, body: { ...settings, ...shape } });
     navigate(`/fences/${id}`);

@@ -1,4 +1,7 @@
-/** Programs that read a subscription's topic. Each takes its password from the environment. */
+/**
+ * Programs that read a subscription's topic. Each takes its password from the environment, and has a consumer group
+ * of its own, as different clients cannot share one.
+ */
 
 export interface Delivery {
   topic: string;
@@ -11,12 +14,12 @@ const PASSWORD = 'WEIR_KAFKA_SUBSCRIBER_PASSWORD';
 const text = (value: unknown): string => JSON.stringify(value);
 const word = (value: string): string => `'${value.replaceAll("'", "'\\''")}'`;
 
-function propertiesOf({ kafka, groupPrefix }: Delivery, id: string): [string, string][] {
+function propertiesOf({ kafka, groupPrefix }: Delivery, group: string): [string, string][] {
   return Object.entries({
     'sasl.mechanism': 'SCRAM-SHA-512',
     'sasl.username': 'YOUR-USER',
     ...kafka,
-    'group.id': groupPrefix + id,
+    'group.id': groupPrefix + group,
     'auto.offset.reset': 'earliest',
   });
 }
@@ -30,7 +33,7 @@ function kcat(delivery: Delivery, id: string): string {
     'kcat -u \\',
     ...options,
     `  -X "sasl.password=$${PASSWORD}" \\`,
-    `  -G ${word(delivery.groupPrefix + id)} ${word(delivery.topic)}`,
+    `  -G ${word(`${delivery.groupPrefix}${id}-kcat`)} ${word(delivery.topic)}`,
   ].join('\n');
 }
 
@@ -46,7 +49,7 @@ import org.apache.kafka.common.serialization.StringDeserializer;
 public class Matches {
   public static void main(String[] args) {
     var settings = new Properties();
-${propertiesOf(delivery, id)
+${propertiesOf(delivery, `${id}-java`)
   .filter(([name]) => name !== 'sasl.username')
   .map(([name, value]) => `    settings.put(${text(name)}, ${text(value)});`)
   .join('\n')}
@@ -67,7 +70,7 @@ import os
 from confluent_kafka import Consumer, KafkaException
 
 consumer = Consumer({
-${propertiesOf(delivery, id)
+${propertiesOf(delivery, `${id}-python`)
   .map(([name, value]) => `    ${text(name)}: ${text(value)},`)
   .join('\n')}
     "sasl.password": os.environ["${PASSWORD}"],
@@ -97,7 +100,8 @@ const kafka = new Kafka({
   },
   logLevel: logLevel.WARN,
 });
-const consumer = kafka.consumer({ groupId: ${text(groupPrefix + id)} });
+const consumer = kafka.consumer({ groupId: ${text(`${groupPrefix}${id}-node`)} });
+process.once("SIGINT", () => consumer.disconnect());
 await consumer.subscribe({ topics: [${text(topic)}], fromBeginning: true });
 await consumer.run({ eachMessage: async ({ message }) => console.log(String(message.value)) });`;
 

@@ -25,6 +25,7 @@ function Params({ draft: { params = {} }, edit, scenario }: Part & { scenario: S
   const fences = useAll('GET /v1/fences', {}, { enabled: takesParam(scenario, 'fences') });
   const set = (edits: Draft['params']): void => edit({ params: { ...params, ...edits } });
   const own = typeof params.value === 'object' ? params.value : undefined;
+  const amount = own ? own.times : (params.value as number | undefined);
   const numberTags = testablesOf(scenario).filter(({ root, type }) => root === 'tags' && type === 'number');
   return (
     <>
@@ -62,13 +63,13 @@ function Params({ draft: { params = {} }, edit, scenario }: Part & { scenario: S
             label="Value"
             path="params.value"
             required
-            value={own ? own.times : (params.value as number)}
-            onChange={(amount) => set({ value: own ? { ...own, times: amount } : amount })}
+            value={amount}
+            onChange={(times) => set({ value: own ? { ...own, times } : times })}
           />
           <Select
             label="Times"
             value={own?.tag ?? ''}
-            onChange={(tag) => set({ value: tag ? { tag, times: own?.times ?? 1 } : own?.times })}
+            onChange={(tag) => set({ value: tag ? { tag, times: amount ?? 1 } : amount })}
             options={[
               ['', '1 (the same for all)'],
               ...numberTags.map(({ name }): [string, string] => [name, `their own ${name}`]),

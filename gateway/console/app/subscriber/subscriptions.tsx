@@ -1,16 +1,17 @@
 import type { ReactNode } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
-import { type Answer, type Body, call, patchBetween } from '../api/client.ts';
-import { LIVE, useAll, useApi, useMe, useParam } from '../api/hooks.ts';
+import { type Answer, type Body, call } from '../api/client.ts';
+import { LIVE, useAll, useApi, useMe, useParam, usePatcher } from '../api/hooks.ts';
 import { Explain } from '../matches/explain.tsx';
 import { LiveMatches } from '../matches/live.tsx';
 import { MatchReport } from '../matches/report.tsx';
 import { Code } from '../ui/code.tsx';
 import { ActionButton, Select } from '../ui/form.tsx';
-import { count, sentence } from '../ui/format.tsx';
+import { count, sentence, Time } from '../ui/format.tsx';
 import { Badge, Card, Empty, Loaded, Note, Page, Tabs, Values } from '../ui/page.tsx';
 import { Table } from '../ui/table.tsx';
 import { CONSUMERS } from './consumer-code.ts';
+import type { Draft } from './estimate.tsx';
 import { takesParam } from './schema.ts';
 import { SubscriptionForm } from './subscription-form.tsx';
 
@@ -135,15 +136,10 @@ function Connect({ id, delivery, format }: Stored): ReactNode {
 }
 
 function Edit({ id, status, reason, counts, stalled, delivery, ...body }: Stored): ReactNode {
+  const save = usePatcher<Draft>(body, (changes) => patch(id, changes as Patch));
   return (
     <Loaded query={useApi('GET /v1/scenarios/{id}', { params: { id: body.scenario } })}>
-      {(scenario) => (
-        <SubscriptionForm
-          scenario={scenario}
-          initial={body}
-          save={(draft) => patch(id, patchBetween(body, draft) as Patch)}
-        />
-      )}
+      {(scenario) => <SubscriptionForm scenario={scenario} initial={body} save={save} />}
     </Loaded>
   );
 }
@@ -173,6 +169,7 @@ export function Subscription(): ReactNode {
     <Loaded query={useApi('GET /v1/subscriptions/{id}', { params: { id } }, LIVE)}>
       {(stored) => {
         const { status, reason, counts } = stored;
+        const isEnding = status !== 'ended' && Date.parse(stored.endsAt ?? '') <= Date.now();
         const actions = (
           <>
             {status !== 'ended' && (
@@ -181,7 +178,7 @@ export function Subscription(): ReactNode {
                 work={() => patch(id, { paused: status !== 'paused' })}
               />
             )}
-            {status !== 'ended' && (
+            {status !== 'ended' && !isEnding && (
               <ActionButton
                 label="End"
                 question="End it now? It keeps its counts, and a later end brings it back."
@@ -210,6 +207,12 @@ export function Subscription(): ReactNode {
             actions={actions}
           >
             {reason && <Note tone="warn">{sentence(reason)}.</Note>}
+            {isEnding && (
+              <Note tone="warn">
+                It ends once its source has caught up with <Time of={stored.endsAt} />. Nothing later will
+                match.
+              </Note>
+            )}
             {stored.stalled && (
               <Note tone="warn">Its source is stalled, so no timer fires until events come again.</Note>
             )}

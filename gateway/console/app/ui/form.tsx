@@ -118,14 +118,20 @@ export function IdField(props: Controlled<string> & InputProps): ReactNode {
   );
 }
 
+/** While it has the focus it shows what was typed: "2.0" is on the way to "2.05". */
 export function Amount({ value, onChange, ...rest }: Controlled<number | undefined> & InputProps): ReactNode {
+  const [typed, setTyped] = useState<string>();
   return (
     <Text
       type="number"
       step="any"
       {...rest}
-      value={String(value ?? '')}
-      onChange={(text) => onChange(text === '' ? undefined : Number(text))}
+      value={typed ?? String(value === undefined ? '' : Number(value.toPrecision(10)))}
+      onBlur={() => setTyped(undefined)}
+      onChange={(text) => {
+        setTyped(text);
+        onChange(text === '' ? undefined : Number(text));
+      }}
     />
   );
 }

@@ -1,6 +1,7 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { Fragment, type ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
+import { ApiError } from '../api/client.ts';
 import { sentence } from './format.tsx';
 
 export type Tone = 'good' | 'warn' | 'bad';
@@ -98,9 +99,11 @@ export function Loaded<Data>({
         <Note tone="bad">
           <div className="row spread">
             {sentence(error.message)}
-            <button type="button" onClick={() => refetch()}>
-              Try again
-            </button>
+            {!(error instanceof ApiError && [403, 404].includes(error.status)) && (
+              <button type="button" onClick={() => refetch()}>
+                Try again
+              </button>
+            )}
           </div>
         </Note>
       )}
