@@ -4,7 +4,7 @@ import { retry } from '../shared/runtime/retry.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import { aborted, runTogether } from '../shared/runtime/task.ts';
 import type { Store } from '../shared/storage/store.ts';
-import { TOPICS } from '../shared/topics.ts';
+import { MATCHERS_GROUP, TOPICS } from '../shared/topics.ts';
 import { ConfigFeed } from './config-feed.ts';
 import { Courier } from './delivery/courier.ts';
 import { DailyQuotas } from './delivery/daily-quotas.ts';
@@ -18,7 +18,6 @@ import type { ShardContext } from './runtime/shard-context.ts';
 import { ShardOwner } from './runtime/shard-owner.ts';
 import { Turns } from './runtime/tag-preloader.ts';
 
-const GROUP_ID = 'weir.matchers';
 /** The group's name for the shards. A source's topics go by `SERIAL/TOPIC`. */
 const SHARDS = 'shards';
 
@@ -99,7 +98,7 @@ async function serveGroup(
     owners.set(unit.partition, new ShardOwner(context, unit.partition, lease));
   };
   const member: GroupMember = kafka.joinGroup({
-    groupId: GROUP_ID,
+    groupId: MATCHERS_GROUP,
     sessionTimeoutMs: options.sessionTimeoutMs,
     resources: () => ({ [SHARDS]: shardCount, ...intake.resources() }),
     onAssigned: (unit) => (unit.resource === SHARDS ? ownShard(unit) : intake.assign(unit)),

@@ -22,25 +22,25 @@ export const secureUrl = z
     'must be https, unless it is on this machine',
   );
 
-const common = {
+export const commonShape = {
   WEIR_KAFKA_BROKERS: z.string().min(1).describe('Bootstrap servers, separated by commas'),
   WEIR_KAFKA_SECURITY_PROTOCOL: z
     .enum(['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL'])
     .default('SASL_SSL'),
   WEIR_KAFKA_SASL_MECHANISM: z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']).default('SCRAM-SHA-512'),
   WEIR_KAFKA_USERNAME: z.string().optional().describe("Weir's own Kafka account"),
-  WEIR_KAFKA_PASSWORD: z.string().optional(),
+  WEIR_KAFKA_PASSWORD: z.string().optional().describe('Its password'),
   WEIR_STORAGE: z
     .string()
     .min(1)
-    .describe('For uploads, cell tables and tag shards: a directory, or s3://BUCKET/PREFIX'),
+    .describe('For uploads, tables and the archive: a directory, or s3://BUCKET/PREFIX'),
   WEIR_S3_ENDPOINT: z
     .url({ protocol: /^https?$/ })
     .optional()
     .describe("Of any S3 but Amazon's"),
-  WEIR_S3_REGION: z.string().optional(),
-  WEIR_S3_ACCESS_KEY_ID: z.string().optional(),
-  WEIR_S3_SECRET_ACCESS_KEY: z.string().optional(),
+  WEIR_S3_REGION: z.string().optional().describe("Required for Amazon's"),
+  WEIR_S3_ACCESS_KEY_ID: z.string().optional().describe('Required with S3'),
+  WEIR_S3_SECRET_ACCESS_KEY: z.string().optional().describe('Its secret'),
   WEIR_SCRATCH_DIR: z.string().min(1).optional().describe('For files that last as long as a job'),
   WEIR_METRICS_PORT: z.coerce
     .number()
@@ -49,26 +49,33 @@ const common = {
     .max(65535)
     .optional()
     .describe('Serves /metrics, /healthz and /readyz'),
-  WEIR_METRICS_HOST: z.string().default('127.0.0.1').describe('That port asks for no token'),
+  WEIR_METRICS_HOST: z
+    .string()
+    .default('127.0.0.1')
+    .describe('Where that port listens. It asks for no token'),
   WEIR_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error']).default('info'),
 };
 
 const databases = {
-  WEIR_POSTGRES_URL: z.url(),
-  WEIR_REDIS_URL: z.url(),
+  WEIR_POSTGRES_URL: z.url().describe('postgres://USER:PASSWORD@HOST/DATABASE'),
+  WEIR_REDIS_URL: z.url().describe('redis://:PASSWORD@HOST, or rediss:// for TLS'),
 };
 
+export const serverShape = { ...commonShape, ...databases };
+
 export const gatewayShape = {
-  ...common,
-  ...databases,
-  WEIR_HOST: z.string().default('127.0.0.1'),
-  WEIR_PORT: count(8080, 65535),
-  WEIR_TOKEN_SECRET: secret.describe('Signs access tokens; the same on every gateway'),
+  ...serverShape,
+  WEIR_HOST: z.string().default('127.0.0.1').describe('Where the API listens'),
+  WEIR_PORT: count(8080, 65535).describe("The API's port"),
+  WEIR_TOKEN_SECRET: secret.describe(
+    'Signs access tokens. 32 random characters or more, the same on every gateway',
+  ),
   WEIR_ADMIN_CLIENT_ID: z
     .string()
     .regex(/^[^.:]+$/, 'must hold no dot or colon')
-    .default('admin'),
-  WEIR_ADMIN_CLIENT_SECRET: secret,
+    .default('admin')
+    .describe("The first admin's client id"),
+  WEIR_ADMIN_CLIENT_SECRET: secret.describe('Its secret: 32 random characters or more'),
   WEIR_SHARDS: z.coerce
     .number()
     .int()
@@ -90,14 +97,14 @@ export const gatewayShape = {
     .default(500)
     .describe('Subscriptions reconciled each day; 0 for none'),
   WEIR_TLS_CERT_FILE: z.string().min(1).optional().describe('With the key: serve HTTPS. PEM, with its chain'),
-  WEIR_TLS_KEY_FILE: z.string().min(1).optional(),
+  WEIR_TLS_KEY_FILE: z.string().min(1).optional().describe("That certificate's key, in PEM"),
   WEIR_TRUSTED_PROXIES: z
     .string()
     .min(1)
     .optional()
     .describe('Addresses or CIDR blocks whose X-Forwarded-For is believed'),
   WEIR_OIDC_ISSUER: secureUrl.optional().describe("With the audience: accept this provider's tokens"),
-  WEIR_OIDC_AUDIENCE: z.string().min(1).optional(),
+  WEIR_OIDC_AUDIENCE: z.string().min(1).optional().describe('What those tokens must be for'),
   WEIR_OIDC_CLAIM: z
     .string()
     .min(1)
@@ -123,19 +130,27 @@ export const gatewaySettings = z.object(gatewayShape).superRefine((settings, con
 });
 
 export const matcherSettings = z.object({
-  ...common,
-  WEIR_STATE_DIR: z.string().min(1).describe("This matcher's own directory for RocksDB"),
-  WEIR_PACK_WINDOW_MS: milliseconds(50).describe('The longest that intake gathers events before sending'),
+  ...commonShape,
+  WEIR_STATE_DIR: z
+    .string()
+    .min(1)
+    .describe("This matcher's own directory for RocksDB. Losing it loses nothing"),
+  WEIR_PACK_WINDOW_MS: milliseconds(50).describe(
+    'The longest that intake gathers events, and the shortest step of a clock',
+  ),
   WEIR_MAX_EVENTS_AHEAD: count(50_000, 2 ** 31).describe(
     'How far a partition is read beyond the slowest one',
   ),
-  WEIR_CHECKPOINT_INTERVAL_MS: milliseconds(10_000).describe('How far back a crash makes a shard go'),
-  WEIR_SESSION_TIMEOUT_MS: milliseconds(8000).describe("How long until a silent matcher's work moves"),
+  WEIR_CHECKPOINT_INTERVAL_MS: milliseconds(10_000).describe(
+    'Longer costs less, and repeats more after a crash',
+  ),
+  WEIR_SESSION_TIMEOUT_MS: milliseconds(8000).describe(
+    "How long until a silent matcher's work moves. Kafka's default minimum is 6000",
+  ),
 });
 
 export const tagLoaderSettings = z.object({
-  ...common,
-  ...databases,
+  ...serverShape,
   WEIR_WATCH_ROOT: z
     .string()
     .min(1)
@@ -144,7 +159,7 @@ export const tagLoaderSettings = z.object({
 });
 
 export const archiverSettings = z.object({
-  ...common,
+  ...commonShape,
   WEIR_POSTGRES_URL: databases.WEIR_POSTGRES_URL,
   WEIR_ARCHIVE_DAYS: z.coerce
     .number()
@@ -153,13 +168,19 @@ export const archiverSettings = z.object({
     .default(7)
     .describe('How long after it is written the archive is kept'),
   WEIR_ARCHIVE_INTERVAL_MS: count(15_000, 60_000).describe('How often new records are written'),
-  WEIR_ARCHIVE_MEMORY_MB: count(2048, 2 ** 20).describe('For each query; past it DuckDB spills to disk'),
+  WEIR_ARCHIVE_MEMORY_MB: z.coerce
+    .number()
+    .int()
+    .min(1024)
+    .default(2048)
+    .describe('For each query, 1024 or more. Past it DuckDB spills to disk'),
 });
 
 export type ArchiverSettings = z.infer<typeof archiverSettings>;
-export type CommonSettings = z.infer<z.ZodObject<typeof common>>;
+export type CommonSettings = z.infer<z.ZodObject<typeof commonShape>>;
 export type GatewaySettings = z.infer<typeof gatewaySettings>;
 export type MatcherSettings = z.infer<typeof matcherSettings>;
+export type ServerSettings = z.infer<z.ZodObject<typeof serverShape>>;
 export type TagLoaderSettings = z.infer<typeof tagLoaderSettings>;
 
 export function readSettings<T>(schema: z.ZodType<T>, environment: NodeJS.ProcessEnv): T {

@@ -23,6 +23,8 @@ export const deliveryTopic = (subscriber: string, channel: string): string =>
 /** Intake mirrors its positions to this group, for tools that show lag. */
 export const intakeGroup = (source: string): string => `weir.intake.${source}`;
 
+export const MATCHERS_GROUP = 'weir.matchers';
+
 /** The archivers mirror their positions to this group, and no shard's log is trimmed past them. */
 export const ARCHIVED_GROUP = 'weir.archived';
 

@@ -1,20 +1,13 @@
 import type { Logger } from 'pino';
-import {
-  type ConfigRecord,
-  decodeConfigRecord,
-  encodeConfigRecord,
-} from '../../shared/config/config-record.ts';
-import { lastChangeNumber } from '../../shared/database/change-config.ts';
+import { type ConfigRecord, encodeConfigRecord } from '../../shared/config/config-record.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
-import { readToEnd } from '../../shared/kafka/follow.ts';
 import type { FencedWriter } from '../../shared/kafka/log.ts';
 import { encodeMarker } from '../../shared/shard-log/entry.ts';
 import { TOPICS } from '../../shared/topics.ts';
+import { findFork, readPublished, TRANSACTIONAL_ID } from './config-topic.ts';
 import { MarkerGate, type TagLoadStatus } from './marker-gate.ts';
 import { changesAfter, forgetChanges, obsoleteChanges } from './outbox.ts';
-
-const TRANSACTIONAL_ID = 'weir.relay';
 
 export interface PublisherOptions {
   db: Queryable;
@@ -62,23 +55,17 @@ export class Publisher {
   /** Finds where the last relay stopped, and repeats its marker, which may not have reached every shard. */
   async takeOver(signal: AbortSignal): Promise<void> {
     const { db, kafka, log } = this.#options;
-    const { earliestOffset } = await kafka.admin.partitionOffsets(TOPICS.config, 0);
-    const reader = kafka.openReader({ maxWaitMs: 10 });
-    const from = { topic: TOPICS.config, partition: 0, offset: earliestOffset, signal, log };
-    await readToEnd(reader, from, (fetched) =>
-      fetched.forEach((record) => {
-        const decoded = decodeConfigRecord(record);
-        this.#note(decoded);
-        if (decoded.type === 'change') this.#gate.recall(decoded.change);
-      }),
-    ).finally(reader.close);
-    const last = await lastChangeNumber(db);
-    if (last < this.#published) {
+    const found = await readPublished(kafka, signal, log);
+    const fork = await findFork(db, found);
+    if (fork !== undefined) {
       throw new Error(
-        `${TOPICS.config} is at change ${this.#published}, but PostgreSQL only at ${last}: ` +
-          'the database is an older copy, or belongs to another cluster',
+        `${TOPICS.config} has a change ${fork} that PostgreSQL lacks: the database is an older copy, ` +
+          'or belongs to another cluster. See "weir recover --help"',
       );
     }
+    for (const change of found.changes) this.#gate.recall(change);
+    this.#published = found.lastNumber;
+    this.#horizon = found.horizon;
     await this.markShards();
   }
 
@@ -87,9 +74,12 @@ export class Publisher {
     const changes = await changesAfter(this.#options.db, this.#published);
     if (changes.length === 0) return false;
     if (changes[changes.length - 1].number !== this.#published + changes.length) {
-      throw new Error(`${TOPICS.config} has lost changes that the outbox no longer holds`);
+      throw new Error(
+        `${TOPICS.config} has lost changes that the outbox no longer holds. See "weir recover --help"`,
+      );
     }
     await this.#commit(changes.map((change) => ({ type: 'change', change })));
+    this.#published += changes.length;
     if (changes.every(({ kind, value }) => kind === 'subscription' && value !== null))
       this.subscribedAtMs = performance.now();
     for (const change of changes) this.#gate.admit(change, performance.now());
@@ -114,6 +104,7 @@ export class Publisher {
     const obsolete = await obsoleteChanges(this.#options.db, horizon);
     const forgotten = obsolete.map((number): ConfigRecord => ({ type: 'forgotten', number }));
     await this.#commit([{ type: 'horizon', number: horizon }, ...forgotten]);
+    this.#horizon = horizon;
     await forgetChanges(this.#options.db, obsolete);
   }
 
@@ -123,15 +114,5 @@ export class Publisher {
 
   async #commit(records: readonly ConfigRecord[]): Promise<void> {
     await this.#writer.commit(records.map(encodeConfigRecord));
-    for (const record of records) this.#note(record);
-  }
-
-  #note(record: ConfigRecord): void {
-    if (record.type === 'horizon') this.#horizon = record.number;
-    // The newest change may be a deletion that has been compacted away; the horizon then vouches for it.
-    this.#published = Math.max(
-      this.#published,
-      record.type === 'change' ? record.change.number : record.number,
-    );
   }
 }

@@ -14,7 +14,7 @@ export interface Cluster extends Pick<KafkaClient, 'admin' | 'openReader'> {
 
 /** Works on the cluster that a source is read from. If another cluster fails, its admin is told the cause. */
 export async function onCluster<T>(
-  { kafka: own, log }: Services,
+  { kafka: own, log }: Pick<Services, 'kafka' | 'log'>,
   source: Source,
   work: (cluster: Cluster) => Promise<T>,
 ): Promise<T> {

@@ -1,4 +1,5 @@
 import type { SourceConfig } from '../../shared/config/change.ts';
+import type { KafkaAdmin, PartitionOffsets } from '../../shared/kafka/client.ts';
 import type { Source } from '../../shared/model/source.ts';
 import { DEFAULT_OVERLAP_SECONDS, isSameLocation, locationOf } from '../../shared/model/source-cluster.ts';
 import { isSameJson } from '../http/merge-patch.ts';
@@ -18,6 +19,22 @@ export interface Placement {
 
 export const isMove = (old: SourceConfig | undefined, body: Source): boolean =>
   old !== undefined && !isSameLocation(locationOf(old.body), locationOf(body));
+
+/** Where each partition's records from `timeMs` on begin. The ends were taken first, so none slips in before them. */
+export function offsetsFrom(
+  admin: KafkaAdmin,
+  topic: string,
+  partitions: readonly PartitionOffsets[],
+  timeMs: number,
+): Promise<number[]> {
+  return Promise.all(
+    partitions.map(async ({ partition, earliestOffset, endOffset }) => {
+      if (timeMs === 0) return earliestOffset;
+      if (timeMs === Infinity) return endOffset;
+      return Math.min(endOffset, (await admin.offsetAtTime(topic, partition, timeMs)) ?? endOffset);
+    }),
+  );
+}
 
 /** Asks Kafka, and so runs before the change's transaction. */
 export async function findPlacement(
@@ -49,17 +66,8 @@ export async function findPlacement(
     for (const topic of body.topics) {
       const partitions = ends.get(topicPrefix + topic);
       if (partitions === undefined) continue;
-      const timeMs = resumeTimesMs.get(topic);
-      const starts = partitions.map(async ({ partition, earliestOffset, endOffset }) => {
-        if (timeMs === undefined) return body.startFrom === 'earliest' ? earliestOffset : endOffset;
-        if (timeMs === 0) return earliestOffset;
-        // The end was taken first, so no record can have slipped in before it.
-        return Math.min(
-          endOffset,
-          (await admin.offsetAtTime(topicPrefix + topic, partition, timeMs)) ?? endOffset,
-        );
-      });
-      offsets.set(topic, await Promise.all(starts));
+      const timeMs = resumeTimesMs.get(topic) ?? (body.startFrom === 'earliest' ? 0 : Infinity);
+      offsets.set(topic, await offsetsFrom(admin, topicPrefix + topic, partitions, timeMs));
     }
     const missingTopics = body.topics
       .filter((topic) => !offsets.has(topic))

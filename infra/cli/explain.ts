@@ -6,8 +6,8 @@ const HELP = `
 With --subscriber it asks as an admin. Without, it asks as a subscriber that has plain ids.
 
 Examples:
-  weir explain lake-lingerers 13800000001 --subscriber demo
-  weir explain lake-lingerers 13800000001 --subscriber demo --at 2026-05-01T10:30:00+08:00`;
+  weir explain lake-lingerers 99910000001 --subscriber demo
+  weir explain lake-lingerers 99910000001 --subscriber demo --at 2026-05-01T10:30:00+08:00`;
 
 export function register(program: Command): void {
   const command = program

@@ -5,8 +5,10 @@ import { InputError } from '../../shared/input-error.ts';
 import { StackError } from '../stack/stack-error.ts';
 import * as apply from './apply.ts';
 import * as consume from './consume.ts';
+import * as doctor from './doctor.ts';
 import * as explain from './explain.ts';
 import * as filter from './filter.ts';
+import * as recover from './recover.ts';
 import * as replay from './replay.ts';
 import * as roles from './roles.ts';
 import * as tags from './tags.ts';
@@ -16,6 +18,8 @@ import * as up from './up.ts';
 const COMMANDS: readonly { register(program: Command): void }[] = [
   up,
   roles,
+  doctor,
+  recover,
   apply,
   consume,
   explain,

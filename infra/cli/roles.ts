@@ -1,3 +1,4 @@
+import { constants, getPriority, setPriority } from 'node:os';
 import type { Command } from 'commander';
 import type { z } from 'zod';
 import { InputError } from '../../shared/input-error.ts';
@@ -8,6 +9,7 @@ import { stopSignal } from '../stack/stop-signal.ts';
 interface Role<S extends Settings.CommonSettings> {
   name: string;
   description: string;
+  isBackground?: boolean;
   schema(all: typeof Settings): z.ZodType<S>;
   run(settings: S, context: RoleContext): Promise<void>;
 }
@@ -36,6 +38,7 @@ export function register(program: Command): void {
   registerRole(program, {
     name: 'tag-loader',
     description: 'turn uploaded tables into files for the matchers',
+    isBackground: true,
     schema: (all) => all.tagLoaderSettings,
     async run(settings, context) {
       const { runTagLoader } = await import('../../tag-loader/run.ts');
@@ -45,6 +48,7 @@ export function register(program: Command): void {
   registerRole(program, {
     name: 'archiver',
     description: 'keep events and matches as Parquet, and explain, backtest and reconcile from them',
+    isBackground: true,
     schema: (all) => all.archiverSettings,
     async run(settings, context) {
       const { runArchiver } = await import('../../matcher/history/run.ts');
@@ -70,6 +74,8 @@ Example:
 
 async function runRole<S extends Settings.CommonSettings>(role: Role<S>): Promise<never> {
   const signal = stopSignal();
+  // On a machine that they share with matchers, those come first.
+  if (role.isBackground) setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
   const all = await import('../../shared/settings.ts');
   const settings = all.readSettings(role.schema(all), process.env);
   const { destination } = await import('pino');

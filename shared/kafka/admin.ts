@@ -22,6 +22,7 @@ export interface GroupOffset {
 
 const BROKER_DEFAULT = -1;
 const TOPIC_RESOURCE = 2;
+const BROKER_RESOURCE = 4;
 const timeout = BROKER_TIMEOUT_MS;
 
 /** Every change here can be repeated: making what exists, or removing what does not, succeeds. */
@@ -179,24 +180,47 @@ export class KafkaAdmin {
   listGroups(): Promise<string[]> {
     return briefly(async () => {
       const answers = await Promise.all(
-        (await this.#topology.brokers()).map((address) => this.#sockets.send(address, apis.listGroups())),
+        (await this.#topology.brokers()).map(({ address }) => this.#sockets.send(address, apis.listGroups())),
       );
       for (const answer of answers) check(answer, 'Groups');
       return answers.flatMap(({ groups }) => groups.map(({ groupId }) => groupId));
     });
   }
 
+  hasMembers(groupId: string): Promise<boolean> {
+    return this.#topology.onCoordinator('group', groupId, async (address) => {
+      const [group] = (await this.#sockets.send(address, apis.describeGroups({ groupIds: [groupId] })))
+        .groups;
+      check(group, `Group ${groupId}`);
+      return group.members.length > 0;
+    });
+  }
+
   /** Infinity if records are kept for ever. */
   retentionMs(topic: string): Promise<number> {
-    const request = apis.describeConfigs({
-      resources: [{ type: TOPIC_RESOURCE, name: topic, configNames: ['retention.ms'] }],
-    });
     return this.#topology.onController(async (address) => {
-      const [outcome] = (await this.#sockets.send(address, request)).resources;
-      check(outcome, `Topic ${topic}`);
-      const retentionMs = Number(outcome.configEntries[0].configValue);
+      const configs = await this.#configs(address, {
+        type: TOPIC_RESOURCE,
+        name: topic,
+        configNames: ['retention.ms'],
+      });
+      const retentionMs = Number(configs['retention.ms']);
       return retentionMs < 0 ? Infinity : retentionMs;
     });
+  }
+
+  /** Of each broker. */
+  async brokerConfigs(configNames: string[]): Promise<Record<string, string>[]> {
+    return Promise.all(
+      (await this.#topology.brokers()).map(({ address, nodeId }) =>
+        this.#configs(address, { type: BROKER_RESOURCE, name: String(nodeId), configNames }),
+      ),
+    );
+  }
+
+  /** The fewest replicas that any partition of the topic has. */
+  replicationFactor(topic: string): Promise<number> {
+    return this.#topology.replicationFactor(topic);
   }
 
   async allow(acls: readonly Acl[]): Promise<void> {
@@ -254,6 +278,18 @@ export class KafkaAdmin {
         `User ${user}`,
         Code.resourceNotFound,
       ),
+    );
+  }
+
+  async #configs(
+    address: string,
+    resource: { type: number; name: string; configNames: string[] },
+  ): Promise<Record<string, string>> {
+    const [outcome] = (await this.#sockets.send(address, apis.describeConfigs({ resources: [resource] })))
+      .resources;
+    check(outcome, `${resource.type === TOPIC_RESOURCE ? 'Topic' : 'Broker'} ${resource.name}`);
+    return Object.fromEntries(
+      outcome.configEntries.map(({ configName, configValue }) => [configName, configValue]),
     );
   }
 

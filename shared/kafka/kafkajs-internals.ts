@@ -112,7 +112,7 @@ export interface MetadataAnswer {
     topicId?: string;
     topicErrorCode: number;
     isInternal: boolean;
-    partitionMetadata: { partitionId: number; leader: number }[];
+    partitionMetadata: { partitionId: number; leader: number; replicas: number[] }[];
   }[];
 }
 
@@ -173,9 +173,13 @@ export const apis = {
     Outcome & { responses: ByPartition<Outcome & { offset: string }> }
   >('offsetFetch', 4),
   listGroups: api<void, Outcome & { groups: { groupId: string }[] }>('listGroups', 2),
+  describeGroups: api<{ groupIds: string[] }, { groups: (Outcome & { members: unknown[] })[] }>(
+    'describeGroups',
+    2,
+  ),
   describeConfigs: api<
     { resources: { type: number; name: string; configNames: string[] }[] },
-    { resources: (Outcome & { configEntries: { configValue: string }[] })[] }
+    { resources: (Outcome & { configEntries: { configName: string; configValue: string }[] })[] }
   >('describeConfigs', 2),
 
   createTopics: api<

@@ -51,9 +51,10 @@ async function decode(payload: Buffer): Promise<MetadataAnswer> {
       decoder.forward(2); // error code
       const partition = { partitionId: decoder.readInt32(), leader: decoder.readInt32() };
       decoder.forward(4); // leader epoch
-      // Replicas: all, in sync, and offline.
-      for (let list = 0; list < 3; list++) decoder.forward(4 * (decoder.readUVarInt() - 1));
-      return partition;
+      const replicas = Array.from({ length: decoder.readUVarInt() - 1 }, () => decoder.readInt32());
+      // Those in sync, and those offline.
+      for (let list = 0; list < 2; list++) decoder.forward(4 * (decoder.readUVarInt() - 1));
+      return { ...partition, replicas };
     });
     decoder.forward(4); // authorized operations
     return { topic, topicId: id === NO_ID ? undefined : id, topicErrorCode, isInternal, partitionMetadata };

@@ -99,8 +99,17 @@ export class Topology {
     });
   }
 
-  async brokers(): Promise<string[]> {
-    return (await this.#cluster()).brokers.map(addressOf);
+  async brokers(): Promise<{ nodeId: number; address: string }[]> {
+    return (await this.#cluster()).brokers.map((broker) => ({
+      nodeId: broker.nodeId,
+      address: addressOf(broker),
+    }));
+  }
+
+  async replicationFactor(topic: string): Promise<number> {
+    const [{ topicErrorCode, partitionMetadata }] = (await this.#metadata([topic])).topicMetadata;
+    check({ errorCode: topicErrorCode }, `Topic ${topic}`);
+    return Math.min(...partitionMetadata.map(({ replicas }) => replicas.length));
   }
 
   async allTopics(): Promise<string[]> {

@@ -310,6 +310,16 @@ describe('the horizon', () => {
     await expectAllRelayed();
   });
 
+  test('an older copy that has caught up with changes of its own is refused too', async () => {
+    const last = 'number = (SELECT last_change FROM config_counter)';
+    await db.query(`UPDATE outbox SET key = key || '!' WHERE ${last}`);
+    const relay = startRelay();
+    await eventually(() => expect(relay.warnings.join()).toContain('an older copy'));
+    expect(relay.takeovers).toBe(0);
+    await relay.stop();
+    await db.query(`UPDATE outbox SET key = rtrim(key, '!') WHERE ${last}`);
+  });
+
   test('a database that is behind the config topic is refused, not relayed', async () => {
     await db.query('UPDATE config_counter SET last_change = last_change - 1');
     const relay = startRelay();

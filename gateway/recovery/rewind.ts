@@ -1,0 +1,97 @@
+/**
+ * After PostgreSQL has gone back to an older copy while Kafka kept all. The shards cannot go back, so the outbox takes
+ * over the changes that they have had, and new changes then lead from there to what the database says:
+ *
+ *     1 … fork-1 │ fork … last, as published │ what differs, as the database has it
+ */
+import type { Change, ConfigKind } from '../../shared/config/change.ts';
+import { latestOf } from '../../shared/config/latest.ts';
+import type { ConfigTransaction } from '../../shared/database/change-config.ts';
+import type { PublishedConfig } from '../relay/config-topic.ts';
+
+/** Serials of what was made and deleted since the copy have left no trace, so far more than those are skipped. */
+const SKIPPED_SERIALS = 1_000_000;
+
+/** Each refers only to kinds before it. */
+const KINDS_IN_ORDER: readonly ConfigKind[] = [
+  'cells',
+  'tag-set',
+  'next-tag-set',
+  'opt-out',
+  'opt-out-list',
+  'erasure',
+  'source',
+  'live-tag',
+  'scenario',
+  'subscriber',
+  'fence',
+  'audience',
+  'subscription',
+];
+
+export interface Rewinding {
+  /** Each with a null value if the database does not have it. */
+  steps: Change[];
+  /** They stand, whatever the copy says. */
+  newerOptOuts: string[];
+}
+
+const nameOf = ({ kind, key }: Change): string => `${kind}/${key}`;
+const rankOf = ({ kind }: Change): number => KINDS_IN_ORDER.indexOf(kind);
+
+export function planRewinding(stored: readonly Change[], published: readonly Change[]): Rewinding {
+  const [wanted, present] = [stored, published].map(
+    (changes) => new Map(latestOf(changes).map((change) => [nameOf(change), change])),
+  );
+  const newer = [...present.values()].filter((change) => !wanted.has(nameOf(change)));
+  const deletions = newer
+    .filter(({ kind }) => kind !== 'opt-out')
+    .map((change) => ({ ...change, value: null }));
+  const differing = [...wanted.values()].filter(
+    (change) => JSON.stringify(change.value) !== JSON.stringify(present.get(nameOf(change))?.value),
+  );
+  return {
+    steps: [
+      ...differing.sort((a, b) => rankOf(a) - rankOf(b)),
+      ...deletions.sort((a, b) => rankOf(b) - rankOf(a)),
+    ],
+    newerOptOuts: newer.filter(({ kind }) => kind === 'opt-out').map(({ key }) => key),
+  };
+}
+
+export async function rewind(
+  tx: ConfigTransaction,
+  { changes, lastNumber }: PublishedConfig,
+  fork: number,
+  { steps, newerOptOuts }: Rewinding,
+): Promise<void> {
+  await tx.query('DELETE FROM outbox WHERE number >= $1', [fork]);
+  let lastSerial = 0;
+  for (const { number, kind, key, value } of changes.filter(({ number }) => number >= fork)) {
+    const { serial = 0, activation = 0 } = (value ?? {}) as { serial?: number; activation?: number | null };
+    lastSerial = Math.max(lastSerial, serial, activation ?? 0);
+    await tx.query('INSERT INTO outbox (number, kind, key, value) VALUES ($1, $2, $3, $4)', [
+      number,
+      kind,
+      key,
+      value && JSON.stringify(value),
+    ]);
+  }
+  await tx.query('UPDATE config_counter SET last_change = $1, last_serial = greatest(last_serial, $2) + $3', [
+    lastNumber,
+    lastSerial,
+    SKIPPED_SERIALS,
+  ]);
+  await tx.query('INSERT INTO opt_outs SELECT unnest($1::text[]) ON CONFLICT DO NOTHING', [newerOptOuts]);
+  // The topic has forgotten more since the copy.
+  const published = new Set(changes.map(({ number }) => number));
+  const older = await tx.query<{ number: number }>('SELECT number FROM outbox WHERE forgotten_at IS NULL');
+  await tx.query('UPDATE outbox SET forgotten_at = now() WHERE number = ANY($1)', [
+    older.map(({ number }) => number).filter((number) => !published.has(number)),
+  ]);
+  for (const { kind, key, value } of steps) await tx.recordChange(kind, key, value);
+  await tx.query(
+    'UPDATE subscriptions SET activation_change = last_change FROM config_counter WHERE activation_change >= $1',
+    [fork],
+  );
+}

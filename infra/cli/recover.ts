@@ -1,0 +1,47 @@
+import { type Command, InvalidArgumentError } from 'commander';
+
+const HELP = `
+Stop every role first, and give it the gateway's WEIR_* variables. Without --yes it only says what it would do.
+
+Examples:
+  weir recover                                                # PostgreSQL is an older copy
+  weir recover --rebuild-from 2026-05-01T08:00:00Z --yes      # Kafka has lost Weir's topics`;
+
+interface RecoverOptions {
+  rebuildFrom?: number;
+  yes?: boolean;
+}
+
+export function register(program: Command): void {
+  program
+    .command('recover')
+    .description('make Kafka agree with PostgreSQL, after either was lost or restored')
+    .option(
+      '--rebuild-from <time>',
+      "make Weir's topics again, and read the sources from this time",
+      parseTime,
+    )
+    .option('--yes', 'do it')
+    .addHelpText('after', HELP)
+    .action(recover);
+}
+
+function parseTime(text: string): number {
+  if (/^\d{4}-.+T.+(Z|[+-]\d\d:\d\d)$/.test(text) && Date.parse(text) >= 0) return Date.parse(text);
+  throw new InvalidArgumentError('Give a time with its zone, such as 2026-05-01T08:00:00Z.');
+}
+
+async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
+  const { withServers } = await import('../doctor/servers.ts');
+  const { planRecovery } = await import('../../gateway/recovery/recover.ts');
+  const { migrate } = await import('../migrations/migrate.ts');
+  await withServers(async (servers) => {
+    await migrate(servers.settings.WEIR_POSTGRES_URL);
+    const { plan, run } = await planRecovery(servers, rebuildFrom);
+    if (plan.length === 0) return console.log('Kafka and PostgreSQL agree. There is nothing to do.');
+    console.log(plan.join('\n'));
+    if (!yes) return console.log('\nNothing was changed. Add --yes to do this.');
+    await run();
+    console.log('\nDone. Start the roles.');
+  });
+}

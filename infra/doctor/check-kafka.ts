@@ -1,0 +1,185 @@
+import { randomBytes } from 'node:crypto';
+import type { Acl } from '../../shared/kafka/client.ts';
+import { matcherSettings } from '../../shared/settings.ts';
+import { TOPICS } from '../../shared/topics.ts';
+import { type Finding, judged, tried } from './finding.ts';
+import type { Servers } from './servers.ts';
+
+const SAFE_REPLICAS = 3;
+
+interface BrokerRule {
+  name: string;
+  holds(value: string): boolean;
+  grade: Finding['grade'];
+  mend: string;
+}
+
+function brokerRules(brokerCount: number): BrokerRule[] {
+  const sessionMs = matcherSettings.shape.WEIR_SESSION_TIMEOUT_MS.parse(process.env.WEIR_SESSION_TIMEOUT_MS);
+  const fits = (name: string): BrokerRule => ({
+    name,
+    holds: (value) => Number(value) <= brokerCount,
+    grade: 'fault',
+    mend: `There are ${brokerCount} brokers. Start more, or lower it.`,
+  });
+  const atLeast = (name: string, least: number, loss: string): BrokerRule => ({
+    name,
+    holds: (value) => Number(value) >= least,
+    grade: 'warning',
+    mend: `Set it to ${least} or more. As it is, ${loss}.`,
+  });
+  const isOff = (name: string, loss: string): BrokerRule => ({
+    name,
+    holds: (value) => value !== 'true',
+    grade: 'warning',
+    mend: `Set it to false. As it is, ${loss}.`,
+  });
+  const factors = ['default', 'offsets.topic', 'transaction.state.log'].map(
+    (of) => `${of}.replication.factor`,
+  );
+  const loss = "losing one broker's disk can lose matches";
+  return [
+    ...factors.map(fits),
+    ...factors.map((name) => atLeast(name, SAFE_REPLICAS, loss)),
+    atLeast('min.insync.replicas', 2, loss),
+    isOff('unclean.leader.election.enable', 'a change of leader can lose matches'),
+    isOff('allow.everyone.if.no.acl.found', "a subscriber can read Weir's own topics"),
+    {
+      name: 'authorizer.class.name',
+      holds: Boolean,
+      grade: 'fault',
+      mend: 'Set it to org.apache.kafka.metadata.authorizer.StandardAuthorizer. Subscribers are kept apart by ACLs.',
+    },
+    {
+      name: 'group.min.session.timeout.ms',
+      holds: (value) => Number(value) <= sessionMs,
+      grade: 'fault',
+      mend: `Lower it, or raise WEIR_SESSION_TIMEOUT_MS from ${sessionMs}.`,
+    },
+  ];
+}
+
+async function* checkSettings({ kafka }: Servers): AsyncIterable<Finding> {
+  let brokers: Record<string, string>[] = [];
+  const read = async (): Promise<void> => {
+    brokers = await kafka.admin.brokerConfigs([...new Set(brokerRules(0).map(({ name }) => name))]);
+  };
+  yield tried(
+    "read the brokers' settings",
+    read,
+    'Allow DescribeConfigs on the cluster, to have them checked.',
+    'warning',
+  );
+  const rules = brokers.length === 0 ? [] : brokerRules(brokers.length);
+  for (const name of new Set(rules.map((rule) => rule.name))) {
+    const values = [...new Set(brokers.map((broker) => broker[name] ?? ''))];
+    const broken = rules.find((rule) => rule.name === name && !values.every(rule.holds));
+    yield judged(
+      !broken,
+      `${name} is ${values.join(' or ') || 'not set'}`,
+      broken?.mend ?? '',
+      broken?.grade,
+    );
+  }
+  for (const topic of (
+    await kafka.admin.partitionCounts(Object.values(TOPICS)).catch(() => new Map())
+  ).keys()) {
+    const replicas = await kafka.admin.replicationFactor(topic);
+    if (replicas < Math.min(SAFE_REPLICAS, brokers.length))
+      yield judged(
+        false,
+        `${topic} has ${replicas} replicas`,
+        'Add more with kafka-reassign-partitions.',
+        'warning',
+      );
+  }
+}
+
+async function* checkRights({ kafka }: Servers): AsyncIterable<Finding> {
+  const { admin } = kafka;
+  const name = `weir.doctor-${randomBytes(6).toString('hex')}`;
+  const allow = (operations: string, on: string): string => `Allow ${operations} on ${on}.`;
+  const ownTopics = 'the topics that start with "weir."';
+  const created = await tried(
+    'create a topic',
+    () => admin.ensureTopic({ name, partitions: 1 }),
+    allow('All', ownTopics),
+  );
+  yield created;
+  if (created.grade === 'ok') {
+    const record = { key: 'key', value: 'value' };
+    yield tried(
+      'write',
+      () => kafka.openAppender().append(name, 0, [record]),
+      `${allow('Write', ownTopics)} Keep min.insync.replicas within default.replication.factor.`,
+    );
+    const commit = async (): Promise<unknown> =>
+      (await kafka.openFencedWriter(name, name, 0)).commit([record]);
+    yield tried(
+      'commit a transaction',
+      commit,
+      allow('Write and Describe', 'the transactional ids that start with "weir."'),
+    );
+    let topicId: string | undefined;
+    const read = async (): Promise<void> => {
+      topicId = (await kafka.openReader().read(name, 0, 0)).topicId;
+    };
+    const reading = await tried('read', read, allow('Read', ownTopics));
+    yield reading;
+    if (reading.grade === 'ok')
+      yield judged(
+        topicId !== undefined,
+        `the brokers are ${topicId ? '2.8 or later' : 'older than 2.8'}`,
+        'Upgrade them. Weir cannot always tell that a source topic was made again.',
+        'warning',
+      );
+    const position = [{ topic: name, partition: 0, offset: 0 }];
+    yield tried(
+      'commit for a group',
+      () => admin.commitGroupOffsets(name, position),
+      allow('Read', 'the groups that start with "weir."'),
+    );
+    yield tried(
+      "read a topic's settings",
+      () => admin.retentionMs(name),
+      allow('DescribeConfigs', ownTopics),
+    );
+    yield tried(
+      'delete a topic',
+      () => admin.deleteTopics([name]),
+      `${allow('Delete', ownTopics)} Then delete ${name}.`,
+    );
+  }
+  const acl: Acl = {
+    principal: `User:${name}`,
+    resourceType: 'topic',
+    name,
+    pattern: 'literal',
+    operation: 'read',
+  };
+  yield tried(
+    'grant and revoke',
+    () => admin.allow([acl]).then(() => admin.removeAcls(acl)),
+    allow('Alter and Describe', 'the cluster'),
+  );
+  const makeUser = (): Promise<void> =>
+    admin.setScramPassword(name, randomBytes(24).toString('hex')).then(() => admin.deleteScramUser(name));
+  yield tried(
+    'create and delete a SCRAM user',
+    makeUser,
+    `${allow('Alter', 'the cluster')} Without it, each subscriber needs a kafkaPrincipal.`,
+    'warning',
+  );
+}
+
+export async function* checkKafka(servers: Servers): AsyncIterable<Finding> {
+  const connection = await tried(
+    'sign in',
+    () => servers.kafka.admin.listTopics(),
+    'Check WEIR_KAFKA_BROKERS, WEIR_KAFKA_SECURITY_PROTOCOL, the account, and NODE_EXTRA_CA_CERTS for your own authority.',
+  );
+  yield connection;
+  if (connection.grade !== 'ok') return;
+  yield* checkSettings(servers);
+  yield* checkRights(servers);
+}

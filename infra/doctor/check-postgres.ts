@@ -1,0 +1,98 @@
+import { randomBytes } from 'node:crypto';
+import pg from 'pg';
+import { findFork, readPublished } from '../../gateway/relay/config-topic.ts';
+import { TOPICS } from '../../shared/topics.ts';
+import { type Finding, judged, tried } from './finding.ts';
+import type { Servers } from './servers.ts';
+
+const MIN_MAJOR = 14;
+const CONNECT_TIMEOUT_MS = 5000;
+
+/** As the relay does. A temporary slot goes with its connection. */
+async function holdSlot(url: string): Promise<void> {
+  const options = {
+    connectionString: url,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    replication: 'database',
+  };
+  const client = new pg.Client(options);
+  client.on('error', () => {});
+  await client.connect();
+  const name = `weir_doctor_${randomBytes(6).toString('hex')}`;
+  await client
+    .query(`CREATE_REPLICATION_SLOT ${name} TEMPORARY LOGICAL pgoutput`)
+    .finally(() => client.end());
+}
+
+async function* checkAgreement({ db, kafka, signal, log }: Servers): AsyncIterable<Finding> {
+  const topics = await kafka.admin.offsetsIfAny(TOPICS.config).catch(() => []);
+  const published =
+    topics.length > 0 &&
+    (await readPublished(kafka, AbortSignal.any([signal, AbortSignal.timeout(30_000)]), log));
+  if (!published || published.lastNumber === 0) return;
+  const isSetUp = (await db.query("SELECT WHERE to_regclass('outbox') IS NOT NULL")).length > 0;
+  const fork = isSetUp ? await findFork(db, published) : 1;
+  yield judged(
+    fork === undefined,
+    fork === undefined ? 'has every change that Kafka has' : `lacks change ${fork}, which Kafka has`,
+    'It is an older copy, or belongs to another cluster. Check WEIR_POSTGRES_URL, or see "weir recover --help".',
+  );
+}
+
+export async function* checkPostgres(servers: Servers): AsyncIterable<Finding> {
+  const { db, settings } = servers;
+  const connection = await tried(
+    'sign in',
+    () => db.query('SELECT'),
+    'Check WEIR_POSTGRES_URL and pg_hba.conf.',
+  );
+  yield connection;
+  if (connection.grade !== 'ok') return;
+  const [server] = await db.query<
+    Record<'walLevel' | 'encoding' | 'keptWal' | 'account' | 'database', string> & {
+      major: number;
+      mayCreate: boolean | null;
+      isStandby: boolean;
+    }
+  >(
+    `SELECT current_setting('server_version_num')::int / 10000 AS major, current_setting('wal_level') AS "walLevel",
+       current_setting('server_encoding') AS encoding, current_setting('max_slot_wal_keep_size', true) AS "keptWal",
+       quote_ident(current_user) AS account, quote_ident(current_database()) AS database, pg_is_in_recovery() AS "isStandby",
+       has_database_privilege(current_database(), 'CREATE') AND has_schema_privilege(current_schema(), 'CREATE') AS "mayCreate"`,
+  );
+  const { major, walLevel, encoding, keptWal, account, database, mayCreate, isStandby } = server;
+  yield judged(major >= MIN_MAJOR, `the version is ${major}`, `Upgrade to ${MIN_MAJOR} or later.`);
+  yield judged(
+    !isStandby,
+    `it is a ${isStandby ? 'standby' : 'primary'}`,
+    'Name the primary in WEIR_POSTGRES_URL.',
+  );
+  yield judged(
+    encoding === 'UTF8',
+    `the encoding is ${encoding}`,
+    "Use a database made with ENCODING 'UTF8'.",
+  );
+  yield judged(
+    walLevel === 'logical',
+    `wal_level is ${walLevel}`,
+    'ALTER SYSTEM SET wal_level = logical; then restart the server.',
+  );
+  yield judged(
+    mayCreate === true,
+    `${mayCreate ? 'can' : 'cannot'} create tables and a publication`,
+    `ALTER DATABASE ${database} OWNER TO ${account};`,
+  );
+  if (walLevel === 'logical')
+    yield tried(
+      'hold a replication slot',
+      () => holdSlot(settings.WEIR_POSTGRES_URL),
+      `ALTER ROLE ${account} REPLICATION; and leave one of max_replication_slots and of max_wal_senders free.`,
+    );
+  yield judged(
+    keptWal !== '-1',
+    `max_slot_wal_keep_size is ${keptWal}`,
+    'Set it, to 1GB say. As it is, the WAL grows for as long as no gateway runs.',
+    'warning',
+  );
+  yield* checkAgreement(servers);
+}

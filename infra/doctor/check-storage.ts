@@ -1,0 +1,33 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, mkdtemp, rmdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { openStorage, scratchFolderOf } from '../../shared/storage/store.ts';
+import { type Finding, tried } from './finding.ts';
+import type { Servers } from './servers.ts';
+
+export async function* checkStorage({ settings }: Servers): AsyncIterable<Finding> {
+  const tryStore = async (): Promise<void> => {
+    const [store, bytes] = [await openStorage(settings), randomBytes(8)];
+    const folder = `doctor-${bytes.toString('hex')}`;
+    await store.put(`${folder}/file`, bytes);
+    const [read, listed] = await Promise.all([store.read(`${folder}/file`), store.list(folder)]).finally(() =>
+      store.remove(folder),
+    );
+    if (!read.equals(bytes) || listed.length !== 1) throw new Error('a new file does not show at once');
+  };
+  yield tried(
+    'write, read, list and remove a file',
+    tryStore,
+    'WEIR_STORAGE must be a directory that every role can write, or a bucket that exists and that the WEIR_S3_* keys may use.',
+  );
+  const tryScratch = async (): Promise<void> => {
+    const folder = scratchFolderOf(settings);
+    await mkdir(folder, { recursive: true });
+    await rmdir(await mkdtemp(join(folder, 'doctor-')));
+  };
+  yield tried(
+    'write in the scratch folder',
+    tryScratch,
+    'Set WEIR_SCRATCH_DIR to a directory that this user can write.',
+  );
+}
