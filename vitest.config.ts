@@ -35,6 +35,15 @@ export default defineConfig({
           testTimeout: 1_200_000,
         },
       },
+      {
+        test: {
+          name: 'install',
+          include: ['test/install/*.test.ts'],
+          sequence: { groupOrder: 3 },
+          testTimeout: 900_000,
+          hookTimeout: 60_000,
+        },
+      },
     ],
   },
 });

@@ -1,17 +1,10 @@
-import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { EXAMPLES, filesOf, outlined } from './support/examples.ts';
 import { replayed } from './support/replay-files.ts';
 
-it('replays the lake example', async () => {
-  const file = (name) => join(import.meta.dirname, '../examples/lake', name);
-  const matches = await replayed(file('plan.yaml'), {
-    events: [file('events.jsonl')],
-    cells: file('cells.csv'),
-    tags: file('tags.csv'),
-    tagKey: 'msisdn',
-  });
-  expect(matches.map(({ time, subject, data }) => [time, subject, data.subscription, data.tags])).toEqual([
-    ['2026-05-01T10:30:00.000Z', '99910000001', 'boat-offer', { age: 29 }],
-    ['2026-05-01T10:52:00.000Z', '99910000002', 'member-survey', {}],
-  ]);
+it.each(Object.keys(EXAMPLES))('replays the example "%s"', async (example) => {
+  const { plan, events, cells, tags } = filesOf(example);
+  const matches = await replayed(plan, { events: [events], cells, tags, tagKey: tags && 'msisdn' });
+  expect(outlined(matches)).toEqual(EXAMPLES[example]);
+  if (example === 'lake') expect(matches.map(({ data }) => data.tags)).toEqual([{ age: 29 }, {}]);
 });

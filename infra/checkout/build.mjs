@@ -32,7 +32,7 @@ function sourceFolders(root) {
 
 function sources(root) {
   return filesUnder(root, sourceFolders(root)).filter(
-    (path) => !path.endsWith('.test.ts') && !path.startsWith('infra/checkout/'),
+    (path) => !path.endsWith('.test.ts') && !/^infra\/(checkout|deploy)\//.test(path),
   );
 }
 

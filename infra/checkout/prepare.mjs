@@ -23,6 +23,13 @@ export async function prepareCheckout() {
   }
 }
 
+/** For npm's own hook, by when npm has installed the dependencies. */
+export function buildCheckout() {
+  return withLock(join(ROOT, 'dist/.lock'), async () => {
+    if (!isBuilt(ROOT)) await build(ROOT, run);
+  });
+}
+
 /** @returns {boolean} whether each package that the lock file requires is there, at its version */
 function isInstalled() {
   const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
@@ -43,6 +50,7 @@ function isInstalled() {
 async function install() {
   console.error('Installing dependencies ...');
   writeFileSync(INSTALLING, '');
+  process.env.WEIR_IS_INSTALLING = 'yes';
   await run('npm', ['ci', '--include=dev', '--no-audit', '--no-fund', '--loglevel=error']);
   rmSync(INSTALLING);
 }

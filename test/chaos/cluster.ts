@@ -87,6 +87,13 @@ export class Matcher {
   }
 }
 
+/** For after a failure, as stopping removes the originals. */
+export function keepLogs(directory) {
+  const kept = mkdtempSync(join(tmpdir(), 'weir-logs-'));
+  cpSync(join(directory, 'logs'), kept, { recursive: true });
+  console.error(`The logs are in ${kept}`);
+}
+
 /** What `weir up` runs, but for the matchers, which are the test's own. `settings` reach every role. */
 export async function startCluster(settings = {}) {
   await buildWeir();
@@ -134,13 +141,6 @@ export async function startCluster(settings = {}) {
       return () => {
         for (const each of family) signalProcess(each, 'SIGCONT');
       };
-    },
-
-    /** For after a failure: `stop` removes the originals. */
-    keepLogs() {
-      const kept = mkdtempSync(join(tmpdir(), 'weir-logs-'));
-      cpSync(join(directory, 'logs'), kept, { recursive: true });
-      console.error(`The logs are in ${kept}`);
     },
 
     async stop() {

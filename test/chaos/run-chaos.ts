@@ -2,7 +2,7 @@ import { loadavg } from 'node:os';
 import { expect, onTestFinished } from 'vitest';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { eventually, ok } from '../support/live.ts';
-import { startCluster } from './cluster.ts';
+import { keepLogs, startCluster } from './cluster.ts';
 import { churn, FAULTS, planRounds } from './faults.ts';
 import { seededRandom } from './random.ts';
 import { expectFlawless, startTrial } from './trial.ts';
@@ -19,7 +19,7 @@ export const say = (line) => process.stdout.write(`${line}\n`);
 export async function clusterForTest(settings) {
   const cluster = await startCluster(settings);
   onTestFinished(async ({ task }) => {
-    if (task.result?.state === 'fail') cluster.keepLogs();
+    if (task.result?.state === 'fail') keepLogs(cluster.directory);
     await cluster.stop();
   }, 120_000);
   return cluster;

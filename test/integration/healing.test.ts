@@ -4,7 +4,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished } 
 import { openDatabase } from '../../shared/database/database.ts';
 import { ownKafkaConnection, securityOptions } from '../../shared/kafka/connection.ts';
 import { intakeGroup, TOPICS } from '../../shared/topics.ts';
-import { SHARDS, startCluster } from '../chaos/cluster.ts';
+import { keepLogs, SHARDS, startCluster } from '../chaos/cluster.ts';
 import { Feed } from '../chaos/feed.ts';
 import { openKafka, readPartition } from '../support/gateway.ts';
 import { eventually, ok, withoutRepeats } from '../support/live.ts';
@@ -38,7 +38,7 @@ beforeAll(async () => {
 });
 
 afterEach(({ task }) => {
-  if (task.result?.state === 'fail') cluster.keepLogs();
+  if (task.result?.state === 'fail') keepLogs(cluster.directory);
 });
 
 afterAll(async () => {

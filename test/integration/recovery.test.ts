@@ -5,7 +5,7 @@ import { PackReader } from '../../matcher/core/events/pack.ts';
 import { openDatabase } from '../../shared/database/database.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import { TOPICS } from '../../shared/topics.ts';
-import { SHARDS, startCluster } from '../chaos/cluster.ts';
+import { keepLogs, SHARDS, startCluster } from '../chaos/cluster.ts';
 import { expectFlawless, startTrial } from '../chaos/trial.ts';
 import { openKafka, readConfigTopic, readPartition } from '../support/gateway.ts';
 import { eventually, ok } from '../support/live.ts';
@@ -29,7 +29,7 @@ beforeAll(async () => {
 });
 
 afterEach(({ task }) => {
-  if (task.result?.state === 'fail') cluster.keepLogs();
+  if (task.result?.state === 'fail') keepLogs(cluster.directory);
 });
 
 afterAll(async () => {

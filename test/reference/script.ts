@@ -34,9 +34,3 @@ export interface Script {
   timeZone?: string;
   steps: Step[];
 }
-
-export interface PlainMatch {
-  subject: string;
-  time: string;
-  data: { subscription: string; fence?: string; [key: string]: unknown };
-}

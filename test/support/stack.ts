@@ -19,6 +19,8 @@ export interface StackRequest {
   env?: Record<string, string>;
   /** Kept after `stop`, unlike the temporary one that is used by default. */
   directory?: string;
+  /** Node.js and the command's file, if not this checkout's. */
+  command?: [string, string];
 }
 
 export interface TestStack {
@@ -50,7 +52,8 @@ export async function startStack(request: StackRequest = {}): Promise<TestStack>
   if (!request.env?.WEIR_PORT && !existsSync(join(directory, 'identity.json'))) {
     args.push('--port', String((await choosePorts(['gateway'], {})).gateway));
   }
-  const up = spawn(process.execPath, [WEIR_MAIN, ...args], {
+  const [node, main] = request.command ?? [process.execPath, WEIR_MAIN];
+  const up = spawn(node, [main, ...args], {
     env: { ...process.env, ...request.env },
     // The channel closes if this process dies, which stops the stack.
     stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
