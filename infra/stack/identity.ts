@@ -27,6 +27,8 @@ const identitySchema = z.object({
   version: z.literal(VERSION),
   shards: z.number(),
   ports: z.record(portName, z.number()),
+  /** By process. */
+  metricsPorts: z.record(z.string(), z.number()),
   secrets: z.record(secretName, z.string()),
 });
 
@@ -36,6 +38,8 @@ export type Identity = z.infer<typeof identitySchema>;
 export interface IdentityRequest {
   shards?: number;
   port?: number;
+  /** The processes that need a port for their metrics. */
+  processNames?: readonly string[];
 }
 
 export function readIdentity(path: string): Identity {
@@ -64,10 +68,17 @@ export async function settleIdentity(directory: string, request: IdentityRequest
     throw new InputError(`Cannot listen on port ${request.port}. Choose another --port, or leave it out.`);
   }
   const gateway = request.port ?? stored?.ports.gateway ?? DEFAULT_GATEWAY_PORT;
+  const metricsNames = (request.processNames ?? []).map((name) => [name, `${name} metrics`]);
+  const chosen = await choosePorts([...portName.options, ...metricsNames.map(([, key]) => key)], {
+    ...Object.fromEntries(metricsNames.map(([name, key]) => [key, stored?.metricsPorts[name]])),
+    ...stored?.ports,
+    gateway,
+  });
   const identity: Identity = {
     version: VERSION,
     shards,
-    ports: await choosePorts(portName.options, { ...stored?.ports, gateway }),
+    ports: Object.fromEntries(portName.options.map((name) => [name, chosen[name]])) as Identity['ports'],
+    metricsPorts: Object.fromEntries(metricsNames.map(([name, key]) => [name, chosen[key]])),
     secrets: stored?.secrets ?? generateSecrets(),
   };
   writePrivateJson(path, identity);

@@ -6,7 +6,7 @@ import type { SetupContext } from './cache.ts';
 import { tryFileLock, writePrivateJson } from './files.ts';
 import { type Identity, type IdentityRequest, settleIdentity } from './identity.ts';
 import { bootstrapServer, MECHANISM, OPERATOR, PROTOCOL } from './kafka-config.ts';
-import { choosePorts, LOOPBACK } from './ports.ts';
+import { LOOPBACK } from './ports.ts';
 import { SERVER_NAMES, type Servers, startServers } from './servers.ts';
 import {
   type RoleName,
@@ -41,7 +41,9 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   const { directory, signal, report } = options;
   const unlock = claimDirectory(directory);
   withdrawFiles(directory);
-  const identity = await settleIdentity(directory, options);
+  const matcherNames = Array.from({ length: options.matchers }, (_, index) => `matcher-${index + 1}`);
+  const processNames = ['gateway', ...matcherNames, 'tag-loader', 'archiver'];
+  const identity = await settleIdentity(directory, { ...options, processNames });
 
   let onChange: (() => void) | undefined;
   const supervision = { logDirectory: join(directory, 'logs'), report, onChange: () => onChange?.() };
@@ -49,12 +51,11 @@ export async function startStack(options: StackOptions): Promise<Stack> {
   const servers = await startServers({ ...supervision, directory, identity, names: SERVER_NAMES, signal });
 
   const env = { ...servers.env, ...roleSettings(directory, identity) };
-  const matcherNames = Array.from({ length: options.matchers }, (_, index) => `matcher-${index + 1}`);
-  const metricsPorts = await choosePorts(['gateway', ...matcherNames, 'tag-loader', 'archiver'], {});
+  const { metricsPorts } = identity;
   const roles = createRoles({ directory, matcherNames, metricsPorts, env }, supervision);
   const everyRole = Object.values(roles).flat();
   const stopRoles = (): Promise<unknown> => Promise.all(everyRole.map((role) => role.stop()));
-  const describe = (): StackFile => describeStack(identity, servers, roles, metricsPorts);
+  const describe = (): StackFile => describeStack(identity, servers, roles);
   const publish = (): void => writePrivateJson(join(directory, STACK_FILE), describe());
   const stop = async (): Promise<void> => {
     onChange = undefined;
@@ -165,12 +166,7 @@ function createRoles(
   };
 }
 
-function describeStack(
-  identity: Identity,
-  { children }: Servers,
-  roles: Roles,
-  metricsPorts: Record<string, number>,
-): StackFile {
+function describeStack(identity: Identity, { children }: Servers, roles: Roles): StackFile {
   const pids = (...group: (Supervised | undefined)[]): number[] => group.flatMap((child) => child?.pid ?? []);
   return {
     version: STACK_FILE_VERSION,
@@ -193,7 +189,7 @@ function describeStack(
       archiver: pids(...roles.archiver),
     },
     metricsUrls: Object.fromEntries(
-      Object.entries(metricsPorts).map(([name, port]) => [name, `http://${LOOPBACK}:${port}`]),
+      Object.entries(identity.metricsPorts).map(([name, port]) => [name, `http://${LOOPBACK}:${port}`]),
     ),
   };
 }

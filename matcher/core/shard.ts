@@ -108,7 +108,8 @@ export class Shard {
     return [...this.sources].map(([serial, { state }]) => ({
       serial,
       clockMs: state.clockMs === 0 ? null : state.clockMs,
-      stalled: state.stalledAtMs !== null,
+      // Events reach a shard a moment before the clock that ends the stall.
+      stalled: state.stalledAtMs !== null && state.waiting.size === 0,
       ...state.counts,
     }));
   }

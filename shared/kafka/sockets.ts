@@ -19,16 +19,16 @@ const silent = { namespace: (): object => silent, debug: ignore, info: ignore, w
 export type Request<Answer> = Exchange<Answer> | ((versions: ApiVersions) => Exchange<Answer>);
 
 /** One signed-in socket. It is never reconnected: once broken, another takes its place. */
-class BrokerSocket {
+export class BrokerSocket {
   readonly #address: string;
-  readonly #clientId: string;
+  readonly clientId: string;
   readonly #connection: Connection;
   readonly #ready: Promise<ApiVersions>;
 
   constructor(address: string, cluster: KafkaConnection, clientId: string) {
     const [, host = '', port = '9092'] = /^\[?(.*?)\]?(?::(\d+))?$/.exec(address) ?? [];
     this.#address = address;
-    this.#clientId = clientId;
+    this.clientId = clientId;
     this.#connection = new Connection({
       host,
       port: Number(port),
@@ -53,7 +53,7 @@ class BrokerSocket {
     return this.#within(timeoutMs, async () => {
       // It does nothing unless the broker's session is about to end.
       await this.#connection.authenticate();
-      return this.#exchange(exchange);
+      return this.exchange(exchange);
     });
   }
 
@@ -84,7 +84,7 @@ class BrokerSocket {
 
   async #signIn(): Promise<ApiVersions> {
     await this.#connection.connect();
-    const { apiVersions } = await this.#exchange(apis.apiVersions());
+    const { apiVersions } = await this.exchange(apis.apiVersions());
     const versions = Object.fromEntries(apiVersions.map((entry) => [entry.apiKey, entry]));
     this.#connection.setVersions(versions);
     this.#connection.setSupportAuthenticationProtocol(true);
@@ -93,7 +93,7 @@ class BrokerSocket {
   }
 
   /** Not by kafkajs's `send`, which copies a request twice, and fails a whole answer for one partition's error. */
-  async #exchange<Answer>({ request: { encode, ...api }, response }: Exchange<Answer>): Promise<Answer> {
+  async exchange<Answer>({ request: { encode, ...api }, response }: Exchange<Answer>): Promise<Answer> {
     const connection = this.#connection;
     const [encoded, correlationId] = [await encode(), connection.nextCorrelationId()];
     const body = Array.isArray(encoded) ? encoded : [encoded.buffer];
@@ -102,7 +102,7 @@ class BrokerSocket {
       .writeInt16(api.apiKey)
       .writeInt16(api.apiVersion)
       .writeInt32(correlationId)
-      .writeString(this.#clientId).buffer;
+      .writeString(this.clientId).buffer;
     header.writeInt32BE(body.reduce((sum, { length }) => sum + length, header.length - 4));
     const sendRequest = (): void => {
       connection.socket?.cork();

@@ -20,11 +20,17 @@ let servers, provider, gateway, admin, kafka, operations;
 
 beforeAll(async () => {
   [servers, provider] = await Promise.all([startServers(), startOidcProvider()]);
-  gateway = await startGateway({ ...servers.env, ...provider.env, WEIR_TRUSTED_PROXIES: '127.0.0.1' });
+  gateway = await startGateway({
+    ...servers.env,
+    ...provider.env,
+    WEIR_TRUSTED_PROXIES: '127.0.0.1',
+    WEIR_MONITOR_INTERVAL_MS: '1000',
+  });
   admin = gateway.admin;
   kafka = openKafka(servers.env);
   await ok(admin.put('/v1/sources/feed', SOURCE));
   await ok(admin.put('/v1/scenarios/any', { source: 'feed', kind: 'event' }));
+  await eventually(() => ok(admin.get('/v1/pipeline')));
   const { paths } = await ok(stranger(gateway.url).get('/openapi.json'));
   operations = Object.entries(paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => ({

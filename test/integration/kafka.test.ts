@@ -17,13 +17,13 @@ import {
 import { securityOptions } from '../../shared/kafka/connection.ts';
 import { consumeTopics } from '../../shared/kafka/consume.ts';
 import { follow, readToEnd } from '../../shared/kafka/follow.ts';
-import { Connection } from '../../shared/kafka/kafkajs-internals.ts';
 import {
   type Appender,
   OffsetOutOfRangeError,
   TopicReplacedError,
   UnknownTopicError,
 } from '../../shared/kafka/log.ts';
+import { BrokerSocket } from '../../shared/kafka/sockets.ts';
 import { retry } from '../../shared/runtime/retry.ts';
 import { startServers, type TestServers } from '../support/servers.ts';
 
@@ -45,8 +45,8 @@ const cleanUps = [];
 
 /** Lets a test watch or break one client's requests on their way to the real broker. */
 const taps = new Map();
-const realSend = Connection.prototype.send;
-Connection.prototype.send = function (exchange) {
+const realSend = BrokerSocket.prototype.exchange;
+BrokerSocket.prototype.exchange = function (exchange) {
   const send = () => realSend.call(this, exchange);
   return taps.get(this.clientId)?.(exchange.request, send) ?? send();
 };

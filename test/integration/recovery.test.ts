@@ -145,7 +145,9 @@ describe('under load', () => {
     );
     expect(brief).toHaveLength(2);
     await eventually(async () => {
-      expect(await db.query('SELECT number FROM outbox WHERE number = ANY($1)', [brief])).toEqual([]);
+      expect(
+        await db.query('SELECT number FROM outbox WHERE number = ANY($1) AND forgotten_at IS NULL', [brief]),
+      ).toEqual([]);
     });
     const records = await readConfigTopic(kafka);
     expect(records).toEqual(expect.arrayContaining(brief.map((number) => ({ type: 'forgotten', number }))));

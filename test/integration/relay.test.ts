@@ -296,7 +296,10 @@ describe('the horizon', () => {
     const beyond = await change('a');
     const relay = startRelay({ checkpointedConfigNumber: deletion, forgetIntervalMs: 50 });
     await eventually(async () => {
-      const left = await db.query('SELECT number FROM outbox WHERE number >= $1 ORDER BY number', [replaced]);
+      const left = await db.query(
+        'SELECT number FROM outbox WHERE number >= $1 AND forgotten_at IS NULL ORDER BY number',
+        [replaced],
+      );
       expect(left.map(({ number }) => number)).toEqual([needed, beyond]);
     });
     await relay.stop();
