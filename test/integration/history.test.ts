@@ -452,19 +452,19 @@ describe.concurrent('on feeds of their own', () => {
       once,
     );
     await send([
-      ['cat', 1],
+      ['dan', 1],
       ['clock', 5],
     ]);
     const explain = async (id, more = '') =>
-      (await ok(shop.get(`/v1/subscriptions/${id}/explain?subject=cat${more}`))).decision;
+      (await ok(shop.get(`/v1/subscriptions/${id}/explain?subject=dan${more}`))).decision;
     const earlier = `&at=${iso(T0 + 2 * MINUTE)}`;
-    expect(await explain('s', earlier)).toMatchObject({ wanted: 300 });
+    expect(await explain('s', earlier)).toMatchObject({ wanted: 400 });
     await ok(shop.patch('/v1/subscriptions/s', { params: { value: 999 } }));
     await ok(admin.patch('/v1/subscribers/past', { grants: { tags: ['province'] } }));
     await ok(shop.delete('/v1/subscriptions/once'));
     await shop.subscribe(once);
     await send([
-      ['cat', 6],
+      ['dan', 6],
       ['clock', 9],
     ]);
     expect(await explain('s')).toMatchObject({ wanted: 999 });

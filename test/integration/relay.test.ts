@@ -7,6 +7,7 @@ import { findFreeSlot } from '../../gateway/relay/slot.ts';
 import { migrate } from '../../infra/migrations/migrate.ts';
 import { encodeConfigRecord } from '../../shared/config/config-record.ts';
 import { changeConfig, lastChangeNumber } from '../../shared/database/change-config.ts';
+import { fixShardCount } from '../../shared/database/cluster.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
@@ -131,7 +132,7 @@ describe('the relay', () => {
   });
 
   test('writes the marker that a dead relay owed, and fences that relay', async () => {
-    const number = await change('unmarked');
+    const number = await change('unmarked', null);
     const dead = await kafka.openFencedWriter('weir.relay', TOPICS.config, 0);
     const record = { type: 'change', change: { number, kind: 'cells', key: 'unmarked', value: null } };
     await dead.commit([encodeConfigRecord(record)]);
@@ -294,12 +295,10 @@ describe('the horizon', () => {
       await change('b', null),
     ];
     const beyond = await change('a');
+    await fixShardCount(db, undefined);
     const relay = startRelay({ checkpointedConfigNumber: deletion, forgetIntervalMs: 50 });
     await eventually(async () => {
-      const left = await db.query(
-        'SELECT number FROM outbox WHERE number >= $1 AND forgotten_at IS NULL ORDER BY number',
-        [replaced],
-      );
+      const left = await db.query('SELECT number FROM outbox WHERE number >= $1 ORDER BY number', [replaced]);
       expect(left.map(({ number }) => number)).toEqual([needed, beyond]);
     });
     await relay.stop();
