@@ -1,4 +1,7 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
+import { writeFile } from 'node:fs/promises';
+
+const BACKGROUND_NICENESS = 10;
 
 export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   try {
@@ -47,4 +50,10 @@ export function spawnGroup(
     });
   });
   return { leader, ended };
+}
+
+/** Linux shares the processor among sessions first, so a process's own priority counts for nothing outside its group. */
+export function yieldProcessor({ leader }: ProcessGroup): void {
+  // The file is missing where the kernel does not do that.
+  writeFile(`/proc/${leader.pid}/autogroup`, String(BACKGROUND_NICENESS), { flag: 'r+' }).catch(() => {});
 }

@@ -148,6 +148,7 @@ function createRoles(
         WEIR_METRICS_PORT: String(metricsPorts[name]),
       },
       readyWhen: 'ipc',
+      isBackground: role === 'tag-loader' || role === 'archiver',
     };
     return new Supervised(spec, supervision);
   };

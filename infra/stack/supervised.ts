@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { backoffMs, sleep } from '../../shared/runtime/retry.ts';
 import { LogFile } from './log-file.ts';
-import { type ProcessGroup, signalProcess, spawnGroup } from './process-group.ts';
+import { type ProcessGroup, signalProcess, spawnGroup, yieldProcessor } from './process-group.ts';
 import { type Report, StackError } from './stack-error.ts';
 
 const FIRST_START_ATTEMPTS = 3;
@@ -20,6 +20,8 @@ export interface ChildSpec extends Pick<SpawnOptions, 'cwd' | 'env' | 'uid' | 'g
   readyWhen: RegExp | 'ipc';
   /** Open files, which the child sees as descriptors 3 and up. */
   descriptors?: readonly number[];
+  /** The other children come first for the processor. */
+  isBackground?: boolean;
   stopSignal?: NodeJS.Signals;
   orphanSignal?: 'QUIT';
   /** Clears what an earlier, killed process left in the way. */
@@ -127,6 +129,7 @@ export class Supervised {
     const onReady = (): void => {
       if (served || this.#group !== group) return;
       served = true;
+      if (this.#spec.isBackground) yieldProcessor(group);
       clearTimeout(deadline);
       for (const { resolve } of this.#waiting.splice(0)) resolve();
     };

@@ -66,6 +66,7 @@ describe.skipIf(!hasTestData)('the Hangzhou data', () => {
     }
 
     await weir.untilSettled('signalling', events.length);
+    expect((await ok(weir.admin.get('/v1/sources/signalling'))).counts).toMatchObject({ late: 0, stale: 0 });
     const expected = readLines('expected.jsonl').map((line) => JSON.parse(line));
     await eventually(async () => {
       const counts = await Promise.all(
@@ -76,7 +77,6 @@ describe.skipIf(!hasTestData)('the Hangzhou data', () => {
     });
     expect(comparable(matches)).toEqual(comparable(expected));
     expect(new Set(matches.map(({ id }) => id)).size).toBe(2291);
-    expect((await ok(weir.admin.get('/v1/sources/signalling'))).counts).toMatchObject({ late: 0, stale: 0 });
 
     const reconciled = await answered(weir.admin, weir.admin.post('/v1/reconciliations', { hours: 87_600 }));
     expect(reconciled).toMatchObject({

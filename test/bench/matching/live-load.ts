@@ -1,6 +1,7 @@
 /** Weir under a steady feed that is dated by the wall clock. */
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { liveEvents } from './live-events.ts';
+import { startMeter } from './meter.ts';
 import { untilStalled } from './weir-run.ts';
 import { outputTopics, ruleSet } from './weir-setup.ts';
 
@@ -36,7 +37,23 @@ async function underLoad(bench, set, eventsPerSecond, work) {
   };
   const measure = () =>
     sleep(LEAD_IN_MS)
-      .then(work)
+      .then(async () => {
+        const { matcher, kafka: broker, gateway, archiver } = bench.stack.info().pids;
+        const [meter, ownBefore] = [startMeter(matcher, { broker, gateway, archiver }), process.cpuUsage()];
+        const result = await work();
+        const [{ cpuSeconds, otherCpuSeconds, wallSeconds }, own] = [meter(), process.cpuUsage(ownBefore)];
+        const used = {
+          matchers: cpuSeconds,
+          ...otherCpuSeconds,
+          'producer and consumer': (own.user + own.system) / 1e6,
+        };
+        return {
+          ...result,
+          cores: Object.fromEntries(
+            Object.entries(used).map(([name, seconds]) => [name, seconds / wallSeconds]),
+          ),
+        };
+      })
       .finally(() => {
         isOver = true;
       });

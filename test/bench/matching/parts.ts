@@ -45,6 +45,13 @@ function loadRows(what, loads) {
       of((load) => load.late),
       '',
     ),
+    ...Object.keys(loads[0].cores).map((name) =>
+      row(
+        `${what}: cores used by the ${name}`,
+        of((load) => load.cores[name]),
+        '',
+      ),
+    ),
   ];
 }
 
@@ -105,7 +112,23 @@ export const PARTS = {
         row(`${measure}: p50`, at(0.5), ' ms'),
       ];
     };
-    return { rows: [...rowsOf('event'), ...rowsOf('timer'), ...loadRows('latency', loads)] };
+    const light = await eachRound(bench, () => measureLatency(bench, rate / 5, LIVE_SECONDS));
+    const lightRows = [0.99, 0.5].map((share) =>
+      row(
+        `the same at a tenth of the top rate: p${100 * share}`,
+        light.map(({ delaysMs }) => percentile([...delaysMs.event, ...delaysMs.timer], share)),
+        ' ms',
+      ),
+    );
+    return {
+      rows: [
+        ...rowsOf('event'),
+        ...rowsOf('timer'),
+        ...loadRows('latency', loads),
+        ...lightRows,
+        ...loadRows('light load', light),
+      ],
+    };
   },
 
   async activation(bench) {
