@@ -67,9 +67,10 @@ async function openFeed(id, rates) {
   return feed;
 }
 
+const earlierIds = new Set();
 const alertsOf = async (code, target, api = admin) =>
   (await ok(api.get('/v1/alerts?limit=1000'))).items.filter(
-    (alert) => alert.code === code && alert.target.startsWith(target),
+    (alert) => alert.code === code && alert.target.startsWith(target) && !earlierIds.has(alert.id),
   );
 const untilOnly = (status, code, target) =>
   eventually(async () => expect(await alertsOf(code, target)).toMatchObject([{ code, status }]));
@@ -200,6 +201,12 @@ describe('Weir itself', () => {
       ['checkpoints-failing', 'shards'],
       ['archive-stopped', 'archive'],
     ];
+    // The archiver comes last for the processor, so on a busy machine it may truly have stood still for a window.
+    await eventually(async () => {
+      const earlier = await alertsOf('archive-stopped', 'archive');
+      expect(earlier.filter(({ status }) => status === 'open')).toEqual([]);
+      for (const { id } of earlier) earlierIds.add(id);
+    });
     const { matcher, archiver } = stack.info().pids;
     await whileFrozen([...matcher, ...archiver], async () => {
       await eventually(async () => expect((await pipeline()).bottleneck?.stage).toMatch(/intake|matching/));

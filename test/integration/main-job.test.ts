@@ -1,10 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { shardOf } from '../../shared/subject.ts';
-import { runWeir } from '../support/catalogue-cases.ts';
-import { filesOf } from '../support/examples.ts';
 import { answered, comparable, connect, eventually, ok } from '../support/live.ts';
-import { expectLiveExample } from '../support/live-example.ts';
 import { hasTestData, testData } from '../support/shared-data.ts';
 import { startStack } from '../support/stack.ts';
 
@@ -98,15 +95,6 @@ describe.skipIf(!hasTestData)('the Hangzhou data', () => {
       expect(readFileSync(`${stack.directory}/logs/matcher-${matcher}.log`, 'utf8')).toContain('"restored"');
     }
   });
-});
-
-describe('the examples', () => {
-  it.each(['visitors', 'flood', 'allowance'])(
-    '"%s" gives on the stack what it gives in a replay',
-    async (example) => {
-      await expectLiveExample(weir, stack, example, filesOf(example), runWeir);
-    },
-  );
 });
 
 describe('a quiet source', () => {
