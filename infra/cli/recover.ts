@@ -36,7 +36,7 @@ async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
   const { planRecovery } = await import('../../gateway/recovery/recover.ts');
   const { migrate } = await import('../migrations/migrate.ts');
   await withServers(async (servers) => {
-    await migrate(servers.settings.WEIR_POSTGRES_URL);
+    if (yes) await migrate(servers.settings.WEIR_POSTGRES_URL);
     const { plan, run } = await planRecovery(servers, rebuildFrom);
     if (plan.length === 0) return console.log('Kafka and PostgreSQL agree. There is nothing to do.');
     console.log(plan.join('\n'));

@@ -1,4 +1,5 @@
 import type { TagSetConfig } from '../../shared/config/change.ts';
+import { sleep } from '../../shared/runtime/retry.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import { type OpenTagShard, openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
@@ -6,6 +7,10 @@ import type { ShardConfig } from '../core/rules/shard-config.ts';
 import { SubjectTags } from '../core/rules/subject-tags.ts';
 import type { Geography } from './geography.ts';
 import { type LoadedSideTables, SideTables } from './side-tables.ts';
+
+const MIN_WORK_TO_REST_MS = 5;
+const REST_FACTOR = 3;
+const MAX_REST_MS = 200;
 
 /** Loads what a config refers to, for one shard: the cell table, and that shard's tags that rules read. */
 export class ConfigLoader {
@@ -40,10 +45,19 @@ export class ConfigLoader {
     return { number, book, coverage, ...sideTables, tags: await this.loadTags(number, lists) };
   }
 
-  /** Loads now what a later config will need of a set. */
-  async preload(set: TagSetConfig): Promise<void> {
+  /** Loads now what a later config will need of a set. It rests between columns, so that matching keeps its pace. */
+  async preload(set: TagSetConfig, signal: AbortSignal): Promise<void> {
     const tags = this.tagsReadIn(set);
-    if (tags.length > 0) await (await this.open(set)).addColumns(tags);
+    if (tags.length === 0) return;
+    const rested = async <T>(work: Promise<T>): Promise<T> => {
+      const startedAtMs = Date.now();
+      const result = await work;
+      const tookMs = Date.now() - startedAtMs;
+      if (tookMs >= MIN_WORK_TO_REST_MS) await sleep(Math.min(MAX_REST_MS, REST_FACTOR * tookMs), signal);
+      return result;
+    };
+    const rows = await rested(this.open(set));
+    for (const tag of tags) if (!signal.aborted) await rested(rows.addColumns([tag]));
   }
 
   /** Lets go of all but the versions in force, the newest and the staged. */

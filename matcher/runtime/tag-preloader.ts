@@ -66,14 +66,18 @@ export class TagPreloader {
     const tagsRead = this.feed.book.tagsRead();
     const hasNewTags = [...tagsRead].some((tag) => !this.tagsLoaded.has(tag));
     this.isLoadingTags = hasNewTags;
-    for (const set of history['tag-set'].allAt(latestNumber).values()) await this.loader.preload(set);
+    const loadCurrent = async (): Promise<void> => {
+      for (const set of history['tag-set'].allAt(latestNumber).values())
+        await this.loader.preload(set, signal);
+    };
+    await (hasNewTags ? this.turns.take(loadCurrent) : loadCurrent());
     this.tagsLoaded = tagsRead;
     this.loadedConfigNumber = latestNumber;
     this.isLoadingTags = false;
     if (hasNewTags) onLoaded();
     for (const [key, set] of staged) {
       await this.turns.take(async () => {
-        if (!signal.aborted) await this.loader.preload(set);
+        if (!signal.aborted) await this.loader.preload(set, signal);
       });
       this.loadedKeys.add(key);
     }

@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, vi } from 'vitest';
 import { ApiClient } from '../../../infra/client/api-client.ts';
 import { connect, ok } from '../../support/live.ts';
@@ -14,6 +15,11 @@ const LOAD_TIMEOUT_MS = 3_600_000;
 export function memoryBytes(pid, measure) {
   const status = readFileSync(`/proc/${pid}/status`, 'utf8');
   return Number(new RegExp(`${measure}:\\s*(\\d+) kB`).exec(status)[1]) * 1024;
+}
+
+/** A socket that never fills would keep this process from its probes for the whole upload. */
+async function* yielding(chunks) {
+  for (const chunk of chunks) yield await nextTurn(chunk);
 }
 
 export async function withRig(use) {
@@ -55,7 +61,7 @@ export async function withRig(use) {
 
       async load(people) {
         const startedAtMs = performance.now();
-        const table = Readable.from(people.csv(), { objectMode: false });
+        const table = Readable.from(yielding(people.csv()), { objectMode: false });
         const accepted = await new ApiClient(gatewayUrl, credentials).upload(
           'PUT',
           '/v1/tag-sets/crm?key=msisdn',
