@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { evaluate } from './reference/evaluate.ts';
 import { runCore } from './support/core.ts';
-import { randomOf, randomScript } from './support/random-scripts.ts';
+import { randomScript } from './support/random-scripts.ts';
+import { seeded } from './support/seeded.ts';
 
 /** Multiplies the number of scripts, for a longer search. */
 const SCALE = Number(process.env.WEIR_PROPERTY_SCALE ?? 1);
@@ -12,7 +13,7 @@ function forScripts(runCount, features, check) {
   const seeds = fc.noBias(fc.noShrink(fc.nat()));
   const lengths = fc.noBias(fc.integer({ min: 0, max: 120 }));
   const property = fc.property(seeds, lengths, (seed, length) => {
-    check(randomScript({ seed, length, ...features }), randomOf(seed + 1));
+    check(randomScript({ seed, length, ...features }), seeded(seed + 1));
   });
   fc.assert(property, { seed: 20260501, numRuns: runCount * SCALE });
 }
@@ -103,13 +104,13 @@ function repack({ steps, timeZone }, { below, chance, pick }, interleaves) {
     if (interleaves) records = records.map(() => pick(lanes.filter((lane) => lane.length > 0)).shift());
     for (const record of records) sent[record[0].lane].push(record);
     // An intake that restarts sends a lane again from some earlier offset, and runs on into what is new.
-    const again = chance(30)
+    const again = chance(0.3)
       ? pick(sent)
           .filter((record) => !records.includes(record))
           .slice(-1 - below(8))
       : [];
     send([...again, ...records]);
-    if (chance(20)) send(records);
+    if (chance(0.2)) send(records);
     records = [];
   };
   for (const step of steps) {
@@ -171,7 +172,7 @@ describe('no match, and no id, depends on', () => {
   ])('%s', (_, runCount, options) => {
     forScripts(runCount, EVERYTHING, (script, random) => {
       const log = repack(script, random, false);
-      const joinsMarkers = random.chance(50);
+      const joinsMarkers = random.chance(0.5);
       const plain = runCore(log, { joinsMarkers });
       const other = runCore(log, { joinsMarkers, ...options });
       expectSame(other.matches, plain.matches);

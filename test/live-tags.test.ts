@@ -19,6 +19,7 @@ import { toSubjectKey } from '../shared/subject.ts';
 import { calendarOf } from '../shared/time/calendar.ts';
 import { buildList } from '../tag-loader/audiences/build-list.ts';
 import { buildHistory } from '../tag-loader/live-tags/build-history.ts';
+import { seeded } from './support/seeded.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'weir-live-tags-'));
 const store = openStore(join(folder, 'store'));
@@ -66,14 +67,6 @@ const planOf = (liveTags, more = {}) =>
     },
     ...more,
   });
-
-function seeded(seed) {
-  let state = seed;
-  return (bound) => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return Math.floor((state / 2 ** 32) * bound);
-  };
-}
 
 /** In order of time, with bursts, shared instants and long silences. `n` numbers them. */
 function randomEvents(random, count) {
@@ -187,7 +180,7 @@ function apply(shard, event) {
 
 describe.each([1, 2, 3, 4])('seed %i', (seed) => {
   test('a replay of several sources gives each match the tags as they stood at its time', async () => {
-    const events = randomEvents(seeded(seed), 700);
+    const events = randomEvents(seeded(seed).below, 700);
     const replay = await Replay.open(planChanges(planOf(TAGS)), store);
     // One file after the other, each backward in time.
     for (const event of events.toSorted((a, b) => a.source.localeCompare(b.source) || b.timeMs - a.timeMs)) {
@@ -212,7 +205,7 @@ describe.each([1, 2, 3, 4])('seed %i', (seed) => {
   });
 
   test('late and stale events count for aggregates, and stale ones not for last values', async () => {
-    const random = seeded(seed);
+    const random = seeded(seed).below;
     const events = randomEvents(random, 700).filter((event) => event.source === 'usage');
     const shard = await startShard(planChanges(planOf(TAGS)));
     const seen = [];
@@ -233,7 +226,7 @@ describe.each([1, 2, 3, 4])('seed %i', (seed) => {
 
   test('restoring equals never having stopped, while tags come and go', async () => {
     const run = async (restoreEvery) => {
-      const random = seeded(seed);
+      const random = seeded(seed).below;
       const shard = await startShard(planChanges(planOf(TAGS)));
       for (const [i, event] of randomEvents(random, 500).entries()) {
         const moved = {

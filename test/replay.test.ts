@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { randomOf } from './support/random-scripts.ts';
+import { seeded } from './support/seeded.ts';
 import { hasTestData, testData } from './support/shared-data.ts';
 import { buildWeir, WEIR_MAIN } from './support/stack.ts';
 
@@ -58,7 +58,7 @@ describe.skipIf(!hasTestData)('on the Hangzhou data', () => {
   });
 
   test('gives the same with the events shuffled', async () => {
-    const { below } = randomOf(7);
+    const { below } = seeded(7);
     const lines = read('events.jsonl');
     for (let i = lines.length - 1; i > 0; i--) {
       const j = below(i + 1);

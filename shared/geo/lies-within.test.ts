@@ -7,8 +7,8 @@ import {
   multiPolygon,
   polygon,
   rectangle,
-  seededRandom,
 } from '../../test/support/areas.ts';
+import { seeded } from '../../test/support/seeded.ts';
 import { compileRegion, liesWithin } from './region.ts';
 
 const cells = cellTable({ a: [0.5, 0.5], twin: [0.5, 0.5], b: [0.9, 0.5], far: [5, 5] });
@@ -99,7 +99,7 @@ test.each([
 });
 
 test('on unions of lattice boxes, it is true exactly when no square strays', () => {
-  const random = seededRandom(1);
+  const random = seeded(1).fraction;
   const boxes = (count, largest) =>
     areaOf(
       multiPolygon(
@@ -123,7 +123,7 @@ test('on unions of lattice boxes, it is true exactly when no square strays', () 
 });
 
 test('is never true of random areas when a position strays', () => {
-  const random = seededRandom(2);
+  const random = seeded(2).fraction;
   const randomArea = (size) => {
     const [lon, lat] = [random(), random()];
     const ring = Array.from({ length: 6 }, () => [

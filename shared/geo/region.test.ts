@@ -9,8 +9,8 @@ import {
   multiPolygon,
   polygon,
   rectangle,
-  seededRandom,
 } from '../../test/support/areas.ts';
+import { seeded } from '../../test/support/seeded.ts';
 import { hasTestData, testData } from '../../test/support/shared-data.ts';
 import { compileRegion, countCells } from './region.ts';
 import { RegionIndex } from './region-index.ts';
@@ -225,7 +225,7 @@ function referenceContains(polygons, position) {
 test.each([0, 172])(
   'agrees with a plain reference on tangled polygons over a lattice at longitude %i',
   (west) => {
-    const random = seededRandom(1 + west);
+    const random = seeded(1 + west).fraction;
     const whole = (limit) => Math.floor(random() * limit);
     // No vertex is on the antimeridian, as an edge between two such would go the long way.
     const ring = (size, from, span) =>
@@ -260,7 +260,7 @@ test.each([
   [179, 70, 0.5, 60_000],
   [0, 84, 4, 300_000],
 ])('a buffer near %d, %d agrees with distances to points along the edges', (lon, lat, size, bufferMeters) => {
-  const random = seededRandom(bufferMeters);
+  const random = seeded(bufferMeters).fraction;
   const ring = Array.from({ length: 30 }, (_, i) => {
     const radius = size * (0.5 + random() / 2);
     return [lon + radius * Math.cos((i * Math.PI) / 15), lat + radius * Math.sin((i * Math.PI) / 15)];
@@ -305,7 +305,7 @@ describe.skipIf(!hasTestData)('Natural Earth', () => {
   test.each(['ne_110m_admin_0_countries', 'ne_10m_parks_and_protected_lands_area'])(
     'every feature of %s',
     (name) => {
-      const random = seededRandom(3);
+      const random = seeded(3).fraction;
       for (const feature of read(name).features) {
         const { type, coordinates } = feature.geometry;
         const polygons = type === 'Polygon' ? [coordinates] : coordinates;

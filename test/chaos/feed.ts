@@ -7,7 +7,7 @@
  */
 import { appendFileSync } from 'node:fs';
 import { retry, sleep } from '../../shared/runtime/retry.ts';
-import { seededRandom } from './random.ts';
+import { seeded } from '../support/seeded.ts';
 
 const TICK_MS = 40;
 const MAX_BATCH_EVENTS = 4000;
@@ -19,7 +19,7 @@ export class Feed {
   #running;
   #pace = new AbortController();
   #closing = new AbortController();
-  #random = seededRandom(1);
+  #random = seeded(1);
   #batches = 0;
 
   /** The topic must be empty, and have no other writer. The events are also written to `file`, if given. */

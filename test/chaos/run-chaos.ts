@@ -4,7 +4,7 @@ import { sleep } from '../../shared/runtime/retry.ts';
 import { eventually, ok } from '../support/live.ts';
 import { keepLogs, startCluster } from './cluster.ts';
 import { churn, FAULTS, planRounds } from './faults.ts';
-import { seededRandom } from './random.ts';
+import { seeded } from '../support/seeded.ts';
 import { expectFlawless, startTrial } from './trial.ts';
 
 const MATCHERS = 3;
@@ -34,7 +34,7 @@ export async function runChaos({
   faults,
   progress = () => {},
 }) {
-  const random = seededRandom(seed);
+  const random = seeded(seed);
   const rounds = planRounds(random, faults, MATCHERS);
   const cluster = await clusterForTest(SETTINGS);
   await Promise.all(Array.from({ length: MATCHERS }, () => cluster.addMatcher()));
@@ -46,7 +46,7 @@ export async function runChaos({
     return trial.feed.close();
   });
 
-  const churning = churn(bystander, trial.plan, seededRandom(seed + 1), calm.signal);
+  const churning = churn(bystander, trial.plan, seeded(seed + 1), calm.signal);
   trial.feed.flow(eventsPerSecond);
   await trial.untilFlowing();
   const recoveries = [];

@@ -3,7 +3,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { eventually, ok } from '../support/live.ts';
 import { SHARDS } from './cluster.ts';
-import { seededRandom } from './random.ts';
+import { seeded } from '../support/seeded.ts';
 import { clusterForTest, say, seconds } from './run-chaos.ts';
 import { install } from './trial.ts';
 import { CELLS, phoneOf, sourceOn } from './workload.ts';
@@ -31,7 +31,7 @@ it("with a million open visits and default settings, a dead matcher's shards res
   const cluster = await clusterForTest();
   const [survivor, victim] = await Promise.all([cluster.addMatcher(), cluster.addMatcher()]);
   await cluster.weir.upload('/v1/cells', CELLS);
-  const random = seededRandom(1);
+  const random = seeded(1);
   const eventAt = (n) => ({
     n,
     phone: phoneOf(n < SUBJECTS ? n : random.below(SUBJECTS)),

@@ -1,5 +1,5 @@
 /** Phones that wander along a row of cells, and a plan with every kind of scenario over them. */
-import { seededRandom } from './random.ts';
+import { seeded } from '../support/seeded.ts';
 
 const CELL_COUNT = 40;
 const MEAN_GAP_MS = 200_000;
@@ -65,7 +65,7 @@ export function planOf(id) {
 
 /** Returns a function that makes the next event. Each is later than the last, and `n` counts them. */
 export function wanderers(seed, subjectCount) {
-  const random = seededRandom(seed);
+  const random = seeded(seed);
   const cells = Uint8Array.from({ length: subjectCount }, () => random.below(CELL_COUNT));
   const isOn5g = new Uint8Array(subjectCount);
   const stepMs = Math.ceil(MEAN_GAP_MS / subjectCount);

@@ -53,14 +53,11 @@ describe.skipIf(!hasTestData)('the Hangzhou data', () => {
     const matches = await tourism.matches(answers);
 
     // One partition after another, so that the first is months ahead before the last has anything.
+    // They are split beforehand: after a gap of 2 seconds the empty ones would count as quiet.
     const events = readLines('events.jsonl');
-    for (let partition = 0; partition < 6; partition++) {
-      await weir.produce(
-        'signalling',
-        partition,
-        events.filter((line) => shardOf(JSON.parse(line).cell, 6) === partition),
-      );
-    }
+    const partitions = Array.from({ length: 6 }, () => []);
+    for (const line of events) partitions[shardOf(JSON.parse(line).cell, 6)].push(line);
+    for (const [partition, lines] of partitions.entries()) await weir.produce('signalling', partition, lines);
 
     await weir.untilSettled('signalling', events.length);
     expect((await ok(weir.admin.get('/v1/sources/signalling'))).counts).toMatchObject({ late: 0, stale: 0 });

@@ -27,12 +27,3 @@ export function cellTable(positions = {}) {
     lats: Float64Array.from(ids, (id) => positions[id][1]),
   };
 }
-
-/** Numbers in [0, 1), the same for the same seed. */
-export function seededRandom(seed) {
-  let state = seed * 7919;
-  return () => {
-    state = (state * 48271) % 0x7fffffff;
-    return state / 0x7fffffff;
-  };
-}

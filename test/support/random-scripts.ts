@@ -5,7 +5,7 @@
  */
 import { scenarioBody } from '../../shared/model/scenario.ts';
 import { subscriptionBody } from '../../shared/model/subscription.ts';
-import { mix32 } from '../../shared/subject.ts';
+import { seeded } from './seeded.ts';
 import type { Script } from '../reference/script.ts';
 
 const KINDS = ['enter', 'dwell', 'exit', 'event', 'change', 'threshold', 'total', 'absence'];
@@ -14,28 +14,12 @@ const CELLS = ['1', '2', '3', 'x-4'];
 const FENCES = ['c', 'a', 'b'];
 const SPARE_SCENARIO = 'spare';
 
-export function randomOf(seed) {
-  let state = mix32(seed);
-  const below = (count) => {
-    state = (state + 0x9e3779b9) | 0;
-    return mix32(state) % count;
-  };
-  const chance = (percent) => below(100) < percent;
-  return {
-    below,
-    chance,
-    pick: (items) => items[below(items.length)],
-    maybe: (percent, value) => (chance(percent) ? value : undefined),
-    some: (items, percent) => items.filter(() => chance(percent)),
-  };
-}
-
 const defined = (object) => JSON.parse(JSON.stringify(object));
 
 export function randomScript({ seed, length, hasChanges = false, hasLateEvents = false }): Script {
-  const { below, chance, pick, maybe, some } = randomOf(seed);
+  const { below, chance, pick, maybe, some } = seeded(seed);
   // Ticks of seconds cross a minute and a month's end. Ticks of hours cross many days.
-  const isLong = chance(20);
+  const isLong = chance(0.2);
   const tickSeconds = isLong ? 6 * 3600 : 1;
   const originMs = Date.parse(isLong ? '2026-04-27T00:00:00Z' : '2026-04-30T23:59:48Z');
   const at = (tick) => originMs + tick * tickSeconds * 1000;
@@ -44,7 +28,7 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
   const steps = [];
   const live = { scenario: new Map(), fence: new Map(), subscription: new Map() };
   const offsets = [0, 0, 0];
-  const usesPoints = chance(20);
+  const usesPoints = chance(0.2);
   const timeZone = pick([undefined, 'Asia/Shanghai', 'America/New_York']);
   let now = 0;
 
@@ -67,25 +51,25 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
     steps.push({
       type: 'cells',
       table: Object.fromEntries(
-        some(CELLS, 90)
+        some(CELLS, 0.9)
           .sort(() => below(3) - 1)
           .map((id) => [id, [below(4), 1]]),
       ),
     });
   const tags = () => {
     const row = () =>
-      defined({ segment: maybe(80, pick(['gold', 'tin'])), quota: maybe(85, pick([1, 2, 3])) });
+      defined({ segment: maybe(0.8, pick(['gold', 'tin'])), quota: maybe(0.85, pick([1, 2, 3])) });
     steps.push({
       type: 'tags',
-      table: Object.fromEntries(some(SUBJECTS, 85).map((subject) => [subject, row()])),
+      table: Object.fromEntries(some(SUBJECTS, 0.85).map((subject) => [subject, row()])),
     });
   };
 
   const fence = (id) => {
     const old = live.fence.get(id);
     const west = below(3);
-    const shape = chance(usesPoints ? 0 : 50)
-      ? { cells: [pick(CELLS), ...some(CELLS, 40)] }
+    const shape = chance(usesPoints ? 0 : 0.5)
+      ? { cells: [pick(CELLS), ...some(CELLS, 0.4)] }
       : { box: [west, 0, west + 1 + below(2), 2] };
     const graceSeconds = seconds(0, 3);
     const times = { graceSeconds, silenceSeconds: graceSeconds + seconds(1, 5) };
@@ -103,23 +87,23 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
 
   const scenario = (id, kind) => {
     const settings = {
-      change: { field: pick(['rat', 'extra']), fireOnFirst: chance(50) },
+      change: { field: pick(['rat', 'extra']), fireOnFirst: chance(0.5) },
       threshold: { field: 'level', direction: pick(['above', 'below']) },
-      total: { field: maybe(70, 'amount'), period: pick(['day', 'day', 'month']) },
+      total: { field: maybe(0.7, 'amount'), period: pick(['day', 'day', 'month']) },
     }[kind];
-    const where = maybe(KINDS.indexOf(kind) > 2 ? 30 : 0, { event: { rat: ['4G', '5G'] } });
+    const where = maybe(KINDS.indexOf(kind) > 2 ? 0.3 : 0, { event: { rat: ['4G', '5G'] } });
     set(
       'scenario',
       id,
-      scenarioBody.parse(defined({ source: 'feed', kind, where, filter: maybe(10, filter()), ...settings })),
+      scenarioBody.parse(defined({ source: 'feed', kind, where, filter: maybe(0.1, filter()), ...settings })),
     );
   };
 
   const subscription = (id, scenarioId, old?) => {
     const { kind } = live.scenario.get(scenarioId);
     const known = [...live.fence.keys()];
-    const fences = [...new Set([pick(known), ...some(known, 60)])];
-    const value = chance(35) ? { tag: 'quota', times: pick([0.1, 1]) } : pick([-1, 0, 0.3, 1, 2, 3]);
+    const fences = [...new Set([pick(known), ...some(known, 0.6)])];
+    const value = chance(0.35) ? { tag: 'quota', times: pick([0.1, 1]) } : pick([-1, 0, 0.3, 1, 2, 3]);
     const params = {
       enter: { fences },
       dwell: { fences, seconds: seconds(1, 4) },
@@ -130,8 +114,8 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
     }[kind];
     // Spent cooldowns are dropped after a day: no longer one, and no event as late as that, can bring them back.
     const limits = {
-      cooldownSeconds: maybe(isLong && hasLateEvents ? 0 : 25, seconds(1, 4)),
-      oncePerSubject: chance(10),
+      cooldownSeconds: maybe(isLong && hasLateEvents ? 0 : 0.25, seconds(1, 4)),
+      oncePerSubject: chance(0.1),
     };
     const { cooldownSeconds, oncePerSubject } = isLong && old ? old : limits;
     const [from, to] = pick([
@@ -142,13 +126,13 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
     ]);
     const body = {
       scenario: scenarioId,
-      params: old && chance(50) ? old.params : params,
-      filter: maybe(25, filter()),
-      tags: some(['segment', 'quota'], 30),
-      startsAt: old ? old.startsAt : maybe(30, isoAt(now - 1 + below(6))),
-      endsAt: maybe(10, isoAt(now + 5 + below(10))),
-      schedule: maybe(10, { from, to, timeZone: maybe(50, pick(['UTC', 'Asia/Shanghai'])) }),
-      includePresent: ['enter', 'dwell', 'threshold'].includes(kind) && chance(60),
+      params: old && chance(0.5) ? old.params : params,
+      filter: maybe(0.25, filter()),
+      tags: some(['segment', 'quota'], 0.3),
+      startsAt: old ? old.startsAt : maybe(0.3, isoAt(now - 1 + below(6))),
+      endsAt: maybe(0.1, isoAt(now + 5 + below(10))),
+      schedule: maybe(0.1, { from, to, timeZone: maybe(0.5, pick(['UTC', 'Asia/Shanghai'])) }),
+      includePresent: ['enter', 'dwell', 'threshold'].includes(kind) && chance(0.6),
       cooldownSeconds,
       oncePerSubject,
     };
@@ -171,13 +155,13 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
       () => add(scenarioId),
       () => add(pick(['enter', 'dwell', 'dwell', 'threshold'])),
       () => id && subscription(id, body.scenario, body),
-      () => id && set('subscription', id, body, chance(50)),
+      () => id && set('subscription', id, body, chance(0.5)),
       () => id && set('subscription', id, null),
       () => fence(fenceId),
       () => fence(fenceId),
       () => {
         const uses = ({ params }) => params.fences?.includes(fenceId);
-        if (!live.fence.has(fenceId) || live.fence.size === 1 || (isUsed(uses) && chance(70))) return;
+        if (!live.fence.has(fenceId) || live.fence.size === 1 || (isUsed(uses) && chance(0.7))) return;
         drop(uses);
         set('fence', fenceId, null);
       },
@@ -198,26 +182,26 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
     offsets[lane] += 1 + below(2);
     // A record may hold several events.
     do {
-      const tick = hasLateEvents && chance(25) ? now - 1 - below(isLong ? 20 : 4) : now + below(3);
+      const tick = hasLateEvents && chance(0.25) ? now - 1 - below(isLong ? 20 : 4) : now + below(3);
       const fields = defined({
         rat: pick(['4G', '5G', '5G', '3G', null, undefined]),
         level: pick([-2, 0, 0.3, 1, 2, 3, 4, null, undefined]),
         amount: pick([0.1, 0.2, 0.1, 1, 1, -1, 0, null, undefined]),
         extra: pick([{ a: 1, b: 2 }, { b: 2, a: 1 }, [1], 0, false, undefined]),
       });
-      const place = usesPoints ? { point: maybe(90, [below(4), 1]) } : { cell: maybe(95, pick(CELLS)) };
+      const place = usesPoints ? { point: maybe(0.9, [below(4), 1]) } : { cell: maybe(0.95, pick(CELLS)) };
       steps.push({
         type: 'event',
         event: {
           subject,
-          timeMs: at(tick) + (maybe(8, 1) ?? 0),
+          timeMs: at(tick) + (maybe(0.08, 1) ?? 0),
           lane,
           offset: offsets[lane],
           fields,
           ...place,
         },
       });
-    } while (chance(8));
+    } while (chance(0.08));
   };
 
   cells();
@@ -227,8 +211,8 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
   for (const [index, kind] of [...KINDS, 'dwell', 'exit', pick(KINDS)].entries())
     subscription(`s${index}`, kind);
   for (let count = 0; count < length; count++) {
-    if (hasChanges && chance(30)) change();
-    else if (chance(65)) event();
+    if (hasChanges && chance(0.3)) change();
+    else if (chance(0.65)) event();
     else {
       now += pick([0, 1, 1, 1, 2, 3]);
       steps.push({ type: 'clock', clockMs: at(now) });
