@@ -1,5 +1,5 @@
-import type { Change } from '../shared/config/change.ts';
 import { type ConfigRecord, decodeConfigRecord } from '../shared/config/config-record.ts';
+import { PublishedConfig } from '../shared/config/published-config.ts';
 import type { Fetched } from '../shared/kafka/log.ts';
 import { Condition } from '../shared/runtime/condition.ts';
 import { TOPICS } from '../shared/topics.ts';
@@ -17,19 +17,14 @@ export class ConfigFeed {
     this.tail = new TopicTail(worker, TOPICS.config);
   }
 
-  /** Compaction leaves gaps, so part of the topic is no config at all: nothing is applied before its end. */
+  /** Nothing is applied before the topic's end. */
   async load(signal: AbortSignal): Promise<void> {
-    const changes = new Map<number, Change>();
-    let horizon = 0;
+    const published = new PublishedConfig();
     await this.tail.load(signal, (fetched) => {
-      for (const record of recordsOf(fetched)) {
-        if (record.type === 'change') changes.set(record.change.number, record.change);
-        else if (record.type === 'forgotten') changes.delete(record.number);
-        else horizon = Math.max(horizon, record.number);
-      }
+      for (const record of recordsOf(fetched)) published.add(record);
     });
-    for (const change of [...changes.values()].sort((a, b) => a.number - b.number)) this.book.apply(change);
-    this.book.forgetBefore(horizon);
+    for (const change of published.changes) this.book.apply(change);
+    this.book.forgetBefore(published.horizon);
   }
 
   follow(signal: AbortSignal): Promise<void> {

@@ -1,3 +1,6 @@
+import type { TopicSpec } from './kafka/admin.ts';
+import { DAY_MS } from './time/calendar.ts';
+
 /** Weir's own topics. Every one starts with `weir.`, so that one ACL prefix covers them. */
 export const TOPICS = {
   /** One partition, compacted: every change of rules, in order. */
@@ -28,14 +31,7 @@ export const MATCHERS_GROUP = 'weir.matchers';
 /** The archivers mirror their positions to this group, and no shard's log is trimmed past them. */
 export const ARCHIVED_GROUP = 'weir.archived';
 
-interface TopicSpec {
-  name: string;
-  partitions: number;
-  configs: Record<string, string>;
-}
-
 const MIB = 2 ** 20;
-const DAY_MS = 86_400_000;
 
 export function internalTopics(shardCount: number): TopicSpec[] {
   // Append time, since retention by the events' own time would remove a replayed backlog at once.

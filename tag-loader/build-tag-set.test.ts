@@ -183,6 +183,11 @@ it('reads only its own shard, and only the columns asked for', async () => {
   await Promise.all([shard.keepColumns(['small', 'large']), shard.keepColumns(['large'])]);
   expect(() => shard.column('small')).toThrow('is not loaded');
   expect(shard.column('large').valueAt(0)).toMatch(/^a long/);
+
+  const adding = shard.addColumns(['small']);
+  shard.dropColumnsBut(['small']);
+  await Promise.all([adding, shard.addColumns([])]);
+  expect(['small', 'large'].map((name) => shard.isLoaded(name))).toEqual([true, false]);
 });
 
 describe('the shard file', () => {

@@ -2,12 +2,14 @@
 import { actAs } from '../../shared/audit/actor.ts';
 import type { Change } from '../../shared/config/change.ts';
 import { changeConfig } from '../../shared/database/change-config.ts';
+import { ROLES_APPLICATION_NAME } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { MATCHERS_GROUP, TOPICS } from '../../shared/topics.ts';
 import { findFork, readPublished } from '../relay/config-topic.ts';
 import type { Services } from '../services.ts';
 import { rebuild } from './rebuild.ts';
 import { planRewinding, rewind } from './rewind.ts';
+import { adoptStrays, describeStrays, findStrays } from './strays.ts';
 
 type Servers = Pick<Services, 'db' | 'kafka' | 'log' | 'signal'>;
 
@@ -23,28 +25,26 @@ function describeStep({ kind, key, value }: Change): string {
   return `${value === null ? 'delete ' : 'restore'} ${kind}${kind === 'opt-out' ? '' : ` ${key}`}`;
 }
 
-async function refuseRunning({ db, kafka }: Servers, isRebuilding: boolean): Promise<void> {
-  const relays = await db.query(
-    'SELECT FROM pg_replication_slots WHERE active AND database = current_database()',
+/** Call it before anything is changed. A gateway on a restored database holds no slot, but it is connected. */
+export async function refuseRunning({ db, kafka }: Servers, isRebuilding: boolean): Promise<void> {
+  const roles = await db.query(
+    'SELECT FROM pg_stat_activity WHERE application_name = $1 AND datname = current_database()',
+    [ROLES_APPLICATION_NAME],
   );
-  if (relays.length > 0) throw new InputError('A gateway is running. Stop every role first.');
+  if (roles.length > 0) throw new InputError('A role is connected to PostgreSQL. Stop every role first.');
   if (isRebuilding && (await kafka.admin.hasMembers(MATCHERS_GROUP)))
     throw new InputError('A matcher is running, or has only just died. Stop every role first.');
 }
 
 export async function planRecovery(servers: Servers, rebuildFromMs: number | undefined): Promise<Recovery> {
   const { db, kafka, signal, log } = servers;
-  const guarded = (work: () => Promise<void>) => async (): Promise<void> => {
-    await refuseRunning(servers, rebuildFromMs !== undefined);
-    await actAs(ACTOR, work);
-  };
   if (rebuildFromMs !== undefined) {
     const plan = [
       "delete what is left of the shards' state and held matches, and the archive's events",
       "make Weir's topics again, with the rules that PostgreSQL has",
       `read every source from ${new Date(rebuildFromMs).toISOString()}`,
     ];
-    return { plan, run: guarded(() => rebuild(servers, rebuildFromMs)) };
+    return { plan, run: () => actAs(ACTOR, () => rebuild(servers, rebuildFromMs)) };
   }
   const published =
     (await kafka.admin.offsetsIfAny(TOPICS.config)).length > 0 && (await readPublished(kafka, signal, log));
@@ -53,7 +53,9 @@ export async function planRecovery(servers: Servers, rebuildFromMs: number | und
       `Kafka has no rules in ${TOPICS.config}. If it has lost them, add --rebuild-from TIME.`,
     );
   const fork = await findFork(db, published);
-  if (fork === undefined) return { plan: [], run: async () => {} };
+  const strays = await findStrays(servers, published.changes);
+  if (fork === undefined)
+    return { plan: describeStrays(strays), run: () => changeConfig(db, (tx) => adoptStrays(tx, strays)) };
   const stored = await db.query<Change>(
     'SELECT number, kind, key, value FROM outbox WHERE forgotten_at IS NULL ORDER BY number',
   );
@@ -61,8 +63,18 @@ export async function planRecovery(servers: Servers, rebuildFromMs: number | und
   return {
     plan: [
       `take over changes ${fork} to ${published.lastNumber} from Kafka, and keep the ${rewinding.newerOptOuts.length} opt-outs among them`,
+      ...[...rewinding.movedSources.keys()].map(
+        (id) => `keep    source ${id} on the cluster that it moved to`,
+      ),
       ...rewinding.steps.map(describeStep),
+      ...describeStrays(strays),
     ],
-    run: guarded(() => changeConfig(db, (tx) => rewind(tx, published, fork, rewinding))),
+    run: () =>
+      actAs(ACTOR, () =>
+        changeConfig(db, async (tx) => {
+          await rewind(tx, published, fork, rewinding);
+          await adoptStrays(tx, strays);
+        }),
+      ),
   };
 }

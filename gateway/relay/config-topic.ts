@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
 import type { Change } from '../../shared/config/change.ts';
 import { decodeConfigRecord } from '../../shared/config/config-record.ts';
+import { PublishedConfig } from '../../shared/config/published-config.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
@@ -11,14 +12,6 @@ import { TOPICS } from '../../shared/topics.ts';
 /** Whoever writes the config topic does so under this id, and so fences every other writer. */
 export const TRANSACTIONAL_ID = 'weir.relay';
 
-export interface PublishedConfig {
-  /** Those that are not forgotten, in order. */
-  changes: Change[];
-  /** The newest change may be a deletion that has been compacted away; the horizon then vouches for it. */
-  lastNumber: number;
-  horizon: number;
-}
-
 export async function readPublished(
   kafka: KafkaClient,
   signal: AbortSignal,
@@ -26,20 +19,14 @@ export async function readPublished(
 ): Promise<PublishedConfig> {
   const { earliestOffset } = await kafka.admin.partitionOffsets(TOPICS.config, 0);
   const reader = kafka.openReader({ maxWaitMs: 10 });
-  const changes = new Map<number, Change>();
-  let [lastNumber, horizon] = [0, 0];
+  const published = new PublishedConfig();
   const from = { topic: TOPICS.config, partition: 0, offset: earliestOffset, signal, log };
   await readToEnd(reader, from, (fetched) =>
     fetched.forEach((stored) => {
-      const record = decodeConfigRecord(stored);
-      const { number } = record.type === 'change' ? record.change : record;
-      lastNumber = Math.max(lastNumber, number);
-      if (record.type === 'change') changes.set(number, record.change);
-      else if (record.type === 'forgotten') changes.delete(number);
-      else horizon = number;
+      published.add(decodeConfigRecord(stored));
     }),
   ).finally(reader.close);
-  return { changes: [...changes.values()], lastNumber, horizon };
+  return published;
 }
 
 const digestOf = ({ kind, key, value }: Change): string =>

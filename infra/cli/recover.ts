@@ -32,11 +32,14 @@ function parseTime(text: string): number {
 }
 
 async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
-  const { withServers } = await import('../doctor/servers.ts');
-  const { planRecovery } = await import('../../gateway/recovery/recover.ts');
+  const { withServers } = await import('../client/servers.ts');
+  const { planRecovery, refuseRunning } = await import('../../gateway/recovery/recover.ts');
   const { migrate } = await import('../migrations/migrate.ts');
   await withServers(async (servers) => {
-    if (yes) await migrate(servers.settings.WEIR_POSTGRES_URL);
+    if (yes) {
+      await refuseRunning(servers, rebuildFrom !== undefined);
+      await migrate(servers.settings.WEIR_POSTGRES_URL);
+    }
     const { plan, run } = await planRecovery(servers, rebuildFrom);
     if (plan.length === 0) return console.log('Kafka and PostgreSQL agree. There is nothing to do.');
     console.log(plan.join('\n'));

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
+import { z } from 'zod';
 import type { Acl } from '../../shared/kafka/client.ts';
-import { matcherSettings } from '../../shared/settings.ts';
+import { matcherSettings, readSettings } from '../../shared/settings.ts';
 import { TOPICS } from '../../shared/topics.ts';
+import type { Servers } from '../client/servers.ts';
 import { type Finding, judged, tried } from './finding.ts';
-import type { Servers } from './servers.ts';
 
 const SAFE_REPLICAS = 3;
 
@@ -14,8 +15,7 @@ interface BrokerRule {
   mend: string;
 }
 
-function brokerRules(brokerCount: number): BrokerRule[] {
-  const sessionMs = matcherSettings.shape.WEIR_SESSION_TIMEOUT_MS.parse(process.env.WEIR_SESSION_TIMEOUT_MS);
+function brokerRules(brokerCount: number, sessionMs: number): BrokerRule[] {
   const fits = (name: string): BrokerRule => ({
     name,
     holds: (value) => Number(value) <= brokerCount,
@@ -60,9 +60,13 @@ function brokerRules(brokerCount: number): BrokerRule[] {
 }
 
 async function* checkSettings({ kafka }: Servers): AsyncIterable<Finding> {
+  const { WEIR_SESSION_TIMEOUT_MS } = matcherSettings.shape;
+  const sessionMs = readSettings(z.object({ WEIR_SESSION_TIMEOUT_MS }), process.env).WEIR_SESSION_TIMEOUT_MS;
   let brokers: Record<string, string>[] = [];
   const read = async (): Promise<void> => {
-    brokers = await kafka.admin.brokerConfigs([...new Set(brokerRules(0).map(({ name }) => name))]);
+    brokers = await kafka.admin.brokerConfigs([
+      ...new Set(brokerRules(0, sessionMs).map(({ name }) => name)),
+    ]);
   };
   yield tried(
     "read the brokers' settings",
@@ -70,7 +74,7 @@ async function* checkSettings({ kafka }: Servers): AsyncIterable<Finding> {
     'Allow DescribeConfigs on the cluster, to have them checked.',
     'warning',
   );
-  const rules = brokers.length === 0 ? [] : brokerRules(brokers.length);
+  const rules = brokers.length === 0 ? [] : brokerRules(brokers.length, sessionMs);
   for (const name of new Set(rules.map((rule) => rule.name))) {
     const values = [...new Set(brokers.map((broker) => broker[name] ?? ''))];
     const broken = rules.find((rule) => rule.name === name && !values.every(rule.holds));

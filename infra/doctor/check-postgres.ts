@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { findFork, readPublished } from '../../gateway/relay/config-topic.ts';
+import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { TOPICS } from '../../shared/topics.ts';
+import type { Servers } from '../client/servers.ts';
 import { type Finding, judged, tried } from './finding.ts';
-import type { Servers } from './servers.ts';
 
 const MIN_MAJOR = 14;
 const CONNECT_TIMEOUT_MS = 5000;
@@ -25,12 +26,23 @@ async function holdSlot(url: string): Promise<void> {
 }
 
 async function* checkAgreement({ db, kafka, signal, log }: Servers): AsyncIterable<Finding> {
-  const topics = await kafka.admin.offsetsIfAny(TOPICS.config).catch(() => []);
+  const topics = await kafka.admin
+    .offsetsIfAny(TOPICS.config)
+    // Kafka's own checks report this.
+    .catch(() => undefined);
+  if (topics === undefined) return;
   const published =
     topics.length > 0 &&
     (await readPublished(kafka, AbortSignal.any([signal, AbortSignal.timeout(30_000)]), log));
-  if (!published || published.lastNumber === 0) return;
   const isSetUp = (await db.query("SELECT WHERE to_regclass('outbox') IS NOT NULL")).length > 0;
+  if (!published || published.lastNumber === 0) {
+    if (isSetUp && (await lastChangeNumber(db)) > 0) {
+      const mend =
+        'Check WEIR_KAFKA_BROKERS. If Kafka has lost them, run "weir recover --rebuild-from TIME".';
+      yield { grade: 'fault', text: 'has rules, and Kafka has none', mend };
+    }
+    return;
+  }
   const fork = isSetUp ? await findFork(db, published) : 1;
   yield judged(
     fork === undefined,

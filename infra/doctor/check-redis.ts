@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Redis } from 'ioredis';
+import type { Servers } from '../client/servers.ts';
 import { type Finding, judged, tried } from './finding.ts';
-import type { Servers } from './servers.ts';
 
 const MIN_MAJOR = 6;
 const TIMEOUT_MS = 5000;

@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, mkdtemp, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { openStorage, scratchFolderOf } from '../../shared/storage/store.ts';
+import type { Servers } from '../client/servers.ts';
 import { type Finding, tried } from './finding.ts';
-import type { Servers } from './servers.ts';
 
 export async function* checkStorage({ settings }: Servers): AsyncIterable<Finding> {
   const tryStore = async (): Promise<void> => {

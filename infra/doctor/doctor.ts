@@ -1,9 +1,9 @@
+import { type Servers, withServers } from '../client/servers.ts';
 import { checkKafka } from './check-kafka.ts';
 import { checkPostgres } from './check-postgres.ts';
 import { checkRedis } from './check-redis.ts';
 import { checkStorage } from './check-storage.ts';
 import type { Finding } from './finding.ts';
-import { type Servers, withServers } from './servers.ts';
 
 const CHECKS: Record<string, (servers: Servers) => AsyncIterable<Finding>> = {
   Kafka: checkKafka,

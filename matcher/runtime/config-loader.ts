@@ -80,10 +80,9 @@ export class ConfigLoader {
       const tags = this.tagsReadIn(set, number);
       if (tags.length === 0) continue;
       const rows = await this.open(set);
-      const keeping = rows.keepColumns(this.tagsReadIn(set));
-      // What only a later config reads is the preloader's to wait for, and to retry.
-      if (tags.every((tag) => rows.isLoaded(tag))) keeping.catch(() => {});
-      else await keeping;
+      // What only a later config reads is the preloader's to load.
+      if (!tags.every((tag) => rows.isLoaded(tag))) await rows.addColumns(tags);
+      rows.dropColumnsBut(this.tagsReadIn(set));
       sets.push({ rows, tags });
     }
     return new SubjectTags([...sets, ...lists]);

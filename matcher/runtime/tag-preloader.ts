@@ -27,7 +27,6 @@ export class TagPreloader {
   private readonly log: Logger;
   private readonly loadedKeys = new Set<string>();
   private loadedConfigNumber = 0;
-  private isLoadingTags = false;
   private tagsLoaded = new Set<string>();
 
   constructor(context: { feed: ConfigFeed; preloadTurns: Turns }, loader: ConfigLoader, log: Logger) {
@@ -38,7 +37,9 @@ export class TagPreloader {
   }
 
   report(): Pick<ShardStatus, 'preloads' | 'loadedConfigNumber' | 'isLoadingTags'> {
-    const { loadedConfigNumber, isLoadingTags } = this;
+    const { loadedConfigNumber } = this;
+    // Also while it is still busy with a staged version, so that the relay goes on waiting.
+    const isLoadingTags = loadedConfigNumber < this.feed.book.latestNumber && this.lacksTags();
     const preloads = [...this.staged().keys()].map((key) => ({ key, isDone: this.loadedKeys.has(key) }));
     return { preloads: preloads.length > 0 ? preloads : undefined, loadedConfigNumber, isLoadingTags };
   }
@@ -53,6 +54,10 @@ export class TagPreloader {
     }
   }
 
+  private lacksTags(): boolean {
+    return [...this.feed.book.tagsRead()].some((tag) => !this.tagsLoaded.has(tag));
+  }
+
   private staged(): Map<string, TagSetConfig> {
     const { history, latestNumber } = this.feed.book;
     return history['next-tag-set'].allAt(latestNumber);
@@ -64,8 +69,7 @@ export class TagPreloader {
     this.loader.dropUnneeded();
     for (const key of this.loadedKeys) if (!staged.has(key)) this.loadedKeys.delete(key);
     const tagsRead = this.feed.book.tagsRead();
-    const hasNewTags = [...tagsRead].some((tag) => !this.tagsLoaded.has(tag));
-    this.isLoadingTags = hasNewTags;
+    const hasNewTags = this.lacksTags();
     const loadCurrent = async (): Promise<void> => {
       for (const set of history['tag-set'].allAt(latestNumber).values())
         await this.loader.preload(set, signal);
@@ -73,7 +77,6 @@ export class TagPreloader {
     await (hasNewTags ? this.turns.take(loadCurrent) : loadCurrent());
     this.tagsLoaded = tagsRead;
     this.loadedConfigNumber = latestNumber;
-    this.isLoadingTags = false;
     if (hasNewTags) onLoaded();
     for (const [key, set] of staged) {
       await this.turns.take(async () => {

@@ -5,6 +5,8 @@ const STATEMENT_TIMEOUT_MS = 10_000;
 /** A frozen process must not hold the config lock for longer than others are willing to wait. */
 const IDLE_IN_TRANSACTION_TIMEOUT_MS = 8000;
 
+export const ROLES_APPLICATION_NAME = 'weir';
+
 /** PostgreSQL did not answer, or gave up. The same request may succeed later. */
 export class DatabaseUnavailableError extends Error {}
 
@@ -35,12 +37,12 @@ function queryable(target: pg.Pool | pg.PoolClient): Queryable {
 }
 
 /** Connects on first use, and again after PostgreSQL restarts. */
-export function openDatabase(url: string): Database {
+export function openDatabase(url: string, applicationName = ROLES_APPLICATION_NAME): Database {
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const pool = new pg.Pool({
     connectionString: url,
-    application_name: 'weir',
+    application_name: applicationName,
     types,
     keepAlive: true,
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,

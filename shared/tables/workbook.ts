@@ -1,12 +1,12 @@
 import { posix } from 'node:path';
 import { isDateFormat, isValidFormat } from 'numfmt';
 import { InputError } from '../input-error.ts';
+import { DAY_MS } from '../time/calendar.ts';
 import type { XmlArchive, XmlVisitor } from './xml-archive.ts';
 
 const WORKBOOK = 'xl/workbook.xml';
 /** All but the sheets is held in memory. */
 const MAX_HELD_BYTES = 512 * 2 ** 20;
-const DAY_MS = 86_400_000;
 const MAX_DATE_SERIAL = 2_958_465;
 /** A spreadsheet keeps 15 digits, and turns the rest to zeros. */
 const FIRST_ROUNDED_NUMBER = 1e15;

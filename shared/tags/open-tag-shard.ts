@@ -25,6 +25,8 @@ export interface OpenTagShard extends TagRows {
   keepColumns(names: Iterable<string>): Promise<void>;
   /** The same, but it drops none. */
   addColumns(names: Iterable<string>): Promise<void>;
+  /** Loads none. It takes effect after the calls before it. */
+  dropColumnsBut(names: readonly string[]): void;
 }
 
 type ReadSection = (section: Section) => Promise<Buffer>;
@@ -66,6 +68,12 @@ class TagShard implements OpenTagShard {
 
   addColumns(names: Iterable<string>): Promise<void> {
     return this.#load(names, 'keep');
+  }
+
+  dropColumnsBut(names: readonly string[]): void {
+    this.#lastChange = this.#lastChange.then(() => {
+      this.#loaded = new Map([...this.#loaded].filter(([name]) => names.includes(name)));
+    });
   }
 
   #load(names: Iterable<string>, others: 'keep' | 'drop'): Promise<void> {

@@ -2,9 +2,9 @@ import { loadavg } from 'node:os';
 import { expect, onTestFinished } from 'vitest';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { eventually, ok } from '../support/live.ts';
+import { seeded } from '../support/seeded.ts';
 import { keepLogs, startCluster } from './cluster.ts';
 import { churn, FAULTS, planRounds } from './faults.ts';
-import { seeded } from '../support/seeded.ts';
 import { expectFlawless, startTrial } from './trial.ts';
 
 const MATCHERS = 3;

@@ -98,6 +98,12 @@ describe('weir doctor', () => {
     expect(result.stdout).toContain('ALTER ROLE guest REPLICATION;');
   });
 
+  test('names a setting that is not valid', async () => {
+    const result = await runWeir(['doctor'], { ...roles.env, WEIR_SESSION_TIMEOUT_MS: 'soon' });
+    expect([result.code, linesOf(result, 'fault')]).toEqual([1, [expect.stringContaining('broke off')]]);
+    expect(result.stdout).toContain('WEIR_SESSION_TIMEOUT_MS');
+  });
+
   test('says which server refuses its password, and never shows one', async () => {
     const wrong = (url) => String(Object.assign(new URL(url), { password: 'hunter2' }));
     const result = await runWeir(['doctor'], {
@@ -115,7 +121,7 @@ describe('weir doctor', () => {
 
 describe('a backup', () => {
   const T0 = Date.parse('2026-05-01T10:00:00Z');
-  let weir, shop, matches, postgres;
+  let weir, shop, matches, postgres, side;
   const send = (...events) =>
     weir.produce(
       'feed',
@@ -132,7 +138,8 @@ describe('a backup', () => {
     postgres = await provide(POSTGRES, { signal: new AbortController().signal, report() {} });
     await roles.start();
     weir = await connect(roles);
-    await weir.kafka.admin.ensureTopic({ name: 'feed', partitions: 1 });
+    for (const name of ['feed', 'side', 'copy.side'])
+      await weir.kafka.admin.ensureTopic({ name, partitions: 1 });
     await weir.upload('/v1/cells', 'cell,lon,lat\nin,120,30');
     await weir.upload('/v1/tag-sets/crm?key=id', 'id,level\nann,1\nbob,1\ncat,1');
     const source = {
@@ -144,6 +151,8 @@ describe('a backup', () => {
       latenessSeconds: 0,
     };
     await ok(weir.admin.put('/v1/sources/feed', source));
+    side = { ...source, topics: ['side'], cell: undefined, mirror: { topicPrefix: 'copy.' } };
+    await ok(weir.admin.put('/v1/sources/side', side));
     for (const kind of ['event', 'dwell'])
       await ok(weir.admin.put(`/v1/scenarios/${kind}`, { source: 'feed', kind }));
     shop = await weir.subscriber('shop');
@@ -176,6 +185,14 @@ describe('a backup', () => {
     await shop.subscribe({ id: 'newer', scenario: 'event', channel: 'all' });
     await weir.upload('/v1/tag-sets/crm?key=id', 'id,level\nann,2\nbob,2\ncat,2');
     await ok(weir.admin.post('/v1/opt-outs', { subjects: ['bob'] }));
+    const newcomer = await weir.subscriber('newcomer');
+    await newcomer.subscribe({ id: 'all', scenario: 'event' });
+    await ok(weir.admin.post('/v1/subscribers/shop/secrets', {}));
+    await shop.subscribe({ id: 'other', scenario: 'event', channel: 'other' });
+    await ok(shop.delete('/v1/subscriptions/other'));
+    await ok(weir.admin.put('/v1/sources/side', { ...side, readFrom: 'mirror' }));
+    await weir.produce('copy.side', 0, [{ id: 'ann', ts: T0 }]);
+    await weir.untilSettled('side', 1);
     expect((await recover()).stdout).toMatch(/nothing to do/);
 
     await roles.stop();
@@ -192,10 +209,22 @@ describe('a backup', () => {
     await send(['bob', 10], ['cat', 20]);
 
     expect((await runWeir(['doctor'], roles.env)).stdout).toMatch(/fault +lacks change \d+, which Kafka has/);
-    expect((await recover()).stdout).toMatch(
-      /1 opt-outs.*\nrestore tag-set crm\nrestore subscription shop\/each\ndelete +subscription shop\/newer\n\nNothing was changed/,
-    );
-    expect(await recover('--yes')).toMatchObject({ code: 0 });
+    expect((await recover()).stdout.trim().replace(/ +/g, ' ').split('\n')).toEqual([
+      expect.stringContaining('keep the 1 opt-outs'),
+      'keep source side on the cluster that it moved to',
+      'restore tag-set crm',
+      'restore subscription shop/each',
+      'delete subscription shop/newer',
+      'delete subscription newcomer/all',
+      'delete subscriber newcomer',
+      'reserve the id newcomer, and leave its topics to their retention',
+      'close the topics of newcomer to User:subscriber.newcomer',
+      'close the topics of shop to User:subscriber.shop.1 in 24 hours',
+      'keep topic weir.out.shop.other',
+      '',
+      expect.stringContaining('Nothing was changed'),
+    ]);
+    expect(await recover('--yes')).toMatchObject({ code: 0, stderr: '' });
     expect((await recover()).stdout).toMatch(/nothing to do/);
     await roles.start(['gateway']);
     await roles.start(['matcher', 'tag-loader', 'archiver']);
@@ -208,9 +237,33 @@ describe('a backup', () => {
     expect(outline(matches).filter((line) => /bob|newer|2/.test(line))).toEqual([]);
   });
 
+  test('leaves a source that has moved where it is, and reads on', async () => {
+    await weir.produce('copy.side', 0, [{ id: 'ann', ts: T0 + 60_000 }]);
+    await weir.untilSettled('side', 2);
+    expect(await ok(weir.admin.get('/v1/sources/side'))).toMatchObject({ readFrom: 'mirror' });
+  });
+
+  test('leaves no Kafka account or topic that Weir does not look after', async () => {
+    const readers = async () =>
+      (await weir.kafka.admin.listAcls({ resourceType: 'topic', pattern: 'prefixed' }))
+        .filter(({ name }) => name.startsWith('weir.out.'))
+        .map(({ principal }) => principal)
+        .sort();
+    await eventually(async () =>
+      expect(await readers()).toEqual(['User:subscriber.shop', 'User:subscriber.shop.1']),
+    );
+    expect((await weir.admin.post('/v1/subscribers', { id: 'newcomer' })).status).toBe(409);
+    await ok(shop.get('/v1/channels/other'));
+    await ok(weir.admin.patch('/v1/subscribers/shop', { suspended: true }));
+    await eventually(async () => expect(await readers()).toEqual([]));
+    await ok(weir.admin.patch('/v1/subscribers/shop', { suspended: false }));
+    await eventually(async () => expect(await readers()).toHaveLength(2));
+  });
+
   test("makes Weir's topics again when Kafka has lost them, and the same events give the same ids", async () => {
     const before = withoutRepeats(matches).map(({ id }) => id);
     const rebuild = ['--rebuild-from', '2020-01-01T00:00:00Z', '--yes'];
+    await roles.stop(['gateway', 'matcher']);
     expect(await recover(...rebuild)).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('Stop every role'),
@@ -219,6 +272,7 @@ describe('a backup', () => {
     await weir.kafka.admin.deleteTopics(
       (await weir.kafka.admin.listTopics()).filter((name) => /^weir\.(?!out)/.test(name)),
     );
+    expect((await runWeir(['doctor'], roles.env)).stdout).toMatch(/fault +has rules, and Kafka has none/);
     expect(await recover()).toMatchObject({ code: 1, stderr: expect.stringContaining('--rebuild-from') });
     expect(await recover(...rebuild)).toMatchObject({ code: 0 });
     matches.length = 0;

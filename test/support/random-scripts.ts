@@ -5,8 +5,8 @@
  */
 import { scenarioBody } from '../../shared/model/scenario.ts';
 import { subscriptionBody } from '../../shared/model/subscription.ts';
-import { seeded } from './seeded.ts';
 import type { Script } from '../reference/script.ts';
+import { seeded } from './seeded.ts';
 
 const KINDS = ['enter', 'dwell', 'exit', 'event', 'change', 'threshold', 'total', 'absence'];
 const SUBJECTS = ['13800000001', '+8602', 'imsi-3'];

@@ -1,6 +1,6 @@
 /**
  * Every version of the config from the horizon on, with one rule index over all of them.
- * A worker has one book. Each of its shards reads it as of the last marker in its own log.
+ * A worker has one book. Each of its shards reads it as of the highest config number in its own log.
  */
 
 import type { Change, ConfigKind, ConfigOfKind, SubscriptionConfig } from '../../../shared/config/change.ts';

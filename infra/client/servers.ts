@@ -18,7 +18,7 @@ export async function withServers<T>(use: (servers: Servers) => Promise<T>): Pro
   const settings = readSettings(z.object(serverShape), process.env);
   const log = pino({ level: 'silent' });
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-command', log);
-  const db = openDatabase(settings.WEIR_POSTGRES_URL);
+  const db = openDatabase(settings.WEIR_POSTGRES_URL, 'weir-command');
   try {
     return await use({ settings, db, kafka, log, signal: new AbortController().signal });
   } catch (error) {
