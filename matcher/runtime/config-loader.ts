@@ -1,6 +1,6 @@
 import type { TagSetConfig } from '../../shared/config/change.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
-import type { Store } from '../../shared/storage/store.ts';
+import type { Pace, Store } from '../../shared/storage/store.ts';
 import { type OpenTagShard, openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
@@ -8,9 +8,9 @@ import { SubjectTags } from '../core/rules/subject-tags.ts';
 import type { Geography } from './geography.ts';
 import { type LoadedSideTables, SideTables } from './side-tables.ts';
 
-const MIN_WORK_TO_REST_MS = 5;
+const MIN_WORK_TO_REST_MS = 2;
 const REST_FACTOR = 3;
-const MAX_REST_MS = 200;
+const MAX_REST_MS = 30;
 
 /** Loads what a config refers to, for one shard: the cell table, and that shard's tags that rules read. */
 export class ConfigLoader {
@@ -45,19 +45,19 @@ export class ConfigLoader {
     return { number, book, coverage, ...sideTables, tags: await this.loadTags(number, lists) };
   }
 
-  /** Loads now what a later config will need of a set. It rests between columns, so that matching keeps its pace. */
+  /** Loads now what a later config will need of a set. It rests between reads, so that matching keeps its pace. */
   async preload(set: TagSetConfig, signal: AbortSignal): Promise<void> {
     const tags = this.tagsReadIn(set);
     if (tags.length === 0) return;
-    const rested = async <T>(work: Promise<T>): Promise<T> => {
+    const rested: Pace = async (work) => {
       const startedAtMs = Date.now();
       const result = await work;
       const tookMs = Date.now() - startedAtMs;
       if (tookMs >= MIN_WORK_TO_REST_MS) await sleep(Math.min(MAX_REST_MS, REST_FACTOR * tookMs), signal);
       return result;
     };
-    const rows = await rested(this.open(set));
-    for (const tag of tags) if (!signal.aborted) await rested(rows.addColumns([tag]));
+    const rows = await this.open(set, rested);
+    for (const tag of tags) if (!signal.aborted) await rows.addColumns([tag], rested);
   }
 
   /** Lets go of all but the versions in force, the newest and the staged. */
@@ -93,10 +93,10 @@ export class ConfigLoader {
     return set.tags.map(({ name }) => name).filter((name) => tagsRead.has(name));
   }
 
-  private open(set: TagSetConfig): Promise<OpenTagShard> {
+  private open(set: TagSetConfig, pace?: Pace): Promise<OpenTagShard> {
     let opening = this.tagShards.get(set.directory);
     if (opening === undefined) {
-      opening = openTagShard(this.store, set, this.shard);
+      opening = openTagShard(this.store, set, this.shard, pace);
       opening.catch(() => this.tagShards.delete(set.directory));
       this.tagShards.set(set.directory, opening);
     }

@@ -6,7 +6,7 @@ import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { readRange } from './read-range.ts';
 import { checkedKey, isStorageKey } from './storage-key.ts';
-import type { ByteRange, Store, StoredFile } from './store.ts';
+import type { ByteRange, Pace, Store, StoredFile } from './store.ts';
 
 // The files hold personal data: the roles may share a group, and nobody else may read them.
 const FOLDER_MODE = 0o770;
@@ -54,11 +54,11 @@ export class DirectoryStore implements Store {
       await syncFolder(dirname(folder));
   }
 
-  async read(key: string, range?: ByteRange): Promise<Buffer> {
+  async read(key: string, range?: ByteRange, pace?: Pace): Promise<Buffer> {
     const file = await open(this.#pathOf(key), 'r');
     try {
       const wanted = range ?? { offset: 0, length: (await file.stat()).size };
-      return await readRange(file, wanted, key);
+      return await readRange(file, wanted, key, pace);
     } finally {
       await file.close();
     }

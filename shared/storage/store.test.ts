@@ -22,6 +22,17 @@ it('keeps, reads, lists and removes files', async () => {
   expect(await keysIn('a')).toEqual(['a/two']);
 });
 
+it('hands a paced read over in slices, and gives the same bytes', async () => {
+  const bytes = Buffer.alloc(9 * 2 ** 20, 'seven..');
+  await store.put('paced', bytes);
+  let slices = 0;
+  const read = await store.read('paced', { offset: 3, length: bytes.length - 3 }, (slice) => {
+    slices++;
+    return slice;
+  });
+  expect([slices, read.equals(bytes.subarray(3))]).toEqual([3, true]);
+});
+
 it('shows nothing of a write until it is whole, and keeps nothing of one that fails', async () => {
   async function* failing() {
     yield Buffer.from('half');

@@ -4,6 +4,9 @@ import type { Readable } from 'node:stream';
 import { DirectoryStore } from './directory-store.ts';
 import { type S3Settings, s3LocationOf } from './s3-location.ts';
 
+/** Is handed each few megabytes that are read from a disk, and may rest before it resolves. A network needs none. */
+export type Pace = <T>(slice: Promise<T>) => Promise<T>;
+
 export interface ByteRange {
   offset: number;
   length: number;
@@ -19,7 +22,7 @@ export interface Store {
   /** Atomic and durable: once it resolves the file survives a power cut, and until then nobody sees it. */
   put(key: string, data: Uint8Array | Readable): Promise<void>;
   /** Rejects if the file is missing or ends inside the range. */
-  read(key: string, range?: ByteRange): Promise<Buffer>;
+  read(key: string, range?: ByteRange, pace?: Pace): Promise<Buffer>;
   size(key: string): Promise<number>;
   /** The files in a folder, at any depth, with what interrupted writes left behind. */
   list(folder: string): Promise<StoredFile[]>;

@@ -8,7 +8,7 @@ import {
   verifiedInSlices,
   viewAs,
 } from '../storage/sectioned-file.ts';
-import type { Store } from '../storage/store.ts';
+import type { Pace, Store } from '../storage/store.ts';
 import type { SubjectKey } from '../subject.ts';
 import { decodeColumn } from './decode-column.ts';
 import { SHARD_FORMAT, type ShardDirectory, type StoredColumn, shardFile } from './shard-format.ts';
@@ -24,12 +24,12 @@ export interface OpenTagShard extends TagRows {
    */
   keepColumns(names: Iterable<string>): Promise<void>;
   /** The same, but it drops none. */
-  addColumns(names: Iterable<string>): Promise<void>;
+  addColumns(names: Iterable<string>, pace?: Pace): Promise<void>;
   /** Loads none. It takes effect after the calls before it. */
   dropColumnsBut(names: readonly string[]): void;
 }
 
-type ReadSection = (section: Section) => Promise<Buffer>;
+type ReadSection = (section: Section, pace?: Pace) => Promise<Buffer>;
 
 class TagShard implements OpenTagShard {
   readonly index: KeyIndex;
@@ -66,8 +66,8 @@ class TagShard implements OpenTagShard {
     return this.#load(names, 'drop');
   }
 
-  addColumns(names: Iterable<string>): Promise<void> {
-    return this.#load(names, 'keep');
+  addColumns(names: Iterable<string>, pace?: Pace): Promise<void> {
+    return this.#load(names, 'keep', pace);
   }
 
   dropColumnsBut(names: readonly string[]): void {
@@ -76,13 +76,14 @@ class TagShard implements OpenTagShard {
     });
   }
 
-  #load(names: Iterable<string>, others: 'keep' | 'drop'): Promise<void> {
+  #load(names: Iterable<string>, others: 'keep' | 'drop', pace?: Pace): Promise<void> {
     const wanted = [...new Set(names)].flatMap((name) => this.#stored.get(name) ?? []);
     const change = this.#lastChange.then(async () => {
       const next = new Map(others === 'keep' ? this.#loaded : []);
       for (const { name, encoding, sections } of wanted) {
-        const loaded = this.#loaded.get(name);
-        next.set(name, loaded ?? decodeColumn(encoding, await Promise.all(sections.map(this.#read))));
+        const read = (): Promise<Buffer[]> =>
+          Promise.all(sections.map((section) => this.#read(section, pace)));
+        next.set(name, this.#loaded.get(name) ?? decodeColumn(encoding, await read()));
       }
       this.#loaded = next;
     });
@@ -92,11 +93,16 @@ class TagShard implements OpenTagShard {
 }
 
 /** Loads one shard's subjects, and none of their tags yet. */
-export async function openTagShard(store: Store, set: TagSetConfig, shard: number): Promise<OpenTagShard> {
+export async function openTagShard(
+  store: Store,
+  set: TagSetConfig,
+  shard: number,
+  pace?: Pace,
+): Promise<OpenTagShard> {
   const file = shardFile(set.directory, shard);
   const format = { ...SHARD_FORMAT, name: `${SHARD_FORMAT.name} (${file})` };
-  const read: ReadSection = async (section) =>
-    verifiedInSlices(format, section, await store.read(file, section));
+  const read: ReadSection = async (section, sectionPace) =>
+    verifiedInSlices(format, section, await store.read(file, section, sectionPace));
 
   const size = await store.size(file);
   const head = await store.read(file, { offset: 0, length: Math.min(size, HEAD_BYTES) });
@@ -106,9 +112,9 @@ export async function openTagShard(store: Store, set: TagSetConfig, shard: numbe
   if (directory.shard !== shard) throw new Error(`${file} holds shard ${directory.shard}`);
 
   const index = new KeyIndex({
-    slots: viewAs(Uint32Array, await read(directory.slots)),
-    keys: viewAs(Float64Array, await read(directory.keys)),
-    text: await read(directory.text),
+    slots: viewAs(Uint32Array, await read(directory.slots, pace)),
+    keys: viewAs(Float64Array, await read(directory.keys, pace)),
+    text: await read(directory.text, pace),
   });
   return new TagShard(index, directory.columns, read);
 }
