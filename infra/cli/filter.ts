@@ -1,5 +1,9 @@
 import type { Command } from 'commander';
 
+const HELP = `
+Example:
+  echo '{"filter": {"age": [{"numeric": [">=", 60]}]}, "document": {"age": 64}}' | weir filter test`;
+
 export function register(program: Command): void {
   program
     .command('filter')
@@ -7,6 +11,7 @@ export function register(program: Command): void {
     .command('test')
     .description('print match, no-match or invalid for each line of {"filter": …, "document": …}')
     .argument('[file]', 'a file of JSON Lines, or - for standard input', '-')
+    .addHelpText('after', HELP)
     .action(testLines);
 }
 

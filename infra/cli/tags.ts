@@ -45,7 +45,8 @@ export function register(program: Command): void {
   const rollback = tags
     .command('rollback')
     .description("put a tag set's previous version back in force")
-    .argument('<set>', "the tag set's id");
+    .argument('<set>', "the tag set's id")
+    .addHelpText('after', '\nExample:\n  weir tags rollback crm');
   addAccessOptions(rollback, 'gateway', 'admin').action(async (set: string, options: AccessOptions) => {
     const { rollBackTags } = await import('../client/load-tags.ts');
     await rollBackTags(set, options);

@@ -40,8 +40,10 @@ describe.each(Object.keys(SPECS))('installed from a %s', (way) => {
       if (commandsIn(stdout).length > 0) continue;
       expect(stdout, command.join(' ')).toMatch(/Examples?:/);
       if (command[0] === 'up') continue;
-      const bare = await execa(weir, command, { cwd, reject: false, input: '' });
-      expect([command, bare.exitCode, bare.stderr]).toEqual([
+      // Every other command needs an argument or a setting.
+      const mistake = command[0] === 'filter' ? [...command, 'missing.jsonl'] : command;
+      const failed = await execa(weir, mistake, { cwd, reject: false, input: '' });
+      expect([command, failed.exitCode, failed.stderr]).toEqual([
         command,
         1,
         expect.not.stringMatching(/\n +at |^$/),
