@@ -9,6 +9,10 @@ import { findFork, readPublished, TRANSACTIONAL_ID } from './config-topic.ts';
 import { MarkerGate, type TagLoadStatus } from './marker-gate.ts';
 import { changesAfter, forgetChanges, obsoleteChanges } from './outbox.ts';
 
+/** Each batch costs every shard a pass over its subjects, so the greater a rush of subscriptions, the fewer batches. */
+const GATHER_MS_EACH = 150;
+const MAX_GATHER_MS = 600;
+
 export interface PublisherOptions {
   db: Queryable;
   kafka: KafkaClient;
@@ -45,8 +49,8 @@ export class Publisher {
     return this.#published;
   }
 
-  /** When it last published nothing but subscriptions. */
-  subscribedAtMs = -Infinity;
+  /** Later changes should wait until then, to go in one batch. */
+  gatherUntilMs = -Infinity;
 
   get owesMarker(): boolean {
     return this.#marked < this.#published;
@@ -81,7 +85,7 @@ export class Publisher {
     await this.#commit(changes.map((change) => ({ type: 'change', change })));
     this.#published += changes.length;
     if (changes.every(({ kind, value }) => kind === 'subscription' && value !== null))
-      this.subscribedAtMs = performance.now();
+      this.gatherUntilMs = performance.now() + Math.min(MAX_GATHER_MS, GATHER_MS_EACH * changes.length);
     for (const change of changes) this.#gate.admit(change, performance.now());
     await this.markShards();
     return true;

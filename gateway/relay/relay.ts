@@ -8,8 +8,6 @@ const STANDBY_INTERVAL_MS = 500;
 const FORGET_INTERVAL_MS = 30_000;
 /** A commit reaches the WAL a moment before other sessions can see it. */
 const VISIBILITY_WAIT_MS = 2;
-/** Each batch costs every shard a pass over its subjects, so a rush of subscriptions goes in a few batches a second. */
-const GATHER_MS = 150;
 const OWED_MARKER_WAIT_MS = 20;
 
 export interface RelayOptions extends PublisherOptions {
@@ -29,7 +27,7 @@ async function relayChanges(
   while (await publisher.publishNext()) stream.ended.throwIfAborted();
   for (let forgetAtMs = performance.now() + forgetIntervalMs; ; ) {
     stream.ended.throwIfAborted();
-    const gatheringMs = publisher.subscribedAtMs + GATHER_MS - performance.now();
+    const gatheringMs = publisher.gatherUntilMs - performance.now();
     if (gatheringMs > 0) await sleep(gatheringMs, stream.ended);
     const announced = stream.position;
     while (publisher.published < announced.number) {

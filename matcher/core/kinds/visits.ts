@@ -3,6 +3,7 @@ import { ownedKey } from '../../../shared/config/change.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
 import type { OpenVisit } from '../inspection.ts';
+import { verdictsOn } from '../rules/cell-verdicts.ts';
 import type { Coverage } from '../rules/coverage.ts';
 import type { FenceGates } from '../rules/fence-gates.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -222,7 +223,8 @@ export class Visits implements Tracker {
     act: (slot: number, visit: number) => void,
   ): void {
     const { visits } = this;
-    for (let slot = 0; fences.size > 0 && slot < this.source.subjects.rows.end; slot++) {
+    const end = fences.size > 0 ? this.source.subjects.rows.end : 0;
+    for (let slot = 0; slot < end; slot++) {
       if (!mayHaveOne(slot)) continue;
       for (let index = 0; index < visits.count(slot); index++) {
         const count = visits.count(slot);
@@ -234,21 +236,10 @@ export class Visits implements Tracker {
 
   /** True for every subject that is within one of these fences, and for few others. */
   private placedWithin(fences: ReadonlySet<number>): (slot: number) => boolean {
-    const { coverage, positions } = this;
-    const [notYet, within, outside] = [0, 1, 2];
-    const verdicts = new Uint8Array(fences.size > 0 ? coverage.cells.size : 0);
-    return (slot) => {
-      const cell = positions.quickPlaceOf(slot);
-      if (cell < 0 || cell >= verdicts.length) return true;
-      if (verdicts[cell] === notYet) {
-        const list = coverage.atCell(cell);
-        verdicts[cell] = outside;
-        for (let index = 1; index <= coverage.lists[list]; index++) {
-          if (fences.has(coverage.lists[list + index])) verdicts[cell] = within;
-        }
-      }
-      return verdicts[cell] === within;
-    };
+    if (fences.size === 0) return everyone;
+    const { positions } = this;
+    const verdicts = verdictsOn(this.coverage, fences);
+    return (slot) => verdicts.mayBeWithin(positions.quickPlaceOf(slot));
   }
 
   private numberOf({ subscription }: Rule, fenceId: string): number {
