@@ -39,15 +39,15 @@ async function* decode(file: TextFile, fatal: boolean): AsyncIterable<TextChunk>
   const decoder = new TextDecoder(file.encoding, { fatal });
   const { size } = await stat(file.path);
   const stored = createReadStream(file.path, { highWaterMark: CHUNK_BYTES });
-  const bytes: Readable = file.gzipped
-    ? pipeline(stored, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
-    : stored;
+  const gunzip = file.gzipped ? createGunzip({ chunkSize: CHUNK_BYTES }) : undefined;
+  const bytes: Readable = gunzip ? pipeline(stored, gunzip, () => {}) : stored;
   // A chunk never ends in a CR, so that no reader sees half of a CRLF.
   let held = '';
   let unpackedBytes = 0;
   for await (const chunk of bytes) {
     unpackedBytes += chunk.length;
-    checkExpansion(size, unpackedBytes);
+    // Against what has been unpacked, not the whole file, so that the refusal comes early.
+    if (gunzip) checkExpansion(gunzip.bytesWritten, unpackedBytes);
     const text = held + decoder.decode(chunk, { stream: true });
     held = text.endsWith('\r') ? '\r' : '';
     yield { text: held ? text.slice(0, -1) : text, progress: stored.bytesRead / size, isLast: false };
