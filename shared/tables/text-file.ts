@@ -46,7 +46,7 @@ async function* decode(file: TextFile, fatal: boolean): AsyncIterable<TextChunk>
   let unpackedBytes = 0;
   for await (const chunk of bytes) {
     unpackedBytes += chunk.length;
-    // Against what has been unpacked, not the whole file, so that the refusal comes early.
+    // Against the packed bytes taken in so far, not the whole file, so that the refusal comes early.
     if (gunzip) checkExpansion(gunzip.bytesWritten, unpackedBytes);
     const text = held + decoder.decode(chunk, { stream: true });
     held = text.endsWith('\r') ? '\r' : '';
