@@ -72,14 +72,6 @@ export function serverProperties(identity: Identity): string {
   });
 }
 
-export function superUserProperties(identity: Identity): string {
-  return properties({
-    'security.protocol': PROTOCOL,
-    'sasl.mechanism': MECHANISM,
-    'sasl.jaas.config': login(SCRAM_MODULE, identity.secrets.kafka),
-  });
-}
-
 export const LOG_PROPERTIES = properties({
   'appender.out.type': 'Console',
   'appender.out.name': 'out',

@@ -14,18 +14,6 @@
       <version>4.4.0</version>
     </dependency>
     <dependency>
-      <!-- Only for AclCommand, which needs nothing that the broker lacks. -->
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>kafka-tools</artifactId>
-      <version>4.4.0</version>
-      <exclusions>
-        <exclusion>
-          <groupId>*</groupId>
-          <artifactId>*</artifactId>
-        </exclusion>
-      </exclusions>
-    </dependency>
-    <dependency>
       <groupId>org.apache.logging.log4j</groupId>
       <artifactId>log4j-core</artifactId>
       <version>2.25.3</version>

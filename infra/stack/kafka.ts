@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { TOPICS } from '../../shared/topics.ts';
 import { writePrivateFile } from './files.ts';
 import {
   bootstrapServer,
@@ -11,9 +10,9 @@ import {
   PROTOCOL,
   SUPER_USER,
   serverProperties,
-  superUserProperties,
 } from './kafka-config.ts';
 import { provideKafkaJars } from './kafka-jars.ts';
+import { authoriseOperator } from './kafka-operator.ts';
 import { JAVA } from './programs.ts';
 import { provide } from './provide.ts';
 import { runToEnd } from './run-to-end.ts';
@@ -21,16 +20,6 @@ import type { PreparedServer, ServerContext } from './server.ts';
 
 /** The quick compiler and the simplest collector: the JVM starts sooner and leaves the cores to Weir. */
 const JVM_FLAGS = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-XX:-UsePerfData', '-Xms256m', '-Xmx1g'];
-
-const OPERATOR_RULES = [
-  `--allow-principal User:${OPERATOR} --operation All --topic * --group * --transactional-id *`,
-  `--allow-principal User:${OPERATOR} --operation Describe --operation DescribeConfigs --cluster`,
-  // Changing a topic's retention or partitions would lose data as surely as deleting it.
-  `--deny-principal User:${OPERATOR} --resource-pattern-type prefixed --topic weir. ` +
-    '--operation Write --operation Delete --operation Create --operation Alter --operation AlterConfigs',
-  // It holds the secrets behind pseudonyms, and sources' passwords.
-  `--deny-principal User:${OPERATOR} --topic ${TOPICS.config} --operation Read`,
-];
 
 type RunTool = (what: string, args: readonly string[]) => Promise<void>;
 
@@ -44,7 +33,6 @@ export async function prepareKafka(context: ServerContext): Promise<PreparedServ
 
   writePrivateFile(join(directory, 'log4j2.properties'), LOG_PROPERTIES);
   writePrivateFile(join(directory, 'server.properties'), serverProperties(identity));
-  writePrivateFile(join(directory, 'client.properties'), superUserProperties(identity));
   if (!existsSync(join(directory, 'data'))) await format(runTool, context);
 
   return {
@@ -62,7 +50,7 @@ export async function prepareKafka(context: ServerContext): Promise<PreparedServ
       WEIR_KAFKA_USERNAME: SUPER_USER,
       WEIR_KAFKA_PASSWORD: identity.secrets.kafka,
     },
-    afterStart: () => authoriseOperator(runTool, context),
+    afterStart: () => authoriseOperator(identity),
   };
 }
 
@@ -79,18 +67,8 @@ async function format(runTool: RunTool, { directory, identity }: ServerContext):
   // Java reads these arguments from a file, so that the passwords never show in a process list.
   writePrivateFile(path('format.args'), args.join('\n'));
   writePrivateFile(path('format.properties'), `${serverProperties(identity)}log.dirs=data.new\n`);
-  for (const name of ['data.new', 'operator-rules']) rmSync(path(name), { recursive: true, force: true });
+  rmSync(path('data.new'), { recursive: true, force: true });
   await runTool("format Kafka's storage", ['@format.args']);
   renameSync(path('data.new'), path('data'));
   for (const name of ['format.args', 'format.properties']) rmSync(path(name));
-}
-
-async function authoriseOperator(runTool: RunTool, { directory, identity }: ServerContext): Promise<void> {
-  const marker = join(directory, 'operator-rules');
-  if (existsSync(marker)) return;
-  const command = `org.apache.kafka.tools.AclCommand --bootstrap-server ${bootstrapServer(identity)} --command-config client.properties --add`;
-  await Promise.all(
-    OPERATOR_RULES.map((rule) => runTool("set the operator's ACLs", `${command} ${rule}`.split(' '))),
-  );
-  writePrivateFile(marker, `${OPERATOR_RULES.join('\n')}\n`);
 }

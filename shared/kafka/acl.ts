@@ -1,7 +1,8 @@
 import type { WireAcl } from './kafkajs-internals.ts';
 
 const ANY = 1;
-const ALLOW = 3;
+const PERMISSIONS = { deny: 2, allow: 3 };
+export type Permission = keyof typeof PERMISSIONS;
 const RESOURCE_TYPES = { topic: 2, group: 3, cluster: 4, transactionalId: 5, delegationToken: 6, user: 7 };
 const PATTERNS = { literal: 3, prefixed: 4 };
 const OPERATIONS = {
@@ -34,7 +35,7 @@ export interface Acl {
 /** A principal, or the fields that must be equal. */
 export type AclFilter = string | Partial<Acl>;
 
-export function wireFilter(filter: AclFilter): WireAcl {
+export function wireFilter(filter: AclFilter, permission: Permission): WireAcl {
   const { principal, resourceType, name, pattern, operation }: Partial<Acl> =
     typeof filter === 'string' ? { principal: filter } : filter;
   return {
@@ -44,7 +45,7 @@ export function wireFilter(filter: AclFilter): WireAcl {
     resourcePatternType: pattern ? PATTERNS[pattern] : ANY,
     operation: operation ? OPERATIONS[operation] : ANY,
     host: '*',
-    permissionType: ALLOW,
+    permissionType: PERMISSIONS[permission],
   };
 }
 

@@ -1,4 +1,4 @@
-import { type Acl, type AclFilter, aclFromWire, aclKey, wireFilter } from './acl.ts';
+import { type Acl, type AclFilter, aclFromWire, aclKey, type Permission, wireFilter } from './acl.ts';
 import { partitionName } from './data-requests.ts';
 import { briefly, Code, check, errorFor, NotYetVisibleError } from './errors.ts';
 import { apis } from './kafkajs-internals.ts';
@@ -223,16 +223,25 @@ export class KafkaAdmin {
     return this.#topology.replicationFactor(topic);
   }
 
-  async allow(acls: readonly Acl[]): Promise<void> {
+  allow(acls: readonly Acl[]): Promise<void> {
+    return this.#addAcls(acls, 'allow');
+  }
+
+  /** A denial outweighs any permission. */
+  deny(acls: readonly Acl[]): Promise<void> {
+    return this.#addAcls(acls, 'deny');
+  }
+
+  async #addAcls(acls: readonly Acl[], permission: Permission): Promise<void> {
     if (acls.length === 0) return;
-    const request = apis.createAcls({ creations: acls.map(wireFilter) });
+    const request = apis.createAcls({ creations: acls.map((acl) => wireFilter(acl, permission)) });
     await this.#topology.onController(async (address) => {
       for (const outcome of (await this.#sockets.send(address, request)).creationResponses)
         check(outcome, 'ACL');
     });
     const principals = [...new Set(acls.map(({ principal }) => principal))];
     await briefly(async () => {
-      const listed = await Promise.all(principals.map((principal) => this.listAcls(principal)));
+      const listed = await Promise.all(principals.map((principal) => this.listAcls(principal, permission)));
       const keys = new Set(listed.flat().map(aclKey));
       if (!acls.every((acl) => keys.has(aclKey(acl))))
         throw new NotYetVisibleError('A new ACL is not in force');
@@ -240,7 +249,7 @@ export class KafkaAdmin {
   }
 
   async removeAcls(filter: AclFilter): Promise<void> {
-    const wire = wireFilter(filter);
+    const wire = wireFilter(filter, 'allow');
     if (wire.principal === null && wire.resourceName === null) {
       throw new Error('To remove ACLs, name a principal or a resource');
     }
@@ -254,9 +263,9 @@ export class KafkaAdmin {
     });
   }
 
-  listAcls(filter: AclFilter = {}): Promise<Acl[]> {
+  listAcls(filter: AclFilter = {}, permission: Permission = 'allow'): Promise<Acl[]> {
     return this.#topology.onController(async (address) => {
-      const answer = await this.#sockets.send(address, apis.describeAcls(wireFilter(filter)));
+      const answer = await this.#sockets.send(address, apis.describeAcls(wireFilter(filter, permission)));
       check(answer, 'ACLs');
       return answer.resources.flatMap((resource) =>
         resource.acls.map((entry) => aclFromWire(resource, entry)),
