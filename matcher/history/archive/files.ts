@@ -4,14 +4,17 @@
  *     draft ──committed, with the positions or files that it stands for──▶ live ──▶ retired ──▶ removed
  */
 import { createReadStream } from 'node:fs';
-import { rm, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { rm } from 'node:fs/promises';
+import { join, relative } from 'node:path';
 import type { Queryable } from '../../../shared/database/database.ts';
 import type { Interval } from '../../../shared/history/inquiry.ts';
 import { HOUR_MS } from '../../../shared/time/calendar.ts';
 import type { HistoryContext } from '../context.ts';
 import { literal, type Workspace } from '../workspace.ts';
 import { newFileKey, type Slice, TABLES, type TableName } from './tables.ts';
+
+/** A backlog of months is thousands of small files, and each waits for its disk or its server. */
+const PUTS_AT_ONCE = 16;
 
 export interface ArchiveFile extends Slice {
   key: string;
@@ -53,26 +56,40 @@ export async function filesToRead(
   return keys;
 }
 
-/** Stores the rows of a query as a draft, and returns its key. With no rows there is none. */
-export async function writeDraft(
+/**
+ * Stores the rows of a query as drafts, one for each source and hour, and returns their keys. Beside the table's
+ * columns, the query gives the source's serial as `source`.
+ */
+export async function writeDrafts(
   { db, store }: HistoryContext,
   workspace: Workspace,
-  slice: Slice & { archivedAt: Date },
+  { table, archivedAt }: Pick<ArchiveFile, 'table' | 'archivedAt'>,
   query: string,
 ): Promise<string[]> {
-  const [key, path] = [newFileKey(slice), join(workspace.folder, 'draft.parquet')];
-  const [{ Count: rows }] = await workspace.rows<{ Count: number }>(
-    `COPY (${query} ORDER BY ${TABLES[slice.table].order}) TO ${literal(path)} (FORMAT parquet, COMPRESSION zstd)`,
+  const folder = join(workspace.folder, 'drafts');
+  const written = await workspace.rows<{ filename: string; count: number; file_size_bytes: number }>(
+    `COPY (SELECT *, floor(time_ms / ${HOUR_MS})::BIGINT AS hour FROM (${query}) ORDER BY source, hour, ${TABLES[table].order})
+     TO ${literal(folder)} (FORMAT parquet, COMPRESSION zstd, PARTITION_BY (source, hour), RETURN_STATS)`,
   );
-  if (rows > 0) {
-    await db.query(
-      'INSERT INTO archive_files (key, table_name, source_serial, hour, rows, bytes, archived_at) VALUES ($1, $2, $3, $4, $5, $6, $7)',
-      [key, slice.table, slice.sourceSerial, slice.hour, rows, (await stat(path)).size, slice.archivedAt],
-    );
-    await store.put(key, createReadStream(path));
+  const drafts = written.map(({ filename: path, count: rows, file_size_bytes: bytes }) => {
+    const [sourceSerial, hour] =
+      relative(folder, path)
+        .match(/(?<==)-?\d+/g)
+        ?.map(Number) ?? [];
+    return { key: newFileKey({ table, sourceSerial, hour }), path, sourceSerial, hour, rows, bytes };
+  });
+  await db.query(
+    `INSERT INTO archive_files (key, table_name, source_serial, hour, rows, bytes, archived_at)
+     SELECT key, $2, "sourceSerial", hour, rows, bytes, $3
+     FROM json_to_recordset($1) AS draft (key text, "sourceSerial" bigint, hour bigint, rows bigint, bytes bigint)`,
+    [JSON.stringify(drafts), table, archivedAt],
+  );
+  for (let first = 0; first < drafts.length; first += PUTS_AT_ONCE) {
+    const some = drafts.slice(first, first + PUTS_AT_ONCE);
+    await Promise.all(some.map(({ key, path }) => store.put(key, createReadStream(path))));
   }
-  await rm(path);
-  return rows > 0 ? [key] : [];
+  await rm(folder, { recursive: true, force: true });
+  return drafts.map(({ key }) => key);
 }
 
 /** Within a transaction, which fails if any file is not as it was. */

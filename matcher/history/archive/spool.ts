@@ -1,9 +1,8 @@
 import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { HOUR_MS } from '../../../shared/time/calendar.ts';
 import type { HistoryContext } from '../context.ts';
 import type { Workspace } from '../workspace.ts';
-import { writeDraft } from './files.ts';
+import { writeDrafts } from './files.ts';
 import { type EventRow, type MatchRow, TABLES, type TableName } from './tables.ts';
 
 /** JSON can spell half a surrogate pair, which DuckDB refuses. */
@@ -41,22 +40,6 @@ export class Spool {
     const { table, workspace } = this;
     if (this.rowCount === 0) return [];
     await workspace.loadLines('spooled', this.path, { source: 'BIGINT', ...TABLES[table].columns });
-    const hourSql = `floor(time_ms / ${HOUR_MS})::BIGINT`;
-    const slices = await workspace.rows<{ sourceSerial: number; hour: number }>(
-      `SELECT DISTINCT source AS sourceSerial, ${hourSql} AS hour FROM spooled`,
-    );
-    const keys: string[] = [];
-    for (const { sourceSerial, hour } of slices) {
-      const query = `SELECT * EXCLUDE source FROM spooled WHERE source = ${sourceSerial} AND ${hourSql} = ${hour}`;
-      keys.push(
-        ...(await writeDraft(
-          context,
-          workspace,
-          { table, sourceSerial, hour, archivedAt: new Date() },
-          query,
-        )),
-      );
-    }
-    return keys;
+    return writeDrafts(context, workspace, { table, archivedAt: new Date() }, 'FROM spooled');
   }
 }

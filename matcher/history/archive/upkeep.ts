@@ -14,7 +14,7 @@ import {
   noteGap,
   OvertakenError,
   SELECT_LIVE_FILES,
-  writeDraft,
+  writeDrafts,
 } from './files.ts';
 
 const SMALL_FILE_BYTES = 32 * 2 ** 20;
@@ -35,8 +35,10 @@ async function rewrite(
 ): Promise<void> {
   const keys = files.map(({ key }) => key);
   const archivedAt = new Date(Math.max(...files.map((file) => file.archivedAt.getTime())));
-  await workspace.loadFiles(files[0].table, keys, where);
-  const drafts = await writeDraft(context, workspace, { ...files[0], archivedAt }, `FROM ${files[0].table}`);
+  const [{ table, sourceSerial }] = files;
+  await workspace.loadFiles(table, keys, where);
+  const rows = `SELECT ${sourceSerial} AS source, * FROM ${table}`;
+  const drafts = await writeDrafts(context, workspace, { table, archivedAt }, rows);
   await inTransaction(context.db, async (tx) => {
     await moveFiles(tx, keys, 'live');
     await moveFiles(tx, drafts, 'draft');
