@@ -55,6 +55,7 @@ export async function openDraft(
   )?.serial;
   if (owner === undefined || sourceSerial === undefined)
     throw new InputError('its scenario or its subscriber has been deleted');
+  // The answer names its interval, so an archive that is behind makes it older but not wrong.
   await context.catchUp([], CATCH_UP_TIMEOUT_MS);
   return {
     sourceSerial,

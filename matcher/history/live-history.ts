@@ -12,11 +12,9 @@ import type { Source } from '../../shared/model/source.ts';
 import { DAY_MS, isoOf } from '../../shared/time/calendar.ts';
 import { completeFromMs, filesToRead } from './archive/files.ts';
 import { loadTimelines } from './config-history.ts';
-import type { InquiryContext } from './context.ts';
+import { type InquiryContext, requireCaughtUp } from './context.ts';
 import { eventField, PATTERN_MACROS, patternSql, UnsupportedError } from './reconcile/pattern-sql.ts';
 import { literal, Workspace } from './workspace.ts';
-
-const CATCH_UP_TIMEOUT_MS = 600_000;
 
 export async function historyFromArchive(
   { name, serial, untilMs }: Inquiries['live-history']['params'],
@@ -31,7 +29,7 @@ export async function historyFromArchive(
     'SELECT body AS source FROM sources WHERE id = $1',
     [body.source],
   );
-  await context.catchUp([], CATCH_UP_TIMEOUT_MS);
+  await requireCaughtUp(context, []);
   if ((await loadTimelines(db, sourceSerial, shardCount)).some(({ clockMs }) => clockMs < untilMs)) {
     throw new InputError(
       `the source's clock has not reached ${isoOf(untilMs)} yet, so events before it may still come`,

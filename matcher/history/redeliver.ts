@@ -7,12 +7,11 @@ import type { Match } from '../core/match.ts';
 import { Courier } from '../delivery/courier.ts';
 import type { MatchRow } from './archive/tables.ts';
 import { selectChanges } from './config-history.ts';
-import type { InquiryContext } from './context.ts';
+import { type InquiryContext, requireCaughtUp } from './context.ts';
 import { FIRST_COPIES, loadMatches } from './delivered-matches.ts';
 import { Judge } from './judge.ts';
 import { Workspace } from './workspace.ts';
 
-const CATCH_UP_TIMEOUT_MS = 60_000;
 /** About a minute. Erasures wait in the same queue. */
 const MAX_FAILURES = 35;
 
@@ -53,7 +52,7 @@ export async function redeliver(
 ): Promise<Inquiries['redelivery']['result']> {
   const { kafka, signal } = context;
   let terms = await currentTerms(params, context);
-  await context.catchUp([terms.subscription.topic], CATCH_UP_TIMEOUT_MS);
+  await requireCaughtUp(context, [terms.subscription.topic]);
   const appender = kafka.openAppender();
   const result = { delivered: 0, withheld: 0 };
 

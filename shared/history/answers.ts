@@ -8,6 +8,7 @@ export const STEPS = [
   'unknown-subject',
   'not-in-force',
   'source-stalled',
+  'archive-behind',
   'no-position',
   'outside-fence',
   'dwell-not-reached',

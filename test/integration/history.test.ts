@@ -5,9 +5,13 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { cellsCsv, inventPeople, tagsCsv } from '../../infra/demo/city.ts';
 import { FEED_TOPICS, recordsOfSecond } from '../../infra/demo/feeds.ts';
+import { explain } from '../../matcher/history/explain/explain.ts';
+import { redeliver } from '../../matcher/history/redeliver.ts';
 import { openDatabase } from '../../shared/database/database.ts';
+import { DirectoryStore } from '../../shared/storage/directory-store.ts';
 import { CATALOGUE, runWeir } from '../support/catalogue-cases.ts';
-import { answered, comparable, connect, eventually, ok, whileFrozen } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { answered, comparable, connect, ok, whileFrozen } from '../support/live.ts';
 import { startStack } from '../support/stack.ts';
 
 const MINUTE = 60_000;
@@ -593,6 +597,34 @@ describe('faults', () => {
     await eventually(async () => expect(await statuses()).toEqual(['open']));
     await reconcile({ subscriber: 'again' });
     await eventually(async () => expect(await statuses()).toEqual(['resolved']));
+  });
+
+  test('an archive that cannot catch up says so, unless it reaches the time asked about', async () => {
+    const send = await openFeed('behind');
+    const shop = await weir.subscriber('behind');
+    await shop.subscribe({ id: 'all', scenario: 'behind' });
+    await send([
+      ['ann', 1],
+      ['ann', 5],
+    ]);
+    await ok(shop.get('/v1/subscriptions/all/explain?subject=ann'));
+    const context = {
+      db,
+      store: new DirectoryStore(stack.env.WEIR_STORAGE),
+      shardCount: 4,
+      settings: { WEIR_ARCHIVE_MEMORY_MB: 256 },
+      scratchFolder: join(stack.directory, 'own-scratch'),
+      signal: new AbortController().signal,
+      catchUp: async () => false,
+    };
+    const stepAt = async (atMs) =>
+      (await explain({ subscriber: 'behind', id: 'all', subject: 'bob', atMs }, context)).decision.step;
+    expect(await stepAt(undefined)).toBe('archive-behind');
+    expect(await stepAt(T0 + 6 * MINUTE)).toBe('archive-behind');
+    expect(await stepAt(T0 + 2 * MINUTE)).toBe('unknown-subject');
+    await expect(
+      redeliver({ subscriber: 'behind', subscription: 'all', fromMs: T0, toMs: T0 + 6 * MINUTE }, context),
+    ).rejects.toThrow('too far behind');
   });
 
   test('a difference that a late event made says so', async () => {

@@ -9,7 +9,8 @@ import { POSTGRES } from '../../infra/stack/programs.ts';
 import { beside, provide } from '../../infra/stack/provide.ts';
 import { openDatabase } from '../../shared/database/database.ts';
 import { runWeir } from '../support/catalogue-cases.ts';
-import { connect, eventually, ok, withoutRepeats } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { connect, ok, withoutRepeats } from '../support/live.ts';
 import { rolesOn } from '../support/roles.ts';
 import { startServers } from '../support/servers.ts';
 
@@ -283,8 +284,11 @@ describe('a backup', () => {
     expect(before).toContain(stayOfAnn.id);
     expect(matches.filter(({ subject }) => subject === 'bob')).toEqual([]);
     await shop.subscribe({ id: 'last', scenario: 'event' });
-    expect((await ok(shop.get('/v1/subscriptions/stay/explain?subject=cat'))).decision.step).toBe(
-      'delivered',
-    );
+    const step = await eventually(async () => {
+      const { decision } = await ok(shop.get('/v1/subscriptions/stay/explain?subject=cat'));
+      expect(decision.step).not.toBe('archive-behind');
+      return decision.step;
+    });
+    expect(step).toBe('delivered');
   });
 });

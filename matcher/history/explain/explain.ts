@@ -19,7 +19,7 @@ import { judgeFirings, ruleAt } from './judge-firings.ts';
 import { standingOf, visitsIn } from './standing.ts';
 import { type Firing, type Trace, trace } from './trace.ts';
 
-const CATCH_UP_TIMEOUT_MS = 10_000;
+const CATCH_UP_TIMEOUT_MS = 20_000;
 const FIRINGS_SHOWN = 20;
 const UNKNOWN: Decision = {
   step: 'unknown-subject',
@@ -164,17 +164,9 @@ function forSubscriber(
   };
 }
 
-export async function explain(params: Params, context: InquiryContext): Promise<Explanation> {
+function fromArchive(params: Params, context: InquiryContext): Promise<Explanation> {
   const { db } = context;
   const { subscriber, id, subject } = params;
-  const topics = await db.query<{ topic: string }>(
-    'SELECT topic FROM subscriptions WHERE subscriber = $1 AND id = $2',
-    [subscriber, id],
-  );
-  await context.catchUp(
-    topics.map(({ topic }) => topic),
-    CATCH_UP_TIMEOUT_MS,
-  );
   return Workspace.use(context, async (workspace) => {
     let traced = await trace(context, workspace, params);
     if (params.isForSubscriber && params.atMs !== undefined) {
@@ -214,4 +206,20 @@ export async function explain(params: Params, context: InquiryContext): Promise<
         : nothingBut(rule ? UNKNOWN : NOT_IN_FORCE, traced);
     return { ...known, tagVersions, archivedFrom };
   });
+}
+
+export async function explain(params: Params, context: InquiryContext): Promise<Explanation> {
+  const topics = await context.db.query<{ topic: string }>(
+    'SELECT topic FROM subscriptions WHERE subscriber = $1 AND id = $2',
+    [params.subscriber, params.id],
+  );
+  const hasCaughtUp = await context.catchUp(
+    topics.map(({ topic }) => topic),
+    CATCH_UP_TIMEOUT_MS,
+  );
+  const known = await fromArchive(params, context);
+  const reachesAskedTime = known.at !== null && Date.parse(known.at) >= (params.atMs ?? Infinity);
+  if (hasCaughtUp || reachesAskedTime) return known;
+  const message = `the archive has not caught up. As far as it reaches, ${known.decision.message}`;
+  return { ...known, decision: { step: 'archive-behind', message } };
 }

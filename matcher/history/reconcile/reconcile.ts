@@ -6,13 +6,12 @@ import { auditHashesOf } from '../../../shared/audit/audit.ts';
 import { type Change, ownedKey } from '../../../shared/config/change.ts';
 import type { Difference, Reconciliation } from '../../../shared/history/answers.ts';
 import type { Inquiries } from '../../../shared/history/inquiry.ts';
-import { InputError } from '../../../shared/input-error.ts';
 import { sleep } from '../../../shared/runtime/retry.ts';
 import { DAY_MS, HOUR_MS, isoOf } from '../../../shared/time/calendar.ts';
 import { completeFromMs, filesToRead } from '../archive/files.ts';
 import { EVENT_ORDER } from '../archive/tables.ts';
 import { loadTimelines, selectChanges, withKeptVersions } from '../config-history.ts';
-import type { InquiryContext } from '../context.ts';
+import { type InquiryContext, requireCaughtUp } from '../context.ts';
 import { literal, Workspace } from '../workspace.ts';
 import { compare } from './compare.ts';
 import { computeExpected } from './expected.ts';
@@ -24,7 +23,6 @@ import { Versions } from './versions.ts';
 
 /** For matches that were on their way when the clocks were read. */
 const DELIVERY_WAIT_MS = 1500;
-const CATCH_UP_TIMEOUT_MS = 600_000;
 const MAX_DIFFERENCES_KEPT = 100_000;
 
 type Params = Inquiries['reconciliation']['params'];
@@ -146,13 +144,10 @@ export async function reconcile(params: Params, context: InquiryContext): Promis
   const { db, signal, inquiryId } = context;
   await sleep(DELIVERY_WAIT_MS, signal);
   const topics = await db.query<{ name: string }>("SELECT name FROM delivery_topics WHERE state = 'ready'");
-  if (
-    !(await context.catchUp(
-      topics.map(({ name }) => name),
-      CATCH_UP_TIMEOUT_MS,
-    ))
-  )
-    throw new InputError('the archive is too far behind: try again once it has caught up');
+  await requireCaughtUp(
+    context,
+    topics.map(({ name }) => name),
+  );
   const subscription = params.subscriptions.map(({ subscriber, id }) => ownedKey(subscriber, id));
   const everyKind = {
     source: true,
