@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { sleep } from '../../shared/runtime/retry.ts';
-import { eventually, ok } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { ok } from '../support/live.ts';
 
 const MAX_STAGGER_MS = 2500;
 

@@ -1,5 +1,6 @@
 import { shardOf, toSubjectKey } from '../../shared/subject.ts';
-import { comparable, eventually } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { comparable } from '../support/live.ts';
 import { SHARDS } from './cluster.ts';
 
 /** Keeps account of what a subscriber receives. */

@@ -1,7 +1,8 @@
 import { loadavg } from 'node:os';
 import { expect, it, onTestFinished } from 'vitest';
 import { sleep } from '../../shared/runtime/retry.ts';
-import { eventually, ok } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { ok } from '../support/live.ts';
 import { seeded } from '../support/seeded.ts';
 import { SHARDS } from './cluster.ts';
 import { clusterForTest, say, seconds } from './run-chaos.ts';

@@ -7,7 +7,8 @@ import { connectionFromProperties, KafkaClient } from '../../shared/kafka/client
 import { securityOptions } from '../../shared/kafka/connection.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { client, login, stranger } from '../support/api.ts';
-import { eventually, openKafka, quietLog, startGateway } from '../support/gateway.ts';
+import { eventually } from '../support/eventually.ts';
+import { openKafka, quietLog, startGateway } from '../support/gateway.ts';
 import { ok } from '../support/live.ts';
 import { startOidcProvider } from '../support/oidc.ts';
 import { ROLES_OF_ROUTE } from '../support/route-rules.ts';

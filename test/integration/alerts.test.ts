@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { connect, eventually, ok, whileFrozen } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { connect, ok, whileFrozen } from '../support/live.ts';
 import { startStack } from '../support/stack.ts';
 
 const TICK_MS = 100;

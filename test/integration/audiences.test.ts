@@ -4,7 +4,8 @@ import { execa } from 'execa';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { measureList, measureRefresh } from '../bench/audiences/refresh.ts';
-import { connect, eventually, ok, withoutRepeats } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { connect, ok, withoutRepeats } from '../support/live.ts';
 import { startStack, WEIR_MAIN } from '../support/stack.ts';
 
 const HOUR = 3_600_000;

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { CASE_PLAN, CATALOGUE, CELLS, EXPECTED, RECORDS, runWeir, TAGS } from '../support/catalogue-cases.ts';
-import { comparable, connect, eventually, ok } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { comparable, connect, ok } from '../support/live.ts';
 import { startStack } from '../support/stack.ts';
 
 let stack;

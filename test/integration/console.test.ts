@@ -4,7 +4,8 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { readDemoFile } from '../../infra/demo/demo-file.ts';
 import { login } from '../support/api.ts';
 import { openBrowser, openPage } from '../support/browser.ts';
-import { connect, eventually, ok } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { connect, ok } from '../support/live.ts';
 import { startStack } from '../support/stack.ts';
 
 const MARKUP = '<img src=x onerror=alert(1)> & "more"';

@@ -11,7 +11,7 @@ import { readDemoFile, updateDemoFile } from '../../infra/demo/demo-file.ts';
 import { installCity } from '../../infra/demo/install.ts';
 import { choosePorts } from '../../infra/stack/ports.ts';
 import { readStackFile } from '../../infra/stack/stack-file.ts';
-import { eventually } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
 import { buildWeir, WEIR_MAIN } from '../support/stack.ts';
 
 const MATCH_LINE = /^(\d\d:\d\d:\d\d)Z {2}[a-z-]+ +[0-9a-f]{8} {2}\w+=/gm;

@@ -4,8 +4,8 @@ import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
 import { login } from '../support/api.ts';
+import { eventually } from '../support/eventually.ts';
 import {
-  eventually,
   openKafka,
   readConfigTopic,
   startGateway,

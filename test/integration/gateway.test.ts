@@ -10,9 +10,9 @@ import { COUNT_GROUP_SIZE, encodeStatusRecord } from '../../shared/status/status
 import { openStore } from '../../shared/storage/store.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { login, stranger } from '../support/api.ts';
+import { eventually } from '../support/eventually.ts';
 import {
   ADMIN,
-  eventually,
   openKafka,
   quietLog,
   readConfigTopic,

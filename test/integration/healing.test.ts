@@ -6,8 +6,9 @@ import { ownKafkaConnection, securityOptions } from '../../shared/kafka/connecti
 import { intakeGroup, TOPICS } from '../../shared/topics.ts';
 import { keepLogs, SHARDS, startCluster } from '../chaos/cluster.ts';
 import { Feed } from '../chaos/feed.ts';
+import { eventually } from '../support/eventually.ts';
 import { openKafka, readPartition } from '../support/gateway.ts';
-import { eventually, ok, withoutRepeats } from '../support/live.ts';
+import { ok, withoutRepeats } from '../support/live.ts';
 
 const MAX_HELD = 500;
 const START_MS = Date.parse('2024-03-01T00:00:00Z');

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { shardOf } from '../../shared/subject.ts';
-import { answered, comparable, connect, eventually, ok } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { answered, comparable, connect, ok } from '../support/live.ts';
 import { hasTestData, testData } from '../support/shared-data.ts';
 import { startStack } from '../support/stack.ts';
 
@@ -9,7 +10,7 @@ let stack;
 let weir;
 
 beforeAll(async () => {
-  stack = await startStack({ matchers: 2 });
+  stack = await startStack({ matchers: 2, shards: 4 });
   weir = await connect(stack);
 });
 

@@ -8,7 +8,8 @@ import { openDatabase } from '../../shared/database/database.ts';
 import { openStore } from '../../shared/storage/store.ts';
 import { toSubjectKey } from '../../shared/subject.ts';
 import { login } from '../support/api.ts';
-import { connect, eventually, ok, withoutRepeats } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { connect, ok, withoutRepeats } from '../support/live.ts';
 import { startStack } from '../support/stack.ts';
 
 const PLAIN = { scenarios: '*', tags: '*', subjectIds: 'plain' };

@@ -7,8 +7,9 @@ import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { keepLogs, SHARDS, startCluster } from '../chaos/cluster.ts';
 import { expectFlawless, startTrial } from '../chaos/trial.ts';
+import { eventually } from '../support/eventually.ts';
 import { openKafka, readConfigTopic, readPartition } from '../support/gateway.ts';
-import { eventually, ok } from '../support/live.ts';
+import { ok } from '../support/live.ts';
 
 const SESSION_TIMEOUT_MS = 3000;
 const shards = Array.from({ length: SHARDS }, (_, shard) => shard);

@@ -12,14 +12,8 @@ import { type Database, openDatabase } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import { internalTopics, TOPICS } from '../../shared/topics.ts';
-import {
-  eventually,
-  openKafka,
-  readConfigTopic,
-  readPartition,
-  SHARDS,
-  startProxy,
-} from '../support/gateway.ts';
+import { eventually } from '../support/eventually.ts';
+import { openKafka, readConfigTopic, readPartition, SHARDS, startProxy } from '../support/gateway.ts';
 import { startServers, type TestServers } from '../support/servers.ts';
 
 let servers: TestServers;

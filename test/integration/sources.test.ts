@@ -7,7 +7,8 @@ import avro from 'avsc';
 import kafkajs from 'kafkajs';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { connectionFromProperties, securityOptions } from '../../shared/kafka/connection.ts';
-import { connect, eventually, ok } from '../support/live.ts';
+import { eventually } from '../support/eventually.ts';
+import { connect, ok } from '../support/live.ts';
 import { startSecureKafka } from '../support/secure-kafka.ts';
 import { startStack, WEIR_MAIN } from '../support/stack.ts';
 

@@ -18,9 +18,9 @@ import { openStore, type Store } from '../../shared/storage/store.ts';
 import { shardOf, toSubjectKey } from '../../shared/subject.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import { TOPICS } from '../../shared/topics.ts';
+import { eventually } from '../support/eventually.ts';
 import {
   ADMIN,
-  eventually,
   openKafka,
   readConfigTopic,
   SHARDS,

@@ -9,8 +9,8 @@ import { Redis } from 'ioredis';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { choosePorts } from '../../infra/stack/ports.ts';
 import { openDatabase } from '../../shared/database/database.ts';
+import { eventually } from '../support/eventually.ts';
 import { ADMIN } from '../support/gateway.ts';
-import { eventually } from '../support/live.ts';
 import { startSecureKafka } from '../support/secure-kafka.ts';
 import { buildWeir, WEIR_MAIN } from '../support/stack.ts';
 

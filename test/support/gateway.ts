@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pino } from 'pino';
-import { expect, vi } from 'vitest';
+import { expect } from 'vitest';
 import { runGateway } from '../../gateway/run.ts';
 import { migrate } from '../../infra/migrations/migrate.ts';
 import { choosePorts, LOOPBACK } from '../../infra/stack/ports.ts';
@@ -15,8 +15,6 @@ import { login } from './api.ts';
 export const SHARDS = 2;
 export const ADMIN = { clientId: 'admin', clientSecret: 'an admin+secret of 100% enough: length' };
 export const quietLog = pino({ level: 'error' });
-
-export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 25 });
 
 export function settingsFor(env) {
   return readSettings(gatewaySettings, {

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { parse } from 'yaml';
+import { eventually } from './eventually.ts';
 import { EXAMPLES, outlined } from './examples.ts';
-import { eventually, ok } from './live.ts';
+import { ok } from './live.ts';
 
 /** Runs an example on a stack. `runWeir` is the command under test, with the stack's admin in reach. */
 export async function expectLiveExample(weir, stack, example, files, runWeir) {

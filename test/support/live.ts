@@ -1,13 +1,12 @@
 import { pino } from 'pino';
-import { expect, vi } from 'vitest';
+import { expect } from 'vitest';
 import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
 import { connectionFromProperties, KafkaClient, ownKafkaConnection } from '../../shared/kafka/client.ts';
 import { follow } from '../../shared/kafka/follow.ts';
 import { login } from './api.ts';
+import { eventually } from './eventually.ts';
 
 const log = pino({ level: 'silent' });
-
-export const eventually = (check, timeout = 90_000) => vi.waitFor(check, { timeout, interval: 50 });
 
 /** The answer's body, once its status is known to be a success. */
 export async function ok(call) {

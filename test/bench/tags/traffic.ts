@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'vitest';
 import { mix32, shardOf, toSubjectKey } from '../../../shared/subject.ts';
-import { eventually } from '../../support/live.ts';
+import { eventually } from '../../support/eventually.ts';
 import { subjectAt } from './population.ts';
 import { SHARDS } from './rig.ts';
 
