@@ -18,13 +18,13 @@ export interface Rulebook {
 
 /** Read it in a snapshot or a config change, so that every scenario's source is in it. */
 export async function loadRulebook(tx: Queryable): Promise<Rulebook> {
-  const load = async <Body>(table: string): Promise<Map<string, Entry<Body>>> => {
-    const rows = await tx.query<Entry<Body> & { id: string }>(
-      `SELECT id, serial, body FROM ${table} ORDER BY id`,
-    );
-    return new Map(rows.map((row) => [row.id, row]));
-  };
-  return { sources: await load('sources'), scenarios: await load('scenarios'), tags: await tagCatalog(tx) };
+  const rows = await tx.query<Entry<Source & Scenario> & { kind: string; id: string }>(
+    `SELECT 'source' AS kind, id, serial, body FROM sources
+     UNION ALL SELECT 'scenario', id, serial, body FROM scenarios ORDER BY id`,
+  );
+  const entriesOf = (wanted: string): Map<string, Entry<Source & Scenario>> =>
+    new Map(rows.flatMap(({ kind, ...entry }) => (kind === wanted ? [[entry.id, entry]] : [])));
+  return { sources: entriesOf('source'), scenarios: entriesOf('scenario'), tags: await tagCatalog(tx) };
 }
 
 export interface ScenarioRules {

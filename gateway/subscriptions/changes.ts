@@ -57,15 +57,16 @@ export async function createSubscription(
   await requireRoom(tx, subscriber, 'subscriptions');
   const topic = topicOf(owner, body);
   const hasTopic = await claimTopic(tx, subscriber, topic);
+  const serial = await tx.nextSerial();
   const draft: SubscriptionRow = {
     subscriber: owner,
     id,
-    serial: await tx.nextSerial(),
+    serial,
     body,
     topic,
     state: 'running',
     reason: null,
-    activation: await tx.nextSerial(),
+    activation: serial,
     activationChange: 0,
     endsInFuture: endsInFuture(body),
   };

@@ -57,12 +57,16 @@ export function openDatabase(url: string, applicationName = ROLES_APPLICATION_NA
 }
 
 /** Commits if `work` resolves, and rolls back if it rejects. */
-export async function inTransaction<T>(db: Database, work: (tx: Queryable) => Promise<T>): Promise<T> {
+export async function inTransaction<T>(
+  db: Database,
+  work: (tx: Queryable) => Promise<T>,
+  mode = '',
+): Promise<T> {
   const client = await classified(db.pool.connect());
   const tx = queryable(client);
   let broken = false;
   try {
-    await tx.query('BEGIN');
+    await tx.query(`BEGIN ${mode}`);
     const result = await work(tx);
     await tx.query('COMMIT');
     return result;
@@ -77,8 +81,5 @@ export async function inTransaction<T>(db: Database, work: (tx: Queryable) => Pr
 
 /** Runs several reads that must agree with each other. */
 export function inSnapshot<T>(db: Database, read: (tx: Queryable) => Promise<T>): Promise<T> {
-  return inTransaction(db, async (tx) => {
-    await tx.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY');
-    return read(tx);
-  });
+  return inTransaction(db, read, 'ISOLATION LEVEL REPEATABLE READ READ ONLY');
 }

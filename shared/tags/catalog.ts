@@ -10,9 +10,11 @@ export interface CatalogEntry {
 
 /** Every tag in force. Sets and live tags share one namespace. */
 export async function listTags(db: Queryable): Promise<CatalogEntry[]> {
-  const sets = await db.query<{ id: string; tags: TagSetConfig['tags'] }>('SELECT id, tags FROM tag_sets');
-  const live = await db.query<CatalogEntry>('SELECT name, type, NULL AS set FROM live_tags');
-  return [...sets.flatMap(({ id, tags }) => tags.map((tag) => ({ ...tag, set: id }))), ...live];
+  const groups = await db.query<{ set: string | null; tags: TagSetConfig['tags'] }>(
+    `SELECT id AS set, tags FROM tag_sets
+     UNION ALL SELECT NULL, json_build_array(json_build_object('name', name, 'type', type)) FROM live_tags`,
+  );
+  return groups.flatMap(({ set, tags }) => tags.map((tag) => ({ ...tag, set })));
 }
 
 export async function tagCatalog(db: Queryable): Promise<Map<string, TagType>> {
