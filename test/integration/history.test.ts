@@ -623,7 +623,7 @@ describe('faults', () => {
     expect(await stepAt(T0 + 6 * MINUTE)).toBe('archive-behind');
     expect(await stepAt(T0 + 2 * MINUTE)).toBe('unknown-subject');
     await expect(
-      redeliver({ subscriber: 'behind', subscription: 'all', fromMs: T0, toMs: T0 + 6 * MINUTE }, context),
+      redeliver({ subscriber: 'behind', id: 'all', fromMs: T0, toMs: T0 + 6 * MINUTE }, context),
     ).rejects.toThrow('too far behind');
   });
 

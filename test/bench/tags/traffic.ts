@@ -40,7 +40,8 @@ export async function openTraffic({ weir, shop }, { id, versions, tagCount, even
       const n = nextNumber++;
       // One in a hundred is a stranger, who must get no tags.
       const index = mix32(n) % Math.ceil(subjects * 1.01);
-      probes.set(n, { index, sentAtMs: performance.now(), waitMs: undefined, version: -1 });
+      const shard = shardOf(toSubjectKey(subjectAt(index)), SHARDS);
+      probes.set(n, { index, shard, sentAtMs: performance.now(), waitMs: undefined, version: -1 });
       return { subject: subjectAt(index), ts: Date.now(), n };
     });
     return weir.produce('probes', 0, events);
@@ -81,16 +82,40 @@ export async function openTraffic({ weir, shop }, { id, versions, tagCount, even
 /** Each shard went from one version to the other once, and never back. */
 export function expectOneSwitch(probes, from, to) {
   const runs = Array.from({ length: SHARDS }, () => []);
-  for (const { index, version } of probes) {
-    const run = runs[shardOf(toSubjectKey(subjectAt(index)), SHARDS)];
+  for (const { shard, version } of probes) {
+    const run = runs[shard];
     if (run.at(-1) !== version) run.push(version);
   }
   expect(runs).toEqual(runs.map(() => [from, to]));
 }
 
-/** From an event's sending to its match's arrival. No stall can have been longer than the longest. */
+/** The longest that any one shard owed a match and gave none. Its probes must be in the order sent. */
+export function longestStallMs(probes) {
+  let longestMs = 0;
+  for (let shard = 0; shard < SHARDS; shard++) {
+    const own = probes.filter((probe) => probe.shard === shard);
+    const arrivals = own.map((probe) => ({ probe, atMs: probe.sentAtMs + probe.waitMs }));
+    const answered = new Set();
+    let [oldestOwed, lastArrivalMs] = [0, -Infinity];
+    for (const { probe, atMs } of arrivals.sort((a, b) => a.atMs - b.atMs)) {
+      while (answered.has(own[oldestOwed])) oldestOwed++;
+      longestMs = Math.max(longestMs, atMs - Math.max(lastArrivalMs, own[oldestOwed].sentAtMs));
+      answered.add(probe);
+      lastArrivalMs = atMs;
+    }
+  }
+  return longestMs;
+}
+
+/** A wait runs from an event's sending to its match's arrival. */
 export function waits(probes) {
   const sorted = Float64Array.from(probes, ({ waitMs }) => waitMs).sort();
   const at = (share) => Math.round(sorted[Math.floor((sorted.length - 1) * share)]);
-  return { matches: sorted.length, medianMs: at(0.5), p99Ms: at(0.99), longestMs: at(1) };
+  return {
+    matches: sorted.length,
+    medianMs: at(0.5),
+    p99Ms: at(0.99),
+    longestMs: at(1),
+    longestStallMs: Math.round(longestStallMs(probes)),
+  };
 }
