@@ -36,6 +36,7 @@ export async function keepClock(context: KeeperContext, signal: AbortSignal): Pr
     if (!(await source.progress.changed.until(hasNews, signal, STALL_CHECK_INTERVAL_MS)) && !hasNews())
       continue;
     const { clockMs, stalled } = source.reading();
+    const rested = sleep(intervalMs, signal);
     // A partition added since the last look may already hold events that this reading would make late.
     const { lanes } = source;
     await retry({ what: 'look up partitions', signal, log }, context.refreshPartitions);
@@ -50,7 +51,7 @@ export async function keepClock(context: KeeperContext, signal: AbortSignal): Pr
       stalledAtMs: stalled ? written.atMs : null,
     });
     await Promise.all([
-      sleep(intervalMs, signal),
+      rested,
       ...Array.from({ length: shardCount }, (_, partition) =>
         appendInOrder(appender, { topic: TOPICS.shardLog, partition, signal, log }, [{ key: null, value }]),
       ),

@@ -82,9 +82,12 @@ export class Dispatcher {
     const send = (topic: string, partition: number, records: OutgoingRecord[]): Promise<void> =>
       appendInOrder(appender, { topic, partition, signal, log }, records);
 
-    while (await this.changed.until(() => this.marks.size > 0, signal)) {
+    // The window runs from the last round's start, so a slow broker's time is not added to it.
+    for (let takenAtMs = 0; await this.changed.until(() => this.marks.size > 0, signal); ) {
       const openedAtMs = Date.now();
-      await this.changed.until(() => this.unsentBytes > 0, signal, this.windowMs);
+      const leftMs = Math.min(this.windowMs, takenAtMs + this.windowMs - openedAtMs);
+      if (leftMs > 0) await this.changed.until(() => this.unsentBytes > 0, signal, leftMs);
+      takenAtMs = Date.now();
       const packs = this.packer.take();
       const deadLetters = this.deadLetters.splice(0);
       const marks = [...this.marks.values()];

@@ -8,9 +8,10 @@ import { SubjectTags } from '../core/rules/subject-tags.ts';
 import type { Geography } from './geography.ts';
 import { type LoadedSideTables, SideTables } from './side-tables.ts';
 
-const MIN_WORK_TO_REST_MS = 2;
+/** A read takes longer on a busy machine, and so earns a longer rest just when matching needs it. */
 const REST_FACTOR = 3;
-const MAX_REST_MS = 30;
+const MIN_REST_MS = 6;
+const MAX_REST_MS = 100;
 
 /** Loads what a config refers to, for one shard: the cell table, and that shard's tags that rules read. */
 export class ConfigLoader {
@@ -49,11 +50,15 @@ export class ConfigLoader {
   async preload(set: TagSetConfig, signal: AbortSignal): Promise<void> {
     const tags = this.tagsReadIn(set);
     if (tags.length === 0) return;
+    let owedMs = 0;
     const rested: Pace = async (work) => {
       const startedAtMs = Date.now();
       const result = await work;
-      const tookMs = Date.now() - startedAtMs;
-      if (tookMs >= MIN_WORK_TO_REST_MS) await sleep(Math.min(MAX_REST_MS, REST_FACTOR * tookMs), signal);
+      owedMs += REST_FACTOR * (Date.now() - startedAtMs);
+      const restMs = owedMs < MIN_REST_MS ? 0 : Math.min(MAX_REST_MS, owedMs);
+      if (restMs === 0) return result;
+      owedMs = 0;
+      await sleep(restMs, signal);
       return result;
     };
     const rows = await this.open(set, rested);
