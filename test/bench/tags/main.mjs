@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { Command, InvalidArgumentError } from 'commander';
 import { execa } from 'execa';
 
-/** The upload, the loader's scratch and three versions. */
-const DISK_BYTES_PER_CELL = 13;
+/** The table, its upload, the loader's scratch and three versions. */
+const DISK_BYTES_PER_CELL = 18;
 
 function count(text) {
   if (Number.isSafeInteger(Number(text)) && Number(text) >= 0) return Number(text);

@@ -34,6 +34,7 @@ export async function measureScale(rig, { sizes, seed, eventsPerSecond, steadySe
     population({ subjects, tagCount: USUAL_TAGS, seed: seed + edition });
   for (const subjects of sizes) {
     const people = peopleOf(subjects, 0);
+    await rig.write(people);
     report('load', loadFigures(rig, people, await rig.load(people)));
   }
   const versions = [0, 1].map((edition) => peopleOf(sizes.at(-1), edition));
@@ -65,14 +66,15 @@ export async function measureScale(rig, { sizes, seed, eventsPerSecond, steadySe
       [],
     );
     report(`${name}, start to end`, waits(run.probes));
-    // A job's progress is recorded once a second.
-    const handover = run.probes.filter(({ sentAtMs }) => sentAtMs > builtAtMs - 1500);
+    // A job's progress is recorded once a second, and looked at twice as often.
+    const handover = run.probes.filter(({ sentAtMs }) => sentAtMs > builtAtMs - 2000);
     report(`${name}, preload and switch`, {
       ...waits(handover),
       matcherPeakMB: rig.matcherBytes('VmHWM').map(megabytes),
     });
     return run.outcome;
   }
+  await rig.write(versions[1]);
   const reload = await underTraffic('reload', () => rig.load(versions[1]), 0, 1);
   report('load under traffic', loadFigures(rig, versions[1], reload));
   await underTraffic('rollback', rig.rollBack, 1, 0);
@@ -85,6 +87,7 @@ export async function measureWidth(
   report,
 ) {
   const people = population({ subjects, tagCount: WIDE_TAGS, seed });
+  await rig.write(people);
   report(`load ${WIDE_TAGS} tags`, loadFigures(rig, people, await rig.load(people)));
   let before;
   for (const tagCount of [0, 1, USUAL_TAGS, WIDE_TAGS]) {

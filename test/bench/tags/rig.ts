@@ -1,10 +1,10 @@
 /** A real stack with two matchers, a source of probes, and one subscriber. */
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { createReadStream, createWriteStream, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, vi } from 'vitest';
+import { pipeline } from 'node:stream/promises';
+import { expect } from 'vitest';
 import { ApiClient } from '../../../infra/client/api-client.ts';
+import { eventually } from '../../support/eventually.ts';
 import { connect, ok } from '../../support/live.ts';
 import { startStack } from '../../support/stack.ts';
 
@@ -17,11 +17,6 @@ export function memoryBytes(pid, measure) {
   return Number(new RegExp(`${measure}:\\s*(\\d+) kB`).exec(status)[1]) * 1024;
 }
 
-/** A socket that never fills would keep this process from its probes for the whole upload. */
-async function* yielding(chunks) {
-  for (const chunk of chunks) yield await nextTurn(chunk);
-}
-
 export async function withRig(use) {
   const stack = await startStack({ matchers: 2, shards: SHARDS });
   let weir;
@@ -29,6 +24,7 @@ export async function withRig(use) {
     weir = await connect(stack);
     const { gatewayUrl, admin: credentials, pids } = stack.info();
     const { admin } = weir;
+    const tableFile = join(stack.directory, 'table.csv');
     await weir.kafka.admin.ensureTopic({ name: 'probes', partitions: 1 });
     const source = {
       topics: ['probes'],
@@ -49,7 +45,7 @@ export async function withRig(use) {
         expect(['succeeded', 'failed']).toContain(job.status);
         return job;
       };
-      const job = await vi.waitFor(check, { timeout: LOAD_TIMEOUT_MS, interval: 100 });
+      const job = await eventually(check, LOAD_TIMEOUT_MS);
       expect(job).toMatchObject({ status: 'succeeded', attempts: 1 });
       return { job, builtAtMs };
     }
@@ -59,9 +55,15 @@ export async function withRig(use) {
       shop: await weir.subscriber('shop'),
       pids,
 
+      /** Before any traffic: making the table is no part of loading it. */
+      async write(people) {
+        await pipeline(people.csv(), createWriteStream(tableFile, { flush: true }));
+      },
+
+      /** The table that was written last. */
       async load(people) {
         const startedAtMs = performance.now();
-        const table = Readable.from(yielding(people.csv()), { objectMode: false });
+        const table = createReadStream(tableFile, { highWaterMark: 2 ** 20 });
         const accepted = await new ApiClient(gatewayUrl, credentials).upload(
           'PUT',
           '/v1/tag-sets/crm?key=msisdn',
