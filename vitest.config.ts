@@ -12,6 +12,10 @@ export default defineConfig({
             'test/simulation/*.test.ts',
           ],
           maxWorkers: 2,
+          // Loading and warming up the same modules for each file would take a third of the time.
+          isolate: false,
+          restoreMocks: true,
+          unstubEnvs: true,
           testTimeout: 120_000,
         },
       },

@@ -95,7 +95,7 @@ describe.skipIf(!hasTestData)('the Hangzhou data', () => {
   });
 });
 
-describe('a quiet source', () => {
+describe.concurrent('a quiet source', () => {
   it('matches one lone event, and then stalls without firing a timer', async () => {
     await addFeed('lone');
     await ok(weir.admin.put('/v1/scenarios/lone-silence', { source: 'lone', kind: 'absence' }));
@@ -133,7 +133,7 @@ describe('a quiet source', () => {
   });
 });
 
-describe('bad records', () => {
+describe.concurrent('bad records', () => {
   it('go to the dead-letter topic with their reasons, and those around them are matched', async () => {
     await addFeed('dirty');
     const shop = await weir.subscriber('dirty-shop');
@@ -170,7 +170,7 @@ describe('bad records', () => {
   });
 });
 
-describe('by default', () => {
+describe.concurrent('by default', () => {
   it('each subscriber sees its own pseudonym for a subject, and no identifying field', async () => {
     await addFeed('private', {
       fields: { n: 'number', imsi: 'string', user: 'string' },
@@ -206,7 +206,7 @@ describe('by default', () => {
   });
 });
 
-describe('a source', () => {
+describe.concurrent('a source', () => {
   it('starts from the end of its topic, is not read while paused, and misses nothing meanwhile', async () => {
     await weir.kafka.admin.ensureTopic({ name: 'pausing', partitions: 3 });
     await weir.produce('pausing', 0, [{ user: 'before', ts: 1000 }]);
@@ -224,7 +224,7 @@ describe('a source', () => {
   });
 });
 
-describe('a fence', () => {
+describe.concurrent('a fence', () => {
   it('is placed by its crs, and widened by its buffer', async () => {
     await addFeed('points', { lon: 'lon', lat: 'lat' });
     await ok(weir.admin.put('/v1/scenarios/points-enter', { source: 'points', kind: 'enter' }));

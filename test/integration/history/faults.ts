@@ -1,0 +1,178 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
+import { describe, expect, test } from 'vitest';
+import { explain } from '../../../matcher/history/explain/explain.ts';
+import { redeliver } from '../../../matcher/history/redeliver.ts';
+import { DirectoryStore } from '../../../shared/storage/directory-store.ts';
+import { eventually } from '../../support/eventually.ts';
+import { comparable, ok, whileFrozen } from '../../support/live.ts';
+import { admin, db, iso, MINUTE, openFeed, reconcile, stack, T0, weir } from './setup.ts';
+
+async function archived(table, source, select) {
+  const files = await db.query(
+    "SELECT key FROM archive_files JOIN sources ON serial = source_serial WHERE state = 'live' AND table_name = $1 AND id = $2",
+    [table, source],
+  );
+  const paths = files.map(({ key }) => `'${join(stack.env.WEIR_STORAGE, key)}'`);
+  const connection = await (await DuckDBInstance.create()).connect();
+  const [row] = (
+    await connection.runAndReadAll(`SELECT ${select} FROM read_parquet([${paths}])`)
+  ).getRowObjectsJson();
+  return { ...row, files: files.length };
+}
+
+describe('faults', () => {
+  test('a subscriber has 5 open questions at most, however fast it asks', async () => {
+    const shop = await weir.subscriber('eager');
+    const ask = () => shop.post('/v1/backtests', { subscription: { scenario: 'voice-call' } });
+    const answers = await whileFrozen(stack.info().pids.archiver, () =>
+      Promise.all(Array.from({ length: 12 }, ask)),
+    );
+    expect(answers.map(({ status }) => status).sort()).toEqual([
+      ...Array(5).fill(202),
+      ...Array(7).fill(429),
+    ]);
+  });
+
+  test('a match that was removed and one that was added are both reported, and raise an alert', async () => {
+    const send = await openFeed('forged');
+    const shop = await weir.subscriber('forged');
+    const matches = await shop.matches(
+      await shop.subscribe({ id: 'all', scenario: 'forged' }),
+      (record, partition) => ({ partition, ...JSON.parse(String(record.value())) }),
+    );
+    const own = weir.asWeir();
+    await whileFrozen(stack.info().pids.archiver, async () => {
+      await send([
+        ['ann', 1],
+        ['ann', 2],
+        ['ann', 3],
+      ]);
+      await eventually(() => expect(matches).toHaveLength(3));
+      const [{ partition, ...match }] = matches;
+      await own.admin.trim('weir.out.forged.forged', partition, 1);
+      await own
+        .openAppender()
+        .append('weir.out.forged.forged', partition, [
+          { key: 'zoe', value: JSON.stringify({ ...match, id: 'forged', subject: 'zoe' }) },
+        ]);
+    });
+    const { id, ...result } = await reconcile({ subscriber: 'forged' });
+    expect(result).toMatchObject({ agreed: 2, missing: 1, extra: 1, agreement: 0.5 });
+    expect((await ok(admin.get(`/v1/reconciliations/${id}/differences`))).items).toMatchObject([
+      { kind: 'missing', subject: 'ann', time: iso(T0 + MINUTE), cause: 'unknown' },
+      { kind: 'extra', subject: 'zoe', cause: 'unknown' },
+    ]);
+    const statuses = async () =>
+      (await ok(admin.get('/v1/alerts'))).items
+        .filter(({ code }) => code === 'reconciliation')
+        .map(({ status }) => status);
+    await eventually(async () => expect(await statuses()).toEqual(['open']));
+    await reconcile({ subscriber: 'again' });
+    await eventually(async () => expect(await statuses()).toEqual(['resolved']));
+  });
+
+  test('an archive that cannot catch up says so, unless it reaches the time asked about', async () => {
+    const send = await openFeed('behind');
+    const shop = await weir.subscriber('behind');
+    await shop.subscribe({ id: 'all', scenario: 'behind' });
+    await send([
+      ['ann', 1],
+      ['ann', 5],
+    ]);
+    await ok(shop.get('/v1/subscriptions/all/explain?subject=ann'));
+    const context = {
+      db,
+      store: new DirectoryStore(stack.env.WEIR_STORAGE),
+      shardCount: 4,
+      settings: { WEIR_ARCHIVE_MEMORY_MB: 256 },
+      scratchFolder: join(stack.directory, 'own-scratch'),
+      signal: new AbortController().signal,
+      catchUp: async () => false,
+    };
+    const stepAt = async (atMs) =>
+      (await explain({ subscriber: 'behind', id: 'all', subject: 'bob', atMs }, context)).decision.step;
+    expect(await stepAt(undefined)).toBe('archive-behind');
+    expect(await stepAt(T0 + 6 * MINUTE)).toBe('archive-behind');
+    expect(await stepAt(T0 + 2 * MINUTE)).toBe('unknown-subject');
+    await expect(
+      redeliver({ subscriber: 'behind', id: 'all', fromMs: T0, toMs: T0 + 6 * MINUTE }, context),
+    ).rejects.toThrow('too far behind');
+  });
+
+  test('a difference that a late event made says so', async () => {
+    const send = await openFeed('late');
+    const shop = await weir.subscriber('late');
+    await ok(shop.put('/v1/fences/f', { cells: ['in'], graceSeconds: 0 }));
+    await shop.subscribe({ id: 's', scenario: 'late-dwell', params: { fences: ['f'], seconds: 600 } });
+    await send([
+      ['ann', 0],
+      ['clock', 20, 'out'],
+    ]);
+    await send([['ann', 5, 'out']]);
+    const { id } = await reconcile({ subscriber: 'late' });
+    expect((await ok(admin.get(`/v1/reconciliations/${id}/differences`))).items).toMatchObject([
+      { kind: 'extra', cause: 'late-event' },
+    ]);
+  });
+
+  test('the archive has no gap and no double after crashes, merges its files, and forgets who is erased', async () => {
+    const send = await openFeed('crash');
+    const shop = await weir.subscriber('crash');
+    const matches = await shop.matches(await shop.subscribe({ id: 'all', scenario: 'crash' }));
+    const killed = [];
+    for (let round = 0; round < 4; round++) {
+      await send(
+        Array.from({ length: 5000 }, (_, index) => [`s${index % 100}`, round + index / 5000]),
+        { waits: false },
+      );
+      const pid = await eventually(async () => {
+        const { pids, metricsUrls } = stack.info();
+        expect(killed).not.toContain(pids.archiver[0]);
+        expect((await fetch(`${metricsUrls.archiver}/readyz`)).status).toBe(200);
+        return pids.archiver[0];
+      });
+      if (round === 0)
+        await eventually(async () =>
+          expect((await archived('events', 'crash', 'count(*)')).files).toBeGreaterThan(0),
+        );
+      process.kill(pid, 'SIGKILL');
+      killed.push(pid);
+    }
+    const counts = 'count(*)::INT AS rows, count(DISTINCT (partition, record_offset))::INT AS different';
+    for (const table of ['events', 'matches']) {
+      await eventually(async () =>
+        expect(await archived(table, 'crash', counts)).toEqual({ rows: 20_000, different: 20_000, files: 1 }),
+      );
+    }
+    expect(comparable(matches)).toHaveLength(20_000);
+
+    await weir.untilSucceeded(await ok(admin.post('/v1/erasures', { subjects: ['s7'] })));
+    for (const table of ['events', 'matches']) {
+      expect(
+        await archived(
+          table,
+          'crash',
+          "count(*)::INT AS rows, count(*) FILTER (subject = 's7')::INT AS erased",
+        ),
+      ).toMatchObject({ rows: 19_800, erased: 0 });
+    }
+  });
+
+  test('retention removes old files, and answers then say where the archive begins', async () => {
+    await db.query("UPDATE archive_files SET archived_at = archived_at - interval '8 days'");
+    await eventually(async () => {
+      await db.query("UPDATE archive_files SET changed_at = changed_at - interval '2 hours'");
+      expect(
+        readdirSync(join(stack.env.WEIR_STORAGE, 'archive'), { recursive: true }).filter((name) =>
+          name.endsWith('.parquet'),
+        ),
+      ).toEqual([]);
+    });
+    expect(await ok(admin.get('/v1/subscriptions/all/explain?subscriber=crash&subject=s1'))).toMatchObject({
+      decision: { step: 'unknown-subject' },
+      archivedFrom: iso(T0 + 60 * MINUTE),
+    });
+  });
+});

@@ -1,0 +1,70 @@
+import { afterAll, beforeAll } from 'vitest';
+import { cellsCsv, inventPeople, tagsCsv } from '../../../infra/demo/city.ts';
+import { openDatabase } from '../../../shared/database/database.ts';
+import { answered, connect, ok } from '../../support/live.ts';
+import { startStack } from '../../support/stack.ts';
+
+export const MINUTE = 60_000;
+export const T0 = Date.parse('2026-05-01T10:00:00Z');
+export const iso = (timeMs) => new Date(timeMs).toISOString();
+export const DAY = `from=${iso(T0 - 600 * MINUTE)}&to=${iso(T0 + 600 * MINUTE)}`;
+export const people = inventPeople().filter((_, index) => index < 600);
+export let stack, weir, admin, db;
+
+beforeAll(async () => {
+  const env = {
+    WEIR_ARCHIVE_INTERVAL_MS: '300',
+    WEIR_MONITOR_INTERVAL_MS: '500',
+    WEIR_CHECKPOINT_INTERVAL_MS: '500',
+  };
+  stack = await startStack({ matchers: 2, shards: 4, env });
+  weir = await connect(stack);
+  admin = weir.admin;
+  db = openDatabase(stack.env.WEIR_POSTGRES_URL);
+  await Promise.all([
+    weir.upload('/v1/cells', `${cellsCsv().trimEnd()}\nin,120,30\nout,121,30`),
+    weir.upload('/v1/tag-sets/city?key=msisdn', tagsCsv(people)),
+    weir.upload(
+      '/v1/tag-sets/crm?key=id',
+      'id,province,secret\nann,江苏,1\nbob,浙江,2\ncat,江苏,3\ndan,江苏,4\neve,江苏,5',
+    ),
+  ]);
+});
+
+afterAll(async () => {
+  await Promise.all([weir?.close(), db?.close()]);
+  await stack?.stop();
+});
+
+export const reconcile = (body) =>
+  answered(admin, admin.post('/v1/reconciliations', { hours: 1000, ...body }));
+
+/** A source with the scenarios ID (every event) and ID-dwell. The result sends [subject, minute, cell] and waits. */
+export async function openFeed(id) {
+  await weir.kafka.admin.ensureTopic({ name: id, partitions: 1 });
+  const source = {
+    topics: [id],
+    subject: 'id',
+    time: 'ts',
+    timeFormat: 'epoch-ms',
+    cell: 'cell',
+    fields: { n: 'number' },
+  };
+  await ok(admin.put(`/v1/sources/${id}`, { ...source, latenessSeconds: 0, startFrom: 'earliest' }));
+  await ok(admin.put(`/v1/scenarios/${id}`, { source: id, kind: 'event' }));
+  await ok(admin.put(`/v1/scenarios/${id}-dwell`, { source: id, kind: 'dwell' }));
+  let count = 0;
+  return async (events, { waits = true } = {}) => {
+    await weir.produce(
+      id,
+      0,
+      events.map(([id, minute, cell = 'in']) => ({
+        id,
+        ts: T0 + Math.round(minute * MINUTE),
+        cell,
+        n: ++count,
+      })),
+    );
+    if (waits) await weir.untilSettled(id, count);
+  };
+}

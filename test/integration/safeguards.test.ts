@@ -1,0 +1,6 @@
+/** What keeps subscribers and people safe, on one real stack. Later parts read what earlier ones leave. */
+import './safeguards/quotas.ts';
+import './safeguards/rights.ts';
+import './safeguards/audit.ts';
+import './safeguards/limits.ts';
+import './safeguards/logs.ts';
