@@ -59,6 +59,21 @@ describe('visits', () => {
     ]);
   });
 
+  test.each([0.1, 0.7, 16_777_217, -16_777_219, 5e-60])(
+    'a tag of %d is at both ends of a range, and no neighbour is',
+    (level) => {
+      const table = {
+        ann: { level },
+        bob: { level: level * (1 + 1e-12) },
+        cat: { level: level * (1 - 1e-12) },
+      };
+      const filter = { tags: { level: [{ numeric: ['=', level] }] } };
+      const events = Object.keys(table).map((subject) => event('01:00', 'gate', {}, subject));
+      const steps = [{ type: 'tags', table }, fence(['gate']), subscribe('in', 'enter', PARK, { filter })];
+      expect(brief(run([...steps, ...events, clock('01:01')]))).toEqual(['01:00 ann in']);
+    },
+  );
+
   test('dwell fires for a phone that has gone quiet, also across a restart', () => {
     const steps = [...WATCHED_PARK, event('01:00', 'gate', { rat: '5G' }), clock('01:10'), clock('01:31')];
     expect(run(steps, { restoreEvery: 1 }).matches.slice(1)).toMatchObject([

@@ -1,6 +1,6 @@
 import type { Emitter } from '../emitter.ts';
 import type { Firing, Phase } from '../firing.ts';
-import { type FenceGates, NO_GATE } from '../rules/fence-gates.ts';
+import { type Caller, type FenceGates, NO_GATE } from '../rules/fence-gates.ts';
 import { Rung } from '../rules/ladder.ts';
 import type { Rule } from '../rules/rule.ts';
 import { Sketcher } from '../rules/sketcher.ts';
@@ -15,21 +15,22 @@ export class VisitOffers {
   private readonly subjects: Subjects;
   private readonly visits: VisitTable;
   private readonly passed: (Rule | Rung)[] = [];
-  private sketcher: Sketcher;
+  private readonly caller: Caller;
 
   constructor(emitter: Emitter, gates: FenceGates, subjects: Subjects, visits: VisitTable) {
     this.emitter = emitter;
     this.gates = gates;
     this.subjects = subjects;
     this.visits = visits;
-    this.sketcher = new Sketcher(gates.refresh(), emitter.config.tags);
+    const sketcher = new Sketcher(gates.refresh(), emitter.config.tags);
+    this.caller = { table: subjects.table, slot: 0, words: subjects.rows.words, sketch: 0, sketcher };
   }
 
   /** Catches up with the rule book, and with new tags if `haveTagsChanged`. */
   refresh(haveTagsChanged: boolean): void {
     const sketch = this.gates.refresh();
-    if (sketch === this.sketcher.sketch && !haveTagsChanged) return;
-    this.sketcher = new Sketcher(sketch, this.emitter.config.tags);
+    if (sketch === this.caller.sketcher.sketch && !haveTagsChanged) return;
+    this.caller.sketcher = new Sketcher(sketch, this.emitter.config.tags);
     const { words, end } = this.subjects.rows;
     for (let slot = 0; slot < end; slot++) words[slot * ROW_WORDS + SKETCH] = 0;
   }
@@ -38,9 +39,12 @@ export class VisitOffers {
   isWanted(gate: number, slot: number): boolean {
     if (gate === NO_GATE) return false;
     const { rows, table } = this.subjects;
-    const at = slot * ROW_WORDS + SKETCH;
-    if (rows.words[at] === 0) this.sketcher.draw(table.keyAt(slot), rows.words, at);
-    this.gates.pass(gate, rows.words, at, this.passed);
+    const { caller } = this;
+    caller.slot = slot;
+    caller.words = rows.words;
+    caller.sketch = slot * ROW_WORDS + SKETCH;
+    if (rows.words[caller.sketch] === 0) caller.sketcher.draw(table.keyAt(slot), rows.words, caller.sketch);
+    this.gates.pass(gate, caller, this.passed);
     return this.passed.length > 0;
   }
 

@@ -3,7 +3,11 @@
  * pointer:
  *
  *     fence   enter's gate │ exit's gate │ dwell count │ seconds, gate │ seconds, gate …
- *     gate    first target │ word count │ test test test·last │ test·last …         a run of tests for each rule
+ *     gate    first target │ rule count │ lead test × count │ where the rest is × count │ rest │ rest …
+ *     rest    test count │ range count │ test … │ position, least, greatest …
+ *
+ * A rule's lead is its sharpest test, so most rules cost one word. Ranges are tried on the real tags: that
+ * costs a few cache misses, and the filter of a rule that is seldom met costs a dozen more.
  *
  * It is only a cache of the ladders: a fence is flattened when first met, and again after its rules change.
  * Like them it has the rules of every config in the book. A dwell that a shard cannot see yet wakes its subject
@@ -12,18 +16,37 @@
 import { ownedKey } from '../../../shared/config/change.ts';
 import { isVisitKind } from '../../../shared/model/scenario.ts';
 import { withRoomFor } from '../state/columns.ts';
+import type { SubjectTable } from '../state/subject-table.ts';
 import type { FenceNumbers } from './fence-numbers.ts';
 import type { Rung } from './ladder.ts';
 import { fencePlace, type Rule } from './rule.ts';
 import type { Ladders } from './rule-book.ts';
+import type { Sketcher } from './sketcher.ts';
 import { ALWAYS, passesTest, TagSketch } from './tag-sketch.ts';
 
 export const NO_GATE = 0;
 const NOT_FLATTENED = 0;
-const LAST_OF_RULE = 1 << 24;
+const RANGE_WORDS = 3;
 /** A rung with more rules than this is left to its filter index. */
 const MAX_GATED_RULES = 64;
 const MAX_RULES_SAMPLED = 1000;
+
+const scratch = new DataView(new ArrayBuffer(4));
+
+function floatBits(value: number): number {
+  scratch.setFloat32(0, value);
+  return scratch.getInt32(0);
+}
+
+/** The subject at a gate. */
+export interface Caller {
+  table: SubjectTable;
+  slot: number;
+  /** Its sketch is in these words, from `sketch` on. */
+  words: Int32Array;
+  sketch: number;
+  sketcher: Sketcher;
+}
 
 export class FenceGates {
   /** Subjects' sketches are good for as long as this is the same object. */
@@ -31,6 +54,7 @@ export class FenceGates {
   private isSketchOutdated = false;
   private addedSinceSketch = 0;
   private words = new Int32Array(0);
+  private floats = new Float32Array(0);
   private end = 1;
   private outdatedWords = 0;
   private targets: (Rule | Rung)[] = [];
@@ -109,18 +133,29 @@ export class FenceGates {
     return this.words[dwell + 1];
   }
 
-  /** Appends the rules, or whole rungs, that the subject's sketch does not rule out, in order of serial. */
-  pass(gate: number, subjectWords: Int32Array, sketch: number, out: (Rule | Rung)[]): void {
+  /** Appends the rules, or whole rungs, that the subject's tags do not rule out, in order of serial. */
+  pass(gate: number, caller: Caller, out: (Rule | Rung)[]): void {
     const { words } = this;
-    let target = words[gate];
-    let isPassing = true;
-    for (let at = gate + 2, end = at + words[gate + 1]; at < end; at++) {
-      isPassing &&= passesTest(words[at], subjectWords, sketch);
-      if ((words[at] & LAST_OF_RULE) === 0) continue;
-      if (isPassing) out.push(this.targets[target]);
-      isPassing = true;
-      target++;
+    const { words: subjectWords, sketch } = caller;
+    const count = words[gate + 1];
+    for (let rule = 0; rule < count; rule++) {
+      if (!passesTest(words[gate + 2 + rule], subjectWords, sketch)) continue;
+      if (this.passesRest(gate + words[gate + 2 + count + rule], caller))
+        out.push(this.targets[words[gate] + rule]);
     }
+  }
+
+  private passesRest(rest: number, { table, slot, words: subjectWords, sketch, sketcher }: Caller): boolean {
+    const { words, floats } = this;
+    let at = rest + 2;
+    for (const end = at + words[rest]; at < end; at++)
+      if (!passesTest(words[at], subjectWords, sketch)) return false;
+    for (const end = at + RANGE_WORDS * words[rest + 1]; at < end; at += RANGE_WORDS) {
+      // Rounded as the bounds were, which keeps the order. NaN passes.
+      const value = Math.fround(sketcher.numberAt(words[at], table.keyAt(slot)));
+      if (value < floats[at + 1] || value > floats[at + 2]) return false;
+    }
+    return true;
   }
 
   private startOf(fence: number): number {
@@ -143,6 +178,7 @@ export class FenceGates {
 
     this.end += words.length;
     this.words = withRoomFor(this.words, this.end);
+    this.floats = new Float32Array(this.words.buffer);
     this.words.set(words, start);
     this.starts[fence] = start;
     this.sizes[fence] = words.length;
@@ -150,13 +186,24 @@ export class FenceGates {
   }
 
   private gateOf(rung: Rung): number[] {
-    if (rung.rules.size > MAX_GATED_RULES) return [this.targets.push(rung) - 1, 1, ALWAYS | LAST_OF_RULE];
     const rules = [...rung.rules].sort((a, b) => a.subscription.serial - b.subscription.serial);
-    const tests = rules.flatMap((rule) => {
-      const own = this.currentSketch.testsOf(rule);
-      return own.with(-1, own[own.length - 1] | LAST_OF_RULE);
-    });
-    return [this.targets.push(...rules) - rules.length, tests.length, ...tests];
+    const isGated = rules.length <= MAX_GATED_RULES;
+    const screens = isGated
+      ? rules.map((rule) => this.currentSketch.screenOf(rule))
+      : [{ tests: [ALWAYS], ranges: [] }];
+    const gate = [
+      this.targets.length,
+      screens.length,
+      ...screens.map(({ tests }) => tests[0]),
+      ...screens.map(() => 0),
+    ];
+    this.targets.push(...(isGated ? rules : [rung]));
+    for (const [rule, { tests, ranges }] of screens.entries()) {
+      gate[2 + screens.length + rule] = gate.length;
+      gate.push(tests.length - 1, ranges.length, ...tests.slice(1));
+      for (const { position, min, max } of ranges) gate.push(position, floatBits(min), floatBits(max));
+    }
+    return gate;
   }
 
   private outdate({ subscription }: Rule): void {

@@ -19,6 +19,12 @@ interface TabulatedColumn extends SketchedColumn, NonNullable<TagColumn['codes']
   readonly bucketOfCode: Uint8Array;
 }
 
+interface SketchedSet {
+  readonly rows: TagRows;
+  readonly tabulated: TabulatedColumn[];
+  readonly others: SketchedColumn[];
+}
+
 const codes = new Int32Array(8 * SKETCH_WORDS);
 
 /** Draws subjects' sketches from one shard's tags. */
@@ -26,7 +32,8 @@ export class Sketcher {
   readonly sketch: TagSketch;
   /** What every sketch starts as. */
   private readonly blank = new Int32Array(SKETCH_WORDS);
-  private readonly sets: { rows: TagRows; tabulated: TabulatedColumn[]; others: SketchedColumn[] }[] = [];
+  private readonly sets: SketchedSet[] = [];
+  private readonly byPosition: ReturnType<SubjectTags['loaded']>[] = [undefined];
 
   constructor(sketch: TagSketch, tags: SubjectTags) {
     this.sketch = sketch;
@@ -34,6 +41,7 @@ export class Sketcher {
     for (const [index, { name, bounds }] of sketch.tags.entries()) {
       const position = index + 1;
       const loaded = tags.loaded(name);
+      this.byPosition.push(loaded);
       if (loaded === undefined) {
         put(this.blank, 0, position, UNKNOWN);
         continue;
@@ -49,6 +57,13 @@ export class Sketcher {
       const bucketOfCode = new Uint8Array(2 ** bits).fill(NOT_YET, 1);
       set.tabulated.push({ position, bounds, column, words, bits, meaning, bucketOfCode });
     }
+  }
+
+  /** NaN unless the tag is a loaded column, and the subject's value a number. */
+  numberAt(position: number, subject: SubjectKey): number {
+    const loaded = this.byPosition[position];
+    const value = loaded?.column.valueAt(loaded.rows.rowOf(subject));
+    return typeof value === 'number' ? value : Number.NaN;
   }
 
   draw(subject: SubjectKey, words: Int32Array, sketch: number): void {

@@ -50,13 +50,16 @@ test('never rules out a subject that the filter passes, and rules out many that 
   const many = (item) => fc.array(item, { minLength: 30, maxLength: 60 });
   const property = fc.property(many(rule), many(subject), fc.nat(30), (rules, subjects, knownRules) => {
     const sketch = new TagSketch(rules.slice(knownRules));
-    const tests = rules.map((each) => sketch.testsOf(each));
+    const screens = rules.map((each) => sketch.screenOf(each));
     const words = new Int32Array(4);
     const sketcher = new Sketcher(sketch, tableOf(subjects));
     for (const [row, tags] of [...subjects.entries(), [-1, {}]]) {
       sketcher.draw(row, words, 1);
       rules.forEach(({ filter }, index) => {
-        const mayPass = tests[index].every((each) => passesTest(each, words, 1));
+        const { tests, ranges } = screens[index];
+        const isOutside = ({ position, min, max }) =>
+          sketcher.numberAt(position, row) < min || sketcher.numberAt(position, row) > max;
+        const mayPass = tests.every((each) => passesTest(each, words, 1)) && !ranges.some(isOutside);
         if (!mayPass) seen.ruledOut++;
         if (!passes(filter, { tags })) return;
         seen.passing++;

@@ -8,7 +8,7 @@
  * the sketch costs none. It may let through what the filter then refuses, never the reverse; so the choice of
  * tags and buckets affects speed alone.
  */
-import { type Anchor, anchorsOf } from '../../../shared/filter/anchors.ts';
+import { type Anchor, anchorsOf, type Key } from '../../../shared/filter/anchors.ts';
 import type { Json } from '../../../shared/json.ts';
 import { hashSubject } from '../../../shared/subject.ts';
 import { SKETCH_WORDS } from '../state/subject-rows.ts';
@@ -36,6 +36,26 @@ function tagOf(anchor: Anchor): string | undefined {
   return isPlain && field?.startsWith('tags.') ? field.slice('tags.'.length) : undefined;
 }
 
+function endsOf(key: Key): number[] {
+  if (key.kind === 'range') return [key.min, key.max];
+  return key.kind === 'value' && typeof key.value === 'number' ? [key.value] : [];
+}
+
+/** How many buckets pass. */
+function widthOf(test: number): number {
+  let count = 0;
+  for (let buckets = test & ALWAYS; buckets !== 0; buckets &= buckets - 1) count++;
+  return count;
+}
+
+/** What holds for any subject that a rule's filter passes. */
+export interface Screen {
+  /** At least one, and the sharpest first. */
+  tests: number[];
+  /** If the tag at this position is a number, it is within these. */
+  ranges: { position: number; min: number; max: number }[];
+}
+
 export class TagSketch {
   /** In order of position. Numbers are bucketed by the bounds; text by its hash. */
   readonly tags: readonly { name: string; bounds: number[] }[];
@@ -50,10 +70,9 @@ export class TagSketch {
       uses.set(name, use);
       use.count++;
       for (const key of anchor) {
-        const edges = key.kind === 'range' ? [key.min, key.max] : key.kind === 'value' ? [key.value] : [];
         // "Under 35" ends a hair below 35, and the bound is of most use at 35 itself.
-        for (const edge of edges)
-          if (Number.isFinite(edge)) use.edges.push(Number(Number(edge).toPrecision(12)));
+        for (const edge of endsOf(key))
+          if (Number.isFinite(edge)) use.edges.push(Number(edge.toPrecision(12)));
       }
     }
     this.tags = [...uses]
@@ -68,21 +87,25 @@ export class TagSketch {
     return this.tags.length < MAX_TAGS && anchorsOf(filter).map(tagOf).some(isNew);
   }
 
-  /** Tests that all hold for any subject that the rule's filter passes. At least one. */
-  testsOf({ filter }: Rule): number[] {
-    const tests = anchorsOf(filter).flatMap((anchor) => {
-      const index = this.indexOf(tagOf(anchor));
-      if (index < 0) return [];
-      const { bounds } = this.tags[index];
-      let buckets = 1 << UNKNOWN;
+  screenOf({ filter }: Rule): Screen {
+    const tests: number[] = [];
+    const ranges: Screen['ranges'] = [];
+    for (const anchor of anchorsOf(filter)) {
+      const position = this.indexOf(tagOf(anchor)) + 1;
+      if (position === 0) continue;
+      const { bounds } = this.tags[position - 1];
+      let [buckets, min, max] = [1 << UNKNOWN, Infinity, -Infinity];
       for (const key of anchor) {
         if (key.kind === 'value') buckets |= 1 << bucketOf(key.value, bounds);
         if (key.kind === 'range')
           buckets |= (2 << bucketOf(key.max, bounds)) - (1 << bucketOf(key.min, bounds));
+        const ends = endsOf(key);
+        if (ends.length > 0) [min, max] = [Math.min(min, ...ends), Math.max(max, ...ends)];
       }
-      return ((index + 1) << 16) | buckets;
-    });
-    return tests.length > 0 ? tests : [ALWAYS];
+      tests.push((position << 16) | buckets);
+      if (min <= max) ranges.push({ position, min, max });
+    }
+    return { tests: tests.length > 0 ? tests.sort((a, b) => widthOf(a) - widthOf(b)) : [ALWAYS], ranges };
   }
 
   private indexOf(name: string | undefined): number {
