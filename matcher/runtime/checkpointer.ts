@@ -21,6 +21,11 @@ import type { Pieces } from './pieces.ts';
 
 const ACKNOWLEDGEMENT_WAIT_MS = 1000;
 const TRIM_INTERVAL_MS = 60_000;
+/** Events touch every block, so a checkpoint costs as much as the state is large. Past this size they come less often. */
+const USUAL_BYTES = 8 * 2 ** 20;
+const MAX_STRETCH = 3;
+
+const stretchAfter = (bytes: number): number => Math.max(1, Math.min(MAX_STRETCH, bytes / USUAL_BYTES));
 
 export interface CheckpointContext {
   worker: WorkerContext;
@@ -36,6 +41,8 @@ export interface CheckpointContext {
 
 export class Checkpointer {
   committed: Head;
+  /** How many times the usual interval should pass before the next checkpoint. */
+  stretch = 1;
   private readonly context: CheckpointContext;
   private last: Promise<void> = Promise.resolve();
   private trimmedAtMs = 0;
@@ -70,6 +77,7 @@ export class Checkpointer {
     const records = writes.map(([key, value]) => ({ key, value }));
     const { nextOffset } = await writer.commit(records);
     this.committed = head;
+    this.stretch = stretchAfter(writes.reduce((bytes, [, value]) => bytes + (value?.length ?? 0), 0));
 
     signal.throwIfAborted();
     await copy.write([...writes, bookmarkWrite({ changelogOffset: nextOffset, currentAtMs })]);

@@ -79,12 +79,16 @@ export class RunningShard {
       load: () => ({
         logOffset: this.logOffset,
         checkpointedOffset: this.checkpointer.committed.logOffset,
-        checkpointIntervalMs: context.checkpointIntervalMs,
+        checkpointIntervalMs: this.checkpointIntervalMs,
         logDelayMs: this.logDelayMs,
         outboxFill: Number(this.outboxFill.toFixed(1)),
         busyShare: Number(context.busyShare().toFixed(1)),
       }),
     });
+  }
+
+  private get checkpointIntervalMs(): number {
+    return Math.round(this.context.checkpointIntervalMs * this.checkpointer.stretch);
   }
 
   private get outboxFill(): number {
@@ -186,7 +190,8 @@ export class RunningShard {
     const { checkpointIntervalMs, worker } = this.context;
     // Shards take turns, so that a worker's checkpoints do not all fall at once.
     await sleep((checkpointIntervalMs * (this.parts.index + 1)) / worker.shardCount, signal);
-    for (; !signal.aborted; await sleep(checkpointIntervalMs, signal)) await this.checkpointIfChanged(signal);
+    for (; !signal.aborted; await sleep(this.checkpointIntervalMs, signal))
+      await this.checkpointIfChanged(signal);
   }
 
   private async checkpointIfChanged(signal: AbortSignal): Promise<void> {
