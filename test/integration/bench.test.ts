@@ -33,7 +33,7 @@ async function replay(bench) {
 
 // It reads CPU time from /proc.
 describe.runIf(process.platform === 'linux')('the benchmark, in small', () => {
-  const bench = new Bench({ size, rounds: 1, warmUps: 0, report: () => {} });
+  const bench = new Bench({ size, rounds: 1, warmUps: 0, awaitsHorizon: false, report: () => {} });
   beforeAll(() => bench.open());
   afterAll(() => bench.close());
 

@@ -9,7 +9,12 @@ const LATENESS_MS = 5000;
 const TICK_MS = 10;
 const MAX_STEP_MS = 200;
 /** The clock starts a lateness after the feed, and the first timers a few seconds after that. */
-const LEAD_IN_MS = 10_000;
+const MIN_LEAD_IN_MS = 10_000;
+const MAX_LEAD_IN_MS = 60_000;
+/** A subject's first event costs several times a later one, and the top rate is that of a whole run. */
+const LEAD_IN_EVENTS_A_SUBJECT = 3;
+/** The clock is reported once a second. */
+const CAUGHT_UP_MS = LATENESS_MS + 1500;
 const PREPARED_SECONDS = 32;
 const ACTIVATIONS_A_SECOND = 5;
 
@@ -35,8 +40,14 @@ async function underLoad(bench, set, eventsPerSecond, work) {
     }
     return (1000 * sent) / (Date.now() - startMs);
   };
+  const leadIn = async () => {
+    for (await sleep(MIN_LEAD_IN_MS); Date.now() - startMs < MAX_LEAD_IN_MS; await sleep(500)) {
+      if (sent < LEAD_IN_EVENTS_A_SUBJECT * size.subjects) continue;
+      if (Date.now() - Date.parse((await source.status()).clock) < CAUGHT_UP_MS) return;
+    }
+  };
   const measure = () =>
-    sleep(LEAD_IN_MS)
+    leadIn()
       .then(async () => {
         const { matcher, kafka: broker, gateway, archiver } = bench.stack.info().pids;
         const [meter, ownBefore] = [startMeter(matcher, { broker, gateway, archiver }), process.cpuUsage()];
@@ -122,10 +133,13 @@ export async function measureActivation(bench, eventsPerSecond, seconds) {
   const set = await bench.prepareWeir();
   const count = ACTIVATIONS_A_SECOND * seconds;
   const rules = extraRules(set, 'activated', size, Math.max(count, size.subscriptions)).slice(0, count);
+  let asking = Promise.resolve();
   const activate = async (rule) => {
     const startMs = performance.now();
     await setup.subscribe(rule);
-    await setup.untilActive(rule);
+    // They become active in order, and asking after all at once would load the gateway the more the slower it is.
+    asking = asking.then(() => setup.untilActive(rule));
+    await asking;
     return performance.now() - startMs;
   };
   const result = await underLoad(bench, set, eventsPerSecond, async () => ({

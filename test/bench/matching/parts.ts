@@ -7,8 +7,8 @@ import { untilCheckpointed } from './weir-run.ts';
 
 const LIVE_SECONDS = 20;
 const IDLE_SECONDS = 15;
-const HOLIDAY_PER_SECOND = 1000 / 60;
-const MAX_HOLIDAY_RULES = 5000;
+const HOLIDAY_RULES = 1000;
+const HOLIDAY_SECONDS = 60;
 
 async function eachRound({ rounds }, run) {
   const results = [];
@@ -142,15 +142,23 @@ export const PARTS = {
     return { rows: [...rows, ...loadRows('activation', loads)] };
   },
 
-  /** Subscriptions arrive at 1,000 a minute for as long as the events flow, be that more or less than a minute. */
+  /** Compares the events of that minute, or all of them if they take less, with the same events in a plain run. */
   async holiday(bench) {
     const { setup, size } = bench;
     const set = await bench.prepareWeir();
-    const rules = extraRules(set, 'holiday', size, Math.max(MAX_HOLIDAY_RULES, size.subscriptions));
+    const rules = extraRules(set, 'holiday', size, Math.max(HOLIDAY_RULES, size.subscriptions)).slice(
+      0,
+      HOLIDAY_RULES,
+    );
     const holiday = async () => {
       let created = [];
       const beside = async (flowing) => {
-        created = await paced(rules, HOLIDAY_PER_SECOND, (rule) => setup.subscribe(rule), flowing);
+        created = await paced(
+          rules,
+          HOLIDAY_RULES / HOLIDAY_SECONDS,
+          (rule) => setup.subscribe(rule),
+          flowing,
+        );
       };
       const run = await bench.weir('Weir, on a holiday', { beside });
       await setup.unsubscribe(rules.slice(0, created.length));
@@ -158,9 +166,13 @@ export const PARTS = {
     };
     const runs = await besideWeir(bench, { 'Weir, on a holiday': holiday });
     const busy = runs['Weir, on a holiday'];
-    const falls = ratios(busy, runs.Weir, 'eventsPerSecond').map((ratio) => 100 * (1 - ratio));
+    const falls = busy.map(({ progress }, round) => {
+      const minute = progress.findLast(({ seconds }) => seconds <= HOLIDAY_SECONDS);
+      const plain = runs.Weir[round].progress.findLast(({ events }) => events <= minute.events);
+      return 100 * (1 - minute.events / minute.seconds / (plain.events / plain.seconds));
+    });
     const rows = [
-      row('fall in throughput at 1,000 new subscriptions a minute', falls, '%', 'under', 20),
+      row('fall in throughput as 1,000 subscriptions are created in a minute', falls, '%', 'under', 20),
       row(
         'holiday: subscriptions created',
         busy.map(({ created }) => created),

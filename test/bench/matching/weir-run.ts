@@ -3,6 +3,8 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { decodeHead, HEAD_KEY } from '../../../matcher/runtime/checkpoint-format.ts';
+import { decodeConfigRecord } from '../../../shared/config/config-record.ts';
+import { PublishedConfig } from '../../../shared/config/published-config.ts';
 import { decodeStatusRecord } from '../../../shared/status/status-record.ts';
 import { TOPICS } from '../../../shared/topics.ts';
 import { startMeter, sum, until } from './meter.ts';
@@ -19,7 +21,9 @@ const QUIET_SHARE_OF_A_CORE = 0.25;
  */
 export async function runWeir(bench, set, feed, { matchers, beside }) {
   const { setup, topics } = bench;
+  const configStart = await topics.ends([TOPICS.config]);
   const source = await setup.openSource(set, feed.topic);
+  if (bench.awaitsHorizon) await untilForgotten(topics, configStart);
   const { kafka, gateway, postgres, redis, archiver, ...pids } = bench.stack.info().pids;
   const matcher = pids.matcher.slice(0, matchers);
   await untilQuiet(matcher);
@@ -32,10 +36,14 @@ export async function runWeir(bench, set, feed, { matchers, beside }) {
   const startMs = performance.now();
   await source.start();
   const flowing = new AbortController();
+  const progress = [];
   const untilCounted = async () => {
     const hasCounted = async () => {
       log.sample();
-      return (await source.status()).counts.events >= TIMED_SHARE * feed.count;
+      const { events } = (await source.status()).counts;
+      if (events !== progress.at(-1)?.events)
+        progress.push({ seconds: (performance.now() - startMs) / 1000, events });
+      return events >= TIMED_SHARE * feed.count;
     };
     await until('the events are counted', hasCounted, { limitMs: RUN_LIMIT_MS }).finally(() =>
       flowing.abort(),
@@ -51,6 +59,7 @@ export async function runWeir(bench, set, feed, { matchers, beside }) {
   return {
     ...use,
     events: feed.count,
+    progress,
     eventsPerSecond: (TIMED_SHARE * feed.count) / flowSeconds,
     shardLog: await log.written(),
     stateBytes: (await bytesInUse(bench, matcher)) - bytesBefore,
@@ -74,6 +83,19 @@ export async function untilStalled(source, count) {
   const counts = await until('the source has stalled', hasStalled, { limitMs: RUN_LIMIT_MS });
   if (counts.events !== count) throw new Error(`Weir counted ${counts.events} of ${count} events`);
   return counts;
+}
+
+/** Moving rules to a new source leaves their old versions in the matchers, which would be taken off the state's size. */
+async function untilForgotten(topics, configStart) {
+  const seen = new PublishedConfig();
+  await until(
+    'the old rules are forgotten',
+    async () => {
+      await topics.readFrom(configStart, (record) => seen.add(decodeConfigRecord(record)));
+      return seen.horizon > 0 && seen.horizon === seen.lastNumber;
+    },
+    { everyMs: 1000, limitMs: RUN_LIMIT_MS },
+  );
 }
 
 /** So that taking in a change of rules is not charged to the events. */
