@@ -185,7 +185,7 @@ describe('the simulated city', () => {
       expect(total(new RegExp(`^weir_${name}`)), name).toBeGreaterThan(0);
     }
     for (const file of ['prometheus-rules.yaml', 'grafana-dashboard.json']) {
-      const names = readFileSync(join(import.meta.dirname, '../../infra/deploy', file), 'utf8').match(
+      const names = readFileSync(join(import.meta.dirname, '../../../infra/deploy', file), 'utf8').match(
         /\b(weir|process|nodejs)_\w+/g,
       );
       expect(
