@@ -3,12 +3,13 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { appendInOrder } from '../../../shared/kafka/append-in-order.ts';
-import { connectionFromProperties, KafkaClient } from '../../../shared/kafka/client.ts';
+import { KafkaClient, ownKafkaConnection } from '../../../shared/kafka/client.ts';
 import { follow, readToEnd } from '../../../shared/kafka/follow.ts';
 import { sum } from './meter.ts';
 import { events } from './workload.ts';
 
-const log = pino({ level: 'silent' });
+// A read is retried for ever, so its failures must show.
+const log = pino({ level: 'warn' }, process.stderr);
 const EVENTS_A_STEP = 16_000;
 
 export class Topics {
@@ -16,7 +17,8 @@ export class Topics {
 
   constructor(stack) {
     this.dataDirectory = join(stack.directory, 'kafka/data');
-    this.client = new KafkaClient(connectionFromProperties(stack.info().kafka), 'bench', log);
+    // Weir's own account, since the operator's may not read the config topic.
+    this.client = new KafkaClient(ownKafkaConnection(stack.env), 'bench', log);
     this.admin = this.client.admin;
     this.appender = this.client.openAppender();
     this.reader = this.client.openReader({ maxWaitMs: 100 });
