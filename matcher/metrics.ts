@@ -54,7 +54,7 @@ export function noteDelay(
 }
 
 const QUEUES = ['intake', 'reorder', 'outbox'] as const;
-const queues = new Set<{ queue: (typeof QUEUES)[number]; fill(): number }>();
+export const shownQueues = new Set<{ queue: (typeof QUEUES)[number]; fill(): number }>();
 
 new Gauge({
   name: 'weir_queue_fill_ratio',
@@ -64,7 +64,7 @@ new Gauge({
     for (const queue of QUEUES)
       this.set(
         { queue },
-        Math.max(0, ...[...queues].filter((each) => each.queue === queue).map(({ fill }) => fill())),
+        Math.max(0, ...[...shownQueues].filter((each) => each.queue === queue).map(({ fill }) => fill())),
       );
   },
 });
@@ -76,6 +76,6 @@ export async function withQueueShown(
   work: () => Promise<void>,
 ): Promise<void> {
   const entry = { queue, fill };
-  queues.add(entry);
-  await work().finally(() => queues.delete(entry));
+  shownQueues.add(entry);
+  await work().finally(() => shownQueues.delete(entry));
 }

@@ -1,4 +1,5 @@
 import { deepStrictEqual, strictEqual } from 'node:assert';
+import { shownQueues } from '../../matcher/metrics.ts';
 import { decodeHead } from '../../matcher/runtime/checkpoint-format.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import { internalTopics, TOPICS } from '../../shared/topics.ts';
@@ -28,6 +29,8 @@ export async function simulate(seed, storage, print = () => {}) {
   try {
     await world.run(() => play(run));
   } finally {
+    // A killed matcher's work never ends, so its queues would keep the whole run in memory.
+    shownQueues.clear();
     deepStrictEqual(run.fleet.errors, []);
   }
   return check(run);
