@@ -7,11 +7,12 @@ import { InputError } from '../../shared/input-error.ts';
 import { MATCHERS_GROUP, TOPICS } from '../../shared/topics.ts';
 import { findFork, readPublished } from '../relay/config-topic.ts';
 import type { Services } from '../services.ts';
+import { describeClosures, findClosures, keepClosed } from './closures.ts';
 import { rebuild } from './rebuild.ts';
 import { planRewinding, rewind } from './rewind.ts';
 import { adoptStrays, describeStrays, findStrays } from './strays.ts';
 
-type Servers = Pick<Services, 'db' | 'kafka' | 'log' | 'signal'>;
+type Servers = Pick<Services, 'db' | 'kafka' | 'log' | 'signal' | 'store'>;
 
 export interface Recovery {
   /** What it would do. Empty if there is nothing to do. */
@@ -59,10 +60,14 @@ export async function planRecovery(servers: Servers, rebuildFromMs: number | und
   const stored = await db.query<Change>(
     'SELECT number, kind, key, value FROM outbox WHERE forgotten_at IS NULL ORDER BY number',
   );
-  const rewinding = planRewinding(stored, published.changes);
+  const closures = await findClosures(servers, stored, published.changes, fork);
+  const keepsList = typeof closures.newerList === 'object';
+  const isRewound = ({ kind }: Change): boolean => !(keepsList && kind === 'opt-out-list');
+  const rewinding = planRewinding(stored.filter(isRewound), published.changes.filter(isRewound));
   return {
     plan: [
       `take over changes ${fork} to ${published.lastNumber} from Kafka, and keep the ${rewinding.newerOptOuts.length} opt-outs among them`,
+      ...describeClosures(closures),
       ...[...rewinding.movedSources.keys()].map(
         (id) => `keep    source ${id} on the cluster that it moved to`,
       ),
@@ -73,6 +78,7 @@ export async function planRecovery(servers: Servers, rebuildFromMs: number | und
       actAs(ACTOR, () =>
         changeConfig(db, async (tx) => {
           await rewind(tx, published, fork, rewinding);
+          await keepClosed(tx, closures);
           await adoptStrays(tx, strays);
         }),
       ),

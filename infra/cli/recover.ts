@@ -35,7 +35,9 @@ async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
   const { withServers } = await import('../client/servers.ts');
   const { planRecovery, refuseRunning } = await import('../../gateway/recovery/recover.ts');
   const { migrate } = await import('../migrations/migrate.ts');
-  await withServers(async (servers) => {
+  const { openStorage } = await import('../../shared/storage/store.ts');
+  await withServers(async (connections) => {
+    const servers = { ...connections, store: await openStorage(connections.settings) };
     if (yes) {
       await refuseRunning(servers, rebuildFrom !== undefined);
       await migrate(servers.settings.WEIR_POSTGRES_URL);
@@ -45,6 +47,6 @@ async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
     console.log(plan.join('\n'));
     if (!yes) return console.log('\nNothing was changed. Add --yes to do this.');
     await run();
-    console.log('\nDone. Start the roles.');
+    console.log('\nDone. Start a gateway, and then the other roles.');
   });
 }

@@ -1,6 +1,6 @@
 /** What an operator with servers of its own does: check them, back them up, and recover. */
 import { execFileSync } from 'node:child_process';
-import { cpSync, writeFileSync } from 'node:fs';
+import { cpSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -156,6 +156,8 @@ describe('a backup', () => {
     await ok(weir.admin.put('/v1/sources/side', side));
     for (const kind of ['event', 'dwell'])
       await ok(weir.admin.put(`/v1/scenarios/${kind}`, { source: 'feed', kind }));
+    await weir.upload('/v1/opt-outs/list', 'subject\n13800000001');
+    for (const id of ['leaver', 'rogue']) await weir.subscriber(id);
     shop = await weir.subscriber('shop');
     await ok(shop.put('/v1/fences/f', { cells: ['in'] }));
     const common = { channel: 'all', tags: ['level'] };
@@ -186,6 +188,9 @@ describe('a backup', () => {
     await shop.subscribe({ id: 'newer', scenario: 'event', channel: 'all' });
     await weir.upload('/v1/tag-sets/crm?key=id', 'id,level\nann,2\nbob,2\ncat,2');
     await ok(weir.admin.post('/v1/opt-outs', { subjects: ['bob'] }));
+    await weir.upload('/v1/opt-outs/list', 'subject\n13800000001\n13800000002');
+    await ok(weir.admin.patch('/v1/subscribers/rogue', { suspended: true }));
+    await ok(weir.admin.delete('/v1/subscribers/leaver'));
     const newcomer = await weir.subscriber('newcomer');
     await newcomer.subscribe({ id: 'all', scenario: 'event' });
     await ok(weir.admin.post('/v1/subscribers/shop/secrets', {}));
@@ -207,13 +212,21 @@ describe('a backup', () => {
       dump,
     ]);
     cpSync(copy, roles.env.WEIR_STORAGE, { recursive: true });
-    await send(['bob', 10], ['cat', 20]);
+    await send(['bob', 10], ['13800000002', 15], ['cat', 20]);
 
     expect((await runWeir(['doctor'], roles.env)).stdout).toMatch(/fault +lacks change \d+, which Kafka has/);
+    const lists = join(roles.env.WEIR_STORAGE, 'opt-out-list');
+    renameSync(lists, `${lists}-aside`);
+    expect((await recover()).stdout).toMatch(/LOSE +the newer opt-out list.*restore opt-out-list/s);
+    renameSync(`${lists}-aside`, lists);
     expect((await recover()).stdout.trim().replace(/ +/g, ' ').split('\n')).toEqual([
       expect.stringContaining('keep the 1 opt-outs'),
+      'keep the newer opt-out list, of 2 subjects',
+      'suspend subscriber leaver, which was suspended or deleted since',
+      'suspend subscriber rogue, which was suspended or deleted since',
       'keep source side on the cluster that it moved to',
       'restore tag-set crm',
+      'restore subscriber leaver',
       'restore subscription shop/each',
       'delete subscription shop/newer',
       'delete subscription newcomer/all',
@@ -230,12 +243,19 @@ describe('a backup', () => {
     await roles.start(['gateway']);
     await roles.start(['matcher', 'tag-loader', 'archiver']);
     await shop.subscribe({ id: 'after', scenario: 'event', channel: 'all', tags: ['level'] });
-    await weir.untilSettled('feed', 3);
+    await weir.untilSettled('feed', 4);
     await send(['cat', 35]);
     await eventually(() =>
       expect(outline(matches)).toEqual(expect.arrayContaining(['after cat 1', 'each cat 1', 'stay ann 1'])),
     );
     expect(outline(matches).filter((line) => /bob|newer|2/.test(line))).toEqual([]);
+  });
+
+  test('leaves closed what was closed since', async () => {
+    const check = await ok(weir.admin.post('/v1/opt-outs/checks', { subject: '13800000002' }));
+    expect(check).toMatchObject({ listed: true });
+    const isSuspended = async (id) => (await ok(weir.admin.get(`/v1/subscribers/${id}`))).suspended;
+    expect(await Promise.all(['leaver', 'rogue', 'shop'].map(isSuspended))).toEqual([true, true, false]);
   });
 
   test('leaves a source that has moved where it is, and reads on', async () => {
