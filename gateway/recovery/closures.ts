@@ -5,10 +5,12 @@ import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import { readShardCount } from '../../shared/database/cluster.ts';
 import { type OptOutList, writeOptOutList } from '../../shared/privacy/opt-out-list.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
+import { shardFile } from '../../shared/tags/shard-format.ts';
 import { deliveryTopicPrefix } from '../../shared/topics.ts';
 import type { Services } from '../services.ts';
 import { bodyOf, type Subscriber } from '../subscribers/model.ts';
 import { selectSubscribers } from '../subscribers/queries.ts';
+import { isStored } from './missing-files.ts';
 
 type Servers = Pick<Services, 'db' | 'kafka' | 'store'>;
 
@@ -23,7 +25,7 @@ const lastListIn = (changes: readonly Change[]): Extract<Change, { kind: 'opt-ou
   changes.findLast((change) => change.kind === 'opt-out-list');
 
 async function readList({ db, store }: Servers, directory: string): Promise<OptOutList | 'lost'> {
-  if ((await store.list(directory)).length === 0) return 'lost';
+  if (!(await isStored(store, shardFile(directory, 0)))) return 'lost';
   const shardCount = await readShardCount(db);
   let subjects = 0;
   for (let shard = 0; shard < shardCount; shard++)
@@ -53,7 +55,7 @@ export async function findClosures(
 function describeList(list: Closures['newerList']): string[] {
   if (list === undefined) return [];
   return list === 'lost'
-    ? ['LOSE    the newer opt-out list, which is not in storage: upload it again before a matcher starts']
+    ? ['LOSE    the newer opt-out list, which is not in storage']
     : [`keep    the newer opt-out list, of ${list.subjects} subjects`];
 }
 

@@ -8,6 +8,7 @@ import { MATCHERS_GROUP, TOPICS } from '../../shared/topics.ts';
 import { findFork, readPublished } from '../relay/config-topic.ts';
 import type { Services } from '../services.ts';
 import { describeClosures, findClosures, keepClosed } from './closures.ts';
+import { findMissingTables } from './missing-files.ts';
 import { rebuild } from './rebuild.ts';
 import { planRewinding, rewind } from './rewind.ts';
 import { adoptStrays, describeStrays, findStrays } from './strays.ts';
@@ -17,6 +18,8 @@ type Servers = Pick<Services, 'db' | 'kafka' | 'log' | 'signal' | 'store'>;
 export interface Recovery {
   /** What it would do. Empty if there is nothing to do. */
   plan: string[];
+  /** The tables that the shards will look for in storage, and not find. */
+  missing: string[];
   run(): Promise<void>;
 }
 
@@ -38,14 +41,18 @@ export async function refuseRunning({ db, kafka }: Servers, isRebuilding: boolea
 }
 
 export async function planRecovery(servers: Servers, rebuildFromMs: number | undefined): Promise<Recovery> {
-  const { db, kafka, signal, log } = servers;
+  const { db, kafka, store, signal, log } = servers;
+  const stored = await db.query<Change>(
+    'SELECT number, kind, key, value FROM outbox WHERE forgotten_at IS NULL ORDER BY number',
+  );
   if (rebuildFromMs !== undefined) {
     const plan = [
       "delete what is left of the shards' state and held matches, and the archive's events",
       "make Weir's topics again, with the rules that PostgreSQL has",
       `read every source from ${new Date(rebuildFromMs).toISOString()}`,
     ];
-    return { plan, run: () => actAs(ACTOR, () => rebuild(servers, rebuildFromMs)) };
+    const missing = await findMissingTables(store, stored);
+    return { plan, missing, run: () => actAs(ACTOR, () => rebuild(servers, rebuildFromMs)) };
   }
   const published =
     (await kafka.admin.offsetsIfAny(TOPICS.config)).length > 0 && (await readPublished(kafka, signal, log));
@@ -55,11 +62,13 @@ export async function planRecovery(servers: Servers, rebuildFromMs: number | und
     );
   const fork = await findFork(db, published);
   const strays = await findStrays(servers, published.changes);
+  const missing = await findMissingTables(store, published.changes);
   if (fork === undefined)
-    return { plan: describeStrays(strays), run: () => changeConfig(db, (tx) => adoptStrays(tx, strays)) };
-  const stored = await db.query<Change>(
-    'SELECT number, kind, key, value FROM outbox WHERE forgotten_at IS NULL ORDER BY number',
-  );
+    return {
+      plan: describeStrays(strays),
+      missing,
+      run: () => changeConfig(db, (tx) => adoptStrays(tx, strays)),
+    };
   const closures = await findClosures(servers, stored, published.changes, fork);
   const keepsList = typeof closures.newerList === 'object';
   const isRewound = ({ kind }: Change): boolean => !(keepsList && kind === 'opt-out-list');
@@ -74,6 +83,7 @@ export async function planRecovery(servers: Servers, rebuildFromMs: number | und
       ...rewinding.steps.map(describeStep),
       ...describeStrays(strays),
     ],
+    missing,
     run: () =>
       actAs(ACTOR, () =>
         changeConfig(db, async (tx) => {

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { InputError } from '../../shared/input-error.ts';
 
 const HELP = `
 Stop every role first, and give it the gateway's WEIR_* variables. Without --yes it only says what it would do.
@@ -42,11 +43,19 @@ async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
       await refuseRunning(servers, rebuildFrom !== undefined);
       await migrate(servers.settings.WEIR_POSTGRES_URL);
     }
-    const { plan, run } = await planRecovery(servers, rebuildFrom);
-    if (plan.length === 0) return console.log('Kafka and PostgreSQL agree. There is nothing to do.');
-    console.log(plan.join('\n'));
-    if (!yes) return console.log('\nNothing was changed. Add --yes to do this.');
-    await run();
-    console.log('\nDone. Start a gateway, and then the other roles.');
+    const { plan, missing, run } = await planRecovery(servers, rebuildFrom);
+    if (plan.length > 0) {
+      console.log(plan.join('\n'));
+      if (yes) await run();
+      console.log(yes ? '\nDone.' : '\nNothing was changed. Add --yes to do this.');
+    }
+    if (missing.length > 0) {
+      throw new InputError(
+        `Storage lacks ${missing.join(', ')}, and a shard that needs one cannot start.\n` +
+          'See "Storage is lost" in docs/deployment.md.',
+      );
+    }
+    if (plan.length === 0) console.log('Kafka, PostgreSQL and storage agree. There is nothing to do.');
+    else if (yes) console.log('Start a gateway, and then the other roles.');
   });
 }

@@ -1,6 +1,6 @@
 /** What an operator with servers of its own does: check them, back them up, and recover. */
 import { execFileSync } from 'node:child_process';
-import { cpSync, renameSync, writeFileSync } from 'node:fs';
+import { cpSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -217,7 +217,11 @@ describe('a backup', () => {
     expect((await runWeir(['doctor'], roles.env)).stdout).toMatch(/fault +lacks change \d+, which Kafka has/);
     const lists = join(roles.env.WEIR_STORAGE, 'opt-out-list');
     renameSync(lists, `${lists}-aside`);
-    expect((await recover()).stdout).toMatch(/LOSE +the newer opt-out list.*restore opt-out-list/s);
+    expect(await recover()).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/LOSE +the newer opt-out list.*restore opt-out-list/s),
+      stderr: expect.stringContaining('Storage lacks opt-out-list list, and'),
+    });
     renameSync(`${lists}-aside`, lists);
     expect((await recover()).stdout.trim().replace(/ +/g, ' ').split('\n')).toEqual([
       expect.stringContaining('keep the 1 opt-outs'),
@@ -310,5 +314,34 @@ describe('a backup', () => {
       return decision.step;
     });
     expect(step).toBe('delivered');
+  });
+
+  test('of storage that lacks tables in force has them named, and matching goes on once they are uploaded', async () => {
+    await roles.stop();
+    for (const folder of ['cells', 'tag-set'])
+      rmSync(join(roles.env.WEIR_STORAGE, folder), { recursive: true });
+    expect(await recover()).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('Storage lacks cells cells, tag-set crm, and'),
+    });
+
+    await roles.start(['gateway', 'tag-loader']);
+    const tables = {
+      '/v1/cells': 'cell,lon,lat\nin,120,30',
+      '/v1/tag-sets/crm?key=id': 'id,level\nann,7\nbob,7\ncat,7',
+    };
+    for (const [path, table] of Object.entries(tables)) {
+      const { job } = await ok(weir.admin.put(path, table));
+      await eventually(async () =>
+        expect(await ok(weir.admin.get(`/v1/jobs/${job}`))).toHaveProperty('result'),
+      );
+    }
+    await roles.stop();
+    expect(await recover('--rebuild-from', '2020-01-01T00:00:00Z', '--yes')).toMatchObject({ code: 0 });
+    matches.length = 0;
+    await roles.start();
+    await eventually(() =>
+      expect(outline(matches)).toEqual(expect.arrayContaining(['each ann 7', 'stay cat 7'])),
+    );
   });
 });
