@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-export const ADVICE = {
+const ADVICE = {
   'backlog-growing': 'GET /v1/pipeline names the stage that is too slow, and what it needs.',
   'feed-stalled':
     "Look at what produces the source's topics. For a feed that is sparse by nature, set its quietSeconds.",

@@ -12,7 +12,7 @@ const FULL_SHARE = 0.5;
 const perSecond = z.number().describe('A second');
 const STAGES = ['feed', 'intake', 'matching', 'delivery'] as const;
 
-export const sourceFigures = z.object({
+const sourceFigures = z.object({
   id: z.string(),
   state: z.enum(['flowing', 'stalled', 'paused', 'waiting']),
   producedRate: perSecond,
@@ -74,7 +74,7 @@ export function delaySecondsOf({ clockMs, stalled, isPaused }: SourceSample, atM
 }
 
 /** Shards that have had entries waiting since the earlier sample, and have applied none. */
-export const stuckShards = (earlier: Sample, now: Sample): number[] =>
+const stuckShards = (earlier: Sample, now: Sample): number[] =>
   [...now.shards.keys()].filter(
     (index) =>
       now.shards[index].logOffset === earlier.shards[index].logOffset &&

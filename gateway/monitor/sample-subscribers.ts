@@ -7,7 +7,7 @@ import { countAllOwned, selectSubscribers } from '../subscribers/queries.ts';
 
 /** A subscriber can make groups at will, and must not slow the monitor with them. */
 const MAX_GROUPS_PER_SUBSCRIBER = 200;
-export const RETENTION_WARNING_SHARE = 0.8;
+const RETENTION_WARNING_SHARE = 0.8;
 
 export interface TopicSample {
   name: string;

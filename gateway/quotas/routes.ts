@@ -28,7 +28,7 @@ const usageView = z.object({
   matchesPerDay: use.extend({ resetsAt: z.iso.datetime() }),
 });
 
-export async function usageOf(
+async function usageOf(
   { db, counters, status }: Services,
   { id, quotas }: Subscriber,
 ): Promise<z.infer<typeof usageView>> {

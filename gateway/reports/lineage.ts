@@ -15,7 +15,7 @@ import { loadRulebook } from '../scenarios/rulebook.ts';
 import { selectSubscribers } from '../subscribers/queries.ts';
 import { selectSubscriptions } from '../subscriptions/queries.ts';
 
-export const NODE_KINDS = [
+const NODE_KINDS = [
   'topic',
   'source',
   'tag-set',

@@ -8,7 +8,7 @@ import { openTable } from '../tables/read-table.ts';
 import { placeOf, quoted, type RowBatch, type Table } from '../tables/table.ts';
 import { CellTable } from './cell-table.ts';
 
-export const MAX_CELLS = 10_000_000;
+const MAX_CELLS = 10_000_000;
 /** No way of writing degrees goes past this. */
 const FULL_TURN = 360;
 /** A job's heartbeat shares the thread. */

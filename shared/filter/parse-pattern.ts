@@ -4,7 +4,7 @@ import { routeTo } from './document.ts';
 import { alternativesOf, type Expression, type Filter } from './filter.ts';
 import { isOperator, parseTests } from './parse-tests.ts';
 
-export const FILTER_LIMITS = {
+const FILTER_LIMITS = {
   /** Levels of objects and lists. */
   depth: 32,
   /** Keys in one field's path, with dotted keys split. */

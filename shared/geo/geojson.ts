@@ -5,7 +5,7 @@ import { joinEdges, loopsOf, type Polygon, type Ring, turnsOf } from './edges.ts
 import { hasArea } from './has-area.ts';
 import { clamped, isOnGlobe, offGlobeError } from './position.ts';
 
-export const GEOMETRY_LIMITS = { vertices: 500_000, rings: 50_000, nestedCollections: 8 } as const;
+const GEOMETRY_LIMITS = { vertices: 500_000, rings: 50_000, nestedCollections: 8 } as const;
 
 /** WGS 84, and the national datums that agree with it to a metre or two. */
 const DEGREE_CRS = /(CRS:?8[34]|\D(4326|4979|4490|4269|4258|4283|7844|4612|6668|4674|4617|4167)|WGS.?84)$/i;

@@ -17,7 +17,7 @@ export function arcBetween(lon1: number, lat1: number, lon2: number, lat2: numbe
 }
 
 /** The arc of one degree of longitude. */
-export function lonScaleAt(lat: number): number {
+function lonScaleAt(lat: number): number {
   return Math.cos(lat * RADIANS);
 }
 

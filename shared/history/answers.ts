@@ -4,7 +4,7 @@ import { z } from 'zod';
 const time = z.iso.datetime();
 const values = z.record(z.string(), z.unknown());
 
-export const STEPS = [
+const STEPS = [
   'unknown-subject',
   'not-in-force',
   'source-stalled',
@@ -26,7 +26,7 @@ export const STEPS = [
   'delivered',
 ] as const;
 
-export const decision = z.object({
+const decision = z.object({
   step: z.enum(STEPS),
   message: z.string(),
   path: z.string().optional().describe('The field that was tested'),
@@ -103,13 +103,7 @@ export const occupancy = z.object({
 });
 export type Occupancy = z.infer<typeof occupancy>;
 
-export const CAUSES = [
-  'late-event',
-  'change-in-visit',
-  'undelivered',
-  'version-not-kept',
-  'unknown',
-] as const;
+const CAUSES = ['late-event', 'change-in-visit', 'undelivered', 'version-not-kept', 'unknown'] as const;
 
 export const difference = z.object({
   subscriber: z.string(),

@@ -18,7 +18,7 @@ export const sinceMsOf = ({ since }: WindowTag): number =>
   since === undefined ? -Infinity : Date.parse(since);
 
 /** The first instant, from `fromMs` on, at which the stream can be cut. */
-export function firstCutMs(tag: WindowTag, calendar: Calendar, fromMs: number): number {
+function firstCutMs(tag: WindowTag, calendar: Calendar, fromMs: number): number {
   if (sinceMsOf(tag) >= fromMs) return sinceMsOf(tag);
   return dayStartMs(calendar, calendar.day(fromMs - 1) + 1);
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { CRS_NAMES } from '../geo/crs.ts';
 import { description } from './primitives.ts';
 
-export const MAX_SILENCE_SECONDS = 2 * 86_400;
+const MAX_SILENCE_SECONDS = 2 * 86_400;
 
 /** Most cell ids are digits, and many tools export them as numbers. */
 const cellId = z.union([z.string().trim().min(1).max(256), z.int().transform(String).pipe(z.string())]);

@@ -47,7 +47,7 @@ interface Names {
   fields: object;
 }
 
-export const ENVELOPE_PREFIX = 'envelope.';
+const ENVELOPE_PREFIX = 'envelope.';
 
 export function isFramed({ framing, schemas, schemaRegistry }: RecordFormat): boolean {
   return framing === undefined ? (schemas ?? schemaRegistry) !== undefined : framing === 'confluent';

@@ -8,7 +8,7 @@ import { description, distinctList, name, reportInputError, timeZone } from './p
 import { checkCluster, clusterShape } from './source-cluster.ts';
 import { checkFormat, formatShape } from './source-format.ts';
 
-export const fieldType = z.enum(['string', 'number', 'boolean', 'json']);
+const fieldType = z.enum(['string', 'number', 'boolean', 'json']);
 export type FieldType = z.infer<typeof fieldType>;
 
 const topic = z

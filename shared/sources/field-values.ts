@@ -11,7 +11,7 @@ const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
 const MAX_SHOWN_LENGTH = 60;
 
 /** Not the library's own test, which any record could pass by having a key of that name. */
-export const isLosslessNumber = (value: unknown): value is LosslessNumber => value instanceof LosslessNumber;
+const isLosslessNumber = (value: unknown): value is LosslessNumber => value instanceof LosslessNumber;
 
 export function badValue(field: string, value: unknown, complaint: string): InputError {
   const text = isLosslessNumber(value) ? value.value : JSON.stringify(value, plainMember);

@@ -1,6 +1,6 @@
 import { InputError } from '../input-error.ts';
 
-export const MAX_RECORD_PARTS = 100_000;
+const MAX_RECORD_PARTS = 100_000;
 
 /** What should be one event of a record: a line, an item of an array, or the whole. */
 export interface Part {

@@ -22,7 +22,7 @@ import { buildWeir, WEIR_MAIN } from '../support/stack.ts';
 export const SHARDS = 8;
 
 /** A matcher process that nothing restarts, so that a test decides when it returns, and on what disk. */
-export class Matcher {
+class Matcher {
   /** What it has logged since it last started. */
   lines = [];
   #group;

@@ -16,7 +16,7 @@ export const SHARDS = 2;
 export const ADMIN = { clientId: 'admin', clientSecret: 'an admin+secret of 100% enough: length' };
 export const quietLog = pino({ level: 'error' });
 
-export function settingsFor(env) {
+function settingsFor(env) {
   return readSettings(gatewaySettings, {
     WEIR_TOKEN_SECRET: '6f1d0c9b7a2e48f3b5d4c8a1e0f97b23',
     WEIR_ADMIN_CLIENT_SECRET: ADMIN.clientSecret,

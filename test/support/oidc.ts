@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 
-export const AUDIENCE = 'weir';
+const AUDIENCE = 'weir';
 
 /** An OIDC provider on loopback: discovery, keys, and tokens with whatever claims a test likes. */
 export async function startOidcProvider() {

@@ -2,7 +2,7 @@
 import { mix32 } from '../../../shared/subject.ts';
 import { seeded } from '../../support/seeded.ts';
 
-export const FULL_SIZE = {
+const FULL_SIZE = {
   seed: 1,
   subjects: 1_000_000,
   cells: 20_000,
@@ -33,7 +33,7 @@ export const TYPES = ['update', 'service', 'paging', 'attach'];
 const PASS_RATE_AT_ONE_PAIR_A_FENCE = 0.035;
 
 /** Half are numbers from 0 to 99, and half text with 4 to 40 values. */
-export const TAGS = Array.from({ length: 20 }, (_, index) =>
+const TAGS = Array.from({ length: 20 }, (_, index) =>
   index % 2 === 0 ? { name: `score${index}`, values: 100 } : { name: `group${index}`, values: 2 + 2 * index },
 );
 
