@@ -63,9 +63,10 @@ export function validateRequests(api: Api): void {
   // Fastify's own parser refuses keys such as `__proto__`, which are ordinary field names here.
   api.removeAllContentTypeParsers();
   acceptJson(api);
-  api.setValidatorCompiler<z.ZodType>(({ schema }) => (value) => {
+  api.setValidatorCompiler<z.ZodType>(({ schema, method }) => (value) => {
     try {
-      return { value: validate(schema, value) };
+      // A POST with no body takes its defaults. A PUT must not, as they would replace what is there.
+      return { value: validate(schema, method === 'POST' ? (value ?? {}) : value) };
     } catch (error) {
       return { error: error as Error };
     }

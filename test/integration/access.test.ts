@@ -97,10 +97,19 @@ describe('routes', () => {
       // Granted everything, so that only its role can be the reason for a 403.
       subscriber: await gateway.subscriber('walker', EVERYTHING),
     };
+    // It needs no token, but it does need a secret.
+    const { clientId, clientSecret } = await ok(admin.post('/v1/admins', { id: 'coder', role: 'reader' }));
+    const form = String(new URLSearchParams({ client_id: clientId, client_secret: clientSecret }));
+    const bodies = {
+      'POST /v1/sign-in-codes': [form, { 'content-type': 'application/x-www-form-urlencoded' }],
+    };
     for (const { path, method, name } of operations) {
       const roles = ROLES_OF_ROUTE[name];
       for (const [role, caller] of Object.entries(callers)) {
-        const { status } = await caller[method](path.replaceAll(/\{\w+\}/g, 'nothing'));
+        const { status } = await caller[method](
+          path.replaceAll(/\{\w+\}/g, 'nothing'),
+          ...(bodies[name] ?? []),
+        );
         const outcome = [401, 403].includes(status) || status >= 500 ? status : 'admitted';
         const refusal = role === 'stranger' || role === 'forger' ? 401 : 403;
         expect(outcome, `${name} as ${role}`).toBe(

@@ -193,7 +193,7 @@ describe('a backup', () => {
     await ok(weir.admin.delete('/v1/subscribers/leaver'));
     const newcomer = await weir.subscriber('newcomer');
     await newcomer.subscribe({ id: 'all', scenario: 'event' });
-    await ok(weir.admin.post('/v1/subscribers/shop/secrets', {}));
+    await ok(weir.admin.post('/v1/subscribers/shop/secrets'));
     await shop.subscribe({ id: 'other', scenario: 'event', channel: 'other' });
     await ok(shop.delete('/v1/subscriptions/other'));
     await ok(weir.admin.put('/v1/sources/side', { ...side, readFrom: 'mirror' }));
