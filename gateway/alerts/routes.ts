@@ -64,11 +64,11 @@ export function alertRoutes(api: Api, { db }: Services): void {
         summary: 'Send alerts to a webhook or an Alertmanager',
         params: idParams,
         body: receiverBody,
-        response: { 200: receiverView },
+        response: { 200: receiverView, 201: receiverView },
       },
     },
-    ({ params: { id }, body }) =>
-      changeConfig(db, async (tx) => {
+    async ({ params: { id }, body }, reply) => {
+      const saved = await changeConfig(db, async (tx) => {
         const [row] = await tx.query<ReceiverRow & { isNew: boolean }>(
           'INSERT INTO alert_receivers VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET body = $2, last_error = NULL RETURNING *, xmax = 0 AS "isNew"',
           [id, JSON.stringify(body)],
@@ -79,8 +79,10 @@ export function alertRoutes(api: Api, { db }: Services): void {
             [id],
           );
         await auditState(tx, { kind: 'alert-receiver', key: id }, viewReceiver(row));
-        return viewReceiver(row);
-      }),
+        return row;
+      });
+      return reply.code(saved.isNew ? 201 : 200).send(viewReceiver(saved));
+    },
   );
 
   api.get(

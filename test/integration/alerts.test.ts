@@ -38,7 +38,10 @@ beforeAll(async () => {
       authorization: 'Bearer t0ken',
     }),
   );
-  await ok(admin.put('/v1/alert-receivers/manager', { kind: 'alertmanager', url }));
+  for (const status of [201, 200])
+    expect(await admin.put('/v1/alert-receivers/manager', { kind: 'alertmanager', url })).toMatchObject({
+      status,
+    });
 });
 
 afterAll(async () => {
