@@ -24,7 +24,7 @@ export function subscriberAccess(options: AccessOptions): { api: ApiClient; kafk
   const url = gatewayUrl(options);
   if (clientId && clientSecret) return { api: new ApiClient(url, { clientId, clientSecret }), kafkaPassword };
   const demo = options.url || clientId || clientSecret ? undefined : readDemoFile(options.dir).account;
-  if (demo) return { api: new ApiClient(url, demo), kafkaPassword: demo.kafkaPassword };
+  if (demo) return { api: new ApiClient(url, demo), kafkaPassword: kafkaPassword ?? demo.kafkaPassword };
   throw new InputError(
     "Fences and subscriptions are a subscriber's: set WEIR_CLIENT_ID and WEIR_CLIENT_SECRET to what POST /v1/subscribers returned.",
   );

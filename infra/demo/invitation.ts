@@ -7,6 +7,9 @@ import { writePrivateFile } from '../stack/files.ts';
 // This file runs from dist/infra/demo.
 const PACKAGE_ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 
+/** Left in the terminal from other work, they would make `consume` read as someone else. */
+const OTHER_ACCOUNT_VARIABLES = 'WEIR_URL WEIR_CLIENT_ID WEIR_CLIENT_SECRET WEIR_KAFKA_SUBSCRIBER_PASSWORD';
+
 const SUBSCRIPTION = {
   id: 'my-first',
   scenario: 'area-enter',
@@ -40,7 +43,8 @@ export function writeInvitation(
     `TOKEN=$(curl -sS ${url}/v1/token -u "$DEMO_LOGIN" -d grant_type=client_credentials | sed 's/.*"access_token":"\\([^"]*\\)".*/\\1/')`,
     `curl -sS ${url}/v1/subscriptions -H "Authorization: Bearer $TOKEN" -H 'Content-Type: application/json' -w '\\n' \\`,
     `  -d ${quote(JSON.stringify(SUBSCRIPTION))}`,
-    `${weirCommand()} consume ${SUBSCRIPTION.id} --dir ${quote(directory)} --from-beginning --count 5`,
+    `(unset ${OTHER_ACCOUNT_VARIABLES}`,
+    `  ${weirCommand()} consume ${SUBSCRIPTION.id} --dir ${quote(directory)} --from-beginning --count 5)`,
   ];
   const file = join(directory, 'try-it.sh');
   writePrivateFile(file, `${lines.join('\n')}\n`);

@@ -7,9 +7,9 @@ import { readPlan } from './read-plan.ts';
 const folder = mkdtempSync(join(tmpdir(), 'weir-plan-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-function read(text) {
-  writeFileSync(join(folder, 'plan.yaml'), text);
-  return readPlan(join(folder, 'plan.yaml'));
+function read(text, name = 'plan.yaml') {
+  writeFileSync(join(folder, name), text);
+  return readPlan(join(folder, name));
 }
 
 test.each(['\n', '\r\n', '\r'])('YAML may end its lines in %j', async (end) => {
@@ -19,4 +19,8 @@ test.each(['\n', '\r\n', '\r'])('YAML may end its lines in %j', async (end) => {
 
 test('an empty file is said to be one', async () => {
   await expect(read('\n')).rejects.toThrow('the file is empty');
+});
+
+test('a file of another kind is told what a plan is', async () => {
+  await expect(read('cell,lon,lat', 'cells.csv')).rejects.toThrow('A plan is JSON, or YAML');
 });

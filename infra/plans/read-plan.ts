@@ -13,13 +13,18 @@ export function planError(file: string, errors: readonly FieldError[]): InputErr
 
 /** Reads a plan in JSON or, if the file is named so, YAML. */
 export async function readPlan(file: string): Promise<Plan> {
+  const isYaml = /^\.ya?ml$/i.test(extname(file));
   let document: unknown;
   try {
     const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
     if (text.trim() === '') throw new Error('the file is empty');
-    document = /^\.ya?ml$/i.test(extname(file)) ? parse(text.replace(/\r\n?/g, '\n')) : JSON.parse(text);
+    document = isYaml ? parse(text.replace(/\r\n?/g, '\n')) : JSON.parse(text);
   } catch (error) {
-    throw new InputError(`Cannot read ${file}: ${(error as Error).message}`);
+    const hint =
+      error instanceof SyntaxError && !isYaml
+        ? '\nA plan is JSON, or YAML in a file named .yaml or .yml.'
+        : '';
+    throw new InputError(`Cannot read ${file}: ${(error as Error).message}${hint}`);
   }
   return parseBody(planBody, document, (errors) => planError(file, errors));
 }

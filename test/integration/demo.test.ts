@@ -66,7 +66,12 @@ it('prints matches, and keeps its secrets off the screen and from other users', 
 it('prints lines that subscribe and consume when pasted in another terminal', async () => {
   const [, pasted] = /another terminal:\n\n(.*?\n)\n/s.exec(output);
   expect(readFileSync(join(directory, 'try-it.sh'), 'utf8')).toBe(pasted);
-  const { stdout } = await promisify(execFile)('sh', ['-ec', pasted], { cwd: scratch, timeout: 120_000 });
+  const env = { ...process.env, WEIR_CLIENT_ID: 'subscriber.other', WEIR_CLIENT_SECRET: 'left over' };
+  const { stdout } = await promisify(execFile)('sh', ['-ec', pasted], {
+    cwd: scratch,
+    env,
+    timeout: 120_000,
+  });
   const [answer, ...matches] = stdout
     .trimEnd()
     .split('\n')
@@ -78,6 +83,24 @@ it('prints lines that subscribe and consume when pasted in another terminal', as
     expect(data.tags.age).toBeGreaterThanOrEqual(60);
     expect(data.event).not.toHaveProperty('imsi');
   }
+});
+
+it("reads with a Kafka password that is given, not with the demo's", async () => {
+  const args = [
+    WEIR_MAIN,
+    'consume',
+    'my-first',
+    '--dir',
+    directory,
+    '--count',
+    '1',
+    '--kafka-password',
+    'wrong',
+  ];
+  await expect(promisify(execFile)(process.execPath, args)).rejects.toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/password|credentials/i),
+  });
 });
 
 it('goes on after Kafka and the gateway are killed', async () => {
