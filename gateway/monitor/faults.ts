@@ -1,6 +1,7 @@
 /** What is wrong, judged from a window of samples. Pure. */
 import type { Alarm } from '../../shared/status/status-record.ts';
 import type { Fault } from '../alerts/alert.ts';
+import { isGrowing } from './growth.ts';
 import { backlogOf, delaySecondsOf, laneIn, shardBacklogOf } from './pipeline.ts';
 import { type Sample, type SourceSample, sum } from './sample.ts';
 import type { SubscriberSample } from './sample-subscribers.ts';
@@ -30,12 +31,6 @@ const ends = <Item>(window: readonly Item[]): [first: Item, last: Item] => [
   window[0],
   window[window.length - 1],
 ];
-
-/** In both halves of the window, and by at least `least` in all. */
-function isGrowing(values: readonly number[], least: number): boolean {
-  const [[first, last], middle] = [ends(values), values[values.length >> 1]];
-  return first < middle && middle < last && last - first >= least;
-}
 
 function* trafficFaults(
   first: SourceSample,
