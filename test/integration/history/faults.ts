@@ -161,8 +161,9 @@ describe('faults', () => {
   });
 
   test('retention removes old files, and answers then say where the archive begins', async () => {
-    await db.query("UPDATE archive_files SET archived_at = archived_at - interval '8 days'");
+    // A merge that is under way writes a file that has not been aged.
     await eventually(async () => {
+      await db.query("UPDATE archive_files SET archived_at = archived_at - interval '8 days'");
       await db.query("UPDATE archive_files SET changed_at = changed_at - interval '2 hours'");
       expect(
         readdirSync(join(stack.env.WEIR_STORAGE, 'archive'), { recursive: true }).filter((name) =>

@@ -90,6 +90,7 @@ describe("people's rights", () => {
 
     const storage = stack.env.WEIR_STORAGE;
     const traces = [Buffer.from(gone), Buffer.from(Float64Array.of(toSubjectKey(gone)).buffer)];
+    /** It throws if a scratch file goes while it looks. */
     const filesNamingIt = () =>
       readdirSync(storage, { recursive: true, withFileTypes: true })
         .filter(
@@ -98,16 +99,17 @@ describe("people's rights", () => {
             traces.some((trace) => readFileSync(join(entry.parentPath, entry.name)).includes(trace)),
         )
         .map((entry) => join(entry.parentPath, entry.name));
-    expect(filesNamingIt()).not.toEqual([]);
+    expect(await eventually(filesNamingIt)).not.toEqual([]);
     await db.query("UPDATE stored_versions SET retired_at = retired_at - interval '1 hour'");
-    await db.query(
-      "UPDATE archive_files SET changed_at = changed_at - interval '1 hour' WHERE state = 'retired'",
-    );
-    await eventually(async () =>
-      expect(await db.query("SELECT FROM archive_files WHERE state = 'retired'")).toEqual([]),
-    );
+    // The archiver may be merging, and retire more.
+    await eventually(async () => {
+      await db.query(
+        "UPDATE archive_files SET changed_at = changed_at - interval '1 hour' WHERE state = 'retired'",
+      );
+      expect(await db.query("SELECT FROM archive_files WHERE state = 'retired'")).toEqual([]);
+    });
     await sweepStorage(db, openStore(storage), Number.MAX_SAFE_INTEGER);
-    expect(filesNamingIt()).toEqual([]);
+    expect(await eventually(filesNamingIt)).toEqual([]);
 
     await setQuotas('holder', { matchesPerDay: null });
     await send([gone, kept]);
