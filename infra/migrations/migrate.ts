@@ -8,6 +8,11 @@ import { audienceTables } from './0004-audiences.ts';
 import { accountAndPrivacyTables } from './0005-accounts.ts';
 import { historyAndMonitorTables } from './0006-history.ts';
 import { consoleTables } from './0007-console.ts';
+import { sealingTables } from './0008-sealing.ts';
+import { editTables } from './0009-edits.ts';
+import { recoveryTables } from './0010-recovery.ts';
+import { cellColumns } from './0011-cells.ts';
+import { historyColumns } from './0012-history.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -18,8 +23,14 @@ const MIGRATIONS: Record<string, string> = {
   '0005-accounts': accountAndPrivacyTables,
   '0006-history': historyAndMonitorTables,
   '0007-console': consoleTables,
+  '0008-sealing': sealingTables,
+  '0009-edits': editTables,
+  '0010-recovery': recoveryTables,
+  '0011-cells': cellColumns,
+  '0012-history': historyColumns,
 };
 
+const LATEST = Object.keys(MIGRATIONS).at(-1) as string;
 const HISTORY_TABLE = 'migrations';
 
 async function refuseNewerSchema(pool: pg.Pool): Promise<void> {
@@ -35,7 +46,7 @@ async function refuseNewerSchema(pool: pg.Pool): Promise<void> {
 }
 
 /** Brings the schema up to date, whole or not at all. Several processes may call it at once. */
-export async function migrate(postgresUrl: string): Promise<void> {
+export async function migrate(postgresUrl: string, upTo = LATEST): Promise<void> {
   // A pool of its own, since a migration may outlast the usual statement timeout.
   const pool = new pg.Pool({ connectionString: postgresUrl, connectionTimeoutMillis: 10_000 });
   pool.on('error', () => {});
@@ -55,7 +66,7 @@ export async function migrate(postgresUrl: string): Promise<void> {
         provider: { getMigrations: async () => Object.fromEntries(migrations) },
         migrationTableName: HISTORY_TABLE,
         migrationLockTableName: `${HISTORY_TABLE}_lock`,
-      }).migrateToLatest();
+      }).migrateTo(upTo);
       if (error) throw error;
     } finally {
       lock.release(true);

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { migrate } from '../../infra/migrations/migrate.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
@@ -68,8 +68,13 @@ describe('starting', () => {
     expect(await db.query('SELECT shard_count FROM cluster')).toEqual([{ shard_count: 2 }]);
   });
 
-  test('the migrations make the tables of the golden sample', async () => {
-    const columns = await db.query(
+  test('the released migrations make the tables of the golden sample', async () => {
+    await db.query('CREATE DATABASE released');
+    const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/released' }).href;
+    await migrate(url, '0007-console');
+    const released = openDatabase(url);
+    onTestFinished(() => released.close());
+    const columns = await released.query(
       `SELECT table_name || '.' || column_name || ' ' || udt_name || CASE is_nullable WHEN 'NO' THEN ' not null' ELSE '' END AS line
        FROM information_schema.columns WHERE table_schema = 'public' ORDER BY table_name COLLATE "C", ordinal_position`,
     );
