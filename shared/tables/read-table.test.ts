@@ -70,6 +70,8 @@ describe('delimited text', () => {
     ["pandas' row numbers", ',id,省,n\n0,0571,浙江,1\n1,+86,,2\n'],
     ['two files joined', '\ufeff"id",省,n\n0571,浙江,1\n\ufeff"id",省,n\n+86,,2\n'],
     ['gzip', gzipSync(clean)],
+    ['UTF-16 with its mark', Buffer.from(`\ufeff${clean}`, 'utf16le')],
+    ['big-endian UTF-16, gzipped', gzipSync(Buffer.from(`\ufeff${clean}`, 'utf16le').swap16())],
     ['JSON Lines', '{"ID":"0571","省":"浙江","n":1}\r\n\n{"n":2,"ID":" +86","省":null}'],
   ])('reads %s', async (_, content) => {
     expect(await read(saved(content))).toMatchObject(expected);
@@ -78,9 +80,9 @@ describe('delimited text', () => {
   it('reads a named encoding', async () => {
     const gb18030 = Buffer.from('id,\xca\xa1,n\n0571,\xd5\xe3\xbd\xad,1\n+86,,2\n', 'latin1');
     expect(await read(saved(gb18030), { encoding: 'GB18030' })).toMatchObject(expected);
-    const utf16 = saved(Buffer.from(`\ufeff${clean}`, 'utf16le'));
+    const utf16 = saved(Buffer.from(clean, 'utf16le'));
     expect(await read(utf16, { encoding: 'utf-16le' })).toMatchObject(expected);
-    expect(await refusal(utf16)).toMatch(/line 1 has bytes that are not utf-8.*utf-16le/);
+    expect(await refusal(utf16)).toMatch(/not utf-8.*utf-16le/);
   });
 
   const long = `id,a\r\n${'1,"浙\r\n江"\r\n'.repeat(100_000)}`;

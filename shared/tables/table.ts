@@ -38,13 +38,19 @@ export interface Table {
   decimalOf(cell: string): string | undefined;
 }
 
-export interface TableOptions {
-  /** The header is the row that has them all, in any case. */
-  requiredColumns: string[];
-  /** Of a text file: a WHATWG label such as `gb18030`. UTF-8 by default. */
+/** What a user may say of any file. */
+export interface FileOptions {
+  /** Of a text file that has no byte-order mark: a WHATWG label such as `gb18030`. UTF-8 by default. */
   encoding?: string;
   /** One character. By default, the one that makes a header of the required columns. */
   delimiter?: string;
+  /** By default, the one that the table's numbers show. */
+  decimalMark?: 'point' | 'comma';
+}
+
+export interface TableOptions extends FileOptions {
+  /** The header is the row that has them all, in any case. */
+  requiredColumns: string[];
   /** Tells a member that is left out from one that is null. */
   marksUnstated?: boolean;
   signal?: AbortSignal;

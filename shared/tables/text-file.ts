@@ -4,6 +4,7 @@ import { pipeline, type Readable } from 'node:stream';
 import { TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
 import { InputError } from '../input-error.ts';
+import { decoderFor } from '../text.ts';
 import { checkExpansion } from './expansion.ts';
 import { quoted } from './table.ts';
 
@@ -36,7 +37,7 @@ export function countLineEnds(text: string): number {
 }
 
 async function* decode(file: TextFile, fatal: boolean): AsyncIterable<TextChunk> {
-  const decoder = new TextDecoder(file.encoding, { fatal });
+  let decoder: TextDecoder | undefined;
   const { size } = await stat(file.path);
   const stored = createReadStream(file.path, { highWaterMark: CHUNK_BYTES });
   const gunzip = file.gzipped ? createGunzip({ chunkSize: CHUNK_BYTES }) : undefined;
@@ -48,11 +49,12 @@ async function* decode(file: TextFile, fatal: boolean): AsyncIterable<TextChunk>
     unpackedBytes += chunk.length;
     // Against the packed bytes taken in so far, not the whole file, so that the refusal comes early.
     if (gunzip) checkExpansion(gunzip.bytesWritten, unpackedBytes);
+    decoder ??= decoderFor(chunk, file.encoding, { fatal });
     const text = held + decoder.decode(chunk, { stream: true });
     held = text.endsWith('\r') ? '\r' : '';
     yield { text: held ? text.slice(0, -1) : text, progress: stored.bytesRead / size, isLast: false };
   }
-  yield { text: held + decoder.decode(), progress: 1, isLast: true };
+  yield { text: held + (decoder?.decode() ?? ''), progress: 1, isLast: true };
 }
 
 /** The decoder does not say where it failed, so the file is read again, with a mark in place of bad bytes. */
