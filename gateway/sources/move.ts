@@ -1,5 +1,7 @@
 /** Where to go on reading on another cluster. Offsets mean nothing there, but records keep their timestamps. */
+
 import { readToEnd } from '../../shared/kafka/follow.ts';
+import { startOf } from '../../shared/model/source-cluster.ts';
 import {
   compareMarks,
   decodeLaneMark,
@@ -54,7 +56,7 @@ export function resumeTimeMs(
     // Not the wall clock alone: a producer may stamp its records with the events' own, older, times.
     return Number.isFinite(newestRecordMs) ? Math.min(emptyAtMs, newestRecordMs) : emptyAtMs;
   });
-  const partitionCount = new Map(source.startOffsets).get(topic)?.length ?? 1;
+  const partitionCount = startOf(source, topic).offsets.length || 1;
   if (marks.length < partitionCount) timesMs.push(unreadMs);
   return Math.max(0, Math.floor(Math.min(...timesMs) - overlapMs));
 }

@@ -20,6 +20,23 @@ export interface Placement {
 export const isMove = (old: SourceConfig | undefined, body: Source): boolean =>
   old !== undefined && !isSameLocation(locationOf(old.body), locationOf(body));
 
+/**
+ * Only a topic that is new to the source takes its present start or end. One that did not exist when it was added
+ * keeps having no offsets, since all that it will ever hold came later.
+ */
+export function startOffsetsOf(
+  body: Source,
+  old: SourceConfig | undefined,
+  placement: Placement,
+): SourceConfig['startOffsets'] {
+  return body.topics.flatMap((topic) => {
+    if (old?.body.topics.includes(topic) && !isMove(old, body))
+      return old.startOffsets.filter(([name]) => name === topic);
+    const offsets = placement.offsets.get(topic);
+    return offsets ? [[topic, offsets]] : [];
+  });
+}
+
 /** Where each partition's records from `timeMs` on begin. The ends were taken first, so none slips in before them. */
 export function offsetsFrom(
   admin: KafkaAdmin,

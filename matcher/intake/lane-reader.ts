@@ -5,6 +5,7 @@ import {
   type Reader,
   TopicReplacedError,
 } from '../../shared/kafka/log.ts';
+import { startOf } from '../../shared/model/source-cluster.ts';
 import { compareMarks, type LaneMark, reachMsOf } from '../../shared/sources/lane-mark.ts';
 import { laneKey } from '../core/events/event.ts';
 import { decodeSeconds, noteDelay, sourceBytes, sourceRecords, withQueueShown } from '../metrics.ts';
@@ -114,7 +115,7 @@ export class LaneReader {
   }
 
   private startOffset(): number {
-    return new Map(this.context.source.config.startOffsets).get(this.topic)?.[this.partition] ?? 0;
+    return startOf(this.context.source.config, this.topic).offsets[this.partition] ?? 0;
   }
 
   /** The start offset lies safely early. If partitions are kept, all up to the last record read can be left out. */

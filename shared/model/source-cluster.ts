@@ -52,6 +52,25 @@ export interface Location {
   topicPrefix: string;
 }
 
+/** Where a topic goes on after a move to another cluster, as a record timestamp. */
+export interface Resumption {
+  /** No record that is still unread has an earlier timestamp. */
+  fromMs: number;
+  /** The same for the move before. What the cluster that was left then never passed on lies after it. */
+  earlierFromMs?: number;
+}
+
+/** Where reading of a topic begins. A partition that is not listed is read from its start. */
+export type TopicStart = [topic: string, offsets: number[], resumption?: Resumption];
+
+export function startOf(
+  { startOffsets }: { startOffsets: readonly TopicStart[] },
+  topic: string,
+): { offsets: number[]; resumption?: Resumption } {
+  const [, offsets = [], resumption] = startOffsets.find(([name]) => name === topic) ?? [];
+  return { offsets, resumption };
+}
+
 export function locationOf({ kafka, mirror, readFrom }: ClusterSettings): Location {
   return readFrom === 'mirror' && mirror !== undefined ? mirror : { kafka, topicPrefix: '' };
 }
