@@ -1,4 +1,4 @@
-import { type Area, normalizeArea } from '../../shared/geo/area.ts';
+import { type Area, storedArea } from '../../shared/geo/area.ts';
 import { type CellPositions, compileRegion, countCells, liesWithin } from '../../shared/geo/region.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
 
@@ -13,7 +13,7 @@ export function limitsFences({ area, minFenceCells = 0 }: Grants): boolean {
 /** Gives a function that says why the grants forbid a fence, or null if they allow it. */
 export function fenceJudge(grants: Grants, cells: CellPositions): (area: Area) => string | null {
   const { minFenceCells = 0 } = grants;
-  const granted = grants.area && normalizeArea(grants.area);
+  const granted = grants.area && storedArea(grants.area);
   return (area) => {
     // The area comes first, or the count would tell of cells outside it.
     if (granted && !liesWithin(area, granted, cells)) return 'does not lie within the granted area';

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ambiguityOf } from '../../shared/geo/antimeridian.ts';
 import type { Area } from '../../shared/geo/area.ts';
 import type { CellPositions } from '../../shared/geo/region.ts';
 import { fenceBody } from '../../shared/model/fence.ts';
@@ -17,6 +18,10 @@ export const fenceView = z.object({
 });
 
 export function* warningsOf(area: Area, cellCount: number, cells: CellPositions): Generator<string> {
+  // Only a fence that an earlier version accepted can have one.
+  const ambiguity =
+    area.kind === 'polygons' ? area.polygons.flat().map(ambiguityOf).find(Boolean) : undefined;
+  if (ambiguity) yield `the fence is read the short way over the antimeridian. ${ambiguity}`;
   if (cells.size === 0) {
     yield 'the fence holds no cell, as no cell table is loaded: only events with lon and lat can fall in it';
     return;

@@ -28,9 +28,10 @@ import { loadSubscriber, publishSubscriber } from './queries.ts';
 /** In a patch of quotas, this drops an override. `null` cannot, since it is a value: no limit. */
 const DEFAULT_QUOTA = 'default';
 
-function checkGrants({ scope, area }: Grants): void {
+/** An area that stays as it was is not judged again, so that one from an earlier version blocks no edit. */
+function checkGrants({ scope, area }: Grants, before?: Grants): void {
   checkMember(['grants', 'scope'], () => checkScope(scope));
-  if (area) checkMember(['grants', 'area'], () => normalizeArea(area));
+  if (area && !isSameJson(area, before?.area)) checkMember(['grants', 'area'], () => normalizeArea(area));
 }
 
 /** For a row that exists. Returns the change's number. */
@@ -96,7 +97,7 @@ export async function patchSubscriber(
   if (after.id !== id) throw new InputError('cannot change', ['id']);
   if (isSameJson(bodyOf(old), after)) return { value: old, isNew: false };
   const { grants } = after;
-  checkGrants(grants);
+  checkGrants(grants, old.grants);
   if (after.kafkaPrincipal !== old.kafkaPrincipal) {
     await requireOwnPrincipal(tx, services, after);
     await retirePrincipal(tx, old, 0);

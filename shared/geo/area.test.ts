@@ -48,7 +48,27 @@ test.each([
   [/no area/, polygon(line), ['geometry']],
   [/no area/, polygon([...square.slice(0, 3), square[1]]), ['geometry']],
   [/no area/, polygon([...square, ...square]), ['geometry']],
-  [/no area/, polygon(square, square), ['geometry']],
+  [/no area/, polygon(square, square), ['geometry', 'coordinates']],
+  [
+    /outer ring comes first/,
+    multiPolygon([rectangle(0, 0, 1, 1)], [square, rectangle(119, 29, 122, 32)]),
+    ['geometry', 'coordinates', 1],
+  ],
+  [
+    /MultiPolygon/,
+    polygon(square.slice(0, 3), rectangle(120.1, 30.8, 120.2, 30.9)),
+    ['geometry', 'coordinates', 1],
+  ],
+  [
+    /needs a geometry/,
+    {
+      geometry: {
+        type: 'FeatureCollection',
+        features: [feature(clean), { type: 'Feature', Geometry: clean }],
+      },
+    },
+    ['geometry', 'features', 1, 'geometry'],
+  ],
   [/no area/, polygon([square[0]]), ['geometry']],
   [/no area/, { geometry: feature(null) }, ['geometry']],
   [/no area/, circle(120, 30, 0), ['circle', 'radiusMeters']],

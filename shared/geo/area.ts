@@ -1,7 +1,7 @@
 import { InputError } from '../input-error.ts';
 import { type Crs, toWgs84 } from './crs.ts';
 import type { Ring } from './edges.ts';
-import { readPolygons } from './geojson.ts';
+import { type OnDoubt, readPolygons } from './geojson.ts';
 import { clamped, isOnGlobe, offGlobeError } from './position.ts';
 
 /** Has exactly one of `geometry`, `circle` and `cells`. */
@@ -19,8 +19,19 @@ export type Area =
   | { kind: 'circle'; lon: number; lat: number; radiusMeters: number; bufferMeters: number }
   | { kind: 'cells'; cells: string[]; bufferMeters: number };
 
-/** An InputError's path starts at `geometry`, `circle` or `cells`. */
-export function normalizeArea({ geometry, circle, cells, crs, bufferMeters }: AreaInput): Area {
+/** Reads an area that is being given. An InputError's path starts at `geometry`, `circle` or `cells`. */
+export function normalizeArea(input: AreaInput): Area {
+  return readArea(input, (doubt) => {
+    throw doubt;
+  });
+}
+
+/** Reads an area that was accepted before, as a grant's was. Nobody is there to settle a doubt about it. */
+export function storedArea(input: AreaInput): Area {
+  return readArea(input, () => {});
+}
+
+function readArea({ geometry, circle, cells, crs, bufferMeters }: AreaInput, onDoubt: OnDoubt): Area {
   if (cells) {
     if (cells.length === 0) throw new InputError('The list of cells is empty', ['cells']);
     return { kind: 'cells', cells: [...new Set(cells)], bufferMeters };
@@ -37,7 +48,7 @@ export function normalizeArea({ geometry, circle, cells, crs, bufferMeters }: Ar
     const [lon, lat] = toWgs84(clamped(circle.lon, 180), clamped(circle.lat, 90), crs);
     return { kind: 'circle', lon, lat, radiusMeters, bufferMeters };
   }
-  const polygons = readPolygons(geometry, ['geometry']).map((rings) =>
+  const polygons = readPolygons(geometry, ['geometry'], onDoubt).map((rings) =>
     rings.map((ring) => inWgs84(ring, crs)),
   );
   return { kind: 'polygons', polygons, bufferMeters };

@@ -1,3 +1,4 @@
+import { withSeamClosed } from './antimeridian.ts';
 import { type Box, boxAround, boxesMeet, widened } from './box.ts';
 
 /** lon, lat, lon, lat … The last position joins the first. */
@@ -77,7 +78,7 @@ export function turnsOf(ring: Ring): { turns: Int32Array; least: number; most: n
  * down once for each side, so every position keeps its exact coordinates in one of the loops.
  */
 export function loopsOf(given: Ring): Edges[] {
-  let ring = given;
+  let ring = withSeamClosed(given);
   let { turns, least, most } = turnsOf(ring);
   const circlesPole = turns[turns.length - 1] !== 0;
   const poleLat = circlesPole ? enclosedPole(ring, turns) : 0;

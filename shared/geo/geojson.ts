@@ -1,9 +1,11 @@
 import { InputError, type InputPath } from '../input-error.ts';
 import { isJsonObject, type JsonObject } from '../json.ts';
+import { ambiguityOf, withSeamClosed } from './antimeridian.ts';
 import { boxAround, boxesMeet } from './box.ts';
-import { joinEdges, loopsOf, type Polygon, type Ring, turnsOf } from './edges.ts';
+import { type Edges, joinEdges, loopsOf, type Polygon, type Ring, turnsOf } from './edges.ts';
 import { hasArea } from './has-area.ts';
 import { clamped, isOnGlobe, offGlobeError } from './position.ts';
+import { RingLocator } from './ring-locator.ts';
 
 const GEOMETRY_LIMITS = { vertices: 500_000, rings: 50_000, nestedCollections: 8 } as const;
 
@@ -11,19 +13,23 @@ const GEOMETRY_LIMITS = { vertices: 500_000, rings: 50_000, nestedCollections: 8
 const DEGREE_CRS = /(CRS:?8[34]|\D(4326|4979|4490|4269|4258|4283|7844|4612|6668|4674|4617|4167)|WGS.?84)$/i;
 const NOT_AREAS = ['Point', 'MultiPoint', 'LineString', 'MultiLineString'];
 
+/** Takes a likely mistake, in a shape that can be read all the same. It may throw. */
+export type OnDoubt = (doubt: InputError) => void;
+
 interface Found {
+  readonly onDoubt: OnDoubt;
   readonly polygons: { rings: unknown[]; path: InputPath }[];
   vertices: number;
   rings: number;
 }
 
 /** The polygons of any GeoJSON, without altitudes, repeated positions, and parts that enclose nothing. */
-export function readPolygons(geojson: unknown, path: InputPath): Polygon[] {
-  const found: Found = { polygons: [], vertices: 0, rings: 0 };
+export function readPolygons(geojson: unknown, path: InputPath, onDoubt: OnDoubt): Polygon[] {
+  const found: Found = { onDoubt, polygons: [], vertices: 0, rings: 0 };
   collect(geojson, path, 0, found);
   if (found.rings === 0) throw new InputError('The geometry has no area: it holds no polygon', path);
 
-  const polygons = found.polygons.flatMap((polygon) => readPolygon(polygon.rings, polygon.path));
+  const polygons = found.polygons.flatMap((polygon) => readPolygon(polygon.rings, polygon.path, onDoubt));
   if (polygons.length > 0) return polygons;
   throw new InputError('The geometry has no area: its positions lie on a line, or its holes cover it', path);
 }
@@ -37,7 +43,9 @@ function collect(object: unknown, path: InputPath, depth: number, found: Found):
 
   const { type } = object;
   if (type === 'Feature') {
-    if (object.geometry != null) collect(object.geometry, [...path, 'geometry'], depth + 1, found);
+    if (object.geometry === undefined)
+      found.onDoubt(new InputError('A Feature needs a geometry, or null for none', [...path, 'geometry']));
+    else if (object.geometry !== null) collect(object.geometry, [...path, 'geometry'], depth + 1, found);
   } else if (type === 'FeatureCollection' || type === 'GeometryCollection') {
     const key = type === 'FeatureCollection' ? 'features' : 'geometries';
     for (const [i, member] of listAt(object[key], [...path, key]).entries()) {
@@ -85,23 +93,46 @@ function addPolygon(coordinates: unknown, path: InputPath, found: Found): void {
   if (rings.length > 0) found.polygons.push({ rings, path });
 }
 
-function readPolygon(given: readonly unknown[], path: InputPath): Polygon[] {
+function readPolygon(given: readonly unknown[], path: InputPath, onDoubt: OnDoubt): Polygon[] {
   const rings = given.map((positions, i) => {
-    const ring = readRing(positions, [...path, i]);
+    const ring = readRing(positions, [...path, i], onDoubt);
     const loops = loopsOf(ring);
     return { ring, edges: joinEdges(loops), boxes: loops.map(boxAround), path: [...path, i] };
   });
   const [shell] = rings;
   const holes = rings.slice(1).filter(({ edges }) => hasArea([edges]));
+  const outside = (holePath: InputPath): InputError =>
+    new InputError('This hole lies outside its polygon. Separate areas take a MultiPolygon', holePath);
   for (const hole of holes) {
-    if (hole.boxes.some((box) => shell.boxes.some((shellBox) => boxesMeet(box, shellBox)))) continue;
-    throw new InputError('This hole lies outside its polygon. Separate areas take a MultiPolygon', hole.path);
+    if (!hole.boxes.some((box) => shell.boxes.some((shellBox) => boxesMeet(box, shellBox))))
+      throw outside(hole.path);
   }
   const kept = [shell, ...holes];
-  return hasArea(kept.map(({ edges }) => edges)) ? [kept.map(({ ring }) => ring)] : [];
+  if (!hasArea(kept.map(({ edges }) => edges))) {
+    if (holes.length > 0 && hasArea([shell.edges]))
+      onDoubt(
+        new InputError('This polygon has no area, as its holes cover it. The outer ring comes first', path),
+      );
+    return [];
+  }
+  if (holes.length > 0) {
+    const locator = new RingLocator(shell.edges);
+    for (const hole of holes) if (!reachesInto(hole.edges, locator)) onDoubt(outside(hole.path));
+  }
+  return [kept.map(({ ring }) => ring)];
 }
 
-function readRing(positions: unknown, path: InputPath): Ring {
+/** Judged at the start and the middle of each edge, so that a strip that is cut right across counts. */
+function reachesInto(edges: Edges, shell: RingLocator): boolean {
+  for (let at = 0; at < edges.length; at += 4) {
+    const [lon, lat, toLon, toLat] = edges.subarray(at, at + 4);
+    if (shell.locate(lon, lat) !== 'outside') return true;
+    if (shell.locate((lon + toLon) / 2, (lat + toLat) / 2) !== 'outside') return true;
+  }
+  return false;
+}
+
+function readRing(positions: unknown, path: InputPath, onDoubt: OnDoubt): Ring {
   const ring: Ring = [];
   for (const [i, position] of listAt(positions, path).entries()) {
     if (!Array.isArray(position) || typeof position[0] !== 'number' || typeof position[1] !== 'number') {
@@ -118,7 +149,9 @@ function readRing(positions: unknown, path: InputPath): Ring {
 
   const { least, most } = turnsOf(ring);
   if (most - least > 2) throw new InputError('This ring winds round the globe more than twice', path);
-  return ring;
+  const ambiguity = ambiguityOf(ring);
+  if (ambiguity !== undefined) onDoubt(new InputError(ambiguity, path));
+  return withSeamClosed(ring);
 }
 
 function listAt(value: unknown, path: InputPath): unknown[] {
