@@ -1,7 +1,7 @@
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
-import { checkSubscription, unknownScenario } from '../../shared/model/check-subscription.ts';
+import { checkSubscription, requireScenario } from '../../shared/model/check-subscription.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
 import { audienceCheck } from '../audiences/allowed.ts';
@@ -26,8 +26,13 @@ async function loadFenceRefusals(
 }
 
 function check(body: Subscription, grants: Grants, rulebook: Rulebook, fences: FenceRefusals): void {
-  if (!rulebook.scenarios.has(body.scenario)) throw unknownScenario();
-  checkSubscription(body, { ...rulesOf(rulebook, body.scenario), grants, hasFence: (id) => fences.has(id) });
+  requireScenario(body.scenario, [...rulebook.scenarios.keys()], grants);
+  checkSubscription(body, {
+    ...rulesOf(rulebook, body.scenario),
+    grants,
+    hasFence: (id) => fences.has(id),
+    fenceIds: fences.keys(),
+  });
   for (const [index, id] of (body.params.fences ?? []).entries()) {
     const refusal = fences.get(id);
     if (refusal) throw new InputError(`the fence "${id}" ${refusal}`, ['params', 'fences', index]);
@@ -41,12 +46,11 @@ export async function requireAllowed(
   rulebook: Rulebook,
   body: Subscription,
 ): Promise<void> {
-  check(
-    body,
-    subscriber.grants,
-    rulebook,
-    await loadFenceRefusals(tx, subscriber.id, body.params.fences ?? []),
-  );
+  const named = body.params.fences ?? [];
+  const found = await loadFenceRefusals(tx, subscriber.id, named);
+  // The rest are read only to suggest one in place of a mistyped id.
+  const fences = found.size === named.length ? found : await loadFenceRefusals(tx, subscriber.id);
+  check(body, subscriber.grants, rulebook, fences);
   (await audienceCheck(tx, subscriber, rulebook.tags, body))(body);
 }
 

@@ -9,6 +9,7 @@ import { checkPattern, tagShape } from '../model/check-pattern.ts';
 import { description, pattern } from '../model/primitives.ts';
 import { type Grants, isGranted } from '../model/subscriber.ts';
 import type { Subscription } from '../model/subscription.ts';
+import { didYouMean } from '../near-name.ts';
 
 const MAX_WILDCARD_LENGTH = 1000;
 
@@ -90,7 +91,8 @@ export function checkAudiencesOf(
     if (id === undefined) continue;
     const refusal = refusals.get(id);
     if (refusal === undefined) {
-      throw new InputError(`there is no audience "${id}", or its list is not loaded yet`, [member]);
+      const hint = didYouMean(id, refusals.keys());
+      throw new InputError(`there is no audience "${id}", or its list is not loaded yet${hint}`, [member]);
     }
     if (refusal !== null) throw new InputError(`the audience "${id}" is not allowed: ${refusal}`, [member]);
   }

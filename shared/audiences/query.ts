@@ -51,8 +51,9 @@ export interface NoQuery {
   isForbidden: boolean;
 }
 
+/** Of composed text, which is how filters compare it. */
 const digestOf = (value: unknown): string =>
-  createHash('sha256').update(JSON.stringify(value)).digest('base64url').slice(0, 32);
+  createHash('sha256').update(JSON.stringify(value).normalize()).digest('base64url').slice(0, 32);
 
 const parseGiven = (pattern: JsonObject | undefined): Filter =>
   pattern === undefined || Object.keys(pattern).length === 0 ? allOf([]) : parseFilter(pattern);

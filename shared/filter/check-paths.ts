@@ -12,15 +12,17 @@ const TYPE_NAMES = { string: 'text', number: 'numbers', boolean: 'true or false'
 /**
  * Refuses a path for which `typeAt` has no type, and a test that its field's type can never pass.
  * `typeAt` gets dotted keys split, so a tag named "a.b" arrives as ['tags', 'a', 'b'].
+ * `hintAt` gives the end of the message for an unknown path.
  */
 export function checkFilter(
   filter: Filter,
   typeAt: (path: readonly string[]) => FieldType | undefined,
+  hintAt: (path: readonly string[]) => string = () => '',
 ): void {
   for (const { path, tests, at } of filter.patterns.flatMap(conditionsOf)) {
     const type = typeAt(path);
     // One message, which tells a subscriber nothing of what exists beyond its grants.
-    if (type === undefined) throw new InputError('This field is unknown or not granted', at);
+    if (type === undefined) throw new InputError(`This field is unknown or not granted${hintAt(path)}`, at);
     if (type !== 'json') for (const test of tests) checkTest(test, type);
   }
 }

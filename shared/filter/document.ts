@@ -1,3 +1,4 @@
+import { composed } from '../composed-text.ts';
 import type { Json } from '../json.ts';
 
 export type Scalar = null | boolean | number | string;
@@ -19,6 +20,8 @@ export type FilterDocument = { readonly [key: string]: FieldValue } | LazyObject
  *   "a.b" ─rest─▶ "c"
  *    │other
  *   "a.b.c"
+ *
+ * A key with accents has another way for each of its Unicode forms.
  */
 export interface Route {
   readonly key: string;
@@ -46,18 +49,25 @@ export function routeTo(path: readonly string[]): Route {
   let route: Route | null = null;
   for (let length = path.length; length > 0; length--) {
     const rest = length < path.length ? routeTo(path.slice(length)) : null;
-    route = {
-      key: internalized(path.slice(0, length).join('.')),
-      rest,
-      other: route,
-      probe: 0,
-      reading: undefined,
-    };
+    for (const key of formsOf(path.slice(0, length).join('.')))
+      route = { key: internalized(key), rest, other: route, probe: 0, reading: undefined };
   }
   if (!route) throw new Error('A path has at least one key');
   if (sharedRoutes.size >= MAX_SHARED_ROUTES) sharedRoutes.clear();
   sharedRoutes.set(name, route);
   return route;
+}
+
+const IS_ASCII = /^[ -~]*$/;
+
+/** A key as it was written, composed and decomposed, each once. */
+export function formsOf(key: string): Iterable<string> {
+  return IS_ASCII.test(key) ? [key] : new Set([key, key.normalize('NFC'), key.normalize('NFD')]);
+}
+
+/** Text is compared in composed form, into which a filter's own is put when it is parsed. */
+export function comparable(value: Scalar): Scalar {
+  return typeof value === 'string' ? composed(value) : value;
 }
 
 /** V8 compares strings that have been property keys by address. */
@@ -72,7 +82,10 @@ export function fieldOf(object: FilterDocument, key: string): FieldValue {
   return typeof value === 'function' || value === Object.prototype ? undefined : (value as FieldValue);
 }
 
-/** The scalar or list at a route, without allocating. An object there is no leaf, and reads as missing. */
+/**
+ * The scalar or list at a route, without allocating. An object there is no leaf, and reads as missing.
+ * A scalar comes back comparable, and a list as it is.
+ */
 export function readField(object: FilterDocument, route: Route): Reading {
   let found: Scalar | Json[] | undefined;
   for (let way: Route | null = route; way !== null; way = way.other) {
@@ -80,7 +93,7 @@ export function readField(object: FilterDocument, route: Route): Reading {
     if (value === undefined) continue;
 
     let leaf: Reading;
-    if (typeof value !== 'object' || value === null) leaf = way.rest === null ? value : undefined;
+    if (typeof value !== 'object' || value === null) leaf = way.rest === null ? comparable(value) : undefined;
     else if (Array.isArray(value)) leaf = way.rest === null ? value : SCATTERED;
     else if (way.rest !== null) leaf = readField(value, way.rest);
 

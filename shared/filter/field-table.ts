@@ -1,5 +1,6 @@
 import type { Key } from './anchors.ts';
 import {
+  comparable,
   type FilterDocument,
   isScalar,
   type Route,
@@ -71,7 +72,7 @@ export class FieldTable<Target> {
       return;
     }
     const values = Array.isArray(field) && field.every(isScalar) ? field : scalarsAt(document, this.route);
-    for (const value of values) this.collectValue(value, out);
+    for (const value of values) this.collectValue(comparable(value), out);
   }
 
   private collectValue(value: Scalar, out: Target[]): void {

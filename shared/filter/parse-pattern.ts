@@ -1,3 +1,4 @@
+import { composed } from '../composed-text.ts';
 import { InputError, type InputPath } from '../input-error.ts';
 import { isJsonObject } from '../json.ts';
 import { routeTo } from './document.ts';
@@ -51,7 +52,8 @@ function parseObject(object: unknown, path: string[], at: InputPath, seen: { fie
     if (++seen.fields > FILTER_LIMITS.fields) throw pastLimit(FILTER_LIMITS.fields, 'fields', keyAt);
     return {
       kind: 'field',
-      path: keyPath,
+      // Tags' names are stored composed, and are looked up by this path.
+      path: keyPath[0] === 'tags' ? keyPath.map(composed) : keyPath,
       route: routeTo(keyPath),
       tests: parseTests(value, keyAt),
       at: keyAt,

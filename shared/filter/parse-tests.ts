@@ -1,6 +1,7 @@
+import { composed } from '../composed-text.ts';
 import { InputError, type InputPath } from '../input-error.ts';
 import { isJsonObject } from '../json.ts';
-import { isScalar, type Scalar } from './document.ts';
+import { comparable, isScalar, type Scalar } from './document.ts';
 import { blockBits } from './ip-address.ts';
 import { parseNumeric } from './parse-numeric.ts';
 import { type Test, type TextPart, viewOf } from './value-test.ts';
@@ -34,7 +35,7 @@ export function parseTests(list: readonly unknown[], at: InputPath): Test[] {
     if (isJsonObject(entry)) {
       const [name, operand] = onlyEntry(entry, [...at, i]);
       tests.push(parseOperator(name, operand, [...at, i, name]));
-    } else if (isScalar(entry)) values.add(entry);
+    } else if (isScalar(entry)) values.add(comparable(entry));
     else throw new InputError('Expected text, a number, true, false, null or an operator', [...at, i]);
   }
   return values.size > 0 ? [{ kind: 'equals', values, at }, ...tests] : tests;
@@ -123,5 +124,5 @@ function nonEmpty(list: readonly unknown[], at: InputPath): readonly unknown[] {
 
 function textOf(operand: unknown, at: InputPath): string {
   if (typeof operand !== 'string') throw new InputError('Expected text', at);
-  return operand;
+  return composed(operand);
 }

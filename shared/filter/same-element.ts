@@ -2,7 +2,7 @@
 // same element of it: {"first": ["Anna"], "last": ["Jones"]} is not met by Anna Smith and Peter Jones.
 // A test of absence looks at the element that the other fields chose, or at all of them if none did.
 
-import { elementsOf, type FilterDocument, fieldOf, isScalar, type Scalar } from './document.ts';
+import { elementsOf, type FilterDocument, fieldOf, formsOf, isScalar, type Scalar } from './document.ts';
 import { alternativesOf, type Condition, type Expression } from './filter.ts';
 import { fieldPasses, someValuePasses } from './value-test.ts';
 
@@ -69,10 +69,12 @@ function descend(places: Place[], key: string): { scalars: Scalar[]; fixed: Plac
   const elements: Place[] = [];
   for (const { object, keyStart } of places) {
     fixed.push({ object, keyStart: `${keyStart}${key}.` });
-    const value = fieldOf(object, keyStart + key);
-    for (const element of elementsOf(value)) {
-      if (isScalar(element)) scalars.push(element);
-      else (Array.isArray(value) ? elements : fixed).push({ object: element, keyStart: '' });
+    for (const form of formsOf(keyStart + key)) {
+      const value = fieldOf(object, form);
+      for (const element of elementsOf(value)) {
+        if (isScalar(element)) scalars.push(element);
+        else (Array.isArray(value) ? elements : fixed).push({ object: element, keyStart: '' });
+      }
     }
   }
   return { scalars, fixed, elements };

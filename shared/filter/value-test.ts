@@ -1,6 +1,7 @@
+import { composed } from '../composed-text.ts';
 import type { InputPath } from '../input-error.ts';
 import type { Json } from '../json.ts';
-import { elementsOf, isScalar, type Scalar } from './document.ts';
+import { comparable, elementsOf, isScalar, type Scalar } from './document.ts';
 import { addressBits } from './ip-address.ts';
 import type { Wildcard } from './wildcard.ts';
 
@@ -24,10 +25,10 @@ export type Test = { readonly at: InputPath } & (
 export function viewOf(text: string, view: TextView): string | undefined {
   if (view === 'exact') return text;
   // Upper case, because a letter's lower case can depend on its neighbours, which would break prefixes.
-  return view === 'caseless' ? text.toUpperCase() : addressBits(text);
+  return view === 'caseless' ? composed(text.toUpperCase()) : addressBits(text);
 }
 
-/** Whether a field passes one of the tests, given all that it holds. */
+/** Whether a field passes one of the tests, given all that it holds, as `readField` gives it. */
 export function fieldPasses(tests: readonly Test[], field: Scalar | Json[] | undefined): boolean {
   for (let i = 0; i < tests.length; i++) {
     const test = tests[i];
@@ -43,7 +44,7 @@ export function someValuePasses(test: Test, field: Scalar | Json[] | undefined):
   for (let i = 0; i < field.length; i++) {
     const value = field[i];
     if (isScalar(value)) {
-      if (valuePasses(test, value)) return true;
+      if (valuePasses(test, comparable(value))) return true;
     } else if (Array.isArray(value) && someValuePasses(test, elementsOf(value).filter(isScalar))) return true;
   }
   return false;

@@ -5,6 +5,7 @@ import { checkPattern } from '../model/check-pattern.ts';
 import { description, id, instant, name, pattern } from '../model/primitives.ts';
 import type { Source } from '../model/source.ts';
 import { ALL_GRANTS, grantedFields } from '../model/subscriber.ts';
+import { didYouMean } from '../near-name.ts';
 
 /** As a table's column would be read, so that one name has one spelling. */
 export const liveTagName = name.refine(
@@ -48,7 +49,8 @@ export function checkLiveTag(tag: LiveTag, source: Source): TagType {
   if (tag.kind === 'count') return 'number';
   const refuse = (cause: string): InputError => new InputError(`"${tag.field}" ${cause}`, ['field']);
   const type = fields.get(tag.field);
-  if (type === undefined) throw refuse(`is not in the fields of "${tag.source}"`);
+  if (type === undefined)
+    throw refuse(`is not in the fields of "${tag.source}"${didYouMean(tag.field, fields.keys())}`);
   if (!grantedFields(source, { ...ALL_GRANTS, subjectIds: 'pseudonym' }).includes(tag.field)) {
     throw refuse('identifies its subject, and a tag would show it to those who have only pseudonyms');
   }

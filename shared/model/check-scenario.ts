@@ -1,5 +1,6 @@
 import type { TagType } from '../config/change.ts';
 import { InputError } from '../input-error.ts';
+import { didYouMean } from '../near-name.ts';
 import { checkPattern } from './check-pattern.ts';
 import { matchShape } from './match-schema.ts';
 import { isVisitKind, type Scenario, watchedField } from './scenario.ts';
@@ -21,8 +22,10 @@ export function checkScenario(scenario: Scenario, { source, tags }: ScenarioCont
   const field = watchedField(scenario);
   if (field !== undefined) {
     const type = fields.get(field);
-    if (type === undefined)
-      throw new InputError(`"${field}" is not in the fields of "${scenario.source}"`, ['field']);
+    if (type === undefined) {
+      const hint = didYouMean(field, fields.keys());
+      throw new InputError(`"${field}" is not in the fields of "${scenario.source}"${hint}`, ['field']);
+    }
     if (scenario.kind !== 'change' && type !== 'number') {
       throw new InputError(`"${field}" is a ${type} field, and ${scenario.kind} needs a number`, ['field']);
     }

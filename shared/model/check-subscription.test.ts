@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { InputError } from '../input-error.ts';
 import { checkScenario } from './check-scenario.ts';
-import { checkSubscription } from './check-subscription.ts';
+import { checkSubscription, requireScenario } from './check-subscription.ts';
 import { scenarioBody } from './scenario.ts';
 import { sourceBody } from './source.ts';
 import { grantsBody } from './subscriber.ts';
@@ -58,6 +58,7 @@ function subscribe(kind, more, grants) {
     tags,
     grants: grantsBody.parse({ scenarios: '*', tags: ['age', 'segment'], ...grants }),
     hasFence: (id) => id === 'lake',
+    fenceIds: ['lake'],
   };
   return errorOf(() => checkSubscription(subscription, context));
 }
@@ -99,7 +100,54 @@ describe('checkSubscription', () => {
     ['income', (tag) => ({ filter: { tags: { [tag]: ['wrong type'] } } })],
     ['imsi', (field) => ({ filter: { event: { [field]: [1] } } })],
   ])('%s, which is not granted, looks unknown', (name, use) => {
-    expect(subscribe('total', use(name)).message).toBe(subscribe('total', use('constructor')).message);
+    expect(subscribe('total', use(name)).message.replace(name, 'constructor')).toBe(
+      subscribe('total', use('constructor')).message,
+    );
+  });
+
+  test.each([
+    [{ tags: ['AGE'] }, 'the tag "AGE" is unknown or not granted; did you mean "age"?'],
+    [{ tags: ['incme'] }, 'the tag "incme" is unknown or not granted'],
+    [
+      { filter: { tags: { Segment: ['a'] } } },
+      'This field is unknown or not granted; did you mean "segment"?',
+    ],
+    [{ filter: { age: [1] } }, 'This field is unknown or not granted; did you mean "tags.age"?'],
+    [
+      { filter: { tags: { rat: ['5G'] } } },
+      'This field is unknown or not granted; did you mean "event.rat"?',
+    ],
+    [{ filter: { income: [1] } }, 'This field is unknown or not granted'],
+    [{ filter: { event: { IMSI: ['1'] } } }, 'This field is unknown or not granted'],
+    [{ params: { fences: ['lakes'] } }, 'there is no fence "lakes"; did you mean "lake"?'],
+  ])('%j is told of a near name, if that is granted', (more, message) => {
+    expect(subscribe('enter', more).message).toBe(message);
+  });
+
+  test('so is a mistyped scenario', () => {
+    const grants = grantsBody.parse({ scenarios: ['enter'] });
+    const refusalOf = (id) => errorOf(() => requireScenario(id, ['enter', 'secret'], grants)).message;
+    expect(refusalOf('entr')).toBe('the scenario "entr" is unknown or not granted; did you mean "enter"?');
+    expect(refusalOf('secrt')).toBe('the scenario "secrt" is unknown or not granted');
+    expect(refusalOf('secret')).toBe('the scenario "secret" is unknown or not granted');
+  });
+
+  test('a tag may be named in either Unicode form', () => {
+    const tag = 'año'.normalize('NFD');
+    const body = subscriptionBody.parse({
+      scenario: 'x',
+      params: { value: { tag } },
+      tags: [tag],
+      filter: { tags: { [tag]: [1] } },
+    });
+    const context = {
+      scenario: scenarioOf('total'),
+      source,
+      tags: new Map([['año', 'number']]),
+      grants: grantsBody.parse({ scenarios: '*', tags: ['año'] }),
+    };
+    expect(errorOf(() => checkSubscription(body, context))).toBeUndefined();
+    expect(body.tags).toEqual(['año']);
   });
 
   test('plain ids open identifying fields', () => {

@@ -1,21 +1,36 @@
 import { InputError } from '../input-error.ts';
+import { didYouMean } from '../near-name.ts';
 import { checkPattern } from './check-pattern.ts';
 import { requireScopeFits } from './check-scope.ts';
 import { type MatchView, matchShape } from './match-schema.ts';
 import { type Scenario, type ScenarioKind, watchedField } from './scenario.ts';
-import { grantedFields, isGranted } from './subscriber.ts';
+import { type Grants, grantedFields, isGranted } from './subscriber.ts';
 import { paramsOfKind, type Subscription } from './subscription.ts';
 
 export interface SubscriptionContext extends MatchView {
   scenario: Scenario;
   hasFence(id: string): boolean;
+  /** The subscriber's own, among which to find the one that a mistyped id meant. */
+  fenceIds?: Iterable<string>;
 }
 
 const KINDS_WITH_PRESENT: readonly ScenarioKind[] = ['enter', 'dwell', 'threshold'];
 
 /** One error for both, so that a subscriber learns nothing of what exists beyond its grants. */
-export function unknownScenario(): InputError {
-  return new InputError('this scenario is unknown or not granted', ['scenario']);
+function unknownOrNotGranted(
+  what: 'scenario' | 'tag',
+  name: string,
+  existing: Iterable<string>,
+  grants: Grants,
+): string {
+  const granted = [...existing].filter((each) => isGranted(grants[`${what}s`], each));
+  return `the ${what} ${JSON.stringify(name)} is unknown or not granted${didYouMean(name, granted)}`;
+}
+
+/** `existing` has the ids of all scenarios. */
+export function requireScenario(id: string, existing: readonly string[], grants: Grants): void {
+  if (existing.includes(id) && isGranted(grants.scenarios, id)) return;
+  throw new InputError(unknownOrNotGranted('scenario', id, existing, grants), ['scenario']);
 }
 
 function checkParams({ params }: Subscription, kind: ScenarioKind): void {
@@ -30,7 +45,7 @@ function checkParams({ params }: Subscription, kind: ScenarioKind): void {
 function checkTags({ tags: wanted, params: { value } }: Subscription, { tags, grants }: MatchView): void {
   const requireTag = (tag: string, ...path: (string | number)[]): void => {
     if (!tags.has(tag) || !isGranted(grants.tags, tag))
-      throw new InputError('this tag is unknown or not granted', path);
+      throw new InputError(unknownOrNotGranted('tag', tag, tags.keys(), grants), path);
   };
   for (const [index, tag] of wanted.entries()) requireTag(tag, 'tags', index);
   if (typeof value === 'object') {
@@ -43,7 +58,7 @@ function checkTags({ tags: wanted, params: { value } }: Subscription, { tags, gr
 /** Throws an InputError if the subscription does not fit its scenario, fences, tags and grants. */
 export function checkSubscription(subscription: Subscription, context: SubscriptionContext): void {
   const { scenario, source, grants } = context;
-  if (!isGranted(grants.scenarios, subscription.scenario)) throw unknownScenario();
+  requireScenario(subscription.scenario, [subscription.scenario], grants);
   const watched = watchedField(scenario);
   // `previous` and `total` show its values, and a choice of `value` probes them.
   if (watched !== undefined && !grantedFields(source, grants).includes(watched)) {
@@ -51,8 +66,9 @@ export function checkSubscription(subscription: Subscription, context: Subscript
   }
   checkParams(subscription, scenario.kind);
   for (const [index, fence] of (subscription.params.fences ?? []).entries()) {
-    if (!context.hasFence(fence))
-      throw new InputError(`there is no fence "${fence}"`, ['params', 'fences', index]);
+    if (context.hasFence(fence)) continue;
+    const hint = didYouMean(fence, context.fenceIds ?? []);
+    throw new InputError(`there is no fence "${fence}"${hint}`, ['params', 'fences', index]);
   }
   checkTags(subscription, context);
   requireScopeFits(grants.scope, source, context.tags);

@@ -4,9 +4,11 @@ import type { ScenarioKind } from './scenario.ts';
 
 const TEN_YEARS_SECONDS = 3650 * 86_400;
 
+/** Composed, as the names of tags are when they are loaded. */
+const tagName = name.normalize();
 const fences = distinctList(id, 10_000).min(1);
 const seconds = z.int().min(1).max(TEN_YEARS_SECONDS);
-const value = z.union([z.number(), z.strictObject({ tag: name, times: z.number().default(1) })]);
+const value = z.union([z.number(), z.strictObject({ tag: tagName, times: z.number().default(1) })]);
 
 /** The params that each kind of scenario takes. */
 export const paramsOfKind = {
@@ -36,7 +38,7 @@ export const subscriptionShape = {
   filter: pattern.optional(),
   audience: id.optional(),
   excludeAudience: id.optional(),
-  tags: distinctList(name, 1000).default([]),
+  tags: distinctList(tagName, 1000).default([]),
   startsAt: instant.optional(),
   endsAt: instant.optional(),
   schedule: schedule.optional(),
