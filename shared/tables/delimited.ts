@@ -1,5 +1,12 @@
 import { InputError } from '../input-error.ts';
-import { findHeader, headerCandidates, missingColumnsError, namesIn, rowsBelow } from './header.ts';
+import {
+  findHeader,
+  headerCandidates,
+  missingColumnsError,
+  namesIn,
+  refuseRowsAbove,
+  rowsBelow,
+} from './header.ts';
 import { RowSplitter } from './row-splitter.ts';
 import { NOT_TAKEN, type Part, type RowBatch, type RowShortcut, type TableOptions } from './table.ts';
 import { MAX_ROW_LENGTH, readHead, readText, type TextFile } from './text-file.ts';
@@ -51,6 +58,7 @@ export async function openDelimited(file: TextFile, options: TableOptions): Prom
       requiredColumns,
     );
   }
+  refuseRowsAbove(header, reading.candidates, requiredColumns, 'line');
   const { delimiter, sample } = reading;
   return {
     columns: namesIn(header.cells),

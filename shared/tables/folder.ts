@@ -20,7 +20,8 @@ interface NamedPart extends Omit<Part, 'text'> {
 }
 
 function within(name: string, error: unknown): unknown {
-  return error instanceof InputError ? new InputError(`${name}: ${error.message}`) : error;
+  if (error instanceof InputError) error.message = `${name}: ${error.message}`;
+  return error;
 }
 
 async function* readParts(
@@ -84,6 +85,8 @@ export async function openFolder(path: string, options: TableOptions): Promise<P
     columns,
     text: firstText,
     hasArrays: parts.some((part) => part.hasArrays),
+    warnings: () =>
+      parts.flatMap(({ name, warnings }) => (warnings?.() ?? []).map((text) => `${name}: ${text}`)),
     batches: (shortcutFor) => readParts(parts, columns, options.marksUnstated ? UNSTATED : null, shortcutFor),
   };
 }

@@ -7,6 +7,7 @@ export const MAX_COLUMNS = 2000;
 const MAX_LISTED_COLUMNS = 12;
 
 export class EmptyFileError extends InputError {}
+export class MissingColumnsError extends InputError {}
 
 export interface Header {
   cells: Cell[];
@@ -14,6 +15,7 @@ export interface Header {
 }
 
 const folded = (name: string): string => name.trim().normalize().toLowerCase();
+export const isAmong = (name: string, names: string[]): boolean => names.map(folded).includes(folded(name));
 export const namesIn = (cells: Cell[]): string[] => cells.filter((cell) => cell !== null);
 
 function missingFrom(names: string[], required: string[]): string[] {
@@ -32,6 +34,39 @@ export function findHeader(candidates: Header[], required: string[]): Header | u
   return best;
 }
 
+/** No title holds such a number where the table holds its keys. */
+const LONG_ID = /^\+?\d{5,}$/;
+
+/**
+ * What lies above the header is passed over as its title, so it must not be rows of the table: as when a file was
+ * sorted with its header, or joined to one that has more columns. `candidates` are the rows that `header` is among.
+ */
+export function refuseRowsAbove(
+  header: Header,
+  candidates: Header[],
+  required: string[],
+  unit: string,
+): void {
+  const above = candidates.slice(0, candidates.indexOf(header));
+  const keyColumn = header.cells.findIndex((cell) => cell !== null && isAmong(cell, required.slice(0, 1)));
+  const width = namesIn(header.cells).length;
+  const isRow = ({ cells }: Header): boolean =>
+    LONG_ID.test(cells[keyColumn] ?? '') && (cells.length >= width || namesIn(cells).length > 1);
+  const isBelowAnotherHeader = ({ cells }: Header, at: number): boolean =>
+    at > 0 &&
+    cells.length > 1 &&
+    namesIn(cells).length === namesIn(above[at - 1].cells).length &&
+    missingFrom(namesIn(above[at - 1].cells), required).length === 0 &&
+    isAmong(above[at - 1].cells[keyColumn] ?? '', required);
+  const stray = above.find((row, at) => isRow(row) || isBelowAnotherHeader(row, at));
+  if (stray) {
+    throw new InputError(
+      `${unit} ${stray.line} looks like a row of the table, but lies above its header in ${unit} ${header.line}: ` +
+        'put one header above all the rows',
+    );
+  }
+}
+
 export function headerCandidates(head: Pick<RowBatch, 'rows' | 'lines'>, required: string[]): Header[] {
   const rows = head.rows.slice(0, required.length === 0 ? 1 : HEADER_SEARCH_ROWS);
   return rows.map((cells, i) => ({ cells, line: head.lines[i] }));
@@ -47,7 +82,9 @@ export function missingColumnsError(rows: Cell[][], required: string[]): InputEr
   const shown = nearest.names.slice(0, MAX_LISTED_COLUMNS).map(quoted).join(', ');
   const more = nearest.names.length > MAX_LISTED_COLUMNS ? ', …' : '';
   const missing = nearest.missing.map(quoted).join(' or ');
-  return new InputError(`there is no column named ${missing}; the columns seem to be ${shown}${more}`);
+  return new MissingColumnsError(
+    `there is no column named ${missing}; the columns seem to be ${shown}${more}`,
+  );
 }
 
 /** Checks a file's column names, and spells the required ones as they were asked for. */

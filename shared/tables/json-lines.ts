@@ -49,13 +49,14 @@ const unquoted = (token: string): string => (token.includes('\\') ? JSON.parse(t
 /** Takes the members of a valid object from its text, as parsing would round long numbers. */
 function toRow(text: string, line: number, columnOf: Map<string, number>, unstated: Cell): Cell[] {
   const row = new Array<Cell>(columnOf.size).fill(unstated);
+  const isStated = new Array<boolean>(columnOf.size);
   const tokens = text.match(TOKEN) ?? [];
   for (let i = 1; i < tokens.length - 1; ) {
     const name = unquoted(tokens[i++]);
     const column = columnOf.get(name);
     if (column === undefined) throw new InputError(`line ${line} changed while the file was being read`);
-    if (row[column] !== null && row[column] !== UNSTATED)
-      throw new InputError(`line ${line} has ${quoted(name)} twice`);
+    if (isStated[column]) throw new InputError(`line ${line} has ${quoted(name)} twice`);
+    isStated[column] = true;
     const token = tokens[i];
     if (token === '{' || token === '[') [row[column], i] = nestedAt(tokens, i);
     else {

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { type DuckDBConnection, DuckDBInstance, DuckDBTypeId } from '@duckdb/node-api';
+import { type DuckDBConnection, DuckDBInstance, type DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
 import { InputError } from '../input-error.ts';
 import { type Cell, type Part, type RowBatch, toCell } from './table.ts';
 
@@ -12,13 +12,51 @@ const SETTINGS = {
   autoinstall_known_extensions: 'false',
 };
 
+/** From here on, a float or a double stands for several whole numbers. */
+const FIRST_INEXACT = { [DuckDBTypeId.FLOAT]: 2 ** 24, [DuckDBTypeId.DOUBLE]: 2 ** 53 };
+
+interface StoredColumn {
+  name: string;
+  /** Its timestamps are INT96, in which Spark and Hive write instants. DuckDB takes those for local times. */
+  hasInt96: boolean;
+}
+
+/** From the file's own schema, a tree in depth-first order, since DuckDB renames a column whose name is repeated. */
+async function storedColumns(connection: DuckDBConnection, pattern: string): Promise<StoredColumn[]> {
+  const schema = await connection.runAndReadAll('SELECT name, type, num_children FROM parquet_schema($1)', [
+    pattern,
+  ]);
+  const columns: StoredColumn[] = [];
+  let descendantsLeft = 0;
+  for (const [name, type, children] of schema.getRows().slice(1)) {
+    if (descendantsLeft === 0) columns.push({ name: String(name), hasInt96: false });
+    else descendantsLeft--;
+    descendantsLeft += Number(children ?? 0);
+    if (type === 'INT96') columns[columns.length - 1].hasInt96 = true;
+  }
+  return columns;
+}
+
+/** The column with its timestamps as instants, however deep they lie. Quoted words are the names of members. */
+function asInstants(column: string, type: DuckDBType): string {
+  const zoned = String(type).replace(/"[^"]*"|\bTIMESTAMP\b(?! WITH)/g, (word) =>
+    word[0] === '"' ? word : 'TIMESTAMPTZ',
+  );
+  return `${column}::${zoned}`;
+}
+
 function textOf(column: string, type: DuckDBTypeId): string {
   switch (type) {
     case DuckDBTypeId.FLOAT:
     case DuckDBTypeId.DOUBLE:
       // pandas stores whole numbers that have gaps as doubles, with NaN in the gaps. `isnan` would miss those:
       // DuckDB answers it from the file's statistics, which leave NaN out.
-      return `regexp_replace(${column}::VARCHAR, '\\.0$|^-?nan$', '')`;
+      // A number that may have been rounded keeps its `.0`, so that it is refused as an id.
+      return `CASE WHEN abs(${column}) < ${FIRST_INEXACT[type]} THEN regexp_replace(${column}::VARCHAR, '\\.0$|^-?nan$', '')
+        ELSE regexp_replace(${column}::VARCHAR, '^-?nan$', '') END`;
+    case DuckDBTypeId.DECIMAL:
+      // Oracle's NUMBER becomes DECIMAL(38,10), whatever it holds.
+      return `regexp_replace(${column}::VARCHAR, '\\.0+$', '')`;
     case DuckDBTypeId.TIMESTAMP:
     case DuckDBTypeId.TIMESTAMP_S:
     case DuckDBTypeId.TIMESTAMP_MS:
@@ -83,8 +121,11 @@ export async function openParquet(path: string): Promise<Part> {
   try {
     const shape = await connection.runAndReadAll(`SELECT * FROM ${FILE} LIMIT 0`, [pattern]);
     const count = await connection.runAndReadAll(`SELECT count(*) FROM ${FILE}`, [pattern]);
-    const columns = shape.columnNames();
-    const texts = columns.map((_, i) => textOf(`#${i + 1}`, shape.columnTypeId(i)));
+    const stored = await storedColumns(connection, pattern);
+    const columns = stored.map(({ name }) => name);
+    const texts = stored.map(({ hasInt96 }, i) =>
+      textOf(hasInt96 ? asInstants(`#${i + 1}`, shape.columnType(i)) : `#${i + 1}`, shape.columnTypeId(i)),
+    );
     return { columns, hasArrays: true, batches: () => readRows(pattern, texts, Number(count.value(0, 0))) };
   } catch (error) {
     throw unreadable(error, pattern);

@@ -23,13 +23,18 @@ async function openPath(path: string, options: TableOptions): Promise<Part> {
   }
 }
 
+function finite(decimal: string | undefined): number | undefined {
+  const value = Number(decimal);
+  return Number.isFinite(value) ? value : undefined;
+}
+
 /**
  * Opens CSV or other delimited text, JSON Lines (either may be gzipped), xlsx or Parquet, or a folder of such
  * parts. Nothing is held open but while `batches` is being read.
  */
 export async function openTable(path: string, options: TableOptions): Promise<Table> {
-  const { columns, headerRow, text, hasArrays = false, batches } = await openPath(path, options);
-  const numbers = new NumberConvention(text);
+  const { columns, headerRow, text, hasArrays = false, warnings, batches } = await openPath(path, options);
+  const numbers = new NumberConvention(text, options.decimalMark);
   return {
     columns,
     headerRow,
@@ -45,9 +50,11 @@ export async function openTable(path: string, options: TableOptions): Promise<Ta
       }
     },
     decimalOf: (cell) => numbers.decimalOf(cell),
-    numberOf(cell) {
-      const value = Number(numbers.decimalOf(cell));
-      return Number.isFinite(value) ? value : undefined;
+    numberOf: (cell) => finite(numbers.decimalOf(cell)),
+    doubtAbout: (cell) => numbers.doubtAbout(cell),
+    degreesOf: (cell) => finite(numbers.degreesOf(cell)),
+    get warnings() {
+      return warnings?.() ?? [];
     },
   };
 }

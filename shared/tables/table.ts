@@ -36,6 +36,12 @@ export interface Table {
   numberOf(cell: string): number | undefined;
   /** The same number as text with every digit, a decimal point and no grouping. */
   decimalOf(cell: string): string | undefined;
+  /** If the cell could be either of two numbers, words that follow it in a message: "could be 1200 … or 1.2 …". */
+  doubtAbout(cell: string): string | undefined;
+  /** The cell as a longitude or latitude, whose mark never groups thousands. */
+  degreesOf(cell: string): number | undefined;
+  /** What the user should know of the file. Complete once its rows have been read. */
+  readonly warnings: string[];
 }
 
 /** What a user may say of any file. */
@@ -63,6 +69,7 @@ export interface Part {
   /** Set if a column may be left out where it has no values. */
   sparse?: boolean;
   hasArrays?: boolean;
+  warnings?(): string[];
   /** Set if the format has no numbers of its own, so that their convention has to be told from the text. */
   text?: { delimiter: string; sample: Cell[][] };
   batches(shortcutFor?: ShortcutFor): AsyncIterable<RowBatch>;

@@ -1,17 +1,11 @@
 import { posix } from 'node:path';
-import { isDateFormat, isValidFormat } from 'numfmt';
 import { InputError } from '../input-error.ts';
-import { DAY_MS } from '../time/calendar.ts';
+import { type DateSystem, type NumberStyle, numberStyle } from './cell-format.ts';
 import type { XmlArchive, XmlVisitor } from './xml-archive.ts';
 
 const WORKBOOK = 'xl/workbook.xml';
 /** All but the sheets is held in memory. */
 const MAX_HELD_BYTES = 512 * 2 ** 20;
-const MAX_DATE_SERIAL = 2_958_465;
-/** A spreadsheet keeps 15 digits, and turns the rest to zeros. */
-const FIRST_ROUNDED_NUMBER = 1e15;
-
-type NumberStyle = (value: number) => string;
 
 /** What is needed to read the sheets of an xlsx file. */
 export interface Workbook {
@@ -20,33 +14,11 @@ export interface Workbook {
   sharedStrings: string[];
   /** By a cell's style number. */
   numberStyles: NumberStyle[];
+  /** Set by libraries that write formulas and cannot work them out. */
+  asksToBeCalculated: boolean;
 }
 
-export const plainNumber: NumberStyle = (value) =>
-  Math.abs(value) < FIRST_ROUNDED_NUMBER ? String(value) : value.toExponential();
-
-/** Built-in dates and times, with those of Chinese, Japanese and Korean editions, which files do not spell out. */
-const isBuiltInDate = (id: number): boolean =>
-  (id >= 14 && id <= 22) || (id >= 27 && id <= 36) || (id >= 45 && id <= 47) || (id >= 50 && id <= 58);
-
-function dateStyle(epochMs: number): NumberStyle {
-  return (serial) => {
-    if (serial < 0 || serial > MAX_DATE_SERIAL) return plainNumber(serial);
-    const iso = new Date(epochMs + Math.round(serial * DAY_MS)).toISOString().replace(/(\.000)?Z$/, '');
-    return serial < 1 ? iso.slice('yyyy-mm-ddT'.length) : iso.replace(/T00:00:00$/, '');
-  };
-}
-
-function numberStyle(id: number, custom: string | undefined, epochMs: number): NumberStyle {
-  const isDate = custom === undefined ? isBuiltInDate(id) : isValidFormat(custom) && isDateFormat(custom);
-  if (isDate) return dateStyle(epochMs);
-  // A format of zeros alone is how a spreadsheet keeps the leading zeros of a code.
-  if (custom === undefined || !/^00+$/.test(custom)) return plainNumber;
-  return (value) =>
-    Number.isInteger(value) && value >= 0
-      ? plainNumber(value).padStart(custom.length, '0')
-      : plainNumber(value);
-}
+export const isTrue = (attribute: string | undefined): boolean => attribute === '1' || attribute === 'true';
 
 /** Gathers a cell's or a shared string's text from its runs, without their phonetic guides. */
 export class TextGatherer implements XmlVisitor {
@@ -102,12 +74,12 @@ export async function readWorkbook(archive: XmlArchive): Promise<Workbook> {
   });
   const documentOf = (type: string): string | undefined => links.find((link) => link.type === type)?.document;
 
-  const workbook: Workbook = { sheets: [], sharedStrings: [], numberStyles: [] };
-  let epochMs = Date.UTC(1899, 11, 30);
+  const workbook: Workbook = { sheets: [], sharedStrings: [], numberStyles: [], asksToBeCalculated: false };
+  let dateSystem: DateSystem = 1900;
   await readWhole(archive, WORKBOOK, {
     open(name, attributes) {
-      if (name === 'workbookPr' && /^(1|true)$/.test(attributes.date1904 ?? ''))
-        epochMs = Date.UTC(1904, 0, 1);
+      if (name === 'workbookPr' && isTrue(attributes.date1904)) dateSystem = 1904;
+      if (name === 'calcPr') workbook.asksToBeCalculated = isTrue(attributes.fullCalcOnLoad);
       if (name !== 'sheet' || (attributes.state ?? 'visible') !== 'visible') return;
       const id = Object.entries(attributes).find(([key]) => key.endsWith(':id'))?.[1];
       const link = links.find((each) => each.id === id && each.type === 'worksheet');
@@ -123,7 +95,7 @@ export async function readWorkbook(archive: XmlArchive): Promise<Workbook> {
       if (['numFmts', 'cellStyleXfs', 'cellXfs', 'dxfs'].includes(name)) list = name;
       if (name === 'numFmt' && list === 'numFmts') customFormats.set(id, formatCode);
       if (name === 'xf' && list === 'cellXfs') {
-        workbook.numberStyles.push(numberStyle(id, customFormats.get(id), epochMs));
+        workbook.numberStyles.push(numberStyle(id, customFormats.get(id), dateSystem));
       }
     },
   });

@@ -1,4 +1,5 @@
 import { InputError } from '../input-error.ts';
+import { plainNumber } from './cell-format.ts';
 import {
   findHeader,
   HEADER_SEARCH_ROWS,
@@ -7,31 +8,31 @@ import {
   MAX_COLUMNS,
   missingColumnsError,
   namesIn,
+  refuseRowsAbove,
   rowsBelow,
 } from './header.ts';
+import { columnOf, fillMerges, readMerges } from './merged-cells.ts';
 import { type Cell, type Part, quoted, type RowBatch, toCell } from './table.ts';
-import { plainNumber, readWorkbook, TextGatherer, type Workbook } from './workbook.ts';
+import { isTrue, readWorkbook, TextGatherer, type Workbook } from './workbook.ts';
 import { XmlArchive } from './xml-archive.ts';
 
 type Attributes = Record<string, string | undefined>;
 
-/** "C7" → 2. */
-function columnOf(reference: string): number {
-  let column = 0;
-  for (let i = 0; reference[i] >= 'A'; i++) column = column * 26 + reference.charCodeAt(i) - 64;
-  return column - 1;
-}
-
 function cellText(workbook: Workbook, { t: type = 'n', s: style }: Attributes, stored: string): string {
   if (stored === '') return '';
-  if (type === 'b') return stored === '1' ? 'TRUE' : 'FALSE';
+  if (type === 'b') return isTrue(stored) ? 'TRUE' : 'FALSE';
   if (type === 'n') return (workbook.numberStyles[Number(style ?? 0)] ?? plainNumber)(Number(stored));
   const text = type === 's' ? workbook.sharedStrings[Number(stored)] : stored;
   if (text === undefined) throw new Error(`it lacks shared string ${stored}`);
   return text;
 }
 
-async function* readSheet(path: string, workbook: Workbook, document: string): AsyncIterable<RowBatch> {
+async function* readSheet(
+  path: string,
+  workbook: Workbook,
+  document: string,
+  onHiddenRow?: (line: number) => void,
+): AsyncIterable<RowBatch> {
   const gatherer = new TextGatherer();
   const rows: Cell[][] = [];
   const lines: number[] = [];
@@ -40,10 +41,15 @@ async function* readSheet(path: string, workbook: Workbook, document: string): A
   let column = -1;
   let cell: Attributes = {};
   let hasFormula = false;
+  let hasResult = false;
+  let isHidden = false;
 
   function closeCell(): void {
     const stored = gatherer.take();
-    if (hasFormula && stored === '' && cell.t !== 'str') {
+    // A formula may come to empty text. Some libraries save 0 as the result of every formula.
+    const isUnsaved =
+      stored === '' ? !(hasResult && cell.t === 'str') : stored === '0' && workbook.asksToBeCalculated;
+    if (hasFormula && isUnsaved) {
       throw new InputError(`row ${line} has a formula with no saved result: open the workbook, and save it`);
     }
     const value = toCell(cellText(workbook, cell, stored));
@@ -62,11 +68,13 @@ async function* readSheet(path: string, workbook: Workbook, document: string): A
           row = [];
           line = Number(attributes.r ?? line + 1);
           column = -1;
+          isHidden = isTrue(attributes.hidden);
         } else if (name === 'c') {
           cell = attributes;
           column = attributes.r === undefined ? column + 1 : columnOf(attributes.r);
-          hasFormula = false;
+          hasFormula = hasResult = false;
         } else if (name === 'f') hasFormula = true;
+        else if (name === 'v') hasResult = true;
       },
       text: (text) => gatherer.text(text),
       close(name) {
@@ -75,6 +83,7 @@ async function* readSheet(path: string, workbook: Workbook, document: string): A
         if (name === 'row' && row.length > 0) {
           rows.push(row);
           lines.push(line);
+          if (isHidden) onHiddenRow?.(line);
         }
       },
     });
@@ -98,14 +107,13 @@ async function topOfSheet(batches: AsyncIterable<RowBatch>, required: string[]):
 
 /** Reads the one sheet that has the required columns. */
 export async function openXlsx(path: string, required: string[]): Promise<Part> {
-  const archive = await XmlArchive.open(path);
-  const workbook = await readWorkbook(archive).finally(() => archive.close());
+  const workbook = await XmlArchive.lend(path, readWorkbook);
   const seen: Cell[][] = [];
-  const tables: { name: string; document: string; header: Header }[] = [];
+  const tables: { name: string; document: string; header: Header; candidates: Header[] }[] = [];
   for (const sheet of workbook.sheets) {
     const candidates = await topOfSheet(readSheet(path, workbook, sheet.document), required);
     const header = findHeader(candidates, required);
-    if (header) tables.push({ ...sheet, header });
+    if (header) tables.push({ ...sheet, header, candidates });
     seen.push(...candidates.map(({ cells }) => cells));
   }
   if (tables.length === 0) throw missingColumnsError(seen, required);
@@ -115,10 +123,29 @@ export async function openXlsx(path: string, required: string[]): Promise<Part> 
       `the sheets ${names} could each be the table: keep one, and hide or delete the rest`,
     );
   }
-  const [{ document, header }] = tables;
+  const [{ document, header, candidates }] = tables;
+  refuseRowsAbove(header, candidates, required, 'row');
+  const merges = await XmlArchive.lend(path, (archive) => readMerges(archive, document));
+  let firstHidden: number | undefined;
+  const onHiddenRow = (line: number): void => {
+    if (line > header.line) firstHidden ??= line;
+  };
   return {
     columns: namesIn(header.cells),
     headerRow: header,
-    batches: () => rowsBelow(header, readSheet(path, workbook, document), 'allowed'),
+    warnings: () =>
+      firstHidden === undefined
+        ? []
+        : [
+            `hidden or filtered rows, such as row ${firstHidden}, were read too: delete those that do not count`,
+          ],
+    batches() {
+      const sheet = readSheet(path, workbook, document, onHiddenRow);
+      return rowsBelow(
+        header,
+        merges.length > 0 ? fillMerges(sheet, merges, header, required) : sheet,
+        'allowed',
+      );
+    },
   };
 }

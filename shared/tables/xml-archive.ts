@@ -43,9 +43,35 @@ export class XmlArchive {
     }
   }
 
+  static async lend<T>(path: string, use: (archive: XmlArchive) => Promise<T>): Promise<T> {
+    const archive = await XmlArchive.open(path);
+    return use(archive).finally(() => archive.close());
+  }
+
   /** Its size when unpacked, or undefined if there is no such document. */
   sizeOf(name: string): number | undefined {
     return this.#entries.get(name)?.uncompressedSize;
+  }
+
+  /** A document's text, and how many of its bytes have been read. */
+  async *pieces(name: string): AsyncIterable<{ text: string; bytesRead: number }> {
+    try {
+      const entry = this.#entries.get(name);
+      if (!entry) throw new Error(`it lacks ${name}`);
+      // The stream fails if the entry is larger than it says.
+      checkExpansion(entry.compressedSize, entry.uncompressedSize);
+      const decoder = new TextDecoder('utf-8', { fatal: true });
+      const openEntry = promisify<yauzl.Entry, NodeJS.ReadableStream>(
+        this.#zip.openReadStream.bind(this.#zip),
+      );
+      let bytesRead = 0;
+      for await (const chunk of (await openEntry(entry)) as AsyncIterable<Buffer>) {
+        bytesRead += chunk.length;
+        yield { text: decoder.decode(chunk, { stream: true }), bytesRead };
+      }
+    } catch (error) {
+      throw damaged(error);
+    }
   }
 
   /** Visits a document, and after each piece yields how much of it has been read. */
@@ -62,19 +88,11 @@ export class XmlArchive {
     parser.on('cdata', (text) => visitor.text?.(text));
     parser.on('closetag', (tag) => visitor.close?.(local(tag.name)));
     try {
-      const entry = this.#entries.get(name);
-      if (!entry) throw new Error(`it lacks ${name}`);
-      // The stream fails if the entry is larger than it says.
-      checkExpansion(entry.compressedSize, entry.uncompressedSize);
-      const decoder = new TextDecoder('utf-8', { fatal: true });
-      const openEntry = promisify<yauzl.Entry, NodeJS.ReadableStream>(
-        this.#zip.openReadStream.bind(this.#zip),
-      );
-      for await (const chunk of (await openEntry(entry)) as AsyncIterable<Buffer>) {
-        bytesRead += chunk.length;
-        parser.write(decoder.decode(chunk, { stream: true }));
+      for await (const piece of this.pieces(name)) {
+        bytesRead = piece.bytesRead;
+        parser.write(piece.text);
         if (bytesRead - bytesAtLastTag > MAX_BYTES_WITHOUT_A_TAG) throw new Error('a value has no end');
-        yield bytesRead / entry.uncompressedSize;
+        yield bytesRead / (this.sizeOf(name) ?? bytesRead);
       }
       parser.close();
     } catch (error) {
