@@ -45,6 +45,8 @@ const TEXTS = [
   'ας',
   'ΑΣ',
   '杭州',
+  'x\u00e9',
+  'Xe\u0301',
   '😀x',
 ].concat(['x\ny', 'x\0y', '10.0.0.1', '10.1.0.1', '::1', '::ffff:10.0.0.1', '1', 'null', '["x"]']);
 const list = (item, maxLength) => fc.array(item, { minLength: 1, maxLength });
@@ -72,6 +74,7 @@ const anyTextTest = fc.oneof(
       '*\\\\',
       '*.',
       '😀*',
+      '*e\u0301',
       '*\0*',
       's*1',
     ),

@@ -1,11 +1,12 @@
 import type { z } from 'zod';
 import { InputError } from '../../shared/input-error.ts';
+import { parseJsonText } from '../../shared/json-text.ts';
 import { parseBody } from '../../shared/model/parse-body.ts';
+import { checkJsonNumber } from '../../shared/model/written-ids.ts';
+import { decodeText } from '../../shared/text.ts';
 import type { Api } from './api.ts';
 import { invalidRequest, unreadableBody } from './problem.ts';
 
-/** Deeper documents could overflow the stack of whatever walks them. */
-const MAX_JSON_DEPTH = 100;
 /** Room for the largest fence, with altitudes. */
 const MAX_JSON_VALUES = 2_500_000;
 const [COMMA, OPEN_BRACKET, OPEN_BRACE] = Buffer.from(',[{');
@@ -14,20 +15,6 @@ const [COMMA, OPEN_BRACKET, OPEN_BRACE] = Buffer.from(',[{');
 export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
   return parseBody(schema, value, invalidRequest);
 }
-
-function refuseUnstorable(value: unknown, path: (string | number)[]): void {
-  if (typeof value === 'number' && !Number.isFinite(value))
-    throw new InputError('is too large a number', path);
-  if (typeof value !== 'object' || value === null) return;
-  if (path.length >= MAX_JSON_DEPTH) throw new InputError(`is nested over ${MAX_JSON_DEPTH} deep`, path);
-  for (const [key, member] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
-    path.push(key);
-    refuseUnstorable(member, path);
-    path.pop();
-  }
-}
-
-const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** An upper bound, before anything is parsed: a parsed value takes up to a hundred times the memory of its text. */
 function refuseTooManyValues(bytes: Buffer): void {
@@ -41,14 +28,12 @@ function refuseTooManyValues(bytes: Buffer): void {
 function parseJson(bytes: Buffer): unknown {
   if (bytes.length === 0) return undefined;
   refuseTooManyValues(bytes);
-  let value: unknown;
   try {
-    value = JSON.parse(utf8.decode(bytes));
+    return parseJsonText(decodeText(bytes), checkJsonNumber);
   } catch (error) {
+    if (error instanceof InputError) throw error;
     throw unreadableBody('malformed-request', `the body is not JSON: ${(error as Error).message}`);
   }
-  refuseUnstorable(value, []);
-  return value;
 }
 
 export function acceptJson(api: Api): void {

@@ -2,12 +2,16 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { afterAll, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, expect, test, vi } from 'vitest';
 import { InputError } from '../../shared/input-error.ts';
 import { register } from './filter.ts';
 
 const directory = mkdtempSync(join(tmpdir(), 'weir-filter-'));
 afterAll(() => rmSync(directory, { recursive: true }));
+
+afterEach(() => {
+  process.exitCode = undefined;
+});
 
 async function run(file) {
   const program = new Command();
@@ -23,6 +27,29 @@ test('answers each line of a file as Windows saves it', async () => {
   const file = join(directory, 'cases.jsonl');
   writeFileSync(file, `\uFEFF${[line('x\u2028y'), '', 'oops', ' ', line('z')].join('\r\n')}`);
   expect(await run(file)).toEqual(['match', expect.stringMatching(/^invalid: .*not JSON/), 'no-match']);
+});
+
+function fileOf(content) {
+  const file = join(directory, 'cases.jsonl');
+  writeFileSync(file, content);
+  return file;
+}
+
+const CASE = '{"filter": {"a": ["é"]}, "document": {"a": "é"}}';
+
+test('reads UTF-16 by its mark, and refuses bytes that are not text', async () => {
+  expect(await run(fileOf(Buffer.from(`\uFEFF${CASE}\r\n${CASE}`, 'utf16le')))).toEqual(['match', 'match']);
+  expect(process.exitCode).toBeUndefined();
+  await expect(run(fileOf(Buffer.from(CASE, 'latin1')))).rejects.toThrow(/Cannot read.*utf-8/);
+});
+
+test.each([
+  ['{"filter": {"a": ["x"], "a": ["y"]}, "document": {"a": "y"}}', /"a" is repeated/],
+  ['{"filter": {"a": [8986001234567890123]}, "document": {"a": 8986001234567890124}}', /quote/],
+  ['{"filter": {"a": ["x"]}}', /Expected/],
+])('%s is invalid, and fails the command', async (line, reason) => {
+  expect(await run(fileOf(`${line}\n${CASE}`))).toEqual([expect.stringMatching(reason), 'match']);
+  expect(process.exitCode).toBe(1);
 });
 
 test('names a file that it cannot read', async () => {

@@ -1,3 +1,4 @@
+import type { TextDecoder } from 'node:util';
 import type { Command } from 'commander';
 
 const HELP = `
@@ -22,22 +23,36 @@ async function testLines(file: string): Promise<void> {
 
   const input = file === '-' ? process.stdin : createReadStream(file);
   try {
-    for await (const line of linesOf(input.setEncoding('utf8'))) {
-      // Trimming also drops a byte order mark.
+    for await (const line of linesOf(textOf(input))) {
+      // Trimming also drops the byte-order marks of files that were joined end to end.
       const text = line.trim();
-      if (text !== '') console.log(testFilterLine(text));
+      if (text === '') continue;
+      const answer = testFilterLine(text);
+      console.log(answer);
+      if (answer.startsWith('invalid')) process.exitCode = 1;
     }
   } catch (error) {
-    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    // Errors of the file system and of the decoder have a code.
+    if (!(error instanceof Error && 'code' in error)) throw error;
     throw new InputError(`Cannot read ${file}: ${error.message}`);
   }
+}
+
+async function* textOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
+  const { decoderFor } = await import('../../shared/text.ts');
+  let decoder: TextDecoder | undefined;
+  for await (const chunk of chunks) {
+    decoder ??= decoderFor(chunk);
+    yield decoder.decode(chunk, { stream: true });
+  }
+  if (decoder) yield decoder.decode();
 }
 
 /** Not node:readline, which in newer versions also breaks at U+2028, a character that JSON text may hold. */
 async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<string> {
   let unfinished = '';
   for await (const chunk of chunks) {
-    const lines = chunk.split('\n');
+    const lines = chunk.split(/[\r\n]/);
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? '';
     yield* lines;

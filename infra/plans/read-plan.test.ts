@@ -24,3 +24,90 @@ test('an empty file is said to be one', async () => {
 test('a file of another kind is told what a plan is', async () => {
   await expect(read('cell,lon,lat', 'cells.csv')).rejects.toThrow('A plan is JSON, or YAML');
 });
+
+const withFilter = (filter) => `subscriptions:\n  s:\n    scenario: e\n    filter: ${filter}\n`;
+const filterOf = async (text) => (await read(text)).subscriptions.s.filter;
+
+test.each([
+  ['plan.yaml', 'fences:\r\n  f: {cells: [é]}\r\n'],
+  ['plan.json', '{"fences":\r\n{"f": {"cells": ["é"]}}}'],
+])('%s may be saved with a byte-order mark, in UTF-8 or UTF-16', async (name, text) => {
+  const marked = (encoding) => Buffer.from(`\uFEFF${text}`, encoding);
+  for (const bytes of [marked('utf8'), marked('utf16le'), marked('utf16le').swap16()])
+    expect((await read(bytes, name)).fences.f.cells).toEqual(['é']);
+});
+
+test.each([
+  ['plan.json', '{"fences": {"f": {"cells": ["a"]}, "f": {"cells": ["b"]}}}', 'fences.f: the key "f"'],
+  ['plan.yaml', 'fences: {1: {cells: [a]}, "1": {cells: [b]}}', 'fences.1: the key "1"'],
+  ['plan.yaml', withFilter('{$or: [{a: [1]}, {b: [1], b: [2]}]}'), 'filter.$or.1.b: the key "b"'],
+])('a repeated key is refused: %s %s', async (name, text, place) => {
+  await expect(read(text, name)).rejects.toThrow(`${place} is repeated`);
+});
+
+test.each(['0123', '4E2', '0x2A', '0o17', '2.50', '7.0', '+34600', '9007199254740993', '1E999'])(
+  'the cell %s must be quoted',
+  async (id) => {
+    await expect(read(`fences: {f: {cells: [8, ${id}]}}`)).rejects.toThrow(/cells\.1: .*quote/);
+    expect((await read(`fences: {f: {cells: [8, "${id}"]}}`)).fences.f.cells).toEqual(['8', id]);
+  },
+);
+
+test.each([
+  '[0123]',
+  '[4E2]',
+  '[2.50]',
+  '[+34600]',
+  '[1,000]',
+  '[NULL]',
+  '[{none-of: [0x2A]}]',
+  '[{anything-but: 0123}]',
+  '[9007199254740992]',
+  '[{numeric: [">", 9007199254740993]}]',
+])('the values %s are not changed unseen', async (values) => {
+  await expect(read(withFilter(`{event: {a: ${values}}}`))).rejects.toThrow(/filter\.event\.a\..*quote/);
+});
+
+test('a list entry that a comment has swallowed is not null', async () => {
+  await expect(read(withFilter('\n      a:\n        - #1'))).rejects.toThrow('an empty entry');
+});
+
+test('plain numbers, quantities and words are read as they are meant, under any version of YAML', async () => {
+  const filter = '{a: [1, 300.0, -2.5, null, ~, true, no, on, 08:00, {numeric: [">", 0.50, "<", 1e18]}]}';
+  const a = [1, 300, -2.5, null, null, true, 'no', 'on', '08:00', { numeric: ['>', 0.5, '<', 1e18] }];
+  expect(await filterOf(withFilter(filter))).toEqual({ a });
+  expect(await filterOf(`%YAML 1.1\n---\n${withFilter(filter)}`)).toEqual({ a });
+  const plan = await read('fences: {filter: {circle: {lon: 1.50, lat: +2, radiusMeters: 1e3}}}');
+  expect(plan.fences.filter.circle).toEqual({ lon: 1.5, lat: 2, radiusMeters: 1000 });
+});
+
+test('keys stay as they are written', async () => {
+  const plan = await read('fences: {007: {cells: [a]}, 7: {cells: [b]}, 1e3: {cells: [c]}}');
+  expect(Object.keys(plan.fences).sort()).toEqual(['007', '1e3', '7']);
+  expect(await filterOf(withFilter('{1.10: [a], null: [b]}'))).toEqual({ '1.10': ['a'], null: ['b'] });
+});
+
+test('a name that is read as a number is told to be quoted', async () => {
+  await expect(read('subscriptions: {s: {scenario: 007}}')).rejects.toThrow(/scenario: must be text.*quote/);
+});
+
+test('merge keys and aliases are followed, and judged where they are used', async () => {
+  const copies = Array.from({ length: 200 }, (_, i) => `  f${i}: {<<: *base, graceSeconds: ${i}}`);
+  const plan = await read(['fences:', '  base: &base {cells: [a], graceSeconds: 9}', ...copies].join('\n'));
+  expect(plan.fences.f150).toMatchObject({ cells: ['a'], graceSeconds: 150 });
+  await expect(read('fences: {f: {graceSeconds: &n 010, cells: [*n]}}')).rejects.toThrow('quote this id');
+  await expect(read('fences: &all {f: *all}')).rejects.toThrow('nested over');
+});
+
+test('a second document or an unknown tag is refused, and an empty document is passed over', async () => {
+  await expect(read('fences: {}\n---\nsources: {}')).rejects.toThrow('2 YAML documents');
+  await expect(read(withFilter('{a: [!staff ]}'))).rejects.toThrow('!staff');
+  expect(await filterOf(`---\n${withFilter('{a: [b]}')}---\n# The end\n`)).toEqual({ a: ['b'] });
+});
+
+test('JSON refuses long numbers in filters, and not in GeoJSON', async () => {
+  const long = '{"filter": {"a": [8986001234567890123]}}';
+  await expect(read(`{"audiences": {"a": ${long}}}`, 'plan.json')).rejects.toThrow(/filter\.a\.0: .*quote/);
+  const plan = await read(`{"fences": {"f": {"geometry": {"properties": ${long}}}}}`, 'plan.json');
+  expect(Object.keys(plan.fences)).toEqual(['f']);
+});

@@ -24,7 +24,12 @@ function fieldErrors(issue: z.core.$ZodIssue): FieldError[] {
 }
 
 const wording: z.core.ParseContext<z.core.$ZodIssue> = {
-  error: (issue) => (issue.code === 'invalid_type' && issue.input === undefined ? 'is required' : undefined),
+  error(issue) {
+    if (issue.code !== 'invalid_type') return undefined;
+    if (issue.input === undefined) return 'is required';
+    const lacksQuotes = issue.expected === 'string' && ['number', 'boolean'].includes(typeof issue.input);
+    return lacksQuotes ? `must be text, and is read as a ${typeof issue.input}: quote it` : undefined;
+  },
 };
 
 /** Returns the parsed value, or throws what `refuse` makes of the list of bad fields. */

@@ -80,6 +80,27 @@ describe('bad requests', () => {
     expectProblem(await admin.get('/v1/sources/%zz'), 400, 'malformed-request');
   });
 
+  test('a body is refused if parsing would drop or change a part of it', async () => {
+    const writer = await gateway.subscriber('writer');
+    const subscribe = (filter) =>
+      writer.post('/v1/subscriptions', `{"scenario":"area-enter","filter":${filter}}`, JSON_TYPE);
+    expectInvalid(await subscribe('{"event":{"rat":["4G"],"rat":["5G"]}}'), 'filter.event.rat');
+    expectInvalid(await subscribe('{"tags":{"age":[9007199254740993]}}'), 'filter.tags.age[0]');
+    expectInvalid(await writer.put('/v1/fences/f', '{"cells":[1,12E3]}', JSON_TYPE), 'cells[1]');
+    expectInvalid(await writer.put('/v1/audiences/a', '{"filter":{},"filter":{}}', JSON_TYPE), 'filter');
+    const patch = { 'content-type': 'application/merge-patch+json' };
+    expectInvalid(await admin.patch('/v1/subscribers/writer', '{"grants":{},"grants":{}}', patch), 'grants');
+  });
+
+  test('a mistyped fence or scenario is told of the near one', async () => {
+    const typist = await gateway.subscriber('typist');
+    await typist.put('/v1/fences/lake', LAKE);
+    const refusalOf = async (scenario, fence) =>
+      (await typist.post('/v1/subscriptions', { scenario, params: { fences: [fence] } })).body.detail;
+    expect(await refusalOf('area-enter', 'lakes')).toMatch(/"lakes"; did you mean "lake"/);
+    expect(await refusalOf('area-entre', 'lake')).toMatch(/"area-entre".*did you mean "area-enter"/);
+  });
+
   test("users' text and keys reach the matchers as they were sent, byte order mark or not", async () => {
     const fields = '{"z":"string","__proto__":"number","a.b":"json"}';
     const text = `\ufeff{"topics":["t"],"subject":"s","time":"t","description":"\\u0000\\ud800'","fields":${fields}}`;
