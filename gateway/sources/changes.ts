@@ -8,25 +8,8 @@ import type { Saved } from '../http/saved.ts';
 import { refuseBrokenLiveTags } from '../live-tags/changes.ts';
 import { refuseBreakage } from '../scenarios/breakage.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
-import { isMove, type Placement } from './placement.ts';
+import { isMove, type Placement, startOffsetsOf } from './placement.ts';
 import { findSource, type StoredSource, writeSource } from './queries.ts';
-
-/**
- * Only a topic that is new to the source takes its present start or end. One that did not exist when it was added
- * keeps having no offsets, since all that it will ever hold came later.
- */
-function startOffsetsOf(
-  body: Source,
-  old: SourceConfig | undefined,
-  placement: Placement,
-): SourceConfig['startOffsets'] {
-  const kept = new Map(old?.startOffsets);
-  return body.topics.flatMap((topic) => {
-    const isKept = old?.body.topics.includes(topic) && !isMove(old, body);
-    const offsets = (isKept ? kept : placement.offsets).get(topic);
-    return offsets ? [[topic, offsets]] : [];
-  });
-}
 
 /** `seen` is the source as it was when its placement was worked out. */
 export async function saveSource(

@@ -28,7 +28,8 @@ export class RuleBook {
   horizon = 0;
   /** The last change to an opt-out or to any subscriber: what may be delivered depends on these. */
   lastPolicyChange = 0;
-  readonly history: { readonly [Kind in ConfigKind]: History<ConfigOfKind[Kind]> } = {
+  /** Safeguards are no rules: the book only counts them. */
+  readonly history: { readonly [Kind in Exclude<ConfigKind, 'safeguard'>]: History<ConfigOfKind[Kind]> } = {
     source: new History(),
     scenario: new History(),
     subscriber: new History(),
@@ -62,7 +63,7 @@ export class RuleBook {
     const { number, kind, key } = change;
     if (kind === 'subscription')
       this.audienceUsers.replace(key, this.history.subscription.at(key, number), change.value);
-    (this.history[kind] as History<unknown>).set(key, change.value, number);
+    (this.history as Partial<Record<ConfigKind, History<unknown>>>)[kind]?.set(key, change.value, number);
     this.latestNumber = number;
     if (change.kind === 'subscriber') {
       for (const tag of tagsIn(compilePatterns(change.value?.grants.scope))) {
