@@ -15,11 +15,19 @@ export async function* checkStorage({ settings }: Servers): AsyncIterable<Findin
     );
     if (!read.equals(bytes) || listed.length !== 1) throw new Error('a new file does not show at once');
   };
-  yield tried(
+  const finding = await tried(
     'write, read, list and remove a file',
     tryStore,
     'WEIR_STORAGE must be a directory that every role can write, or a bucket that exists and that the WEIR_S3_* keys may use.',
   );
+  yield finding;
+  if (finding.grade === 'ok') {
+    yield tried(
+      'remove a file for good, as an erasure must',
+      async () => (await openStorage(settings)).removeRemnants([], 0),
+      'Every erasure will fail. Give the WEIR_S3_* keys those rights, or use a bucket without versioning.',
+    );
+  }
   const tryScratch = async (): Promise<void> => {
     const folder = scratchFolderOf(settings);
     await mkdir(folder, { recursive: true });

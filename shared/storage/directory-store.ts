@@ -15,6 +15,7 @@ const FILE_MODE = 0o660;
 // Each write goes to the disk before the next. One flush of gigabytes would stall every other writer on that disk.
 const NEW_AND_SYNCED = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL | constants.O_DSYNC;
 const WRITE_BYTES = 2 ** 23;
+const DRAFT_SUFFIX = '.partial';
 
 async function syncFolder(path: string): Promise<void> {
   const folder = await open(path, 'r');
@@ -34,7 +35,7 @@ export class DirectoryStore implements Store {
 
   async put(key: string, data: Uint8Array | Readable): Promise<void> {
     const path = this.#pathOf(key);
-    const draft = `${path}.${randomUUID()}.partial`;
+    const draft = `${path}.${randomUUID()}${DRAFT_SUFFIX}`;
     // A stream that fails before it is read would crash the process; reading it reports the failure.
     if (!(data instanceof Uint8Array)) data.on('error', () => {});
     await mkdir(dirname(path), { recursive: true, mode: FOLDER_MODE });
@@ -81,6 +82,13 @@ export class DirectoryStore implements Store {
 
   async remove(key: string): Promise<void> {
     await rm(this.#pathOf(key), { recursive: true, force: true });
+  }
+
+  async removeRemnants(folders: readonly string[], idleSinceMs: number): Promise<void> {
+    for (const folder of folders) {
+      for (const { key, writtenAtMs } of await this.list(folder))
+        if (key.endsWith(DRAFT_SUFFIX) && writtenAtMs < idleSinceMs) await this.remove(key);
+    }
   }
 
   async withLocalFile<T>(key: string, use: (path: string) => Promise<T>): Promise<T> {

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
@@ -9,8 +10,10 @@ import {
   paginateListParts,
 } from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
+import { InputError } from '../input-error.ts';
 import { S3Bucket } from './s3-bucket.ts';
 import type { S3Location } from './s3-location.ts';
+import { isLocked, isRefusal, removeOldVersions } from './s3-versions.ts';
 import { withScratch } from './scratch.ts';
 import { checkedKey, isStorageKey } from './storage-key.ts';
 import type { ByteRange, Store, StoredFile } from './store.ts';
@@ -18,6 +21,8 @@ import type { ByteRange, Store, StoredFile } from './store.ts';
 /** S3 takes 10,000 parts, which must cover the largest upload. */
 const PART_BYTES = 32 * 2 ** 20;
 const PARTS_AT_ONCE = 2;
+const PROBES_FOLDER = 'probes';
+const VERSIONS_ADVICE = 'Weir needs s3:ListBucketVersions, s3:DeleteObjectVersion and no object lock';
 
 /** A write that is under way, or whose writer died. */
 interface Unfinished {
@@ -74,15 +79,46 @@ export class S3Store implements Store {
   }
 
   async remove(key: string): Promise<void> {
+    const isWithin = (other: string): boolean => other === key || other.startsWith(`${key}/`);
+    for (const upload of await this.#unfinished(checkedKey(key)))
+      if (isWithin(upload.key)) await this.#abort(upload);
+    for (const object of await this.#bucket.objectsStartingWith(key))
+      if (isWithin(object.key)) await this.#delete(object.key);
+    // A refusal must not stop the removal of other files. `removeRemnants` tries again, and reports it.
+    await removeOldVersions(this.#bucket, key, isWithin).catch((error: unknown) => {
+      if (!isRefusal(error)) throw error;
+    });
+  }
+
+  async removeRemnants(
+    folders: readonly string[],
+    idleSinceMs: number,
+    due: readonly string[] = [],
+  ): Promise<void> {
     const bucket = this.#bucket;
-    const isWithin = (other: { key: string }): boolean =>
-      other.key === key || other.key.startsWith(`${key}/`);
-    for (const { key: each, UploadId } of (await this.#unfinished(checkedKey(key))).filter(isWithin)) {
-      const command = new AbortMultipartUploadCommand({ ...bucket.addressOf(each), UploadId });
-      await bucket.client.send(command).catch(ignoreFinished);
+    const starts = folders.map((folder) => `${checkedKey(folder)}/`);
+    for (const start of starts) {
+      for (const upload of await this.#unfinished(start)) {
+        const writtenAtMs = await this.#lastWriteMs(upload).catch(ignoreFinished);
+        if (writtenAtMs && writtenAtMs < idleSinceMs) await this.#abort(upload);
+      }
     }
-    for (const object of (await bucket.objectsStartingWith(key)).filter(isWithin)) {
-      await bucket.client.send(new DeleteObjectCommand(bucket.addressOf(object.key)));
+    // Deleting a file shows whether the bucket keeps versions. One that does not needs no rights to them.
+    const probe = `${PROBES_FOLDER}/${randomUUID()}`;
+    await this.put(probe, Buffer.from('probe'));
+    if (!(await this.#delete(probe))) return;
+    let refusal: unknown;
+    for (const start of [probe, ...starts]) {
+      await removeOldVersions(bucket, start).catch((error: unknown) => {
+        if (!isRefusal(error)) throw error;
+        refusal = error;
+      });
+    }
+    if (refusal)
+      throw new InputError(`the bucket keeps old versions of files (${refusal}). ${VERSIONS_ADVICE}`);
+    for (const start of due) {
+      for (const { key } of await bucket.objectsStartingWith(start))
+        if (await isLocked(bucket, key)) throw new InputError(`${key} is under an object lock`);
     }
   }
 
@@ -94,16 +130,30 @@ export class S3Store implements Store {
     });
   }
 
-  /** The first 1,000. Any more are found once those are removed. */
+  /** Returns whether the bucket only put a marker on top of the file. */
+  async #delete(key: string): Promise<boolean> {
+    const answer = await this.#bucket.client.send(new DeleteObjectCommand(this.#bucket.addressOf(key)));
+    return answer.DeleteMarker === true;
+  }
+
+  async #abort({ key, UploadId }: Unfinished): Promise<void> {
+    const command = new AbortMultipartUploadCommand({ ...this.#bucket.addressOf(key), UploadId });
+    await this.#bucket.client.send(command).catch(ignoreFinished);
+  }
+
   async #unfinished(start: string): Promise<Unfinished[]> {
     const { client, name, prefix } = this.#bucket;
-    const command = new ListMultipartUploadsCommand({ Bucket: name, Prefix: prefix + start });
-    const { Uploads = [] } = await client.send(command);
-    return Uploads.map(({ Key = '', UploadId, Initiated }) => ({
-      key: Key.slice(prefix.length),
-      UploadId,
-      startedAtMs: Number(Initiated ?? 0),
-    }));
+    const unfinished: Unfinished[] = [];
+    for (let from = {}, isTruncated = true; isTruncated; ) {
+      const page = await client.send(
+        new ListMultipartUploadsCommand({ Bucket: name, Prefix: prefix + start, ...from }),
+      );
+      for (const { Key = '', UploadId, Initiated } of page.Uploads ?? [])
+        unfinished.push({ key: Key.slice(prefix.length), UploadId, startedAtMs: Number(Initiated ?? 0) });
+      from = { KeyMarker: page.NextKeyMarker, UploadIdMarker: page.NextUploadIdMarker };
+      isTruncated = page.IsTruncated === true;
+    }
+    return unfinished;
   }
 
   async #lastWriteMs({ key, UploadId, startedAtMs }: Unfinished): Promise<number> {

@@ -26,8 +26,13 @@ export interface Store {
   size(key: string): Promise<number>;
   /** The files in a folder, at any depth, with what interrupted writes left behind. */
   list(folder: string): Promise<StoredFile[]>;
-  /** Removes a file or a folder, if it is there. */
+  /** Removes a file or a folder, if it is there. An old version that the store will not let go stays, out of sight. */
   remove(key: string): Promise<void>;
+  /**
+   * Removes what these folders hold out of sight: old versions of files, and writes that broke off before `idleSinceMs`.
+   * Rejects with an InputError if the store refuses, or would refuse when one of the files or folders `due` is removed.
+   */
+  removeRemnants(folders: readonly string[], idleSinceMs: number, due?: readonly string[]): Promise<void>;
   /** Lends the file as a path on this machine, which is good until `use` settles. */
   withLocalFile<T>(key: string, use: (path: string) => Promise<T>): Promise<T>;
 }

@@ -40,7 +40,7 @@ export async function startS3(bucketName) {
     'ip.bind': LOOPBACK,
     'master.telemetry': false,
     'master.volumeSizeLimitMB': 256,
-    'volume.max': 32,
+    'volume.max': 64,
     'volume.preStopSeconds': 0,
     s3: true,
     's3.config': 's3.json',
