@@ -17,6 +17,7 @@ import { noteLiveTagStarts } from './live-tags/starts.ts';
 import { Monitor } from './monitor/monitor.ts';
 import { Provisioner } from './provisioning/provisioner.ts';
 import { runRelay } from './relay/relay.ts';
+import { resealDatabase } from './sealing/reseal-database.ts';
 import type { Services } from './services.ts';
 import { followStatus, followUsage } from './status/follow-status.ts';
 import { StatusBoard } from './status/status-board.ts';
@@ -44,14 +45,16 @@ function openRedis(url: string, { log }: RoleContext): Redis {
   return redis;
 }
 
-/** Waits for PostgreSQL, but not for a mistake in the settings to mend itself. */
-async function settleShardCount(
-  db: Database,
-  settings: GatewaySettings,
-  context: RoleContext,
-): Promise<number> {
+/** Waits for PostgreSQL, but not for a mistake in the settings to mend itself. Returns the shard count. */
+async function settleCluster(db: Database, settings: GatewaySettings, context: RoleContext): Promise<number> {
+  const settle = async (): Promise<number> => {
+    const shardCount = await fixShardCount(db, settings.WEIR_SHARDS);
+    const rows = await resealDatabase(db);
+    if (rows > 0) context.log.info({ rows }, 'sealed stored secrets under the present key');
+    return shardCount;
+  };
   const outcome = await retry({ what: 'reach PostgreSQL', ...context }, () =>
-    fixShardCount(db, settings.WEIR_SHARDS).catch((error: Error) => {
+    settle().catch((error: Error) => {
       if (error instanceof DatabaseUnavailableError) throw error;
       return error;
     }),
@@ -115,7 +118,7 @@ export async function runGateway(settings: GatewaySettings, context: RoleContext
   const db = openDatabase(settings.WEIR_POSTGRES_URL);
   const redis = openRedis(settings.WEIR_REDIS_URL, context);
   try {
-    const shardCount = await settleShardCount(db, settings, context);
+    const shardCount = await settleCluster(db, settings, context);
     const status = new StatusBoard(shardCount);
     const provisioner = new Provisioner(db, kafka.admin, settings.WEIR_DELIVERY_PARTITIONS, log);
     await serve(

@@ -1,7 +1,10 @@
 import { type ConfigRecord, decodeConfigRecord } from '../shared/config/config-record.ts';
 import { PublishedConfig } from '../shared/config/published-config.ts';
 import type { Fetched } from '../shared/kafka/log.ts';
+import { OffsetOutOfRangeError } from '../shared/kafka/log.ts';
 import { Condition } from '../shared/runtime/condition.ts';
+import { unseal } from '../shared/sealing/seal.ts';
+import { convertSecrets } from '../shared/sealing/secrets.ts';
 import { TOPICS } from '../shared/topics.ts';
 import { RuleBook } from './core/rules/rule-book.ts';
 import type { WorkerContext } from './ports.ts';
@@ -19,11 +22,8 @@ export class ConfigFeed {
 
   /** Nothing is applied before the topic's end. */
   async load(signal: AbortSignal): Promise<void> {
-    const published = new PublishedConfig();
-    await this.tail.load(signal, (fetched) => {
-      for (const record of recordsOf(fetched)) published.add(record);
-    });
-    for (const change of published.changes) this.book.apply(change);
+    const published = await this.readWhole(signal);
+    for (const change of published.changes) this.book.apply(convertSecrets(change, unseal));
     this.book.forgetBefore(published.horizon);
   }
 
@@ -47,8 +47,25 @@ export class ConfigFeed {
     signal.throwIfAborted();
   }
 
+  /** The relay trims the topic after it has written a copy. Any other trimming has removed rules. */
+  private async readWhole(signal: AbortSignal, isTrimmed = false): Promise<PublishedConfig> {
+    const published = new PublishedConfig();
+    try {
+      await this.tail.load(signal, (fetched) => {
+        for (const record of recordsOf(fetched)) published.add(record);
+      });
+    } catch (error) {
+      if (!(error instanceof OffsetOutOfRangeError)) throw error;
+      await this.tail.skipTrimmed();
+      return this.readWhole(signal, true);
+    }
+    if (isTrimmed && !published.hasCopy)
+      throw new Error(`${TOPICS.config} has lost its first records. See "weir recover --help"`);
+    return published;
+  }
+
   private apply(record: ConfigRecord): void {
-    if (record.type === 'forgotten') return;
+    if (record.type === 'forgotten' || record.type === 'copy') return;
     const expected = this.book.latestNumber + 1;
     const mustHave = record.type === 'horizon' ? record.number : record.change.number - 1;
     if (mustHave >= expected) {
@@ -57,7 +74,7 @@ export class ConfigFeed {
       );
     }
     if (record.type === 'horizon') this.book.forgetBefore(record.number);
-    else if (record.change.number === expected) this.book.apply(record.change);
+    else if (record.change.number === expected) this.book.apply(convertSecrets(record.change, unseal));
   }
 }
 

@@ -21,6 +21,10 @@ export class TopicTail {
     this.offset = await readToEnd(reader, this.position(signal), onFetched).finally(() => reader.close());
   }
 
+  async skipTrimmed(): Promise<void> {
+    [{ earliestOffset: this.offset }] = await this.worker.kafka.admin.offsets(this.topic);
+  }
+
   follow(signal: AbortSignal, onFetched: (fetched: Fetched) => void): Promise<void> {
     return follow(this.worker.kafka.openReader({ maxWaitMs: 5000 }), this.position(signal), (fetched) => {
       onFetched(fetched);

@@ -30,6 +30,14 @@ export const commonShape = {
   WEIR_KAFKA_SASL_MECHANISM: z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']).default('SCRAM-SHA-512'),
   WEIR_KAFKA_USERNAME: z.string().optional().describe("Weir's own Kafka account"),
   WEIR_KAFKA_PASSWORD: z.string().optional().describe('Its password'),
+  WEIR_SEALING_KEY: secret
+    .regex(/^[^\s,]*$/, 'must hold no comma or space')
+    .describe('Seals stored passwords and keys. 32 random characters or more, the same on every role'),
+  WEIR_OTHER_SEALING_KEYS: z
+    .string()
+    .transform((list) => list.split(/[\s,]+/).filter(Boolean))
+    .optional()
+    .describe('During a rotation: keys that open and do not seal, separated by commas'),
   WEIR_STORAGE: z
     .string()
     .min(1)

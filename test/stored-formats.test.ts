@@ -1,20 +1,19 @@
 /**
  * The golden samples of what matchers store. They come from one short story: a shard is configured, takes some
- * events, and checkpoints with its matches held; then its log goes on. WEIR_WRITE_GOLDEN=1 writes them again,
- * which is right only for a format version that has never been released.
+ * events, and checkpoints with its matches held; then its log goes on.
  */
-import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it } from 'vitest';
 import { PackReader } from '../matcher/core/events/pack.ts';
 import { RuleBook } from '../matcher/core/rules/rule-book.ts';
 import { Shard } from '../matcher/core/shard.ts';
 import { Outbox } from '../matcher/delivery/outbox.ts';
 import { Packer } from '../matcher/intake/packer.ts';
 import { planChanges } from '../matcher/replay/plan-config.ts';
-import { bookmarkWrite, headWrite } from '../matcher/runtime/checkpoint-format.ts';
+import { headWrite } from '../matcher/runtime/checkpoint-format.ts';
 import { ConfigLoader } from '../matcher/runtime/config-loader.ts';
 import { Geography } from '../matcher/runtime/geography.ts';
 import { restore } from '../matcher/runtime/restore.ts';
@@ -140,7 +139,7 @@ async function writeStory() {
   shard.checkpoint(put);
   outbox.hold(outbox.seal(), put, () => true);
   writes.push(headWrite({ lineage: 'golden', logOffset: CHECKPOINTED, configNumber: changes.length }));
-  const records = {
+  return {
     config: [...changes.map((change) => ({ type: 'change', change })), { type: 'horizon', number: 1 }]
       .map(encodeConfigRecord)
       .map(toRecord),
@@ -150,26 +149,9 @@ async function writeStory() {
     status: toRecord(encodeStatusRecord(STATUS)),
     usage: toRecord(encodeUsage('matcher', USAGE)),
   };
-  return { records, writes };
 }
 
-let golden;
-
-beforeAll(async () => {
-  if (process.env.WEIR_WRITE_GOLDEN) {
-    const { records, writes } = await writeStory();
-    writeFileSync(join(GOLDEN, 'v1.json'), `${JSON.stringify(records, null, 1)}\n`);
-    const copies = rocksCopies(join(GOLDEN, 'rocksdb-v1'));
-    await copies.destroy(0);
-    const copy = await copies.open(0);
-    // Dated in the year 9000, so that it is never too old to trust.
-    await copy.write([...writes, bookmarkWrite({ changelogOffset: writes.length, currentAtMs: 2.2e14 })]);
-    await copy.close();
-    const folder = join(GOLDEN, 'rocksdb-v1/shard-0');
-    for (const name of readdirSync(folder)) if (/^(LOG|LOCK|OPTIONS)/.test(name)) rmSync(join(folder, name));
-  }
-  golden = JSON.parse(readFileSync(join(GOLDEN, 'v1.json'), 'utf8'));
-});
+const golden = JSON.parse(readFileSync(join(GOLDEN, 'v1.json'), 'utf8'));
 
 afterAll(() => rmSync(scratch, { recursive: true }));
 
@@ -249,8 +231,11 @@ describe('a golden checkpoint goes on with its log, and sends what it held', () 
   });
 });
 
-it('writes the same bytes today', async () => {
-  expect((await writeStory()).records).toEqual(golden);
+// `vitest run stored-formats --update` writes this sample again, which is right only until its version is released.
+it("writes the bytes of this version's sample", async () => {
+  await expect(`${JSON.stringify(await writeStory(), null, 1)}\n`).toMatchFileSnapshot(
+    join(GOLDEN, '0.2.0.json'),
+  );
 });
 
 it('reads a golden mark, status and usage record', () => {
@@ -290,13 +275,13 @@ it('puts subjects in the shards that hold their stored state and tags', () => {
 });
 
 describe('a newer version is refused', () => {
-  const newer = (record) =>
-    toRecord({ ...record, value: String(bytesOf(record)).replace('{"v":1,', '{"v":2,') });
-  const refusal = (format) =>
-    `this ${format} has format version 2, but this Weir reads up to version 1: upgrade Weir`;
+  const newer = (record, known = 1) =>
+    toRecord({ ...record, value: String(bytesOf(record)).replace('{"v":1,', `{"v":${known + 1},`) });
+  const refusal = (format, known = 1) =>
+    `this ${format} has format version ${known + 1}, but this Weir reads up to version ${known}: upgrade Weir`;
 
   it('in a config, progress or status record, and in a shard log', () => {
-    expect(() => decodeConfigRecord(asView(newer(golden.config[0])))).toThrow(refusal('config record'));
+    expect(() => decodeConfigRecord(asView(newer(golden.config[0], 2)))).toThrow(refusal('config record', 2));
     expect(() => decodeLaneMark(bytesOf(newer(golden.progress)))).toThrow(refusal('progress record'));
     expect(() => decodeStatusRecord(bytesOf(newer(golden.status)))).toThrow(refusal('status record'));
     expect(() => new UsageBoard().apply(asView(newer(golden.usage)))).toThrow(refusal('usage record'));

@@ -1,6 +1,9 @@
 /** Tells each receiver of alerts, in order and at least once. One that is down holds up no other. */
+
 import { z } from 'zod';
 import type { Queryable } from '../../shared/database/database.ts';
+import { unseal } from '../../shared/sealing/seal.ts';
+import type { Convert } from '../../shared/sealing/secrets.ts';
 import { type Alert, type AlertRow, viewAlert } from './alert.ts';
 
 const TIMEOUT_MS = 5000;
@@ -25,6 +28,12 @@ export const receiverBody = z.strictObject({
     .describe('Sent as that header, and never shown again'),
 });
 export type Receiver = z.infer<typeof receiverBody>;
+
+/** The whole URL counts as one, since a webhook's path is often its secret. */
+export function convertCredentials(receiver: Receiver, convert: Convert): Receiver {
+  const { url, authorization } = receiver;
+  return { ...receiver, url: convert(url), authorization: authorization && convert(authorization) };
+}
 
 const forAlertmanager = ({
   code,
@@ -90,6 +99,8 @@ export function notifier(db: Queryable, signal: AbortSignal): () => Promise<void
     const isReminderDue = Date.now() - remindedAtMs >= REMINDER_INTERVAL_MS;
     if (isReminderDue) remindedAtMs = Date.now();
     const receivers = await db.query<{ id: string; body: Receiver }>('SELECT id, body FROM alert_receivers');
-    await Promise.all(receivers.map(({ id, body }) => tell(id, body, isReminderDue)));
+    await Promise.all(
+      receivers.map(({ id, body }) => tell(id, convertCredentials(body, unseal), isReminderDue)),
+    );
   };
 }

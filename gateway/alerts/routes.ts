@@ -2,13 +2,14 @@ import { z } from 'zod';
 import { auditState } from '../../shared/audit/audit.ts';
 import { changeConfig } from '../../shared/database/change-config.ts';
 import { id } from '../../shared/model/primitives.ts';
+import { seal, unseal } from '../../shared/sealing/seal.ts';
 import { type Api, idParams, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import { numberedPageQuery } from '../jobs/numbered-page.ts';
 import type { Services } from '../services.ts';
 import { type AlertRow, alertView, viewAlert } from './alert.ts';
-import { type Receiver, receiverBody } from './notify.ts';
+import { convertCredentials, type Receiver, receiverBody } from './notify.ts';
 
 interface ReceiverRow {
   id: string;
@@ -25,7 +26,7 @@ const receiverView = z.object({
 
 /** A webhook's path is often its secret. */
 function viewReceiver({ id, body, last_error }: ReceiverRow): z.infer<typeof receiverView> {
-  return { id, kind: body.kind, origin: new URL(body.url).origin, lastError: last_error };
+  return { id, kind: body.kind, origin: new URL(unseal(body.url)).origin, lastError: last_error };
 }
 
 export function alertRoutes(api: Api, { db }: Services): void {
@@ -71,7 +72,7 @@ export function alertRoutes(api: Api, { db }: Services): void {
       const saved = await changeConfig(db, async (tx) => {
         const [row] = await tx.query<ReceiverRow & { isNew: boolean }>(
           'INSERT INTO alert_receivers VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET body = $2, last_error = NULL RETURNING *, xmax = 0 AS "isNew"',
-          [id, JSON.stringify(body)],
+          [id, JSON.stringify(convertCredentials(body, seal))],
         );
         if (row.isNew)
           await tx.query(

@@ -1,7 +1,10 @@
 /** One look at the whole pipeline: Kafka's offsets, beside what the shards report. */
+
 import { hasArchive } from '../../shared/history/inquiry.ts';
 import type { KafkaAdmin } from '../../shared/kafka/client.ts';
 import type { Source } from '../../shared/model/source.ts';
+import { unseal } from '../../shared/sealing/seal.ts';
+import { convertPasswords } from '../../shared/sealing/secrets.ts';
 import type { ShardLoad } from '../../shared/status/status-record.ts';
 import { ARCHIVED_GROUP, intakeGroup, TOPICS } from '../../shared/topics.ts';
 import { fromKafka } from '../http/from-kafka.ts';
@@ -128,6 +131,8 @@ export async function takeSample(services: Services, earlier: Sample | undefined
   const rows = await services.db.query<SourceRow>(
     'SELECT id, serial, body, start_offsets AS "startOffsets" FROM sources ORDER BY id',
   );
-  const sources = await Promise.all(rows.map((row) => sampleSource(services, row)));
+  const sources = await Promise.all(
+    rows.map((row) => sampleSource(services, { ...row, body: convertPasswords(row.body, unseal) })),
+  );
   return { atMs, sources, shards, subscribers: await sampleSubscribers(services) };
 }

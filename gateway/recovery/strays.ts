@@ -65,7 +65,7 @@ export function describeStrays({ subscribers, principals, topics }: Strays): str
 
 export async function adoptStrays(tx: Queryable, { subscribers, principals, topics }: Strays): Promise<void> {
   await tx.query(
-    `INSERT INTO subscribers (id, state, secret, client_secret_hash, grants, quotas)
+    `INSERT INTO subscribers (id, state, sealed_secret, client_secret_hash, grants, quotas)
      SELECT unnest($1::text[]), 'deleting', '', '', '{}', '{}'`,
     [subscribers],
   );

@@ -7,10 +7,14 @@ import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
 import { readToEnd } from '../../shared/kafka/follow.ts';
+import { retry } from '../../shared/runtime/retry.ts';
+import { unseal } from '../../shared/sealing/seal.ts';
+import { convertSecrets, SECRETIVE_KINDS } from '../../shared/sealing/secrets.ts';
 import { TOPICS } from '../../shared/topics.ts';
 
 /** Whoever writes the config topic does so under this id, and so fences every other writer. */
 export const TRANSACTIONAL_ID = 'weir.relay';
+const TRIM_TIMEOUT_MS = 3000;
 
 export async function readPublished(
   kafka: KafkaClient,
@@ -29,10 +33,24 @@ export async function readPublished(
   return published;
 }
 
-const digestOf = ({ kind, key, value }: Change): string =>
-  createHash('md5')
+/** Removes the records before `offset`. Kafka allows that only on a topic that deletes, so for a moment it is one. */
+export async function trimPublished(kafka: KafkaClient, offset: number, log: Logger): Promise<void> {
+  const { admin } = kafka;
+  const keepingAll = { 'retention.ms': '-1', 'retention.bytes': '-1' };
+  await admin.setTopicConfigs(TOPICS.config, { ...keepingAll, 'cleanup.policy': 'compact,delete' });
+  // The partition's leader hears of a new setting a little after the controller has taken it.
+  await retry({ what: `trim ${TOPICS.config}`, signal: AbortSignal.timeout(TRIM_TIMEOUT_MS), log }, () =>
+    admin.trim(TOPICS.config, 0, offset),
+  ).finally(() => admin.setTopicConfigs(TOPICS.config, { 'cleanup.policy': 'compact' }));
+}
+
+/** Of the change with its secrets open, as the topic and the database may have them under different keys. */
+function digestOf(change: Change): string {
+  const { kind, key, value } = convertSecrets(change, unseal);
+  return createHash('md5')
     .update(`${kind}/${key}/${JSON.stringify(value)}`)
     .digest('hex');
+}
 
 /**
  * The first published change that the database does not have, if there is one. An older copy that has since taken
@@ -49,6 +67,12 @@ export async function findFork(
     [lastNumber],
   );
   const stored = new Map(rows.map((row) => [row.number, row]));
+  const secretive = await db.query<Change>(
+    'SELECT number, kind, key, value FROM outbox WHERE number = ANY($1)',
+    [changes.filter(({ kind }) => SECRETIVE_KINDS.includes(kind)).map(({ number }) => number)],
+  );
+  for (const change of secretive)
+    stored.set(change.number, { number: change.number, digest: digestOf(change), isDeletion: !change.value });
   const differing = changes.find((change) => stored.get(change.number)?.digest !== digestOf(change));
   const isLastForgotten = changes.at(-1)?.number !== lastNumber;
   const ownLast = await lastChangeNumber(db);

@@ -1,17 +1,22 @@
 import type { Logger } from 'pino';
 import { type ConfigRecord, encodeConfigRecord } from '../../shared/config/config-record.ts';
+import type { PublishedConfig } from '../../shared/config/published-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
 import type { FencedWriter } from '../../shared/kafka/log.ts';
+import { reseal } from '../../shared/sealing/seal.ts';
+import { convertSecrets } from '../../shared/sealing/secrets.ts';
 import { encodeMarker } from '../../shared/shard-log/entry.ts';
 import { TOPICS } from '../../shared/topics.ts';
-import { findFork, readPublished, TRANSACTIONAL_ID } from './config-topic.ts';
+import { findFork, readPublished, TRANSACTIONAL_ID, trimPublished } from './config-topic.ts';
 import { MarkerGate, type TagLoadStatus } from './marker-gate.ts';
 import { changesAfter, forgetChanges, obsoleteChanges } from './outbox.ts';
 
 /** Each batch costs every shard a pass over its subjects, so the greater a rush of subscriptions, the fewer batches. */
 const GATHER_MS_EACH = 150;
 const MAX_GATHER_MS = 600;
+/** Matchers that follow the topic get this long to reach a copy. One that has not stops, and loads it at its restart. */
+const TRIM_DELAY_MS = 5000;
 
 export interface PublisherOptions {
   db: Queryable;
@@ -33,6 +38,8 @@ export class Publisher {
   #published = 0;
   #marked = -1;
   #horizon = 0;
+  /** Set while the records before a copy wait to be trimmed. */
+  #copy: { offset: number; trimAtMs: number } | undefined;
 
   static async open(options: PublisherOptions): Promise<Publisher> {
     return new Publisher(options, await options.kafka.openFencedWriter(TRANSACTIONAL_ID, TOPICS.config, 0));
@@ -71,6 +78,25 @@ export class Publisher {
     this.#published = found.lastNumber;
     this.#horizon = found.horizon;
     await this.markShards();
+    if (found.outdatedSealCount > 0) await this.#writeCopy(found);
+  }
+
+  /** By `performance.now()`. */
+  get trimAtMs(): number {
+    return this.#copy?.trimAtMs ?? Infinity;
+  }
+
+  /** Compaction would take a day or more to remove the secrets that a copy has replaced. */
+  async trimIfDue(): Promise<void> {
+    if (this.#copy === undefined || performance.now() < this.trimAtMs) return;
+    const { kafka, log } = this.#options;
+    await trimPublished(kafka, this.#copy.offset, log).catch((error: unknown) =>
+      log.warn(
+        { cause: String(error) },
+        `could not trim ${TOPICS.config}; old seals stay until it is compacted`,
+      ),
+    );
+    this.#copy = undefined;
   }
 
   /** Publishes one batch. False if there was nothing to publish. */
@@ -116,7 +142,19 @@ export class Publisher {
     await Promise.all([this.#writer.close(), this.#appender.close()]);
   }
 
+  /** The same changes under the same numbers, which matchers that have them pass over. */
+  async #writeCopy({ changes, horizon }: PublishedConfig): Promise<void> {
+    const { endOffset } = await this.#options.kafka.admin.partitionOffsets(TOPICS.config, 0);
+    const copied = changes.map((change): ConfigRecord => ({ type: 'change', change }));
+    await this.#commit([{ type: 'copy' }, ...copied, { type: 'horizon', number: horizon }]);
+    this.#copy = { offset: endOffset, trimAtMs: performance.now() + TRIM_DELAY_MS };
+  }
+
+  /** All under this gateway's key, whichever gateway stored a change. So only a new relay can find outdated seals. */
   async #commit(records: readonly ConfigRecord[]): Promise<void> {
-    await this.#writer.commit(records.map(encodeConfigRecord));
+    const resealed = records.map((record) =>
+      record.type === 'change' ? { ...record, change: convertSecrets(record.change, reseal) } : record,
+    );
+    await this.#writer.commit(resealed.map(encodeConfigRecord));
   }
 }

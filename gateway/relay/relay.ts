@@ -40,7 +40,9 @@ async function relayChanges(
       forgetAtMs = performance.now() + forgetIntervalMs;
     }
     await publisher.markShards();
-    const waitMs = publisher.owesMarker ? OWED_MARKER_WAIT_MS : Math.max(1, forgetAtMs - performance.now());
+    await publisher.trimIfDue();
+    const dueInMs = Math.min(forgetAtMs, publisher.trimAtMs) - performance.now();
+    const waitMs = publisher.owesMarker ? OWED_MARKER_WAIT_MS : Math.max(1, dueInMs);
     await stream.waitBeyond(announced.number, waitMs);
   }
 }

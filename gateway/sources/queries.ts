@@ -1,6 +1,8 @@
 import type { SourceConfig } from '../../shared/config/change.ts';
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
+import { seal, unseal } from '../../shared/sealing/seal.ts';
+import { convertPasswords } from '../../shared/sealing/secrets.ts';
 import { notFound } from '../http/problem.ts';
 
 export interface StoredSource extends Required<SourceConfig> {
@@ -15,7 +17,7 @@ export async function findSource(db: Queryable, id: string): Promise<StoredSourc
      FROM sources WHERE id = $1`,
     [id],
   );
-  return source;
+  return source && { ...source, body: convertPasswords(source.body, unseal) };
 }
 
 export async function loadSource(db: Queryable, id: string): Promise<StoredSource> {
@@ -26,7 +28,7 @@ export async function loadSource(db: Queryable, id: string): Promise<StoredSourc
 
 /** Returns the change's number. */
 export async function writeSource(tx: ConfigTransaction, id: string, source: StoredSource): Promise<number> {
-  const { sinceMs, ...config } = source;
+  const { sinceMs, ...config } = { ...source, body: convertPasswords(source.body, seal) };
   const { serial, body, startOffsets, moves, resentBeforeOffset } = config;
   await tx.query(
     `INSERT INTO sources (id, serial, body, start_offsets, moves, since_ms, resent_before_offset)

@@ -8,6 +8,7 @@ import { isJsonObject } from '../../shared/json.ts';
 import { checkMember } from '../../shared/model/check-member.ts';
 import { checkScope } from '../../shared/model/check-scope.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
+import { seal } from '../../shared/sealing/seal.ts';
 import { requireOwnOidcSubject } from '../accounts/account.ts';
 import { hashSecret, newSecret } from '../accounts/secrets.ts';
 import { deleteAudiencesOf } from '../audiences/changes.ts';
@@ -69,8 +70,8 @@ export function createSubscriber(
     const tx = await lockConfig(open);
     await requireOwnPrincipal(tx, services, body);
     await tx.query(
-      `INSERT INTO subscribers (id, state, secret, client_secret_hash, grants, quotas) VALUES ($1, 'active', $2, $3, '{}', '{}')`,
-      [id, newSecret(), hashSecret(clientSecret)],
+      `INSERT INTO subscribers (id, state, sealed_secret, client_secret_hash, grants, quotas) VALUES ($1, 'active', $2, $3, '{}', '{}')`,
+      [id, seal(newSecret()), hashSecret(clientSecret)],
     );
     await writeSubscriber(tx, body);
     return { clientSecret, kafkaPassword };
@@ -130,7 +131,7 @@ export async function deleteSubscriber(tx: ConfigTransaction, id: string): Promi
   await deleteAudiencesOf(tx, id);
   await retirePrincipal(tx, await loadSubscriber(tx, id), 0);
   await tx.query(
-    `UPDATE subscribers SET state = 'deleting', secret = '', client_secret_hash = '', previous_secret_hash = NULL,
+    `UPDATE subscribers SET state = 'deleting', sealed_secret = '', client_secret_hash = '', previous_secret_hash = NULL,
        grants = '{}', quotas = '{}', oidc_subject = NULL, kafka_principal = NULL, fence_review = NULL
      WHERE id = $1`,
     [id],

@@ -1,6 +1,7 @@
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { Quotas } from '../../shared/model/subscriber.ts';
+import { unseal } from '../../shared/sealing/seal.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import type { Subscriber } from './model.ts';
 
@@ -13,13 +14,14 @@ export async function selectSubscribers(
   values: unknown[] = [],
 ): Promise<Subscriber[]> {
   const rows = await db.query<Subscriber>(
-    `SELECT id, secret, grants, quota_defaults AS quotas, quotas AS overrides, suspended, generation,
+    `SELECT id, sealed_secret AS secret, grants, quota_defaults AS quotas, quotas AS overrides, suspended, generation,
             oidc_subject AS "oidcSubject", kafka_principal AS "kafkaPrincipal", fence_review AS "fenceReview"
      FROM subscribers, cluster WHERE state = 'active' AND ${clauses}`,
     values,
   );
   return rows.map((row) => ({
     ...row,
+    secret: unseal(row.secret),
     quotas: { ...row.quotas, ...row.overrides },
     oidcSubject: row.oidcSubject ?? undefined,
     kafkaPrincipal: row.kafkaPrincipal ?? undefined,

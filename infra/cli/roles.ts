@@ -78,6 +78,8 @@ async function runRole<S extends Settings.CommonSettings>(role: Role<S>): Promis
   if (role.isBackground) setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
   const all = await import('../../shared/settings.ts');
   const settings = all.readSettings(role.schema(all), process.env);
+  const { setSealingKeys } = await import('../../shared/sealing/seal.ts');
+  setSealingKeys(settings);
   const { destination } = await import('pino');
   const { createLog } = await import('../../shared/runtime/log.ts');
   const log = createLog(role.name, settings.WEIR_LOG_LEVEL, destination({ dest: 2, sync: true }));

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { KafkaClient, ownKafkaConnection } from '../../shared/kafka/client.ts';
+import { setSealingKeys } from '../../shared/sealing/seal.ts';
 import { readSettings, type ServerSettings, serverShape } from '../../shared/settings.ts';
 
 export interface Servers {
@@ -16,6 +17,7 @@ export interface Servers {
 /** Lends the servers that the environment names to a command that runs once. Their failures are the user's to mend. */
 export async function withServers<T>(use: (servers: Servers) => Promise<T>): Promise<T> {
   const settings = readSettings(z.object(serverShape), process.env);
+  setSealingKeys(settings);
   const log = pino({ level: 'silent' });
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-command', log);
   const db = openDatabase(settings.WEIR_POSTGRES_URL, 'weir-command');

@@ -2,6 +2,7 @@ import { type Servers, withServers } from '../client/servers.ts';
 import { checkKafka } from './check-kafka.ts';
 import { checkPostgres } from './check-postgres.ts';
 import { checkRedis } from './check-redis.ts';
+import { checkSealing } from './check-sealing.ts';
 import { checkStorage } from './check-storage.ts';
 import type { Finding } from './finding.ts';
 
@@ -10,6 +11,7 @@ const CHECKS: Record<string, (servers: Servers) => AsyncIterable<Finding>> = {
   PostgreSQL: checkPostgres,
   Redis: checkRedis,
   Storage: checkStorage,
+  'Sealing key': checkSealing,
 };
 
 /** Prints each finding as it comes. Returns whether Weir can run. */

@@ -8,7 +8,7 @@ import { audienceTables } from './0004-audiences.ts';
 import { accountAndPrivacyTables } from './0005-accounts.ts';
 import { historyAndMonitorTables } from './0006-history.ts';
 import { consoleTables } from './0007-console.ts';
-import { sealingTables } from './0008-sealing.ts';
+import { sealedColumns } from './0008-sealing.ts';
 import { editTables } from './0009-edits.ts';
 import { recoveryTables } from './0010-recovery.ts';
 import { cellColumns } from './0011-cells.ts';
@@ -23,7 +23,7 @@ const MIGRATIONS: Record<string, string> = {
   '0005-accounts': accountAndPrivacyTables,
   '0006-history': historyAndMonitorTables,
   '0007-console': consoleTables,
-  '0008-sealing': sealingTables,
+  '0008-sealing': sealedColumns,
   '0009-edits': editTables,
   '0010-recovery': recoveryTables,
   '0011-cells': cellColumns,

@@ -50,7 +50,7 @@ test('the golden files are read', () => {
 });
 
 test('files from a newer version are refused', async () => {
-  for (const name of ['identity.json', 'stack.json']) writeFileSync(join(directory, name), '{"version":2}');
+  for (const name of ['identity.json', 'stack.json']) writeFileSync(join(directory, name), '{"version":3}');
   await expect(settleIdentity(directory)).rejects.toThrow('upgrade Weir');
   expect(() => readStackFile(directory)).toThrow('newer version');
 });

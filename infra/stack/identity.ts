@@ -8,7 +8,8 @@ import { writePrivateJson } from './files.ts';
 import { choosePorts, isFree } from './ports.ts';
 import { StackError } from './stack-error.ts';
 
-const VERSION = 1;
+/** Version 1 has no sealing key. */
+const VERSION = 2;
 const DEFAULT_SHARDS = 8;
 const DEFAULT_GATEWAY_PORT = 8080;
 
@@ -21,6 +22,7 @@ const secretName = z.enum([
   'redis',
   'token',
   'admin',
+  'sealing',
 ]);
 
 const identitySchema = z.object({
@@ -46,7 +48,9 @@ export function readIdentity(path: string): Identity {
   try {
     const stored = JSON.parse(readFileSync(path, 'utf8'));
     checkFormatVersion('file', stored.version, VERSION);
-    return identitySchema.parse(stored);
+    if (stored.version > 1) return identitySchema.parse(stored);
+    const secrets = { ...stored.secrets, sealing: generateSecrets().sealing };
+    return identitySchema.parse({ ...stored, version: VERSION, secrets });
   } catch (error) {
     const reason = error instanceof z.ZodError ? z.prettifyError(error) : (error as Error).message;
     throw new StackError(`Cannot use ${path}: ${reason}`);

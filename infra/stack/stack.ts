@@ -114,6 +114,7 @@ function roleSettings(directory: string, identity: Identity): Record<string, str
     WEIR_HOST: LOOPBACK,
     WEIR_PORT: String(identity.ports.gateway),
     WEIR_SHARDS: String(identity.shards),
+    WEIR_SEALING_KEY: identity.secrets.sealing,
     WEIR_TOKEN_SECRET: identity.secrets.token,
     WEIR_ADMIN_CLIENT_ID: ADMIN_CLIENT_ID,
     WEIR_ADMIN_CLIENT_SECRET: identity.secrets.admin,

@@ -1,10 +1,13 @@
 /** The config as it was, and when each shard took each change. */
+
 import type { Change, ConfigKind } from '../../shared/config/change.ts';
 import type { Queryable } from '../../shared/database/database.ts';
+import { unseal } from '../../shared/sealing/seal.ts';
+import { convertSecrets } from '../../shared/sealing/secrets.ts';
 import { TOPICS } from '../../shared/topics.ts';
 
 /** Every kept version of the entities that `keys` names by kind, in order. `true` is all of a kind. */
-export function selectChanges(
+export async function selectChanges(
   db: Queryable,
   keys: Partial<Record<ConfigKind, readonly string[] | true>>,
 ): Promise<Change[]> {
@@ -12,10 +15,11 @@ export function selectChanges(
   const tests = entries.map(
     (_, index) => `(kind = $${2 * index + 1} AND coalesce(key = ANY($${2 * index + 2}), true))`,
   );
-  return db.query(
+  const changes = await db.query<Change>(
     `SELECT number, kind, key, value FROM outbox WHERE ${tests.join(' OR ')} ORDER BY number`,
     entries.flatMap(([kind, named]) => [kind, named === true ? null : named]),
   );
+  return changes.map((change) => convertSecrets(change, unseal));
 }
 
 function storedKeyOf({ kind, value }: Change): string | undefined {

@@ -2,8 +2,10 @@
  * The audit log. An entry is written in the transaction of its change, so neither exists without the other.
  * What a thing was before is what its last entry left it as.
  */
+
 import { createHash, createHmac } from 'node:crypto';
 import type { Queryable } from '../database/database.ts';
+import { unseal } from '../sealing/seal.ts';
 import { type Actor, currentActor } from './actor.ts';
 
 /** A larger value, such as a detailed fence, is recorded by its size and digest. */
@@ -74,6 +76,7 @@ export async function auditEvent(
 }
 
 export async function auditHashesOf(db: Queryable, subjects: readonly string[]): Promise<string[]> {
-  const [{ key }] = await db.query<{ key: string }>('SELECT audit_key AS key FROM cluster');
+  const [{ sealed }] = await db.query<{ sealed: string }>('SELECT sealed_audit_key AS sealed FROM cluster');
+  const key = unseal(sealed);
   return subjects.map((subject) => createHmac('sha256', key).update(subject).digest('hex').slice(0, 32));
 }

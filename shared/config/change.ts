@@ -30,7 +30,7 @@ export interface ScenarioConfig {
 }
 
 export interface SubscriberConfig {
-  /** Keys its pseudonyms and match ids. */
+  /** Keys its pseudonyms and match ids. It is stored sealed, as a source's passwords are. */
   secret: string;
   grants: Grants;
   /** With the defaults filled in. */

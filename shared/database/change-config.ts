@@ -1,13 +1,15 @@
 import { auditChange } from '../audit/config-changes.ts';
 import type { Change, ConfigKind, ConfigOfKind } from '../config/change.ts';
 import { InputError } from '../input-error.ts';
+import { reseal } from '../sealing/seal.ts';
+import { convertSecrets } from '../sealing/secrets.ts';
 import { type Database, inTransaction, type Queryable } from './database.ts';
 
 /** Well under the config topic's record limit: a change that Kafka refused would block all after it. */
 const MAX_CHANGE_BYTES = 24 * 2 ** 20;
 
 export interface ConfigTransaction extends Queryable {
-  /** Puts a change in the outbox and the audit log, and returns its number. A null value deletes the entity. */
+  /** Puts a change in the outbox, with its secrets sealed, and in the audit log, and returns its number. A null value deletes the entity. */
   recordChange<Kind extends ConfigKind>(
     kind: Kind,
     key: string,
@@ -33,7 +35,8 @@ export async function lockConfig(tx: Queryable): Promise<ConfigTransaction> {
   return {
     query: tx.query,
     async recordChange(kind, key, value) {
-      const text = value === null ? null : JSON.stringify(value);
+      const sealed = convertSecrets({ kind, value } as Change, reseal).value;
+      const text = sealed === null ? null : JSON.stringify(sealed);
       if (Buffer.byteLength(text ?? '') > MAX_CHANGE_BYTES) {
         throw new InputError(`this ${kind} takes over ${MAX_CHANGE_BYTES} bytes to store`);
       }

@@ -6,6 +6,7 @@ import { UnknownTopicError } from './log.ts';
 import { listOffsets, offsetsAt, type PartitionOffsets } from './offsets.ts';
 import { scramRequest } from './scram-request.ts';
 import { BROKER_TIMEOUT_MS, type Sockets } from './sockets.ts';
+import { topicConfigRequest } from './topic-config-request.ts';
 import type { Topology } from './topology.ts';
 
 export interface TopicSpec {
@@ -76,6 +77,13 @@ export class KafkaAdmin {
       check(topicErrors[0], `Topic ${topic}`, Code.invalidPartitions);
     });
     await this.#untilReadable(topic, count);
+  }
+
+  /** Its other settings stay as they are. */
+  setTopicConfigs(topic: string, configs: Record<string, string>): Promise<void> {
+    return this.#topology.onController(async (address) =>
+      check(await this.#sockets.send(address, topicConfigRequest(topic, configs)), `Topic ${topic}`),
+    );
   }
 
   /** Leaves out Kafka's own topics. */

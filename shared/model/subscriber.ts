@@ -7,7 +7,7 @@ const everything = z.literal('*');
 
 export const grantsBody = z.strictObject({
   scenarios: z.union([everything, distinctList(id, 10_000)]).default([]),
-  tags: z.union([everything, distinctList(name, 10_000)]).default([]),
+  tags: z.union([everything, distinctList(name.normalize(), 10_000)]).default([]),
   fields: z.union([everything, distinctList(name, 10_000)]).default('*'),
   subjectIds: z.enum(['pseudonym', 'plain']).default('pseudonym'),
   scope: pattern.optional(),

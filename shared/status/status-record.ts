@@ -77,7 +77,12 @@ export interface Alarm {
   type: 'alarm';
   /** The same for each report of the same occurrence. */
   id: string;
-  code: 'source-records-lost' | 'source-partition-reset' | 'shard-log-lost';
+  code:
+    | 'source-records-lost'
+    | 'source-partition-reset'
+    | 'shard-log-lost'
+    | 'source-switch-inexact'
+    | 'topic-truncated';
   message: string;
   raisedAtMs: number;
 }

@@ -8,9 +8,11 @@ import { choosePorts, LOOPBACK } from '../../infra/stack/ports.ts';
 import { decodeConfigRecord } from '../../shared/config/config-record.ts';
 import { KafkaClient, ownKafkaConnection } from '../../shared/kafka/client.ts';
 import { readToEnd } from '../../shared/kafka/follow.ts';
+import { setSealingKeys } from '../../shared/sealing/seal.ts';
 import { gatewaySettings, readSettings } from '../../shared/settings.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { login } from './api.ts';
+import { WEIR_SEALING_KEY } from './servers.ts';
 
 export const SHARDS = 2;
 export const ADMIN = { clientId: 'admin', clientSecret: 'an admin+secret of 100% enough: length' };
@@ -18,6 +20,7 @@ export const quietLog = pino({ level: 'error' });
 
 function settingsFor(env) {
   return readSettings(gatewaySettings, {
+    WEIR_SEALING_KEY,
     WEIR_TOKEN_SECRET: '6f1d0c9b7a2e48f3b5d4c8a1e0f97b23',
     WEIR_ADMIN_CLIENT_SECRET: ADMIN.clientSecret,
     WEIR_SHARDS: String(SHARDS),
@@ -31,6 +34,7 @@ export const openKafka = (env) => new KafkaClient(ownKafkaConnection(settingsFor
 export async function startGateway(env) {
   const { port } = await choosePorts(['port'], {});
   const settings = settingsFor({ WEIR_PORT: String(port), ...env });
+  setSealingKeys(settings);
   await migrate(settings.WEIR_POSTGRES_URL);
   const stopping = new AbortController();
   let running: Promise<void>;
@@ -61,7 +65,8 @@ export type TestGateway = Awaited<ReturnType<typeof startGateway>>;
 export async function readPartition(kafka, topic, partition, decode) {
   const reader = kafka.openReader({ maxWaitMs: 10 });
   const records = [];
-  const from = { topic, partition, offset: 0, signal: AbortSignal.timeout(60_000), log: quietLog };
+  const { earliestOffset: offset } = await kafka.admin.partitionOffsets(topic, partition);
+  const from = { topic, partition, offset, signal: AbortSignal.timeout(60_000), log: quietLog };
   await readToEnd(reader, from, (fetched) =>
     fetched.forEach((record) => {
       records.push(decode(record));

@@ -1,9 +1,11 @@
 import { join } from 'node:path';
 import { choosePorts } from '../../infra/stack/ports.ts';
 import { Supervised } from '../../infra/stack/supervised.ts';
+import { WEIR_SEALING_KEY } from './servers.ts';
 import { buildWeir, WEIR_MAIN } from './stack.ts';
 
 const SECRETS = {
+  WEIR_SEALING_KEY,
   WEIR_TOKEN_SECRET: '6f1c0b7e52d94a38b1e7c90d24f5a863c7d1e04b',
   WEIR_ADMIN_CLIENT_SECRET: 'd04b93e7a15c62f8079e3b4d8c21f6a5e97b0c13',
 };

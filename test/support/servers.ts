@@ -3,6 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { settleIdentity } from '../../infra/stack/identity.ts';
 import { SERVER_NAMES, type ServerName, startServers as start } from '../../infra/stack/servers.ts';
+import { setSealingKeys } from '../../shared/sealing/seal.ts';
+
+export const WEIR_SEALING_KEY = '9be2c41f07d85a63e1f4b0297c6d3a58f2e7910c';
 
 export interface TestServers {
   /** The `WEIR_*` settings for these servers, with Weir's own Kafka account and a `WEIR_STORAGE`. */
@@ -30,8 +33,9 @@ export async function startServers({
     signal: new AbortController().signal,
     report: (line) => console.error(line),
   });
+  setSealingKeys({ WEIR_SEALING_KEY });
   return {
-    env: { ...servers.env, WEIR_STORAGE: storage },
+    env: { ...servers.env, WEIR_SEALING_KEY, WEIR_STORAGE: storage },
     async restart(name) {
       const child = servers.children.get(name);
       if (!child) throw new Error(`${name} was not started`);

@@ -12,4 +12,4 @@ labels:
     includeSelectors: true
 images:
   # Name the image that you built and pushed.
-  - { name: weir, newName: weir, newTag: 0.1.0 }
+  - { name: weir, newName: weir, newTag: 0.2.0 }

@@ -1,9 +1,11 @@
 /** Reads back subscribers' topics, so that the archive holds what was really delivered, whoever wrote it. */
+
 import { z } from 'zod';
 import type { Queryable } from '../../../shared/database/database.ts';
 import type { RecordView } from '../../../shared/kafka/log.ts';
 import { AVRO_CONTENT_TYPE, avroMatchToJson } from '../../../shared/model/match-avro.ts';
 import { Pseudonyms } from '../../../shared/pseudonym.ts';
+import { unseal } from '../../../shared/sealing/seal.ts';
 import type { MatchRow } from './tables.ts';
 
 /** For a match whose scenario has been deleted since. */
@@ -38,7 +40,7 @@ function parse(record: RecordView): z.infer<typeof deliveredMatch> | undefined {
 
 export async function loadDeliveryTopics(db: Queryable): Promise<DeliveryTopic[]> {
   const topics = await db.query<{ name: string; subscriber: string; secret: string }>(
-    `SELECT name, subscriber, secret FROM delivery_topics JOIN subscribers ON subscribers.id = subscriber
+    `SELECT name, subscriber, sealed_secret AS secret FROM delivery_topics JOIN subscribers ON subscribers.id = subscriber
      WHERE delivery_topics.state = 'ready' AND subscribers.state = 'active'`,
   );
   const scenarios = await db.query<{ id: string; serial: number }>(
@@ -46,7 +48,7 @@ export async function loadDeliveryTopics(db: Queryable): Promise<DeliveryTopic[]
   );
   const sourceSerials = new Map(scenarios.map(({ id, serial }) => [id, serial]));
   return topics.map(({ name, subscriber, secret }) => {
-    const pseudonyms = new Pseudonyms(secret);
+    const pseudonyms = new Pseudonyms(unseal(secret));
     return {
       name,
       subscriber,

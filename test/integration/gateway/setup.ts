@@ -3,6 +3,8 @@ import { lastChangeNumber } from '../../../shared/database/change-config.ts';
 import { type Database, openDatabase } from '../../../shared/database/database.ts';
 import type { KafkaClient } from '../../../shared/kafka/client.ts';
 import type { Appender } from '../../../shared/kafka/log.ts';
+import { unseal } from '../../../shared/sealing/seal.ts';
+import { convertSecrets } from '../../../shared/sealing/secrets.ts';
 import { eventually } from '../../support/eventually.ts';
 import { openKafka, readConfigTopic, startGateway, type TestGateway } from '../../support/gateway.ts';
 import { startServers, type TestServers } from '../../support/servers.ts';
@@ -69,6 +71,7 @@ export async function published(kind, key) {
   return eventually(async () => {
     const changes = (await readConfigTopic(kafka)).flatMap((record) => record.change ?? []);
     expect(changes.at(-1).number).toBeGreaterThanOrEqual(last);
-    return changes.findLast((change) => change.kind === kind && change.key === key)?.value;
+    const newest = changes.findLast((change) => change.kind === kind && change.key === key);
+    return newest && convertSecrets(newest, unseal).value;
   });
 }

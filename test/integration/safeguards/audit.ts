@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { unseal } from '../../../shared/sealing/seal.ts';
 import { login } from '../../support/api.ts';
 import { ok } from '../../support/live.ts';
 import { admin, db, finished, secrets, stack, subscribe } from './setup.ts';
@@ -64,7 +65,10 @@ describe('the audit log', () => {
     );
     secrets.push(
       registry.password,
-      ...(await db.query('SELECT secret FROM subscribers')).map(({ secret }) => secret),
+      ...(await db.query('SELECT sealed_secret AS secret FROM subscribers')).flatMap(({ secret }) => [
+        secret,
+        unseal(secret),
+      ]),
     );
 
     const csv = await ok(admin.get('/v1/audit/export'));

@@ -15,6 +15,7 @@ test('no log holds a secret or a subject', async () => {
   ).toBe('failed');
   const {
     WEIR_KAFKA_PASSWORD,
+    WEIR_SEALING_KEY,
     WEIR_TOKEN_SECRET,
     WEIR_ADMIN_CLIENT_SECRET,
     WEIR_POSTGRES_URL,
@@ -22,6 +23,7 @@ test('no log holds a secret or a subject', async () => {
   } = stack.env;
   secrets.push(
     WEIR_KAFKA_PASSWORD,
+    WEIR_SEALING_KEY,
     WEIR_TOKEN_SECRET,
     WEIR_ADMIN_CLIENT_SECRET,
     ...[WEIR_POSTGRES_URL, WEIR_REDIS_URL].map((url) => new URL(url).password),

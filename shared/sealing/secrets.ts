@@ -1,0 +1,40 @@
+/** Where the secrets lie in a source and in a config change. Each function returns a copy with them converted. */
+import type { Change } from '../config/change.ts';
+import type { Source } from '../model/source.ts';
+import type { KafkaProperties } from '../model/source-cluster.ts';
+
+export type Convert = (secret: string) => string;
+
+/** The kinds of change that hold any. */
+export const SECRETIVE_KINDS: readonly Change['kind'][] = ['source', 'subscriber'];
+
+export function convertPasswords(source: Source, convert: Convert): Source {
+  const ofCluster = (kafka: KafkaProperties): KafkaProperties =>
+    kafka['sasl.password'] === undefined
+      ? kafka
+      : { ...kafka, 'sasl.password': convert(kafka['sasl.password']) };
+  const { kafka, mirror, schemaRegistry } = source;
+  const converted = { ...source };
+  if (kafka) converted.kafka = ofCluster(kafka);
+  if (mirror?.kafka) converted.mirror = { ...mirror, kafka: ofCluster(mirror.kafka) };
+  if (schemaRegistry?.password !== undefined)
+    converted.schemaRegistry = { ...schemaRegistry, password: convert(schemaRegistry.password) };
+  return converted;
+}
+
+export function convertSecrets(change: Change, convert: Convert): Change {
+  if (change.kind === 'source' && change.value)
+    return { ...change, value: { ...change.value, body: convertPasswords(change.value.body, convert) } };
+  if (change.kind === 'subscriber' && change.value)
+    return { ...change, value: { ...change.value, secret: convert(change.value.secret) } };
+  return change;
+}
+
+export function secretsOf(change: Change): string[] {
+  const secrets: string[] = [];
+  convertSecrets(change, (secret) => {
+    secrets.push(secret);
+    return secret;
+  });
+  return secrets;
+}
