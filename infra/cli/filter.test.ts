@@ -52,6 +52,10 @@ test.each([
   expect(process.exitCode).toBe(1);
 });
 
+test('input with no case is not a success', async () => {
+  await expect(run(fileOf('\n'))).rejects.toThrow('is empty');
+});
+
 test('names a file that it cannot read', async () => {
   await expect(run(join(directory, 'absent'))).rejects.toThrow(InputError);
 });

@@ -22,11 +22,13 @@ async function testLines(file: string): Promise<void> {
   const { testFilterLine } = await import('../../shared/filter/filter-case.ts');
 
   const input = file === '-' ? process.stdin : createReadStream(file);
+  let isEmpty = true;
   try {
     for await (const line of linesOf(textOf(input))) {
       // Trimming also drops the byte-order marks of files that were joined end to end.
       const text = line.trim();
       if (text === '') continue;
+      isEmpty = false;
       const answer = testFilterLine(text);
       console.log(answer);
       if (answer.startsWith('invalid')) process.exitCode = 1;
@@ -36,6 +38,7 @@ async function testLines(file: string): Promise<void> {
     if (!(error instanceof Error && 'code' in error)) throw error;
     throw new InputError(`Cannot read ${file}: ${error.message}`);
   }
+  if (isEmpty) throw new InputError(`Nothing to test: ${file === '-' ? 'standard input' : file} is empty`);
 }
 
 async function* textOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {

@@ -90,6 +90,11 @@ test('dots join keys on both sides', () => {
   }
 });
 
+test('a path that is written both dotted and nested keeps both of its lists', () => {
+  const pattern = { 'a.b': [{ prefix: 'x' }], a: { b: [{ suffix: 'y' }] } };
+  expect(['xy', 'x', 'y'].filter((b) => matches(pattern, { a: { b } }))).toEqual(['xy']);
+});
+
 test('what every object inherits is no field, and may be one', () => {
   for (const key of ['__proto__', 'constructor', 'toString']) {
     expect(matches({ [key]: [{ exists: true }] }, {})).toBe(false);

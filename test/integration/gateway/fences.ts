@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { CellTable } from '../../../shared/cells/cell-table.ts';
 import { openStore } from '../../../shared/storage/store.ts';
+import { polygon, rectangle } from '../../support/areas.ts';
 import { eventually } from '../../support/eventually.ts';
 import { admin, db, expectInvalid, expectProblem, gateway, LAKE, published, servers } from './setup.ts';
 
@@ -59,6 +60,30 @@ describe('fences', () => {
     const answer = await owner.put('/v1/fences/city', { geometry: { type: 'Polygon', coordinates: [ring] } });
     expect(answer.body.cellCount).toBe(2);
     expect((await published('fence', 'large/city')).area.polygons[0][0].length).toBe(200_000);
+  });
+
+  test('an ambiguous shape is refused, and one that is stored still serves', async () => {
+    // The short way, this runs east from 100 and holds the lake.
+    const wide = polygon(rectangle(-100, 0, 100, 60));
+    const owner = await gateway.subscriber('wide');
+    const regrant = (grants) => admin.patch('/v1/subscribers/wide', { grants });
+    expectInvalid(await owner.put('/v1/fences/wide', wide), 'geometry.coordinates[0]');
+    expectInvalid(await regrant({ area: wide }), 'grants.area.geometry.coordinates[0]');
+
+    const { grants } = (await admin.get('/v1/subscribers/wide')).body;
+    await db.query("UPDATE subscribers SET grants = $1 WHERE id = 'wide'", [
+      JSON.stringify({ ...grants, area: { ...wide, crs: 'wgs84', bufferMeters: 0 } }),
+    ]);
+    expect((await regrant({ minFenceCells: 1 })).status).toBe(200);
+    expect((await owner.put('/v1/fences/lake', LAKE)).status).toBe(201);
+    expect((await owner.get('/v1/map')).status).toBe(200);
+
+    const area = { kind: 'polygons', polygons: [[[-100, 0, 100, 0, 100, 60, -100, 60]]], bufferMeters: 0 };
+    await db.query("UPDATE fences SET area = $1 WHERE subscriber = 'wide'", [JSON.stringify(area)]);
+    expect((await owner.get('/v1/fences/lake')).body).toMatchObject({
+      cellCount: 3,
+      warnings: [expect.stringContaining('ambiguous')],
+    });
   });
 
   test('must keep to the granted area and size, also when the grants or the cells change', async () => {
