@@ -52,6 +52,13 @@ test.each([
   expect(process.exitCode).toBe(1);
 });
 
+test('an invalid filter is an answer, and no failure', async () => {
+  expect(await run(fileOf('{"filter": {"a": 1}, "document": {}}'))).toEqual([
+    expect.stringMatching(/^invalid/),
+  ]);
+  expect(process.exitCode).toBeUndefined();
+});
+
 test('input with no case is not a success', async () => {
   await expect(run(fileOf('\n'))).rejects.toThrow('is empty');
 });

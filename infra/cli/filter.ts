@@ -29,9 +29,7 @@ async function testLines(file: string): Promise<void> {
       const text = line.trim();
       if (text === '') continue;
       isEmpty = false;
-      const answer = testFilterLine(text);
-      console.log(answer);
-      if (answer.startsWith('invalid')) process.exitCode = 1;
+      console.log(testFilterLine(text, failCommand));
     }
   } catch (error) {
     // Errors of the file system and of the decoder have a code.
@@ -39,6 +37,10 @@ async function testLines(file: string): Promise<void> {
     throw new InputError(`Cannot read ${file}: ${error.message}`);
   }
   if (isEmpty) throw new InputError(`Nothing to test: ${file === '-' ? 'standard input' : file} is empty`);
+}
+
+function failCommand(): void {
+  process.exitCode = 1;
 }
 
 async function* textOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {

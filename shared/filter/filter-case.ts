@@ -1,5 +1,5 @@
 import { InputError } from '../input-error.ts';
-import { isJsonObject } from '../json.ts';
+import { isJsonObject, type JsonObject } from '../json.ts';
 import { parseJsonText } from '../json-text.ts';
 import { checkJsonNumber } from '../model/written-ids.ts';
 import { passes } from './evaluate.ts';
@@ -12,11 +12,16 @@ function reasonOf({ message, path }: InputError): string {
   return path.length > 0 ? `${message} (at ${JSON.stringify(path)})` : message;
 }
 
-/** Judges one `{"filter": …, "document": …}`. Other keys, such as a name for the case, are ignored. */
+const NOT_A_CASE = 'Expected {"filter": PATTERN, "document": OBJECT}';
+
+/** Other keys, such as a name for the case, are ignored. */
+function isCase(value: unknown): value is { filter: unknown; document: JsonObject } {
+  return isJsonObject(value) && value.filter !== undefined && isJsonObject(value.document);
+}
+
+/** Judges one `{"filter": …, "document": …}`. */
 export function testFilter(testCase: unknown): FilterVerdict {
-  if (!isJsonObject(testCase) || testCase.filter === undefined || !isJsonObject(testCase.document)) {
-    return { answer: 'invalid', reason: 'Expected {"filter": PATTERN, "document": OBJECT}' };
-  }
+  if (!isCase(testCase)) return { answer: 'invalid', reason: NOT_A_CASE };
   try {
     return { answer: passes(parseFilter(testCase.filter), testCase.document) ? 'match' : 'no-match' };
   } catch (error) {
@@ -25,12 +30,17 @@ export function testFilter(testCase: unknown): FilterVerdict {
   }
 }
 
-/** The same for a line of JSON. The answer is always one line. */
-export function testFilterLine(line: string): string {
+/**
+ * The same for a line of JSON. The answer is always one line.
+ * `onUnreadable` is called if the line holds no case. One with an invalid filter is a case, with that answer.
+ */
+export function testFilterLine(line: string, onUnreadable: () => void = () => {}): string {
   let testCase: unknown;
   try {
     testCase = parseJsonText(line, checkJsonNumber);
+    if (!isCase(testCase)) throw new InputError(NOT_A_CASE);
   } catch (error) {
+    onUnreadable();
     if (error instanceof InputError) return `invalid: ${reasonOf(error)}`;
     return `invalid: The line is not JSON (${(error as Error).message.replace(/\s/g, ' ')})`;
   }

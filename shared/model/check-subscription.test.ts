@@ -100,14 +100,12 @@ describe('checkSubscription', () => {
     ['income', (tag) => ({ filter: { tags: { [tag]: ['wrong type'] } } })],
     ['imsi', (field) => ({ filter: { event: { [field]: [1] } } })],
   ])('%s, which is not granted, looks unknown', (name, use) => {
-    expect(subscribe('total', use(name)).message.replace(name, 'constructor')).toBe(
-      subscribe('total', use('constructor')).message,
-    );
+    expect(subscribe('total', use(name)).message).toBe(subscribe('total', use('constructor')).message);
   });
 
   test.each([
     [{ tags: ['AGE'] }, 'the tag "AGE" is unknown or not granted; did you mean "age"?'],
-    [{ tags: ['incme'] }, 'the tag "incme" is unknown or not granted'],
+    [{ tags: ['incme'] }, 'this tag is unknown or not granted'],
     [
       { filter: { tags: { Segment: ['a'] } } },
       'This field is unknown or not granted; did you mean "segment"?',
@@ -124,12 +122,16 @@ describe('checkSubscription', () => {
     expect(subscribe('enter', more).message).toBe(message);
   });
 
-  test('so is a mistyped scenario', () => {
+  test('one who is granted every tag is told which is unknown', () => {
+    expect(subscribe('enter', { tags: ['height'] }, { tags: '*' }).message).toMatch(/^the tag "height"/);
+  });
+
+  test('a mistyped scenario is told of a near one, if that is granted', () => {
     const grants = grantsBody.parse({ scenarios: ['enter'] });
     const refusalOf = (id) => errorOf(() => requireScenario(id, ['enter', 'secret'], grants)).message;
     expect(refusalOf('entr')).toBe('the scenario "entr" is unknown or not granted; did you mean "enter"?');
-    expect(refusalOf('secrt')).toBe('the scenario "secrt" is unknown or not granted');
-    expect(refusalOf('secret')).toBe('the scenario "secret" is unknown or not granted');
+    expect(refusalOf('secrt')).toBe('this scenario is unknown or not granted');
+    expect(refusalOf('secret')).toBe('this scenario is unknown or not granted');
   });
 
   test('a tag may be named in either Unicode form', () => {

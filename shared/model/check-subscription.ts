@@ -23,8 +23,14 @@ function unknownOrNotGranted(
   existing: Iterable<string>,
   grants: Grants,
 ): string {
-  const granted = [...existing].filter((each) => isGranted(grants[`${what}s`], each));
-  return `the ${what} ${JSON.stringify(name)} is unknown or not granted${didYouMean(name, granted)}`;
+  const grant = grants[`${what}s`];
+  const hint = didYouMean(
+    name,
+    [...existing].filter((each) => isGranted(grant, each)),
+  );
+  // Where a name may be a hidden one, the words are the same for every name. The path says which was refused.
+  const named = grant === '*' || hint !== '' ? `the ${what} ${JSON.stringify(name)}` : `this ${what}`;
+  return `${named} is unknown or not granted${hint}`;
 }
 
 /** `existing` has the ids of all scenarios. */

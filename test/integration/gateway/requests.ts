@@ -96,7 +96,8 @@ describe('bad requests', () => {
     const typist = await gateway.subscriber('typist');
     await typist.put('/v1/fences/lake', LAKE);
     const refusalOf = async (scenario, fence) =>
-      (await typist.post('/v1/subscriptions', { scenario, params: { fences: [fence] } })).body.detail;
+      (await typist.post('/v1/subscriptions', { id: 's', scenario, params: { fences: [fence] } })).body
+        .detail;
     expect(await refusalOf('area-enter', 'lakes')).toMatch(/"lakes"; did you mean "lake"/);
     expect(await refusalOf('area-entre', 'lake')).toMatch(/"area-entre".*did you mean "area-enter"/);
   });
