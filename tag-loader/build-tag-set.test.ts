@@ -119,11 +119,11 @@ describe('types', () => {
   });
 
   it('keeps a mixed or ambiguous column as written, and says why', async () => {
-    const set = await build('id,a,b\n1,1.50,"1,5"\n2,n/a,"2,5"\n');
+    const set = await build('id,a,b\n1,1.50,"1,5"\n2,soon,"2,5"\n');
     expect((await lookUpIn(set))('1')).toEqual(['1.50', '1,5']);
     expect(set.warnings).toEqual([
-      '"a" has numbers, but is text because line 3 has "n/a"',
-      '"b" has numbers, but is text because line 2 has "1,5"',
+      '"a" has numbers, but is text because line 3 has "soon"',
+      '"b" has numbers, but is text because line 2 has "1,5": if that is a number, name its mark with decimalMark=comma or point',
     ]);
   });
 

@@ -1,6 +1,6 @@
 import { tmpdir } from 'node:os';
 import { Readable } from 'node:stream';
-import { isListType, type TagSetConfig, type TagType } from '../shared/config/change.ts';
+import { isListType, itemTypeOf, type TagSetConfig, type TagType } from '../shared/config/change.ts';
 import { InputError } from '../shared/input-error.ts';
 import type { PartialMode } from '../shared/jobs/job.ts';
 import { name as nameSchema } from '../shared/model/primitives.ts';
@@ -8,7 +8,7 @@ import type { CountryPrefix } from '../shared/sources/country-prefix.ts';
 import type { Store } from '../shared/storage/store.ts';
 import { MAX_COLUMNS } from '../shared/tables/header.ts';
 import { openTable } from '../shared/tables/read-table.ts';
-import { quoted, type Table } from '../shared/tables/table.ts';
+import { type FileOptions, quoted, type Table } from '../shared/tables/table.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { shardFile } from '../shared/tags/shard-format.ts';
 import { Spill } from './spill.ts';
@@ -22,7 +22,9 @@ const DICTIONARY_ENTRIES = 2 ** 21;
 const SPLIT_SHARE = 0.75;
 const PARTIAL_SPLIT_SHARE = 0.125;
 
-export interface BuildOptions {
+export const NO_ROWS = 'the table has a header, but no rows';
+
+export interface BuildOptions extends FileOptions {
   /** The column of subjects. */
   key: string;
   countryPrefix?: CountryPrefix;
@@ -30,12 +32,12 @@ export interface BuildOptions {
   store: Store;
   /** Where in `store` the shard files go. After a failure it may hold some of them. */
   directory: string;
-  encoding?: string;
-  delimiter?: string;
   /** Types that are not to be inferred. */
   types?: ReadonlyMap<string, TagType>;
   /** Between the values of a declared list. */
   separator?: string;
+  /** In place of the usual marks for no value. */
+  noValue?: string[];
   /** For a partial load: the version whose other tags and subjects are kept. */
   partial?: { mode: PartialMode; old: TagSetConfig };
   /** The type of a column that has no values, if not text. */
@@ -52,6 +54,12 @@ export interface BuiltTagSet extends TagSetConfig {
   warnings: string[];
 }
 
+export interface TableCounts {
+  rows: number;
+  /** For each of its tags, how many subjects have a value. */
+  holders: Map<string, number>;
+}
+
 /** An update keeps old values beside the new, so its columns keep their types. */
 function fixedTypes({ types = new Map(), partial }: BuildOptions): ReadonlyMap<string, TagType> {
   if (partial?.mode !== 'update') return types;
@@ -60,6 +68,17 @@ function fixedTypes({ types = new Map(), partial }: BuildOptions): ReadonlyMap<s
     throw new InputError(`an update cannot change the type of ${quoted(changed.name)}: use mode=columns`);
   }
   return new Map([...types, ...partial.old.tags.map(({ name, type }) => [name, type] as const)]);
+}
+
+/** What is known only once the whole table has been read. Returns warnings. */
+function settleColumns(columns: TagValues[], options: BuildOptions): string[] {
+  for (const column of columns) column.refuseDoubts();
+  const isText = (column: TagValues): boolean => itemTypeOf(typeOf(column, options)) === 'string';
+  const amongNumbers = new Set(columns.flatMap((column) => (isText(column) ? [] : column.marks.found)));
+  return columns.flatMap((column) => {
+    column.marks.settle(amongNumbers);
+    return [column.warning ?? [], column.marks.warnings(column.name, isText(column))].flat();
+  });
 }
 
 function tagsOf(table: Table, options: BuildOptions): TagValues[] {
@@ -72,9 +91,10 @@ function tagsOf(table: Table, options: BuildOptions): TagValues[] {
   if (unfit !== undefined) {
     throw new InputError(`${quoted(unfit)} cannot name a tag: a name has 1 to 256 characters`);
   }
+  const noValue = options.noValue && new Set(options.noValue);
   const maxEntries = DICTIONARY_ENTRIES / names.length;
   return names.map(
-    (name) => new TagValues(name, table, { declared: types.get(name), separator, maxEntries }),
+    (name) => new TagValues(name, table, { declared: types.get(name), separator, noValue, maxEntries }),
   );
 }
 
@@ -94,11 +114,22 @@ function tagsOfVersion(columns: TagValues[], options: BuildOptions): TagSetConfi
  * Turns a table into one file for each shard, in two passes: the first spills its rows by shard, and the second
  * encodes each shard a column at a time. Memory grows with the rows of one shard, and not with the columns.
  */
-export async function buildTagSet(path: string, options: BuildOptions): Promise<BuiltTagSet> {
-  const { key, shardCount, store, directory, encoding, delimiter, signal, onProgress, partial } = options;
+export async function buildTagSet(
+  path: string,
+  options: BuildOptions,
+): Promise<BuiltTagSet & { counts: TableCounts }> {
+  const { key, shardCount, store, directory, encoding, delimiter, decimalMark, signal, onProgress, partial } =
+    options;
   const requiredColumns = [key, ...(options.types?.keys() ?? [])];
   const marksUnstated = partial?.mode === 'update';
-  const table = await openTable(path, { requiredColumns, encoding, delimiter, marksUnstated, signal });
+  const table = await openTable(path, {
+    requiredColumns,
+    encoding,
+    delimiter,
+    decimalMark,
+    marksUnstated,
+    signal,
+  });
   const tags = tagsOf(table, options);
   const spill = await Spill.create(options.scratchFolder ?? tmpdir(), tags.length, shardCount);
   const split: Split = {
@@ -111,10 +142,13 @@ export async function buildTagSet(path: string, options: BuildOptions): Promise<
   };
   let subjects = 0;
   let columnsDone = 0;
+  let warnings: string[];
+  const counts: TableCounts = { rows: 0, holders: new Map() };
   let versionTags: TagSetConfig['tags'];
   const splitShare = partial ? PARTIAL_SPLIT_SHARE : SPLIT_SHARE;
   try {
-    await splitTable(table, split, (fraction) => onProgress?.(fraction * splitShare));
+    counts.rows = await splitTable(table, split, (fraction) => onProgress?.(fraction * splitShare));
+    warnings = [...table.warnings, ...settleColumns(tags, options)];
     versionTags = tagsOfVersion(tags, options);
     for (let shard = 0; shard < shardCount; shard++) {
       const bytes = shardBytes(split, {
@@ -124,6 +158,7 @@ export async function buildTagSet(path: string, options: BuildOptions): Promise<
         onSubjects(count) {
           subjects += count;
         },
+        onHolders: (tag, count) => void counts.holders.set(tag, (counts.holders.get(tag) ?? 0) + count),
         onColumn() {
           signal?.throwIfAborted();
           onProgress?.(splitShare + ((1 - splitShare) * ++columnsDone) / (shardCount * versionTags.length));
@@ -138,6 +173,7 @@ export async function buildTagSet(path: string, options: BuildOptions): Promise<
     directory,
     tags: versionTags,
     subjects,
-    warnings: tags.flatMap(({ warning }) => warning ?? []),
+    warnings,
+    counts,
   };
 }

@@ -38,7 +38,7 @@ function textCoder(name: string): ColumnCoder {
   const texts = new TextDictionary(name);
   return {
     missing: 0,
-    ofCell: (cell) => texts.codeOf(cell),
+    ofCell: (cell, tag) => (tag.marks.isMissingText(cell) ? 0 : texts.codeOf(cell)),
     ofPlain: (code) => texts.codeOf(plainSpelling(code)),
     ofValue: (value) => texts.codeOf(value as string),
     show: (code) => JSON.stringify(texts.textOf(code)),
@@ -73,8 +73,12 @@ function listCoder(name: string, of: 'string' | 'number'): ColumnCoder {
 
   return {
     missing: 0,
-    ofCell: (cell, tag) =>
-      codeOf(tag.itemsOf(cell).map((item) => (of === 'number' ? tag.numberOf(item) : item))),
+    ofCell(cell, tag) {
+      const isMissing = (text: string): boolean =>
+        of === 'number' ? tag.marks.has(text) : tag.marks.isMissingText(text);
+      const items = isMissing(cell) ? [] : tag.itemsOf(cell).filter((item) => !isMissing(item));
+      return codeOf(of === 'number' ? items.map((item) => tag.numberOf(item)) : items);
+    },
     ofPlain: (code) => codeOf([of === 'number' ? plainNumber(code) : plainSpelling(code)]),
     ofValue: (value) => codeOf(value as Json[]),
     show(code) {

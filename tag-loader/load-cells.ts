@@ -1,22 +1,67 @@
+import { cellKeysOf } from '../shared/cells/cell-key.ts';
+import { CellTable } from '../shared/cells/cell-table.ts';
+import { EmptiedFences } from '../shared/cells/emptied-fences.ts';
 import { readCellTable } from '../shared/cells/read-cells.ts';
 import { CELL_TABLE_KEY } from '../shared/config/change.ts';
-import type { JobRequest } from '../shared/jobs/job.ts';
+import type { Queryable } from '../shared/database/database.ts';
+import type { JobRequest, JobResult } from '../shared/jobs/job.ts';
 import { retireVersion } from '../shared/jobs/stored-versions.ts';
+import type { Source } from '../shared/model/source.ts';
+import { quoted } from '../shared/tables/table.ts';
 import type { LoadContext, Loaded } from './load.ts';
+import { isUnderHalf, refuseLosses, shrinking } from './shrinking.ts';
+
+/** Nothing else changes it meanwhile: its jobs run one at a time, and it is not rolled back or deleted under one. */
+async function tableInForce({ db, store }: LoadContext): Promise<CellTable> {
+  const [current] = await db.query<{ file: string }>('SELECT file FROM cell_table');
+  return current ? CellTable.decode(await store.read(current.file)) : CellTable.EMPTY;
+}
+
+/** A table of the usual size may still spell its ids in another way, and then no event finds its cell. */
+function respelling(old: CellTable, next: CellTable): string[] {
+  const step = Math.ceil(old.size / 10_000);
+  const ids = Array.from({ length: old.size && Math.ceil(old.size / step) }, (_, i) => old.idAt(i * step));
+  const gone = ids.filter((id) => next.indexOf(id) < 0);
+  if (isUnderHalf(next.size, old.size) || !isUnderHalf(ids.length - gone.length, ids.length)) return [];
+  return [
+    `most cells of the table before, such as ${quoted(gone[0])}, are not in this one, whose ids look like ${quoted(next.idAt(0))}`,
+  ];
+}
 
 export async function loadCells({ params }: JobRequest<'cells'>, context: LoadContext): Promise<Loaded> {
-  const { store, version: file, signal, onProgress } = context;
-  const table = await context.withTable((path) => readCellTable(path, { ...params, signal, onProgress }));
-  await store.put(file, table.encode());
+  const { db, store, version: file, signal, onProgress } = context;
+  const sources = await db.query<{ body: Source }>('SELECT body FROM sources');
+  const sourceKeys = cellKeysOf(sources.map(({ body }) => body));
+  const { cells, warnings } = await context.withTable((path) =>
+    readCellTable(path, { ...params, sourceKeys, signal, onProgress }),
+  );
+  const old = await tableInForce(context);
+  warnings.push(...respelling(old, cells));
+  const result: JobResult = { cells: cells.size, warnings };
+  const fences = new EmptiedFences(cells);
+
+  async function judge(tx: Queryable): Promise<void> {
+    const emptied = await fences.describe(tx, old);
+    result.warnings = emptied ? [...warnings, `${emptied}, in use, lost every cell`] : warnings;
+    if (params.force) return;
+    refuseLosses([
+      ...shrinking('the table', 'cells', old.size, cells.size),
+      ...(emptied ? [`${emptied}, in use, would be left with no cell`] : []),
+    ]);
+  }
+
+  await judge(db);
+  await store.put(file, cells.encode());
   return {
-    result: { cells: table.size, warnings: [] },
+    result,
     async switchIn(tx) {
-      const [old] = await tx.query<{ file: string; previous_file: string | null }>(
+      await judge(tx);
+      const [replaced] = await tx.query<{ file: string; previous_file: string | null }>(
         'DELETE FROM cell_table RETURNING *',
       );
-      await tx.query('INSERT INTO cell_table (file, previous_file) VALUES ($1, $2)', [file, old?.file]);
+      await tx.query('INSERT INTO cell_table (file, previous_file) VALUES ($1, $2)', [file, replaced?.file]);
       const change = await tx.recordChange('cells', CELL_TABLE_KEY, { file });
-      if (old?.previous_file) await retireVersion(tx, old.previous_file, change);
+      if (replaced?.previous_file) await retireVersion(tx, replaced.previous_file, change);
       return change;
     },
   };

@@ -17,12 +17,14 @@ import {
   setInForce,
 } from '../shared/tags/versions.ts';
 import { awaitPreloads, statusEnd } from './await-preloads.ts';
-import { type BuiltTagSet, buildTagSet } from './build-tag-set.ts';
+import { type BuiltTagSet, buildTagSet, NO_ROWS } from './build-tag-set.ts';
 import type { Claim } from './claims.ts';
 import type { LoadContext, Loaded } from './load.ts';
 import { changePatiently } from './patient-change.ts';
 import { eraseFromSet } from './privacy/erase-from-set.ts';
+import { refuseLosses, shrinking } from './shrinking.ts';
 import { sourcesCountryPrefix } from './sources-prefix.ts';
+import { tagLosses } from './tag-losses.ts';
 
 const TYPE_NAMES = {
   string: 'text',
@@ -57,18 +59,9 @@ async function refuseBrokenUses(tx: Queryable, old: SetInForce, next: BuiltTagSe
   throw new InputError(`${inUse}, and would become ${TYPE_NAMES[type]}: ${advice}`);
 }
 
-function refuseShrinking(old: SetInForce, next: BuiltTagSet): void {
-  if (next.subjects * 2 >= old.subjects) return;
-  throw new InputError(
-    `the set would shrink from ${old.subjects} subjects to ${next.subjects}, as if the file were cut short: ` +
-      'if that is meant, send it again with force=true',
-  );
-}
-
 /** A version that is whole in storage. */
 interface Candidate {
   next: BuiltTagSet;
-  mayShrink: boolean;
   putInForce(tx: ConfigTransaction): Promise<{ version: number; change: number }>;
 }
 
@@ -97,10 +90,17 @@ async function build(
     types: new Map(types),
     typesIfEmpty: await tagCatalog(db),
   };
-  const next = await context.withTable((path) => buildTagSet(path, options));
+  const { counts, ...next } = await context.withTable((path) => buildTagSet(path, options));
+  // A day's changes may well be none, but a whole table with no rows is a failed export.
+  const isEmptyWhole = counts.rows === 0 && (mode === 'replace' || mode === 'columns');
+  if (counts.rows === 0) next.warnings.push(NO_ROWS);
+  if (!force) {
+    if (old) refuseLosses(shrinking('the set', 'subjects', old.subjects, next.subjects));
+    if (isEmptyWhole) refuseLosses([NO_ROWS]);
+    if (old) refuseLosses(await tagLosses(db, { store, shardCount, old, mode, holders: counts.holders }));
+  }
   return {
     next,
-    mayShrink: force,
     putInForce: (tx) => addVersion(tx, job.target, { ...next, job: job.id, mode }),
   };
 }
@@ -110,7 +110,6 @@ async function restore(job: Claim, context: LoadContext): Promise<Candidate> {
   if (!previous) throw new InputError('this set has no previous version');
   return {
     next: { ...previous, warnings: [] },
-    mayShrink: true,
     async putInForce(tx) {
       const change = await putInForce(tx, job.target, previous);
       // The attempt wrote nothing under its own key.
@@ -120,10 +119,9 @@ async function restore(job: Claim, context: LoadContext): Promise<Candidate> {
   };
 }
 
-async function refuseUnfit(tx: Queryable, id: string, { next, mayShrink }: Candidate): Promise<void> {
+async function refuseUnfit(tx: Queryable, id: string, { next }: Candidate): Promise<void> {
   await refuseOthersTags(tx, id, next);
   const old = await setInForce(tx, id);
-  if (old && !mayShrink) refuseShrinking(old, next);
   if (old) await refuseBrokenUses(tx, old, next);
 }
 
@@ -153,7 +151,7 @@ async function erase(job: Claim, erasure: string, context: LoadContext, shardCou
       await dropPreviousVersion(tx, job.target, added.change);
       return added;
     };
-    return offer(job, { next, mayShrink: true, putInForce }, context, shardCount);
+    return offer(job, { next, putInForce }, context, shardCount);
   }
   return {
     result: { warnings: [] },

@@ -15,6 +15,8 @@ const QUOTE = 34;
 
 export interface ShortcutParts {
   delimiter: string;
+  /** Whether a point is known to be the decimal mark. */
+  takesPoint: boolean;
   keyColumn: number;
   /** The other columns, in order. */
   tags: readonly TagValues[];
@@ -25,14 +27,13 @@ export interface ShortcutParts {
 
 export function rowShortcut({
   delimiter: separator,
+  takesPoint,
   keyColumn,
   tags,
   codes,
   onRow,
 }: ShortcutParts): RowShortcut {
   const delimiter = separator.charCodeAt(0);
-  // Beside any other delimiter, a point may group thousands.
-  const takesPoint = separator === ',';
   return (text, rowStart, line) => {
     let subject = 0;
     let at = rowStart;

@@ -34,12 +34,12 @@ export interface Split {
   places: Places;
 }
 
-/** The first pass: reads the table once, and spills each row to its shard. */
+/** The first pass: reads the table once, and spills each row to its shard. Returns how many there are. */
 export async function splitTable(
   table: Table,
   { key, countryPrefix, tags, shardCount, spill, places }: Split,
   onProgress: (fraction: number) => void,
-): Promise<void> {
+): Promise<number> {
   const keyColumn = table.columns.indexOf(key);
   const nationalize =
     countryPrefix?.countryCode === undefined ? undefined : compileNationalizer(countryPrefix);
@@ -66,7 +66,8 @@ export async function splitTable(
       const subject = subjectFor(written);
       addRow(subject, shardOf(subject, shardCount), firstPlace + line);
     };
-    return rowShortcut({ delimiter, keyColumn, tags, codes, onRow });
+    const takesPoint = table.numberOf('1.000') === 1;
+    return rowShortcut({ delimiter, takesPoint, keyColumn, tags, codes, onRow });
   };
 
   for await (const batch of table.batches(shortcutFor)) {
@@ -87,4 +88,5 @@ export async function splitTable(
   }
   for (const [shard, block] of blocks.entries()) if (block.rows > 0) spill.append(shard, block);
   await spill.flush();
+  return rowCounts.reduce((sum, count) => sum + count, 0);
 }

@@ -1,10 +1,11 @@
 import { isListType, itemTypeOf, type TagType } from '../shared/config/change.ts';
 import { InputError } from '../shared/input-error.ts';
 import { arrayItemsOf, separatedItemsOf } from '../shared/tables/list-cell.ts';
-import { placeOf, quoted, type RowBatch, type Table, UNSTATED } from '../shared/tables/table.ts';
+import { placeOf, quoted, type RowBatch, type Table, UNSTATED, whyNoNumber } from '../shared/tables/table.ts';
 import { KEPT, LITERAL, MISSING, plainCode } from './cell-code.ts';
 import { CellDictionary, hashOf } from './cell-dictionary.ts';
 import { isExactNumber } from './exact-number.ts';
+import { NoValueMarks } from './no-value-marks.ts';
 
 /** Left as text where the table does not show what its commas mean, which is worth a warning. */
 const AMBIGUOUS_NUMBER = /^-?[\d.]+,[\d.]+$/;
@@ -13,6 +14,8 @@ export interface ColumnRules {
   declared: TagType | undefined;
   /** Between the values of a declared list. */
   separator: string | undefined;
+  /** In place of the usual marks for no value. */
+  noValue: ReadonlySet<string> | undefined;
   maxEntries: number;
 }
 
@@ -20,20 +23,24 @@ export interface ColumnRules {
 export class TagValues {
   readonly name: string;
   readonly dictionary: CellDictionary;
+  readonly marks: NoValueMarks;
   /** While it is a column of numbers, a plain one needs no entry, and tells nothing new. */
   takesPlainNumbers = false;
   readonly #table: Table;
   readonly #declared: TagType | undefined;
   readonly #separator: string | undefined;
   #firstText: string | undefined;
+  /** The first value such as `1.200`, and the first such as `1,200`, that could be either of two numbers. */
+  readonly #doubts = new Map<boolean, { value: string; place: string }>();
   #hasNumbers = false;
   #hasLists = false;
   /** An array of objects or of arrays, which stays JSON text. */
   #hasDeepArrays = false;
 
-  constructor(name: string, table: Table, { declared, separator, maxEntries }: ColumnRules) {
+  constructor(name: string, table: Table, { declared, separator, noValue, maxEntries }: ColumnRules) {
     this.name = name;
     this.#table = table;
+    this.marks = new NoValueMarks(noValue);
     this.#declared = declared;
     this.#separator = isListType(declared) ? separator : undefined;
     this.dictionary = new CellDictionary(Math.min(maxEntries, KEPT));
@@ -57,6 +64,18 @@ export class TagValues {
     return `${quoted(this.name)} has numbers, but is text because ${this.#firstText}`;
   }
 
+  /** Once the table has been read: later rows may have shown what a mark means, or that the column is text. */
+  refuseDoubts(): void {
+    if (this.#firstText) return;
+    for (const { value, place } of this.#doubts.values()) {
+      const doubt = this.#table.doubtAbout(value);
+      if (doubt === undefined) continue;
+      throw new InputError(
+        `${place}: ${quoted(this.name)} is ${quoted(value)}, which ${doubt}; or declare it with text=${this.name}`,
+      );
+    }
+  }
+
   codeOf(cell: string, batch: RowBatch, index: number): number {
     // A point is a decimal mark only as the table says, which the general way asks.
     const whole = this.takesPlainNumbers ? plainCode(cell, 0, cell.length, false) : MISSING;
@@ -64,13 +83,15 @@ export class TagValues {
     const known = this.dictionary.find(cell, 0, cell.length, hashOf(cell));
     if (known !== MISSING) return known;
     if (cell === UNSTATED) return KEPT;
-    if (this.#declared !== 'string') this.#classify(cell, batch, index);
-    this.takesPlainNumbers = this.type === 'number';
+    const isMark = this.marks.note(cell, batch, index);
+    if (!isMark && this.#declared !== 'string') this.#classify(cell, batch, index);
+    this.takesPlainNumbers = this.type === 'number' && !this.marks.mayBeNumbers;
     return this.dictionary.add(cell) || LITERAL;
   }
 
-  /** Only for a value of a number column. */
+  /** Only for a value of a number column. NaN if it is a mark for no value. */
   numberOf(cell: string): number {
+    if (this.marks.has(cell)) return Number.NaN;
     // Adding zero turns -0 into 0.
     return Number(this.#table.decimalOf(cell)) + 0;
   }
@@ -97,21 +118,29 @@ export class TagValues {
           'name the separator of its values',
       );
     }
-    for (const item of array ?? this.itemsOf(cell)) this.#classifyValue(item, batch, index);
+    for (const item of array ?? this.itemsOf(cell)) {
+      if (!this.marks.note(item, batch, index)) this.#classifyValue(item, batch, index);
+    }
   }
 
   #classifyValue(value: string, batch: RowBatch, index: number): void {
     if (this.#declared !== undefined) {
       if (itemTypeOf(this.#declared) === 'string' || this.#table.numberOf(value) !== undefined) return;
       throw new InputError(
-        `${placeOf(batch, index)}: ${quoted(this.name)} is ${quoted(value)}, not a number`,
+        `${placeOf(batch, index)}: ${quoted(this.name)} is ${quoted(value)}, ${whyNoNumber(this.#table, value)}`,
       );
     }
     if (this.#firstText && (this.#hasNumbers || this.dictionary.isFull)) return;
     if (isExactNumber(this.#table.decimalOf(value) ?? 'none')) this.#hasNumbers = true;
-    else if (this.#firstText === undefined) {
-      this.#firstText = `${placeOf(batch, index)} has ${quoted(value)}`;
-      this.#hasNumbers ||= AMBIGUOUS_NUMBER.test(value);
+    else if (this.#table.doubtAbout(value) !== undefined) {
+      this.#hasNumbers = true;
+      const hasPoint = value.includes('.');
+      if (!this.#doubts.has(hasPoint)) this.#doubts.set(hasPoint, { value, place: placeOf(batch, index) });
+    } else if (this.#firstText === undefined) {
+      const hasComma = AMBIGUOUS_NUMBER.test(value);
+      const advice = hasComma ? ': if that is a number, name its mark with decimalMark=comma or point' : '';
+      this.#firstText = `${placeOf(batch, index)} has ${quoted(value)}${advice}`;
+      this.#hasNumbers ||= hasComma;
     }
   }
 }

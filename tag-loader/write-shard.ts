@@ -100,12 +100,22 @@ async function gather(
   return values;
 }
 
+function countHolders(values: Float64Array, { missing }: ColumnCoder): number {
+  let count = 0;
+  for (let row = 0; row < values.length; row++) {
+    if (values[row] !== missing && !Number.isNaN(values[row])) count++;
+  }
+  return count;
+}
+
 export interface ShardPlan {
   shard: number;
   /** Of the new version. */
   tags: TagSetConfig['tags'];
   partial?: { mode: PartialMode; old: OpenTagShard };
   onSubjects(count: number): void;
+  /** How many of the table's subjects have a value for one of its columns. */
+  onHolders(tag: string, count: number): void;
   onColumn(): void;
 }
 
@@ -136,6 +146,7 @@ export async function* shardBytes(split: Split, plan: ShardPlan): AsyncIterable<
     const coder = coderFor(name, types.get(name) ?? 'string');
     const tag = stated.get(name);
     const values = tag && (await gather(coder, tag, (await spilled.next()).value, subjects, split));
+    if (values) plan.onHolders(name, countHolders(values, coder));
     const { encoding, arrays } = coder.encode(
       merge ? await mergeColumn(merge, name, coder, values) : (values as Float64Array),
     );

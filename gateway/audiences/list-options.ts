@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { ListParams } from '../../shared/jobs/job.ts';
-import { columnName, fileQuery } from '../jobs/uploads.ts';
+import { columnName, fileQuery, forceQuery } from '../jobs/upload-query.ts';
 import { countryPrefixOf, countryPrefixQuery } from '../tag-sets/country-prefix.ts';
 
 export const MAX_LIST_UPLOAD_BYTES = 2 ** 30;
@@ -10,15 +10,18 @@ export const listQuery = z.strictObject({
   header: z.enum(['true', 'false']).optional().describe('Whether a list of one column starts with a header'),
   ...countryPrefixQuery,
   ...fileQuery,
+  ...forceQuery,
 });
 
 export function listParams(query: z.infer<typeof listQuery>): ListParams {
-  const { key, header, encoding, delimiter } = query;
+  const { key, header, encoding, delimiter, decimalMark } = query;
   const countryPrefix = countryPrefixOf(query);
   return {
     key,
     encoding,
     delimiter,
+    decimalMark,
+    force: query.force === 'true',
     countryPrefix,
     header: header === undefined ? undefined : header === 'true',
   };

@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import type { CellTable } from '../../shared/cells/cell-table.ts';
+import { CellTable } from '../../shared/cells/cell-table.ts';
+import { EmptiedFences } from '../../shared/cells/emptied-fences.ts';
 import { CELL_TABLE_KEY } from '../../shared/config/change.ts';
 import { type ConfigTransaction, changeConfig } from '../../shared/database/change-config.ts';
-import { CRS_NAMES } from '../../shared/geo/crs.ts';
+import type { Queryable } from '../../shared/database/database.ts';
 import { retireVersion } from '../../shared/jobs/stored-versions.ts';
 import { name } from '../../shared/model/primitives.ts';
 import { type Api, noContent } from '../http/api.ts';
@@ -10,18 +11,18 @@ import { pageOf, toPage } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { numberedPageQuery } from '../jobs/numbered-page.ts';
 import { refuseWhileLoading } from '../jobs/unfinished.ts';
-import { acceptedJob, acceptUploads, columnName, fileQuery, tableUpload } from '../jobs/uploads.ts';
+import { forceQuery } from '../jobs/upload-query.ts';
+import { acceptedJob, acceptUploads, tableUpload } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
 import { currentCellTable } from './current-cell-table.ts';
+import { cellOptions } from './load-options.ts';
 
 const MAX_UPLOAD_BYTES = 2 * 2 ** 30;
 
-const loadQuery = z.strictObject({
-  cell: columnName.default('cell').describe('The column of ids'),
-  lon: columnName.default('lon'),
-  lat: columnName.default('lat'),
-  crs: z.enum(CRS_NAMES).default('wgs84'),
-  ...fileQuery,
+const loadQuery = cellOptions.extend(forceQuery);
+
+const rollbackQuery = z.strictObject({
+  force: forceQuery.force.describe('Goes on although a fence in use would be left with no cell'),
 });
 
 const cellView = z.object({ id: z.string(), lon: z.number(), lat: z.number() }).describe('In WGS 84');
@@ -47,13 +48,32 @@ async function deleteCellTable(tx: ConfigTransaction): Promise<number> {
   return change;
 }
 
-async function rollBackCellTable(tx: ConfigTransaction): Promise<number> {
-  await refuseWhileLoading(tx, 'cells', CELL_TABLE_KEY);
-  const [swapped] = await tx.query<{ file: string }>(
-    'UPDATE cell_table SET file = previous_file, previous_file = file WHERE previous_file IS NOT NULL RETURNING file',
-  );
-  if (!swapped) throw new Problem('conflict', 'there is no previous cell table');
-  return tx.recordChange('cells', CELL_TABLE_KEY, swapped);
+/** Like a tag set's rollback it may shrink the table, but is refused if it would break what is in use. */
+async function rollBackCellTable({ db, store }: Services, force: boolean): Promise<number> {
+  const previousFile = async (tx: Queryable): Promise<string> => {
+    const [row] = await tx.query<{ previous_file: string | null }>('SELECT previous_file FROM cell_table');
+    if (!row?.previous_file) throw new Problem('conflict', 'there is no previous cell table');
+    return row.previous_file;
+  };
+  await refuseWhileLoading(db, 'cells', CELL_TABLE_KEY);
+  const file = await previousFile(db);
+  const fences = force ? undefined : new EmptiedFences(CellTable.decode(await store.read(file)));
+  const refuseEmptying = async (tx: Queryable): Promise<void> => {
+    const emptied = await fences?.describe(tx, await currentCellTable(tx, store));
+    if (emptied === undefined) return;
+    throw new Problem(
+      'in-use',
+      `${emptied}, in use, would be left with no cell: if that is meant, ask again with force=true`,
+    );
+  };
+  await refuseEmptying(db);
+  return changeConfig(db, async (tx) => {
+    await refuseWhileLoading(tx, 'cells', CELL_TABLE_KEY);
+    if ((await previousFile(tx)) !== file) throw new Problem('conflict', 'the cell table has just changed');
+    await refuseEmptying(tx);
+    await tx.query('UPDATE cell_table SET file = previous_file, previous_file = file');
+    return tx.recordChange('cells', CELL_TABLE_KEY, { file });
+  });
 }
 
 export function cellRoutes(api: Api, services: Services): void {
@@ -71,8 +91,10 @@ export function cellRoutes(api: Api, services: Services): void {
         response: { 202: acceptedJob },
       },
     },
-    (request, reply) =>
-      submit(request, reply, { kind: 'cells', target: CELL_TABLE_KEY, params: request.query }),
+    (request, reply) => {
+      const params = { ...request.query, force: request.query.force === 'true' };
+      return submit(request, reply, { kind: 'cells', target: CELL_TABLE_KEY, params });
+    },
   );
 
   api.get(
@@ -112,10 +134,14 @@ export function cellRoutes(api: Api, services: Services): void {
     '/v1/cells/rollback',
     {
       config: { access: 'admin' },
-      schema: { summary: 'Swap the table of cells with the one before it', response: { 204: noContent } },
+      schema: {
+        summary: 'Swap the table of cells with the one before it',
+        querystring: rollbackQuery,
+        response: { 204: noContent },
+      },
     },
-    async (_request, reply) => {
-      await status.settle(await changeConfig(db, rollBackCellTable));
+    async ({ query }, reply) => {
+      await status.settle(await rollBackCellTable(services, query.force === 'true'));
       return reply.code(204).send();
     },
   );

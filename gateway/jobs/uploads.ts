@@ -6,8 +6,6 @@ import { changeConfig, lastChangeNumber } from '../../shared/database/change-con
 import { type JobKind, type JobRequest, uploadOf } from '../../shared/jobs/job.ts';
 import { JobQueues } from '../../shared/jobs/job-queue.ts';
 import { recordJob } from '../../shared/jobs/record-job.ts';
-import { name, reportInputError } from '../../shared/model/primitives.ts';
-import { checkEncoding } from '../../shared/tables/text-file.ts';
 import type { Api } from '../http/api.ts';
 import { Problem, unavailable, unreadableBody } from '../http/problem.ts';
 import type { Services } from '../services.ts';
@@ -20,20 +18,7 @@ export const tableUpload = {
   body: z.unknown().meta({ type: 'string', format: 'binary' }),
 };
 
-export const columnName = z.string().trim().normalize().pipe(name);
-
-export const fileQuery = {
-  encoding: z
-    .string()
-    .superRefine((encoding, context) => reportInputError(context, () => checkEncoding(encoding)))
-    .optional()
-    .describe('Of a text file that is not UTF-8, such as `gb18030`'),
-  delimiter: z
-    .string()
-    .regex(/^[^"\r\n]$/, 'must be one character, and not a quote or a line end')
-    .optional()
-    .describe('If not a comma, tab, semicolon or bar'),
-};
+export { columnName, fileQuery } from './upload-query.ts';
 
 export const acceptedJob = z.object({ job: z.string() }).describe('Follow it at `/v1/jobs/{job}`');
 

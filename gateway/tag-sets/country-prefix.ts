@@ -6,11 +6,12 @@ export const countryPrefixQuery = {
     .string()
     .regex(/^([1-9]\d{0,2}|none)$/, 'must be 1 to 3 digits, or "none"')
     .optional()
-    .describe('Stripped from subjects. By default, the one that the sources name'),
+    .describe('Stripped from subjects, or `none`. By default, the one that the sources name'),
   nationalLength: z
     .string()
     .regex(/^([4-9]|1[0-4])(,([4-9]|1[0-4]))*$/, 'must be numbers from 4 to 14, with commas between')
-    .optional(),
+    .optional()
+    .describe('The digits of a number without its country code'),
 };
 
 /** Undefined leaves it to the sources. */

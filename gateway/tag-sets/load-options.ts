@@ -2,10 +2,10 @@ import { z } from 'zod';
 import type { TagType } from '../../shared/config/change.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { LoadMode, TagLoadParams } from '../../shared/jobs/job.ts';
-import { columnName, fileQuery } from '../jobs/uploads.ts';
+import { columnName, fileQuery, repeatable } from '../jobs/upload-query.ts';
 import { countryPrefixOf, countryPrefixQuery } from './country-prefix.ts';
 
-const columnNames = z.union([columnName, z.array(columnName)]).default([]);
+const columnNames = repeatable(columnName).default([]);
 
 /** How to read a table of tags: an upload's query, and part of a watch. */
 export const tableOptions = z.strictObject({
@@ -20,6 +20,9 @@ export const tableOptions = z.strictObject({
     .max(8)
     .optional()
     .describe("Between a list's values, unless it is a JSON array"),
+  noValue: repeatable(z.string().trim().max(64))
+    .optional()
+    .describe('A text that stands for no value, in place of the usual ones such as `NULL`. May be repeated'),
   ...fileQuery,
   ...countryPrefixQuery,
 });
@@ -46,6 +49,13 @@ function declaredTypes(options: TableOptions): [string, TagType][] {
 }
 
 export function loadParams(options: TableOptions, mode: LoadMode, force: boolean): TagLoadParams {
-  const { text, number, list, numberList, countryCode, nationalLength, ...reading } = options;
-  return { ...reading, types: declaredTypes(options), countryPrefix: countryPrefixOf(options), mode, force };
+  const { text, number, list, numberList, noValue, countryCode, nationalLength, ...reading } = options;
+  return {
+    ...reading,
+    noValue: noValue === undefined ? undefined : [noValue].flat(),
+    types: declaredTypes(options),
+    countryPrefix: countryPrefixOf(options),
+    mode,
+    force,
+  };
 }

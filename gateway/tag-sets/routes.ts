@@ -7,6 +7,7 @@ import { type Api, idParams, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { refuseWhileLoading } from '../jobs/unfinished.ts';
+import { forceQuery } from '../jobs/upload-query.ts';
 import { acceptedJob, acceptUploads, tableUpload } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
 import { loadParams, tableOptions } from './load-options.ts';
@@ -16,9 +17,7 @@ import { watchRoutes } from './watch-routes.ts';
 
 const MAX_UPLOAD_BYTES = 256 * 2 ** 30;
 
-const loadQuery = tableOptions.extend({
-  force: z.enum(['true', 'false']).default('false').describe('Lets the set shrink by more than half'),
-});
+const loadQuery = tableOptions.extend(forceQuery);
 
 const partialQuery = loadQuery.extend({
   mode: z

@@ -4,6 +4,7 @@ import { changeConfig } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { LOAD_MODES } from '../../shared/jobs/job.ts';
 import { type Api, idParams, noContent, warnings } from '../http/api.ts';
+import { isSameJson } from '../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import type { Services } from '../services.ts';
@@ -41,15 +42,17 @@ interface WatchRow {
   looked_at: Date | null;
   found: { waiting: string[]; error?: string } | null;
   last_delivery: WatchView['lastDelivery'] | null;
+  has_failed: boolean;
 }
 
 const WATCHES = `
-  SELECT tag_set AS id, body, looked_at, found, (
-    SELECT json_build_object('name', name, 'job', job) FROM tag_deliveries
-    WHERE tag_set = tag_watches.tag_set ORDER BY taken_at DESC LIMIT 1) AS last_delivery
-  FROM tag_watches`;
+  SELECT tag_set AS id, body, looked_at, found, last_delivery,
+    EXISTS (SELECT FROM jobs WHERE jobs.id = last_delivery ->> 'job' AND state = 'failed') AS has_failed
+  FROM tag_watches LEFT JOIN LATERAL (
+    SELECT json_build_object('name', name, 'job', job) AS last_delivery FROM tag_deliveries
+    WHERE tag_set = tag_watches.tag_set ORDER BY taken_at DESC LIMIT 1) AS newest ON true`;
 
-function viewWatch({ id, body, looked_at, found, last_delivery }: WatchRow): WatchView {
+function viewWatch({ id, body, looked_at, found, last_delivery, has_failed }: WatchRow): WatchView {
   const warning = found ? found.error : 'no tag loader has looked yet: one must have WEIR_WATCH_ROOT set';
   return {
     id,
@@ -57,7 +60,10 @@ function viewWatch({ id, body, looked_at, found, last_delivery }: WatchRow): Wat
     lookedAt: looked_at?.toISOString(),
     waiting: found?.waiting ?? [],
     lastDelivery: last_delivery ?? undefined,
-    warnings: warning ? [warning] : [],
+    warnings: [
+      ...(warning ? [warning] : []),
+      ...(has_failed ? ['the last delivery was not loaded: its job says why'] : []),
+    ],
   };
 }
 
@@ -85,14 +91,18 @@ export function watchRoutes(api: Api, { db }: Services): void {
       const { location, everySeconds, mode, ...options } = body;
       const params = loadParams(options, mode, false);
       const { isNew, view } = await changeConfig(db, async (tx) => {
-        const old = await tx.query('DELETE FROM tag_watches WHERE tag_set = $1 RETURNING serial', [id]);
+        const [old] = await tx.query<{ serial: number; body: object }>(
+          'DELETE FROM tag_watches WHERE tag_set = $1 RETURNING serial, body',
+          [id],
+        );
+        const serial = old && isSameJson(old.body, body) ? old.serial : await tx.nextSerial();
         await tx.query(
           `INSERT INTO tag_watches (tag_set, serial, location, every_seconds, body, params)
            VALUES ($1, $2, $3, $4, $5, $6)`,
-          [id, await tx.nextSerial(), location, everySeconds, JSON.stringify(body), JSON.stringify(params)],
+          [id, serial, location, everySeconds, JSON.stringify(body), JSON.stringify(params)],
         );
         await auditState(tx, { kind: 'tag-watch', key: id }, body);
-        return { isNew: old.length === 0, view: await showWatch(tx, id) };
+        return { isNew: !old, view: await showWatch(tx, id) };
       });
       return reply.code(isNew ? 201 : 200).send(view);
     },

@@ -9,6 +9,7 @@ import * as doctor from './doctor.ts';
 import * as explain from './explain.ts';
 import * as filter from './filter.ts';
 import * as recover from './recover.ts';
+import { refuseRepeatedOptions } from './repeated-options.ts';
 import * as replay from './replay.ts';
 import * as roles from './roles.ts';
 import * as tags from './tags.ts';
@@ -35,6 +36,7 @@ const program = new Command('weir')
   .version(manifest.version)
   .showHelpAfterError('(add --help for usage)');
 for (const command of COMMANDS) command.register(program);
+refuseRepeatedOptions(program);
 
 // A reader such as `head` may leave once it has seen enough.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

@@ -1,7 +1,9 @@
 import { type Command, Option } from 'commander';
+import { tableOptions } from '../../gateway/tag-sets/load-options.ts';
 import { LOAD_MODES } from '../../shared/jobs/job.ts';
 import { type AccessOptions, addAccessOptions } from '../client/access-options.ts';
 import type { LoadOptions } from '../client/load-tags.ts';
+import { TableFlags } from './table-flags.ts';
 
 const HELP = `
 It exits with 0 once the tags are in force on every shard, and with 1 if nothing changed.
@@ -12,7 +14,7 @@ Examples:
   weir tags load crm export/2026-05-01/ --key msisdn --list interests --separator '|'
   weir tags load crm changes.csv --key msisdn --mode update`;
 
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+const FLAGS = new TableFlags(tableOptions);
 
 export function register(program: Command): void {
   const tags = program.command('tags').description('load and roll back tag sets');
@@ -21,23 +23,15 @@ export function register(program: Command): void {
     .description('load a table of tags, and wait until it is in force')
     .argument('<set>', "the tag set's id")
     .argument('<table>', 'CSV, TSV, JSON Lines, xlsx or Parquet, or a folder of such parts')
-    .requiredOption('--key <column>', 'the column of subjects')
     .addOption(
       new Option('--mode <mode>', 'what to do with the table').choices(LOAD_MODES).default('replace'),
     )
-    .option('--text <column>', 'a column that is text even if it holds only numbers (repeatable)', repeated)
-    .option('--number <column>', 'a column that must hold only numbers (repeatable)', repeated)
-    .option('--list <column>', 'a column of lists of texts (repeatable)', repeated)
-    .option('--number-list <column>', 'a column of lists of numbers (repeatable)', repeated)
-    .option('--separator <text>', "between a list's values")
-    .option('--encoding <name>', 'of text that is not UTF-8, such as gb18030')
-    .option('--delimiter <character>', 'if not a comma, tab, semicolon or bar')
-    .option('--country-code <code>', 'to strip from subjects, or "none" (default: as the sources do)')
-    .option('--national-length <digits>', 'of a number without its country code')
-    .option('--force', 'let the set shrink by more than half');
+    .option('--force', 'go on although much would be lost, as if the file were cut short');
+  FLAGS.addTo(load, 'Reading the table:');
   addAccessOptions(load, 'gateway', 'admin')
     .addHelpText('after', HELP)
     .action(async (set: string, table: string, options: LoadOptions) => {
+      FLAGS.parse(options);
       const { loadTags } = await import('../client/load-tags.ts');
       await loadTags(set, table, options);
     });

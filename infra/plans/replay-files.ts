@@ -5,25 +5,23 @@ import { join } from 'node:path';
 import { readEventFile } from '../../matcher/replay/event-files.ts';
 import { type PlanTables, planChanges } from '../../matcher/replay/plan-config.ts';
 import { Replay } from '../../matcher/replay/replay.ts';
-import { readCellTable } from '../../shared/cells/read-cells.ts';
+import { CellTable } from '../../shared/cells/cell-table.ts';
 import type { Change } from '../../shared/config/change.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { Plan } from '../../shared/model/plan.ts';
-import { commonCountryPrefix } from '../../shared/sources/country-prefix.ts';
 import { compileTimeFormat } from '../../shared/sources/time-format.ts';
-import { openStore, type Store } from '../../shared/storage/store.ts';
-import { buildTagSet } from '../../tag-loader/build-tag-set.ts';
+import { openStore } from '../../shared/storage/store.ts';
+import { EVENT_FLAGS } from '../cli/replay-flags.ts';
 import { planError, readPlan } from './read-plan.ts';
+import { fenceWarnings, inFile, loadCells, loadTags, type TableArguments } from './replay-tables.ts';
 
-export interface ReplayOptions {
+export interface ReplayOptions extends TableArguments {
   /** Each is FILE or SOURCE=FILE. */
   events: string[];
-  cells?: string;
-  tags?: string;
-  tagKey?: string;
   until?: string;
 }
 
+const CELLS_FILE = 'cells';
 const MAX_REASONS_SHOWN = 20;
 const OUTPUT_CHUNK_LENGTH = 64 * 1024;
 
@@ -42,12 +40,13 @@ export async function replayFiles(planFile: string, options: ReplayOptions): Pro
   const replay = await openReplay(planFile, plan, options);
   let unreadCount = 0;
   for (const { source, file } of inputs) {
-    await inFile(file, () =>
+    await inFile(file, EVENT_FLAGS, (warn) =>
       readEventFile(file, plan.sources[source], {
         accept: (event) => replay.add(source, event),
-        warn: (message) => console.error(`${file}: ${message}`),
+        warn,
         reject: (place, reason) => {
-          if (++unreadCount <= MAX_REASONS_SHOWN) console.error(`${file}: ${place}: ${reason}`);
+          if (++unreadCount <= MAX_REASONS_SHOWN)
+            console.error(`${file}: ${place}: ${EVENT_FLAGS.reworded(reason)}`);
         },
       }),
     );
@@ -79,7 +78,13 @@ async function openReplay(planFile: string, plan: Plan, options: ReplayOptions):
   const scratch = await mkdtemp(join(tmpdir(), 'weir-replay-'));
   try {
     const store = openStore(scratch);
-    return await Replay.open(changesOf(planFile, plan, await loadTables(store, plan, options)), store);
+    const cells = await loadCells(plan, options);
+    if (cells) await store.put(CELLS_FILE, cells.encode());
+    const tagSet = await loadTags(plan, options, store);
+    const changes = changesOf(planFile, plan, { tagSet, cellsFile: cells && CELLS_FILE });
+    for (const warning of fenceWarnings(plan, cells ?? CellTable.EMPTY))
+      console.error(`${planFile}: ${warning}`);
+    return await Replay.open(changes, store);
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
@@ -91,34 +96,6 @@ function changesOf(planFile: string, plan: Plan, tables: PlanTables): Change[] {
   } catch (error) {
     throw error instanceof InputError ? planError(planFile, [error]) : error;
   }
-}
-
-async function loadTables(
-  store: Store,
-  plan: Plan,
-  { cells, tags, tagKey }: ReplayOptions,
-): Promise<PlanTables> {
-  if ((tags === undefined) !== (tagKey === undefined))
-    throw new InputError('--tags and --tag-key go together');
-  const tables: PlanTables = {};
-  if (cells !== undefined) {
-    tables.cellsFile = 'cells';
-    await store.put(tables.cellsFile, (await inFile(cells, () => readCellTable(cells))).encode());
-  }
-  if (tags !== undefined && tagKey !== undefined) {
-    const countryPrefix = commonCountryPrefix(Object.values(plan.sources));
-    if (countryPrefix === undefined) {
-      throw new InputError(
-        "--tags cannot follow the plan's sources, since they strip different country prefixes",
-      );
-    }
-    const built = await inFile(tags, () =>
-      buildTagSet(tags, { key: tagKey, countryPrefix, shardCount: 1, store, directory: 'tags' }),
-    );
-    for (const warning of built.warnings) console.error(`${tags}: ${warning}`);
-    tables.tagSet = built;
-  }
-  return tables;
 }
 
 function sourceAndFile({ sources }: Plan, argument: string): { source: string; file: string } {
@@ -137,13 +114,5 @@ function parseUntil(text: string): number {
     return compileTimeFormat('iso', undefined)(text);
   } catch {
     throw new InputError('--until takes an ISO 8601 time with an offset, such as 2026-05-01T08:00:00+08:00');
-  }
-}
-
-async function inFile<T>(file: string, read: () => Promise<T>): Promise<T> {
-  try {
-    return await read();
-  } catch (error) {
-    throw error instanceof InputError ? new InputError(`${file}: ${error.message}`) : error;
   }
 }

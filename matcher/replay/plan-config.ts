@@ -8,6 +8,7 @@ import { checkScenario } from '../../shared/model/check-scenario.ts';
 import { checkSubscription } from '../../shared/model/check-subscription.ts';
 import type { Plan } from '../../shared/model/plan.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
+import { didYouMean } from '../../shared/near-name.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
 
 const PLAN_SUBSCRIBER = 'plan';
@@ -74,7 +75,14 @@ export function planChanges(plan: Plan, { tagSet, cellsFile }: PlanTables = {}):
       const scenario = named(scenarios, 'scenario', body.scenario);
       const source = named(sources, 'source', scenario.source);
       const hasFence = (fence: string): boolean => Object.hasOwn(plan.fences, fence);
-      checkSubscription(body, { scenario, source, grants: ALL_GRANTS, tags, hasFence });
+      checkSubscription(body, {
+        scenario,
+        source,
+        grants: ALL_GRANTS,
+        tags,
+        hasFence,
+        fenceIds: Object.keys(plan.fences),
+      });
       checkAudiencesOf(body, audiences);
     });
     const topic = deliveryTopic(subscriber, body.channel ?? body.scenario);
@@ -86,6 +94,7 @@ export function planChanges(plan: Plan, { tagSet, cellsFile }: PlanTables = {}):
 
 function named<Item>(items: ReadonlyMap<string, Item>, what: string, id: string): Item {
   const item = items.get(id);
-  if (item === undefined) throw new InputError(`the plan has no ${what} "${id}"`, [what]);
+  if (item === undefined)
+    throw new InputError(`the plan has no ${what} "${id}"${didYouMean(id, items.keys())}`, [what]);
   return item;
 }

@@ -14,7 +14,7 @@ const rowsOf = (table) =>
 
 async function read(content, options) {
   writeFileSync(join(scratch, 'cells'), content);
-  return rowsOf(await readCellTable(join(scratch, 'cells'), options));
+  return rowsOf((await readCellTable(join(scratch, 'cells'), options)).cells);
 }
 
 describe('the stored table', () => {

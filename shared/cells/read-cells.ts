@@ -1,11 +1,12 @@
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { type Crs, toWgs84 } from '../geo/crs.ts';
 import { InputError } from '../input-error.ts';
+import { isNoNumber } from '../no-value.ts';
 import { KeyIndexBuilder } from '../storage/key-index.ts';
 import { type SubjectKey, subjectOf } from '../subject.ts';
-import { keyAt } from '../tables/key-cell.ts';
 import { openTable } from '../tables/read-table.ts';
-import { placeOf, quoted, type RowBatch, type Table } from '../tables/table.ts';
+import { type Cell, type FileOptions, placeOf, quoted, type RowBatch, type Table } from '../tables/table.ts';
+import { cellIdAt, openKeyed } from './cell-key.ts';
 import { CellTable } from './cell-table.ts';
 
 const MAX_CELLS = 10_000_000;
@@ -14,24 +15,31 @@ const FULL_TURN = 360;
 /** A job's heartbeat shares the thread. */
 const ROWS_PER_TURN = 65_536;
 
-export interface CellTableOptions {
-  /** The names of the three columns, if not `cell`, `lon` and `lat`. */
-  cell?: string;
+export interface CellTableOptions extends FileOptions {
+  /** The column of ids, or those of their parts. */
+  cell?: string | string[];
+  /** Each source's cell fields, which are looked for if `cell` is not given. */
+  sourceKeys?: string[][];
   lon?: string;
   lat?: string;
   crs?: Crs;
-  encoding?: string;
-  delimiter?: string;
   signal?: AbortSignal;
   onProgress?(fraction: number): void;
 }
 
 function degreesAt(table: Table, batch: RowBatch, index: number, column: number): number {
   const cell = batch.rows[index][column];
-  const degrees = cell === null ? undefined : table.numberOf(cell);
+  const degrees = cell === null ? undefined : table.degreesOf(cell);
   if (degrees !== undefined) return degrees;
   const found = cell === null ? 'empty' : `${quoted(cell)}, not a number of degrees such as 120.15`;
   throw new InputError(`${placeOf(batch, index)}: ${quoted(table.columns[column])} is ${found}`);
+}
+
+/** A station that was never surveyed is exported at 0,0, in the open sea, or with marks for no value. */
+function hasNoPosition(table: Table, position: Cell[]): boolean {
+  return position.every(
+    (cell) => cell === null || isNoNumber(cell) || (/^[-+]?0/.test(cell) && table.degreesOf(cell) === 0),
+  );
 }
 
 function whyOffTheGlobe(lon: number, lat: number): string | undefined {
@@ -68,30 +76,50 @@ async function toCellTable(rows: CellRows, crs: Crs): Promise<CellTable> {
     if (rows.lons[first] !== rows.lons[row] || rows.lats[first] !== rows.lats[row]) {
       const [here, there] = [row, first].map((i) => `${rows.units[i]} ${rows.lines[i]}`);
       throw new InputError(
-        `${here} repeats the cell ${quoted(subjectOf(id))} of ${there} at another position`,
+        `${here} repeats the cell ${quoted(subjectOf(id))} of ${there} at another position: ` +
+          'if an id has several parts, name the column of each with cell=COLUMN',
       );
     }
   }
   return new CellTable(ids.finish(), lons.subarray(0, ids.size), lats.subarray(0, ids.size));
 }
 
-/** Reads a table of base stations. Columns other than the three are passed over. */
-export async function readCellTable(path: string, options: CellTableOptions = {}): Promise<CellTable> {
-  const { encoding, delimiter, signal } = options;
-  const requiredColumns = [options.cell ?? 'cell', options.lon ?? 'lon', options.lat ?? 'lat'];
-  if (new Set(requiredColumns).size < 3) throw new InputError('cell, lon and lat must be different columns');
-  const table = await openTable(path, { requiredColumns, encoding, delimiter, signal });
-  const [idColumn, lonColumn, latColumn] = requiredColumns.map((name) => table.columns.indexOf(name));
+/** Reads a table of base stations. Columns other than those of the id and the position are passed over. */
+export async function readCellTable(
+  path: string,
+  options: CellTableOptions = {},
+): Promise<{ cells: CellTable; warnings: string[] }> {
+  const { cell, sourceKeys = [], encoding, delimiter, decimalMark, signal } = options;
+  const position = [options.lon ?? 'lon', options.lat ?? 'lat'];
+  function open(key: string[]): Promise<Table> {
+    const requiredColumns = [...key, ...position];
+    if (new Set(requiredColumns).size < requiredColumns.length) {
+      throw new InputError('cell, lon and lat must be different columns');
+    }
+    return openTable(path, { requiredColumns, encoding, delimiter, decimalMark, signal });
+  }
+  const { table, key } = await openKeyed(open, cell === undefined ? undefined : [cell].flat(), sourceKeys);
+  const [lonColumn, latColumn, ...idColumns] = [...position, ...key].map((name) =>
+    table.columns.indexOf(name),
+  );
 
   const rows: CellRows = { ids: [], lons: [], lats: [], lines: [], units: [] };
+  let unplacedCount = 0;
+  let firstUnplaced: string | undefined;
   for await (const batch of table.batches()) {
-    for (let i = 0; i < batch.rows.length; i++) {
-      rows.ids.push(keyAt(table, batch, i, idColumn));
+    for (const [i, row] of batch.rows.entries()) {
+      const id = cellIdAt(table, batch, i, idColumns);
+      if (hasNoPosition(table, [row[lonColumn], row[latColumn]])) {
+        unplacedCount++;
+        firstUnplaced ??= `${quoted(subjectOf(id))} in ${placeOf(batch, i)}`;
+        continue;
+      }
       const lon = degreesAt(table, batch, i, lonColumn);
       const lat = degreesAt(table, batch, i, latColumn);
       const cause = whyOffTheGlobe(lon, lat);
       if (cause)
         throw new InputError(`${placeOf(batch, i)} has longitude ${lon} and latitude ${lat}: ${cause}`);
+      rows.ids.push(id);
       rows.lons.push(lon);
       rows.lats.push(lat);
       rows.lines.push(batch.lines[i]);
@@ -100,6 +128,16 @@ export async function readCellTable(path: string, options: CellTableOptions = {}
     if (rows.ids.length > MAX_CELLS) throw new InputError(`a cell table has at most ${MAX_CELLS} rows`);
     options.onProgress?.(batch.progress);
   }
-  if (rows.ids.length === 0) throw new InputError('the table has a header, but no cells');
-  return toCellTable(rows, options.crs ?? 'wgs84');
+  if (rows.ids.length === 0) {
+    throw new InputError(
+      firstUnplaced ? 'no cell has a position: each is empty or 0,0' : 'the table has a header, but no cells',
+    );
+  }
+  const unplaced = firstUnplaced
+    ? [`rows passed over because they have no position, or 0,0: ${unplacedCount}, such as ${firstUnplaced}`]
+    : [];
+  return {
+    cells: await toCellTable(rows, options.crs ?? 'wgs84'),
+    warnings: [...table.warnings, ...unplaced],
+  };
 }

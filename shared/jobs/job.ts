@@ -10,10 +10,11 @@
 import type { TagType } from '../config/change.ts';
 import type { Crs } from '../geo/crs.ts';
 import type { CountryPrefix } from '../sources/country-prefix.ts';
+import type { FileOptions } from '../tables/table.ts';
 
-interface FileParams {
-  encoding?: string;
-  delimiter?: string;
+interface FileParams extends FileOptions {
+  /** Lets the load lose much of what it replaces. */
+  force?: boolean;
 }
 
 /** What a partial load does with its table: sets its subjects' tags, replaces its columns, or deletes its subjects. */
@@ -27,9 +28,9 @@ export interface TagLoadParams extends FileParams {
   key: string;
   types: [name: string, type: TagType][];
   separator?: string;
+  noValue?: string[];
   /** Left to the sources, if undefined. */
   countryPrefix?: CountryPrefix;
-  force: boolean;
 }
 
 export interface ListParams extends FileParams {
@@ -40,11 +41,11 @@ export interface ListParams extends FileParams {
 
 export interface ParamsOfKind {
   audience: ListParams & { subscriber: string; id: string };
-  'opt-out-list': ListParams & { force: boolean };
+  'opt-out-list': ListParams;
   /** Its upload is the subjects, as JSON. `change` is where the shards erase them. */
   erasure: { change: number; tagJobs: string[] };
   'live-history': FileParams & { serial: number; untilMs: number; key: string; time: string; value?: string };
-  cells: FileParams & { cell: string; lon: string; lat: string; crs: Crs };
+  cells: FileParams & { cell?: string | string[]; lon: string; lat: string; crs: Crs };
   'tag-set': TagLoadParams | { mode: 'rollback' } | { mode: 'erase'; erasure: string };
 }
 

@@ -78,6 +78,12 @@ export interface Part {
 /** Where a row is, to begin a message. */
 export const placeOf = (batch: RowBatch, index: number): string => `${batch.unit} ${batch.lines[index]}`;
 
+/** Words that follow a cell in a message, if the table reads no number in it. */
+export function whyNoNumber(table: Table, cell: string): string {
+  const doubt = table.doubtAbout(cell);
+  return doubt === undefined ? 'not a number' : `which ${doubt}`;
+}
+
 /** Fixed-width exports pad with NULs. */
 export function toCell(text: string): Cell {
   let end = text.length;

@@ -1,11 +1,12 @@
 import { checkAudience } from '../../shared/audiences/audience.ts';
-import { writeAudience } from '../../shared/audiences/rows.ts';
+import { findAudience, writeAudience } from '../../shared/audiences/rows.ts';
 import { readShardCount } from '../../shared/database/cluster.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { JobRequest, JobResult, ListParams } from '../../shared/jobs/job.ts';
 import type { Grants, Quotas } from '../../shared/model/subscriber.ts';
 import type { LoadContext, Loaded } from '../load.ts';
+import { refuseLosses, shrinking } from '../shrinking.ts';
 import { sourcesCountryPrefix } from '../sources-prefix.ts';
 import { buildList } from './build-list.ts';
 import { openList } from './read-list.ts';
@@ -53,6 +54,8 @@ export async function loadList({ params }: JobRequest<'audience'>, context: Load
     result,
     async switchIn(tx) {
       await requireStillAllowed(tx, subscriber, id);
+      const before = (await findAudience(tx, subscriber, id))?.listed ?? 0;
+      if (!params.force) refuseLosses(shrinking('the list', 'subjects', before, result.subjects));
       return writeAudience(tx, subscriber, id, { body: null, directory, listed: result.subjects });
     },
   };

@@ -13,7 +13,8 @@ import { nationalKeys } from './national-keys.ts';
 export type ListOptions = ListParams & { signal?: AbortSignal };
 
 export interface SubjectList {
-  warnings: string[];
+  /** Complete once the batches have been read. */
+  readonly warnings: string[];
   batches(): AsyncIterable<{ keys: SubjectKey[]; progress: number }>;
 }
 
@@ -70,9 +71,9 @@ async function findKey(
 }
 
 async function openFile(path: string, options: ListOptions): Promise<SubjectList> {
-  const { encoding, delimiter, signal } = options;
+  const { encoding, delimiter, decimalMark, signal } = options;
   const open = (...requiredColumns: string[]): Promise<Table> =>
-    openTable(path, { requiredColumns, encoding, delimiter, signal });
+    openTable(path, { requiredColumns, encoding, delimiter, decimalMark, signal });
   const warnings: string[] = [];
   let table = await (options.key === undefined ? open() : open(options.key));
   if (options.key === undefined && table.headerRow === undefined && table.columns.includes('filter')) {
@@ -95,6 +96,7 @@ async function openFile(path: string, options: ListOptions): Promise<SubjectList
         yield { keys: keysOf({ rows, lines: [line], unit: 'line', progress: 0 }), progress: 0 };
       }
       for await (const batch of table.batches()) yield { keys: keysOf(batch), progress: batch.progress };
+      warnings.push(...table.warnings);
     },
   };
 }
@@ -111,7 +113,9 @@ export async function openList(path: string, options: ListOptions): Promise<Subj
     }
   }
   return {
-    warnings: [...new Set(parts.flatMap(({ warnings }) => warnings))],
+    get warnings() {
+      return [...new Set(parts.flatMap(({ warnings }) => warnings))];
+    },
     async *batches() {
       for (const [i, part] of parts.entries()) {
         for await (const { keys, progress } of part.batches())

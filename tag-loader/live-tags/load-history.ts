@@ -2,11 +2,23 @@ import { readShardCount } from '../../shared/database/cluster.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { JobRequest } from '../../shared/jobs/job.ts';
+import { decodeHistoryShard } from '../../shared/live-tags/history-shard.ts';
 import type { WindowTag } from '../../shared/live-tags/live-tag.ts';
 import { findLiveTag, type LiveTagRow, writeLiveTag } from '../../shared/live-tags/rows.ts';
 import type { Source } from '../../shared/model/source.ts';
+import type { Store } from '../../shared/storage/store.ts';
+import { shardFile } from '../../shared/tags/shard-format.ts';
 import type { LoadContext, Loaded } from '../load.ts';
+import { refuseLosses, shrinking } from '../shrinking.ts';
 import { buildHistory } from './build-history.ts';
+
+async function countSubjects(store: Store, directory: string, shardCount: number): Promise<number> {
+  let count = 0;
+  for (let shard = 0; shard < shardCount; shard++) {
+    count += decodeHistoryShard(await store.read(shardFile(directory, shard))).index.size;
+  }
+  return count;
+}
 
 /** The gateway checked the cut-over against one life of the tag, and it holds for that life alone. */
 export async function loadHistory(
@@ -20,7 +32,8 @@ export async function loadHistory(
       throw new InputError('the live tag has been redefined or deleted since');
     return row;
   };
-  const tag = (await currentTag(db)).body as WindowTag;
+  const { body, history: replaced } = await currentTag(db);
+  const tag = body as WindowTag;
   const [{ source }] = await db.query<{ source: Source }>(
     'SELECT body AS source FROM sources WHERE id = $1',
     [tag.source],
@@ -38,6 +51,10 @@ export async function loadHistory(
       onProgress,
     }),
   );
+  if (replaced && !params.force) {
+    const before = await countSubjects(store, replaced.directory, shardCount);
+    refuseLosses(shrinking('the history', 'subjects', before, result.subjects));
+  }
   return {
     result,
     async switchIn(tx) {

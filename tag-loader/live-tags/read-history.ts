@@ -3,6 +3,7 @@ import type { ParamsOfKind } from '../../shared/jobs/job.ts';
 import { dayStartMs } from '../../shared/live-tags/cut-over.ts';
 import type { WindowTag } from '../../shared/live-tags/live-tag.ts';
 import type { Source } from '../../shared/model/source.ts';
+import { isNoNumber, isSpreadsheetError } from '../../shared/no-value.ts';
 import { compileTimeFormat } from '../../shared/sources/time-format.ts';
 import type { SubjectKey } from '../../shared/subject.ts';
 import { keyAt } from '../../shared/tables/key-cell.ts';
@@ -52,10 +53,10 @@ export async function readHistory(
   options: HistoryOptions,
   add: (subject: SubjectKey, day: number, value: number) => void,
 ): Promise<string[]> {
-  const { tag, source, key, time, untilMs, encoding, delimiter, signal, onProgress } = options;
+  const { tag, source, key, time, untilMs, encoding, delimiter, decimalMark, signal, onProgress } = options;
   const value = options.value ?? (tag.kind === 'count' ? undefined : 'value');
   const requiredColumns = value === undefined ? [key, time] : [key, time, value];
-  const table = await openTable(path, { requiredColumns, encoding, delimiter, signal });
+  const table = await openTable(path, { requiredColumns, encoding, delimiter, decimalMark, signal });
   const [keyColumn, timeColumn] = [key, time].map((name) => table.columns.indexOf(name));
   const valueColumn = table.columns.findIndex((name) =>
     value === undefined ? /^value$/i.test(name) : name === value,
@@ -89,9 +90,9 @@ export async function readHistory(
         throw refuse(timeColumn, 'is a whole day: name the column of its count with value=COLUMN');
       }
       const cell = valueColumn < 0 ? '1' : row[valueColumn];
-      if (cell === null) continue;
+      if (cell === null || (isNoNumber(cell) && !isSpreadsheetError(cell))) continue;
       const amount = table.numberOf(cell);
-      if (amount === undefined) throw refuse(valueColumn, 'is not a number');
+      if (amount === undefined) throw refuse(valueColumn, table.doubtAbout(cell) ?? 'is not a number');
       if (tag.kind === 'count' && !(Number.isInteger(amount) && amount >= 0))
         throw refuse(valueColumn, 'is not a count');
       if (fromMs >= untilMs) later++;
@@ -109,6 +110,7 @@ export async function readHistory(
     );
   }
   return [
+    ...table.warnings,
     ...(later > 0 ? [`rows passed over because the stream covers their time: ${later}`] : []),
     ...(older > 0 ? [`rows passed over because they are older than the window: ${older}`] : []),
   ];

@@ -3,8 +3,15 @@ import { call, upload } from '../api/client.ts';
 import { queries, useAction, useAll, useApi } from '../api/hooks.ts';
 import { ActionButton, Field, Form, IdField, Select, Text, Writable } from '../ui/form.tsx';
 import { count, duration, sentence, Time } from '../ui/format.tsx';
-import { Badge, Card, Loaded, Page, Values } from '../ui/page.tsx';
+import { Badge, Card, Loaded, Note, Page, Values } from '../ui/page.tsx';
 import { Table } from '../ui/table.tsx';
+
+/** The gateway says so of a change that would lose much, and that it makes only when told to. */
+const mayBeForced = (refusal: string | undefined): boolean => refusal?.includes('force=true') ?? false;
+
+const lossIn = (refusal = ''): string => sentence(refusal.replace(/: if that is meant.*/, '.'));
+
+const forceQuery = (isForced: boolean): { force?: 'true' } => (isForced ? { force: 'true' } : {});
 
 function Upload({
   what,
@@ -12,15 +19,33 @@ function Upload({
   children,
 }: {
   what: string;
-  send(file: File, onProgress: (share: number) => void): Promise<unknown>;
+  send(file: File, onProgress: (share: number) => void, isForced: boolean): Promise<{ job: string }>;
   children: ReactNode;
 }): ReactNode {
   const [file, setFile] = useState<File>();
   const [progress, setProgress] = useState(0);
-  const action = useAction(async () => file && send(file, setProgress));
+  const start = async (isForced: boolean): Promise<string | undefined> =>
+    file && (await send(file, setProgress, isForced)).job;
+  const action = useAction(() => start(false));
+  // Any edit of the form forgets the job, so only the very upload that was refused can be forced.
+  const id = action.data ?? '';
+  const job = useApi('GET /v1/jobs/{id}', { params: { id } }, { enabled: id !== '', refetchInterval: 1000 });
+  const refusal = job.data?.error;
+  const goOn = mayBeForced(refusal) && (
+    <ActionButton
+      label="Load anyway"
+      question={`${lossIn(refusal)} Load it all the same?`}
+      work={() => start(true).then(action.reset)}
+    />
+  );
   return (
     <Writable>
-      <Form action={action} submit={`Upload ${what}`} done="Uploaded. Its job is in the list below.">
+      <Form
+        action={action}
+        submit={`Upload ${what}`}
+        done={refusal ? undefined : 'Uploaded. Its job is in the list below.'}
+        buttons={goOn}
+      >
         <div className="fields">{children}</div>
         <Field label={`Table of ${what}`} hint="CSV, TSV, JSON Lines, xlsx or Parquet">
           {(wiring) => (
@@ -28,6 +53,7 @@ function Upload({
           )}
         </Field>
         {action.isPending && <progress aria-label="Uploaded" value={progress} />}
+        {refusal && <Note tone="bad">The table was refused. Its job, in the list below, says why.</Note>}
       </Form>
     </Writable>
   );
@@ -37,6 +63,7 @@ function TagSets(): ReactNode {
   const [id, setId] = useState('');
   const [key, setKey] = useState('');
   const [encoding, setEncoding] = useState('');
+  const [decimalMark, setDecimalMark] = useState('');
   return (
     <Card title="Tag sets">
       <Loaded query={useAll('GET /v1/tag-sets')}>
@@ -68,41 +95,79 @@ function TagSets(): ReactNode {
       </Loaded>
       <Upload
         what="tags"
-        send={(file, onProgress) =>
-          upload('PUT /v1/tag-sets/{id}', { params: { id }, query: { key, encoding } }, file, onProgress)
-        }
+        send={(file, onProgress, isForced) => {
+          const query = { key, encoding, decimalMark: decimalMark as 'point', ...forceQuery(isForced) };
+          return upload('PUT /v1/tag-sets/{id}', { params: { id }, query }, file, onProgress);
+        }}
       >
         <IdField label="Tag set" hint="One that exists is replaced" value={id} onChange={setId} />
         <Text label="Column of subjects" path="key" required value={key} onChange={setKey} />
         <Text label="Encoding" path="encoding" placeholder="utf-8" value={encoding} onChange={setEncoding} />
+        <Select
+          label="Decimal mark"
+          value={decimalMark}
+          onChange={setDecimalMark}
+          options={[
+            ['', 'As the table shows'],
+            ['point', 'Point: 1,234.5'],
+            ['comma', 'Comma: 1.234,5'],
+          ]}
+        />
       </Upload>
     </Card>
   );
 }
 
+function RollBackCells(): ReactNode {
+  const [refusal, setRefusal] = useState<string>();
+  async function rollBack(isForced: boolean): Promise<void> {
+    try {
+      await call('POST /v1/cells/rollback', { query: forceQuery(isForced) });
+      setRefusal(undefined);
+    } catch (error) {
+      setRefusal((error as Error).message);
+      throw error;
+    }
+  }
+  return (
+    <>
+      <ActionButton
+        label="Roll back"
+        question="Put the previous table of cells back in force?"
+        work={() => rollBack(false)}
+      />
+      {mayBeForced(refusal) && (
+        <ActionButton
+          label="Roll back anyway"
+          question={`${lossIn(refusal)} Roll back all the same?`}
+          work={() => rollBack(true)}
+        />
+      )}
+    </>
+  );
+}
+
 function Cells(): ReactNode {
   const [crs, setCrs] = useState('wgs84');
-  const rollBack = (
-    <ActionButton
-      label="Roll back"
-      question="Put the previous table of cells back in force?"
-      work={() => call('POST /v1/cells/rollback')}
-    />
-  );
   return (
-    <Card title="Cells" actions={rollBack}>
+    <Card title="Cells" actions={<RollBackCells />}>
       <Loaded query={useApi('GET /v1/map/cells')}>
         {(cells) => <Values as="stats" of={{ 'In force': count(cells.count) }} />}
       </Loaded>
       <Upload
         what="cells"
-        send={(file, onProgress) =>
-          upload('PUT /v1/cells', { query: { crs: crs as 'wgs84' } }, file, onProgress)
+        send={(file, onProgress, isForced) =>
+          upload(
+            'PUT /v1/cells',
+            { query: { crs: crs as 'wgs84', ...forceQuery(isForced) } },
+            file,
+            onProgress,
+          )
         }
       >
         <Select
           label="Coordinates"
-          hint="The columns are cell, lon and lat"
+          hint="The columns are lon, lat, and cell or a source's cell fields"
           value={crs}
           onChange={setCrs}
           options={[
