@@ -1,7 +1,9 @@
+import type { Change } from '../shared/config/change.ts';
 import { type ConfigRecord, decodeConfigRecord } from '../shared/config/config-record.ts';
 import { PublishedConfig } from '../shared/config/published-config.ts';
 import type { Fetched } from '../shared/kafka/log.ts';
 import { OffsetOutOfRangeError } from '../shared/kafka/log.ts';
+import { Erasures } from '../shared/privacy/erasures.ts';
 import { Condition } from '../shared/runtime/condition.ts';
 import { unseal } from '../shared/sealing/seal.ts';
 import { convertSecrets } from '../shared/sealing/secrets.ts';
@@ -13,6 +15,7 @@ import { TopicTail } from './topic-tail.ts';
 /** Keeps the worker's rule book up with the config topic. */
 export class ConfigFeed {
   readonly book = new RuleBook();
+  readonly erasures = new Erasures();
   readonly changed = new Condition();
   private readonly tail: TopicTail;
 
@@ -23,7 +26,7 @@ export class ConfigFeed {
   /** Nothing is applied before the topic's end. */
   async load(signal: AbortSignal): Promise<void> {
     const published = await this.readWhole(signal);
-    for (const change of published.changes) this.book.apply(convertSecrets(change, unseal));
+    for (const change of published.changes) this.take(change);
     this.book.forgetBefore(published.horizon);
   }
 
@@ -74,7 +77,12 @@ export class ConfigFeed {
       );
     }
     if (record.type === 'horizon') this.book.forgetBefore(record.number);
-    else if (record.change.number === expected) this.book.apply(convertSecrets(record.change, unseal));
+    else if (record.change.number === expected) this.take(record.change);
+  }
+
+  private take(change: Change): void {
+    this.erasures.apply(change);
+    this.book.apply(change.kind === 'safeguard' ? change : convertSecrets(change, unseal));
   }
 }
 

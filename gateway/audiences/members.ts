@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { memberFile, readMembers } from '../../shared/audiences/member-file.ts';
+import { ownedKey } from '../../shared/config/change.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import type { Page } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
+import { withoutErasedSinceUpload } from '../privacy/erased.ts';
 import { optedOutAmong } from '../privacy/opt-outs.ts';
 import type { Services } from '../services.ts';
 import { askAbout } from './view.ts';
@@ -63,6 +65,7 @@ export async function pageOfMembers(
     limit,
   });
   const { named, listed } = await optedOutAmong(services, grants.optOutExempt ? [] : subjects);
-  const items = subjects.filter((subject) => !named.has(subject) && !listed.has(subject));
+  const optedIn = subjects.filter((subject) => !named.has(subject) && !listed.has(subject));
+  const items = await withoutErasedSinceUpload(db, ownedKey(owner, id), optedIn);
   return { items, next: nextOffset === null ? null : `${basis}.${nextOffset}` };
 }

@@ -1,10 +1,12 @@
 import { z } from 'zod';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
+import type { Erasures } from '../../shared/privacy/erasures.ts';
 import { DeadLetterSieve } from '../../shared/sources/dead-letter.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { Page } from '../http/paging.ts';
+import { WITHHELD } from '../privacy/erased.ts';
 import type { StoredSource } from '../sources/queries.ts';
-import { bytesView, viewBytes } from '../sources/record-view.ts';
+import { bytesView, shownTextOf, viewBytes } from '../sources/record-view.ts';
 
 /** All sources share the topic, so a page may end early among the letters of others. */
 const MAX_SEARCH_MS = 2000;
@@ -24,6 +26,7 @@ type DeadLetterView = z.infer<typeof deadLetterView>;
 /** A source's letters from `fromOffset` on that have not been sent again, oldest first. */
 export async function readPage(
   kafka: KafkaClient,
+  erasures: Erasures,
   { serial, resentBeforeOffset }: StoredSource,
   fromOffset: number,
   limit: number,
@@ -43,18 +46,14 @@ export async function readPage(
         if (letter === undefined) return;
         const { reason, topic, partition, offset, parts, value } = letter;
         const [id, at] = [String(record.offset), new Date(record.timestampMs).toISOString()];
-        if (items.length === limit) next = id;
-        else
-          items.push({
-            id,
-            at,
-            reason,
-            topic,
-            partition,
-            offset,
-            parts: parts?.slice(),
-            ...viewBytes(value),
-          });
+        if (items.length === limit) {
+          next = id;
+          return;
+        }
+        // Whenever it was written: one that fails again is written anew.
+        const isWithheld = erasures.areNamedIn(`${reason}\n${shownTextOf(value)}`);
+        const shown = isWithheld ? { reason: WITHHELD, size: value.length } : { reason, ...viewBytes(value) };
+        items.push({ id, at, topic, partition, offset, parts: parts?.slice(), ...shown });
       });
       cursor = fetched.nextOffset;
       if (Date.now() > deadlineMs && cursor < endOffset) next ??= String(cursor);

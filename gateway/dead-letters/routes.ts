@@ -4,6 +4,7 @@ import { TOPICS } from '../../shared/topics.ts';
 import { type Api, idParams } from '../http/api.ts';
 import { fromKafka } from '../http/from-kafka.ts';
 import { pageOf, pageQuery } from '../http/paging.ts';
+import { currentErasures } from '../privacy/erased.ts';
 import type { Services } from '../services.ts';
 import { loadSource, writeSource } from '../sources/queries.ts';
 import { deadLetterView, readPage } from './read-page.ts';
@@ -30,7 +31,10 @@ export function deadLetterRoutes(api: Api, { db, kafka, log, status }: Services)
       },
     },
     async ({ params: { id }, query: { cursor, limit } }) =>
-      fromKafka(log, readPage(kafka, await loadSource(db, id), Number(cursor), limit)),
+      fromKafka(
+        log,
+        readPage(kafka, await currentErasures(db), await loadSource(db, id), Number(cursor), limit),
+      ),
   );
 
   api.post(

@@ -1,9 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { auditEvent } from '../../shared/audit/audit.ts';
-import { type ConfigTransaction, changeConfig } from '../../shared/database/change-config.ts';
-import { IS_UNFINISHED, uploadOf } from '../../shared/jobs/job.ts';
-import { recordJob } from '../../shared/jobs/record-job.ts';
+import { changeConfig } from '../../shared/database/change-config.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { pseudonymsOf } from '../../shared/pseudonym.ts';
 import type { Api } from '../http/api.ts';
@@ -11,27 +8,14 @@ import { Problem } from '../http/problem.ts';
 import { acceptedJob } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
 import { loadSubscriber } from '../subscribers/queries.ts';
+import { keepForgetting } from './keep-forgetting.ts';
+import { recordErasure, uploadSubjects } from './record-erasure.ts';
 import { formsOf, reason, subjectText } from './subjects.ts';
 
-/** Shards erase their state at the change. A job for each tag set follows, and last one job for the other files. */
-async function recordErasure(tx: ConfigTransaction, id: string, subjects: string[]): Promise<void> {
-  const change = await tx.recordChange('erasure', id, { subjects });
-  await tx.recordChange('erasure', id, null);
-  const sets = await tx.query<{ target: string }>(
-    `SELECT id AS target FROM tag_sets UNION SELECT target FROM jobs WHERE kind = 'tag-set' AND ${IS_UNFINISHED}`,
-  );
-  const tagJobs = sets.map(({ target }) => ({ id: randomUUID(), target }));
-  for (const job of tagJobs)
-    await recordJob(tx, { ...job, kind: 'tag-set', params: { mode: 'erase', erasure: id } });
-  await recordJob(tx, {
-    id,
-    kind: 'erasure',
-    target: 'subjects',
-    params: { change, tagJobs: tagJobs.map((job) => job.id) },
-  });
-}
+export function privacyRoutes(api: Api, services: Services): void {
+  const { db, store } = services;
+  keepForgetting(api, services);
 
-export function privacyRoutes(api: Api, { db, store }: Services): void {
   api.post(
     '/v1/erasures',
     {
@@ -43,9 +27,8 @@ export function privacyRoutes(api: Api, { db, store }: Services): void {
       },
     },
     async ({ body }, reply) => {
-      const [job, subjects] = [randomUUID(), await formsOf(db, body.subjects)];
-      // As the job's upload, the subjects are removed when it is done.
-      await store.put(uploadOf(job), Buffer.from(JSON.stringify(subjects)));
+      const subjects = await formsOf(db, body.subjects);
+      const job = await uploadSubjects(store, subjects);
       await changeConfig(db, async (tx) => {
         await auditEvent(tx, {
           action: 'erase',

@@ -45,6 +45,10 @@ export async function rebuild(servers: Servers, fromMs: number): Promise<void> {
     await tx.query(
       "UPDATE archive_files SET state = 'retired', changed_at = now() WHERE table_name = 'events'",
     );
+    await tx.query(
+      'INSERT INTO archive_gaps SELECT serial, $1 FROM sources ON CONFLICT (source_serial) DO UPDATE SET before_ms = $1',
+      [fromMs],
+    );
     await tx.query('DELETE FROM archive_switches');
     await tx.query('DELETE FROM archive_positions WHERE topic = $1', [TOPICS.shardLog]);
   });

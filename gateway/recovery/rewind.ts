@@ -4,10 +4,12 @@
  *
  *     1 … fork-1 │ fork … last, as published │ what differs, as the database has it
  */
-import type { Change, ConfigKind, SourceConfig } from '../../shared/config/change.ts';
+import type { Change, ConfigKind } from '../../shared/config/change.ts';
 import { latestOf } from '../../shared/config/latest.ts';
 import type { PublishedConfig } from '../../shared/config/published-config.ts';
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
+import { reseal, seal, unseal } from '../../shared/sealing/seal.ts';
+import { convertSecrets } from '../../shared/sealing/secrets.ts';
 import { isSameJson } from '../http/merge-patch.ts';
 
 /** Serials of what was made and deleted since the copy have left no trace, so far more than those are skipped. */
@@ -15,6 +17,7 @@ const SKIPPED_SERIALS = 1_000_000;
 
 /** Each refers only to kinds before it. */
 const KINDS_IN_ORDER: readonly ConfigKind[] = [
+  'safeguard',
   'cells',
   'tag-set',
   'next-tag-set',
@@ -35,46 +38,41 @@ export interface Rewinding {
   steps: Change[];
   /** They stand, whatever the copy says. */
   newerOptOuts: string[];
-  /** Those that have moved to another cluster since. They stay there, as intake's marks cannot go back. */
-  movedSources: Map<string, SourceConfig>;
 }
 
 const nameOf = ({ kind, key }: Change): string => `${kind}/${key}`;
-const rankOf = ({ kind }: Change): number => KINDS_IN_ORDER.indexOf(kind);
 
-function afterMove(stored: Change, present: Change | undefined): SourceConfig | undefined {
-  if (stored.kind !== 'source' || present?.kind !== 'source') return undefined;
-  const [old, moved] = [stored.value, present.value];
-  if (!old || old.serial !== moved?.serial || (moved.moves ?? 0) <= (old.moves ?? 0)) return undefined;
-  const { kafka, mirror, readFrom } = moved.body;
-  return { ...moved, body: { ...old.body, kafka, mirror, readFrom } };
+/** A shard may stop at any step. So what is paused goes first, before the rules that it ran under go back. */
+function rankOf({ kind, value }: Change): number {
+  return kind === 'subscription' && value?.activation === null ? -1 : KINDS_IN_ORDER.indexOf(kind);
 }
 
-export function planRewinding(stored: readonly Change[], published: readonly Change[]): Rewinding {
+/** `stored` already holds all that is to stand, but for opt-outs and for safeguards that only Kafka has. */
+export function planRewinding(
+  stored: readonly Change[],
+  published: readonly Change[],
+  fork: number,
+): Rewinding {
   const [wanted, present] = [stored, published].map(
-    (changes) => new Map(latestOf(changes).map((change) => [nameOf(change), change])),
+    (changes) => new Map(latestOf(changes).map((change) => [nameOf(change), convertSecrets(change, unseal)])),
   );
-  const movedSources = new Map<string, SourceConfig>();
-  for (const [name, change] of wanted) {
-    const value = afterMove(change, present.get(name));
-    if (!value) continue;
-    movedSources.set(change.key, value);
-    wanted.set(name, { ...change, kind: 'source', value });
-  }
   const newer = [...present.values()].filter((change) => !wanted.has(nameOf(change)));
   const deletions = newer
-    .filter(({ kind }) => kind !== 'opt-out')
+    .filter(({ kind }) => kind !== 'opt-out' && kind !== 'safeguard')
     .map((change) => ({ ...change, value: null }));
   const differing = [...wanted.values()].filter(
-    (change) => !isSameJson(change.value, present.get(nameOf(change))?.value),
+    (change) =>
+      !(change.kind === 'safeguard' && change.number < fork) &&
+      !isSameJson(change.value, present.get(nameOf(change))?.value),
   );
+  const isSubscription = ({ kind }: Change): boolean => kind === 'subscription';
   return {
     steps: [
+      ...deletions.filter(isSubscription),
       ...differing.sort((a, b) => rankOf(a) - rankOf(b)),
-      ...deletions.sort((a, b) => rankOf(b) - rankOf(a)),
-    ],
+      ...deletions.filter((change) => !isSubscription(change)).sort((a, b) => rankOf(b) - rankOf(a)),
+    ].map((change) => convertSecrets(change, seal)),
     newerOptOuts: newer.filter(({ kind }) => kind === 'opt-out').map(({ key }) => key),
-    movedSources,
   };
 }
 
@@ -82,7 +80,7 @@ export async function rewind(
   tx: ConfigTransaction,
   { changes, lastNumber }: PublishedConfig,
   fork: number,
-  { steps, newerOptOuts, movedSources }: Rewinding,
+  { steps, newerOptOuts }: Rewinding,
 ): Promise<void> {
   await tx.query('DELETE FROM outbox WHERE number >= $1', [fork]);
   let lastSerial = 0;
@@ -93,7 +91,7 @@ export async function rewind(
       number,
       kind,
       key,
-      value && JSON.stringify(value),
+      value && JSON.stringify(convertSecrets({ kind, value } as Change, reseal).value),
     ]);
   }
   await tx.query('UPDATE config_counter SET last_change = $1, last_serial = greatest(last_serial, $2) + $3', [
@@ -102,12 +100,6 @@ export async function rewind(
     SKIPPED_SERIALS,
   ]);
   await tx.query('INSERT INTO opt_outs SELECT unnest($1::text[]) ON CONFLICT DO NOTHING', [newerOptOuts]);
-  for (const [id, { body, startOffsets, moves, resentBeforeOffset = 0 }] of movedSources) {
-    await tx.query(
-      'UPDATE sources SET body = $2, start_offsets = $3, moves = $4, resent_before_offset = $5 WHERE id = $1',
-      [id, JSON.stringify(body), JSON.stringify(startOffsets), moves, resentBeforeOffset],
-    );
-  }
   // The topic has forgotten more since the copy.
   const published = new Set(changes.map(({ number }) => number));
   const older = await tx.query<{ number: number }>('SELECT number FROM outbox WHERE forgotten_at IS NULL');

@@ -1,11 +1,11 @@
 /** What was made in Kafka for subscribers after a backup. Once PostgreSQL knows of it, the provisioner looks after it. */
 import type { Change } from '../../shared/config/change.ts';
 import type { Queryable } from '../../shared/database/database.ts';
+import type { Acl } from '../../shared/kafka/acl.ts';
 import { deliveryTopicPrefix } from '../../shared/topics.ts';
 import { selectPrincipals } from '../provisioning/principals.ts';
-import type { Services } from '../services.ts';
 
-/** Time to repeat a rotation that the backup lacks. */
+/** Time to repeat a rotation of which neither the backup nor the config has a record. */
 const OVERLAP_HOURS = 24;
 
 export interface Strays {
@@ -15,16 +15,13 @@ export interface Strays {
 }
 
 export async function findStrays(
-  { db, kafka }: Pick<Services, 'db' | 'kafka'>,
+  db: Queryable,
+  { topicNames, acls }: { topicNames: readonly string[]; acls: readonly Acl[] },
   published: readonly Change[],
 ): Promise<Strays> {
-  const [known, rows, topicRows, topicNames, acls] = await Promise.all([
-    selectPrincipals(db),
-    db.query<{ id: string }>('SELECT id FROM subscribers'),
-    db.query<{ name: string }>('SELECT name FROM delivery_topics'),
-    kafka.admin.listTopics(),
-    kafka.admin.listAcls({ resourceType: 'topic', pattern: 'prefixed', operation: 'read' }),
-  ]);
+  const known = await selectPrincipals(db);
+  const rows = await db.query<{ id: string }>('SELECT id FROM subscribers');
+  const topicRows = await db.query<{ name: string }>('SELECT name FROM delivery_topics');
   const subscribers = new Set(published.filter(({ kind }) => kind === 'subscriber').map(({ key }) => key));
   for (const { id } of rows) subscribers.delete(id);
   const knownTopics = new Set(topicRows.map(({ name }) => name));

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
+import { MAX_SUBJECT_LENGTH } from '../../shared/subject.ts';
 
 const MAX_SHOWN_BYTES = 16 * 1024;
 
@@ -8,6 +9,10 @@ export const bytesView = z.object({
   text: z.string().optional().describe('The value, if it is UTF-8'),
   base64: z.string().optional().describe('The value, if it is not'),
 });
+
+/** For searching what `viewBytes` shows. It runs on far enough to hold a subject that the cut would split. */
+export const shownTextOf = (value: Buffer): string =>
+  value.toString('utf8', 0, MAX_SHOWN_BYTES + MAX_SUBJECT_LENGTH);
 
 export function viewBytes(value: Buffer): z.infer<typeof bytesView> {
   const shown = value.subarray(0, MAX_SHOWN_BYTES);

@@ -4,6 +4,7 @@ import type { RecordView } from '../../shared/kafka/log.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { type Source, sourceBody } from '../../shared/model/source.ts';
 import { withStoredPasswords } from '../../shared/model/source-passwords.ts';
+import type { Erasures } from '../../shared/privacy/erasures.ts';
 import { AvroSchemas } from '../../shared/sources/avro-schemas.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
 import { compileRecordDecoder, MAX_AHEAD_OF_WALL_MS } from '../../shared/sources/record-decoder.ts';
@@ -11,10 +12,11 @@ import { fetchSchema } from '../../shared/sources/schema-registry.ts';
 import { subjectOf } from '../../shared/subject.ts';
 import type { Api } from '../http/api.ts';
 import { unavailable } from '../http/problem.ts';
+import { currentErasures } from '../privacy/erased.ts';
 import type { Services } from '../services.ts';
 import { type Cluster, onCluster } from './cluster.ts';
 import { loadSource } from './queries.ts';
-import { bytesView, viewBytes } from './record-view.ts';
+import { bytesView, shownTextOf, viewBytes } from './record-view.ts';
 import { readTopicEnds } from './topic-ends.ts';
 
 const MAX_RECORDS = 100;
@@ -58,6 +60,8 @@ const outcomeView = z.object({
 
 interface Sample {
   value: Buffer;
+  /** These two are set for one that was read from a topic. */
+  timestampMs?: number;
   place?: { topic: string; partition: number; offset: number };
 }
 
@@ -106,7 +110,11 @@ function viewEvent({ subject, timeMs, cell, lon, lat, fieldsJson }: DecodedEvent
   };
 }
 
-async function tryOn(source: Source, samples: readonly Sample[]): Promise<z.infer<typeof outcomeView>[]> {
+async function tryOn(
+  source: Source,
+  samples: readonly Sample[],
+  erasures: Erasures,
+): Promise<z.infer<typeof outcomeView>[]> {
   const schemas = new AvroSchemas(source);
   await schemas
     .fetchFor(
@@ -117,7 +125,9 @@ async function tryOn(source: Source, samples: readonly Sample[]): Promise<z.infe
       throw unavailable(error.message);
     });
   const decode = compileRecordDecoder(source, schemas);
-  return samples.map(({ value, place }) => {
+  // A record of someone who has been erased since it was written is left out.
+  return samples.flatMap(({ value, place, timestampMs = Infinity }) => {
+    let isWithheld = erasures.areNamedIn(shownTextOf(value), timestampMs);
     const outcome: z.infer<typeof outcomeView> = {
       ...place,
       ...viewBytes(value),
@@ -128,11 +138,13 @@ async function tryOn(source: Source, samples: readonly Sample[]): Promise<z.infe
     decode(value, {
       maxTimeMs: Date.now() + MAX_AHEAD_OF_WALL_MS,
       accept(event) {
+        isWithheld ||= erasures.find(event.subject, timestampMs) !== undefined;
         if (++outcome.eventCount <= MAX_EVENTS_SHOWN) outcome.events.push(viewEvent(event));
       },
       reject: (reason) => outcome.reasons.push(reason),
     });
-    return outcome;
+    isWithheld ||= erasures.areNamedIn(outcome.reasons.join('\n'), timestampMs);
+    return isWithheld ? [] : [outcome];
   });
 }
 
@@ -156,7 +168,7 @@ export function sourceTrialRoutes(api: Api, services: Services): void {
         body.records?.map((record) => ({
           value: typeof record === 'string' ? Buffer.from(record) : Buffer.from(record.base64, 'base64'),
         })) ?? (await onCluster(services, source, (cluster) => readNewest(cluster, source, body.newest)));
-      return { records: await tryOn(source, samples) };
+      return { records: await tryOn(source, samples, await currentErasures(services.db)) };
     },
   );
 }

@@ -7,6 +7,7 @@ import { ROTATE_SECRET } from '../accounts/rotation.ts';
 import { hashSecret, newSecret } from '../accounts/secrets.ts';
 import { Problem } from '../http/problem.ts';
 import { lockProvisioning } from '../provisioning/provisioner.ts';
+import { recordAccount } from '../recovery/safeguards.ts';
 import type { Services } from '../services.ts';
 import type { Subscriber, SubscriberBody } from './model.ts';
 import { principalOf } from './names.ts';
@@ -71,6 +72,7 @@ export function rotateSecrets(
       `UPDATE subscribers SET ${ROTATE_SECRET}, generation = generation + 1 WHERE id = $1 RETURNING overlap_until AS until`,
       [id, hashSecret(clientSecret), overlapSeconds],
     );
+    await recordAccount(tx, id);
     await auditEvent(tx, {
       action: 'rotate',
       kind: 'subscriber',

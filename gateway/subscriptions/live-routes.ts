@@ -13,6 +13,7 @@ import { actorOf, authenticate } from '../http/access.ts';
 import { type Api, idParams } from '../http/api.ts';
 import { fromKafka } from '../http/from-kafka.ts';
 import { notFound, Problem } from '../http/problem.ts';
+import { withoutHiddenPeople } from '../privacy/erased.ts';
 import type { Services } from '../services.ts';
 import { findSubscription } from './queries.ts';
 
@@ -26,23 +27,31 @@ function jsonOf(record: RecordView): string {
 }
 
 async function pour(
-  { kafka, log }: Services,
+  services: Services,
   request: FastifyRequest,
   from: { id: string; topic: string; offsets: number[] },
   out: PassThrough,
   signal: AbortSignal,
 ): Promise<void> {
+  const { kafka, log } = services;
   const { id, topic, offsets } = from;
   const reader = kafka.openReader();
   const followers = offsets.map(
     (offset, partition) => (signal: AbortSignal) =>
       follow(reader, { topic, partition, offset, signal, log }, async (fetched) => {
+        const matches: { subject: string; deliveredAtMs: number; offset: number; json: string }[] = [];
         fetched.forEach((record) => {
-          const match = JSON.parse(jsonOf(record));
-          offsets[partition] = record.offset + 1;
+          const [match, { offset, timestampMs: deliveredAtMs }] = [JSON.parse(jsonOf(record)), record];
           if (match.source === `/subscriptions/${id}`)
-            out.write(`id: ${offsets.join('.')}\ndata: ${JSON.stringify(match)}\n\n`);
+            matches.push({ subject: match.subject, deliveredAtMs, offset, json: JSON.stringify(match) });
         });
+        const shown =
+          matches.length > 0 ? await withoutHiddenPeople(services, request.caller.id, matches) : [];
+        for (const { offset, json } of shown) {
+          offsets[partition] = offset + 1;
+          out.write(`id: ${offsets.join('.')}\ndata: ${json}\n\n`);
+        }
+        offsets[partition] = fetched.nextOffset;
         if (out.writableNeedDrain) await once(out, 'drain', { signal });
       }),
   );

@@ -8,6 +8,8 @@ Examples:
   weir recover                                                # PostgreSQL is an older copy
   weir recover --rebuild-from 2026-05-01T08:00:00Z --yes      # Kafka has lost Weir's topics`;
 
+const UNDEFINED_TABLE_OR_COLUMN = ['42P01', '42703'];
+
 interface RecoverOptions {
   rebuildFrom?: number;
   yes?: boolean;
@@ -32,21 +34,35 @@ function parseTime(text: string): number {
   throw new InvalidArgumentError('Give a time with its zone, such as 2026-05-01T08:00:00Z.');
 }
 
+function explainOldSchema(error: Error & { code?: string }): never {
+  if (!UNDEFINED_TABLE_OR_COLUMN.includes(error.code ?? '')) throw error;
+  throw new InputError(
+    `The database is empty, or an earlier version's (${error.message}), so no plan can be made yet.\n` +
+      'Once it is restored, add --yes: that migrates it, and then prints each step that it takes.',
+  );
+}
+
 async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
   const { withServers } = await import('../client/servers.ts');
   const { planRecovery, refuseRunning } = await import('../../gateway/recovery/recover.ts');
+  const { resealDatabase } = await import('../../gateway/sealing/reseal-database.ts');
   const { migrate } = await import('../migrations/migrate.ts');
-  const { openStorage } = await import('../../shared/storage/store.ts');
+  const { openStorage, scratchFolderOf } = await import('../../shared/storage/store.ts');
   await withServers(async (connections) => {
     const servers = { ...connections, store: await openStorage(connections.settings) };
     if (yes) {
       await refuseRunning(servers, rebuildFrom !== undefined);
       await migrate(servers.settings.WEIR_POSTGRES_URL);
+      await resealDatabase(servers.db);
     }
-    const { plan, missing, run } = await planRecovery(servers, rebuildFrom);
+    const { plan, missing, run } = await planRecovery(servers, rebuildFrom).catch(explainOldSchema);
     if (plan.length > 0) {
       console.log(plan.join('\n'));
-      if (yes) await run();
+      const erasures = yes ? await run() : [];
+      if (erasures.length > 0 && missing.length === 0) {
+        const { runJobsUntil } = await import('../../tag-loader/privacy/run-jobs-until.ts');
+        await runJobsUntil({ ...servers, scratchFolder: scratchFolderOf(servers.settings) }, erasures);
+      }
       console.log(yes ? '\nDone.' : '\nNothing was changed. Add --yes to do this.');
     }
     if (missing.length > 0) {

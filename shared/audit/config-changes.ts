@@ -9,6 +9,7 @@ function shownOf({ kind, value }: Change): object | null | undefined {
     case 'subscriber':
     case 'opt-out':
     case 'erasure':
+    case 'safeguard':
     case 'next-tag-set':
       return undefined;
     case 'source':

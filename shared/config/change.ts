@@ -3,8 +3,10 @@ import type { JsonObject } from '../json.ts';
 import type { LiveTag } from '../live-tags/live-tag.ts';
 import type { Scenario } from '../model/scenario.ts';
 import type { Source } from '../model/source.ts';
+import type { TopicStart } from '../model/source-cluster.ts';
 import type { Grants, Quotas } from '../model/subscriber.ts';
 import type { Subscription } from '../model/subscription.ts';
+import type { Safeguard } from './safeguard.ts';
 
 /**
  * Names one life of an entity: drawn from one sequence when it is created, kept through edits, never reused.
@@ -16,7 +18,7 @@ export interface SourceConfig {
   serial: Serial;
   body: Source;
   /** Where reading begins, by topic and partition. A partition not listed is read from its start. */
-  startOffsets: [topic: string, offsets: number[]][];
+  startOffsets: TopicStart[];
   /** How often it has moved to another cluster. After each move, `startOffsets` are offsets there. */
   moves?: number;
   /** Its dead letters before this offset of their topic are to be read again. */
@@ -24,7 +26,7 @@ export interface SourceConfig {
 }
 
 export interface ScenarioConfig {
-  /** Drawn anew when an edit changes what its state means: anything but `filter` and `description`. */
+  /** Drawn anew when an edit changes what its state means: see `kept-state.ts`. */
   serial: Serial;
   body: Scenario;
 }
@@ -89,7 +91,7 @@ export interface TagSetConfig {
 export type AudienceConfig = { serial: Serial } & ({ filter: JsonObject } | { directory: string });
 
 export interface LiveTagConfig {
-  /** Drawn anew when anything but `description` is edited. */
+  /** Drawn anew when an edit drops its state. */
   serial: Serial;
   type: TagType;
   body: LiveTag;
@@ -120,6 +122,8 @@ export interface ConfigOfKind {
   'opt-out-list': { directory: string };
   /** An act, not a state: the change after it deletes it, so that the subjects leave the config too. */
   erasure: { subjects: string[] };
+  /** Keyed by `safeguardKey`. It changes no rule. */
+  safeguard: Safeguard;
 }
 
 export type ConfigKind = keyof ConfigOfKind;

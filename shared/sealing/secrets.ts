@@ -6,7 +6,7 @@ import type { KafkaProperties } from '../model/source-cluster.ts';
 export type Convert = (secret: string) => string;
 
 /** The kinds of change that hold any. */
-export const SECRETIVE_KINDS: readonly Change['kind'][] = ['source', 'subscriber'];
+export const SECRETIVE_KINDS: readonly Change['kind'][] = ['source', 'subscriber', 'safeguard'];
 
 export function convertPasswords(source: Source, convert: Convert): Source {
   const ofCluster = (kafka: KafkaProperties): KafkaProperties =>
@@ -27,6 +27,8 @@ export function convertSecrets(change: Change, convert: Convert): Change {
     return { ...change, value: { ...change.value, body: convertPasswords(change.value.body, convert) } };
   if (change.kind === 'subscriber' && change.value)
     return { ...change, value: { ...change.value, secret: convert(change.value.secret) } };
+  if (change.kind === 'safeguard' && change.value?.type === 'erased')
+    return { ...change, value: { ...change.value, subjects: convert(change.value.subjects) } };
   return change;
 }
 

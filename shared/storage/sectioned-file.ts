@@ -85,6 +85,18 @@ export function locateDirectory(format: FileFormat, head: Buffer, tail: Buffer, 
   return { offset, length, crc: tail.readUInt32LE(tail.length - 4) };
 }
 
+/** Whether a file of any format ends in its directory, as one that was cut short does not. */
+export async function endsAsWritten(
+  fileBytes: number,
+  read: (range: { offset: number; length: number }) => Promise<Buffer>,
+): Promise<boolean> {
+  if (fileBytes < HEAD_BYTES + TAIL_BYTES) return false;
+  const tail = await read({ offset: fileBytes - TAIL_BYTES, length: TAIL_BYTES });
+  const length = tail.readUInt32LE();
+  const offset = fileBytes - TAIL_BYTES - length;
+  return offset >= HEAD_BYTES && length > 0 && crc32(await read({ offset, length })) === tail.readUInt32LE(4);
+}
+
 function checkSum(format: FileFormat, section: Section, crc: number): void {
   if (crc === section.crc) return;
   throw new Error(`this ${format.name} is damaged: the checksum at byte ${section.offset} is wrong`);

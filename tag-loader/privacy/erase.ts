@@ -1,8 +1,9 @@
 /** The last step of an erasure: it waits for the tag sets' jobs, and takes the subjects out of the archive and the other files. */
 import { findAudience, selectAudiences, writeAudience } from '../../shared/audiences/rows.ts';
 import { type ConfigTransaction, lastChangeNumber } from '../../shared/database/change-config.ts';
-import { findInquiry, hasArchive, recordInquiry } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
+import { uploadOf } from '../../shared/jobs/job.ts';
+import { removeRemnantsOfPeople } from '../../shared/jobs/storage-folders.ts';
 import { draftVersion, publishVersion, retireVersion } from '../../shared/jobs/stored-versions.ts';
 import {
   decodeHistoryShard,
@@ -11,17 +12,20 @@ import {
 } from '../../shared/live-tags/history-shard.ts';
 import { findLiveTag, selectLiveTags, writeLiveTag } from '../../shared/live-tags/rows.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
+import { ERASURE_TARGETS } from '../../shared/privacy/erasure-jobs.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { type KeyIndex, KeyIndexBuilder } from '../../shared/storage/key-index.ts';
 import type { SubjectKey } from '../../shared/subject.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import { shardFile } from '../../shared/tags/shard-format.ts';
 import { encodeListShard } from '../audiences/build-list.ts';
-import type { Claim } from '../claims.ts';
+import { beat, type Claim } from '../claims.ts';
 import type { LoadContext, Loaded } from '../load.ts';
+import { changePatiently } from '../patient-change.ts';
+import { awaitShards, awaitUnfinished, POLL_MS } from './await-others.ts';
+import { eraseFromArchive } from './erase-from-archive.ts';
+import { eraseFromJobMessages } from './erase-from-jobs.ts';
 import { ErasedSubjects } from './erased-subjects.ts';
-
-const POLL_MS = 250;
 
 /** A sharded table of subjects. One that was replaced meanwhile is its owner's newer word, and is left. */
 interface Table<Shard extends { index: KeyIndex }> {
@@ -43,20 +47,6 @@ async function awaitTagJobs(ids: readonly string[], { db, signal }: LoadContext)
     throw new InputError(
       "a tag set's part of this erasure failed or was cancelled: see its job, and erase again",
     );
-  }
-}
-
-async function eraseFromArchive(job: string, { db, signal }: LoadContext): Promise<void> {
-  if (!(await hasArchive(db))) return;
-  const { id } = await recordInquiry(db, 'erasure', { job });
-  for (; ; await sleep(POLL_MS, signal)) {
-    signal.throwIfAborted();
-    const { state, error } = (await findInquiry(db, 'erasure', id)) ?? {
-      state: 'failed',
-      error: 'no archiver took it up',
-    };
-    if (state === 'succeeded') return;
-    if (state === 'failed') throw new InputError(`the archive could not be cleared (${error}): erase again`);
   }
 }
 
@@ -126,11 +116,13 @@ function without(index: KeyIndex, erased: ReadonlySet<SubjectKey>): { index: Key
   return { index: builder.finish(), rows };
 }
 
-export async function erase(job: Claim<'erasure'>, context: LoadContext): Promise<Loaded> {
+/** Rewrites the lists and histories that hold any of the subjects. */
+async function eraseFromTables(
+  job: Claim<'erasure'>,
+  erased: ErasedSubjects,
+  context: LoadContext,
+): Promise<void> {
   const { db, store, signal } = context;
-  await awaitTagJobs(job.params.tagJobs, context);
-  await eraseFromArchive(job.id, context);
-  const erased = await ErasedSubjects.ofJob(job.id, context);
   const tables: Table<{ index: KeyIndex }>[] = [
     ...(await listTables(context, erased.shardCount)),
     ...(await historyTables(context)),
@@ -149,17 +141,52 @@ export async function erase(job: Claim<'erasure'>, context: LoadContext): Promis
       if (await table.replace(tx, directory, found.size)) await publishVersion(tx, directory);
     });
   }
+  await changePatiently(context, 'put erased tables in force', async (tx) => {
+    // The drafts of an attempt that is over may have been removed.
+    if (!(await beat(tx, job, 1))) throw new InputError('the erasure was cancelled');
+    for (const switchIn of switches) await switchIn(tx);
+    // Old versions are otherwise kept for the archive's sake.
+    await tx.query(
+      "UPDATE stored_versions SET may_hold_erased = true WHERE state = 'retired' AND key NOT LIKE 'cells/%'",
+    );
+  });
+}
+
+/** Replaced files go some minutes later, when nobody is told of a refusal. So storage is asked now whether they can. */
+async function requireRemovable(job: string, { db, store }: LoadContext): Promise<void> {
+  const due = await db.query<{ key: string }>(
+    `SELECT key || '/' AS key FROM stored_versions WHERE state = 'retired' AND may_hold_erased
+     UNION ALL SELECT key FROM archive_files WHERE state = 'retired'`,
+  );
+  await removeRemnantsOfPeople(store, [uploadOf(job), ...due.map(({ key }) => key)]).catch(
+    (error: unknown) => {
+      if (!(error instanceof InputError)) throw error;
+      throw new InputError(
+        `storage will keep copies of the subjects: ${error.message}. Erase again once that is mended`,
+      );
+    },
+  );
+}
+
+export async function erase(job: Claim<'erasure'>, context: LoadContext): Promise<Loaded> {
+  await awaitTagJobs(job.params.tagJobs, context);
+  const erased = await ErasedSubjects.ofJob(job.id, context);
+  // The restored tables are cleared while no role runs. The job for the restored archive then does all of this.
+  const hasRoles = job.target !== ERASURE_TARGETS.restoredTables;
+  if (hasRoles) {
+    await awaitShards(context, erased.shardCount, await lastChangeNumber(context.db));
+    await eraseFromArchive(job.id, context);
+    await awaitUnfinished(context, 'jobs', ['audience', 'live-history']);
+  }
+  await eraseFromTables(job, erased, context);
+  await eraseFromJobMessages(context.db, erased.texts);
+  if (hasRoles) await requireRemovable(job.id, context);
   return {
     result: { subjects: erased.texts.length, warnings: [] },
     async switchIn(tx) {
-      for (const switchIn of switches) await switchIn(tx);
       const change = await lastChangeNumber(tx);
       // The attempt wrote nothing under its own key.
       await retireVersion(tx, context.version, change);
-      // Old versions are otherwise kept for the archive's sake.
-      await tx.query(
-        "UPDATE stored_versions SET may_hold_erased = true WHERE state = 'retired' AND key NOT LIKE 'cells/%'",
-      );
       return change;
     },
   };
