@@ -11,6 +11,7 @@ import { internalTopics } from '../shared/topics.ts';
 import { notifier } from './alerts/notify.ts';
 import { buildApp } from './app.ts';
 import { fenceRejudger } from './fences/rejudge.ts';
+import { failUnattended } from './history/inquire.ts';
 import { reconcileDaily } from './history/reconciliations.ts';
 import { MinuteCounters } from './http/minute-counters.ts';
 import { noteLiveTagStarts } from './live-tags/starts.ts';
@@ -80,6 +81,7 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
     every(monitorIntervalMs, 'sample the pipeline', () => monitor.look()).then(() => monitor.resign()),
     every(monitorIntervalMs, 'send alerts', async () => (monitor.isLeading ? notify() : undefined)),
     every(monitorIntervalMs, 'start the daily reconciliation', () => reconcileDaily(services)),
+    every(monitorIntervalMs, 'fail questions that no archiver takes', () => failUnattended(services.db)),
     followStatus(services, onReady),
     followUsage(services),
     runRelay({ ...services, postgresUrl: settings.WEIR_POSTGRES_URL }),

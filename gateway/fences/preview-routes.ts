@@ -15,18 +15,39 @@ import { ask } from '../history/inquire.ts';
 import { type Api, idParams, MAX_GEOMETRY_BODY_BYTES, warnings } from '../http/api.ts';
 import { notFound } from '../http/problem.ts';
 import { cellsIn, cellsView } from '../map/cells.ts';
-import { loadRulebook, rulesOf } from '../scenarios/rulebook.ts';
+import { loadRulebook, type Rulebook, rulesOf } from '../scenarios/rulebook.ts';
 import type { Services } from '../services.ts';
+import { loadedStatus } from '../status/loaded-status.ts';
 import { loadSubscriber } from '../subscribers/queries.ts';
 import { requireAllowed } from './changes.ts';
 import { warningsOf } from './view.ts';
 
-/** Those of the kind `enter` first. */
 export async function visitScenariosOf(db: Queryable, grants: Grants): Promise<string[]> {
   return [...(await loadRulebook(db)).scenarios]
     .filter(([id, { body }]) => isVisitKind(body.kind) && isGranted(grants.scenarios, id))
-    .sort(([, a], [, b]) => Number(b.body.kind === 'enter') - Number(a.body.kind === 'enter'))
     .map(([id]) => id);
+}
+
+/**
+ * Of these scenarios, as few as see everyone that any of them does. One on a source that the scope does not fit is of
+ * no use to the subscriber, and is an error only if no other is left.
+ */
+function widestOf(scenarios: readonly string[], grants: Grants, rulebook: Rulebook): string[] {
+  const byView = new Map<string, string>();
+  let misfit: unknown;
+  for (const id of scenarios) {
+    const { scenario, source, tags } = rulesOf(rulebook, id);
+    try {
+      requireScopeFits(grants.scope, source, tags);
+      byView.set(JSON.stringify([scenario.source, scenario.filter ?? {}]), id);
+    } catch (error) {
+      misfit = error;
+    }
+  }
+  if (byView.size === 0) throw misfit;
+  const unfilteredTwinOf = (id: string): string | undefined =>
+    byView.get(JSON.stringify([rulesOf(rulebook, id).scenario.source, {}]));
+  return [...new Set([...byView.values()].map((id) => unfilteredTwinOf(id) ?? id))].sort();
 }
 
 export function fencePreviewRoutes(api: Api, services: Services): void {
@@ -68,7 +89,11 @@ export function fencePreviewRoutes(api: Api, services: Services): void {
         summary: 'Count the people who are inside a fence now',
         params: idParams,
         querystring: z.strictObject({
-          scenario: id.optional().describe('An enter, dwell or exit, whose source and filter apply'),
+          scenario: id
+            .optional()
+            .describe(
+              'An enter, dwell or exit, whose source and filter apply. By default all that are granted',
+            ),
         }),
         response: { 200: occupancy },
       },
@@ -82,12 +107,20 @@ export function fencePreviewRoutes(api: Api, services: Services): void {
       if (row.refusal) throw new InputError(`the fence ${row.refusal}`);
       const { grants } = await loadSubscriber(db, caller.id);
       const granted = await visitScenariosOf(db, grants);
-      const scenario = query.scenario ?? granted[0];
-      if (!granted.includes(scenario))
+      const chosen = granted.filter((id) => id === (query.scenario ?? id));
+      if (chosen.length === 0)
         throw new InputError('must be an enter, dwell or exit scenario that you are granted', ['scenario']);
-      const { source, tags } = rulesOf(await inSnapshot(db, loadRulebook), scenario);
-      requireScopeFits(grants.scope, source, tags);
-      return ask(services, 'occupancy', { subscriber: caller.id, fence, scenario }, caller.id);
+      const scenarios = widestOf(chosen, grants, await inSnapshot(db, loadRulebook));
+      const status = loadedStatus(services);
+      const startedSources = status
+        .sourceSerials()
+        .filter((serial) => status.source(serial).clockMs !== null);
+      return ask(
+        services,
+        'occupancy',
+        { subscriber: caller.id, fence, scenarios, startedSources },
+        caller.id,
+      );
     },
   );
 }

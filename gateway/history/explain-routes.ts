@@ -35,7 +35,8 @@ function withPresent(
   isAboutNow: boolean,
 ): Explanation {
   const withHold = (decision: Decision): Decision =>
-    decision.step === 'not-delivered' && heldBy
+    // One with a `path` has expired.
+    decision.step === 'not-delivered' && decision.path === undefined && heldBy
       ? { step: 'held', message: `${decision.message}: its matches are held ${heldBy}` }
       : decision;
   let decision = withHold(past.decision);
@@ -48,8 +49,18 @@ function withPresent(
       step: 'source-stalled',
       message: `the source is stalled, so no timer fires: ${decision.message}`,
     };
-  if (isAboutNow && row.state !== 'running' && decision.step === 'not-in-force')
-    decision = { ...decision, message: `the subscription is ${row.state}: ${row.reason}` };
+  if (isAboutNow && row.state !== 'running') {
+    const state = `the subscription ${row.state === 'ended' ? 'has ended' : 'is paused'}: ${row.reason}`;
+    decision = {
+      ...decision,
+      message: decision.step === 'not-in-force' ? state : `${decision.message}. Since then ${state}`,
+    };
+  }
+  if (past.waitingEventAt !== undefined && past.lastEvent !== undefined)
+    decision = {
+      ...decision,
+      message: `${decision.message}. A newer event, of ${past.waitingEventAt}, waits for the source's clock`,
+    };
   return {
     ...past,
     decision,
@@ -109,7 +120,7 @@ export function explainRoutes(api: Api, services: Services): void {
       return withPresent(
         past,
         { row, isStalled: status.source(sourceSerial).stalled, heldBy },
-        atMs === undefined,
+        atMs === undefined || past.at === null || atMs > Date.parse(past.at),
       );
     },
   );

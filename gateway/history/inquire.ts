@@ -2,12 +2,14 @@
 import { z } from 'zod';
 import { type Database, inTransaction, type Queryable } from '../../shared/database/database.ts';
 import {
+  ARCHIVE_BEHIND,
   findInquiry,
   hasArchive,
   type Inquiries,
   type Inquiry,
   type InquiryKind,
   isFinished,
+  PROMPT_KINDS,
   recordInquiry,
 } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
@@ -18,6 +20,8 @@ import type { Services } from '../services.ts';
 
 const POLL_MS = 50;
 const ANSWER_TIMEOUT_MS = 45_000;
+/** Long enough for an archiver to restart. */
+const UNATTENDED_SECONDS = 120;
 /** So that one subscriber cannot fill the archivers' queue. */
 const MAX_UNFINISHED = 5;
 
@@ -83,6 +87,8 @@ export async function ask<Kind extends InquiryKind>(
     ) {
       const inquiry = await findInquiry(db, kind, id);
       if (!inquiry || !isFinished(inquiry)) continue;
+      if (inquiry.error === ARCHIVE_BEHIND)
+        throw new Problem('unavailable', ARCHIVE_BEHIND, { headers: { 'retry-after': '5' } });
       if (inquiry.result === null) throw new InputError(inquiry.error ?? '');
       return inquiry.result;
     }
@@ -90,6 +96,19 @@ export async function ask<Kind extends InquiryKind>(
   } finally {
     await db.query('DELETE FROM inquiries WHERE id = $1', [id]);
   }
+}
+
+/**
+ * Fails the questions that would otherwise wait for ever, as no archiver runs: a running one either beats for the
+ * question that it is on, or takes the next. An erasure is a duty, and does wait.
+ */
+export async function failUnattended(db: Queryable): Promise<void> {
+  await db.query(
+    `UPDATE inquiries SET state = 'failed', error = $3, finished_at = now(), awaits_archive = false
+     WHERE state IN ('queued', 'running') AND kind <> 'erasure' AND kind <> ALL($1) AND created_at < now() - make_interval(secs => $2)
+       AND NOT EXISTS (SELECT FROM inquiries WHERE kind <> ALL($1) AND heartbeat_at > now() - make_interval(secs => $2))`,
+    [PROMPT_KINDS, UNATTENDED_SECONDS, JSON.stringify('no archiver is running: ask again once one is')],
+  );
 }
 
 const progress = z.object({

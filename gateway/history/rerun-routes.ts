@@ -26,7 +26,15 @@ const backtestView = inquiryView(backtest);
 const redeliveryView = inquiryView(
   z.object({ delivered: z.int(), withheld: z.int().describe("By today's grants and opt-outs") }),
 );
-const seedingView = inquiryView(z.object({ job: z.string().describe('The job that loads the history') }));
+const seedingView = inquiryView(
+  z.object({
+    job: z.string().describe('The job that loads the history'),
+    from: z.iso
+      .datetime()
+      .optional()
+      .describe("Where the history begins: with the window, or later if the source's events do"),
+  }),
+);
 
 export function rerunRoutes(api: Api, services: Services): void {
   const { db } = services;

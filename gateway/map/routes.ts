@@ -88,8 +88,10 @@ export function mapRoutes(api: Api, { db, store }: Services): void {
       return cellsIn(
         table,
         (index) =>
-          lons[index] >= west &&
-          lons[index] <= east &&
+          // A box whose west lies east of its east spans the antimeridian.
+          (west <= east
+            ? lons[index] >= west && lons[index] <= east
+            : lons[index] >= west || lons[index] <= east) &&
           lats[index] >= south &&
           lats[index] <= north &&
           isVisible(index),

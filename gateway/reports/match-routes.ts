@@ -6,7 +6,7 @@ import { DAY_MS, HOUR_MS, isoOf } from '../../shared/time/calendar.ts';
 import { ask, intervalOf, ownerOf } from '../history/inquire.ts';
 import type { Caller } from '../http/access.ts';
 import { type Api, queryInstant } from '../http/api.ts';
-import { pageOf, pageQuery, toPage } from '../http/paging.ts';
+import { pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import type { Services } from '../services.ts';
 
@@ -17,6 +17,11 @@ const selection = z.strictObject({
   scenario: id.optional(),
   subscription: id.optional(),
 });
+
+const archivedFrom = z.iso
+  .datetime()
+  .optional()
+  .describe('Set if the archive lacks matches before this time, and the report begins earlier');
 
 function selectionOf(
   caller: Caller,
@@ -41,12 +46,10 @@ export function matchReportRoutes(api: Api, services: Services): void {
       schema: {
         summary: 'Count delivered matches by hour and subscription',
         querystring: selection,
-        response: { 200: z.object({ items: z.array(matchCount) }) },
+        response: { 200: z.object({ items: z.array(matchCount), archivedFrom }) },
       },
     },
-    async ({ caller, query }) => ({
-      items: await ask(services, 'match-counts', selectionOf(caller, query), ownerOf(caller)),
-    }),
+    ({ caller, query }) => ask(services, 'match-counts', selectionOf(caller, query), ownerOf(caller)),
   );
 
   api.get(
@@ -56,20 +59,22 @@ export function matchReportRoutes(api: Api, services: Services): void {
       schema: {
         summary: 'List the matches behind those counts',
         querystring: selection.extend(pageQuery.shape),
-        response: { 200: pageOf(deliveredRecord) },
+        response: {
+          200: z.object({ items: z.array(deliveredRecord), next: z.string().nullable(), archivedFrom }),
+        },
       },
     },
     async (request) => {
       const { caller, query } = request;
       const chosen = selectionOf(caller, query);
-      const records = await ask(
+      const report = await ask(
         services,
         'match-records',
         { ...chosen, after: query.cursor, limit: query.limit + 1 },
         ownerOf(caller),
       );
       request.lookedUp = { subscriber: chosen.subscriber, detail: chosen };
-      return toPage(records, query, (record) => record);
+      return { ...toPage(report.items, query, (record) => record), archivedFrom: report.archivedFrom };
     },
   );
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { inSnapshot } from '../../shared/database/database.ts';
+import { hasArchive } from '../../shared/history/inquiry.ts';
 import type { Api } from '../http/api.ts';
 import { fromKafka } from '../http/from-kafka.ts';
 import { Problem } from '../http/problem.ts';
@@ -21,7 +22,7 @@ const subscriberReport = z.object({
     .int()
     .nullable()
     .describe('Estimated from the mean size of its archived matches, for one replica'),
-  deliveredBytes: z.int().describe('In all, as far as archived'),
+  deliveredBytes: z.int().nullable().describe('In all, as far as archived. Null if no archiver has ever run'),
 });
 
 export function reportRoutes(api: Api, services: Services): void {
@@ -68,6 +69,7 @@ export function reportRoutes(api: Api, services: Services): void {
     },
     async () => {
       loadedStatus(services);
+      const isArchived = await hasArchive(db);
       const totals = await db.query<{ subscriber: string; records: number; bytes: number }>(
         'SELECT * FROM delivery_totals WHERE records > 0',
       );
@@ -79,7 +81,7 @@ export function reportRoutes(api: Api, services: Services): void {
             ...subscriber,
             retainedRecords,
             retainedBytes: total ? Math.round((retainedRecords * total.bytes) / total.records) : null,
-            deliveredBytes: total?.bytes ?? 0,
+            deliveredBytes: isArchived ? (total?.bytes ?? 0) : null,
           };
         },
       );

@@ -28,6 +28,9 @@ const LEASE_SECONDS = 15;
 /** A question that kills every archiver must not be asked for ever. */
 const MAX_ATTEMPTS = 3;
 
+/** Longer than a full round takes. A wait with a time limit ends sooner once the archive has stood still this long. */
+const STANDSTILL_MS = 90_000;
+
 const ANSWERS: {
   [Kind in InquiryKind]: (
     params: Inquiries[Kind]['params'],
@@ -82,6 +85,7 @@ async function catchUp(
     return offsets.map((each) => ({ ...each, topic }));
   };
   let ends = (await Promise.all(topics.map(endsOf))).flat();
+  let progress = { offsetSum: -1, atMs: 0 };
   for (let isAsked = false; ; await sleep(POLL_MS / 5, signal)) {
     signal.throwIfAborted();
     const positions = new Map(
@@ -98,7 +102,13 @@ async function catchUp(
     if (awaited && !(await endsOf(awaited.topic)).some(({ endOffset }) => endOffset >= awaited.endOffset))
       ends = ends.filter(({ topic }) => topic !== awaited.topic);
     const hasCaughtUp = ends.length === 0;
-    const isOver = hasCaughtUp || Date.now() > deadlineMs;
+    const offsetSum = ends.reduce(
+      (sum, { topic, partition }) => sum + (positions.get(`${topic}/${partition}`) ?? 0),
+      0,
+    );
+    if (offsetSum !== progress.offsetSum) progress = { offsetSum, atMs: Date.now() };
+    const standsStill = Number.isFinite(timeoutMs) && Date.now() > progress.atMs + STANDSTILL_MS;
+    const isOver = hasCaughtUp || standsStill || Date.now() > deadlineMs;
     if (isAsked === isOver) await update(context, claim, 'awaits_archive = $3', [!isOver]);
     if (isOver) return hasCaughtUp;
     isAsked = true;

@@ -1,12 +1,14 @@
 /** Reports on the archived copy of what was delivered. */
 import type { DeliveredRecord, MatchCount } from '../../shared/history/answers.ts';
-import type { Inquiries, MatchSelection } from '../../shared/history/inquiry.ts';
+import type { Inquiries, MatchSelection, Report } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { HOUR_MS, isoOf } from '../../shared/time/calendar.ts';
 import { toCloudEvent } from '../delivery/cloud-event.ts';
+import { archivedTopicsOf } from './archive/delivered.ts';
 import { filesToRead } from './archive/files.ts';
+import { matchesWholeFromMs } from './archive/gaps.ts';
 import type { MatchRow } from './archive/tables.ts';
-import type { HistoryContext, InquiryContext } from './context.ts';
+import { type HistoryContext, type InquiryContext, requireCaughtUp } from './context.ts';
 import { Judge } from './judge.ts';
 import { literal, Workspace } from './workspace.ts';
 
@@ -18,19 +20,48 @@ export const FIRST_COPIES =
 export async function loadMatches(
   { db }: HistoryContext,
   workspace: Workspace,
-  selection: MatchSelection & { subject?: string },
+  selection: MatchSelection & { subject?: string; sourceSerial?: number },
 ): Promise<void> {
-  const { fromMs, toMs, subscriber, subscription, scenario, subject } = selection;
+  const { fromMs, toMs, subscriber, subscription, scenario, subject, sourceSerial } = selection;
   const tests = Object.entries({ subscriber, subscription, scenario, subject }).flatMap(([column, value]) =>
     value === undefined ? [] : `${column} = ${literal(value)}`,
   );
   const where = [`time_ms >= ${literal(fromMs)}`, `time_ms < ${literal(toMs)}`, ...tests].join(' AND ');
-  await workspace.loadFiles('matches', await filesToRead(db, 'matches', { fromMs, toMs }), where);
+  await workspace.loadFiles(
+    'matches',
+    await filesToRead(db, 'matches', { sourceSerial, fromMs, toMs }),
+    where,
+  );
 }
 
-export function countMatches(selection: MatchSelection, context: InquiryContext): Promise<MatchCount[]> {
-  return Workspace.use(context, async (workspace) => {
+/** Undefined unless the selection begins before the archive is whole. */
+export async function archivedFromOf(
+  { db }: HistoryContext,
+  selection: MatchSelection,
+): Promise<string | undefined> {
+  const wholeFromMs = await matchesWholeFromMs(db, selection);
+  return wholeFromMs !== undefined && selection.fromMs < wholeFromMs ? isoOf(wholeFromMs) : undefined;
+}
+
+/** `read` finds the table `matches`, with all that had been delivered when the question was put. */
+async function report<Item>(
+  selection: MatchSelection,
+  context: InquiryContext,
+  read: (workspace: Workspace) => Promise<Item[]>,
+): Promise<Report<Item>> {
+  await requireCaughtUp(context, await archivedTopicsOf(context.db, selection.subscriber), 'prompt');
+  const items = await Workspace.use(context, async (workspace) => {
     await loadMatches(context, workspace, selection);
+    return read(workspace);
+  });
+  return { items, archivedFrom: await archivedFromOf(context, selection) };
+}
+
+export function countMatches(
+  selection: MatchSelection,
+  context: InquiryContext,
+): Promise<Report<MatchCount>> {
+  return report(selection, context, async (workspace) => {
     const rows = await workspace.rows<Omit<MatchCount, 'hour'> & { hour: number }>(
       `SELECT time_ms // ${HOUR_MS} AS hour, subscriber, scenario, subscription, count(DISTINCT id) AS matches, count(DISTINCT subject) AS subjects
        FROM matches GROUP BY ALL ORDER BY ALL LIMIT ${MAX_COUNT_ROWS + 1}`,
@@ -44,14 +75,13 @@ export function countMatches(selection: MatchSelection, context: InquiryContext)
 }
 
 /** In order of time. */
-export async function listMatches(
+export function listMatches(
   params: Inquiries['match-records']['params'],
   context: InquiryContext,
-): Promise<DeliveredRecord[]> {
-  const judge = await Judge.open(context, params.subscriber);
-  const { history, latestNumber } = judge.book;
-  return Workspace.use(context, async (workspace) => {
-    await loadMatches(context, workspace, params);
+): Promise<Report<DeliveredRecord>> {
+  return report(params, context, async (workspace) => {
+    const judge = await Judge.open(context, params.subscriber);
+    const { history, latestNumber } = judge.book;
     const records: DeliveredRecord[] = [];
     const query = `SELECT printf('%015d.%s', time_ms, md5(subscriber || id)) AS cursor, * FROM (${FIRST_COPIES}) WHERE cursor > ${literal(params.after)} ORDER BY cursor`;
     for await (const rows of workspace.batches<MatchRow & { cursor: string }>(query)) {

@@ -1,35 +1,42 @@
-/** A subscription that does not exist, under today's config. */
+/** Subscriptions that do not exist, under today's config. */
 import { type Change, ownedKey } from '../../shared/config/change.ts';
 import { latestOf } from '../../shared/config/latest.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
+import { eventsWholeFromMs } from './archive/gaps.ts';
 import { loadTimelines, selectChanges } from './config-history.ts';
 import type { InquiryContext } from './context.ts';
 import { bookOf } from './rerun.ts';
 
-const CATCH_UP_TIMEOUT_MS = 10_000;
 /** A smaller count could tell where one person was. */
 const SMALLEST_COUNT_SHOWN = 10;
-const DRAFT_ID = 'draft';
+/** Of the first draft. The others count down from it. */
 export const DRAFT_SERIAL = 2 ** 31 - 1;
 
-export interface Draft {
-  sourceSerial: number;
-  /** The archive has all of the source's events before this. 0 if it has none. */
+export interface ArchivedSource {
+  id: string;
+  serial: number;
+  /** The archive has come this far in every shard. 0 if it has none of the source's events. */
   clockMs: number;
+  /** Set if it lacks earlier events. */
+  wholeFromMs: number | undefined;
+}
+
+export interface Drafts {
+  /** Those of the drafts' scenarios, each once. */
+  sources: ArchivedSource[];
   dailyLimit: number | null | undefined;
-  /** Today's config, and then the subscription with these edits. */
+  /** Today's config, and then the subscriptions with these edits. */
   changes(edits?: Partial<Subscription>): Change[];
   /** Null if the subscriber may not know so small a count. */
   shown(count: number): number | null;
 }
 
-export async function openDraft(
+export async function openDrafts(
   subscriber: string,
-  body: Subscription,
-  context: InquiryContext,
-): Promise<Draft> {
-  const { db, shardCount } = context;
+  bodies: readonly Subscription[],
+  { db, shardCount }: InquiryContext,
+): Promise<Drafts> {
   const own = (ids: (string | undefined)[]): string[] =>
     ids.flatMap((id) => (id === undefined ? [] : ownedKey(subscriber, id)));
   const shared = {
@@ -41,40 +48,39 @@ export async function openDraft(
     'opt-out-list': true,
   } as const;
   const named = {
-    scenario: [body.scenario],
+    scenario: bodies.map(({ scenario }) => scenario),
     subscriber: [subscriber],
-    fence: own(body.params.fences ?? []),
-    audience: own([body.audience, body.excludeAudience]),
+    fence: own(bodies.flatMap(({ params }) => params.fences ?? [])),
+    audience: own(bodies.flatMap(({ audience, excludeAudience }) => [audience, excludeAudience])),
   };
   const current = latestOf(await selectChanges(db, { ...shared, ...named }));
   const { history, latestNumber } = bookOf(current);
   const owner = history.subscriber.at(subscriber, latestNumber);
-  const sourceSerial = history.source.at(
-    history.scenario.at(body.scenario, latestNumber)?.body.source ?? '',
-    latestNumber,
-  )?.serial;
-  if (owner === undefined || sourceSerial === undefined)
-    throw new InputError('its scenario or its subscriber has been deleted');
-  // The answer names its interval, so an archive that is behind makes it older but not wrong.
-  await context.catchUp([], CATCH_UP_TIMEOUT_MS);
+  if (owner === undefined) throw new InputError('its subscriber has been deleted');
+
+  const sources: ArchivedSource[] = [];
+  const sourceIds = named.scenario.map((id) => history.scenario.at(id, latestNumber)?.body.source ?? '');
+  for (const id of new Set(sourceIds)) {
+    const serial = history.source.at(id, latestNumber)?.serial;
+    if (serial === undefined) throw new InputError('its scenario has been deleted');
+    const clockMs = Math.min(...(await loadTimelines(db, serial, shardCount)).map(({ clockMs }) => clockMs));
+    sources.push({ id, serial, clockMs, wholeFromMs: await eventsWholeFromMs(db, serial) });
+  }
   return {
-    sourceSerial,
-    clockMs: Math.min(...(await loadTimelines(db, sourceSerial, shardCount)).map(({ clockMs }) => clockMs)),
+    sources,
     dailyLimit: owner.quotas.matchesPerDay,
-    changes(edits) {
-      const value = {
-        serial: DRAFT_SERIAL,
-        activation: DRAFT_SERIAL,
-        subscriber,
-        id: DRAFT_ID,
-        body: { ...body, ...edits },
-        topic: '',
-      };
-      return [
-        ...current,
-        { number: latestNumber + 1, kind: 'subscription', key: ownedKey(subscriber, DRAFT_ID), value },
-      ];
-    },
+    changes: (edits) => [
+      ...current,
+      ...bodies.map((body, index): Change => {
+        const [id, serial] = [index === 0 ? 'draft' : `draft-${index}`, DRAFT_SERIAL - index];
+        return {
+          number: latestNumber + 1 + index,
+          kind: 'subscription',
+          key: ownedKey(subscriber, id),
+          value: { serial, activation: serial, subscriber, id, body: { ...body, ...edits }, topic: '' },
+        };
+      }),
+    ],
     shown: (count) => (count < SMALLEST_COUNT_SHOWN && owner.grants.subjectIds !== 'plain' ? null : count),
   };
 }

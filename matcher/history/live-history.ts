@@ -7,10 +7,12 @@ import type { Inquiries } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { uploadOf } from '../../shared/jobs/job.ts';
 import { recordJob } from '../../shared/jobs/record-job.ts';
+import { dayStartMs } from '../../shared/live-tags/cut-over.ts';
 import { findLiveTag } from '../../shared/live-tags/rows.ts';
 import type { Source } from '../../shared/model/source.ts';
-import { DAY_MS, isoOf } from '../../shared/time/calendar.ts';
-import { completeFromMs, filesToRead } from './archive/files.ts';
+import { calendarOf, DAY_MS, isoOf } from '../../shared/time/calendar.ts';
+import { filesToRead } from './archive/files.ts';
+import { eventsWholeFromMs } from './archive/gaps.ts';
 import { loadTimelines } from './config-history.ts';
 import { type InquiryContext, requireCaughtUp } from './context.ts';
 import { eventField, PATTERN_MACROS, patternSql, UnsupportedError } from './reconcile/pattern-sql.ts';
@@ -29,22 +31,24 @@ export async function historyFromArchive(
     'SELECT body AS source FROM sources WHERE id = $1',
     [body.source],
   );
-  await requireCaughtUp(context, []);
+  await requireCaughtUp(context, [], 'long');
   if ((await loadTimelines(db, sourceSerial, shardCount)).some(({ clockMs }) => clockMs < untilMs)) {
     throw new InputError(
       `the source's clock has not reached ${isoOf(untilMs)} yet, so events before it may still come`,
     );
   }
   const fromMs = untilMs - (body.days + 1) * DAY_MS;
-  const gapMs = await completeFromMs(db, sourceSerial);
-  if (gapMs !== undefined && gapMs > untilMs - (body.days - 1) * DAY_MS) {
+  const gapMs = await eventsWholeFromMs(db, sourceSerial);
+  const calendar = calendarOf(source.timeZone);
+  const windowFromMs = dayStartMs(calendar, calendar.day(untilMs) - (body.days - 1));
+  if (gapMs !== undefined && gapMs > windowFromMs) {
     throw new InputError(
       `the archive has this source only from ${isoOf(gapMs)}, and the window is ${body.days} days: upload a table instead`,
     );
   }
 
   const job = randomUUID();
-  await Workspace.use(context, async (workspace) => {
+  const firstEventMs = await Workspace.use(context, async (workspace) => {
     const field = (path: string[]): string => eventField('fields', source.fields, path);
     const path = join(workspace.folder, 'history.parquet');
     await workspace.run(PATTERN_MACROS);
@@ -53,6 +57,13 @@ export async function historyFromArchive(
       await filesToRead(db, 'events', { sourceSerial, fromMs, toMs: untilMs }),
       `time_ms < ${untilMs}`,
     );
+    const [{ firstMs }] = await workspace.rows<{ firstMs: number | null }>(
+      'SELECT min(time_ms) AS firstMs FROM events',
+    );
+    if (firstMs === null)
+      throw new InputError(
+        `the archive has no event of this source in the window before ${isoOf(untilMs)}: upload a table instead`,
+      );
     const value = body.kind === 'count' ? '1' : `number_in(${field([body.field])})`;
     // Each day's sum is dated by its last event, since the stream may take over within the last day.
     await workspace.run(`
@@ -62,6 +73,7 @@ export async function historyFromArchive(
             GROUP BY subject, timezone(${literal(source.timeZone ?? 'UTC')}, to_timestamp(time_ms // 1000))::DATE)
       TO ${literal(path)} (FORMAT parquet)`);
     await store.put(uploadOf(job), createReadStream(path));
+    return firstMs;
   }).catch((error: unknown) => {
     throw error instanceof UnsupportedError
       ? new InputError(`its where cannot be run over the archive: ${error.message}`)
@@ -69,5 +81,5 @@ export async function historyFromArchive(
   });
   const params = { serial, untilMs, key: 'subject', time: 'day', value: 'value' };
   await changeConfig(db, (tx) => recordJob(tx, { id: job, kind: 'live-history', target: name, params }));
-  return { job };
+  return { job, from: isoOf(Math.max(windowFromMs, firstEventMs)) };
 }

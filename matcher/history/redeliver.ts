@@ -5,10 +5,11 @@ import { InputError } from '../../shared/input-error.ts';
 import { backoffMs, sleep } from '../../shared/runtime/retry.ts';
 import type { Match } from '../core/match.ts';
 import { Courier } from '../delivery/courier.ts';
+import { archivedTopicsOf } from './archive/delivered.ts';
 import type { MatchRow } from './archive/tables.ts';
 import { selectChanges } from './config-history.ts';
 import { type InquiryContext, requireCaughtUp } from './context.ts';
-import { FIRST_COPIES, loadMatches } from './delivered-matches.ts';
+import { archivedFromOf, FIRST_COPIES, loadMatches } from './delivered-matches.ts';
 import { Judge } from './judge.ts';
 import { Workspace } from './workspace.ts';
 
@@ -52,7 +53,7 @@ export async function redeliver(
 ): Promise<Inquiries['redelivery']['result']> {
   const { kafka, signal } = context;
   let terms = await currentTerms(params, context);
-  await requireCaughtUp(context, [terms.subscription.topic]);
+  await requireCaughtUp(context, await archivedTopicsOf(context.db, params.subscriber), 'long');
   const appender = kafka.openAppender();
   const result = { delivered: 0, withheld: 0 };
 
@@ -81,11 +82,18 @@ export async function redeliver(
     }
   }
 
+  const { subscriber, id, fromMs, toMs } = params;
+  const selection = { subscriber, subscription: id, fromMs, toMs };
   await Workspace.use(context, async (workspace) => {
-    const { subscriber, id, fromMs, toMs } = params;
-    await loadMatches(context, workspace, { subscriber, subscription: id, fromMs, toMs });
+    await loadMatches(context, workspace, selection);
     const query = `FROM (${FIRST_COPIES}) ORDER BY time_ms, delivered_at_ms, record_offset`;
     for await (const rows of workspace.batches<MatchRow>(query)) await send(rows);
   }).finally(appender.close);
+  // What is left is worth having, but it must not pass for all that was asked.
+  const archivedFrom = await archivedFromOf(context, selection);
+  if (archivedFrom !== undefined)
+    throw new InputError(
+      `the archive lacks matches from before ${archivedFrom}. Of those that it has, ${result.delivered} were delivered again and ${result.withheld} withheld`,
+    );
   return result;
 }

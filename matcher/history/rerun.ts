@@ -1,18 +1,21 @@
 /** The production core over archived events, in one shard. */
-import type { Change } from '../../shared/config/change.ts';
+
+import { type Change, ownedKey } from '../../shared/config/change.ts';
 import type { Interval } from '../../shared/history/inquiry.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import { toSubjectKey } from '../../shared/subject.ts';
 import { PackReader, PackWriter } from '../core/events/pack.ts';
 import type { Match } from '../core/match.ts';
+import { isInForce, type Rule } from '../core/rules/rule.ts';
 import { RuleBook } from '../core/rules/rule-book.ts';
 import { Shard } from '../core/shard.ts';
 import { ConfigLoader } from '../runtime/config-loader.ts';
 import { Geography } from '../runtime/geography.ts';
 import { filesToRead } from './archive/files.ts';
-import { EVENT_ORDER, type EventRow } from './archive/tables.ts';
+import { columnsOf, EVENT_ORDER, type EventRow } from './archive/tables.ts';
 import type { HistoryContext } from './context.ts';
+import type { Trigger } from './decidable.ts';
 import type { Workspace } from './workspace.ts';
 
 const LANE = { topic: 'archive', partition: 0, epoch: 0 };
@@ -30,6 +33,32 @@ export function bookOf(changes: readonly Change[]): RuleBook {
   return book;
 }
 
+/** For a book that has one subscription. */
+export function ruleAt(book: RuleBook, configNumber: number): Rule | undefined {
+  return rulesOf(book, configNumber).find((rule) => isInForce(rule, configNumber));
+}
+
+/** Every rule that the book has had through this config, oldest first. */
+export const rulesOf = (book: RuleBook, configNumber: number): Rule[] =>
+  book.changesBetween(0, configNumber).flatMap(({ addedRules }) => addedRules);
+
+export function triggerOf(
+  { scenario, subscription, from }: Rule,
+  { history, latestNumber }: RuleBook,
+): Trigger {
+  const { params } = subscription.body;
+  const fences = (params.fences ?? []).flatMap((id) => {
+    const key = ownedKey(subscription.subscriber, id);
+    return history.fence.at(key, latestNumber) ?? history.fence.at(key, from) ?? [];
+  });
+  return {
+    scenario,
+    params,
+    fences,
+    timeZone: history.source.at(scenario.source, latestNumber)?.body.timeZone,
+  };
+}
+
 /** The sources of the live tags that the book's rules read. */
 export function liveSourcesOf(book: RuleBook): number[] {
   const { history, latestNumber } = book;
@@ -39,22 +68,21 @@ export function liveSourcesOf(book: RuleBook): number[] {
   });
 }
 
-/** Makes the table `sourced`: the sources' events in the interval that meet `where`, each with its source's serial. */
+/** Adds to the table `sourced` the sources' events in the interval that meet `where`, each with its source's serial. */
 export async function loadSourced(
   { db }: HistoryContext,
   workspace: Workspace,
   sourceSerials: readonly number[],
   { where, ...interval }: Partial<Interval> & { where: string },
 ): Promise<void> {
-  for (const [index, sourceSerial] of [...new Set(sourceSerials)].entries()) {
+  await workspace.run(`CREATE TABLE IF NOT EXISTS sourced (source BIGINT, ${columnsOf('events')})`);
+  for (const sourceSerial of new Set(sourceSerials)) {
     await workspace.loadFiles(
       'events',
       await filesToRead(db, 'events', { sourceSerial, ...interval }),
       where,
     );
-    await workspace.run(
-      `${index === 0 ? 'CREATE TABLE sourced AS' : 'INSERT INTO sourced'} SELECT ${sourceSerial} AS source, * FROM events`,
-    );
+    await workspace.run(`INSERT INTO sourced SELECT ${sourceSerial} AS source, * FROM events`);
   }
   await workspace.run('DROP TABLE events');
 }

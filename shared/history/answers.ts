@@ -9,6 +9,8 @@ const STEPS = [
   'not-in-force',
   'source-stalled',
   'archive-behind',
+  'archive-incomplete',
+  'awaiting-clock',
   'no-position',
   'outside-fence',
   'dwell-not-reached',
@@ -49,6 +51,9 @@ export const explanation = z.object({
     })
     .optional()
     .describe('Only an admin sees its position'),
+  waitingEventAt: time
+    .optional()
+    .describe("Of the subject's next event, if the source's clock has yet to pass it"),
   visits: z.array(
     z.object({ fence: z.string(), enteredAt: time, lastSeenAt: time, leftAt: time.optional() }),
   ),
@@ -94,12 +99,23 @@ export const backtest = z.object({
   hours: z.array(z.object({ hour: time, matches: count })),
   matchesPerDay: z.int().nullable().describe('Null if `matches` is, or if it covers less than 10 minutes'),
   quotaShare: z.number().nullable().describe('Of `matchesPerDay`, at that pace. Null with no such quota'),
+  archivedFrom: time
+    .optional()
+    .describe(
+      'Set if the archive lacks earlier events, and that has cut the interval short or may matter within it',
+    ),
+  uncertain: count
+    .optional()
+    .describe("How many of `matches` come at a subject's first archived reading, and may not have been news"),
 });
 export type Backtest = z.infer<typeof backtest>;
 
 export const occupancy = z.object({
-  at: time.nullable().describe("The source's clock; null before its first event"),
+  at: time.nullable().describe("The earliest of the sources' clocks; null before any event"),
   subjects: count,
+  sources: z
+    .array(z.object({ id: z.string(), at: time.nullable() }))
+    .describe('Those whose positions count, each as of its own clock'),
 });
 export type Occupancy = z.infer<typeof occupancy>;
 
@@ -121,7 +137,10 @@ const tally = {
   missing: z.int(),
   extra: z.int(),
   excused: z.int().describe('Differences that do not count: `undelivered` and `version-not-kept`'),
-  agreement: z.number().describe('agreed / (agreed + missing + extra), or 1'),
+  agreement: z
+    .number()
+    .nullable()
+    .describe('agreed / (agreed + missing + extra). Null if nothing was judged'),
 };
 
 export const reconciliation = z.object({

@@ -34,14 +34,32 @@ export interface SubscriptionName {
   id: string;
 }
 
+export interface Report<Item> {
+  items: Item[];
+  /** Set if the archive lacks matches before this time, and the report begins earlier. */
+  archivedFrom?: string;
+}
+
 export interface Inquiries {
   explanation: {
     params: SubscriptionName & { subject: string; atMs?: number; isForSubscriber: boolean };
     result: Explanation;
   };
-  'match-counts': { params: MatchSelection; result: MatchCount[] };
-  'match-records': { params: MatchSelection & { after: string; limit: number }; result: DeliveredRecord[] };
-  occupancy: { params: { subscriber: string; fence: string; scenario: string }; result: Occupancy };
+  'match-counts': { params: MatchSelection; result: Report<MatchCount> };
+  'match-records': {
+    params: MatchSelection & { after: string; limit: number };
+    result: Report<DeliveredRecord>;
+  };
+  occupancy: {
+    params: {
+      subscriber: string;
+      fence: string;
+      scenarios: string[];
+      /** The serials of the sources that the matchers have a clock for. */
+      startedSources: number[];
+    };
+    result: Occupancy;
+  };
   backtest: { params: { subscriber: string; body: Subscription; hours: number }; result: Backtest };
   reconciliation: {
     params: Partial<Interval> & {
@@ -53,7 +71,10 @@ export interface Inquiries {
     result: Reconciliation;
   };
   redelivery: { params: Interval & SubscriptionName; result: { delivered: number; withheld: number } };
-  'live-history': { params: { name: string; serial: number; untilMs: number }; result: { job: string } };
+  'live-history': {
+    params: { name: string; serial: number; untilMs: number };
+    result: { job: string; from?: string };
+  };
   /** The subjects are the upload of this job. */
   erasure: { params: { job: string }; result: { files: number } };
 }
@@ -82,6 +103,9 @@ export interface Inquiry<Kind extends InquiryKind = InquiryKind> {
   created_at: Date;
   finished_at: Date | null;
 }
+
+/** The error of a question that is worth asking again. */
+export const ARCHIVE_BEHIND = 'the archive is too far behind: try again once it has caught up';
 
 export async function hasArchive(db: Queryable): Promise<boolean> {
   return (await db.query('SELECT FROM cluster WHERE archive_days IS NOT NULL')).length > 0;

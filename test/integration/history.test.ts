@@ -1,4 +1,6 @@
 /** The archive and all that is answered from it, on one real stack. */
 import './history/city.ts';
 import './history/questions.ts';
+import './history/explain.ts';
+import './history/gaps.ts';
 import './history/faults.ts';

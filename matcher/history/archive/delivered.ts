@@ -38,10 +38,21 @@ function parse(record: RecordView): z.infer<typeof deliveredMatch> | undefined {
   }
 }
 
+const ARCHIVED_TOPICS = `delivery_topics JOIN subscribers ON subscribers.id = subscriber
+  WHERE delivery_topics.state = 'ready' AND subscribers.state = 'active'`;
+
+/** The names of one subscriber's topics, or of everyone's. */
+export async function archivedTopicsOf(db: Queryable, subscriber?: string): Promise<string[]> {
+  const topics = await db.query<{ name: string }>(
+    `SELECT name FROM ${ARCHIVED_TOPICS} AND coalesce(subscriber = $1, true)`,
+    [subscriber],
+  );
+  return topics.map(({ name }) => name);
+}
+
 export async function loadDeliveryTopics(db: Queryable): Promise<DeliveryTopic[]> {
   const topics = await db.query<{ name: string; subscriber: string; secret: string }>(
-    `SELECT name, subscriber, sealed_secret AS secret FROM delivery_topics JOIN subscribers ON subscribers.id = subscriber
-     WHERE delivery_topics.state = 'ready' AND subscribers.state = 'active'`,
+    `SELECT name, subscriber, sealed_secret AS secret FROM ${ARCHIVED_TOPICS}`,
   );
   const scenarios = await db.query<{ id: string; serial: number }>(
     'SELECT scenarios.id, sources.serial FROM scenarios JOIN sources ON sources.id = source',

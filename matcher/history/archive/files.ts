@@ -104,20 +104,3 @@ export async function moveFiles(
   );
   if (moved.length < keys.length) throw new OvertakenError('a file has been replaced meanwhile');
 }
-
-export async function noteGap(tx: Queryable, sourceSerial: number, beforeMs: number): Promise<void> {
-  await tx.query(
-    `INSERT INTO archive_gaps VALUES ($1, $2)
-     ON CONFLICT (source_serial) DO UPDATE SET before_ms = greatest(archive_gaps.before_ms, $2)`,
-    [sourceSerial, beforeMs],
-  );
-}
-
-/** The event time from which the archive lacks nothing of the source. Undefined if it has all there ever was. */
-export async function completeFromMs(db: Queryable, sourceSerial: number): Promise<number | undefined> {
-  const [gap] = await db.query<{ before_ms: number }>(
-    'SELECT before_ms FROM archive_gaps WHERE source_serial = $1',
-    [sourceSerial],
-  );
-  return gap?.before_ms;
-}

@@ -24,7 +24,8 @@ import { archivedRows } from '../../metrics.ts';
 import type { HistoryContext } from '../context.ts';
 import { Workspace } from '../workspace.ts';
 import { type DeliveryTopic, loadDeliveryTopics } from './delivered.ts';
-import { moveFiles, noteGap, OvertakenError } from './files.ts';
+import { moveFiles, OvertakenError } from './files.ts';
+import { noteEventGap, noteMatchGap } from './gaps.ts';
 import { ShardLane } from './shard-lane.ts';
 import { Spool } from './spool.ts';
 
@@ -53,7 +54,8 @@ interface Lane extends Omit<Position, 'state'> {
   endOffset: number;
   topicId?: string;
   read(record: RecordView): void;
-  skip(): void;
+  /** Kafka does not have the next offset. Reading goes on from this one. */
+  skip(earliestOffset: number): void;
   /** Stores what it has learnt, and returns its state. */
   commit(tx: Queryable): Promise<object>;
 }
@@ -78,6 +80,8 @@ async function startsOf({ db, kafka }: HistoryContext, topic: string): Promise<L
 function shardLane(start: LaneStart, { log }: HistoryContext, spools: () => Spools): Lane {
   const { partition: shard } = start;
   const lane = new ShardLane(shard, start.state);
+  let { lastSourceAtSkip } = start.state as { lastSourceAtSkip?: number };
+  let isSkipNew = false;
   return {
     ...start,
     read: (record) =>
@@ -85,6 +89,7 @@ function shardLane(start: LaneStart, { log }: HistoryContext, spools: () => Spoo
     skip() {
       log.warn({ shard }, "part of the shard's log was trimmed before it was archived");
       lane.skip();
+      isSkipNew = true;
     },
     async commit(tx) {
       await tx.query(
@@ -92,25 +97,45 @@ function shardLane(start: LaneStart, { log }: HistoryContext, spools: () => Spoo
          SELECT $1, "configNumber", "clocksMs" FROM json_to_recordset($2) AS switch ("configNumber" bigint, "clocksMs" json)`,
         [shard, JSON.stringify(lane.switches)],
       );
-      for (const [sourceSerial, beforeMs] of lane.gaps) await noteGap(tx, sourceSerial, beforeMs);
-      return lane.state;
+      if (isSkipNew || lane.gaps.length > 0) {
+        const sources = await tx.query<{ serial: number; latenessSeconds: number }>(
+          `SELECT serial, body -> 'latenessSeconds' AS "latenessSeconds" FROM sources ORDER BY serial`,
+        );
+        if (isSkipNew) lastSourceAtSkip = sources.at(-1)?.serial ?? 0;
+        const clocksMs = new Map(lane.gaps);
+        for (const { serial, latenessSeconds } of sources) {
+          const clockMs = clocksMs.get(serial);
+          // A source that was made after the skip has lost nothing. Any other's lost events ran ahead of its clock.
+          if (clockMs !== undefined && serial <= (lastSourceAtSkip ?? Infinity))
+            await noteEventGap(tx, serial, clockMs + Math.ceil(1000 * latenessSeconds));
+        }
+      }
+      return { ...lane.state, lastSourceAtSkip };
     },
   };
 }
 
 function deliveryLane(start: LaneStart, topic: DeliveryTopic, spools: () => Spools): Lane {
   const total = { records: 0, bytes: 0 };
+  let hasLostRecords = false;
+  let firstKeptMs: number | undefined;
   const lane: Lane = {
     ...start,
     ...start.state,
     read(record) {
       const match = topic.read(record, start.partition);
       if (match) spools().matches.add(match.sourceSerial, match.row);
+      if (hasLostRecords) firstKeptMs ??= match?.row.time_ms;
       total.records++;
       total.bytes += record.valueEnd - record.valueStart;
     },
-    skip() {},
+    skip(earliestOffset) {
+      if (earliestOffset <= lane.nextOffset) return;
+      hasLostRecords = true;
+      firstKeptMs = undefined;
+    },
     async commit(tx) {
+      if (hasLostRecords) await noteMatchGap(tx, { topic: topic.name }, firstKeptMs ?? Date.now());
       await tx.query(
         `INSERT INTO delivery_totals AS old VALUES ($1, $2, $3)
          ON CONFLICT (subscriber) DO UPDATE SET records = old.records + $2, bytes = old.bytes + $3`,
@@ -129,7 +154,7 @@ async function readOnce(lane: Lane, reader: Reader, onFailure: (error: unknown) 
     fetched = await reader.read(lane.topic, lane.partition, lane.nextOffset, lane.topicId);
   } catch (error) {
     if (error instanceof OffsetOutOfRangeError) {
-      lane.skip();
+      lane.skip(error.earliestOffset);
       lane.nextOffset = error.earliestOffset;
       lane.topicId = undefined;
       return false;

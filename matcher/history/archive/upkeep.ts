@@ -2,20 +2,15 @@
 import { auditHashesOf } from '../../../shared/audit/audit.ts';
 import { ARCHIVE_START } from '../../../shared/database/cluster.ts';
 import { inTransaction } from '../../../shared/database/database.ts';
-import type { Inquiries } from '../../../shared/history/inquiry.ts';
+import { type Inquiries, PROMPT_KINDS } from '../../../shared/history/inquiry.ts';
 import { uploadOf } from '../../../shared/jobs/job.ts';
 import { HOUR_MS } from '../../../shared/time/calendar.ts';
 import type { HistoryContext, InquiryContext } from '../context.ts';
 import { literal, Workspace } from '../workspace.ts';
-import { loadDeliveryTopics } from './delivered.ts';
-import {
-  type ArchiveFile,
-  moveFiles,
-  noteGap,
-  OvertakenError,
-  SELECT_LIVE_FILES,
-  writeDrafts,
-} from './files.ts';
+import { archivedTopicsOf } from './delivered.ts';
+import { type ArchiveFile, moveFiles, OvertakenError, SELECT_LIVE_FILES, writeDrafts } from './files.ts';
+import { noteEventGap, noteMatchGap } from './gaps.ts';
+import type { TableName } from './tables.ts';
 
 const SMALL_FILE_BYTES = 32 * 2 ** 20;
 const MAX_MERGED_FILES = 64;
@@ -70,13 +65,17 @@ export async function mergeSmallFiles(context: HistoryContext): Promise<void> {
 /** By when a file was written: by the events' own time, a replayed backlog would go at once. */
 export async function applyRetention({ db, store }: HistoryContext): Promise<void> {
   await inTransaction(db, async (tx) => {
-    const gaps = await tx.query<{ serial: number; hour: number }>(
+    const gaps = await tx.query<{ table: TableName; sourceSerial: number; hour: number }>(
       `WITH expired AS (
          UPDATE archive_files SET state = 'retired', changed_at = now()
-         WHERE state = 'live' AND archived_at < ${ARCHIVE_START} RETURNING source_serial, hour)
-       SELECT source_serial AS serial, max(hour) AS hour FROM expired GROUP BY 1`,
+         WHERE state = 'live' AND archived_at < ${ARCHIVE_START} RETURNING table_name, source_serial, hour)
+       SELECT table_name AS table, source_serial AS "sourceSerial", max(hour) AS hour FROM expired GROUP BY 1, 2`,
     );
-    for (const { serial, hour } of gaps) await noteGap(tx, serial, (hour + 1) * HOUR_MS);
+    for (const { table, sourceSerial, hour } of gaps) {
+      const beforeMs = (hour + 1) * HOUR_MS;
+      if (table === 'events') await noteEventGap(tx, sourceSerial, beforeMs);
+      else await noteMatchGap(tx, { sourceSerial }, beforeMs);
+    }
   });
   await db.query(
     `DELETE FROM archive_switches AS old WHERE config_number < (
@@ -84,14 +83,18 @@ export async function applyRetention({ db, store }: HistoryContext): Promise<voi
   );
   await db.query(
     `DELETE FROM inquiries WHERE created_at < now() - CASE
-       WHEN kind = 'reconciliation' THEN interval '90 days' WHEN kind IN ('explanation', 'match-counts', 'match-records') THEN interval '5 minutes'
+       WHEN kind = 'reconciliation' THEN interval '90 days' WHEN kind = ANY($1) THEN interval '5 minutes'
        ELSE interval '7 days' END`,
+    [PROMPT_KINDS],
   );
   await db.query(
     `DELETE FROM reconciliation_differences USING inquiries WHERE id = reconciliation AND created_at < ${ARCHIVE_START}`,
   );
   await db.query(
     "DELETE FROM archive_positions WHERE topic LIKE 'weir.out.%' AND topic NOT IN (SELECT name FROM delivery_topics)",
+  );
+  await db.query(
+    'DELETE FROM archive_match_gaps WHERE topic IS NOT NULL AND topic NOT IN (SELECT name FROM delivery_topics)',
   );
   const garbage = await db.query<{ key: string }>(
     `UPDATE archive_files SET state = 'retired'
@@ -109,10 +112,7 @@ export async function eraseFromArchive(
 ): Promise<Inquiries['erasure']['result']> {
   const { db, store } = context;
   const subjects: string[] = JSON.parse(String(await store.read(uploadOf(job))));
-  await context.catchUp(
-    (await loadDeliveryTopics(db)).map(({ name }) => name),
-    Infinity,
-  );
+  await context.catchUp(await archivedTopicsOf(db), Infinity);
   await db.query('DELETE FROM reconciliation_differences WHERE subject_hash = ANY($1)', [
     await auditHashesOf(db, subjects),
   ]);

@@ -1,31 +1,25 @@
-import { ownedKey } from '../../../shared/config/change.ts';
-import { passes } from '../../../shared/filter/evaluate.ts';
 import type { Decision, Explanation } from '../../../shared/history/answers.ts';
 import type { Inquiries } from '../../../shared/history/inquiry.ts';
 import type { JsonObject } from '../../../shared/json.ts';
-import { type Grants, grantedFields, isGranted } from '../../../shared/model/subscriber.ts';
-import { tagsReadBy, tagsTestedBy } from '../../../shared/tags/tag-use.ts';
 import { isoOf } from '../../../shared/time/calendar.ts';
-import { audienceKeysOf } from '../../core/rules/audiences.ts';
-import { compilePatterns, type Rule } from '../../core/rules/rule.ts';
-import type { RuleBook } from '../../core/rules/rule-book.ts';
-import { isFenceStillAllowed } from '../../delivery/policy.ts';
-import { completeFromMs } from '../archive/files.ts';
+import { isInForce, type Rule } from '../../core/rules/rule.ts';
+import { archivedTopicsOf } from '../archive/delivered.ts';
+import { matchesWholeFromMs } from '../archive/gaps.ts';
 import type { MatchRow } from '../archive/tables.ts';
-import type { InquiryContext } from '../context.ts';
-import { loadMatches } from '../delivered-matches.ts';
+import { CATCH_UP_TIMEOUT_MS, type InquiryContext } from '../context.ts';
+import { FIRST_COPIES, loadMatches } from '../delivered-matches.ts';
 import { Workspace } from '../workspace.ts';
-import { judgeFirings, ruleAt } from './judge-firings.ts';
+import { Disclosure } from './disclosure.ts';
+import { lastRuleOf, notInForce } from './in-force.ts';
+import { judgeFirings, type Outcome } from './judge-firings.ts';
 import { standingOf, visitsIn } from './standing.ts';
-import { type Firing, type Trace, trace } from './trace.ts';
+import { type Trace, trace } from './trace.ts';
 
-const CATCH_UP_TIMEOUT_MS = 20_000;
 const FIRINGS_SHOWN = 20;
-const UNKNOWN: Decision = {
-  step: 'unknown-subject',
-  message: 'the archive has no event of this subject on this source',
+const NO_LONGER_GRANTED: Decision = {
+  step: 'not-in-force',
+  message: "the subscription, as it was then, is beyond today's grants",
 };
-const NOT_IN_FORCE: Decision = { step: 'not-in-force', message: 'the subscription was not in force' };
 
 type Params = Inquiries['explanation']['params'];
 
@@ -44,27 +38,48 @@ function nothingBut(decision: Decision, { clockMs }: Trace): Explanation {
   };
 }
 
-/** `isTold` chooses the firings that the reader may know of. */
-function describe(
+/** It must not depend on the subject: one that a subscriber may not know of gets the same. */
+function unknownSubject(rule: Rule, traced: Trace, { atMs }: Params): Explanation {
+  const message =
+    atMs === undefined
+      ? 'the archive has no event of this subject on this source'
+      : 'the archive has no event of this subject that had been applied by then';
+  return nothingBut(
+    isInForce(rule, traced.configNumber) ? { step: 'unknown-subject', message } : notInForce(traced),
+    traced,
+  );
+}
+
+function decide(
   rule: Rule,
   traced: Trace,
-  delivered: MatchRow[],
-  isTold: (decision: Decision, firing: Firing) => boolean,
-): Explanation {
-  const { lastEvent, tags } = traced;
-  const judged = judgeFirings(traced.firings, traced.book, delivered).filter(({ decision, firing }) =>
-    isTold(decision, firing),
-  );
+  outcomes: readonly Outcome[],
+): Pick<Explanation, 'decision' | 'timers'> {
+  const { lastEvent, waitingEvent } = traced;
+  const isRunning = isInForce(rule, traced.configNumber);
+  if (traced.hasOptedOut && !rule.isOptOutExempt)
+    return { decision: { step: 'opted-out', message: 'the subject has opted out' }, timers: [] };
+  if (lastEvent === undefined) {
+    const message = `its event of ${isoOf(waitingEvent?.time_ms ?? 0)} waits for the source's clock to pass it`;
+    return { decision: isRunning ? { step: 'awaiting-clock', message } : notInForce(traced), timers: [] };
+  }
   const standing = standingOf(rule, traced);
-  const latest = judged.at(-1);
-  const decision = latest && latest.firing.timeMs >= standing.sinceMs ? latest.decision : standing.decision;
+  const latest = outcomes.findLast(({ fence }) => (standing.fence ?? fence) === fence);
+  const answer = latest && latest.timeMs >= standing.sinceMs ? latest : undefined;
+  if (isRunning) return { decision: answer?.decision ?? standing.decision, timers: standing.timers };
+  // Nothing is pending, so the last firing is the last word, unless the subject has done the same again since.
+  const hasMissedOne = !answer && standing.decision.step === 'not-in-force';
   return {
-    ...nothingBut(
-      traced.hasOptedOut && !rule.isOptOutExempt
-        ? { step: 'opted-out', message: 'the subject has opted out' }
-        : decision,
-      traced,
-    ),
+    decision: (hasMissedOne ? undefined : outcomes.at(-1)?.decision) ?? notInForce(traced),
+    timers: [],
+  };
+}
+
+function describe(rule: Rule, traced: Trace, outcomes: readonly Outcome[]): Explanation {
+  const { lastEvent, waitingEvent, tags } = traced;
+  const { decision, timers } = decide(rule, traced, outcomes);
+  return {
+    ...nothingBut(decision, traced),
     lastEvent: lastEvent && {
       time: isoOf(lastEvent.time_ms),
       fields: JSON.parse(lastEvent.fields),
@@ -72,154 +87,133 @@ function describe(
       lon: lastEvent.lon ?? undefined,
       lat: lastEvent.lat ?? undefined,
     },
-    visits: visitsIn(rule, traced).map(({ fence, enteredAtMs, lastSeenAtMs, leftAtMs }) => ({
+    waitingEventAt: waitingEvent && isoOf(waitingEvent.time_ms),
+    visits: visitsIn(rule, traced.state).map(({ fence, enteredAtMs, lastSeenAtMs, leftAtMs }) => ({
       fence,
       enteredAt: isoOf(enteredAtMs),
       lastSeenAt: isoOf(lastSeenAtMs),
       leftAt: leftAtMs === undefined ? undefined : isoOf(leftAtMs),
     })),
-    timers: standing.timers,
+    timers,
     // A list's hidden tag starts with a space.
     tags: only(tags, (tag) => rule.tagsRead.includes(tag) && !tag.startsWith(' ')),
-    firings: judged
+    firings: outcomes
       .slice(-FIRINGS_SHOWN)
-      .map(({ firing, decision }) => ({ time: isoOf(firing.timeMs), fence: firing.data.fence, decision })),
+      .map(({ timeMs, fence, decision }) => ({ time: isoOf(timeMs), fence, decision })),
   };
 }
 
-/** Whether the subscription as it then was read only tags and fences that are still allowed. */
-function isStillAllowed(book: RuleBook, configNumber: number, grants: Grants): boolean {
-  const subscription = ruleAt(book, configNumber)?.subscription;
-  if (subscription === undefined) return false;
-  const { subscriber, body } = subscription;
-  const ofAudiences = audienceKeysOf(subscription).flatMap((key) => {
-    const audience = book.history.audience.at(key, configNumber);
-    return audience && 'filter' in audience ? tagsTestedBy(audience.filter) : [];
-  });
-  return (
-    isGranted(grants.scenarios, body.scenario) &&
-    [...tagsReadBy(body), ...ofAudiences].every((tag) => isGranted(grants.tags, tag)) &&
-    (body.params.fences ?? []).every((fence) =>
-      isFenceStillAllowed(fence, { subscriber, configNumber }, book),
-    )
-  );
-}
-
-/** By today's grants. A subject that it may not know of looks like one with no events. */
+/** `today` is the trace up to the clock: the past is no way round an opt-out or a scope of today. */
 function forSubscriber(
   params: Params,
-  rule: Rule | undefined,
-  traced: Trace,
-  delivered: MatchRow[],
+  rule: Rule,
+  { traced, today, outcomes }: { traced: Trace; today: Trace; outcomes: readonly Outcome[] },
 ): Explanation {
-  const { history, latestNumber } = traced.book;
-  const grants = history.subscriber.at(params.subscriber, latestNumber)?.grants;
-  const source = history.source.at(rule?.scenario.source ?? '', latestNumber)?.body;
-  const isRunning =
-    typeof history.subscription.at(ownedKey(params.subscriber, params.id), latestNumber)?.activation ===
-    'number';
-  // One that is paused may be so because the grants have shrunk.
-  if (!rule || !grants || !source || !isRunning || !isStillAllowed(traced.book, traced.configNumber, grants))
-    return nothingBut(NOT_IN_FORCE, traced);
-  const isInScope = passes(compilePatterns(grants.scope), {
-    event: JSON.parse(traced.lastEvent?.fields ?? '{}'),
-    tags: traced.tags,
-  });
-  if (
-    !traced.lastEvent ||
-    !isInScope ||
-    ((traced.hasOptedOut || traced.isOptedOutNow) && !grants.optOutExempt)
-  )
-    return nothingBut(UNKNOWN, traced);
+  const disclosure = new Disclosure(today);
+  if (!disclosure.allowsRule(rule, Math.min(traced.configNumber, rule.until - 1)))
+    return nothingBut(NO_LONGER_GRANTED, traced);
+  if (!disclosure.allowsSubject(traced) || !disclosure.allowsSubject(today))
+    return unknownSubject(rule, traced, params);
 
-  const fields = grantedFields(source, grants);
-  const mayRead = (path = ''): boolean => {
-    const [root, ...rest] = path.split('.');
-    if (root === 'tags') return isGranted(grants.tags, rest.join('.'));
-    return root !== 'event' || fields.some((field) => `${rest.join('.')}.`.startsWith(`${field}.`));
-  };
-  const cut = (decision: Decision): Decision => {
-    if (decision.step === 'scenario-filter')
-      return { step: decision.step, message: "the scenario's own conditions are not met" };
-    return mayRead(decision.path)
-      ? decision
-      : { step: decision.step, message: 'a test of something that is no longer granted failed' };
-  };
-  const whole = describe(
+  const cut = (decision: Decision): Decision =>
+    decision.step === 'scenario-filter'
+      ? { step: decision.step, message: "the scenario's own conditions are not met" }
+      : decision;
+  const { lastEvent, waitingEventAt, ...whole } = describe(
     rule,
     traced,
-    delivered,
-    ({ step }, { configNumber }) =>
-      step !== 'scope' && step !== 'opted-out' && isStillAllowed(traced.book, configNumber, grants),
+    outcomes.filter((outcome) => disclosure.allowsOutcome(outcome)),
   );
-  return {
-    ...whole,
+  const past = {
     decision: cut(whole.decision),
-    lastEvent: {
-      time: isoOf(traced.lastEvent.time_ms),
-      fields: only(JSON.parse(traced.lastEvent.fields), (field) => fields.includes(field)),
-    },
-    tags: only(traced.tags, (tag) => tag in whole.tags && isGranted(grants.tags, tag)),
     firings: whole.firings.map((firing) => ({ ...firing, decision: cut(firing.decision) })),
   };
+  // A subscription that is not in force is no window on the subject.
+  if (!isInForce(rule, traced.configNumber)) return { ...nothingBut(past.decision, traced), ...past };
+  const { waitingEvent, tags } = traced;
+  return {
+    ...whole,
+    ...past,
+    lastEvent: lastEvent && {
+      time: lastEvent.time,
+      fields: only(lastEvent.fields as JsonObject, (field) => disclosure.fields.includes(field)),
+    },
+    waitingEventAt:
+      waitingEvent && disclosure.allowsEvent(JSON.parse(waitingEvent.fields), tags)
+        ? waitingEventAt
+        : undefined,
+    tags: only(whole.tags as JsonObject, (tag) => disclosure.allowsTag(tag)),
+  };
+}
+
+async function outcomesOf(
+  { subscriber, id: subscription, subject, atMs = Infinity }: Params,
+  traced: Trace,
+  workspace: Workspace,
+  context: InquiryContext,
+): Promise<Outcome[]> {
+  const selection = { subscriber, subscription, scenario: traced.scenario };
+  // Not only up to the clock: in a stall, `includePresent` fires with a time that the clock has not reached.
+  await loadMatches(context, workspace, {
+    ...selection,
+    subject,
+    sourceSerial: traced.sourceSerial,
+    fromMs: 0,
+    toMs: atMs + 1,
+  });
+  const delivered = await workspace.rows<MatchRow>(
+    `FROM (${FIRST_COPIES}) ORDER BY time_ms, fence, delivered_at_ms, record_offset`,
+  );
+  return judgeFirings(traced, delivered, await matchesWholeFromMs(context.db, selection));
 }
 
 function fromArchive(params: Params, context: InquiryContext): Promise<Explanation> {
-  const { db } = context;
-  const { subscriber, id, subject } = params;
   return Workspace.use(context, async (workspace) => {
-    let traced = await trace(context, workspace, params);
-    if (params.isForSubscriber && params.atMs !== undefined) {
-      // The past is no way round an opt-out or a scope of today.
-      await workspace.run('DROP TABLE sourced');
-      const today = await trace(context, workspace, { ...params, atMs: undefined });
-      const { decision } = forSubscriber(params, ruleAt(today.book, today.configNumber), today, []);
-      if (decision === NOT_IN_FORCE) return nothingBut(decision, traced);
-      if (decision === UNKNOWN) traced = { ...traced, lastEvent: undefined };
+    const traced = await trace(context, workspace, params);
+    const rule = lastRuleOf(traced);
+    const outcomes = rule ? await outcomesOf(params, traced, workspace, context) : [];
+    const archivedFrom = traced.wholeFromMs === undefined ? undefined : isoOf(traced.wholeFromMs);
+    if (params.isForSubscriber) {
+      if (rule === undefined) return { ...nothingBut(notInForce(traced), traced), archivedFrom };
+      const today =
+        params.atMs === undefined ? traced : await trace(context, workspace, { ...params, atMs: undefined });
+      return { ...forSubscriber(params, rule, { traced, today, outcomes }), archivedFrom };
     }
-    const fromMs = Math.min(traced.clockMs, ...traced.firings.slice(0, 1).map(({ timeMs }) => timeMs));
-    await loadMatches(context, workspace, {
-      subscriber,
-      subscription: id,
-      subject,
-      fromMs,
-      toMs: traced.clockMs + 1,
-    });
-    const delivered = await workspace.rows<MatchRow>(
-      'SELECT DISTINCT ON (id) * FROM matches ORDER BY id, delivered_at_ms',
-    );
-    const rule = ruleAt(traced.book, traced.configNumber);
-    const gapMs = await completeFromMs(db, traced.sourceSerial);
-    const archivedFrom = gapMs === undefined ? undefined : isoOf(gapMs);
-    if (params.isForSubscriber) return { ...forSubscriber(params, rule, traced, delivered), archivedFrom };
 
     const directories = [...traced.book.history['tag-set'].allAt(traced.configNumber).values()].map(
       ({ directory }) => directory,
     );
-    const tagVersions = await db.query<Explanation['tagVersions'][number]>(
+    const tagVersions = await context.db.query<Explanation['tagVersions'][number]>(
       'SELECT tag_set AS set, version FROM tag_set_versions WHERE directory = ANY($1) ORDER BY 1',
       [directories],
     );
-    const known =
-      rule && traced.lastEvent
-        ? describe(rule, traced, delivered, () => true)
-        : nothingBut(rule ? UNKNOWN : NOT_IN_FORCE, traced);
-    return { ...known, tagVersions, archivedFrom };
+    if (rule === undefined) return { ...nothingBut(notInForce(traced), traced), tagVersions, archivedFrom };
+    const isKnown = (traced.lastEvent ?? traced.waitingEvent) !== undefined;
+    return {
+      ...(isKnown ? describe(rule, traced, outcomes) : unknownSubject(rule, traced, params)),
+      tagVersions,
+      archivedFrom,
+    };
   });
 }
 
 export async function explain(params: Params, context: InquiryContext): Promise<Explanation> {
-  const topics = await context.db.query<{ topic: string }>(
-    'SELECT topic FROM subscriptions WHERE subscriber = $1 AND id = $2',
-    [params.subscriber, params.id],
-  );
-  const hasCaughtUp = await context.catchUp(
-    topics.map(({ topic }) => topic),
-    CATCH_UP_TIMEOUT_MS,
-  );
+  const topics = await archivedTopicsOf(context.db, params.subscriber);
+  const hasCaughtUp = await context.catchUp(topics, CATCH_UP_TIMEOUT_MS.prompt);
   const known = await fromArchive(params, context);
+  if (hasCaughtUp) return known;
+
+  // The events may be there while the copy of what was delivered is not.
+  const behind = (decision: Decision): Decision => ({
+    step: 'archive-behind',
+    message: `the archive has not caught up. As far as it reaches, ${decision.message}`,
+  });
+  const doubted = (decision: Decision): Decision =>
+    decision.step === 'not-delivered' ? behind(decision) : decision;
   const reachesAskedTime = known.at !== null && Date.parse(known.at) >= (params.atMs ?? Infinity);
-  if (hasCaughtUp || reachesAskedTime) return known;
-  const message = `the archive has not caught up. As far as it reaches, ${known.decision.message}`;
-  return { ...known, decision: { step: 'archive-behind', message } };
+  return {
+    ...known,
+    decision: reachesAskedTime ? doubted(known.decision) : behind(known.decision),
+    firings: known.firings.map((firing) => ({ ...firing, decision: doubted(firing.decision) })),
+  };
 }

@@ -6,18 +6,14 @@ import type { Decision } from '../../../shared/history/answers.ts';
 import type { JsonObject } from '../../../shared/json.ts';
 import { isoOf } from '../../../shared/time/calendar.ts';
 import { audiencePatterns } from '../../core/rules/audiences.ts';
-import { compilePatterns, isInForce, type Rule } from '../../core/rules/rule.ts';
+import { compilePatterns, type Rule } from '../../core/rules/rule.ts';
 import type { RuleBook } from '../../core/rules/rule-book.ts';
 import type { MatchRow } from '../archive/tables.ts';
-import type { Firing } from './trace.ts';
+import { comparesReadings, decidableFromMs } from '../decidable.ts';
+import { ruleAt, triggerOf } from '../rerun.ts';
+import { runsOf } from './runs.ts';
+import type { Firing, Trace } from './trace.ts';
 import { durationText } from './words.ts';
-
-export function ruleAt(book: RuleBook, configNumber: number): Rule | undefined {
-  return book
-    .changesBetween(0, configNumber)
-    .flatMap(({ addedRules }) => addedRules)
-    .find((rule) => isInForce(rule, configNumber));
-}
 
 function firstFailing(expression: Expression, document: JsonObject): Condition {
   if (expression.kind === 'field') return expression;
@@ -28,6 +24,10 @@ function firstFailing(expression: Expression, document: JsonObject): Condition {
 function valueAt(value: unknown, path: readonly (string | number)[]): unknown {
   if (path.length === 0 || typeof value !== 'object' || value === null)
     return path.length === 0 ? value : undefined;
+  if (Array.isArray(value) && typeof path[0] === 'string') {
+    const found = value.flatMap((item) => valueAt(item, path) ?? []);
+    return found.length > 0 ? found : undefined;
+  }
   // A key may itself hold dots.
   for (let length = 1; length <= path.length; length++) {
     const key = path.slice(0, length).join('.');
@@ -105,52 +105,127 @@ function hindranceTo(firing: Firing, rule: Rule, book: RuleBook): Decision | und
   );
 }
 
-/** `delivered` is the archive's copy of what the subscription sent about the subject. */
-export function judgeFirings(
-  firings: readonly Firing[],
-  book: RuleBook,
-  delivered: readonly MatchRow[],
-): { firing: Firing; decision: Decision }[] {
-  const unclaimed = [...delivered];
-  // Cooldowns judge one instant's matches in order of fence.
+/** One time that the scenario fired for the subject, and what became of it. */
+export interface Outcome {
+  timeMs: number;
+  fence: string | undefined;
+  configNumber: number;
+  /** What filters saw. Undefined for a delivered match that the archived events do not make again. */
+  document: JsonObject | undefined;
+  decision: Decision;
+}
+
+const deliveredAs = ({ id, time_ms, topic, delivered_at_ms }: MatchRow): Decision => ({
+  step: 'delivered',
+  message: `it matched at ${isoOf(time_ms)}, and reached ${topic} at ${isoOf(delivered_at_ms)}`,
+  matchId: id,
+});
+
+function inCooldown({ cooldownMs }: Rule, lastPassedMs: number): Decision {
+  const limit =
+    cooldownMs === Infinity ? 'it matches each subject once' : `its cooldown is ${durationText(cooldownMs)}`;
+  return {
+    step: 'cooldown',
+    message: `the subject matched at ${isoOf(lastPassedMs)}, and ${limit}`,
+    value: isoOf(lastPassedMs),
+  };
+}
+
+/** Whether the matcher, which had the earlier events too, may not have matched at all. */
+function isInDoubt(
+  { timeMs, data }: Firing,
+  rule: Rule,
+  { book, wholeFromMs, configNumberAt }: Trace,
+): boolean {
+  if (wholeFromMs === undefined) return false;
+  if (comparesReadings(rule.scenario) && data.previous === undefined) return true;
+  const ranBefore = ruleAt(book, configNumberAt(wholeFromMs - 1)) !== undefined;
+  return timeMs < decidableFromMs(triggerOf(rule, book), wholeFromMs) + (ranBefore ? rule.cooldownMs : 0);
+}
+
+function undelivered(firing: Firing, rule: Rule, trace: Trace, matchesFromMs = 0): Decision {
+  const time = isoOf(firing.timeMs);
+  if (firing.timeMs < matchesFromMs)
+    return {
+      step: 'archive-incomplete',
+      message: `it matched at ${time}, and the archive has what was delivered only from ${isoOf(matchesFromMs)}`,
+    };
+  if (isInDoubt(firing, rule, trace))
+    return {
+      step: 'archive-incomplete',
+      message: `nothing was delivered for ${time}. Whether it should have been depends on events that the archive lacks`,
+    };
+  const { maxHoldSeconds } = rule.subscription.body;
+  const expiryMs = firing.timeMs + 1000 * (trace.source.latenessSeconds + (maxHoldSeconds ?? Infinity));
+  return Date.now() > expiryMs
+    ? {
+        step: 'not-delivered',
+        message: `it matched at ${time}, and expired undelivered at ${isoOf(expiryMs)}`,
+        path: 'maxHoldSeconds',
+        wanted: maxHoldSeconds,
+      }
+    : { step: 'not-delivered', message: `it matched at ${time}, and has not been delivered` };
+}
+
+/** As cooldowns met them: as they were made, and those of one instant in order of fence. */
+function inJudgedOrder(firings: readonly Firing[]): Firing[] {
   const fenceOf = ({ data }: Firing): string => data.fence ?? '';
-  const inOrder = firings.toSorted(
-    (a, b) => a.timeMs - b.timeMs || Number(fenceOf(a) > fenceOf(b)) - Number(fenceOf(a) < fenceOf(b)),
+  return runsOf(firings, ({ timeMs }) => timeMs).flatMap(([, instant]) =>
+    instant.sort((a, b) => Number(fenceOf(a) > fenceOf(b)) - Number(fenceOf(a) < fenceOf(b))),
   );
+}
+
+/**
+ * In order of time. `delivered` is the archive's copy of what the subscription sent about the subject, by time and
+ * fence, and whole from `matchesFromMs`. It has the last word: the events may be incomplete, or the tags of the time gone.
+ */
+export function judgeFirings(
+  trace: Trace,
+  delivered: readonly MatchRow[],
+  matchesFromMs?: number,
+): Outcome[] {
+  const { book } = trace;
+  const firings = inJudgedOrder(trace.firings).flatMap((firing) => {
+    const rule = ruleAt(book, firing.configNumber);
+    if (rule?.subscription.body.scenario !== trace.scenario) return [];
+    return { firing, rule, hindrance: hindranceTo(firing, rule, book) };
+  });
+  // Of several firings at one instant, a copy belongs to one that nothing hindered, if there is one.
+  const unclaimed = new Map(runsOf(delivered, ({ time_ms, fence }) => `${time_ms}/${fence ?? ''}`));
+  const copies = new Map(
+    firings
+      .toSorted((a, b) => Number(a.hindrance !== undefined) - Number(b.hindrance !== undefined))
+      .map(({ firing }) => [firing, unclaimed.get(`${firing.timeMs}/${firing.data.fence ?? ''}`)?.shift()]),
+  );
+  const unexplained = [...unclaimed.values()].flat().map(
+    (row): Outcome => ({
+      timeMs: row.time_ms,
+      fence: row.fence ?? undefined,
+      configNumber: trace.configNumberAt(row.time_ms),
+      document: undefined,
+      decision: deliveredAs(row),
+    }),
+  );
+
   // By serial: a subscription that is deleted and made again starts afresh.
   const passedAtMs = new Map<number, number>();
-  const decide = (firing: Firing): Decision => {
-    const rule = ruleAt(book, firing.configNumber);
-    if (rule === undefined) return { step: 'not-in-force', message: 'the subscription was not in force' };
-    const hindrance = hindranceTo(firing, rule, book);
-    if (hindrance) return hindrance;
-    const lastPassedMs = passedAtMs.get(rule.subscription.serial);
-    if (lastPassedMs !== undefined && firing.timeMs - lastPassedMs < rule.cooldownMs) {
-      const limit =
-        rule.cooldownMs === Infinity
-          ? 'it matches each subject once'
-          : `its cooldown is ${durationText(rule.cooldownMs)}`;
-      return {
-        step: 'cooldown',
-        message: `the subject matched at ${isoOf(lastPassedMs)}, and ${limit}`,
-        value: isoOf(lastPassedMs),
-      };
-    }
-    if (rule.cooldownMs > 0) passedAtMs.set(rule.subscription.serial, firing.timeMs);
-    const index = unclaimed.findIndex(
-      ({ time_ms, fence }) => time_ms === firing.timeMs && (fence ?? '') === fenceOf(firing),
-    );
-    if (index < 0)
-      return {
-        step: 'not-delivered',
-        message: `it matched at ${isoOf(firing.timeMs)}, and has not been delivered`,
-      };
-    const [{ id, topic, delivered_at_ms }] = unclaimed.splice(index, 1);
-    return {
-      step: 'delivered',
-      message: `it matched at ${isoOf(firing.timeMs)}, and reached ${topic} at ${isoOf(delivered_at_ms)}`,
-      matchId: id,
-    };
-  };
-  return inOrder.map((firing) => ({ firing, decision: decide(firing) }));
+  const outcomes = firings.map(({ firing, rule, hindrance }): Outcome => {
+    const { timeMs, configNumber, data } = firing;
+    const { serial } = rule.subscription;
+    const copy = copies.get(firing);
+    const lastPassedMs = unexplained
+      .filter(
+        (each) => each.timeMs <= timeMs && ruleAt(book, each.configNumber)?.subscription.serial === serial,
+      )
+      .reduce((last, each) => Math.max(last, each.timeMs), passedAtMs.get(serial) ?? -Infinity);
+    const isTooSoon = rule.cooldownMs > 0 && timeMs - lastPassedMs < rule.cooldownMs;
+    const refusal = copy
+      ? undefined
+      : (hindrance ?? (isTooSoon ? inCooldown(rule, lastPassedMs) : undefined));
+    const decision = refusal ?? (copy ? deliveredAs(copy) : undelivered(firing, rule, trace, matchesFromMs));
+    if (!refusal && rule.cooldownMs > 0 && decision.step !== 'archive-incomplete')
+      passedAtMs.set(serial, timeMs);
+    return { timeMs, fence: data.fence, configNumber, document: JSON.parse(JSON.stringify(data)), decision };
+  });
+  return [...unexplained, ...outcomes].sort((a, b) => a.timeMs - b.timeMs);
 }

@@ -7,6 +7,7 @@ import { latestOf } from '../../../shared/config/latest.ts';
 import type { SubscriptionName } from '../../../shared/history/inquiry.ts';
 import { InputError } from '../../../shared/input-error.ts';
 import type { JsonObject } from '../../../shared/json.ts';
+import type { Source } from '../../../shared/model/source.ts';
 import { ALL_GRANTS } from '../../../shared/model/subscriber.ts';
 import { shardOf, toSubjectKey } from '../../../shared/subject.ts';
 import type { Inspection } from '../../core/inspection.ts';
@@ -14,6 +15,7 @@ import type { Match } from '../../core/match.ts';
 import { audienceKeysOf } from '../../core/rules/audiences.ts';
 import { hasOptedOut } from '../../core/rules/opt-outs.ts';
 import type { RuleBook } from '../../core/rules/rule-book.ts';
+import { eventsWholeFromMs } from '../archive/gaps.ts';
 import { selectChanges, Timeline, withKeptVersions } from '../config-history.ts';
 import type { HistoryContext } from '../context.ts';
 import {
@@ -26,26 +28,47 @@ import {
   type SourcedRow,
 } from '../rerun.ts';
 import { literal, type Workspace } from '../workspace.ts';
+import { runsOf } from './runs.ts';
 
 export interface Firing extends Match {
   hasOptedOut: boolean;
 }
 
+/** The subject's state just after the events that were applied at one instant. */
+interface Moment {
+  appliedMs: number;
+  /** Of those events. Both are `appliedMs` unless one came late. */
+  oldestEventMs: number;
+  newestEventMs: number;
+  state: Inspection;
+}
+
 export interface Trace {
+  name: SubscriptionName;
+  /** The subscription's of today, by its id. */
+  scenario: string;
+  source: Source;
+  sourceSerial: number;
   /** The real config, with only what concerns the subscription. */
   book: RuleBook;
-  sourceSerial: number;
+  /** Set if the archive lacks earlier events of the source. */
+  wholeFromMs: number | undefined;
   /** Everything before this has been applied. 0 if the source has had no event. */
   clockMs: number;
   configNumber: number;
+  configNumberAt(timeMs: number): number;
   lastEvent: SourcedRow | undefined;
+  /** The oldest that the shard has, and that its clock has not passed. */
+  waitingEvent: SourcedRow | undefined;
   isLastCellKnown: boolean;
   hasOptedOut: boolean;
   /** By the newest config, which the archive may not have reached. */
   isOptedOutNow: boolean;
   state: Inspection;
+  moments: Moment[];
   /** Every tag that the real rules read, as does each firing. */
   tags: JsonObject;
+  /** In the order that the core made them. */
   firings: Firing[];
 }
 
@@ -101,8 +124,9 @@ function unhindered(change: Change, tags: string[]): Change {
 export async function trace(
   context: HistoryContext,
   workspace: Workspace,
-  { subject, atMs = Infinity, ...name }: SubscriptionName & { subject: string; atMs?: number },
+  { subscriber, id, subject, atMs = Infinity }: SubscriptionName & { subject: string; atMs?: number },
 ): Promise<Trace> {
+  const name = { subscriber, id };
   const { db, store, shardCount } = context;
   const changes = await changesFor(name, subject, context);
   const book = bookOf(changes);
@@ -110,15 +134,18 @@ export async function trace(
   const scenarioId =
     history.subscription.at(ownedKey(name.subscriber, name.id), latestNumber)?.body.scenario ?? '';
   const source = history.scenario.at(scenarioId, latestNumber)?.body.source ?? '';
-  const sourceSerial = history.source.at(source, latestNumber)?.serial;
-  if (sourceSerial === undefined) throw new InputError('the subscription has been deleted');
+  const sourceConfig = history.source.at(source, latestNumber);
+  if (sourceConfig === undefined) throw new InputError('the subscription has been deleted');
+  const sourceSerial = sourceConfig.serial;
 
   const shard = shardOf(toSubjectKey(subject), shardCount);
   const timeline = await Timeline.load(db, sourceSerial, shard);
   const clockMs = Math.min(timeline.clockMs, atMs + 1);
-  const where = `shard = ${shard} AND subject = ${literal(subject)} AND time_ms < ${clockMs} AND coalesce(late_at_ms, 0) <= ${clockMs}`;
-  await loadSourced(context, workspace, [sourceSerial, ...liveSourcesOf(book)], { toMs: clockMs, where });
-  const rows = await workspace.rows<SourcedRow>(`FROM sourced ORDER BY ${APPLIED_ORDER}`);
+  const where = `shard = ${shard} AND subject = ${literal(subject)} AND time_ms <= ${literal(atMs)}`;
+  await loadSourced(context, workspace, [sourceSerial, ...liveSourcesOf(book)], { toMs: atMs, where });
+  const archived = await workspace.rows<SourcedRow>(`FROM sourced ORDER BY ${APPLIED_ORDER}`);
+  await workspace.run('DROP TABLE sourced');
+  const rows = archived.filter((row) => row.time_ms < clockMs && (row.late_at_ms ?? 0) <= clockMs);
 
   // Changes that took effect at one clock are one switch, and those before the first event are the start.
   const lastNumberAt = new Map(changes.map(({ number }) => [timeline.startMsOf(number), number]));
@@ -138,9 +165,25 @@ export async function trace(
     for (const [startMs, number] of switches.splice(0, switches.findLastIndex(([ms]) => ms <= timeMs) + 1))
       await rerun.switchTo(number, startMs);
   };
-  for (const row of rows) {
-    await switchThrough(appliedMsOf(row));
-    rerun.add(row);
+  const inspect = (): Inspection =>
+    rerun.shard.inspect(
+      subject,
+      sourceSerial,
+      history.scenario.at(scenarioId, rerun.shard.config.number)?.serial ?? 0,
+    );
+  const moments: Moment[] = [];
+  for (const [appliedMs, ofInstant] of runsOf(rows, appliedMsOf)) {
+    await switchThrough(appliedMs);
+    for (const row of ofInstant) rerun.add(row);
+    const timesMs = ofInstant.flatMap((row) => (row.source === sourceSerial ? row.time_ms : []));
+    if (timesMs.length === 0) continue;
+    rerun.advanceTo(Math.min(appliedMs + 1, clockMs));
+    moments.push({
+      appliedMs,
+      oldestEventMs: timesMs[0],
+      newestEventMs: timesMs[timesMs.length - 1],
+      state: inspect(),
+    });
   }
   await switchThrough(clockMs);
   rerun.advanceTo(clockMs);
@@ -154,19 +197,22 @@ export async function trace(
   const optOuts = bookOf(latestOf(changes).filter(({ kind }) => kind.startsWith('opt-out')));
   const now = await Rerun.open(optOuts, store, { shard, configNumber: optOuts.latestNumber }, () => {});
   return {
-    book,
+    name,
+    scenario: scenarioId,
+    source: sourceConfig.body,
     sourceSerial,
+    book,
+    wholeFromMs: await eventsWholeFromMs(db, sourceSerial),
     clockMs,
     configNumber: config.number,
+    configNumberAt: (timeMs) => Math.min(latestNumber, timeline.configNumberAt(timeMs)),
     lastEvent,
+    waitingEvent: archived.find((row) => row.source === sourceSerial && row.time_ms >= clockMs),
     isLastCellKnown: config.coverage.cells.indexOf(lastEvent?.cell ?? '') >= 0,
     hasOptedOut: hasOptedOut(subject, config),
     isOptedOutNow: hasOptedOut(subject, now.shard.config),
-    state: rerun.shard.inspect(
-      subject,
-      sourceSerial,
-      history.scenario.at(scenarioId, config.number)?.serial ?? 0,
-    ),
+    state: inspect(),
+    moments,
     tags: Object.fromEntries(
       tagNames.flatMap((tag) => (tags.field(tag) === undefined ? [] : [[tag, tags.field(tag) ?? null]])),
     ),

@@ -59,20 +59,25 @@ export async function compare(
       FROM sides GROUP BY ALL
     ), subjects AS (
       SELECT subject, any_value(shard) AS shard, min(time_ms) FILTER (late_at_ms IS NOT NULL) AS first_late_ms FROM events GROUP BY subject
+    ), placed AS (
+      SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event FROM counted LEFT JOIN subjects USING (subject)
+    ), judged AS (
+      -- The shards' count excuses that many: the newest, as those are the ones held, and last those with another cause.
+      SELECT *, expected > delivered AND sum(greatest(expected - delivered, 0))
+        OVER (ORDER BY follows_late_event, time_ms DESC, subject, fence ROWS UNBOUNDED PRECEDING) <= ${undelivered} AS is_held_back
+      FROM placed
     )
     SELECT subject, time_ms, fence, least(expected, delivered)::BIGINT AS agreed, abs(expected - delivered)::BIGINT AS differing,
            CASE WHEN expected > delivered THEN 'missing' ELSE 'extra' END AS kind,
-           CASE WHEN first_late_ms <= time_ms THEN 'late-event'
+           CASE WHEN is_held_back THEN 'undelivered'
+                WHEN follows_late_event THEN 'late-event'
                 WHEN ${joined(
                   'OR',
                   unkept.map((span) => tables.during(span, 'time_ms')),
                 )} THEN 'version-not-kept'
-                -- What is held is the newest, so the shards' count excuses that many of the last.
-                WHEN expected > delivered
-                 AND sum(greatest(expected - delivered, 0)) OVER (ORDER BY time_ms DESC, subject, fence ROWS UNBOUNDED PRECEDING) <= ${undelivered} THEN 'undelivered'
                 WHEN ${changedInVisit} THEN 'change-in-visit'
                 ELSE 'unknown' END AS cause
-    FROM counted LEFT JOIN subjects USING (subject)`);
+    FROM judged`);
   const total = (column: string, where: string): string =>
     `coalesce(sum(${column}) FILTER (${where}), 0)::BIGINT`;
   const [counts] = await workspace.rows<Omit<Comparison, 'differences'>>(`

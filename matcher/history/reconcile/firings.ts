@@ -1,7 +1,7 @@
 /** When each kind of scenario fires, as a query. Its rows have the columns of `BLANK`, and are not filtered yet. */
 import { ownedKey } from '../../../shared/config/change.ts';
 import { literal } from '../workspace.ts';
-import { eventField, patternSql, pointerTo } from './pattern-sql.ts';
+import { eventField, joined, patternSql, pointerTo } from './pattern-sql.ts';
 import type { RuleVersion } from './rules.ts';
 import type { SourceTables } from './source-tables.ts';
 import { NEVER_MS } from './versions.ts';
@@ -61,17 +61,28 @@ function visitFirings(rule: RuleVersion, fence: string, stretches: string, table
   }
 }
 
+const fieldOf = ({ scenario: { body } }: RuleVersion): string | undefined =>
+  'field' in body ? body.field : undefined;
+
+/** The events that the scenario saw, each with the `value` that it follows. Its `where` is the one then in force. */
+export function seenSql(rule: RuleVersion, tables: SourceTables): string {
+  const passesWhere = rule.scenarioLife.map(({ value: { body }, ...span }) => {
+    const where = patternSql('where' in body ? body.where : undefined, ([, ...path]) =>
+      eventField('fields', tables.source.fields, path),
+    );
+    return `(${tables.during(span, 'coalesce(late_at_ms, time_ms)')} AND ${where})`;
+  });
+  const field = fieldOf(rule);
+  const value = field === undefined ? "'1'::JSON" : `json_extract(fields, ${pointerTo(field)})`;
+  return `(
+    SELECT *, time_ms AS fired_ms, ${value} AS value FROM events
+    WHERE (${joined('OR', passesWhere)}) AND json_type(${value}) <> 'NULL')`;
+}
+
 function eventFirings(rule: RuleVersion, tables: SourceTables): string[] {
   const { body: scenario } = rule.scenario;
   const { params, includePresent } = rule.subscription.body;
-  const where = patternSql('where' in scenario ? scenario.where : undefined, ([, ...path]) =>
-    eventField('fields', tables.source.fields, path),
-  );
-  const field = 'field' in scenario ? scenario.field : undefined;
-  const value = field === undefined ? "'1'::JSON" : `json_extract(fields, ${pointerTo(field)})`;
-  const seen = `(
-    SELECT *, time_ms AS fired_ms, ${value} AS value FROM events
-    WHERE time_ms >= ${tables.start(rule.scenarioFrom)} AND ${where} AND json_type(${value}) <> 'NULL')`;
+  const [field, seen] = [fieldOf(rule), seenSql(rule, tables)];
   const life = 'WINDOW life AS (PARTITION BY subject ORDER BY seq)';
   const common = 'shard, subject, fired_ms, fields';
   const previous = `CASE WHEN lag(value) OVER life IS NOT NULL THEN json_object(${literal(field)}, lag(value) OVER life) END AS previous`;

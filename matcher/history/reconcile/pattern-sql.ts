@@ -9,7 +9,8 @@ export const PATTERN_MACROS = `
   CREATE MACRO values_in(field) AS list_filter(
     CASE WHEN field IS NULL THEN []::JSON[] WHEN json_type(field) = 'ARRAY' THEN json_extract(field, '$[*]') ELSE [field] END,
     lambda v: json_type(v) NOT IN ('OBJECT', 'ARRAY'));
-  CREATE MACRO text_in(v) AS CASE WHEN json_type(v) = 'VARCHAR' THEN v ->> '$' END;
+  CREATE MACRO text_in(v) AS CASE WHEN json_type(v) = 'VARCHAR' THEN nfc_normalize(v ->> '$') END;
+  CREATE MACRO caseless(text) AS nfc_normalize(upper(replace(text, 'ß', 'SS')));
   CREATE MACRO number_in(v) AS CASE WHEN json_type(v) IN ('BIGINT', 'UBIGINT', 'DOUBLE') THEN (v ->> '$')::DOUBLE END;`;
 
 /** A balanced tree, since DuckDB limits an expression's depth. */
@@ -21,6 +22,9 @@ export function joined(operator: 'AND' | 'OR', parts: readonly string[]): string
 
 export const pointerTo = (...keys: string[]): string =>
   literal(keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join(''));
+
+/** Texts compare in their composed form. */
+const textSql = (text: Json): string => literal(String(text).normalize());
 
 function wildcardRegex(wildcard: string): string {
   const plain = (text: string): string => `\\x{${text.codePointAt(0)?.toString(16)}}`;
@@ -37,17 +41,17 @@ function operatorSql(operator: string, operand: Json): string {
   const caseless = isJsonObject(operand) ? operand['equals-ignore-case'] : undefined;
   const [text, wanted] =
     caseless === undefined
-      ? ['text_in(v)', literal(String(operand))]
-      : ['lower(text_in(v))', `lower(${literal(String(caseless))})`];
+      ? ['text_in(v)', textSql(operand)]
+      : ['caseless(text_in(v))', `caseless(${textSql(caseless)})`];
   switch (operator) {
     case 'prefix':
       return `starts_with(${text}, ${wanted})`;
     case 'suffix':
       return `ends_with(${text}, ${wanted})`;
     case 'equals-ignore-case':
-      return `lower(${text}) = lower(${wanted})`;
+      return `caseless(${text}) = caseless(${wanted})`;
     case 'wildcard':
-      return `regexp_full_match(${text}, ${literal(wildcardRegex(String(operand)))})`;
+      return `regexp_full_match(${text}, ${literal(wildcardRegex(String(operand).normalize()))})`;
     case 'numeric': {
       const terms = operand as (string | number)[];
       return joined(
@@ -64,9 +68,8 @@ function operatorSql(operator: string, operand: Json): string {
 
 /** Whether the value `v` passes any of the entries. Never NULL. */
 function valueSql(entries: readonly Json[]): string {
-  const [texts, numbers] = ['string', 'number'].map((type) =>
-    entries.filter((entry) => typeof entry === type).map((entry) => literal(entry as string)),
-  );
+  const texts = entries.filter((entry) => typeof entry === 'string').map(textSql);
+  const numbers = entries.filter((entry) => typeof entry === 'number').map(literal);
   const parts = entries.flatMap((entry) => {
     if (isJsonObject(entry)) return `(${operatorSql(...Object.entries(entry)[0])})`;
     return entry === null || typeof entry === 'boolean' ? `v::VARCHAR = '${entry}'` : [];
@@ -106,7 +109,7 @@ export function patternSql(
         'OR',
         value.map((branch) => patternSql(branch, locate, at)),
       );
-    const path = [...at, ...key.split('.')];
+    const path = [...at, ...key.normalize().split('.')];
     return Array.isArray(value)
       ? fieldSql(locate(path), value)
       : patternSql(value as JsonObject, locate, path);
@@ -121,8 +124,12 @@ export function eventField(
   path: readonly string[],
 ): string {
   const name = path.join('.');
-  if (Object.hasOwn(fields, name) || !Object.keys(fields).some((field) => name.startsWith(`${field}.`))) {
-    return `json_extract(${column}, ${pointerTo(name)})`;
+  const declared = Object.keys(fields).find((field) => field.normalize() === name.normalize());
+  if (
+    declared !== undefined ||
+    !Object.keys(fields).some((field) => name.startsWith(`${field.normalize()}.`))
+  ) {
+    return `json_extract(${column}, ${pointerTo(declared ?? name)})`;
   }
   // Such a path may run through arrays of objects, whose fields must then be found in one element.
   throw new UnsupportedError('it tests inside a json field');

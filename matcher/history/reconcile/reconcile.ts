@@ -7,19 +7,23 @@ import { type Change, ownedKey } from '../../../shared/config/change.ts';
 import type { Difference, Reconciliation } from '../../../shared/history/answers.ts';
 import type { Inquiries } from '../../../shared/history/inquiry.ts';
 import { sleep } from '../../../shared/runtime/retry.ts';
-import { DAY_MS, HOUR_MS, isoOf } from '../../../shared/time/calendar.ts';
-import { completeFromMs, filesToRead } from '../archive/files.ts';
+import { HOUR_MS, isoOf } from '../../../shared/time/calendar.ts';
+import { archivedTopicsOf } from '../archive/delivered.ts';
+import { filesToRead } from '../archive/files.ts';
+import { eventsWholeFromMs, matchesAgedOutBeforeMs } from '../archive/gaps.ts';
 import { EVENT_ORDER } from '../archive/tables.ts';
 import { loadTimelines, selectChanges, withKeptVersions } from '../config-history.ts';
 import { type InquiryContext, requireCaughtUp } from '../context.ts';
+import { comparesReadings, decidableFromMs } from '../decidable.ts';
 import { literal, Workspace } from '../workspace.ts';
 import { compare } from './compare.ts';
 import { computeExpected } from './expected.ts';
+import { seenSql } from './firings.ts';
 import { PATTERN_MACROS, UnsupportedError } from './pattern-sql.ts';
 import { GEOMETRY_MACROS } from './places.ts';
 import { type RuleVersion, ruleVersionsOf } from './rules.ts';
 import { SourceTables } from './source-tables.ts';
-import { Versions } from './versions.ts';
+import { startsMsOf, Versions } from './versions.ts';
 
 /** For matches that were on their way when the clocks were read. */
 const DELIVERY_WAIT_MS = 1500;
@@ -33,29 +37,39 @@ interface Findings extends Pick<Reconciliation, 'subscriptions' | 'skipped'> {
   differences: Difference[];
 }
 
-function withAgreement(counts: Counts): Counts & { agreement: number } {
+function withAgreement(counts: Counts): Counts & { agreement: number | null } {
   const judged = counts.agreed + counts.missing + counts.extra;
-  return { ...counts, agreement: judged === 0 ? 1 : counts.agreed / judged };
+  return { ...counts, agreement: judged === 0 ? null : counts.agreed / judged };
 }
 
-/** How long after the archive's start its events are enough to decide the rule's matches. */
-function leadInMs({ scenario: { body }, subscription }: RuleVersion, versions: Versions): number {
-  if (body.kind === 'total') return (body.period === 'day' ? 1 : 31) * DAY_MS;
-  const { fences = [], seconds = 0 } = subscription.body.params;
-  const pauses = fences
-    .flatMap((id) => versions.of('fence', ownedKey(subscription.subscriber, id)))
-    .map(({ value }) => value.silenceSeconds + value.graceSeconds);
-  return 1000 * (seconds + pauses.reduce((most, pause) => Math.max(most, pause), 0));
+/** From when the archive has all that decides the rules' matches, given from when it has every event and match. */
+function judgedFromMs(
+  rules: readonly RuleVersion[],
+  { eventsFromMs, matchesFromMs }: { eventsFromMs?: number; matchesFromMs?: number },
+  { versions, timelines, source: { timeZone } }: SourceTables,
+): number {
+  const limitsMs = rules.flatMap(({ scenario, subscription: { subscriber, body } }) => {
+    const fences = (body.params.fences ?? []).flatMap((id) =>
+      versions.of('fence', ownedKey(subscriber, id)).map(({ value }) => value),
+    );
+    const trigger = { scenario: scenario.body, params: body.params, fences, timeZone };
+    const byEventsMs = eventsFromMs === undefined ? 0 : decidableFromMs(trigger, eventsFromMs);
+    // A match that the archive has lost may have begun a cooldown.
+    const beganMs = Math.min(...startsMsOf(timelines, rules[0].from));
+    const cooldownMs = body.oncePerSubject ? Infinity : 1000 * body.cooldownSeconds;
+    return [
+      byEventsMs,
+      matchesFromMs !== undefined && beganMs < matchesFromMs ? matchesFromMs + cooldownMs : 0,
+    ];
+  });
+  return limitsMs.reduce((latest, each) => Math.max(latest, each), 0);
 }
 
 /** A first reading in an archive that lacks earlier ones may or may not be a change, or a crossing. */
-function dropUndecidable(
-  { scenario: { body } }: RuleVersion,
-  { workspace }: SourceTables,
-): Promise<void> | undefined {
-  if (body.kind !== 'change' && body.kind !== 'threshold') return undefined;
-  const firsts = `SELECT subject, min(time_ms) FROM events WHERE json_type(json_extract(fields, ${literal(`/${body.field}`)})) <> 'NULL' GROUP BY subject`;
-  return workspace.run(
+async function dropUndecidable(rule: RuleVersion, tables: SourceTables): Promise<void> {
+  if (!comparesReadings(rule.scenario.body)) return;
+  const firsts = `SELECT subject, min(time_ms) FROM ${seenSql(rule, tables)} GROUP BY subject`;
+  await tables.workspace.run(
     `DELETE FROM expected WHERE (subject, fired_ms) IN (${firsts}); DELETE FROM delivered WHERE (subject, time_ms) IN (${firsts})`,
   );
 }
@@ -69,14 +83,21 @@ async function reconcileSource(
   const { db, store, shardCount } = context;
   const { params, versions, substituted, findings } = job;
   const { serial: sourceSerial, body: source } = versions.of('source', sourceId).at(-1)?.value ?? {};
-  if (sourceSerial === undefined || source === undefined) return;
+  const skipAll = (reason: string): void => {
+    for (const { subscriber, id } of wanted) findings.skipped.push({ subscriber, id, reason });
+  };
+  if (sourceSerial === undefined || source === undefined) return skipAll('it has been deleted');
   const timelines = await loadTimelines(db, sourceSerial, shardCount);
   const toMs = Math.min(
     params.toMs ?? Infinity,
     params.clocksMs[sourceSerial] ?? 0,
     ...timelines.map(({ clockMs }) => clockMs),
   );
-  const gapMs = await completeFromMs(db, sourceSerial);
+  if (toMs === 0) return skipAll('the archive has no event of its source');
+  if (toMs <= (params.fromMs ?? 0)) return skipAll(`its source's clock has come only to ${isoOf(toMs)}`);
+  const eventsFromMs = await eventsWholeFromMs(db, sourceSerial);
+  // What a topic lost before it was archived may not have reached its subscriber either, and stays a difference.
+  const matchesFromMs = await matchesAgedOutBeforeMs(db, sourceSerial);
   const unkept = (['tag-set', 'cells', 'audience', 'opt-out-list'] as const).flatMap((kind) =>
     versions
       .of(kind)
@@ -104,19 +125,20 @@ async function reconcileSource(
 
     for (const { subscriber, id, undelivered } of wanted) {
       const rules = ruleVersionsOf(ownedKey(subscriber, id), sourceId, versions);
-      const decidableFromMs =
-        gapMs === undefined ? 0 : gapMs + Math.max(0, ...rules.map((rule) => leadInMs(rule, versions)));
-      const fromMs = Math.max(params.fromMs ?? toMs - params.hours * HOUR_MS, decidableFromMs);
+      const fromMs = Math.max(
+        params.fromMs ?? toMs - params.hours * HOUR_MS,
+        judgedFromMs(rules, { eventsFromMs, matchesFromMs }, tables),
+      );
       try {
         if (fromMs >= toMs)
           throw new UnsupportedError(
-            'the archive lacks the events that would decide its matches in this interval',
+            'the archive lacks the earlier events or matches that would decide its matches in this interval',
           );
         await workspace.run(
           `CREATE OR REPLACE TABLE delivered AS FROM matches WHERE subscriber = ${literal(subscriber)} AND subscription = ${literal(id)}`,
         );
         await computeExpected(rules, { fromMs, toMs }, tables);
-        if (gapMs !== undefined && rules.length > 0) await dropUndecidable(rules[0], tables);
+        if (eventsFromMs !== undefined && rules.length > 0) await dropUndecidable(rules[0], tables);
         const { differences, ...counts } = await compare(
           { rules, fromMs, toMs, undelivered, unkept },
           tables,
@@ -143,11 +165,8 @@ async function reconcileSource(
 export async function reconcile(params: Params, context: InquiryContext): Promise<Reconciliation> {
   const { db, signal, inquiryId } = context;
   await sleep(DELIVERY_WAIT_MS, signal);
-  const topics = await db.query<{ name: string }>("SELECT name FROM delivery_topics WHERE state = 'ready'");
-  await requireCaughtUp(
-    context,
-    topics.map(({ name }) => name),
-  );
+  await requireCaughtUp(context, await archivedTopicsOf(db), 'long');
+
   const subscription = params.subscriptions.map(({ subscriber, id }) => ownedKey(subscriber, id));
   const everyKind = {
     source: true,

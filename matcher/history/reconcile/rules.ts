@@ -6,13 +6,13 @@ import {
   type SubscriptionConfig,
 } from '../../../shared/config/change.ts';
 import type { Grants } from '../../../shared/model/subscriber.ts';
-import type { Span, Versions } from './versions.ts';
+import type { Span, Version, Versions } from './versions.ts';
 
 export interface RuleVersion extends Span {
   subscription: SubscriptionConfig;
   scenario: ScenarioConfig;
-  /** The change that began the scenario's state. */
-  scenarioFrom: number;
+  /** The versions of the scenario that share its state. */
+  scenarioLife: Version<ScenarioConfig>[];
   /** The change that last put the subscription in force. */
   activatedBy: number;
   grants: Grants;
@@ -46,9 +46,9 @@ export function ruleVersionsOf(key: string, sourceId: string, versions: Versions
         until: starts[index + 1] ?? until,
         subscription,
         scenario,
-        scenarioFrom:
-          versions.of('scenario', body.scenario).find(({ value }) => value.serial === scenario.serial)
-            ?.from ?? start,
+        scenarioLife: versions
+          .of('scenario', body.scenario)
+          .filter(({ value }) => value.serial === scenario.serial),
         activatedBy: own.find(({ value }) => value.activation === activation)?.from ?? from,
         grants,
         audience,

@@ -2,12 +2,17 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { describe, expect, test } from 'vitest';
+import { reconciliationFault } from '../../../gateway/history/reconciliations.ts';
+import { runBacktest } from '../../../matcher/history/backtest.ts';
+import { countMatches } from '../../../matcher/history/delivered-matches.ts';
 import { explain } from '../../../matcher/history/explain/explain.ts';
+import { countInside } from '../../../matcher/history/occupancy.ts';
 import { redeliver } from '../../../matcher/history/redeliver.ts';
+import { subscriptionBody } from '../../../shared/model/subscription.ts';
 import { DirectoryStore } from '../../../shared/storage/directory-store.ts';
 import { eventually } from '../../support/eventually.ts';
 import { comparable, ok, whileFrozen } from '../../support/live.ts';
-import { admin, db, iso, MINUTE, openFeed, reconcile, stack, T0, weir } from './setup.ts';
+import { admin, db, failure, iso, MINUTE, openFeed, reconcile, stack, T0, weir } from './setup.ts';
 
 async function archived(table, source, select) {
   const files = await db.query(
@@ -33,6 +38,23 @@ describe('faults', () => {
       ...Array(5).fill(202),
       ...Array(7).fill(429),
     ]);
+  });
+
+  test('a question that no archiver takes fails, and says so', async () => {
+    await openFeed('alone');
+    const shop = await weir.subscriber('alone');
+    await whileFrozen(stack.info().pids.archiver, async () => {
+      const { id } = await ok(shop.post('/v1/backtests', { subscription: { scenario: 'alone' } }));
+      await db.query(
+        "UPDATE inquiries SET created_at = created_at - interval '3 minutes', heartbeat_at = heartbeat_at - interval '3 minutes'",
+      );
+      await eventually(async () =>
+        expect(await ok(shop.get(`/v1/backtests/${id}`))).toMatchObject({
+          status: 'failed',
+          error: expect.stringContaining('no archiver'),
+        }),
+      );
+    });
   });
 
   test('a match that was removed and one that was added are both reported, and raise an alert', async () => {
@@ -64,12 +86,19 @@ describe('faults', () => {
       { kind: 'missing', subject: 'ann', time: iso(T0 + MINUTE), cause: 'unknown' },
       { kind: 'extra', subject: 'zoe', cause: 'unknown' },
     ]);
+    const again = { subscriber: 'forged', subscription: 'all', from: iso(T0), to: iso(T0 + 2 * MINUTE) };
+    expect(await failure(admin, admin.post('/v1/redeliveries', again))).toContain(
+      `lacks matches from before ${iso(T0 + 2 * MINUTE)}`,
+    );
     const statuses = async () =>
       (await ok(admin.get('/v1/alerts'))).items
-        .filter(({ code }) => code === 'reconciliation')
+        .filter(({ code, message }) => code === 'reconciliation' && message.includes(id))
         .map(({ status }) => status);
     await eventually(async () => expect(await statuses()).toEqual(['open']));
-    await reconcile({ subscriber: 'again' });
+    const nothing = await reconcile({ subscriber: 'forged', from: iso(T0), to: iso(T0 + MINUTE) });
+    expect(nothing).toMatchObject({ agreement: null, subscriptions: [{ agreement: null }] });
+    expect(await reconciliationFault(db)).toContain(`${id} agrees on only 50.00%`);
+    await reconcile({ subscriber: 'forged', from: iso(T0 + 2 * MINUTE) });
     await eventually(async () => expect(await statuses()).toEqual(['resolved']));
   });
 
@@ -99,6 +128,18 @@ describe('faults', () => {
     await expect(
       redeliver({ subscriber: 'behind', id: 'all', fromMs: T0, toMs: T0 + 6 * MINUTE }, context),
     ).rejects.toThrow('too far behind');
+    await ok(shop.put('/v1/fences/f', { cells: ['in'] }));
+    const body = subscriptionBody.parse({ scenario: 'behind' });
+    for (const ask of [
+      () => runBacktest({ subscriber: 'behind', body, hours: 1 }, context),
+      () => countMatches({ subscriber: 'behind', fromMs: T0, toMs: T0 + 6 * MINUTE }, context),
+      () =>
+        countInside(
+          { subscriber: 'behind', fence: 'f', scenarios: ['behind-dwell'], startedSources: [] },
+          context,
+        ),
+    ])
+      await expect(ask()).rejects.toThrow('too far behind');
   });
 
   test('a difference that a late event made says so', async () => {

@@ -1,6 +1,7 @@
-import { afterAll, beforeAll } from 'vitest';
+import { afterAll, beforeAll, expect } from 'vitest';
 import { cellsCsv, inventPeople, tagsCsv } from '../../../infra/demo/city.ts';
 import { openDatabase } from '../../../shared/database/database.ts';
+import { eventually } from '../../support/eventually.ts';
 import { answered, connect, ok } from '../../support/live.ts';
 import { startStack } from '../../support/stack.ts';
 
@@ -39,8 +40,21 @@ afterAll(async () => {
 export const reconcile = (body) =>
   answered(admin, admin.post('/v1/reconciliations', { hours: 1000, ...body }));
 
-/** A source with the scenarios ID (every event) and ID-dwell. The result sends [subject, minute, cell] and waits. */
-export async function openFeed(id) {
+/** The error of a backtest or the like, given the call that starts it. */
+export async function failure(api, call) {
+  const { status, body, headers } = await call;
+  expect(status, JSON.stringify(body)).toBe(202);
+  const inquiry = await eventually(async () => {
+    const found = await ok(api.get(headers.get('location')));
+    expect(found.finishedAt).toBeDefined();
+    return found;
+  });
+  expect(inquiry.result).toBeUndefined();
+  return inquiry.error;
+}
+
+/** A source with the scenarios ID (every event) and ID-dwell. The result sends [subject, minute, cell, n] and waits. */
+export async function openFeed(id, settings = {}) {
   await weir.kafka.admin.ensureTopic({ name: id, partitions: 1 });
   const source = {
     topics: [id],
@@ -50,7 +64,9 @@ export async function openFeed(id) {
     cell: 'cell',
     fields: { n: 'number' },
   };
-  await ok(admin.put(`/v1/sources/${id}`, { ...source, latenessSeconds: 0, startFrom: 'earliest' }));
+  await ok(
+    admin.put(`/v1/sources/${id}`, { ...source, latenessSeconds: 0, startFrom: 'earliest', ...settings }),
+  );
   await ok(admin.put(`/v1/scenarios/${id}`, { source: id, kind: 'event' }));
   await ok(admin.put(`/v1/scenarios/${id}-dwell`, { source: id, kind: 'dwell' }));
   let count = 0;
@@ -58,13 +74,14 @@ export async function openFeed(id) {
     await weir.produce(
       id,
       0,
-      events.map(([id, minute, cell = 'in']) => ({
+      events.map(([id, minute, cell = 'in', n], index) => ({
         id,
         ts: T0 + Math.round(minute * MINUTE),
         cell,
-        n: ++count,
+        n: n ?? count + index + 1,
       })),
     );
+    count += events.length;
     if (waits) await weir.untilSettled(id, count);
   };
 }

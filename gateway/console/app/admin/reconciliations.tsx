@@ -9,6 +9,9 @@ import { Pager, Table } from '../ui/table.tsx';
 
 const SAMPLE = 500;
 
+const agreementText = (share: number | null | undefined): string =>
+  share === null ? 'Nothing judged' : percent(share);
+
 export function Reconciliations(): ReactNode {
   const [[, navigate], [cursor]] = [useLocation(), useParam('cursor')];
   const start = (
@@ -41,7 +44,7 @@ export function Reconciliations(): ReactNode {
                     </Link>
                   ),
                   status: ({ status }) => <Badge of={status} />,
-                  '#agreement': ({ result }) => percent(result?.agreement),
+                  '#agreement': ({ result }) => agreementText(result?.agreement),
                   '#agreed': ({ result }) => count(result?.agreed),
                   '#missing': ({ result }) => count(result?.missing),
                   '#extra': ({ result }) => count(result?.extra),
@@ -96,7 +99,9 @@ export function Reconciliation(): ReactNode {
           {error && <Note tone="bad">{sentence(error)}</Note>}
           {!error && !result && (
             <Card>
-              <Empty>An archiver is at work on it.</Empty>
+              <Empty>
+                {status === 'queued' ? 'It waits for an archiver.' : 'An archiver is at work on it.'}
+              </Empty>
             </Card>
           )}
           {result && (
@@ -105,23 +110,26 @@ export function Reconciliation(): ReactNode {
                 <Values
                   as="stats"
                   of={{
-                    Agreement: percent(result.agreement),
+                    Agreement: agreementText(result.agreement),
                     Agreed: count(result.agreed),
                     Missing: count(result.missing),
                     Extra: count(result.extra),
                     Excused: count(result.excused),
+                    'Subscriptions skipped': count(result.skipped.length),
                   }}
                 />
               </Card>
               {result.missing + result.extra + result.excused > 0 && <Differences id={params.id} />}
               <Card title="Subscriptions">
                 <Table
-                  rows={result.subscriptions.toSorted((a, b) => a.agreement - b.agreement)}
+                  rows={result.subscriptions.toSorted((a, b) => (a.agreement ?? 2) - (b.agreement ?? 2))}
                   empty="None could be reconciled."
                   searchIn={({ subscriber, id }) => `${subscriber}/${id}`}
                   columns={{
                     subscription: ({ subscriber, id }) => `${subscriber}/${id}`,
-                    '#agreement': ({ agreement }) => percent(agreement),
+                    from: ({ from }) => <Time of={from} />,
+                    to: ({ to }) => <Time of={to} />,
+                    '#agreement': ({ agreement }) => agreementText(agreement),
                     '#agreed': ({ agreed }) => count(agreed),
                     '#missing': ({ missing }) => count(missing),
                     '#extra': ({ extra }) => count(extra),

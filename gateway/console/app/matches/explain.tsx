@@ -13,50 +13,55 @@ function Explanation({ of }: { of: Answer<'GET /v1/subscriptions/{id}/explain'> 
   return (
     <Card title="What decided" actions={<Badge of={decision.step} />}>
       <Note tone={decision.step === 'delivered' ? 'good' : undefined}>{sentence(decision.message)}.</Note>
+      {of.archivedFrom && (
+        <Note tone="warn">
+          The archive lacks events from before <Time of={of.archivedFrom} />, which may have mattered.
+        </Note>
+      )}
       {lastEvent && (
-        <>
-          <Values
-            as="facts"
-            of={{
-              'As of': <Time of={of.at} />,
-              'Last event': (
-                <>
-                  <Time of={lastEvent.time} /> {place && `at ${place}`}{' '}
-                  <span className="muted">{pairs(lastEvent.fields)}</span>
-                </>
-              ),
-              Visits:
-                visits.length === 0
-                  ? 'None open'
-                  : visits.map(({ fence, enteredAt }) => (
-                      <p key={fence}>
-                        {fence}, since <Time of={enteredAt} />
-                      </p>
-                    )),
-              Timers:
-                timers.length === 0
-                  ? 'None'
-                  : timers.map(({ kind, fence, dueAt }) => (
-                      <p key={`${kind} ${fence}`}>
-                        {kind} {fence}, due <Time of={dueAt} />
-                      </p>
-                    )),
-              Tags: pairs(of.tags) || 'None read',
-              ...(of.tagVersions.length > 0 && {
-                'Tag sets': of.tagVersions.map(({ set, version }) => `${set}, version ${version}`).join('; '),
-              }),
-            }}
-          />
-          <Table
-            rows={of.firings.toReversed()}
-            empty="The scenario has not fired for this subject."
-            columns={{
-              fired: ({ time }) => <Time of={time} />,
-              outcome: (firing) => <Badge of={firing.decision.step} />,
-              why: (firing) => sentence(firing.decision.message),
-            }}
-          />
-        </>
+        <Values
+          as="facts"
+          of={{
+            'As of': <Time of={of.at} />,
+            'Last event': (
+              <>
+                <Time of={lastEvent.time} /> {place && `at ${place}`}{' '}
+                <span className="muted">{pairs(lastEvent.fields)}</span>
+              </>
+            ),
+            Visits:
+              visits.length === 0
+                ? 'None open'
+                : visits.map(({ fence, enteredAt }) => (
+                    <p key={fence}>
+                      {fence}, since <Time of={enteredAt} />
+                    </p>
+                  )),
+            Timers:
+              timers.length === 0
+                ? 'None'
+                : timers.map(({ kind, fence, dueAt }) => (
+                    <p key={`${kind} ${fence}`}>
+                      {kind} {fence}, due <Time of={dueAt} />
+                    </p>
+                  )),
+            Tags: pairs(of.tags) || 'None read',
+            ...(of.tagVersions.length > 0 && {
+              'Tag sets': of.tagVersions.map(({ set, version }) => `${set}, version ${version}`).join('; '),
+            }),
+          }}
+        />
+      )}
+      {(lastEvent || of.firings.length > 0) && (
+        <Table
+          rows={of.firings.toReversed()}
+          empty="The scenario has not fired for this subject."
+          columns={{
+            fired: ({ time }) => <Time of={time} />,
+            outcome: (firing) => <Badge of={firing.decision.step} />,
+            why: (firing) => sentence(firing.decision.message),
+          }}
+        />
       )}
     </Card>
   );

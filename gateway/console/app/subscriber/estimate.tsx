@@ -68,6 +68,14 @@ export function EstimateCard({ estimate, draft }: { estimate: Action<Estimate>; 
           {JSON.stringify(data?.draft) !== JSON.stringify(draft) && (
             <Note tone="warn">The draft has changed since this run.</Note>
           )}
+          {result.archivedFrom && (
+            <Note tone="warn">
+              The archive lacks events from before <Time of={result.archivedFrom} />.
+              {result.uncertain !== undefined &&
+                result.uncertain !== 0 &&
+                ` Of these matches, ${smallCount(result.uncertain)} come at a first reading, and may not have been news.`}
+            </Note>
+          )}
           <Values
             as="stats"
             of={{

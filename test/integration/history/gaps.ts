@@ -1,0 +1,139 @@
+import { describe, expect, test } from 'vitest';
+import { reconciliationFault } from '../../../gateway/history/reconciliations.ts';
+import { eventually } from '../../support/eventually.ts';
+import { answered, ok } from '../../support/live.ts';
+import { admin, DAY, db, failure, iso, MINUTE, openFeed, reconcile, T0, weir } from './setup.ts';
+
+const time = (minute) => iso(T0 + minute * MINUTE);
+
+/** Has retention take a source's files from before this minute. A merge may write one that has not been aged. */
+const ageOut = (source, minute) =>
+  eventually(async () => {
+    const aged = await db.query(
+      `UPDATE archive_files SET archived_at = now() - interval '8 days' FROM sources
+       WHERE serial = source_serial AND id = $1 AND state = 'live' AND hour < $2 RETURNING key`,
+      [source, (T0 + minute * MINUTE) / (60 * MINUTE)],
+    );
+    expect(aged).toEqual([]);
+  });
+
+describe.concurrent('an archive with too little, or too much to choose from', () => {
+  test('occupancy counts each person once, by the newest position of all granted sources', async () => {
+    const [few, many] = await Promise.all([openFeed('a-few'), openFeed('b-many'), openFeed('c-empty')]);
+    const scenarios = ['a-few-dwell', 'b-many-dwell', 'c-empty-dwell'];
+    const shop = await weir.subscriber('crowd', { scenarios, subjectIds: 'plain' });
+    await ok(shop.put('/v1/fences/f', { cells: ['in'] }));
+    await Promise.all([
+      few([
+        ['both', 1],
+        ['left', 1],
+        ['only', 1],
+      ]),
+      many([['both', 2], ['left', 2, 'out'], ...Array.from({ length: 20 }, (_, index) => [`p${index}`, 2])]),
+    ]);
+    expect(await ok(shop.get('/v1/fences/f/occupancy'))).toMatchObject({
+      subjects: 22,
+      sources: [{ id: 'a-few' }, { id: 'b-many' }, { id: 'c-empty', at: null }],
+    });
+    expect(await ok(shop.get('/v1/fences/f/occupancy?scenario=a-few-dwell'))).toMatchObject({ subjects: 3 });
+    const across = await ok(admin.get('/v1/map/cells?west=120.5&east=-170'));
+    expect(across.items.map(({ id }) => id)).toEqual(['out']);
+  });
+
+  test('what depends on events or matches that have aged out is not answered as if it were whole', async () => {
+    const send = await openFeed('aged');
+    await ok(
+      admin.put('/v1/scenarios/aged-total', { source: 'aged', kind: 'total', field: 'n', period: 'month' }),
+    );
+    await ok(
+      admin.put('/v1/scenarios/aged-high', {
+        source: 'aged',
+        kind: 'threshold',
+        field: 'n',
+        direction: 'above',
+      }),
+    );
+    await ok(admin.put('/v1/live-tags/aged', { source: 'aged', kind: 'count', days: 30 }));
+    const shop = await weir.subscriber('aged');
+    await ok(shop.put('/v1/fences/f', { cells: ['in'] }));
+    await ok(shop.put('/v1/fences/brief', { cells: ['in'], silenceSeconds: 1800, graceSeconds: 0 }));
+    await shop.subscribe(
+      { id: 'total', scenario: 'aged-total', params: { value: 100 } },
+      { id: 'high', scenario: 'aged-high', params: { value: 10 } },
+      { id: 'once', scenario: 'aged', oncePerSubject: true },
+    );
+    await send([
+      ['ann', 50, 'in', 90],
+      ['bob', 50, 'in', 50],
+      ['ann', 70, 'in', 20],
+      ['bob', 70, 'in', 20],
+      ['clock', 100, 'out', 0],
+    ]);
+    await eventually(async () =>
+      expect((await ok(shop.get(`/v1/reports/matches?${DAY}`))).items).toHaveLength(4),
+    );
+    await ageOut('aged', 60);
+
+    const backtest = (subscription) => shop.post('/v1/backtests', { subscription });
+    expect(await failure(shop, backtest({ scenario: 'aged-total', params: { value: 100 } }))).toBe(
+      `the archive is whole only from ${time(60)}, and the month's total needs earlier events`,
+    );
+    expect(await failure(shop, backtest({ scenario: 'aged', filter: { tags: { aged: [2] } } }))).toContain(
+      'live tag',
+    );
+    // Both have been inside since before the archive begins, and so did not reach this dwell within it.
+    expect(
+      await answered(shop, backtest({ scenario: 'aged-dwell', params: { fences: ['brief'], seconds: 60 } })),
+    ).toMatchObject({ from: time(91), matches: 0, archivedFrom: time(60) });
+    expect(await answered(shop, backtest({ scenario: 'aged-high', params: { value: 10 } }))).toMatchObject({
+      matches: 2,
+      uncertain: 2,
+    });
+
+    expect(await shop.get('/v1/fences/f/occupancy?scenario=aged-dwell')).toMatchObject({
+      status: 422,
+      body: { detail: expect.stringContaining('the archive lacks events of "aged"') },
+    });
+    for (const report of ['matches', 'matches/records']) {
+      const from = (minute) =>
+        ok(shop.get(`/v1/reports/${report}?subscription=once&from=${time(minute)}&to=${time(200)}`));
+      expect([(await from(0)).archivedFrom, (await from(60)).archivedFrom]).toEqual([time(60), undefined]);
+    }
+    const again = { subscriber: 'aged', subscription: 'once', from: time(0), to: time(200) };
+    expect(await failure(admin, admin.post('/v1/redeliveries', again))).toMatch(
+      /lacks matches from before .* 1 were delivered again/,
+    );
+
+    const step = async (id, subject) =>
+      (await ok(shop.get(`/v1/subscriptions/${id}/explain?subject=${subject}`))).decision.step;
+    expect(await step('total', 'ann')).toBe('delivered');
+    for (const id of ['total', 'high', 'once']) expect(await step(id, 'bob'), id).toBe('archive-incomplete');
+
+    const result = await reconcile({ subscriber: 'aged' });
+    expect(result).toMatchObject({ missing: 0, extra: 0, agreement: null });
+    expect(result.skipped.map(({ id }) => id).sort()).toEqual(['once', 'total']);
+  });
+
+  test('an empty archive seeds no live tag', async () => {
+    const send = await openFeed('unseen');
+    await ok(admin.put('/v1/live-tags/unseen', { source: 'unseen', kind: 'count', days: 7, since: time(0) }));
+    await send([['ann', 1]]);
+    const seed = eventually(async () => {
+      const answer = await admin.post('/v1/live-tags/unseen/seedings', {});
+      expect(answer.status).toBe(202);
+      return answer;
+    });
+    expect(await failure(admin, seed)).toContain('no event of this source');
+  });
+});
+
+test('a reconciliation that could judge nothing has no agreement, and is a fault', async () => {
+  const send = await openFeed('idle');
+  const shop = await weir.subscriber('idle');
+  await shop.subscribe({ id: 's', scenario: 'idle' });
+  await send([['ann', 1]]);
+  expect(await reconcile({ subscriber: 'idle' })).toMatchObject({ agreement: 1 });
+  const { id, ...result } = await reconcile({ subscriber: 'idle', from: time(60) });
+  expect(result).toMatchObject({ agreement: null, skipped: [{ reason: expect.stringContaining('clock') }] });
+  expect(await reconciliationFault(db)).toContain(`${id} judged no match`);
+});
