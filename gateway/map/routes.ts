@@ -4,7 +4,7 @@ import { auditState } from '../../shared/audit/audit.ts';
 import type { CellTable } from '../../shared/cells/cell-table.ts';
 import { changeConfig } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
-import { normalizeArea } from '../../shared/geo/area.ts';
+import { storedArea } from '../../shared/geo/area.ts';
 import { compileRegion } from '../../shared/geo/region.ts';
 import { currentCellTable } from '../cells/current-cell-table.ts';
 import { visitScenariosOf } from '../fences/preview-routes.ts';
@@ -42,7 +42,7 @@ async function visibilityFor(
   if (role !== 'subscriber') return () => true;
   const { grants } = await loadSubscriber(db, id);
   if ((await visitScenariosOf(db, grants)).length === 0) return () => false;
-  const region = grants.area && compileRegion(normalizeArea(grants.area), table);
+  const region = grants.area && compileRegion(storedArea(grants.area), table);
   return (index) => region?.contains(table.lons[index], table.lats[index], index) ?? true;
 }
 

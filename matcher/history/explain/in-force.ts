@@ -38,6 +38,12 @@ export function missedBy(rule: Rule, trace: Trace, what: string, timeMs: number)
     message: `${what}, at ${isoOf(timeMs)}, came ${when}`,
     value: isoOf(timeMs),
   });
+  if (timeMs < rule.startsAtMs)
+    return {
+      ...came(`before the subscription's start, at ${isoOf(rule.startsAtMs)}`),
+      step: 'outside-times',
+      wanted: { startsAt: body.startsAt },
+    };
   if (then?.subscription.serial !== serial) {
     const state = then ? undefined : stateAt(trace, configNumber, timeMs);
     return came(state ? `when the subscription ${state}` : 'before the subscription did');
@@ -46,14 +52,7 @@ export function missedBy(rule: Rule, trace: Trace, what: string, timeMs: number)
     scenario: { ...scenario, filter: null, description: null },
     params: subscription.body.params,
   });
-  if (!isDeepStrictEqual(trigger(then), trigger(rule)))
-    return came('before an edit of the subscription or its scenario');
-  return timeMs < rule.startsAtMs
-    ? {
-        step: 'outside-times',
-        message: `${what}, at ${isoOf(timeMs)}, came before the subscription's start`,
-        value: isoOf(timeMs),
-        wanted: { startsAt: body.startsAt },
-      }
-    : undefined;
+  return isDeepStrictEqual(trigger(then), trigger(rule))
+    ? undefined
+    : came('before an edit of the subscription or its scenario');
 }

@@ -170,7 +170,14 @@ function ofLastValue(rule: Rule, trace: Trace, lastEventMs: number): Verdict {
   const { value, timeMs } = state.last;
   if (scenario.kind === 'absence') {
     const dueMs = timeMs + level * 1000;
-    const missed = dueMs < clockMs ? missedBy(rule, trace, 'the absence', dueMs) : undefined;
+    const missed =
+      dueMs < clockMs
+        ? (missedBy(rule, trace, 'the absence', dueMs) ?? {
+            step: 'scenario-filter' as const,
+            message:
+              "the event before the silence does not pass the scenario's where, as it has been edited since",
+          })
+        : undefined;
     const compared = { value: Math.floor((clockMs - timeMs) / 1000), wanted: level };
     return {
       decision: missed ?? unmet(`silent for ${progressText(clockMs - timeMs, level * 1000)}`, compared),

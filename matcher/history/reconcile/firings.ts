@@ -1,5 +1,6 @@
 /** When each kind of scenario fires, as a query. Its rows have the columns of `BLANK`, and are not filtered yet. */
 import { ownedKey } from '../../../shared/config/change.ts';
+import type { Scenario } from '../../../shared/model/scenario.ts';
 import { literal } from '../workspace.ts';
 import { eventField, joined, patternSql, pointerTo } from './pattern-sql.ts';
 import type { RuleVersion } from './rules.ts';
@@ -64,14 +65,17 @@ function visitFirings(rule: RuleVersion, fence: string, stretches: string, table
 const fieldOf = ({ scenario: { body } }: RuleVersion): string | undefined =>
   'field' in body ? body.field : undefined;
 
+const whereSql = (scenario: Scenario, { source }: SourceTables): string =>
+  patternSql('where' in scenario ? scenario.where : undefined, ([, ...path]) =>
+    eventField('fields', source.fields, path),
+  );
+
 /** The events that the scenario saw, each with the `value` that it follows. Its `where` is the one then in force. */
 export function seenSql(rule: RuleVersion, tables: SourceTables): string {
-  const passesWhere = rule.scenarioLife.map(({ value: { body }, ...span }) => {
-    const where = patternSql('where' in body ? body.where : undefined, ([, ...path]) =>
-      eventField('fields', tables.source.fields, path),
-    );
-    return `(${tables.during(span, 'coalesce(late_at_ms, time_ms)')} AND ${where})`;
-  });
+  const passesWhere = rule.scenarioLife.map(
+    ({ value, ...span }) =>
+      `(${tables.during(span, 'coalesce(late_at_ms, time_ms)')} AND ${whereSql(value.body, tables)})`,
+  );
   const field = fieldOf(rule);
   const value = field === undefined ? "'1'::JSON" : `json_extract(fields, ${pointerTo(field)})`;
   return `(
@@ -83,6 +87,8 @@ function eventFirings(rule: RuleVersion, tables: SourceTables): string[] {
   const { body: scenario } = rule.scenario;
   const { params, includePresent } = rule.subscription.body;
   const [field, seen] = [fieldOf(rule), seenSql(rule, tables)];
+  // What fires on a remembered event asks that it pass the `where` of that time too.
+  const where = whereSql(scenario, tables);
   const life = 'WINDOW life AS (PARTITION BY subject ORDER BY seq)';
   const common = 'shard, subject, fired_ms, fields';
   const previous = `CASE WHEN lag(value) OVER life IS NOT NULL THEN json_object(${literal(field)}, lag(value) OVER life) END AS previous`;
@@ -100,8 +106,8 @@ function eventFirings(rule: RuleVersion, tables: SourceTables): string[] {
       const announced = announcedSql(rule, tables);
       return [
         `SELECT ${common}, ${previous}, number_in(lag(value) OVER life) AS before, number_in(value) AS after FROM ${numbers} ${life}`,
-        `SELECT DISTINCT ON (subject) shard, subject, ${announced} AS fired_ms, fields, number_in(value) AS after
-         FROM ${numbers} AND ${includePresent} AND time_ms < ${announced} ORDER BY subject, seq DESC`,
+        `FROM (SELECT DISTINCT ON (subject) shard, subject, ${announced} AS fired_ms, fields, number_in(value) AS after
+         FROM ${numbers} AND ${includePresent} AND time_ms < ${announced} ORDER BY subject, seq DESC) WHERE ${where}`,
       ];
     }
     case 'total': {
@@ -115,7 +121,7 @@ function eventFirings(rule: RuleVersion, tables: SourceTables): string[] {
     case 'absence': {
       const due = `time_ms + ${1000 * (params.seconds ?? 0)}`;
       return [
-        `SELECT shard, subject, ${due} AS fired_ms, fields FROM ${seen} ${life} QUALIFY coalesce(lead(time_ms) OVER life >= ${due}, true)`,
+        `SELECT shard, subject, ${due} AS fired_ms, fields FROM ${seen} ${life} QUALIFY coalesce(lead(time_ms) OVER life >= ${due}, true) AND ${where}`,
       ];
     }
     default:

@@ -96,6 +96,21 @@ function fieldSql(field: string, entries: readonly Json[]): string {
   );
 }
 
+/** Loading trims a tag's value, so a text that must equal the whole of one stands for its trimmed form too. */
+function withTrimmedTwins(entries: readonly Json[]): Json[] {
+  return entries.flatMap((entry): Json[] => {
+    if (typeof entry === 'string') return [...new Set([entry, entry.trim()])];
+    if (!isJsonObject(entry)) return [entry];
+    const [[operator, operand]] = Object.entries(entry);
+    if (!['equals-ignore-case', 'wildcard', 'none-of', 'anything-but'].includes(operator)) return [entry];
+    const isPartial = (each: Json): boolean =>
+      operator === 'wildcard' && String(each).replace(/\\./gs, '').includes('*');
+    return [
+      { [operator]: [operand].flat().flatMap((each) => (isPartial(each) ? each : withTrimmedTwins([each]))) },
+    ];
+  });
+}
+
 /** `locate` gives the SQL for the JSON at a path, whose dotted keys have been split. */
 export function patternSql(
   pattern: JsonObject | undefined,
@@ -111,7 +126,7 @@ export function patternSql(
       );
     const path = [...at, ...key.normalize().split('.')];
     return Array.isArray(value)
-      ? fieldSql(locate(path), value)
+      ? fieldSql(locate(path), path[0] === 'tags' ? withTrimmedTwins(value) : value)
       : patternSql(value as JsonObject, locate, path);
   });
   return joined('AND', parts);

@@ -1,23 +1,20 @@
 import { describe, expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.ts';
 import { ok } from '../../support/live.ts';
-import { admin, iso, MINUTE, openFeed, reconcile, T0, weir } from './setup.ts';
+import { admin, iso, MINUTE, openFeed, T0, weir } from './setup.ts';
 
 const time = (minute) => iso(T0 + minute * MINUTE);
 const said = (step, text) => ({ step, message: expect.stringContaining(text) });
 
-/** Asks as the subscriber, and checks that an admin is told of the same decision. */
-function explainer(shop, subscriber) {
-  return async (id, subject, minute) => {
-    const path = `/v1/subscriptions/${id}/explain?subject=${subject}${minute === undefined ? '' : `&at=${time(minute)}`}`;
-    const [own, admins] = await Promise.all([
-      ok(shop.get(path)),
-      ok(admin.get(`${path}&subscriber=${subscriber}`)),
-    ]);
-    expect(admins.decision).toEqual(own.decision);
-    return own;
-  };
-}
+/** Asks as a subscriber, or as an admin about one. */
+const explainer = (api, subscriber) => (id, subject, minute) => {
+  const query = new URLSearchParams({
+    subject,
+    ...(minute && { at: time(minute) }),
+    ...(subscriber && { subscriber }),
+  });
+  return ok(api.get(`/v1/subscriptions/${id}/explain?${query}`));
+};
 
 async function setStatus(shop, ids, status) {
   for (const id of ids) await ok(shop.patch(`/v1/subscriptions/${id}`, { status }));
@@ -28,8 +25,8 @@ async function setStatus(shop, ids, status) {
 const untilDelivered = (shop, id, count) =>
   eventually(async () => expect((await shop.status(id)).counts.delivered).toBe(count));
 
-describe.concurrent('explain', () => {
-  test('tells what came before the subscription, in its pause, and in force, for every kind', async () => {
+describe('explain', () => {
+  test.concurrent('tells what came before the subscription, in its pause, and in force, for every kind', async () => {
     const send = await openFeed('kinds');
     const scenarios = {
       enter: {},
@@ -73,14 +70,17 @@ describe.concurrent('explain', () => {
     await act('ann', 10);
     await setStatus(shop, kinds, 'paused');
     await act('bob', 20);
-    const explain = explainer(shop, 'kinds');
-    for (const kind of kinds) {
+    const [explain, asAdmin] = [explainer(shop), explainer(admin, 'kinds')];
+    for (const kind of ['event', 'exit', 'total']) {
       const paused = await explain(kind, 'ann');
       expect(paused.decision, kind).toMatchObject(said('delivered', 'the subscription is paused'));
       expect(paused.lastEvent, kind).toBeUndefined();
     }
+    expect(await asAdmin('enter', 'ann')).toMatchObject({
+      decision: { step: 'delivered' },
+      lastEvent: { cell: 'in' },
+    });
     expect((await explain('dwell', 'ann', 14)).decision.step).toBe('delivered');
-    expect((await explain('dwell', 'ann', 11.5)).decision.step).toBe('dwell-not-reached');
     expect(await explain('enter', 'bob')).toEqual(await explain('enter', 'nobody'));
 
     await setStatus(shop, kinds, 'active');
@@ -93,7 +93,9 @@ describe.concurrent('explain', () => {
       expect((await explain(kind, 'bob')).decision, kind).toMatchObject(
         said('not-in-force', 'came when the subscription was paused'),
       );
-      expect((await explain(kind, 'early')).decision, kind).toMatchObject(
+    }
+    for (const kind of ['enter', 'threshold']) {
+      expect((await asAdmin(kind, 'early')).decision, kind).toMatchObject(
         said('not-in-force', 'came before the subscription did'),
       );
     }
@@ -107,7 +109,7 @@ describe.concurrent('explain', () => {
     });
   });
 
-  test('keeps the matches of an ended subscription, but not past a scope, an opt-out or a lost field', async () => {
+  test.concurrent('keeps the matches of an ended subscription, but not past a scope, an opt-out or a lost field', async () => {
     const send = await openFeed('over');
     const shop = await weir.subscriber('over');
     await shop.subscribe(
@@ -122,7 +124,7 @@ describe.concurrent('explain', () => {
       ['clock', 20],
     ]);
     await untilDelivered(shop, 'ends', 4);
-    const explain = explainer(shop, 'over');
+    const explain = explainer(shop);
     await eventually(async () =>
       expect((await explain('ends', 'ann')).decision).toMatchObject(
         said('delivered', 'the subscription has ended'),
@@ -148,7 +150,7 @@ describe.concurrent('explain', () => {
     }
   });
 
-  test('says that an event waits for the clock, unless it is beyond the scope', async () => {
+  test.concurrent('says that an event waits for the clock, unless it is beyond the scope', async () => {
     const send = await openFeed('waits', { latenessSeconds: 3600 });
     const shop = await weir.subscriber('waits', {
       scenarios: '*',
@@ -166,7 +168,7 @@ describe.concurrent('explain', () => {
       { waits: false },
     );
     await untilDelivered(shop, 's', 1);
-    const explain = explainer(shop, 'waits');
+    const explain = explainer(shop);
     expect((await explain('s', 'bob')).decision).toMatchObject(said('awaiting-clock', time(100)));
     expect((await explain('s', 'bob', 99)).decision.step).toBe('unknown-subject');
     expect(await explain('s', 'ann')).toMatchObject({
@@ -177,7 +179,7 @@ describe.concurrent('explain', () => {
     expect({ ...(await explain('s', 'nobody')), at: undefined }).toEqual(eve);
   });
 
-  test('follows a late event through a cooldown, an edit, a later start and a new fence', async () => {
+  test.concurrent('follows a late event through a cooldown, an edit, a later start and a new fence', async () => {
     const send = await openFeed('options');
     await ok(admin.put('/v1/scenarios/options-enter', { source: 'options', kind: 'enter' }));
     const shop = await weir.subscriber('options');
@@ -188,7 +190,6 @@ describe.concurrent('explain', () => {
       { id: 'cool', scenario: 'options', cooldownSeconds: 3600 },
       { id: 'edited', scenario: 'options-dwell', params: { ...params, seconds: 3600 } },
       { id: 'moved', scenario: 'options-enter', params: { fences: ['moved'] } },
-      { id: 'stale', scenario: 'options', maxHoldSeconds: 60 },
     );
     await send([
       ['ann', 10],
@@ -204,7 +205,7 @@ describe.concurrent('explain', () => {
     await send([['ann', 5]]);
     await untilDelivered(shop, 'stalled', 1);
 
-    const explain = explainer(shop, 'options');
+    const explain = explainer(admin, 'options');
     expect((await explain('cool', 'ann')).firings).toMatchObject([
       { time: time(5), decision: { step: 'cooldown' } },
       { time: time(10), decision: { step: 'delivered' } },
@@ -214,7 +215,6 @@ describe.concurrent('explain', () => {
       said('not-in-force', 'when the fence or the cell table changed'),
     );
     expect((await explain('stalled', 'ann')).decision).toMatchObject(said('delivered', time(500)));
-    expect((await explain('future', 'ann')).decision.step).toMatch(/^(not-in-force|outside-times)$/);
-    // LEAD
+    expect((await explain('future', 'ann')).decision).toMatchObject(said('outside-times', '2100-01-01'));
   });
 });

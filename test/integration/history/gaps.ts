@@ -17,8 +17,8 @@ const ageOut = (source, minute) =>
     expect(aged).toEqual([]);
   });
 
-describe.concurrent('an archive with too little, or too much to choose from', () => {
-  test('occupancy counts each person once, by the newest position of all granted sources', async () => {
+describe('an archive with too little, or too much to choose from', () => {
+  test.concurrent('occupancy counts each person once, by the newest position of all granted sources', async () => {
     const [few, many] = await Promise.all([openFeed('a-few'), openFeed('b-many'), openFeed('c-empty')]);
     const scenarios = ['a-few-dwell', 'b-many-dwell', 'c-empty-dwell'];
     const shop = await weir.subscriber('crowd', { scenarios, subjectIds: 'plain' });
@@ -40,7 +40,7 @@ describe.concurrent('an archive with too little, or too much to choose from', ()
     expect(across.items.map(({ id }) => id)).toEqual(['out']);
   });
 
-  test('what depends on events or matches that have aged out is not answered as if it were whole', async () => {
+  test.concurrent('what depends on events or matches that have aged out is not answered as if it were whole', async () => {
     const send = await openFeed('aged');
     await ok(
       admin.put('/v1/scenarios/aged-total', { source: 'aged', kind: 'total', field: 'n', period: 'month' }),
@@ -114,7 +114,7 @@ describe.concurrent('an archive with too little, or too much to choose from', ()
     expect(result.skipped.map(({ id }) => id).sort()).toEqual(['once', 'total']);
   });
 
-  test('an empty archive seeds no live tag', async () => {
+  test.concurrent('an empty archive seeds no live tag', async () => {
     const send = await openFeed('unseen');
     await ok(admin.put('/v1/live-tags/unseen', { source: 'unseen', kind: 'count', days: 7, since: time(0) }));
     await send([['ann', 1]]);
