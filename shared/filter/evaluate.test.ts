@@ -95,6 +95,17 @@ test('a path that is written both dotted and nested keeps both of its lists', ()
   expect(['xy', 'x', 'y'].filter((b) => matches(pattern, { a: { b } }))).toEqual(['xy']);
 });
 
+test('a value that is copied from a table with its spaces finds the tag, which has lost them', () => {
+  const document = { tags: { role: 'staff' }, event: { role: 'staff' } };
+  const passesOn = (root, entry) => matches({ [root]: { role: [entry] } }, document);
+  expect(passesOn('tags', 'staff ')).toBe(true);
+  expect(passesOn('tags', { 'equals-ignore-case': ' Staff' })).toBe(true);
+  expect(passesOn('tags', { 'none-of': ['staff\u00a0'] })).toBe(false);
+  expect(passesOn('tags', { 'anything-but': 'staff ' })).toBe(false);
+  expect(passesOn('tags', { prefix: 'staff ' })).toBe(false);
+  expect(passesOn('event', 'staff ')).toBe(false);
+});
+
 test('what every object inherits is no field, and may be one', () => {
   for (const key of ['__proto__', 'constructor', 'toString']) {
     expect(matches({ [key]: [{ exists: true }] }, {})).toBe(false);

@@ -3,7 +3,7 @@ import { InputError, type InputPath } from '../input-error.ts';
 import { isJsonObject } from '../json.ts';
 import { routeTo } from './document.ts';
 import { alternativesOf, type Expression, type Filter } from './filter.ts';
-import { isOperator, parseTests } from './parse-tests.ts';
+import { alsoTrimmed, isOperator, parseTests } from './parse-tests.ts';
 
 const FILTER_LIMITS = {
   /** Levels of objects and lists. */
@@ -50,12 +50,14 @@ function parseObject(object: unknown, path: string[], at: InputPath, seen: { fie
       throw new InputError('Expected a list of values, such as ["a"], or an object of fields', keyAt);
     }
     if (++seen.fields > FILTER_LIMITS.fields) throw pastLimit(FILTER_LIMITS.fields, 'fields', keyAt);
+    const tests = parseTests(value, keyAt);
+    // Loading a tag composes its name, which is looked up by this path, and trims its values.
+    const isTag = keyPath[0] === 'tags' && keyPath.length > 1;
     return {
       kind: 'field',
-      // Tags' names are stored composed, and are looked up by this path.
-      path: keyPath[0] === 'tags' ? keyPath.map(composed) : keyPath,
+      path: isTag ? keyPath.map(composed) : keyPath,
       route: routeTo(keyPath),
-      tests: parseTests(value, keyAt),
+      tests: isTag ? alsoTrimmed(tests) : tests,
       at: keyAt,
     };
   });

@@ -41,6 +41,30 @@ export function parseTests(list: readonly unknown[], at: InputPath): Test[] {
   return values.size > 0 ? [{ kind: 'equals', values, at }, ...tests] : tests;
 }
 
+/**
+ * For a field whose values may have been trimmed: a whole text with spaces at its ends also stands for the
+ * text without them.
+ */
+export function alsoTrimmed(tests: readonly Test[]): Test[] {
+  return tests.flatMap((test): Test | Test[] => {
+    switch (test.kind) {
+      case 'equals': {
+        const trimmed = [...test.values].map((value) => (typeof value === 'string' ? value.trim() : value));
+        return { ...test, values: new Set([...test.values, ...trimmed]) };
+      }
+      case 'text':
+        return test.part === 'whole' && test.text !== test.text.trim()
+          ? [test, { ...test, text: test.text.trim() }]
+          : test;
+      case 'anything-but':
+      case 'none-of':
+        return { ...test, excluded: alsoTrimmed(test.excluded) };
+      default:
+        return test;
+    }
+  });
+}
+
 function parseOperator(name: string, operand: unknown, at: InputPath): Test {
   const parse = OPERATORS.get(name);
   if (parse) return parse(operand, at);
