@@ -14,6 +14,7 @@ import { cellRoutes } from './cells/routes.ts';
 import { channelRoutes } from './channels/routes.ts';
 import { consoleRoutes } from './console/routes.ts';
 import { deadLetterRoutes } from './dead-letters/routes.ts';
+import { editTestRoutes } from './edits/routes.ts';
 import { fencePreviewRoutes } from './fences/preview-routes.ts';
 import { fenceRoutes } from './fences/routes.ts';
 import { filterTestRoutes } from './filter-tests/routes.ts';
@@ -23,6 +24,7 @@ import { reconciliationRoutes } from './history/reconciliations.ts';
 import { rerunRoutes } from './history/rerun-routes.ts';
 import { enforceAccess } from './http/access.ts';
 import type { Api } from './http/api.ts';
+import { serveEtags } from './http/etags.ts';
 import { serveOpenApi } from './http/openapi.ts';
 import { answerWithProblem } from './http/problem.ts';
 import { serverOptions } from './http/server-options.ts';
@@ -59,6 +61,7 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   sourceTrialRoutes,
   deadLetterRoutes,
   scenarioRoutes,
+  editTestRoutes,
   subscriberRoutes,
   quotaRoutes,
   fenceRoutes,
@@ -111,6 +114,7 @@ export async function buildApp(services: Services): Promise<Api> {
       requestSeconds.observe({ method, route: routeOptions.url, status }, elapsedTime / 1000);
   });
   enforceAccess(api, services);
+  serveEtags(api, services);
   await serveOpenApi(api);
   for (const feature of FEATURES) await api.register(async (scope: Api) => feature(scope, services));
   return api;

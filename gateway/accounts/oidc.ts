@@ -10,8 +10,10 @@ const CLOCK_TOLERANCE_SECONDS = 30;
 /** None with a shared secret, so that a public key can never be taken for one. */
 const ALGORITHMS = ['RS256', 'RS384', 'RS512', 'PS256', 'PS384', 'PS512', 'ES256', 'ES384', 'ES512', 'EdDSA'];
 
-/** Resolves with the token's subject, or undefined if the provider did not issue it for Weir. */
-export type OidcVerifier = (token: string) => Promise<string | undefined>;
+/** Resolves with undefined if the provider did not issue it for Weir. */
+export type OidcVerifier = (
+  token: string,
+) => Promise<{ subject: string; expiresAtSeconds: number } | undefined>;
 
 async function discoverKeys(issuer: string): Promise<JWTVerifyGetKey> {
   const response = await fetch(`${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`, {
@@ -48,7 +50,9 @@ export function oidcVerifier(settings: GatewaySettings, log: Logger): OidcVerifi
   };
   return async (token) => {
     try {
-      return printable.safeParse((await jwtVerify(token, keyFor, demands)).payload[claim]).data;
+      const { payload } = await jwtVerify(token, keyFor, demands);
+      const subject = printable.safeParse(payload[claim]).data;
+      return subject === undefined ? undefined : { subject, expiresAtSeconds: Number(payload.exp) };
     } catch (error) {
       if (error instanceof errors.JOSEError) return undefined;
       throw error;

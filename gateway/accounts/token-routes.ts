@@ -150,6 +150,24 @@ export async function tokenRoutes(api: Api, services: Services): Promise<void> {
     },
   );
 
+  // As RFC 7009. Having the token is right enough, so neither a suspension nor a spent quota keeps one alive.
+  api.post(
+    '/v1/sign-outs',
+    {
+      ...route,
+      schema: {
+        summary: 'Sign out: end a token on every gateway',
+        consumes: [FORM],
+        body: z.object({ token: z.string().min(1) }),
+        response: { 200: z.object({}) },
+      },
+    },
+    async ({ body }) => {
+      await api.tokens.signOut(body.token);
+      return {};
+    },
+  );
+
   // It takes the secret and not a token, or a stolen token could renew itself for ever.
   api.post(
     '/v1/sign-in-codes',

@@ -4,6 +4,7 @@ import { changeConfig } from '../../shared/database/change-config.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { seal, unseal } from '../../shared/sealing/seal.ts';
 import { type Api, idParams, noContent } from '../http/api.ts';
+import { isSameJson } from '../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import { numberedPageQuery } from '../jobs/numbered-page.ts';
@@ -70,8 +71,10 @@ export function alertRoutes(api: Api, { db }: Services): void {
     },
     async ({ params: { id }, body }, reply) => {
       const saved = await changeConfig(db, async (tx) => {
+        const [old] = await tx.query<ReceiverRow>('SELECT * FROM alert_receivers WHERE id = $1', [id]);
+        if (old && isSameJson(convertCredentials(old.body, unseal), body)) return { ...old, isNew: false };
         const [row] = await tx.query<ReceiverRow & { isNew: boolean }>(
-          'INSERT INTO alert_receivers VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET body = $2, last_error = NULL RETURNING *, xmax = 0 AS "isNew"',
+          'INSERT INTO alert_receivers VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET body = $2, last_error = NULL, nonce = DEFAULT RETURNING *, xmax = 0 AS "isNew"',
           [id, JSON.stringify(convertCredentials(body, seal))],
         );
         if (row.isNew)

@@ -2,12 +2,50 @@ import swagger from '@fastify/swagger';
 import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-provider-zod';
 import { rolesOf } from './access.ts';
 import type { Api } from './api.ts';
+import { isItemChange } from './etags.ts';
+import { ITEMS } from './items.ts';
 import { problemBody } from './problem.ts';
 
 const problemResponse = {
   description: 'A problem',
   content: { 'application/problem+json': { schema: problemBody } },
 };
+
+const header = (name: string, description: string): object => ({
+  name,
+  in: 'header',
+  description,
+  schema: { type: 'string' },
+});
+const CONDITIONS = [
+  header('If-Match', 'The ETag that was read. If the item has changed or gone since, the answer is 412'),
+  header('If-None-Match', 'With `*`, the answer is 412 if the item exists'),
+];
+const ETAG = {
+  ETag: { description: "Names this version of the item's definition", schema: { type: 'string' } },
+};
+
+interface Operation {
+  parameters?: object[];
+  responses: Record<string, object>;
+}
+
+function describeEtags<Document extends { paths?: object }>(document: Document): Document {
+  const paths = (document.paths ?? {}) as Record<string, Record<string, Operation>>;
+  for (const url of Object.keys(ITEMS)) {
+    for (const [name, operation] of Object.entries(paths[url.replace(/:(\w+)/g, '{$1}')])) {
+      const [method, { parameters = [], responses }] = [name.toUpperCase(), operation];
+      if (isItemChange(method)) {
+        operation.parameters = [...parameters, ...CONDITIONS];
+        responses[412] = { ...responses.default, description: 'If-Match or If-None-Match does not hold' };
+      }
+      if (method === 'POST' || method === 'DELETE') continue;
+      for (const status of Object.keys(responses).filter((each) => each.startsWith('2')))
+        responses[status] = { ...responses[status], headers: ETAG };
+    }
+  }
+  return document;
+}
 
 /** Describes every route that is added after it. */
 export async function serveOpenApi(api: Api): Promise<void> {
@@ -30,7 +68,7 @@ export async function serveOpenApi(api: Api): Promise<void> {
       };
       return jsonSchemaTransform({ ...document, schema });
     },
-    transformObject: jsonSchemaTransformObject,
+    transformObject: (document) => describeEtags(jsonSchemaTransformObject(document)),
   });
   api.get('/openapi.json', { config: { access: 'public' }, schema: { hide: true } }, async () =>
     api.swagger(),

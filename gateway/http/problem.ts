@@ -16,6 +16,8 @@ const STATUS_OF_CODE = {
   'not-found': 404,
   conflict: 409,
   'in-use': 409,
+  'drops-state': 409,
+  'precondition-failed': 412,
   'too-large': 413,
   'unsupported-media-type': 415,
   'invalid-request': 422,
@@ -36,6 +38,7 @@ export const problemBody = z
     code: z.enum(Object.keys(STATUS_OF_CODE)),
     detail: z.string(),
     errors: z.array(z.object({ path: z.string(), message: z.string() })),
+    drops: z.array(z.string()).optional().describe('With `drops-state`: what the edit would drop'),
   })
   .meta({ id: 'Problem', description: 'An RFC 9457 problem' });
 
@@ -48,7 +51,7 @@ interface ProblemDetails {
   errors?: readonly FieldError[];
   headers?: Record<string, string>;
   /** Further members of the body. */
-  members?: Record<string, string>;
+  members?: Record<string, string | readonly string[]>;
 }
 
 /** Thrown anywhere under a route, it becomes the answer. An `InputError` becomes a 422. */

@@ -79,6 +79,23 @@ export function liveHistoryRoutes(api: Api, services: Services): void {
     },
   );
 
+  api.get(
+    '/v1/live-tags/:name/history',
+    {
+      config,
+      schema: {
+        summary: "Read where a live tag's history ends",
+        params: nameParams,
+        response: { 200: z.object({ until: z.iso.datetime() }) },
+      },
+    },
+    async ({ params: { name } }) => {
+      const history = (await findLiveTag(db, name))?.history;
+      if (!history) throw notFound('history of the live tag', name);
+      return { until: new Date(history.untilMs).toISOString() };
+    },
+  );
+
   api.delete(
     '/v1/live-tags/:name/history',
     {

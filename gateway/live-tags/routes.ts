@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import { TAG_TYPES } from '../../shared/config/change.ts';
 import { changeConfig } from '../../shared/database/change-config.ts';
+import { sinceMsOf } from '../../shared/live-tags/cut-over.ts';
 import { liveTagBody } from '../../shared/live-tags/live-tag.ts';
 import { findLiveTag, type LiveTagRow, selectLiveTags } from '../../shared/live-tags/rows.ts';
+import { editOptionsOf, forceQuery } from '../edits/force.ts';
 import { type Api, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
@@ -24,13 +26,13 @@ const standing = {
 const liveTagView = z.union(liveTagBody.options.map(({ shape }) => z.object({ ...shape, ...standing })));
 
 function viewLiveTag({ name, type, body, startedByMs, history }: LiveTagRow): z.infer<typeof liveTagView> {
-  const sinceMs = body.kind === 'last' || body.since === undefined ? 0 : Date.parse(body.since);
   return {
     name,
     ...body,
     type,
     status: startedByMs === null ? 'pending' : 'active',
-    completeFrom: startedByMs === null ? undefined : new Date(Math.max(startedByMs, sinceMs)).toISOString(),
+    completeFrom:
+      startedByMs === null ? undefined : new Date(Math.max(startedByMs, sinceMsOf(body))).toISOString(),
     historyUntil: history === null ? undefined : new Date(history.untilMs).toISOString(),
   };
 }
@@ -53,12 +55,15 @@ export async function liveTagRoutes(api: Api, services: Services): Promise<void>
       schema: {
         summary: 'Create or replace a live tag',
         params: nameParams,
+        querystring: forceQuery,
         body: liveTagBody,
         response: { 200: liveTagView, 201: liveTagView },
       },
     },
-    async ({ params: { name }, body }, reply) => {
-      const { isNew, change } = await changeConfig(db, (tx) => saveLiveTag(tx, name, body));
+    async ({ params: { name }, query, body }, reply) => {
+      const { isNew, change } = await changeConfig(db, (tx) =>
+        saveLiveTag(tx, name, body, editOptionsOf(query)),
+      );
       await status.settle(change);
       reply.code(isNew ? 201 : 200);
       return show(name);

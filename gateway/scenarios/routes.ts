@@ -2,6 +2,7 @@ import { changeConfig } from '../../shared/database/change-config.ts';
 import { inSnapshot } from '../../shared/database/database.ts';
 import { scenarioBody } from '../../shared/model/scenario.ts';
 import { type Grants, isGranted } from '../../shared/model/subscriber.ts';
+import { editOptionsOf, forceQuery } from '../edits/force.ts';
 import type { Caller } from '../http/access.ts';
 import { type Api, idParams, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
@@ -29,12 +30,13 @@ export function scenarioRoutes(api: Api, { db, status }: Services): void {
       schema: {
         summary: 'Create or replace a scenario',
         params: idParams,
+        querystring: forceQuery,
         body: scenarioBody,
         response: { 200: scenarioView, 201: scenarioView },
       },
     },
-    async ({ params: { id }, body }, reply) => {
-      const saved = await changeConfig(db, (tx) => saveScenario(tx, id, body));
+    async ({ params: { id }, query, body }, reply) => {
+      const saved = await changeConfig(db, (tx) => saveScenario(tx, id, body, editOptionsOf(query)));
       reply.code(await settledStatus(status, saved));
       return viewScenario(saved.value, id);
     },

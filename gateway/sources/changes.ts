@@ -1,26 +1,55 @@
 import type { SourceConfig } from '../../shared/config/change.ts';
-import type { ConfigTransaction } from '../../shared/database/change-config.ts';
+import { type ConfigTransaction, lastChangeNumber } from '../../shared/database/change-config.ts';
 import { InputError } from '../../shared/input-error.ts';
-import type { Source } from '../../shared/model/source.ts';
+import { type Source, sourceBody } from '../../shared/model/source.ts';
+import { type EditOptions, refuseUnlessForced } from '../edits/force.ts';
+import { resetsOfSourceEdit, type SourceResets } from '../edits/state-drops.ts';
 import { isSameJson } from '../http/merge-patch.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import type { Saved } from '../http/saved.ts';
-import { refuseBrokenLiveTags } from '../live-tags/changes.ts';
+import { refuseBrokenLiveTags, startLiveTag } from '../live-tags/changes.ts';
 import { refuseBreakage } from '../scenarios/breakage.ts';
+import { writeScenario } from '../scenarios/changes.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
 import { isMove, type Placement, startOffsetsOf } from './placement.ts';
 import { findSource, type StoredSource, writeSource } from './queries.ts';
+
+/** Throws if the edit would break what uses the source. Returns what it would reset. */
+async function judgeEdit(
+  tx: ConfigTransaction,
+  id: string,
+  old: StoredSource,
+  body: Source,
+): Promise<SourceResets> {
+  await refuseBrokenLiveTags(tx, id, body);
+  const before = await loadRulebook(tx);
+  const after = { ...before, sources: new Map(before.sources).set(id, { serial: old.serial, body }) };
+  const users = [...before.scenarios].flatMap(([user, scenario]) =>
+    scenario.body.source === id ? user : [],
+  );
+  await refuseBreakage(tx, users, { before, after });
+  return resetsOfSourceEdit(tx, before, id, { before: old.body, after: body });
+}
+
+/** Comes after the source's own change, so that the fresh state has only the new time zone. */
+async function startAfresh(tx: ConfigTransaction, { scenarios, liveTags }: SourceResets): Promise<void> {
+  for (const { id, body } of scenarios) await writeScenario(tx, id, { serial: await tx.nextSerial(), body });
+  for (const tag of liveTags) await startLiveTag(tx, tag.name, tag, tag);
+}
+
+/** A stored body lacks the defaults of settings that did not exist when it was written. */
+const withDefaults = (stored: Source): Source => sourceBody.safeParse(stored).data ?? stored;
 
 /** `seen` is the source as it was when its placement was worked out. */
 export async function saveSource(
   tx: ConfigTransaction,
   id: string,
   body: Source,
-  { seen, placement }: { seen: StoredSource | undefined; placement: Placement },
+  { seen, placement, ...options }: EditOptions & { seen: StoredSource | undefined; placement: Placement },
 ): Promise<Saved<SourceConfig>> {
   const old = await findSource(tx, id);
   if (old) {
-    if (isSameJson(old.body, body)) return { value: old, isNew: false };
+    if (isSameJson(withDefaults(old.body), body)) return { value: old, isNew: false };
     if (isMove(old, body) !== isMove(seen, body) || old.moves !== (seen?.moves ?? 0)) {
       throw new Problem(
         'conflict',
@@ -30,16 +59,9 @@ export async function saveSource(
     if (body.startFrom !== old.body.startFrom) {
       throw new InputError(`was fixed as "${old.body.startFrom}" when the source was created`, ['startFrom']);
     }
-    await refuseBrokenLiveTags(tx, id, { before: old.body, after: body });
-    const before = await loadRulebook(tx);
-    const after = { ...before, sources: new Map(before.sources).set(id, { serial: old.serial, body }) };
-    const users = [...before.scenarios].filter(([, scenario]) => scenario.body.source === id);
-    await refuseBreakage(
-      tx,
-      users.map(([id]) => id),
-      { before, after },
-    );
   }
+  const resets = old && (await judgeEdit(tx, id, old, body));
+  refuseUnlessForced(resets?.drops ?? [], options);
   const isMoving = isMove(old, body);
   const value: StoredSource = {
     serial: old?.serial ?? (await tx.nextSerial()),
@@ -49,7 +71,10 @@ export async function saveSource(
     sinceMs: old && !isMoving ? old.sinceMs : placement.sinceMs,
     resentBeforeOffset: old?.resentBeforeOffset ?? 0,
   };
-  return { value, isNew: !old, change: await writeSource(tx, id, value) };
+  await writeSource(tx, id, value);
+  await tx.query('UPDATE sources SET nonce = DEFAULT WHERE id = $1', [id]);
+  if (resets) await startAfresh(tx, resets);
+  return { value, isNew: !old, change: await lastChangeNumber(tx) };
 }
 
 export async function deleteSource(tx: ConfigTransaction, id: string): Promise<number> {

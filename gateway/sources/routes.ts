@@ -4,6 +4,7 @@ import { id } from '../../shared/model/primitives.ts';
 import { type Source, sourceBody } from '../../shared/model/source.ts';
 import { withoutPasswords, withStoredPasswords } from '../../shared/model/source-passwords.ts';
 import { TOPICS } from '../../shared/topics.ts';
+import { editOptionsOf, forceQuery } from '../edits/force.ts';
 import { type Api, idParams, noContent, warnings } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
@@ -48,16 +49,19 @@ export function sourceRoutes(api: Api, services: Services): void {
       schema: {
         summary: 'Create or replace a source',
         params: idParams,
+        querystring: forceQuery,
         body: sourceBody,
         response: { 200: savedView, 201: savedView },
       },
     },
-    async ({ params: { id }, body: given }, reply) => {
+    async ({ params: { id }, query, body: given }, reply) => {
       const status = loadedStatus(services);
       const seen = await findSource(db, id);
       const body = withStoredPasswords(given, seen?.body);
       const placement = await findPlacement(services, body, seen);
-      const saved = await changeConfig(db, (tx) => saveSource(tx, id, body, { seen, placement }));
+      const saved = await changeConfig(db, (tx) =>
+        saveSource(tx, id, body, { seen, placement, ...editOptionsOf(query) }),
+      );
       reply.code(await settledStatus(status, saved));
       const warnings = placement.missingTopics.map(
         (topic) => `the topic "${topic}" does not exist yet; it will be read from its start once it does`,

@@ -3,6 +3,7 @@
  * The same log gives the same matches, whether it is read at once or restored from a checkpoint on the way.
  */
 
+import { hasSameSubjects } from '../../shared/model/kept-state.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
 import type { SourceStatus } from '../../shared/status/status-record.ts';
 import { toSubjectKey } from '../../shared/subject.ts';
@@ -56,6 +57,8 @@ export class Shard {
     const erased = new Set([...config.book.erasedBetween(earlierNumber, config.number)].map(toSubjectKey));
     if (erased.size > 0) for (const { state } of this.sources.values()) state.erase(erased);
 
+    for (const { kind, key, number } of changes)
+      if (kind === 'source') this.forgetIfRenamed(key, earlierNumber, number);
     const serials = new Set([...history.source.allAt(config.number).values()].map(({ serial }) => serial));
     for (const [serial, source] of this.sources) {
       if (serials.has(serial)) {
@@ -112,6 +115,14 @@ export class Shard {
       stalled: state.stalledAtMs !== null && state.waiting.size === 0,
       ...state.counts,
     }));
+  }
+
+  /** What is known under an id means nothing once ids are read another way. Waiting events are still applied. */
+  private forgetIfRenamed(sourceId: string, earlierNumber: number, changeNumber: number): void {
+    const versions = this.config.book.history.source;
+    const [before, after] = [versions.at(sourceId, earlierNumber), versions.at(sourceId, changeNumber)];
+    if (before === undefined || after === undefined || hasSameSubjects(before.body, after.body)) return;
+    this.sources.get(before.serial)?.state.subjects.forgetAll();
   }
 
   private addSources(stored: GetState): void {

@@ -225,10 +225,11 @@ export class SourceShard {
       .filter(([, { body }]) => body.source === this.id && !isVisitKind(body.kind))
       .sort(([, a], [, b]) => a.serial - b.serial);
     this.scenarioTrackers = new Map(
-      scenarios.map(([id, { serial, body }]) => [
-        serial,
-        earlier.get(serial) ?? createTracker(id, body as TrackedScenario, this.context),
-      ]),
+      scenarios.map(([id, { serial, body }]) => {
+        const tracker = earlier.get(serial) ?? createTracker(id, body as TrackedScenario, this.context);
+        tracker.redefine?.(body);
+        return [serial, tracker];
+      }),
     );
     const earlierTrackers = this.trackers;
     // Live tags come first, so that they include the event that fires a match.

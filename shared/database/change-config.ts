@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { auditChange } from '../audit/config-changes.ts';
 import type { Change, ConfigKind, ConfigOfKind } from '../config/change.ts';
 import { InputError } from '../input-error.ts';
@@ -18,12 +19,30 @@ export interface ConfigTransaction extends Queryable {
   nextSerial(): Promise<number>;
 }
 
+/** Runs within a change's transaction, around its work. If it throws, nothing changes. */
+type ChangeWrapper = <T>(tx: Queryable, work: () => Promise<T>) => Promise<T>;
+
+const nextChange = new AsyncLocalStorage<{ wrapper?: ChangeWrapper }>();
+
+/**
+ * Wraps the first `changeConfig` that `caller` makes, however deep within it. It is ambient, so that a request's
+ * conditions are judged under the same lock as its change, and no route can forget to pass them on.
+ */
+export const aroundNextChange = <T>(wrapper: ChangeWrapper, caller: () => T): T =>
+  nextChange.run({ wrapper }, caller);
+
 /**
  * Runs `work` alone among all config changes, in every process: what it reads cannot change before it commits.
  * Everyone else waits meanwhile, so do slow work before or after.
  */
 export function changeConfig<T>(db: Database, work: (tx: ConfigTransaction) => Promise<T>): Promise<T> {
-  return inTransaction(db, async (tx) => work(await lockConfig(tx)));
+  const pending = nextChange.getStore() ?? {};
+  const { wrapper } = pending;
+  pending.wrapper = undefined;
+  return inTransaction(db, async (open) => {
+    const tx = await lockConfig(open);
+    return wrapper ? wrapper(tx, () => work(tx)) : work(tx);
+  });
 }
 
 /**

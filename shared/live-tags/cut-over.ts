@@ -10,12 +10,12 @@
  */
 import { InputError } from '../input-error.ts';
 import { type Calendar, DAY_MS } from '../time/calendar.ts';
-import type { WindowTag } from './live-tag.ts';
+import type { LiveTag, WindowTag } from './live-tag.ts';
 
 export const dayStartMs = (calendar: Calendar, day: number): number => calendar.instantOf(day * DAY_MS);
 
-export const sinceMsOf = ({ since }: WindowTag): number =>
-  since === undefined ? -Infinity : Date.parse(since);
+export const sinceMsOf = (tag: LiveTag): number =>
+  tag.kind === 'last' || tag.since === undefined ? -Infinity : Date.parse(tag.since);
 
 /** The first instant, from `fromMs` on, at which the stream can be cut. */
 function firstCutMs(tag: WindowTag, calendar: Calendar, fromMs: number): number {

@@ -39,14 +39,18 @@ export async function writeLiveTag(
 ): Promise<number> {
   const config = next && { serial: next.serial, type: next.type, body: next.body, history: next.history };
   const change = await tx.recordChange('live-tag', name, config);
-  if (old?.serial !== next?.serial) await tx.query('DELETE FROM live_tags WHERE name = $1', [name]);
   if (next) {
     const { serial, type, body, history } = next;
     await tx.query(
       `INSERT INTO live_tags (name, serial, source, type, body, history, first_change)
-       VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (name) DO UPDATE SET body = $5, history = $6`,
+       VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (name) DO UPDATE
+       SET serial = $2, source = $3, type = $4, body = $5, history = $6,
+           first_change = CASE WHEN live_tags.serial = $2 THEN live_tags.first_change ELSE $7 END,
+           started_by_ms = CASE WHEN live_tags.serial = $2 THEN live_tags.started_by_ms END`,
       [name, serial, body.source, type, JSON.stringify(body), history && JSON.stringify(history), change],
     );
+  } else {
+    await tx.query('DELETE FROM live_tags WHERE name = $1', [name]);
   }
   if (old?.history && old.history.directory !== next?.history?.directory) {
     await retireVersion(tx, old.history.directory, change);

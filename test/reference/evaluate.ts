@@ -1,5 +1,4 @@
 /** What Weir should do, said as plainly as possible and at any cost in speed. It shares no code with the core. */
-import { isDeepStrictEqual } from 'node:util';
 import { release } from './gate.ts';
 import type { Script } from './script.ts';
 import { absenceTimers, announceCrossed, observe, skipPastAbsences } from './values.ts';
@@ -72,7 +71,9 @@ const take = {
   scenario(world, { id, body }) {
     if (!body) return world.scenarios.delete(id);
     const old = world.scenarios.get(id);
-    const keepsState = isDeepStrictEqual({ ...old?.body, filter: null }, { ...body, filter: null });
+    const keepsState = ['kind', 'field', 'period'].every((key) => old?.body[key] === body[key]);
+    if (keepsState && old.subjects.size > 0 && Boolean(old.body.where) !== Boolean(body.where))
+      world.saw('state kept');
     world.scenarios.set(id, { id, body, subjects: keepsState ? old.subjects : new Map() });
   },
   fence(world, { id, body }) {

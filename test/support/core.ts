@@ -1,5 +1,5 @@
 /** Drives the real core through a script, the way a worker would: changes into a book, events into packs. */
-import { isDeepStrictEqual } from 'node:util';
+
 import { PackReader, PackWriter } from '../../matcher/core/events/pack.ts';
 import { Coverage } from '../../matcher/core/rules/coverage.ts';
 import { RuleBook } from '../../matcher/core/rules/rule-book.ts';
@@ -8,6 +8,7 @@ import { Shard } from '../../matcher/core/shard.ts';
 import { toCloudEvent } from '../../matcher/delivery/cloud-event.ts';
 import { CellTable } from '../../shared/cells/cell-table.ts';
 import { CELL_TABLE_KEY, ownedKey } from '../../shared/config/change.ts';
+import { settingsThatReset } from '../../shared/model/kept-state.ts';
 import { sourceBody } from '../../shared/model/source.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
@@ -27,7 +28,10 @@ const LANES = [
 ];
 
 export type CoreStep =
-  Step | { type: 'pack'; events: ScriptEvent[] } | { type: 'stall'; clockMs: number; wallMs: number };
+  | Step
+  | { type: 'source'; body: object }
+  | { type: 'pack'; events: ScriptEvent[] }
+  | { type: 'stall'; clockMs: number; wallMs: number };
 
 export interface CoreOptions {
   shardCount?: number;
@@ -79,6 +83,7 @@ function configOf(steps, source) {
       const file = store(CellTable.from(Object.entries(table).map(([cell, point]) => [cell, ...point])));
       return add(type, CELL_TABLE_KEY, () => ({ file }));
     }
+    if (type === 'source') return add(type, SOURCE, (old) => ({ ...old, body: { ...source, ...body } }));
     if (type === 'tags') return add('tag-set', 'tags', () => ({ directory: store(table), tags: [] }));
     if (type === 'fence') {
       return owned(() => ({
@@ -96,7 +101,7 @@ function configOf(steps, source) {
     }
     if (type !== 'scenario') return undefined;
     return add(type, id, (old, next) => {
-      const keepsState = isDeepStrictEqual({ ...old?.body, filter: null }, { ...body, filter: null });
+      const keepsState = old && body && settingsThatReset(old.body, body).length === 0;
       return body && { serial: keepsState ? old.serial : next, body };
     });
   });

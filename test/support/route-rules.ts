@@ -1,6 +1,6 @@
 /** Who may call each route: Admin, Reader, Subscriber, or anyone. It is written by hand, apart from the routes. */
 const RULES = {
-  anyone: ['GET /healthz', 'GET /readyz', 'POST /v1/token', 'POST /v1/sign-in-codes'],
+  anyone: ['GET /healthz', 'GET /readyz', 'POST /v1/token', 'POST /v1/sign-in-codes', 'POST /v1/sign-outs'],
   ARS: [
     'GET /v1/me',
     'GET /v1/scenarios',
@@ -44,6 +44,8 @@ const RULES = {
     'GET /v1/quota-defaults',
     'GET /v1/live-tags',
     'GET /v1/live-tags/{name}',
+    'GET /v1/live-tags/{name}/history',
+    'POST /v1/edit-tests',
     'GET /v1/alarms',
     'GET /v1/cells',
     'GET /v1/cells/{id}',

@@ -20,9 +20,9 @@ export abstract class ScenarioTracker<Body extends TrackedScenario> implements T
   abstract readonly state: readonly SubjectState[];
   protected readonly seesStaleEvents: boolean = false;
   protected readonly id: string;
-  protected readonly scenario: Body;
+  protected scenario: Body;
   protected readonly context: TrackerContext;
-  private readonly where: Filter;
+  private where: Filter;
   private readonly place: string;
   private readonly ownValuePlace: string;
 
@@ -33,6 +33,12 @@ export abstract class ScenarioTracker<Body extends TrackedScenario> implements T
     this.where = compilePatterns(scenario.where);
     this.place = scenarioPlace(id);
     this.ownValuePlace = ownValuePlace(id);
+  }
+
+  redefine(scenario: Body): void {
+    if (scenario === this.scenario) return;
+    this.scenario = scenario;
+    this.where = compilePatterns(scenario.where);
   }
 
   onEvent(slot: number, event: Event, origin: number | string): void {

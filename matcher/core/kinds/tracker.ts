@@ -1,3 +1,4 @@
+import type { Scenario } from '../../../shared/model/scenario.ts';
 import type { Source } from '../../../shared/model/source.ts';
 import type { Emitter } from '../emitter.ts';
 import type { Event } from '../events/event.ts';
@@ -39,6 +40,8 @@ export interface Tracker {
   onEvent(slot: number, event: Event, origin: number | string): void;
   /** Fires the subject's timers due at or before `throughMs`, and returns when the next is due. */
   fireTimers?(slot: number, throughMs: number): number;
+  /** Takes a scenario's edit that keeps its serial, and so its kind and its state. */
+  redefine?(scenario: Scenario): void;
   /** Makes new rules' timers fire from `clockMs` on, and only from then. */
   onRulesAdded?(rules: readonly Rule[], clockMs: number): void;
   announce?(announcement: Announcement): void;

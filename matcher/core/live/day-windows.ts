@@ -26,8 +26,9 @@ export interface LoadedHistory {
 
 export class DayWindows implements SubjectState {
   history: LoadedHistory | undefined = undefined;
+  /** An edit may change it. A longer window has the days that the shorter one had not dropped yet. */
+  days: number;
   private readonly chains = new Chains();
-  private readonly days: number;
   private readonly ofNothing: number | undefined;
   private readonly combine: (a: number, b: number) => number;
   private readonly calendar: Calendar;

@@ -14,14 +14,14 @@ import { LastValues } from './last-values.ts';
 
 /** Keeps one live tag from its source's events. It fires nothing. */
 export class LiveTagTracker implements Tracker {
-  readonly config: LiveTagConfig;
+  config: LiveTagConfig;
   readonly state: readonly [DayWindows | LastValues];
   /** Undefined until the shard has this source, which then has no subjects. */
   source: SourceState | undefined = undefined;
   private readonly calendar: Calendar;
-  private readonly where: Filter;
+  private where: Filter;
   private readonly field: string | undefined;
-  private readonly sinceMs: number;
+  private sinceMs: number;
 
   constructor(config: LiveTagConfig, calendar: Calendar) {
     const { body, type } = config;
@@ -29,12 +29,22 @@ export class LiveTagTracker implements Tracker {
     this.calendar = calendar;
     this.where = compilePatterns(body.where);
     this.field = body.kind === 'count' ? undefined : body.field;
-    this.sinceMs = body.kind === 'last' ? -Infinity : sinceMsOf(body);
+    this.sinceMs = sinceMsOf(body);
     this.state = [
       body.kind === 'last'
         ? new LastValues(type === 'number' ? type : 'string')
         : new DayWindows(body, calendar, () => this.source?.clockMs ?? 0),
     ];
+  }
+
+  /** Takes an edit that keeps the tag's serial, and so its source, kind and field. */
+  reconfigure(config: LiveTagConfig): void {
+    if (config === this.config) return;
+    const [{ body }, [values]] = [config, this.state];
+    this.config = config;
+    this.where = compilePatterns(body.where);
+    this.sinceMs = sinceMsOf(body);
+    if (values instanceof DayWindows && body.kind !== 'last') values.days = body.days;
   }
 
   setHistory(history: { rows: HistoryShard; untilMs: number } | undefined): void {

@@ -22,6 +22,7 @@ export class LiveTags {
           calendarOf(book.history.source.at(body.source, number)?.body.timeZone),
         );
       }
+      tracker.reconfigure(config);
       const rows = history && liveHistories?.get(history.directory);
       tracker.setHistory(history && rows ? { rows, untilMs: history.untilMs } : undefined);
       this.byName.set(name, tracker);

@@ -50,6 +50,10 @@ export class Subjects {
     }
   }
 
+  forgetAll(): void {
+    for (let slot = 0; slot < this.table.end; slot++) if (this.table.has(slot)) this.forget(slot);
+  }
+
   forget(slot: number): void {
     for (const part of this.parts) part.clear(slot);
     this.table.remove(slot);
