@@ -258,6 +258,23 @@ describe.each([1, 2, 3, 4])('seed %i', (seed) => {
 
 const usage = (timeMs, fields = {}, subject = '139') => ({ source: 'usage', subject, timeMs, fields });
 
+test('an edit of where or days keeps the days so far, through a restore', async () => {
+  const shard = await startShard(planChanges(planOf({ spend: TAGS.spend }), { tags: new Map() }));
+  const spend = async (day, rat, edit) => {
+    await shard.change('live-tag', 'spend', (old) => ({ ...old, body: { ...old.body, ...edit } }));
+    const timeMs = START + day * DAY;
+    shard.ingest({ source: 'usage', subject: '139', timeMs, fields: { amount: 10 ** day, rat } });
+    shard.advance('usage', timeMs + 1);
+    if (day === 2) shard.restore();
+    return shard.matches.at(-1).data.tags.spend;
+  };
+  expect(await spend(0, '4G', {})).toBe(1);
+  expect(await spend(1, '4G', { where: { event: { rat: ['5G'] } } })).toBe(1);
+  expect(await spend(2, '5G', {})).toBe(101);
+  expect(await spend(3, '5G', { days: 5 })).toBe(1101);
+  expect(await spend(4, '5G', { days: 2 })).toBe(11_000);
+});
+
 test("a source whose clock is behind does not see another's future", async () => {
   const shard = await startShard(planChanges(planOf(TAGS)));
   for (const minute of [0, 1, 2, 3]) apply(shard, usage(START + minute * MINUTE, { amount: minute }));

@@ -6,6 +6,7 @@ import { dayStartMs, sinceMsOf } from '../../shared/live-tags/cut-over.ts';
 import { checkLiveTag, type LiveTag } from '../../shared/live-tags/live-tag.ts';
 import { findLiveTag, type LiveTagRow, selectLiveTags, writeLiveTag } from '../../shared/live-tags/rows.ts';
 import type { Source } from '../../shared/model/source.ts';
+import { didYouMean } from '../../shared/near-name.ts';
 import { listTags } from '../../shared/tags/catalog.ts';
 import { findTagUse } from '../../shared/tags/tag-use.ts';
 import { type Calendar, calendarOf } from '../../shared/time/calendar.ts';
@@ -43,7 +44,10 @@ export async function saveLiveTag(
   options: EditOptions,
 ): Promise<Saved<undefined>> {
   const source = await findSource(tx, body.source);
-  if (!source) throw new InputError(`there is no source "${body.source}"`, ['source']);
+  if (!source) {
+    const ids = (await tx.query<{ id: string }>('SELECT id FROM sources')).map(({ id }) => id);
+    throw new InputError(`there is no source "${body.source}"${didYouMean(body.source, ids)}`, ['source']);
+  }
   const type = checkLiveTag(body, source);
   const old = await findLiveTag(tx, name);
   if (old && isSameJson(old.body, body)) return { value: undefined, isNew: false };

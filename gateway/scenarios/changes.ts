@@ -4,6 +4,7 @@ import { InputError } from '../../shared/input-error.ts';
 import { checkScenario } from '../../shared/model/check-scenario.ts';
 import { settingsThatReset } from '../../shared/model/kept-state.ts';
 import type { Scenario } from '../../shared/model/scenario.ts';
+import { didYouMean } from '../../shared/near-name.ts';
 import { type EditOptions, refuseUnlessForced } from '../edits/force.ts';
 import { dropsOfScenarioEdit } from '../edits/state-drops.ts';
 import { isSameJson } from '../http/merge-patch.ts';
@@ -35,7 +36,11 @@ export async function saveScenario(
 ): Promise<Saved<Rulebook>> {
   const before = await loadRulebook(tx);
   const source = before.sources.get(body.source);
-  if (!source) throw new InputError(`there is no source "${body.source}"`, ['source']);
+  if (!source)
+    throw new InputError(
+      `there is no source "${body.source}"${didYouMean(body.source, before.sources.keys())}`,
+      ['source'],
+    );
   checkScenario(body, { source: source.body, tags: before.tags });
   const old = before.scenarios.get(id);
   if (old && isSameJson(old.body, body)) return { value: before, isNew: false };

@@ -38,7 +38,7 @@ async function startAfresh(tx: ConfigTransaction, { scenarios, liveTags }: Sourc
 }
 
 /** A stored body lacks the defaults of settings that did not exist when it was written. */
-const withDefaults = (stored: Source): Source => sourceBody.safeParse(stored).data ?? stored;
+export const withDefaults = (stored: Source): Source => sourceBody.safeParse(stored).data ?? stored;
 
 /** `seen` is the source as it was when its placement was worked out. */
 export async function saveSource(

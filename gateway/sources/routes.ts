@@ -12,7 +12,7 @@ import { settledStatus } from '../http/saved.ts';
 import type { Services } from '../services.ts';
 import { loadedStatus } from '../status/loaded-status.ts';
 import type { StatusBoard } from '../status/status-board.ts';
-import { deleteSource, saveSource } from './changes.ts';
+import { deleteSource, saveSource, withDefaults } from './changes.ts';
 import { findPlacement } from './placement.ts';
 import { findSource } from './queries.ts';
 
@@ -91,7 +91,7 @@ export function sourceRoutes(api: Api, services: Services): void {
     async ({ params: { id } }) => {
       const [row] = await db.query<SourceRow>('SELECT id, serial, body FROM sources WHERE id = $1', [id]);
       if (!row) throw notFound('source', id);
-      return viewSource(loadedStatus(services), row);
+      return viewSource(loadedStatus(services), { ...row, body: withDefaults(row.body) });
     },
   );
 

@@ -22,6 +22,7 @@ export function register(program: Command): void {
     .argument('[plans...]', 'files in JSON or YAML, applied in order')
     .option('--catalogue', 'first apply the standard sources and scenarios')
     .option('--diff', 'show the difference, and change nothing')
+    .option('--force', 'let edits drop the state that --diff shows them to drop')
     .option('--dry-run', 'the same as --diff');
   addAccessOptions(command, 'gateway', 'admin', 'subscriber')
     .addHelpText('after', HELP)

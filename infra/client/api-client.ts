@@ -14,6 +14,13 @@ export interface Credentials {
   clientSecret: string;
 }
 
+export type Conditions = Partial<Record<'if-match' | 'if-none-match', string>>;
+
+interface Tagged<Answer> {
+  answer: Answer;
+  etag: string | undefined;
+}
+
 interface Problem {
   code?: string;
   detail?: string;
@@ -49,10 +56,24 @@ export class ApiClient {
   }
 
   /** A body of text is sent as it is, and any other as JSON. */
-  async call<Answer>(method: string, path: string, body?: object | string): Promise<Answer> {
+  async call<Answer>(
+    method: string,
+    path: string,
+    body?: object | string,
+    conditions?: Conditions,
+  ): Promise<Answer> {
+    return (await this.exchange<Answer>(method, path, body, conditions)).answer;
+  }
+
+  private async exchange<Answer>(
+    method: string,
+    path: string,
+    body?: object | string,
+    conditions?: Conditions,
+  ): Promise<Tagged<Answer>> {
     const isReused = this.token !== undefined;
     this.token ??= await this.logIn();
-    const headers = new Headers({ authorization: `Bearer ${this.token}` });
+    const headers = new Headers({ ...conditions, authorization: `Bearer ${this.token}` });
     if (typeof body === 'object') headers.set('content-type', 'application/json');
     try {
       const text = typeof body === 'object' ? JSON.stringify(body) : body;
@@ -60,7 +81,7 @@ export class ApiClient {
     } catch (error) {
       if (!isReused || !(error instanceof ApiError) || error.status !== UNAUTHORIZED) throw error;
       this.token = undefined;
-      return this.call(method, path, body);
+      return this.exchange(method, path, body, conditions);
     }
   }
 
@@ -86,10 +107,14 @@ export class ApiClient {
 
   /** The item at `path`, if there is one. */
   async find<Item>(path: string): Promise<Item | undefined> {
+    return (await this.findTagged<Item>(path))?.answer;
+  }
+
+  async findTagged<Item>(path: string): Promise<Tagged<Item> | undefined> {
     // Outside the `try`, so that a wrong URL is not taken for a missing item.
     this.token ??= await this.logIn();
     try {
-      return await this.call<Item>('GET', path);
+      return await this.exchange<Item>('GET', path);
     } catch (error) {
       if (error instanceof ApiError && error.status === NOT_FOUND) return undefined;
       throw error;
@@ -100,7 +125,10 @@ export class ApiClient {
   async signInLink(): Promise<string> {
     const { clientId, clientSecret } = this.credentials;
     const body = new URLSearchParams({ client_id: clientId, client_secret: clientSecret });
-    return this.url + (await this.send<{ path: string }>('/v1/sign-in-codes', { method: 'POST', body })).path;
+    return (
+      this.url +
+      (await this.send<{ path: string }>('/v1/sign-in-codes', { method: 'POST', body })).answer.path
+    );
   }
 
   private async logIn(): Promise<string> {
@@ -108,7 +136,7 @@ export class ApiClient {
     const form = { grant_type: 'client_credentials', client_id: clientId, client_secret: clientSecret };
     try {
       const request = { method: 'POST', body: new URLSearchParams(form) };
-      return (await this.send<{ access_token: string }>('/v1/token', request)).access_token;
+      return (await this.send<{ access_token: string }>('/v1/token', request)).answer.access_token;
     } catch (error) {
       if (!(error instanceof ApiError) || error.status === 0) throw error;
       const message = `Cannot log in to ${this.url} as "${clientId}": ${error.message}`;
@@ -116,7 +144,7 @@ export class ApiClient {
     }
   }
 
-  private async send<Answer>(path: string, request: RequestInit): Promise<Answer> {
+  private async send<Answer>(path: string, request: RequestInit): Promise<Tagged<Answer>> {
     let response: Response;
     let text: string;
     try {
@@ -128,7 +156,9 @@ export class ApiClient {
       const { message } = ((error as Error).cause ?? error) as Error;
       throw new ApiError(`Cannot reach ${this.url}: ${message || 'the connection failed'}`);
     }
-    return this.read(response.status, response.headers.get('content-type'), text);
+    // A proxy that compresses marks an ETag as weak, and If-Match takes only a strong one.
+    const etag = response.headers.get('etag')?.replace(/^W\//, '');
+    return { answer: this.read(response.status, response.headers.get('content-type'), text), etag };
   }
 
   private read<Answer>(status: number, contentType: string | null | undefined, text: string): Answer {

@@ -12,6 +12,7 @@ import {
   isRefusal,
   type Owner,
   readSteps,
+  refuseDrops,
   type Step,
   takeStep,
 } from './apply-steps.ts';
@@ -21,6 +22,7 @@ export interface ApplyOptions extends AccessOptions {
   catalogue?: boolean;
   diff?: boolean;
   dryRun?: boolean;
+  force?: boolean;
 }
 
 export async function applyFiles(plans: readonly string[], options: ApplyOptions): Promise<void> {
@@ -31,8 +33,9 @@ export async function applyFiles(plans: readonly string[], options: ApplyOptions
   for (const step of changes) checkStep(step);
 
   const isPreview = options.diff || options.dryRun;
+  if (!isPreview && !options.force) refuseDrops(changes);
   if (isPreview) for (const step of changes) printStep(step);
-  else await takeSteps(changes);
+  else await takeSteps(changes, options.force ?? false);
 
   const newCount = changes.filter(({ current }) => current === undefined).length;
   const [create, change] = isPreview ? ['to create', 'to change'] : ['created', 'changed'];
@@ -61,13 +64,13 @@ async function readAllSteps(files: readonly string[], options: AccessOptions): P
  * An edit that would break what depends on it waits for the rest of the plan, which may remove the
  * dependence: a source can drop a field once its scenario no longer reads it.
  */
-async function takeSteps(steps: readonly Step[]): Promise<void> {
+async function takeSteps(steps: readonly Step[], isForced: boolean): Promise<void> {
   const waiting = new Map<Step, string>();
   const stop = (...refusals: string[]): InputError =>
     new InputError([...waiting.values(), ...refusals].join('\n'));
   for (const step of steps) {
     try {
-      const warnings = await takeStep(step);
+      const warnings = await takeStep(step, isForced);
       printStep(step);
       for (const warning of warnings) console.error(`warning: ${step.part}.${step.id}: ${warning}`);
     } catch (error) {
@@ -78,10 +81,11 @@ async function takeSteps(steps: readonly Step[]): Promise<void> {
   }
   if (waiting.size === 0) return;
   if (waiting.size === steps.length) throw stop();
-  await takeSteps([...waiting.keys()]);
+  await takeSteps([...waiting.keys()], isForced);
 }
 
-function printStep({ part, id, current, wanted }: Step): void {
+function printStep({ part, id, current, wanted, drops }: Step): void {
   console.log(`${current ? '~' : '+'} ${part}.${id}`);
   for (const line of current ? describeDifferences(current, wanted) : []) console.log(`    ${line}`);
+  for (const drop of drops) console.log(`    ! drops ${drop}`);
 }

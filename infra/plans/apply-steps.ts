@@ -20,14 +20,28 @@ interface Part {
   keys: readonly string[];
   /** What cannot change once the item exists. */
   fixedKey?: string;
+  /** Whether an edit may have to drop state. */
+  hasState?: boolean;
 }
 
 /** Each may name only those before it. */
 const PARTS: readonly Part[] = [
-  { name: 'sources', owner: 'admin', keys: Object.keys(sourceBody.shape), fixedKey: 'startFrom' },
-  { name: 'liveTags', owner: 'admin', keys: liveTagBody.options.flatMap(({ shape }) => Object.keys(shape)) },
+  {
+    name: 'sources',
+    owner: 'admin',
+    keys: Object.keys(sourceBody.shape),
+    fixedKey: 'startFrom',
+    hasState: true,
+  },
+  {
+    name: 'liveTags',
+    owner: 'admin',
+    hasState: true,
+    keys: liveTagBody.options.flatMap(({ shape }) => Object.keys(shape)),
+  },
   {
     name: 'scenarios',
+    hasState: true,
     owner: 'admin',
     keys: scenarioBody.options.flatMap(({ shape }) => Object.keys(shape)),
   },
@@ -35,6 +49,8 @@ const PARTS: readonly Part[] = [
   { name: 'audiences', owner: 'subscriber', keys: Object.keys(audienceBody.shape) },
   { name: 'subscriptions', owner: 'subscriber', keys: Object.keys(subscriptionShape), fixedKey: 'scenario' },
 ];
+
+const hasState = (part: keyof Plan): boolean => PARTS.some((each) => each.name === part && each.hasState);
 
 const pathOf = (part: keyof Plan, id: string): string =>
   `/v1/${part === 'liveTags' ? 'live-tags' : part}/${encodeURIComponent(id)}`;
@@ -47,9 +63,19 @@ export interface Step {
   api: ApiClient;
   wanted: JsonObject;
   current: JsonObject | undefined;
+  /** Of `current`. */
+  etag: string | undefined;
+  /** The state that taking the step would drop, in the gateway's words. */
+  drops: string[];
 }
 
 export const isChange = ({ current, wanted }: Step): boolean => !isSameJson(current, wanted);
+
+async function dropsOf({ part, id, api, current, wanted }: Omit<Step, 'drops'>): Promise<string[]> {
+  if (!hasState(part) || current === undefined || isSameJson(current, wanted)) return [];
+  const edit = { of: part, id, body: wanted };
+  return (await api.call<{ drops: string[] }>('POST', '/v1/edit-tests', edit)).drops;
+}
 
 /** Reads the gateway's side of every item, and changes nothing. */
 export async function readSteps(
@@ -68,8 +94,9 @@ export async function readSteps(
         ]);
       }
       const api = apiOf(owner);
-      const answer = await api.find<JsonObject>(pathOf(part, id));
-      steps.push({ file, part, id, api, wanted: bodyOf(item), current: answer && bodyOf(answer) });
+      const { answer, etag } = (await api.findTagged<JsonObject>(pathOf(part, id))) ?? {};
+      const step = { file, part, id, api, wanted: bodyOf(item), current: answer && bodyOf(answer), etag };
+      steps.push({ ...step, drops: await dropsOf(step) });
     }
   }
   return steps;
@@ -83,18 +110,36 @@ export function checkStep({ file, part, id, current, wanted }: Step): void {
   throw planError(file, [{ path: [part, id, key], message }]);
 }
 
-/** Returns the gateway's warnings. */
-export async function takeStep({ part, id, api, current, wanted }: Step): Promise<string[]> {
+/** Names all the state that these steps would drop, so that one run shows what `--force` would agree to. */
+export function refuseDrops(steps: readonly Step[]): void {
+  const lines = steps.flatMap(({ file, part, id, drops }) =>
+    drops.map((drop) => planError(file, [{ path: [part, id], message: `would drop ${drop}` }]).message),
+  );
+  if (lines.length > 0)
+    throw new InputError([...lines, 'Nothing was changed. To go ahead, add --force.'].join('\n'));
+}
+
+/** Returns the gateway's warnings. It is refused if the item is not as it was read. */
+export async function takeStep(
+  { part, id, api, current, etag, wanted }: Step,
+  isForced: boolean,
+): Promise<string[]> {
+  const conditions = etag === undefined ? { 'if-none-match': '*' } : { 'if-match': etag };
+  const query = isForced && hasState(part) ? '?force=true' : '';
   const call = (method: string, path: string, body: object): Promise<string[]> =>
-    api.call<{ warnings?: string[] }>(method, path, body).then(({ warnings = [] }) => warnings);
-  if (part !== 'subscriptions') return call('PUT', pathOf(part, id), wanted);
+    api.call<{ warnings?: string[] }>(method, path, body, conditions).then(({ warnings = [] }) => warnings);
+  if (part !== 'subscriptions') return call('PUT', pathOf(part, id) + query, wanted);
   if (current === undefined) return call('POST', `/v1/${part}`, { id, ...wanted });
   return call('PATCH', `/v1/${part}/${id}`, patchBetween(current, wanted));
 }
 
 /** The gateway's refusal of a step, with the file and the place in it. */
 export function describeRefusal({ file, part, id }: Step, { problem, message }: ApiError): string {
-  const errors = problem.errors?.length ? problem.errors : [{ path: '', message }];
+  const cause =
+    problem.code === 'precondition-failed'
+      ? 'someone else changed it during this run: run it again'
+      : message;
+  const errors = problem.errors?.length ? problem.errors : [{ path: '', message: cause }];
   const placed = errors.map((error) => ({ ...error, path: [part, id, error.path].filter(Boolean) }));
   return planError(file, placed).message;
 }

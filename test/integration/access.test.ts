@@ -1,5 +1,7 @@
 /** Who can do what, on the API and in Kafka. */
+
 import fc from 'fast-check';
+import { Redis } from 'ioredis';
 import { generateKeyPair } from 'jose';
 import kafkajs from 'kafkajs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -301,6 +303,42 @@ describe('signing in', () => {
     await ok(admin.delete('/v1/admins/ann'));
     await namedAdmin('ann', 'admin');
     expect(await statusOf(rotated.get('/v1/me'))).toBe(401);
+  });
+
+  test('a token that is signed out is dead on every gateway, whatever Redis holds, and no other is', async () => {
+    const other = await startGateway({ ...servers.env, ...provider.env });
+    onTestFinished(() => other.stop());
+    const signOut = (token) =>
+      ok(
+        stranger(gateway.url).post('/v1/sign-outs', `token=${token}`, {
+          'content-type': 'application/x-www-form-urlencoded',
+        }),
+      );
+    const statusesOf = (token) =>
+      Promise.all([gateway, other].map(({ url }) => statusOf(client(url, token).get('/v1/me'))));
+    const leaver = await reading('leaver');
+    const [first, second] = await Promise.all([1, 2].map(() => login(gateway.url, leaver.account)));
+    await namedAdmin('cy', 'reader', { oidcSubject: 'cy@corp' });
+    const [company, nextDay] = await Promise.all([1, 2].map((jti) => provider.sign({ sub: 'cy@corp', jti })));
+
+    await ok(admin.patch('/v1/subscribers/leaver', { suspended: true }));
+    await signOut(leaver.token);
+    await ok(admin.patch('/v1/subscribers/leaver', { suspended: false }));
+    const stream = await fetch(`${other.url}/v1/subscriptions/s/matches`, {
+      headers: { authorization: `Bearer ${first.token}` },
+    });
+    expect(stream.status).toBe(200);
+    for (const token of [first.token, first.token, company, 'no-token']) await signOut(token);
+    const redis = new Redis(servers.env.WEIR_REDIS_URL);
+    await redis.flushall().finally(() => redis.disconnect());
+
+    // The last letter of a signature has spare bits, so the next in the alphabet spells the same one.
+    const respelt = (token) =>
+      token.slice(0, -1) + String.fromCharCode(token.charCodeAt(token.length - 1) + 1);
+    for (const token of [leaver.token, first.token, company, respelt(company)])
+      expect(await statusesOf(token)).toEqual([401, 401]);
+    for (const token of [second.token, nextDay]) expect(await statusesOf(token)).toEqual([200, 200]);
+    await stream.text();
   });
 
   test("the company's OIDC tokens act as the account that names their subject", async () => {

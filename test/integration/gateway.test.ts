@@ -4,3 +4,5 @@ import './gateway/sources.ts';
 import './gateway/fences.ts';
 import './gateway/subscribers.ts';
 import './gateway/subscriptions.ts';
+import './gateway/edits.ts';
+import './gateway/etags.ts';

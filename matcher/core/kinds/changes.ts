@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { composed } from '../../../shared/composed-text.ts';
 import type { ScenarioOf } from '../../../shared/model/scenario.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
@@ -20,6 +21,8 @@ export class Changes extends ScenarioTracker<ScenarioOf<'change'>> {
     if (value === null) return;
     const previous = this.last.has(slot) ? this.last.fieldsOf(slot).valueOrNull(field) : null;
     if (value === previous || (typeof value === 'object' && isDeepStrictEqual(value, previous))) return;
+    if (typeof value === 'string' && typeof previous === 'string' && composed(value) === composed(previous))
+      return;
     this.last.set(slot, event.timeMs, event.fields);
 
     const rung = this.ladder?.groundRung();

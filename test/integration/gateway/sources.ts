@@ -50,7 +50,7 @@ describe('sources and scenarios', () => {
     expect(await lastChangeNumber(db)).toBe(before);
     await admin.put('/v1/scenarios/changed', { ...body, filter: { previous: { rat: ['4G'] } } });
     expect((await published('scenario', 'changed')).serial).toBe(serial);
-    await admin.put('/v1/scenarios/changed', { ...body, field: 'bytes' });
+    await admin.put('/v1/scenarios/changed?force=true', { ...body, field: 'bytes' });
     expect((await published('scenario', 'changed')).serial).toBeGreaterThan(serial);
   });
 
