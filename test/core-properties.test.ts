@@ -38,7 +38,7 @@ const ALWAYS = [
   ...['filtered', 'not where', 'no value', 'own value', 'out of time', 'cooldown', 'once per subject'],
   ...['present enter', 'present dwell', 'present threshold'],
 ];
-const WITH_CHANGES = ['already inside', 'fenced out', 'cut short'];
+const WITH_CHANGES = ['state kept', 'already inside', 'fenced out', 'cut short'];
 const WITH_LATE_EVENTS = ['late', 'stale', 'forgotten period'];
 
 describe('the core equals the reference', () => {

@@ -259,7 +259,7 @@ describe.each([1, 2, 3, 4])('seed %i', (seed) => {
 const usage = (timeMs, fields = {}, subject = '139') => ({ source: 'usage', subject, timeMs, fields });
 
 test('an edit of where or days keeps the days so far, through a restore', async () => {
-  const shard = await startShard(planChanges(planOf({ spend: TAGS.spend }), { tags: new Map() }));
+  const shard = await startShard(planChanges(planOf({ spend: TAGS.spend })));
   const spend = async (day, rat, edit) => {
     await shard.change('live-tag', 'spend', (old) => ({ ...old, body: { ...old.body, ...edit } }));
     const timeMs = START + day * DAY;

@@ -11,13 +11,14 @@ import { NewSubscriber, Subscriber, Subscribers } from './admin/subscribers.tsx'
 import { Tables } from './admin/tables.tsx';
 import { Waste } from './admin/waste.tsx';
 import { useApi } from './api/hooks.ts';
-import { setToken } from './api/session.ts';
 import { MatchReport } from './matches/report.tsx';
+import { signOut } from './sign-in.tsx';
 import { Audiences } from './subscriber/audiences.tsx';
 import { Catalogue, CatalogueEntry } from './subscriber/catalogue.tsx';
 import { Overview } from './subscriber/overview.tsx';
 import { NewSubscription, Subscription, Subscriptions } from './subscriber/subscriptions.tsx';
 import { Boundary } from './ui/boundary.tsx';
+import { ActionButton } from './ui/form.tsx';
 import { Empty, Loaded, NavLink, Page } from './ui/page.tsx';
 
 // The map is most of the code, so it loads when it is first shown.
@@ -97,9 +98,7 @@ function Frame({ sections, clientId }: { sections: Sections; clientId: string })
         </nav>
         <div className="account">
           <span className="muted">{clientId}</span>
-          <button type="button" onClick={() => setToken(null)}>
-            Sign out
-          </button>
+          <ActionButton label="Sign out" isReadOnly work={signOut} />
         </div>
       </aside>
       <main id="main" ref={main} tabIndex={-1}>

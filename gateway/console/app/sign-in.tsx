@@ -1,13 +1,23 @@
 import { type ReactNode, useState } from 'react';
 import { type Body, call } from './api/client.ts';
 import { useAction } from './api/hooks.ts';
-import { setToken } from './api/session.ts';
+import { currentToken, setToken } from './api/session.ts';
 import { Form, Text } from './ui/form.tsx';
 import { sentence } from './ui/format.tsx';
 import { Card, Note } from './ui/page.tsx';
 
 async function signIn(form: Body<'POST /v1/token'> & Record<string, string>): Promise<void> {
   setToken((await call('POST /v1/token', {}, { body: new URLSearchParams(form) })).access_token);
+}
+
+/** If the gateway cannot end the token, the tab keeps it, so that the user knows and can try again. */
+export async function signOut(): Promise<void> {
+  await call('POST /v1/sign-outs', {}, { body: new URLSearchParams({ token: currentToken() ?? '' }) }).catch(
+    (error: Error) => {
+      throw new Error(`You are still signed in. ${sentence(error.message)}`);
+    },
+  );
+  setToken(null);
 }
 
 /** Signs in with the link's code, if it has one, and resolves with why that failed. */

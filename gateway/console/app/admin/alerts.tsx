@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { type Body, call } from '../api/client.ts';
+import { create } from '../api/edits.ts';
 import { LIVE, useAction, useAll, useApi, useParam } from '../api/hooks.ts';
 import { ActionButton, Form, IdField, Select, Text, Writable } from '../ui/form.tsx';
 import { sentence, Time } from '../ui/format.tsx';
@@ -11,7 +12,7 @@ type Receiver = Body<'PUT /v1/alert-receivers/{id}'>;
 function Receivers(): ReactNode {
   const [id, setId] = useState('');
   const [body, setBody] = useState<Receiver>({ kind: 'webhook', url: '' });
-  const save = useAction(() => call('PUT /v1/alert-receivers/{id}', { params: { id }, body }));
+  const save = useAction(() => create('PUT /v1/alert-receivers/{id}', { params: { id }, body }));
   return (
     <Card title="Receivers">
       <Loaded query={useAll('GET /v1/alert-receivers', {}, LIVE)}>

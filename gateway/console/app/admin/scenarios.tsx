@@ -1,7 +1,9 @@
 import { type ReactNode, useState } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
-import { type Body, call, refuseIfTaken } from '../api/client.ts';
-import { useAction, useAll, useApi } from '../api/hooks.ts';
+import { type Body, call } from '../api/client.ts';
+import { create, type Save } from '../api/edits.ts';
+import { useAction, useAll } from '../api/hooks.ts';
+import { Editing } from '../ui/editing.tsx';
 import { ActionButton, Check, Form, IdField, Json, Select, Text, Writable } from '../ui/form.tsx';
 import { Badge, Card, Loaded, Page } from '../ui/page.tsx';
 import { Table } from '../ui/table.tsx';
@@ -53,8 +55,10 @@ export function Scenarios(): ReactNode {
 
 function Editor({
   stored: { id: storedId, paramsSchema, matchSchema, ...stored },
+  send,
 }: {
   stored: Record<string, unknown>;
+  send: Save;
 }): ReactNode {
   const [, navigate] = useLocation();
   const [id, setId] = useState(String(storedId ?? ''));
@@ -67,14 +71,13 @@ function Editor({
   );
   const body: Record<string, unknown> = {
     description: draft.description,
-    source: source?.id,
+    source: draft.source ?? source?.id,
     kind: draft.kind,
     filter: draft.filter,
     ...own,
   };
   const save = useAction(async () => {
-    if (!storedId) await refuseIfTaken('GET /v1/scenarios/{id}', id);
-    await call('PUT /v1/scenarios/{id}', { params: { id }, body: body as Body<'PUT /v1/scenarios/{id}'> });
+    await send('PUT /v1/scenarios/{id}', { params: { id }, body: body as Body<'PUT /v1/scenarios/{id}'> });
     navigate(`/scenarios/${id}`);
   });
   const bound = (name: string): { path: string; onChange(value: unknown): void } => ({
@@ -126,11 +129,6 @@ function Editor({
               value={draft.filter}
             />
           </div>
-          {Boolean(storedId) && (
-            <p className="hint">
-              Changing anything but the filter and the description starts its state afresh.
-            </p>
-          )}
         </Form>
       </Writable>
     </Card>
@@ -141,11 +139,10 @@ export function Scenario(): ReactNode {
   const [, navigate] = useLocation();
   const { id } = useParams<{ id?: string }>();
   const params = { id: id ?? '' };
-  const scenario = useApi('GET /v1/scenarios/{id}', { params }, { enabled: id !== undefined });
   if (id === undefined)
     return (
       <Page title="New scenario">
-        <Editor stored={{ kind: 'event' }} />
+        <Editor stored={{ kind: 'event' }} send={create} />
       </Page>
     );
   const remove = (
@@ -157,7 +154,9 @@ export function Scenario(): ReactNode {
   );
   return (
     <Page title={id} about="Scenario" actions={remove}>
-      <Loaded query={scenario}>{(stored) => <Editor stored={stored} />}</Loaded>
+      <Editing of="GET /v1/scenarios/{id}" id={id} part={({ paramsSchema, matchSchema, ...body }) => body}>
+        {(stored, save) => <Editor stored={stored} send={save} />}
+      </Editing>
     </Page>
   );
 }

@@ -1,8 +1,10 @@
 import { useMutation } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
-import { type Answer, type Body, call, refuseIfTaken } from '../api/client.ts';
+import { type Answer, type Body, call } from '../api/client.ts';
+import { create, type Save } from '../api/edits.ts';
 import { LIVE, useAction, useAll, useApi, useParam } from '../api/hooks.ts';
+import { Editing } from '../ui/editing.tsx';
 import { ActionButton, Form, IdField, Json, Writable } from '../ui/form.tsx';
 import { count, pairs, sentence, Time } from '../ui/format.tsx';
 import { Badge, Card, Loaded, Note, Page, Tabs, Values } from '../ui/page.tsx';
@@ -21,8 +23,15 @@ const EXAMPLE: Definition = {
 };
 const stateOf = ({ paused, stalled, clock }: Stored): string =>
   paused ? 'paused' : clock === null ? 'waiting' : stalled ? 'stalled' : 'flowing';
-const definitionOf = ({ id, deadLetterTopic, clock, stalled, counts, ...definition }: Stored): Definition =>
-  definition;
+const definitionOf = ({
+  id,
+  deadLetterTopic,
+  clock,
+  stalled,
+  counts,
+  warnings,
+  ...definition
+}: Stored & { warnings?: string[] }): Definition => definition;
 
 export function Sources(): ReactNode {
   return (
@@ -56,7 +65,7 @@ export function Sources(): ReactNode {
   );
 }
 
-function Editor({ stored }: { stored?: Stored }): ReactNode {
+function Editor({ stored, send }: { stored?: Stored; send: Save }): ReactNode {
   const [, navigate] = useLocation();
   const [id, setId] = useState(stored?.id ?? '');
   const [body, setBody] = useState<Definition | undefined>(stored ? definitionOf(stored) : EXAMPLE);
@@ -64,8 +73,7 @@ function Editor({ stored }: { stored?: Stored }): ReactNode {
     mutationFn: () => call('POST /v1/source-tests', { body: { id: stored?.id, source: body, newest: 5 } }),
   });
   const save = useAction(async () => {
-    if (!stored) await refuseIfTaken('GET /v1/sources/{id}', id);
-    const { warnings } = await call('PUT /v1/sources/{id}', { params: { id }, body });
+    const { warnings } = await send('PUT /v1/sources/{id}', { params: { id }, body });
     navigate(`/sources/${id}`);
     return warnings;
   });
@@ -157,7 +165,7 @@ export function Source(): ReactNode {
   if (id === undefined)
     return (
       <Page title="New source">
-        <Editor />
+        <Editor send={create} />
       </Page>
     );
   const remove = (
@@ -189,7 +197,13 @@ export function Source(): ReactNode {
             />
           </Card>
           <Tabs of={{ Definition: `/sources/${id}`, 'Dead letters': `/sources/${id}/dead-letters` }} />
-          {tab === 'dead-letters' ? <DeadLetters id={id} /> : <Editor stored={stored} />}
+          {tab === 'dead-letters' ? (
+            <DeadLetters id={id} />
+          ) : (
+            <Editing of="GET /v1/sources/{id}" id={id} part={definitionOf}>
+              {(opened, save) => <Editor stored={opened} send={save} />}
+            </Editing>
+          )}
         </Page>
       )}
     </Loaded>

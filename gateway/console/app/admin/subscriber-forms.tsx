@@ -1,8 +1,10 @@
 import { type ReactNode, useState } from 'react';
 import { type Answer, type Body, call } from '../api/client.ts';
+import type { Save } from '../api/edits.ts';
 import { useAction, useAll, useApi, usePatcher } from '../api/hooks.ts';
+import { Editing } from '../ui/editing.tsx';
 import { Amount, Check, Choices, Form, Json, Select, Writable } from '../ui/form.tsx';
-import { Card, Loaded } from '../ui/page.tsx';
+import { Card } from '../ui/page.tsx';
 import { QUOTAS, type Quota } from '../usage.tsx';
 
 type Stored = Answer<'GET /v1/subscribers/{id}'>;
@@ -10,8 +12,8 @@ type Patch = Body<'PATCH /v1/subscribers/{id}'>;
 export type Grants = NonNullable<Body<'POST /v1/subscribers'>['grants']>;
 type Quotas = Stored['quotas'];
 
-export const patchSubscriber = (id: string, body: Patch): Promise<Stored> =>
-  call('PATCH /v1/subscribers/{id}', { params: { id }, body });
+export const patchSubscriber = (id: string, body: Patch, send: Save = call): Promise<Stored> =>
+  send('PATCH /v1/subscribers/{id}', { params: { id }, body });
 
 export function GrantFields({
   grants,
@@ -101,21 +103,31 @@ export function GrantFields({
   );
 }
 
-export function GrantsForm({ id, grants: stored }: Stored): ReactNode {
-  const [grants, setGrants] = useState<Grants>(stored);
-  const send = usePatcher<Grants>(stored, (changes) => patchSubscriber(id, { grants: changes } as Patch));
-  const save = useAction(() => send(grants));
+function GrantsEditor({ stored: { id, grants: opened }, save }: { stored: Stored; save: Save }): ReactNode {
+  const [grants, setGrants] = useState<Grants>(opened);
+  const send = usePatcher<Grants>(opened, (changes) =>
+    patchSubscriber(id, { grants: changes } as Patch, save),
+  );
+  const action = useAction(() => send(grants));
+  return (
+    <Writable>
+      <Form
+        action={action}
+        submit="Save grants"
+        done="Saved. Subscriptions that they no longer allow are paused."
+      >
+        <GrantFields grants={grants} onChange={setGrants} />
+      </Form>
+    </Writable>
+  );
+}
+
+export function GrantsForm({ id }: { id: string }): ReactNode {
   return (
     <Card title="Grants">
-      <Writable>
-        <Form
-          action={save}
-          submit="Save grants"
-          done="Saved. Subscriptions that they no longer allow are paused."
-        >
-          <GrantFields grants={grants} onChange={setGrants} />
-        </Form>
-      </Writable>
+      <Editing of="GET /v1/subscribers/{id}" id={id} part={({ grants }) => grants}>
+        {(stored, save) => <GrantsEditor stored={stored} save={save} />}
+      </Editing>
     </Card>
   );
 }
@@ -153,7 +165,8 @@ function QuotaForm({
   );
 }
 
-export function QuotasForm({ id, quotas: stored }: Stored): ReactNode {
+export function QuotasForm({ id }: { id: string }): ReactNode {
+  const inherited = useApi('GET /v1/quota-defaults').data;
   const withDefaults = (quotas: Quotas): object =>
     Object.fromEntries(
       (Object.keys(QUOTAS) as Quota[]).map((name) => [
@@ -163,11 +176,15 @@ export function QuotasForm({ id, quotas: stored }: Stored): ReactNode {
     );
   return (
     <Card title="Quotas" actions={<span className="hint">An empty one follows the default</span>}>
-      <QuotaForm
-        stored={stored}
-        inherited={useApi('GET /v1/quota-defaults').data}
-        save={(quotas) => patchSubscriber(id, { quotas: withDefaults(quotas) } as Patch)}
-      />
+      <Editing of="GET /v1/subscribers/{id}" id={id} part={({ quotas }) => quotas}>
+        {(stored, save) => (
+          <QuotaForm
+            stored={stored.quotas}
+            inherited={inherited}
+            save={(quotas) => patchSubscriber(id, { quotas: withDefaults(quotas) } as Patch, save)}
+          />
+        )}
+      </Editing>
     </Card>
   );
 }
@@ -175,9 +192,11 @@ export function QuotasForm({ id, quotas: stored }: Stored): ReactNode {
 export function DefaultQuotas(): ReactNode {
   return (
     <Card title="Default quotas">
-      <Loaded query={useApi('GET /v1/quota-defaults')}>
-        {(stored) => <QuotaForm stored={stored} save={(body) => call('PUT /v1/quota-defaults', { body })} />}
-      </Loaded>
+      <Editing of="GET /v1/quota-defaults">
+        {(stored, save) => (
+          <QuotaForm stored={stored} save={(body) => save('PUT /v1/quota-defaults', { body })} />
+        )}
+      </Editing>
     </Card>
   );
 }

@@ -164,13 +164,13 @@ export function Subscriber(): ReactNode {
             {secrets && <ShownOnce of={secrets} />}
             <Tabs of={{ 'Usage and quotas': path, Grants: `${path}/grants`, Explain: `${path}/explain` }} />
             {tab === 'grants' ? (
-              <GrantsForm {...stored} />
+              <GrantsForm id={id} />
             ) : tab === 'explain' ? (
               <Explain subscriber={id} />
             ) : (
               <>
                 <Flow id={id} />
-                <QuotasForm {...stored} />
+                <QuotasForm id={id} />
               </>
             )}
           </Page>

@@ -11,11 +11,17 @@ export type Input<Name extends Operation> = Partial<Omit<Operations[Name], 'answ
 export class ApiError extends Error {
   readonly status: number;
   readonly fields: { path: string; message: string }[];
+  /** The state that a refused edit would drop. */
+  readonly drops: string[];
 
-  constructor(status: number, { detail, errors = [] }: { detail?: string; errors?: ApiError['fields'] }) {
+  constructor(
+    status: number,
+    { detail, errors = [], drops = [] }: { detail?: string; errors?: ApiError['fields']; drops?: string[] },
+  ) {
     super(detail ?? `The gateway answered ${status}`);
     this.status = status;
     this.fields = errors;
+    this.drops = drops;
   }
 }
 
@@ -54,12 +60,28 @@ export async function send<Name extends Operation>(
   throw new ApiError(response.status, await response.json().catch(() => ({})));
 }
 
+export interface Tagged<Value> {
+  answer: Value;
+  etag: string;
+}
+
+export async function callTagged<Name extends Operation>(
+  name: Name,
+  input: Input<Name>,
+  init?: Parameters<typeof send>[2],
+): Promise<Tagged<Answer<Name>>> {
+  const response = await send(name, input, init);
+  // A proxy that compresses marks an ETag as weak, and If-Match takes only a strong one.
+  const etag = response.headers.get('etag')?.replace(/^W\//, '') ?? '';
+  return { answer: JSON.parse((await response.text()) || 'null'), etag };
+}
+
 export async function call<Name extends Operation>(
   name: Name,
   input: Input<Name> = {},
   init?: Parameters<typeof send>[2],
 ): Promise<Answer<Name>> {
-  return JSON.parse((await (await send(name, input, init)).text()) || 'null');
+  return (await callTagged(name, input, init)).answer;
 }
 
 /** Not with `fetch`, which tells no progress. */
@@ -95,23 +117,6 @@ export async function poll<Value>(
     if (isDone(value)) return value;
     await new Promise((resolve) => setTimeout(resolve, waitMs));
   }
-}
-
-/** A PUT would replace what is there, which a form for something new must never do. */
-export async function refuseIfTaken(
-  name: Extract<Operation, `GET ${string}/{id}`>,
-  id: string,
-): Promise<void> {
-  try {
-    await call(name, { params: { id } });
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 404) return;
-    throw error;
-  }
-  throw new ApiError(409, {
-    detail: `The name ${id} is taken`,
-    errors: [{ path: 'id', message: 'is taken' }],
-  });
 }
 
 /** The JSON merge patch that turns one value into another. */

@@ -15,7 +15,8 @@ export const LIVE = { refetchInterval: 3000 };
 // The gateway may be on this machine, so the browser's idea of being offline says nothing.
 export const queries = new QueryClient({
   defaultOptions: {
-    queries: { retry: false, refetchOnWindowFocus: false, networkMode: 'always' },
+    // No answer outlives its page: by the next visit, its item may be another of the same name.
+    queries: { gcTime: 0, retry: false, refetchOnWindowFocus: false, networkMode: 'always' },
     mutations: { networkMode: 'always' },
   },
 });

@@ -1,8 +1,10 @@
 import type { Map as MapLibre } from 'maplibre-gl';
 import { type ReactNode, useMemo, useState } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
-import { type Answer, call, refuseIfTaken } from '../api/client.ts';
+import { type Answer, call } from '../api/client.ts';
+import { create, type Save } from '../api/edits.ts';
 import { useAction, useApi, useSettled } from '../api/hooks.ts';
+import { Editing } from '../ui/editing.tsx';
 import { ActionButton, Amount, Form, IdField, Text } from '../ui/form.tsx';
 import { count, sentence, smallCount, Time } from '../ui/format.tsx';
 import { Card, Loaded, Note, Page, Values } from '../ui/page.tsx';
@@ -32,7 +34,7 @@ function Occupancy({ id }: { id: string }): ReactNode {
   );
 }
 
-function Editor({ stored }: { stored?: Stored }): ReactNode {
+function Editor({ stored, send }: { stored?: Stored; send: Save }): ReactNode {
   const [, navigate] = useLocation();
   const {
     geometry,
@@ -77,8 +79,7 @@ function Editor({ stored }: { stored?: Stored }): ReactNode {
 
   const save = useAction(async () => {
     if (!hasShape) throw new Error('draw, type or import a shape first');
-    if (!stored) await refuseIfTaken('GET /v1/fences/{id}', id);
-    await call('PUT /v1/fences/{id}', { params: { id }, body: { ...settings, ...shape } });
+    await send('PUT /v1/fences/{id}', { params: { id }, body: { ...settings, ...shape } });
     navigate(`/fences/${id}`);
   });
   function pick(tool: Tool | undefined): void {
@@ -213,10 +214,11 @@ function Editor({ stored }: { stored?: Stored }): ReactNode {
 
 export function Fence(): ReactNode {
   const { id } = useParams<{ id?: string }>();
-  const fence = useApi('GET /v1/fences/{id}', { params: { id: id ?? '' } }, { enabled: id !== undefined });
   return id === undefined ? (
-    <Editor />
+    <Editor send={create} />
   ) : (
-    <Loaded query={fence}>{(stored) => <Editor stored={stored} />}</Loaded>
+    <Editing of="GET /v1/fences/{id}" id={id} part={({ cellCount, warnings, ...body }) => body}>
+      {(stored, save) => <Editor stored={stored} send={save} />}
+    </Editing>
   );
 }

@@ -1,5 +1,7 @@
 /** A fence's shape without a mouse: typed, pasted or read from a file. */
+
 import { type ReactNode, useState } from 'react';
+import { parseJson } from '../api/json.ts';
 import { Amount, Field, Json, Select } from '../ui/form.tsx';
 import type { Shape } from './shapes.ts';
 
@@ -15,7 +17,7 @@ export function ShapeFields({ shape, onChange }: { shape: Shape; onChange(shape:
     if (!chosen) return;
     try {
       if (chosen.size > MAX_FILE_BYTES) throw new Error('it is over 32 MiB');
-      onChange({ crs, geometry: JSON.parse(await chosen.text()) });
+      onChange({ crs, geometry: parseJson(await chosen.text()) });
       setFile({ name: chosen.name + chosen.lastModified });
     } catch (error) {
       setFile({ error: `That is not GeoJSON that Weir can read: ${(error as Error).message}` });

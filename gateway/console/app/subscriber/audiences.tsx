@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from 'react';
-import { call, type Item, refuseIfTaken } from '../api/client.ts';
+import { call, type Item } from '../api/client.ts';
+import { create } from '../api/edits.ts';
 import { LIVE, useAction, useAll } from '../api/hooks.ts';
 import { FilterBuilder } from '../filters/builder.tsx';
 import type { Pattern } from '../filters/conditions.ts';
@@ -14,10 +15,9 @@ export const sizeOf = ({ size, sizeBelow }: Item<'GET /v1/audiences'>): string =
 function NewAudience(): ReactNode {
   const [id, setId] = useState('');
   const [filter, setFilter] = useState<Pattern>();
-  const save = useAction(async () => {
-    await refuseIfTaken('GET /v1/audiences/{id}', id);
-    await call('PUT /v1/audiences/{id}', { params: { id }, body: { filter: filter ?? {} } });
-  });
+  const save = useAction(() =>
+    create('PUT /v1/audiences/{id}', { params: { id }, body: { filter: filter ?? {} } }),
+  );
   return (
     <Card title="New audience">
       <Loaded query={useAll('GET /v1/tags')}>

@@ -1,11 +1,13 @@
 import type { ReactNode } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
 import { type Answer, type Body, call } from '../api/client.ts';
+import type { Save } from '../api/edits.ts';
 import { LIVE, useAll, useApi, useMe, useParam, usePatcher } from '../api/hooks.ts';
 import { Explain } from '../matches/explain.tsx';
 import { LiveMatches } from '../matches/live.tsx';
 import { MatchReport } from '../matches/report.tsx';
 import { Code } from '../ui/code.tsx';
+import { Editing } from '../ui/editing.tsx';
 import { ActionButton, Select } from '../ui/form.tsx';
 import { count, sentence, Time } from '../ui/format.tsx';
 import { Badge, Card, Empty, Loaded, Note, Page, Tabs, Values } from '../ui/page.tsx';
@@ -18,8 +20,8 @@ import { SubscriptionForm } from './subscription-form.tsx';
 type Stored = Answer<'GET /v1/subscriptions/{id}'>;
 type Patch = Body<'PATCH /v1/subscriptions/{id}'>;
 
-const patch = (id: string, body: Patch): Promise<Stored> =>
-  call('PATCH /v1/subscriptions/{id}', { params: { id }, body });
+const patch = (id: string, body: Patch, send: Save = call): Promise<Stored> =>
+  send('PATCH /v1/subscriptions/{id}', { params: { id }, body });
 
 export function Subscriptions(): ReactNode {
   return (
@@ -135,12 +137,23 @@ function Connect({ id, delivery, format }: Stored): ReactNode {
   );
 }
 
-function Edit({ id, status, reason, counts, stalled, delivery, ...body }: Stored): ReactNode {
-  const save = usePatcher<Draft>(body, (changes) => patch(id, changes as Patch));
+const draftOf = ({ id, status, reason, counts, stalled, delivery, ...body }: Stored): Draft => body;
+
+function Editor({ stored, send }: { stored: Stored; send: Save }): ReactNode {
+  const body = draftOf(stored);
+  const save = usePatcher(body, (changes) => patch(stored.id, changes as Patch, send));
   return (
     <Loaded query={useApi('GET /v1/scenarios/{id}', { params: { id: body.scenario } })}>
       {(scenario) => <SubscriptionForm scenario={scenario} initial={body} save={save} />}
     </Loaded>
+  );
+}
+
+function Edit({ id }: Stored): ReactNode {
+  return (
+    <Editing of="GET /v1/subscriptions/{id}" id={id} part={draftOf}>
+      {(stored, save) => <Editor stored={stored} send={save} />}
+    </Editing>
   );
 }
 

@@ -1,7 +1,10 @@
 /** Forms whose fields show the gateway's complaints about their own paths. */
+
 import { type ComponentProps, createContext, type ReactNode, use, useId, useRef, useState } from 'react';
 import { ApiError } from '../api/client.ts';
+import { Objection } from '../api/edits.ts';
 import { type Action, useAction, useMe } from '../api/hooks.ts';
+import { parseJson } from '../api/json.ts';
 import { sentence } from './format.tsx';
 import { Note } from './page.tsx';
 
@@ -25,6 +28,28 @@ interface FormProps {
   children: ReactNode;
 }
 
+function Refusal({ error, retry }: { error: Error; retry(): void }): ReactNode {
+  return (
+    <Note tone="bad">
+      <div className="row spread">
+        {sentence(error.message)}
+        {error instanceof Objection && (
+          <button
+            type="button"
+            className="danger"
+            onClick={() => {
+              error.agree();
+              retry();
+            }}
+          >
+            {error.label}
+          </button>
+        )}
+      </div>
+    </Note>
+  );
+}
+
 export function Form({ action, submit, done, buttons, children }: FormProps): ReactNode {
   return (
     <form
@@ -36,7 +61,7 @@ export function Form({ action, submit, done, buttons, children }: FormProps): Re
     >
       <fieldset className="stack">
         <Complaint value={action.error ?? use(Complaint)}>{children}</Complaint>
-        {action.error && <Note tone="bad">{sentence(action.error.message)}</Note>}
+        {action.error && <Refusal error={action.error} retry={action.mutate} />}
         {done && action.isSuccess && <Note tone="good">{done}</Note>}
         <div className="row">
           <button type="submit" className="primary" aria-busy={action.isPending}>
@@ -212,7 +237,7 @@ export function Json<Value>({
   function edit(area: HTMLTextAreaElement): void {
     setText(area.value);
     try {
-      onChange(area.value.trim() === '' ? undefined : JSON.parse(area.value));
+      onChange(area.value.trim() === '' ? undefined : parseJson(area.value));
       area.setCustomValidity('');
     } catch (error) {
       area.setCustomValidity((error as Error).message);
