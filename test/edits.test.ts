@@ -99,6 +99,32 @@ describe("a scenario's edit", () => {
       ),
     ).toMatchObject([{ minute: 11 }]);
   });
+
+  test('of where makes no match of a remembered event that it leaves out', () => {
+    const [absence, threshold] = [
+      { kind: 'absence' },
+      { kind: 'threshold', field: 'level', direction: 'above' },
+    ];
+    const leftOut = (minute) => event(minute, { rat: '3G', level: 9 });
+    expect(
+      run(
+        scenario(absence),
+        subscribe({ seconds: 600 }),
+        leftOut(1),
+        scenario({ ...absence, where: MOBILE }),
+        leftOut(5),
+        clock(30),
+      ),
+    ).toEqual([]);
+    expect(
+      run(
+        scenario(threshold),
+        leftOut(1),
+        scenario({ ...threshold, where: MOBILE }),
+        subscribe({ value: 5 }, { includePresent: true }),
+      ),
+    ).toEqual([]);
+  });
 });
 
 test('a value in another Unicode form is no change', () => {

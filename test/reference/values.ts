@@ -68,11 +68,13 @@ export function observe(world, scenario, event, isStale) {
 export function absenceTimers(world) {
   const timers = [];
   for (const subscription of world.active().filter((each) => world.kindOf(each) === 'absence')) {
-    for (const [subject, { event, done }] of world.scenarios.get(subscription.body.scenario).subjects) {
+    const { body, subjects } = world.scenarios.get(subscription.body.scenario);
+    for (const [subject, { event, done }] of subjects) {
       const dueMs = event.timeMs + subscription.body.params.seconds * 1000;
       const run = () => {
         done.add(subscription);
-        offer(world, subscription, subject, dueMs, { event: event.fields });
+        if (holds(body.where, { event: event.fields }))
+          offer(world, subscription, subject, dueMs, { event: event.fields });
       };
       if (!done.has(subscription)) timers.push({ dueMs, rank: 1, run });
     }
@@ -92,6 +94,7 @@ export function announceCrossed(world, subscription, timeMs) {
   const { body, subjects } = world.scenarios.get(subscription.body.scenario);
   for (const [subject, { value, event }] of subjects) {
     if (!isBeyond(body, value, limitOf(world, subscription, subject))) continue;
+    if (!holds(body.where, { event: event.fields })) continue;
     world.saw('present threshold');
     offer(world, subscription, subject, timeMs, { event: event.fields });
   }

@@ -34,6 +34,7 @@ export class Absences extends ScenarioTracker<ScenarioOf<'absence'>> {
       const dueMs = lastMs + rung.level * 1000;
       if (dueMs > throughMs) return dueMs;
       silences.setSeconds(slot, rung.level);
+      if (!this.sees(silences.fieldsOf(slot))) continue;
       emitter.begin(slot, dueMs, PHASE.timer, silences.fieldsOf(slot), lastMs);
       emitter.offer(rung);
     }

@@ -2,6 +2,7 @@ import { passes } from '../../../shared/filter/evaluate.ts';
 import type { Filter } from '../../../shared/filter/filter.ts';
 import type { Scenario, VisitKind } from '../../../shared/model/scenario.ts';
 import type { Event } from '../events/event.ts';
+import type { EventFields } from '../events/event-fields.ts';
 import type { Firing } from '../firing.ts';
 import type { Ladder } from '../rules/ladder.ts';
 import { compilePatterns, ownValuePlace, scenarioPlace } from '../rules/rule.ts';
@@ -43,8 +44,12 @@ export abstract class ScenarioTracker<Body extends TrackedScenario> implements T
 
   onEvent(slot: number, event: Event, origin: number | string): void {
     if (typeof origin === 'string' && !this.seesStaleEvents) return;
-    if (this.where.patterns.length > 0 && !passes(this.where, { event: event.fields.object })) return;
-    this.observe(slot, event, origin);
+    if (this.sees(event.fields)) this.observe(slot, event, origin);
+  }
+
+  /** A remembered event may have passed an earlier `where`, so ask again before making a match of it. */
+  protected sees(fields: EventFields): boolean {
+    return this.where.patterns.length === 0 || passes(this.where, { event: fields.object });
   }
 
   protected abstract observe(slot: number, event: Event, origin: number | string): void;

@@ -41,7 +41,7 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
     const { last, toldEarly } = this;
     for (let slot = 0; slot < last.end; slot++) {
       const reading = this.readingIn(last, slot);
-      if (reading === undefined || last.timeMsOf(slot) < sinceMs) continue;
+      if (reading === undefined || last.timeMsOf(slot) < sinceMs || !this.sees(last.fieldsOf(slot))) continue;
       const firing = emitter.begin(slot, timeMs, PHASE.present, last.fieldsOf(slot), origin);
       const value = valueFor(firing, rule);
       if (!this.isBeyond(reading, value)) continue;
