@@ -1,5 +1,6 @@
 import { isSameJson } from '../../gateway/http/merge-patch.ts';
 import { audienceBody } from '../../shared/audiences/audience.ts';
+import { InputError } from '../../shared/input-error.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { liveTagBody } from '../../shared/live-tags/live-tag.ts';
 import { fenceBody } from '../../shared/model/fence.ts';

@@ -310,7 +310,7 @@ describe('signing in', () => {
     onTestFinished(() => other.stop());
     const signOut = (token) =>
       ok(
-        stranger(gateway.url).post('/v1/sign-outs', `token=${token}`, {
+        stranger(other.url).post('/v1/sign-outs', `token=${token}`, {
           'content-type': 'application/x-www-form-urlencoded',
         }),
       );
@@ -324,7 +324,7 @@ describe('signing in', () => {
     await ok(admin.patch('/v1/subscribers/leaver', { suspended: true }));
     await signOut(leaver.token);
     await ok(admin.patch('/v1/subscribers/leaver', { suspended: false }));
-    const stream = await fetch(`${other.url}/v1/subscriptions/s/matches`, {
+    const stream = await fetch(`${gateway.url}/v1/subscriptions/s/matches`, {
       headers: { authorization: `Bearer ${first.token}` },
     });
     expect(stream.status).toBe(200);
@@ -335,9 +335,13 @@ describe('signing in', () => {
     // The last letter of a signature has spare bits, so the next in the alphabet spells the same one.
     const respelt = (token) =>
       token.slice(0, -1) + String.fromCharCode(token.charCodeAt(token.length - 1) + 1);
-    for (const token of [leaver.token, first.token, company, respelt(company)])
-      expect(await statusesOf(token)).toEqual([401, 401]);
-    for (const token of [second.token, nextDay]) expect(await statusesOf(token)).toEqual([200, 200]);
+    for (const token of [leaver.token, first.token]) expect(await statusesOf(token)).toEqual([401, 401]);
+    expect(await statusesOf(second.token)).toEqual([200, 200]);
+    // Only on the other gateway, since a test needs the shared one not to know the provider's keys.
+    const ofCompany = [company, respelt(company), nextDay, respelt(nextDay)];
+    expect(
+      await Promise.all(ofCompany.map((token) => statusOf(client(other.url, token).get('/v1/me')))),
+    ).toEqual([401, 401, 200, 200]);
     await stream.text();
   });
 

@@ -92,8 +92,10 @@ describe('ETags', () => {
     await ok(admin.put('/v1/live-tags/past', PAST));
     await db.query("UPDATE live_tags SET started_by_ms = 0 WHERE name = 'past'");
     for (const path of UPLOADS) {
-      const first = await race(callerOf(path), 'put', path, () => TABLE, IF_NEW);
-      await race(callerOf(path), 'put', path, () => TABLE, ifMatch(first));
+      const api = callerOf(path);
+      const first = etagOf(await api.put(path, TABLE));
+      expect((await api.put(path, TABLE, IF_NEW)).status, path).toBe(412);
+      await race(api, 'put', path, () => TABLE, ifMatch(first));
     }
     await db.query("DELETE FROM jobs WHERE state = 'queued'");
     await ok(admin.delete('/v1/live-tags/past'));

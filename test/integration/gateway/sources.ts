@@ -103,7 +103,8 @@ describe('sources and scenarios', () => {
     expect((await admin.get('/v1/scenarios/sim-change')).body).toMatchObject({ field: 'imsi', where });
     expectProblem(await narrow.get('/v1/scenarios/any-event'), 404, 'not-found');
     const subscribe = (scenario) => narrow.post('/v1/subscriptions', { id: 's', scenario });
-    expect((await subscribe('any-event')).body).toEqual((await subscribe('no-such')).body);
+    const refusalOf = async (id) => JSON.stringify((await subscribe(id)).body).replaceAll(id, 'ID');
+    expect(await refusalOf('any-event')).toBe(await refusalOf('no-such'));
     expectInvalid(await subscribe('sim-change'), 'scenario');
     expect((await (await gateway.subscriber('bare', {})).get('/v1/scenarios')).body).toEqual({
       items: [],
