@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { auditEvent, auditState } from '../../shared/audit/audit.ts';
-import { changeConfig } from '../../shared/database/change-config.ts';
+import { type ConfigTransaction, changeConfig } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { id } from '../../shared/model/primitives.ts';
@@ -9,6 +9,7 @@ import { mergePatch, patchShape } from '../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { validate } from '../http/validation.ts';
+import { recordAdmins } from '../recovery/safeguards.ts';
 import type { Services } from '../services.ts';
 import { adminClientId, requireOwnOidcSubject } from './account.ts';
 import { oidcSubject, ROTATE_SECRET, rotatedView, rotationBody } from './rotation.ts';
@@ -42,7 +43,7 @@ async function loadAdmin(db: Queryable, id: string): Promise<Admin> {
 }
 
 /** `secret` counts only for one that is new. */
-async function writeAdmin(tx: Queryable, admin: Admin, secret = ''): Promise<void> {
+async function writeAdmin(tx: ConfigTransaction, admin: Admin, secret = ''): Promise<void> {
   await requireOwnOidcSubject(tx, adminClientId(admin.id), admin.oidcSubject);
   await tx.query(
     `INSERT INTO admins (id, role, oidc_subject, client_secret_hash) VALUES ($1, $2, $3, $4)
@@ -50,6 +51,7 @@ async function writeAdmin(tx: Queryable, admin: Admin, secret = ''): Promise<voi
     [admin.id, admin.role, admin.oidcSubject, hashSecret(secret)],
   );
   await auditState(tx, { kind: 'admin', key: admin.id }, admin);
+  await recordAdmins(tx);
 }
 
 export function adminRoutes(api: Api, { db }: Services): void {
@@ -143,6 +145,7 @@ export function adminRoutes(api: Api, { db }: Services): void {
           [id, hashSecret(clientSecret), body.overlapSeconds],
         );
         if (!rotated) throw notFound('admin', id);
+        await recordAdmins(tx);
         await auditEvent(tx, { action: 'rotate', kind: 'admin', key: id, detail: body });
         return { clientId: adminClientId(id), clientSecret, overlapEndsAt: rotated.until.toISOString() };
       }),
@@ -163,6 +166,7 @@ export function adminRoutes(api: Api, { db }: Services): void {
         await loadAdmin(tx, id);
         await tx.query('DELETE FROM admins WHERE id = $1', [id]);
         await auditState(tx, { kind: 'admin', key: id }, null);
+        await recordAdmins(tx);
       });
       reply.code(204);
     },

@@ -1,5 +1,8 @@
 /** Tokens that were signed out. They are in PostgreSQL, which every gateway asks, until they expire. */
-import { type Database, inTransaction, type Queryable } from '../../shared/database/database.ts';
+
+import { changeConfig } from '../../shared/database/change-config.ts';
+import type { Database, Queryable } from '../../shared/database/database.ts';
+import { recordSignOuts } from '../recovery/safeguards.ts';
 
 /** Past this many, a holder's oldest are folded into one row, which also ends its other tokens as old as those. */
 export const MAX_REVOKED_OF_HOLDER = 1000;
@@ -22,9 +25,7 @@ export async function isRevoked(db: Queryable, token: TokenIdentity): Promise<bo
 }
 
 export function revoke(db: Database, { holder, hash, expiresAtSeconds }: TokenIdentity): Promise<void> {
-  return inTransaction(db, async (tx) => {
-    // Readers pass. Other sign-outs wait, so that no two deadlock over the rows that they clear away.
-    await tx.query('LOCK revoked_tokens IN SHARE ROW EXCLUSIVE MODE');
+  return changeConfig(db, async (tx) => {
     await tx.query('DELETE FROM revoked_tokens WHERE expires_at_seconds < $1', [
       Date.now() / 1000 - KEPT_PAST_EXPIRY_SECONDS,
     ]);
@@ -44,5 +45,6 @@ export function revoke(db: Database, { holder, hash, expiresAtSeconds }: TokenId
        SET expires_at_seconds = greatest(revoked_tokens.expires_at_seconds, excluded.expires_at_seconds)`,
       [holder, MAX_REVOKED_OF_HOLDER],
     );
+    await recordSignOuts(tx, holder);
   });
 }

@@ -2,9 +2,11 @@ import { unescape as percentDecode } from 'node:querystring';
 import formBody from '@fastify/formbody';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
+import { changeConfig } from '../../shared/database/change-config.ts';
 import type { Api } from '../http/api.ts';
 import { rateLimited } from '../http/minute-counters.ts';
 import { Problem } from '../http/problem.ts';
+import { recordCodeUsed } from '../recovery/safeguards.ts';
 import type { Services } from '../services.ts';
 import { findAccount } from './account.ts';
 import { hashSecret, matchesHash, newSecret } from './secrets.ts';
@@ -108,6 +110,7 @@ async function loginByCode(services: Services, { ip }: FastifyRequest, code: str
       'DELETE FROM sign_in_codes WHERE code_hash = $1 AND expires_at > now() RETURNING *',
       [hashSecret(code)],
     );
+    if (row) await changeConfig(services.db, recordCodeUsed);
     return row && loginWith(services, row.client_id, (hash) => hash === row.secret_hash);
   });
   if (login) return login;

@@ -8,6 +8,7 @@ import { isSameJson } from '../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import { numberedPageQuery } from '../jobs/numbered-page.ts';
+import { recordReceivers } from '../recovery/safeguards.ts';
 import type { Services } from '../services.ts';
 import { type AlertRow, alertView, viewAlert } from './alert.ts';
 import { convertCredentials, type Receiver, receiverBody } from './notify.ts';
@@ -83,6 +84,7 @@ export function alertRoutes(api: Api, { db }: Services): void {
             [id],
           );
         await auditState(tx, { kind: 'alert-receiver', key: id }, viewReceiver(row));
+        await recordReceivers(tx);
         return row;
       });
       return reply.code(saved.isNew ? 201 : 200).send(viewReceiver(saved));
@@ -128,6 +130,7 @@ export function alertRoutes(api: Api, { db }: Services): void {
         if ((await tx.query('DELETE FROM alert_receivers WHERE id = $1 RETURNING id', [id])).length === 0)
           throw notFound('receiver', id);
         await auditState(tx, { kind: 'alert-receiver', key: id }, null);
+        await recordReceivers(tx);
       });
       reply.code(204);
     },

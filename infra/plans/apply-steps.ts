@@ -123,7 +123,7 @@ export function refuseDrops(steps: readonly Step[]): void {
 /** Returns the gateway's warnings. It is refused if the item is not as it was read. */
 export async function takeStep(
   { part, id, api, current, etag, wanted }: Step,
-  isForced: boolean,
+  isForced = false,
 ): Promise<string[]> {
   const conditions = etag === undefined ? { 'if-none-match': '*' } : { 'if-match': etag };
   const query = isForced && hasState(part) ? '?force=true' : '';

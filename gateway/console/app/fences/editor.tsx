@@ -22,12 +22,21 @@ function Occupancy({ id }: { id: string }): ReactNode {
   const occupancy = useApi('GET /v1/fences/{id}/occupancy', { params: { id } }, { refetchInterval: 30_000 });
   return (
     <Loaded query={occupancy}>
-      {({ subjects, at }) => (
+      {({ subjects, sources }) => (
         <div>
           <Values as="stats" of={{ 'People inside the saved fence': smallCount(subjects) }} />
-          <p className="hint">
-            As of <Time of={at} />
-          </p>
+          {sources.map((source) => (
+            <p className="hint" key={source.id}>
+              By {source.id},{' '}
+              {source.at ? (
+                <>
+                  as of <Time of={source.at} />
+                </>
+              ) : (
+                'which has had no event'
+              )}
+            </p>
+          ))}
         </div>
       )}
     </Loaded>

@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { useApi, useMe, useParam } from '../api/hooks.ts';
 import { Chart, useSpan } from '../ui/chart.tsx';
 import { count, Time } from '../ui/format.tsx';
-import { Card, Loaded } from '../ui/page.tsx';
+import { Card, Loaded, Note } from '../ui/page.tsx';
 import { Pager, Table } from '../ui/table.tsx';
 import { type Match, MatchTable } from './match-table.tsx';
 
@@ -55,13 +55,19 @@ export function MatchReport({ subscription }: { subscription?: string }): ReactN
   return (
     <Card title="Matches by hour" actions={picker}>
       <Loaded query={report}>
-        {({ items }) => {
+        {({ items, archivedFrom }) => {
           const totals = new Map(
             Array.from({ length: hours }, (_, index) => [iso(Date.parse(from) + index * HOUR_MS), 0]),
           );
           for (const { hour, matches } of items) totals.set(hour, (totals.get(hour) ?? 0) + matches);
           return (
             <>
+              {archivedFrom && (
+                <Note tone="warn">
+                  The archive lacks matches from before <Time of={archivedFrom} />, so earlier hours are
+                  incomplete.
+                </Note>
+              )}
               {items.length > 0 && (
                 <Chart
                   label="Matches by hour"
@@ -73,7 +79,11 @@ export function MatchReport({ subscription }: { subscription?: string }): ReactN
               )}
               <Table
                 rows={items.toReversed()}
-                empty="Nothing was delivered in this time."
+                empty={
+                  archivedFrom
+                    ? 'The archive has no match from this time.'
+                    : 'Nothing was delivered in this time.'
+                }
                 searchIn={
                   subscription ? undefined : (row) => `${row.subscriber}/${row.subscription} ${row.scenario}`
                 }
