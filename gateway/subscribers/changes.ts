@@ -19,6 +19,7 @@ import { notFound, Problem } from '../http/problem.ts';
 import type { Saved } from '../http/saved.ts';
 import { validate } from '../http/validation.ts';
 import { lockProvisioning } from '../provisioning/provisioner.ts';
+import { recordAccount } from '../recovery/safeguards.ts';
 import type { Services } from '../services.ts';
 import { pauseDisallowed } from '../subscriptions/allowed.ts';
 import { requireOwnPrincipal, retirePrincipal } from './kafka-identity.ts';
@@ -87,6 +88,11 @@ function applyPatch(before: SubscriberBody, patch: { quotas?: unknown }): Subscr
   return validate(subscriberBody, { ...merged, quotas: Object.fromEntries(quotas) });
 }
 
+/** What decides who can act as the subscriber, and so must outlast a restored database. */
+function accountOf({ suspended, oidcSubject, kafkaPrincipal }: SubscriberBody): unknown[] {
+  return [suspended, oidcSubject ?? null, kafkaPrincipal ?? null];
+}
+
 export async function patchSubscriber(
   tx: ConfigTransaction,
   services: Services,
@@ -114,6 +120,7 @@ export async function patchSubscriber(
   if (!isSameJson(old.grants, grants)) await pauseDisallowed(tx, regranted);
   if (hasNewLimits) await noteFenceReview(tx, regranted);
   const change = await writeSubscriber(tx, after);
+  if (!isSameJson(accountOf(bodyOf(old)), accountOf(after))) await recordAccount(tx, id);
   return { value: await loadSubscriber(tx, id), isNew: false, change };
 }
 
@@ -137,5 +144,6 @@ export async function deleteSubscriber(tx: ConfigTransaction, id: string): Promi
     [id],
   );
   await auditState(tx, { kind: 'subscriber', key: id, subscriber: id }, null);
+  await recordAccount(tx, id);
   return tx.recordChange('subscriber', id, null);
 }
