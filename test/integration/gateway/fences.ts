@@ -76,6 +76,7 @@ describe('fences', () => {
     ]);
     expect((await regrant({ minFenceCells: 1 })).status).toBe(200);
     expect((await owner.put('/v1/fences/lake', LAKE)).status).toBe(201);
+    expect((await owner.get('/v1/map/cells')).status).toBe(200);
 
     const area = { kind: 'polygons', polygons: [[[-100, 0, 100, 0, 100, 60, -100, 60]]], bufferMeters: 0 };
     await db.query("UPDATE fences SET area = $1 WHERE subscriber = 'wide'", [JSON.stringify(area)]);
