@@ -114,6 +114,7 @@ describe('on a small plan', () => {
     expect(linesOf(result.stderr)).toEqual([
       expect.stringMatching(/^calls\.jsonl: line 2: .*JSON/),
       expect.stringMatching(/^calls\.jsonl: line 3: .*"at"/),
+      expect.stringMatching(/^calls\.jsonl: no event has the field "minutes"/),
       '2 records could not be read',
     ]);
     expect(result.exitCode).toBe(1);

@@ -79,7 +79,9 @@ function applyPatch(old: SubscriptionRow, patch: Patch): { body: Subscription; p
   const { id = old.id, status, paused = status && status === 'paused', ...edits } = patch;
   if (id !== old.id) throw new InputError('cannot change', ['id']);
   if (status && paused !== (status === 'paused')) throw new InputError('contradicts "paused"', ['status']);
-  const body = validate(subscriptionBody, mergePatch(old.body, edits));
+  // A stored body may not pass today's checks, and must still be open to a pause.
+  const isEdit = Object.keys(edits).length > 0;
+  const body = isEdit ? validate(subscriptionBody, mergePatch(old.body, edits)) : old.body;
   if (body.scenario !== old.body.scenario)
     throw new InputError('cannot change: create another subscription', ['scenario']);
   return { body, paused };

@@ -3,11 +3,16 @@ import { retry } from '../../shared/runtime/retry.ts';
 import { AvroSchemas } from '../../shared/sources/avro-schemas.ts';
 import type { Origin } from '../../shared/sources/dead-letter.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
+import {
+  EARLIEST_EVENT_MS,
+  isWithin,
+  MAX_AHEAD_OF_WALL_MS,
+  settleRepeat,
+} from '../../shared/sources/event-time.ts';
 import { QuickDecoder } from '../../shared/sources/quick-decoder.ts';
 import {
   compileRecordDecoder,
   type EventSink,
-  MAX_AHEAD_OF_WALL_MS,
   type RecordDecoder,
   type Remains,
 } from '../../shared/sources/record-decoder.ts';
@@ -50,23 +55,32 @@ export class RecordPacker {
 /** The records of one read of one lane. Its mark must follow before anything is awaited. */
 export class Batch implements EventSink {
   readonly readAtMs = Date.now();
+  readonly minTimeMs = EARLIEST_EVENT_MS;
   readonly maxTimeMs = this.readAtMs + MAX_AHEAD_OF_WALL_MS;
   eventCount = 0;
   newestMs = -1;
   private readonly records: RecordPacker;
   private readonly lane: Lane;
+  /** The lane's newest event before this batch, so that where batches are cut changes no event's time. */
+  private readonly newestBeforeMs: number;
   private offset = 0;
+  private timestampMs = -1;
   private origin: Origin | undefined;
   private letterCount = 0;
 
-  constructor(records: RecordPacker, { topic, partition, epoch }: Lane) {
+  constructor(
+    records: RecordPacker,
+    { topic, partition, epoch, newestMs = -1 }: Lane & { newestMs?: number },
+  ) {
+    this.newestBeforeMs = newestMs;
     this.records = records;
     this.lane = { topic, partition, epoch };
   }
 
-  addRecord({ offset, bytes, valueStart, valueEnd }: RecordView): void {
+  addRecord({ offset, timestampMs, bytes, valueStart, valueEnd }: RecordView): void {
+    this.timestampMs = timestampMs;
     const event = this.records.quick?.decode(bytes, valueStart, valueEnd);
-    if (event === undefined || event.timeMs > this.maxTimeMs) {
+    if (event === undefined || !isWithin(event.timeMs, this)) {
       this.add(offset, bytes.subarray(valueStart, valueEnd));
       return;
     }
@@ -85,6 +99,10 @@ export class Batch implements EventSink {
   }
 
   accept(event: DecodedEvent): void {
+    if (event.repeatMs !== undefined) {
+      const newestMs = Math.max(this.newestBeforeMs, this.newestMs);
+      settleRepeat(event, { timestampMs: this.timestampMs, newestMs, maxTimeMs: this.maxTimeMs });
+    }
     this.records.dispatcher.packer.add(event, this.lane, this.offset);
     if (event.timeMs > this.newestMs) this.newestMs = event.timeMs;
     this.eventCount++;

@@ -23,22 +23,32 @@ async function read(name, text, settings) {
 const DELIMITED = { format: 'delimited', delimiter: '||', columns: ['user', 'ts', 'note'] };
 const AVRO = { format: 'avro', schema: 'null' };
 const rows = [
-  { user: 'a', ts: 1, note: 'x\ny' },
-  { user: 'b', ts: 2, note: 'z' },
+  { user: 'a', ts: 1777593600001, note: 'x\ny' },
+  { user: 'b', ts: 1777593600002, note: 'z' },
 ];
 const lines = rows.map((row) => JSON.stringify(row));
 
 test.each([
-  ["a delimited feed's own lines", 'feed.txt', 'a||1||"x\ny"\nb||2||z', DELIMITED],
-  ['the same under a header', 'feed.txt', 'user||ts||note\na||1||"x\ny"\nb||2||z\n', DELIMITED],
-  ['CSV in another order, for a delimited source', 'e.csv', 'note,ts,user\n"x\ny",1,a\nz,2,b\n', DELIMITED],
+  ["a delimited feed's own lines", 'feed.txt', 'a||1777593600001||"x\ny"\nb||1777593600002||z', DELIMITED],
+  [
+    'the same under a header',
+    'feed.txt',
+    'user||ts||note\na||1777593600001||"x\ny"\nb||1777593600002||z\n',
+    DELIMITED,
+  ],
+  [
+    'CSV in another order, for a delimited source',
+    'e.csv',
+    'note,ts,user\n"x\ny",1777593600001,a\nz,1777593600002,b\n',
+    DELIMITED,
+  ],
   ['JSON Lines, for a delimited source', 'e.jsonl', lines.join('\n'), DELIMITED],
   ['JSON Lines, for an Avro source', 'e.jsonl', lines.join('\n'), AVRO],
   ['JSON Lines that end in CR', 'e.jsonl', lines.join('\r'), {}],
   [
     'envelopes',
     'e.jsonl',
-    JSON.stringify({ body: 'a||1||"x\ny"\nb||2||z' }),
+    JSON.stringify({ body: 'a||1777593600001||"x\ny"\nb||1777593600002||z' }),
     { ...DELIMITED, envelope: 'body' },
   ],
 ])('reads %s', async (_, name, text, settings) => {
@@ -49,13 +59,13 @@ test.each([
 });
 
 test('names the line of a bad row, counting those inside quotes', async () => {
-  expect((await read('feed.txt', 'a||1||"x\ny"\nb||2\n', DELIMITED))[1]).toBe(
+  expect((await read('feed.txt', 'a||1777593600001||"x\ny"\nb||2\n', DELIMITED))[1]).toBe(
     'line 3: it has 2 columns, not 3',
   );
 });
 
 test('warns of a declared field that has no column', async () => {
-  expect(await read('e.csv', 'user,ts\na,1\n')).toEqual([
+  expect(await read('e.csv', 'user,ts\na,1777593600001\n')).toEqual([
     expect.stringContaining('"note"'),
     ['a', undefined],
   ]);

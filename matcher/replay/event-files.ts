@@ -1,57 +1,96 @@
 import { createReadStream } from 'node:fs';
 import { pipeline, type Readable } from 'node:stream';
+import type { TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
 import { InputError } from '../../shared/input-error.ts';
 import type { Source } from '../../shared/model/source.ts';
-import { MAX_ROW_LINES } from '../../shared/sources/delimited-parts.ts';
-import type { DecodedEvent } from '../../shared/sources/event.ts';
+import { compileDelimitedParts, MAX_ROW_LINES } from '../../shared/sources/delimited-parts.ts';
+import { isWithin } from '../../shared/sources/event-time.ts';
+import { charsetOf, type Part } from '../../shared/sources/part.ts';
 import { QuickDecoder } from '../../shared/sources/quick-decoder.ts';
 import {
   compileRecordDecoder,
   type EventSink,
   MAX_RECORD_BYTES,
 } from '../../shared/sources/record-decoder.ts';
+import type { FileOptions } from '../../shared/tables/table.ts';
+import { decoderFor } from '../../shared/text.ts';
+import { withSavedFile } from './event-pipe.ts';
 import { openEventTable, readRows } from './event-rows.ts';
-
-export interface FileSink {
-  accept(event: DecodedEvent): void;
-  /** `place` is such as "line 7". */
-  reject(place: string, reason: string): void;
-  warn(message: string): void;
-}
+import { EventTally, type FileSink } from './event-tally.ts';
 
 const NEWLINE = 10;
 const QUOTE = 34;
+const GZIP = Buffer.of(0x1f, 0x8b);
 
 /**
  * Reads a file of events. JSON Lines, and a delimited source's own lines, go through the decoder that a topic's
  * records would; anything else is a table whose header names the fields.
  */
-export async function readEventFile(path: string, source: Source, sink: FileSink): Promise<void> {
-  const head = await headOf(path);
+export async function readEventFile(
+  path: string,
+  source: Source,
+  sink: FileSink,
+  options: FileOptions = {},
+): Promise<void> {
+  const tally = new EventTally(source, sink);
+  const encoding = options.encoding ?? source.encoding;
+  await withSavedFile(path, (saved) => readEvents(saved, source, tally, { ...options, encoding }));
+  tally.end();
+}
+
+async function readEvents(
+  path: string,
+  given: Source,
+  tally: EventTally,
+  options: FileOptions,
+): Promise<void> {
+  const file = await openLines(path, options.encoding);
+  const source = { ...given, encoding: file.encoding };
+  const head = String(file.head).trim();
   // An array over many lines is not lines of JSON, though a few of them may look like events.
-  if (/^\s*\[\s*\{/.test(String(head)) && !isJson(String(head).trim().split('\n')[0])) {
+  if (/^\[\s*\{/.test(head) && !isJson(head.split('\n')[0])) {
     throw new InputError('the file is one JSON array: write it as JSON Lines, with one object on each line');
   }
-  if (/\.(jsonl|ndjson)(\.gz)?$/i.test(path) || String(head).trimStart().startsWith('{')) {
+  if (/\.(jsonl|ndjson)(\.gz)?$/i.test(path) || /^\[?\s*\{/.test(head)) {
     const columns = source.envelope === undefined ? undefined : source.columns;
-    return readRecords(path, { ...source, format: 'json', columns }, sink);
+    return readRecords(file, { ...source, format: 'json', columns }, tally);
   }
-  const table = await openEventTable(path, source).catch((error: unknown) => {
-    if (error instanceof InputError && isOwnLines(head, source)) return undefined;
+  const table = await openEventTable(path, source, options).catch((error: unknown) => {
+    if (error instanceof InputError && isOwnLines(file.head, source)) return undefined;
     throw error;
   });
-  return table ? readRows(table, source, sink) : readRecords(path, source, sink);
+  return table ? readRows(table, source, tally) : readRecords(file, source, tally);
 }
 
-function openBytes(path: string): Readable {
-  const stored = createReadStream(path);
-  return path.endsWith('.gz') ? pipeline(stored, createGunzip(), () => {}) : stored;
+/** A file as bytes whose lines end at 0x0A. */
+interface LineFile {
+  head: Buffer;
+  encoding: string | undefined;
+  chunks(): AsyncIterable<Buffer>;
 }
 
-async function headOf(path: string): Promise<Buffer> {
+async function openLines(path: string, encoding: string | undefined): Promise<LineFile> {
+  const isGzipped = (await firstOf(createReadStream(path))).subarray(0, GZIP.length).equals(GZIP);
+  const unpacked = (): Readable =>
+    isGzipped ? pipeline(createReadStream(path), createGunzip(), () => {}) : createReadStream(path);
+  const head = await firstOf(unpacked());
+  const found = decoderFor(head, encoding).encoding;
+  if (!found.startsWith('utf-16')) {
+    return { head, encoding: found === 'utf-8' ? undefined : encoding, chunks: unpacked };
+  }
+  const chunks = (): AsyncIterable<Buffer> => asUtf8(unpacked(), decoderFor(head, encoding));
+  return { head: await firstOf(chunks()), encoding: undefined, chunks };
+}
+
+async function* asUtf8(chunks: AsyncIterable<Buffer>, decoder: TextDecoder): AsyncIterable<Buffer> {
+  for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }));
+  yield Buffer.from(decoder.decode());
+}
+
+async function firstOf(chunks: AsyncIterable<Buffer>): Promise<Buffer> {
   try {
-    for await (const chunk of openBytes(path)) return chunk;
+    for await (const chunk of chunks) return chunk;
   } catch {
     // The table reader takes a folder of parts, and says what is wrong with anything else.
   }
@@ -66,12 +105,22 @@ function isJson(text: string): boolean {
   }
 }
 
+/** Whether any line has the source's columns, whatever is in them. */
 function isOwnLines(head: Buffer, source: Source): boolean {
-  let eventCount = 0;
-  if (source.format === 'delimited')
-    compileRecordDecoder(source)(head, { accept: () => eventCount++, reject() {} });
-  return eventCount > 0;
+  const isWhole = (part: Part): boolean => {
+    try {
+      return part.document(false) !== undefined;
+    } catch {
+      return false;
+    }
+  };
+  return (
+    source.format === 'delimited' &&
+    compileDelimitedParts(source)(head, charsetOf(source.encoding)).some(isWhole)
+  );
 }
+
+const isBadText = ({ code }: NodeJS.ErrnoException): boolean => code === 'ERR_ENCODING_INVALID_ENCODED_DATA';
 
 function countQuotes(bytes: Buffer): number {
   let count = 0;
@@ -80,7 +129,7 @@ function countQuotes(bytes: Buffer): number {
 }
 
 /** Each line is a record, or each run of lines that a quoted value spans. */
-async function readRecords(path: string, source: Source, sink: FileSink): Promise<void> {
+async function readRecords(file: LineFile, source: Source, tally: EventTally): Promise<void> {
   const decode = compileRecordDecoder(source);
   const quick = QuickDecoder.of(source);
   const hasQuoting = source.format === 'delimited' && source.quoting !== false;
@@ -89,21 +138,23 @@ async function readRecords(path: string, source: Source, sink: FileSink): Promis
   let quoteCount = 0;
   let searched = 0;
   const events: EventSink = {
-    accept: sink.accept,
+    ...tally.bounds,
+    accept: (event) => tally.accept(event),
     reject: (reason) =>
-      sink.reject(lineCount > 1 ? `lines ${line} to ${line + lineCount - 1}` : `line ${line}`, reason),
+      tally.reject(lineCount > 1 ? `lines ${line} to ${line + lineCount - 1}` : `line ${line}`, reason),
   };
   let rest: Buffer = Buffer.alloc(0);
   try {
-    for await (const chunk of openBytes(path)) {
+    for await (const chunk of file.chunks()) {
       rest = Buffer.concat([rest, chunk]);
       for (let end = rest.indexOf(NEWLINE, searched); end >= 0; end = rest.indexOf(NEWLINE, searched)) {
         if (hasQuoting) quoteCount += countQuotes(rest.subarray(searched, end));
         searched = end + 1;
         if (++lineCount < MAX_ROW_LINES && quoteCount % 2 === 1) continue;
         const event = quick?.decode(rest, 0, end);
-        if (event === undefined) decode(rest.subarray(0, end), events);
-        else sink.accept(event);
+        if (event === undefined || !isWithin(event.timeMs, tally.bounds))
+          decode(rest.subarray(0, end), events);
+        else tally.accept(event);
         rest = rest.subarray(searched);
         line += lineCount;
         lineCount = quoteCount = searched = 0;
@@ -112,7 +163,9 @@ async function readRecords(path: string, source: Source, sink: FileSink): Promis
         throw new InputError(`line ${line} is longer than ${MAX_RECORD_BYTES} bytes`);
     }
   } catch (error) {
-    throw error instanceof Error && 'errno' in error ? new InputError(error.message) : error;
+    throw error instanceof Error && ('errno' in error || isBadText(error))
+      ? new InputError(error.message)
+      : error;
   }
   if (searched < rest.length) lineCount++;
   decode(rest, events);

@@ -2,29 +2,37 @@ import { InputError } from '../../shared/input-error.ts';
 import type { Source } from '../../shared/model/source.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
 import { compileEventReader } from '../../shared/sources/event-reader.ts';
+import { checkEventTime } from '../../shared/sources/event-time.ts';
+import { badValue } from '../../shared/sources/field-values.ts';
 import { parseExactly } from '../../shared/sources/json-parts.ts';
+import { compileTimeFormat } from '../../shared/sources/time-format.ts';
 import { keyAt } from '../../shared/tables/key-cell.ts';
 import { openTable, placeOf, type Table } from '../../shared/tables/read-table.ts';
-import type { FileSink } from './event-files.ts';
+import type { FileOptions } from '../../shared/tables/table.ts';
+import type { EventTally } from './event-tally.ts';
 
-export function openEventTable(path: string, source: Source): Promise<Table> {
-  const { subject, time, cell = [], lon = [], lat = [], encoding } = source;
+/** How a table's reader writes a cell that Parquet or a spreadsheet stores as a time. */
+const TYPED_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d/;
+
+export function openEventTable(path: string, source: Source, options: FileOptions): Promise<Table> {
+  const { subject, time, cell = [], lon = [], lat = [] } = source;
   // A nested path names a member of a column, not a column.
   const needed = [subject, time, cell, lon, lat].flat().filter((name) => !name.includes('.'));
-  return openTable(path, { requiredColumns: [...new Set(needed)], encoding });
+  return openTable(path, { ...options, requiredColumns: [...new Set(needed)] });
 }
 
-export async function readRows(table: Table, source: Source, sink: FileSink): Promise<void> {
+export async function readRows(table: Table, source: Source, tally: EventTally): Promise<void> {
   const { subject, time, cell = [], lon = [], lat = [], fields } = source;
   const names = [...new Set([subject, time, cell, lon, lat, Object.keys(fields)].flat())];
   const columns = table.columns.map((column) => columnReader(table, column, names, source));
   const found = table.columns.map((column) => column.toLowerCase());
   for (const field of Object.keys(fields)) {
     const isIn = (column: string): boolean => `${field.toLowerCase()}.`.startsWith(`${column}.`);
-    if (!found.some(isIn)) sink.warn(`no column is named "${field}", so no event has that field`);
+    if (!found.some(isIn)) tally.lacksColumn(field);
   }
   const subjectColumn = table.columns.indexOf(subject);
-  const readEvent = compileEventReader(source);
+  const cellColumns = [cell].flat().map((name) => table.columns.indexOf(name));
+  const readEvent = compileRowReader(source);
 
   for await (const batch of table.batches()) {
     batch.rows.forEach((row, index) => {
@@ -32,16 +40,48 @@ export async function readRows(table: Table, source: Source, sink: FileSink): Pr
       let event: DecodedEvent;
       try {
         if (subjectColumn >= 0) keyAt(table, batch, index, subjectColumn);
+        for (const at of cellColumns) if (mayBeGrouped(row[at])) keyAt(table, batch, index, at);
         const members = row.flatMap((text, at) => (text === null ? [] : [columns[at](text)]));
         event = readEvent(Object.fromEntries(members));
+        checkEventTime(event.timeMs, tally.bounds, source.timeFormat);
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
-        sink.reject(place, error.message.replace(`${place}: `, ''));
+        tally.reject(place, error.message.replace(`${place}: `, ''));
         return;
       }
-      sink.accept(event);
+      tally.accept(event);
     });
   }
+  for (const warning of table.warnings) tally.warn(warning);
+}
+
+/** As in 12,345. Only the table can tell whether that is a number that a spreadsheet has grouped. */
+const mayBeGrouped = (text: string | null | undefined): boolean => /\d[^\w-]\d{3}$/.test(text ?? '');
+
+/** A typed time needs no `timeFormat`, which says how the feed writes its own. */
+function compileRowReader(source: Source): (row: Record<string, unknown>) => DecodedEvent {
+  const readOwn = compileEventReader(source);
+  if (source.timeFormat === 'iso') return readOwn;
+  const readTyped = compileEventReader({ ...source, timeFormat: 'iso' });
+  const parseOwn = compileTimeFormat(source.timeFormat, source.timeZone);
+  const isTyped = (time: unknown): boolean => {
+    if (typeof time !== 'string' || !TYPED_TIME.test(time)) return false;
+    try {
+      parseOwn(time);
+      return false;
+    } catch {
+      return true;
+    }
+  };
+  return (row) => (isTyped(row[source.time]) ? readTyped : readOwn)(row);
+}
+
+/** The name that the source has for a column, in any case unless another column is spelled just so. */
+function nameOf(column: string, table: Table, names: readonly string[]): string {
+  if (names.includes(column)) return column;
+  const isMeant = (name: string): boolean =>
+    name.toLowerCase() === column.toLowerCase() && !table.columns.includes(name);
+  return names.find(isMeant) ?? column;
 }
 
 /** A table has only text, so numbers are read in its convention, and nested values as JSON. */
@@ -51,9 +91,7 @@ function columnReader(
   names: readonly string[],
   source: Source,
 ): (text: string) => [name: string, value: unknown] {
-  const name = names.includes(column)
-    ? column
-    : (names.find((each) => each.toLowerCase() === column.toLowerCase()) ?? column);
+  const name = nameOf(column, table, names);
   const type = Object.hasOwn(source.fields, name) ? source.fields[name] : undefined;
   const isEpoch = name === source.time && source.timeFormat.startsWith('epoch-');
   if (isEpoch) {
@@ -63,8 +101,16 @@ function columnReader(
       return [name, table.decimalOf(text) ?? text];
     };
   }
-  if (type === 'number' || name === source.lon || name === source.lat) {
-    return (text) => [name, table.decimalOf(text) ?? text];
+  if (name === source.lon || name === source.lat) {
+    return (text) => [name, String(table.degreesOf(text) ?? text)];
+  }
+  if (type === 'number') {
+    return (text) => {
+      const decimal = table.decimalOf(text);
+      const doubt = decimal === undefined ? table.doubtAbout(text) : undefined;
+      if (doubt !== undefined) throw badValue(name, text, doubt);
+      return [name, decimal ?? text];
+    };
   }
   if (type === 'json' || names.some((each) => each.startsWith(`${name}.`)))
     return (text) => [name, parseOrKeep(text)];

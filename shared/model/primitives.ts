@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { parseFilter } from '../filter/filter.ts';
 import { InputError } from '../input-error.ts';
 import { isJsonObject, type JsonObject } from '../json.ts';
+import { flawOfZone } from '../time/zone-name.ts';
 
 export const id = z
   .string()
@@ -10,18 +11,21 @@ export const id = z
 /** A field, column or tag, as the user's data names it. */
 export const name = z.string().min(1).max(256);
 
-export const instant = z.iso.datetime({
-  offset: true,
-  error: 'must be an ISO 8601 time with an offset, such as 2026-05-01T08:00:00+08:00',
-});
+/** RFC 3339 allows a space for the T, and PyYAML writes one. */
+export const instant = z
+  .string()
+  .overwrite((text) => text.replace(/^(\d{4}-\d\d-\d\d) /, '$1T'))
+  .check(
+    z.iso.datetime({
+      offset: true,
+      error: 'must be an ISO 8601 time with an offset, such as 2026-05-01T08:00:00+08:00',
+    }),
+  );
 
-export const timeZone = z.string().refine((zone) => {
-  try {
-    return Boolean(new Intl.DateTimeFormat('en', { timeZone: zone }));
-  } catch {
-    return false;
-  }
-}, 'must be an IANA time zone, such as Asia/Shanghai');
+export const timeZone = z.string().superRefine((zone, context) => {
+  const message = flawOfZone(zone);
+  if (message !== undefined) context.addIssue({ code: 'custom', message });
+});
 
 export const description = z.string().max(1000);
 

@@ -3,7 +3,7 @@ import { CRS_NAMES } from '../geo/crs.ts';
 import { InputError } from '../input-error.ts';
 import { isJsonObject } from '../json.ts';
 import { checkCountryPrefix, countryPrefixShape } from '../sources/country-prefix.ts';
-import { compileTimeFormat } from '../sources/time-format.ts';
+import { checkTimeFormat } from '../sources/time-format.ts';
 import { description, distinctList, name, reportInputError, timeZone } from './primitives.ts';
 import { checkCluster, clusterShape } from './source-cluster.ts';
 import { checkFormat, formatShape } from './source-format.ts';
@@ -68,7 +68,7 @@ export const sourceBody = z
     if (source.cell !== undefined && source.lon !== undefined) {
       refuse('a position is either cell, or lon and lat', 'cell');
     }
-    reportInputError(context, () => compileTimeFormat(source.timeFormat, source.timeZone));
+    reportInputError(context, () => checkTimeFormat(source.timeFormat, source.timeZone));
     if (source.crs !== undefined && source.lon === undefined) refuse('applies only to lon and lat', 'crs');
     reportInputError(context, () => checkFormat(source));
     reportInputError(context, () => checkCluster(source));

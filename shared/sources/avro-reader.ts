@@ -36,8 +36,10 @@ function readLong(input: AvroInput): unknown {
 }
 
 /** No parser has rounded it, so it may be read as text. JSON has no NaN or infinity. */
-function exactNumber(value: number): unknown {
+function exactNumber(value: number, maxWhole = Number.MAX_SAFE_INTEGER): unknown {
   if (!Number.isFinite(value)) return null;
+  // Its type has no room for the last digits, so it must not pass for an id.
+  if (Math.abs(value) > maxWhole) return new LosslessNumber(value.toExponential());
   return Number.isSafeInteger(value) ? value : new LosslessNumber(String(value));
 }
 
@@ -45,7 +47,7 @@ function exactNumber(value: number): unknown {
 function readFloat(input: AvroInput): unknown {
   const value = input.take(4).readFloatLE();
   const shorter = [6, 7, 8, 9].map((digits) => Number(value.toPrecision(digits)));
-  return exactNumber(shorter.find((each) => Math.fround(each) === value) ?? value);
+  return exactNumber(shorter.find((each) => Math.fround(each) === value) ?? value, 2 ** 24);
 }
 
 const PRIMITIVES: [string, Read][] = [

@@ -10,11 +10,18 @@ export const countryPrefixShape = {
     .regex(/^[1-9]\d{0,2}$/, 'must be 1 to 3 digits, such as "86"')
     .optional(),
   nationalLength: z.union([length, z.array(length).min(1).max(11)]).optional(),
+  phoneSpelling: z
+    .enum(['any', 'exact'])
+    .optional()
+    .describe('With `exact`, spaces, dashes, brackets and a trunk 0 make another subject'),
 };
 
 export type CountryPrefix = z.infer<z.ZodObject<typeof countryPrefixShape>>;
 
-export function checkCountryPrefix({ countryCode, nationalLength }: CountryPrefix): void {
+export function checkCountryPrefix({ countryCode, nationalLength, phoneSpelling }: CountryPrefix): void {
+  if (countryCode === undefined && phoneSpelling !== undefined) {
+    throw new InputError('is needed with phoneSpelling', ['countryCode']);
+  }
   if (countryCode === undefined && nationalLength !== undefined) {
     throw new InputError('is needed with nationalLength', ['countryCode']);
   }
@@ -26,29 +33,69 @@ export function checkCountryPrefix({ countryCode, nationalLength }: CountryPrefi
   }
 }
 
+/** Spaces, dashes, brackets, and the invisible marks of direction that address books add. */
+const PUNCTUATION = /[\s()\u2010-\u2015\u2212\u200b-\u200f\u202a-\u202e（）-]/g;
+/** Where a national number may itself begin with 0: Italy and its enclaves, Côte d'Ivoire, Benin, Gabon and Congo. */
+const KEEP_LEADING_ZERO = ['39', '378', '379', '225', '229', '241', '242'];
+const DIGITS = /^\+?\d+$/;
+const TRUNK = /^0[1-9]/;
+
 /** Only `+` proves a prefix. Digits are one only if they make the number too long, and the rest is not. */
-export function compileNationalizer({
-  countryCode,
-  nationalLength = [],
-}: CountryPrefix): (subject: string) => string {
-  if (countryCode === undefined) return (subject) => subject;
-  const lengths = [nationalLength].flat();
+function compilePrefixStripper(countryCode: string, lengths: number[]): (subject: string) => string {
   const prefixed = new RegExp(`^(\\+|00)?${countryCode}[ -]?(\\d+)$`);
   return (subject) => {
-    const [, lead, rest] = prefixed.exec(subject) ?? [];
-    if (rest === undefined) return subject;
-    return lead === '+' || (lengths.includes(rest.length) && !lengths.includes(subject.length))
+    const parts = prefixed.exec(subject);
+    if (parts === null) return subject;
+    const rest = parts[2];
+    return parts[1] === '+' || (lengths.includes(rest.length) && !lengths.includes(subject.length))
       ? rest
       : subject;
   };
 }
 
+/** The one form of a subject that events, tables, opt-outs and questions about a person all use. */
+export function compileNationalizer({
+  countryCode,
+  nationalLength = [],
+  phoneSpelling,
+}: CountryPrefix): (subject: string) => string {
+  if (countryCode === undefined) return (subject) => subject;
+  const lengths = [nationalLength].flat();
+  const stripPrefix = compilePrefixStripper(countryCode, lengths);
+  if (phoneSpelling === 'exact') return stripPrefix;
+
+  const hasTrunk = !KEEP_LEADING_ZERO.includes(countryCode);
+  const nationalize = (digits: string): string => {
+    const number = stripPrefix(digits);
+    return hasTrunk && lengths.includes(number.length - 1) && TRUNK.test(number) ? number.slice(1) : number;
+  };
+  return (subject) => {
+    if (DIGITS.test(subject)) return nationalize(subject);
+    const digits = subject.replace('(0)', hasTrunk ? '' : '0').replace(PUNCTUATION, '');
+    if (!DIGITS.test(digits)) return subject;
+    const number = nationalize(digits);
+    // Anything else, such as 12-345, is no phone number, and may differ from 123-45.
+    return digits[0] === '+' || lengths.includes(number.length) ? number : subject;
+  };
+}
+
+/** Tables and sources with one country code must spell its numbers alike, or a list would miss its people. */
+export function withSpellingOf<Prefix extends CountryPrefix>(
+  prefix: Prefix,
+  sources: readonly CountryPrefix[],
+): Prefix {
+  const isExact = sources.some(
+    ({ countryCode, phoneSpelling }) => countryCode === prefix.countryCode && phoneSpelling === 'exact',
+  );
+  return isExact && prefix.phoneSpelling === undefined ? { ...prefix, phoneSpelling: 'exact' } : prefix;
+}
+
 /** What tags follow by default: the prefix of the sources that name one. Undefined if they differ. */
-export function commonCountryPrefix(sources: Iterable<CountryPrefix>): CountryPrefix | undefined {
+export function commonCountryPrefix(sources: readonly CountryPrefix[]): CountryPrefix | undefined {
   const distinct = new Map<string, CountryPrefix>();
   for (const { countryCode, nationalLength = [] } of sources) {
     const lengths = [nationalLength].flat().sort();
     if (countryCode) distinct.set(`${countryCode} ${lengths}`, { countryCode, nationalLength: lengths });
   }
-  return distinct.size > 1 ? undefined : ([...distinct.values()][0] ?? {});
+  return distinct.size > 1 ? undefined : withSpellingOf([...distinct.values()][0] ?? {}, sources);
 }

@@ -46,8 +46,8 @@ describe('a field', () => {
 });
 
 describe('a subject', () => {
-  test('keeps every digit, and the last of two equal keys wins', () => {
-    expect(decodeWith({}, '{"user": 1, "ts": 1, "user": 8613900000000000001}').subjects).toEqual([
+  test('keeps every digit', () => {
+    expect(decodeWith({}, '{"ts": 1, "user": 8613900000000000001}').subjects).toEqual([
       '8613900000000000001',
     ]);
   });

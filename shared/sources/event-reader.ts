@@ -5,11 +5,16 @@ import { MAX_SUBJECT_LENGTH, type SubjectKey, toSubjectKey } from '../subject.ts
 import { compileNationalizer } from './country-prefix.ts';
 import type { DecodedEvent } from './event.ts';
 import { getterOf } from './field-path.ts';
-import { asJsonText, asNumber, asText, badValue } from './field-values.ts';
-import { compileTimeFormat } from './time-format.ts';
+import { asJsonText, asNumber, asText, badValue, isLosslessNumber } from './field-values.ts';
+import { flawOfId, idOfNumber, REFORMATTED_AS_NUMBER, WITH_EXPONENT } from './id-text.ts';
+import { isNoPosition, isPlaceholder } from './placeholders.ts';
+import { compileTimeFormat, type OnRepeat } from './time-format.ts';
 
 /** Every match carries the fields, and must fit a subscriber's topic with Kafka's default limits. */
 const MAX_FIELDS_LENGTH = 128 * 1024;
+
+const PLAIN_CELL = /^[\w-]*\d$/;
+const WHOLE_WITH_POINT = /^(\d{1,15})\.0{1,2}$/;
 
 /** Trimmed text; empty if the value is missing or null. */
 function keyReader(name: string): (document: object) => string {
@@ -17,7 +22,10 @@ function keyReader(name: string): (document: object) => string {
   return (document) => {
     const value = get(document) ?? '';
     if (typeof value === 'boolean') throw badValue(name, value, 'is not text');
-    const text = asText(name, value).trim();
+    if (typeof value === 'number' && Number.isSafeInteger(value)) return String(value);
+    const written = isLosslessNumber(value) ? idOfNumber(value.value) : asText(name, value);
+    // Fixed-width exports pad with NULs.
+    const text = (written.endsWith('\0') ? written.replaceAll('\0', '') : written).trim();
     // As bytes, every half of a surrogate pair is the same character, which would merge subjects.
     if (/\p{Surrogate}/u.test(text)) throw badValue(name, text, 'is not valid Unicode');
     if (text.length <= MAX_SUBJECT_LENGTH) return text;
@@ -30,9 +38,12 @@ function subjectReader(source: Source): (document: object) => SubjectKey {
   const read = keyReader(name);
   const nationalize = compileNationalizer(source);
   return (document) => {
-    const subject = read(document);
-    if (subject === '') throw new InputError(`the subject, "${name}", is missing`);
-    return toSubjectKey(nationalize(subject));
+    const written = read(document);
+    if (written === '') throw new InputError(`the subject, "${name}", is missing`);
+    const subject = nationalize(written);
+    const flaw = flawOfId(subject);
+    if (flaw !== undefined) throw badValue(name, written, flaw);
+    return toSubjectKey(subject);
   };
 }
 
@@ -42,25 +53,44 @@ function readInstant(name: string, value: Date): number {
   throw badValue(name, value, 'is not between 1970 and 9999');
 }
 
-function timeReader({ time: name, timeFormat, timeZone }: Source): (document: object) => number {
+function timeReader({
+  time: name,
+  timeFormat,
+  timeZone,
+}: Source): (document: object, onRepeat: OnRepeat) => number {
   const get = getterOf(name);
   const parse = compileTimeFormat(timeFormat, timeZone);
   const isEpoch = timeFormat.startsWith('epoch-');
-  return (document) => {
+  return (document, onRepeat) => {
     const value = get(document) ?? '';
     if (value === '') throw new InputError(`the time, "${name}", is missing`);
     if (value instanceof Date) return readInstant(name, value);
-    const written = isEpoch && typeof value === 'number' ? value : asText(name, value);
+    const number = isLosslessNumber(value) ? Number(value.value) : value;
+    const written = isEpoch && typeof number === 'number' ? number : asText(name, value);
     try {
-      return parse(written);
+      return parse(written, onRepeat);
     } catch (error) {
       throw error instanceof InputError ? badValue(name, value, `${error.message} (see timeFormat)`) : error;
     }
   };
 }
 
+/** Empty for a mark such as NULL. A column of whole numbers with gaps comes out of pandas as 7.0. */
+function cellPartReader(name: string): (document: object) => string {
+  const read = keyReader(name);
+  return (document) => {
+    const text = read(document);
+    if (PLAIN_CELL.test(text)) return text;
+    if (isPlaceholder(text)) return '';
+    const whole = WHOLE_WITH_POINT.exec(text)?.[1];
+    if (whole !== undefined) return whole;
+    if (WITH_EXPONENT.test(text)) throw badValue(name, text, REFORMATTED_AS_NUMBER);
+    return text;
+  };
+}
+
 function cellReader({ cell = [] }: Source): (document: object) => string | null {
-  const readers = [cell].flat().map(keyReader);
+  const readers = [cell].flat().map(cellPartReader);
   if (readers.length === 1) return (document) => readers[0](document) || null;
   return (document) => {
     const parts = readers.map((read) => read(document));
@@ -68,14 +98,22 @@ function cellReader({ cell = [] }: Source): (document: object) => string | null 
   };
 }
 
-/** NaN if the value is missing. */
-function degreesReader(name: string | undefined, limit: number): (document: object) => number {
-  if (name === undefined) return () => Number.NaN;
-  const get = getterOf(name);
+/** Undefined if the record has no position. */
+function pointReader({
+  lon: lonName,
+  lat: latName,
+  crs,
+}: Source): (document: object) => number[] | undefined {
+  if (lonName === undefined || latName === undefined) return () => undefined;
+  const [getLon, getLat] = [lonName, latName].map(getterOf);
   return (document) => {
-    const degrees = asNumber(name, get(document) ?? '') ?? Number.NaN;
-    if (Math.abs(degrees) > limit) throw badValue(name, degrees, `is not between -${limit} and ${limit}`);
-    return degrees;
+    const lon = asNumber(lonName, getLon(document) ?? '') ?? Number.NaN;
+    const lat = asNumber(latName, getLat(document) ?? '') ?? Number.NaN;
+    if (isNoPosition(lon, lat)) return undefined;
+    if (Math.abs(lon) > 180) throw badValue(lonName, lon, 'is not between -180 and 180');
+    if (Math.abs(lat) > 90) throw badValue(latName, lat, 'is not between -90 and 90');
+    if (Number.isNaN(lon + lat)) return undefined;
+    return crs === undefined ? [lon, lat] : toWgs84(lon, lat, crs);
   };
 }
 
@@ -102,20 +140,22 @@ export function compileEventReader(source: Source): (document: object) => Decode
   const readSubject = subjectReader(source);
   const readTime = timeReader(source);
   const readCell = cellReader(source);
-  const readLon = degreesReader(source.lon, 180);
-  const readLat = degreesReader(source.lat, 90);
+  const readPoint = pointReader(source);
   const readFields = fieldsReader(source);
+  let repeatMs: number | undefined;
+  const onRepeat: OnRepeat = (laterMs) => {
+    repeatMs = laterMs;
+  };
   return (document) => {
-    let lon = readLon(document);
-    let lat = readLat(document);
-    const isPoint = !Number.isNaN(lon + lat);
-    if (isPoint && source.crs !== undefined) [lon, lat] = toWgs84(lon, lat, source.crs);
+    const point = readPoint(document);
+    repeatMs = undefined;
     return {
       subject: readSubject(document),
-      timeMs: readTime(document),
+      timeMs: readTime(document, onRepeat),
+      repeatMs,
       cell: readCell(document),
-      lon: isPoint ? lon : Number.NaN,
-      lat: isPoint ? lat : Number.NaN,
+      lon: point === undefined ? Number.NaN : point[0],
+      lat: point === undefined ? Number.NaN : point[1],
       fieldsJson: readFields(document),
     };
   };

@@ -4,6 +4,8 @@ import type { SubjectKey } from '../subject.ts';
 export interface DecodedEvent {
   subject: SubjectKey;
   timeMs: number;
+  /** The other, later reading of a local time that clocks show twice. Whoever takes the event chooses. */
+  repeatMs?: number | undefined;
   readonly cell: string | null;
   /** The cell in UTF-8, if that is at hand. Packing from it spares making a string. */
   readonly cellSpan?: Span | undefined;

@@ -1,12 +1,18 @@
+import { InputError } from '../input-error.ts';
 import { isJsonObject } from '../json.ts';
 
 export type Getter = (document: object) => unknown;
+
+/** Stands for the value of a key that an object has twice. It spoils an event only if the source reads it. */
+export const REPEATED = Symbol('repeated key');
 
 const INDEX = /^(0|[1-9]\d*)$/;
 
 function member(parent: unknown, key: string): unknown {
   if (Array.isArray(parent)) return INDEX.test(key) ? parent[Number(key)] : undefined;
-  return isJsonObject(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined;
+  const value: unknown = isJsonObject(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined;
+  if (value === REPEATED) throw new InputError(`it has the key "${key}" twice, with different values`);
+  return value;
 }
 
 /** A name is a key or, failing that, a path through objects and arrays: `user.msisdn`, `cells.0.id`. */

@@ -3,15 +3,19 @@ import { isUtf8 } from 'node:buffer';
 import { LosslessNumber } from 'lossless-json';
 import { InputError } from '../input-error.ts';
 import type { FieldType } from '../model/source.ts';
+import { REPEATED } from './field-path.ts';
+import { isPlaceholder } from './placeholders.ts';
 
 /** A number was wanted as text, and parsing may have rounded it: the record must be parsed again, exactly. */
 export const NEEDS_EXACT_NUMBERS = Symbol('needs exact numbers');
 
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
+const TRUE = /^(?:t|true|y|yes|on|1(?:\.0+)?|是)$/i;
+const FALSE = /^(?:f|false|n|no|off|0(?:\.0+)?|否)$/i;
 const MAX_SHOWN_LENGTH = 60;
 
 /** Not the library's own test, which any record could pass by having a key of that name. */
-const isLosslessNumber = (value: unknown): value is LosslessNumber => value instanceof LosslessNumber;
+export const isLosslessNumber = (value: unknown): value is LosslessNumber => value instanceof LosslessNumber;
 
 export function badValue(field: string, value: unknown, complaint: string): InputError {
   const text = isLosslessNumber(value) ? value.value : JSON.stringify(value, plainMember);
@@ -28,30 +32,33 @@ export function asText(field: string, value: unknown): string {
   throw badValue(field, value, 'is not text');
 }
 
-/** Undefined for blank text. */
+/** Undefined for blank text, and for a mark such as NULL. */
 export function asNumber(field: string, value: unknown): number | undefined {
   let number = value instanceof Date ? value.getTime() : value;
   if (typeof value === 'string' || isLosslessNumber(value)) {
     const text = String(value).trim();
-    if (text === '') return undefined;
     if (DECIMAL.test(text)) number = Number(text);
+    else if (text === '' || isPlaceholder(text)) return undefined;
   }
   if (typeof number === 'number' && Number.isFinite(number)) return number;
   throw badValue(field, value, 'is not a number');
 }
 
 function asBoolean(field: string, value: unknown): boolean | undefined {
-  const text =
-    typeof value === 'object' && !isLosslessNumber(value) ? '?' : String(value).trim().toLowerCase();
-  if (text === '') return undefined;
-  if (text === 'true' || text === '1') return true;
-  if (text === 'false' || text === '0') return false;
+  if (typeof value === 'boolean') return value;
+  if (typeof value !== 'object' || isLosslessNumber(value)) {
+    const text = String(value).trim();
+    if (TRUE.test(text)) return true;
+    if (FALSE.test(text)) return false;
+    if (text === '' || isPlaceholder(text)) return undefined;
+  }
   throw badValue(field, value, 'is not true or false');
 }
 
 const MAX_JSON_DEPTH = 64;
 
 function checkJson(field: string, value: unknown, depth: number): void {
+  if (value === REPEATED) throw new InputError(`"${field}" has a key twice, with different values`);
   if (typeof value !== 'object' || value === null || value instanceof Buffer) return;
   if (depth > MAX_JSON_DEPTH) throw new InputError(`"${field}" is nested more than ${MAX_JSON_DEPTH} deep`);
   for (const member of Object.values(value)) checkJson(field, member, depth + 1);

@@ -3,7 +3,7 @@
  *
  * A feed writes its keys in one order, so the scanner remembers the text between the values of the last record,
  * and the next is mostly checked against that: `{"msisdn":` value `,"ts":` value `}`. It accepts only what is
- * plainly valid JSON, with no escape and no nesting, and leaves everything else to `JSON.parse`.
+ * plainly valid JSON, with no escape, nesting or wanted key twice, and leaves everything else to `JSON.parse`.
  */
 import { isUtf8 } from 'node:buffer';
 
@@ -82,6 +82,7 @@ export class FlatJsonScanner {
       if (at === FAILED) return false;
       const name = this.wanted[member];
       if (name === UNWANTED) continue;
+      if (kinds[name] !== KIND.absent) return false;
       const quotes = this.kind === KIND.text ? 1 : 0;
       kinds[name] = this.kind;
       this.starts[name] = valueStart + quotes;

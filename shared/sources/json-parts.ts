@@ -1,11 +1,39 @@
 import { parse as parseLossless } from 'lossless-json';
 import { InputError } from '../input-error.ts';
-import { isJsonObject } from '../json.ts';
+import { isJsonObject, type JsonObject } from '../json.ts';
+import { REPEATED } from './field-path.ts';
 import { type Charset, checkPartCount, expand, notTextIn, type Part, splitLines } from './part.ts';
 
-/** As with `JSON.parse`, the last of two equal keys wins. */
+/** Numbers stay as they are written, and a key with two different values has `REPEATED`. */
 export const parseExactly = (text: string): unknown =>
-  parseLossless(text, undefined, { onDuplicateKey: ({ newValue }) => newValue });
+  parseLossless(text, undefined, { onDuplicateKey: () => REPEATED });
+
+/** A space before a key's colon, or a number with an exponent. Text may look like either, which only costs time. */
+const UNUSUAL = /"\s+:|:\s*\d+(?:\.\d+)?[eE]/;
+const QUOTE = 34;
+const TEXT_OR_NAN = /"[^"\\]*(?:\\.[^"\\]*)*"|\bNaN\b/g;
+
+function countKeys(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  let count = 0;
+  if (Array.isArray(value)) for (const item of value) count += countKeys(item);
+  else for (const key in value) count += 1 + countKeys((value as JsonObject)[key]);
+  return count;
+}
+
+/** False if `JSON.parse` may have dropped a repeated key, or passed off 1.39E+10 as a whole id. */
+function isParsedFaithfully(text: string, value: unknown): boolean {
+  let keyCount = 0;
+  for (let at = text.indexOf(':'); at >= 0; at = text.indexOf(':', at + 1)) {
+    // An escaped quote is inside text, as in an envelope's body. If it is not, its key is missed and the counts differ.
+    if (text.charCodeAt(at - 1) === QUOTE && text[at - 2] !== '\\') keyCount++;
+  }
+  return keyCount === countKeys(value) && !UNUSUAL.test(text);
+}
+
+/** Python writes a missing number as a bare NaN, which JSON does not have. */
+const withoutNaN = (text: string): string =>
+  text.includes('NaN') ? text.replace(TEXT_OR_NAN, (token) => (token === 'NaN' ? 'null' : token)) : text;
 
 /** One part for a value, or one for each item of an array. */
 export function itemsOf({ document, line }: Part): Part[] {
@@ -16,8 +44,9 @@ export function itemsOf({ document, line }: Part): Part[] {
 }
 
 function parse(bytes: Buffer, charset: Charset): Part[] {
-  const text = charset.decode(bytes);
-  if (text === undefined) throw new InputError(notTextIn(charset));
+  const written = charset.decode(bytes);
+  if (written === undefined) throw new InputError(notTextIn(charset));
+  const text = withoutNaN(written);
   if (text.trim() === '') return [];
   let value: unknown;
   let exact: unknown;
@@ -26,8 +55,9 @@ function parse(bytes: Buffer, charset: Charset): Part[] {
   } catch (error) {
     throw new InputError(`it is not JSON: ${(error as Error).message}`);
   }
+  const isFaithful = isParsedFaithfully(text, value);
   const document = (exactly: boolean): unknown => {
-    if (!exactly) return value;
+    if (isFaithful && !exactly) return value;
     exact ??= parseExactly(text);
     return exact;
   };

@@ -8,13 +8,18 @@ import { TextPool } from '../text-pool.ts';
 import { compileNationalizer } from './country-prefix.ts';
 import type { DecodedEvent, Span } from './event.ts';
 import { FlatJsonScanner, KIND } from './flat-json.ts';
-import { compileTimeFormat, type TimeParser } from './time-format.ts';
+import { flawOfId } from './id-text.ts';
+import { isNoPosition, isPlaceholder } from './placeholders.ts';
+import { compileTimeFormat, type OnRepeat, type TimeParser } from './time-format.ts';
 
 const ZERO = 48;
 const MAX_EXACT_DIGITS = 15;
 const MAX_QUICK_BYTES = 16 * 1024;
 const NOT_DIGITS = -1;
+const PLUS = 43;
+const COMMA = 44;
 const MINUS = 45;
+const POINT = 46;
 /** Ends each value in a pool's key. No JSON text holds it bare. */
 const SEPARATOR = 0x1f;
 
@@ -22,6 +27,7 @@ const SEPARATOR = 0x1f;
 class QuickEvent implements DecodedEvent {
   subject: SubjectKey = 0;
   timeMs = Number.NaN;
+  repeatMs: number | undefined = undefined;
   cellSpan: Span | undefined = undefined;
   lon = Number.NaN;
   lat = Number.NaN;
@@ -35,6 +41,20 @@ class QuickEvent implements DecodedEvent {
 
 /** Anything else at an id's edge might be white space, which is for the general decoder to trim. */
 const isPlainEdge = (byte: number): boolean => byte > 32 && byte < 127;
+
+const isNumberMark = (byte: number): boolean => byte === POINT || byte === COMMA || byte === PLUS;
+
+/** False if the cell may be a mark such as NULL, or a number such as 7.0 or 4.6E+14. It makes no string of most. */
+function isPlainCell(bytes: Buffer, start: number, end: number): boolean {
+  if (start === end || !isPlainEdge(bytes[start]) || !isPlainEdge(bytes[end - 1])) return false;
+  const last = bytes[end - 1];
+  if ((last - ZERO) >>> 0 > 9)
+    return (bytes[start] - ZERO) >>> 0 <= 9 || !isPlaceholder(bytes.toString('utf8', start, end));
+  if (end - start > 2 && (isNumberMark(bytes[start + 1]) || bytes[start + 2] === PLUS)) return false;
+  let at = end - 1;
+  while (at > start && bytes[at] === ZERO) at--;
+  return bytes[at] !== POINT;
+}
 
 interface QuickField {
   member: number;
@@ -60,6 +80,9 @@ export class QuickDecoder {
   private readonly scratch: Buffer;
   private readonly joinedCell: Buffer;
   private readonly event = new QuickEvent();
+  private readonly onRepeat: OnRepeat = (laterMs) => {
+    this.event.repeatMs = laterMs;
+  };
 
   /** Undefined for a source whose records are never that simple. */
   static of(source: Source): QuickDecoder | undefined {
@@ -98,6 +121,7 @@ export class QuickDecoder {
     const { event, point } = this;
     const subject = this.subjectIn(bytes);
     const fieldsJson = this.fieldsIn(bytes);
+    event.repeatMs = undefined;
     event.timeMs = this.timeIn(bytes);
     if (subject === undefined || Number.isNaN(event.timeMs) || fieldsJson === undefined) return undefined;
     if (event.cellSpan !== undefined && !this.findCell(bytes, event.cellSpan)) return undefined;
@@ -106,15 +130,21 @@ export class QuickDecoder {
     if (point === undefined) return event;
     event.lon = this.numberIn(bytes, point[0]);
     event.lat = this.numberIn(bytes, point[1]);
-    return Math.abs(event.lon) <= 180 && Math.abs(event.lat) <= 90 ? event : undefined;
+    if (!(Math.abs(event.lon) <= 180 && Math.abs(event.lat) <= 90)) return undefined;
+    if (isNoPosition(event.lon, event.lat)) event.lon = event.lat = Number.NaN;
+    return event;
   }
 
   private subjectIn(bytes: Buffer): SubjectKey | undefined {
     if (!this.isKey(bytes, this.subject)) return undefined;
-    const key = this.nationalize === undefined ? this.digitsIn(bytes, this.subject, 1) : NOT_DIGITS;
+    // Two zeros may begin a placeholder, which has nothing else.
+    const start = this.scanner.starts[this.subject];
+    const isPlain = this.nationalize === undefined && (bytes[start] !== ZERO || bytes[start + 1] !== ZERO);
+    const key = isPlain ? this.digitsIn(bytes, this.subject, 1) : NOT_DIGITS;
     if (key !== NOT_DIGITS) return key;
     const text = this.textIn(bytes, this.subject).trim();
-    return text === '' ? undefined : toSubjectKey(this.nationalize?.(text) ?? text);
+    const subject = this.nationalize?.(text) ?? text;
+    return subject === '' || flawOfId(subject) !== undefined ? undefined : toSubjectKey(subject);
   }
 
   /** NaN declines. */
@@ -122,7 +152,7 @@ export class QuickDecoder {
     if (!this.isKey(bytes, this.time)) return Number.NaN;
     const number = this.isEpoch ? this.digitsIn(bytes, this.time, 0) : NOT_DIGITS;
     try {
-      return this.parseTime(number === NOT_DIGITS ? this.textIn(bytes, this.time) : number);
+      return this.parseTime(number === NOT_DIGITS ? this.textIn(bytes, this.time) : number, this.onRepeat);
     } catch {
       return Number.NaN;
     }
@@ -136,13 +166,7 @@ export class QuickDecoder {
     for (let part = 0; part < cells.length; part++) {
       const start = starts[cells[part]];
       const end = ends[cells[part]];
-      if (
-        !this.isKey(bytes, cells[part]) ||
-        start === end ||
-        !isPlainEdge(bytes[start]) ||
-        !isPlainEdge(bytes[end - 1])
-      )
-        return false;
+      if (!this.isKey(bytes, cells[part]) || !isPlainCell(bytes, start, end)) return false;
       if (cells.length === 1) break;
       for (let at = start; at < end; at++) joinedCell[length++] = bytes[at];
       joinedCell[length++] = MINUS;

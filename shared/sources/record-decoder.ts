@@ -3,13 +3,15 @@ import type { Source } from '../model/source.ts';
 import { AvroSchemas } from './avro-schemas.ts';
 import type { DecodedEvent } from './event.ts';
 import { compileEventReader } from './event-reader.ts';
+import { checkEventTime, type TimeBounds } from './event-time.ts';
 import { NEEDS_EXACT_NUMBERS } from './field-values.ts';
 import { objectOf } from './json-parts.ts';
 import type { Part } from './part.ts';
 import { compileRecordParts } from './record-parts.ts';
 
+export { MAX_AHEAD_OF_WALL_MS } from './event-time.ts';
+
 export const MAX_RECORD_BYTES = 4 * 2 ** 20;
-export const MAX_AHEAD_OF_WALL_MS = 5 * 60_000;
 /** An envelope's fields are copied into each event, and one record's events must fit one entry of a shard's log. */
 const MAX_FIELDS_LENGTH_OF_RECORD = 6 * 2 ** 20;
 const TOO_MANY_FIELDS = `the events before it already have over ${MAX_FIELDS_LENGTH_OF_RECORD} characters of fields`;
@@ -24,9 +26,7 @@ export interface Remains {
 }
 
 /** Takes what a record holds: its events, and the reason for each part that cannot be read. */
-export interface EventSink {
-  /** An event dated later is rejected. */
-  readonly maxTimeMs?: number;
+export interface EventSink extends Partial<TimeBounds> {
   accept(event: DecodedEvent): void;
   reject(reason: string, remains: Remains): void;
 }
@@ -60,7 +60,7 @@ function rejectParts(value: Buffer, parts: readonly Part[], failures: Failure[],
 export function compileRecordDecoder(source: Source, schemas = new AvroSchemas(source)): RecordDecoder {
   const readEvent = compileEventReader(source);
   const partsOf = compileRecordParts(source, schemas);
-  const readPart = (part: Part, maxTimeMs = Infinity): DecodedEvent => {
+  const readPart = (part: Part, bounds: Partial<TimeBounds>): DecodedEvent => {
     let event: DecodedEvent;
     try {
       event = readEvent(objectOf(part, false));
@@ -68,10 +68,8 @@ export function compileRecordDecoder(source: Source, schemas = new AvroSchemas(s
       if (error !== NEEDS_EXACT_NUMBERS) throw error;
       event = readEvent(objectOf(part, true));
     }
-    if (event.timeMs <= maxTimeMs) return event;
-    throw new InputError(
-      `its time, ${new Date(event.timeMs).toISOString()}, is more than 5 minutes in the future`,
-    );
+    checkEventTime(event.timeMs, bounds, source.timeFormat);
+    return event;
   };
 
   // Whatever a record does to the decoder, such as overflow its stack, must not stop the feed.
@@ -101,7 +99,7 @@ export function compileRecordDecoder(source: Source, schemas = new AvroSchemas(s
       }
       let event: DecodedEvent;
       try {
-        event = readPart(parts[index], sink.maxTimeMs);
+        event = readPart(parts[index], sink);
       } catch (error) {
         failures.push({ index, reason: (error as Error).message });
         continue;

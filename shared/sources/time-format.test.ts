@@ -11,7 +11,6 @@ test.each([
   // Clocks show 01:30 twice on the first day, and skip 02:30 on the second.
   ['iso', 'America/New_York', '2026-11-01T01:30:00', '2026-11-01T05:30:00.000Z'],
   ['iso', 'America/New_York', '2026-11-01T02:00:00', '2026-11-01T07:00:00.000Z'],
-  ['iso', 'America/New_York', '2026-03-08T02:30:00', '2026-03-08T07:30:00.000Z'],
   ['iso', 'America/New_York', '2026-03-08T03:00:00', '2026-03-08T07:00:00.000Z'],
   ['epoch-ms', undefined, ' 1777593600001 ', '2026-05-01T00:00:00.001Z'],
   ['epoch-ms', undefined, 1777593600001.9, '2026-05-01T00:00:00.001Z'],
@@ -38,7 +37,7 @@ test.each([
 
 test.each([
   ['YYYY-MM-dd', '"YYYY" is not known'],
-  ['yyyy-MM-dd hh:mm', '"hh" is not known'],
+  ['yyyy-MM-dd hh:mm', 'write HH'],
   ['yyyy-MM-dd HH:MM', 'names a part twice'],
   ['HH:mm:ss', 'needs at least'],
   ['yyyyMMdd', 'has no offset'],

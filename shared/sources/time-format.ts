@@ -1,98 +1,127 @@
 import { InputError } from '../input-error.ts';
-import { calendarOf } from '../time/calendar.ts';
+import { type Calendar, calendarOf } from '../time/calendar.ts';
+import { flawOfZone } from '../time/zone-name.ts';
+import { formatHint, MICROSECONDS_OF_EPOCH_UNIT } from './event-time.ts';
+import { checkPattern, compilePattern, PLAIN_FORMS } from './time-pattern.ts';
+
+/** Is told the later instant of a local time that clocks show twice. */
+export type OnRepeat = (laterMs: number) => void;
 
 /** Gives milliseconds since 1970, or throws an InputError that completes "the time …". */
-export type TimeParser = (value: string | number) => number;
+export type TimeParser = (value: string | number, onRepeat?: OnRepeat) => number;
+
+type Parts = Record<string, string | undefined>;
 
 const END_OF_9999_MS = 253_402_300_800_000;
-const OFFSET = '(?<offset>[Zz]|[+-]\\d\\d(?::?\\d\\d)?)';
-const ISO = new RegExp(
-  '^(?<year>\\d{4})-(?<month>\\d\\d)-(?<day>\\d\\d)[Tt ](?<hour>\\d\\d):(?<minute>\\d\\d)' +
-    `(?::(?<second>\\d\\d)(?:[.,](?<fraction>\\d+))?)? ?${OFFSET}?$`,
+const MONTHS = 'january february march april may june july august september october november december'.split(
+  ' ',
 );
-
-const PART_OF_LETTER: Record<string, string> = { M: 'month', d: 'day', H: 'hour', m: 'minute', s: 'second' };
-
-function tokenToRegex(token: string): string {
-  const [letter] = token;
-  if (token === 'yyyy') return '(?<year>\\d{4})';
-  if (letter === 'S') return `(?<fraction>\\d{${token.length}})`;
-  if (letter === 'X' || letter === 'Z') return OFFSET;
-  if (Object.hasOwn(PART_OF_LETTER, letter) && token.length <= 2) {
-    return `(?<${PART_OF_LETTER[letter]}>\\d{${token.length},2})`;
-  }
-  if (/[a-zA-Z]/.test(letter) && token !== 'T') {
-    throw new InputError(
-      `"${token}" is not known: use iso, epoch-ms, epoch-s, or a pattern of yyyy MM dd HH mm ss SSS XXX`,
-      ['timeFormat'],
-    );
-  }
-  return token.replaceAll("'", '').replace(/[^\w\s]/g, '\\$&');
-}
-
-function compilePattern(pattern: string, timeZone: string | undefined): RegExp {
-  const regex = (pattern.match(/'[^']*'|([a-zA-Z])\1*|./gs) ?? []).map(tokenToRegex).join('');
-  const parts = [...regex.matchAll(/\(\?<(\w+)>/g)].map(([, part]) => part);
-  if (new Set(parts).size < parts.length) throw new InputError('names a part twice', ['timeFormat']);
-  if (!['year', 'month', 'day'].every((part) => parts.includes(part))) {
-    throw new InputError('needs at least yyyy, MM and dd', ['timeFormat']);
-  }
-  if (!parts.includes('offset') && timeZone === undefined) {
-    throw new InputError(`is needed, since "${pattern}" has no offset`, ['timeZone']);
-  }
-  return new RegExp(`^${regex}$`);
-}
+/** Bounds the calendars that records can ask for, as a zone's name may be written in any case. */
+const MAX_NAMED_ZONES = 1000;
+const namedZones = new Map<string, Calendar>();
 
 function offsetMsOf(offset: string): number {
-  const digits = offset.slice(1).replace(':', '');
-  const [hours, minutes] = [Number(digits.slice(0, 2)), Number(digits.slice(2))];
-  if (hours > 18 || minutes > 59) throw new InputError('has an impossible offset');
-  return (offset[0] === '-' ? -60_000 : 60_000) * (60 * hours + minutes);
+  if (offset.length === 1) return 0;
+  const [, sign, hours = '0', minutes = '0'] = /([+-])(\d\d?):?(\d\d)?$/.exec(offset) ?? [];
+  if (+hours > 18 || +minutes > 59) throw new InputError('has an impossible offset');
+  return (sign === '-' ? -60_000 : 60_000) * (60 * +hours + +minutes);
 }
 
-function writtenTime(regex: RegExp, expected: string, timeZone: string | undefined): TimeParser {
-  const calendar = timeZone === undefined ? undefined : calendarOf(timeZone);
-  return (value) => {
-    const parts = regex.exec(String(value).trim())?.groups;
-    if (parts === undefined) throw new InputError(`is not ${expected}`);
-    const { year, month, day, hour = '0', minute = '0', second = '0', fraction = '', offset } = parts;
-    const date = new Date(0);
-    const dayMs = date.setUTCFullYear(+year, +month - 1, +day);
-    // Second 60 is a leap second.
-    if (date.getUTCMonth() !== +month - 1 || +hour > 23 || +minute > 59 || +second > 60) {
-      throw new InputError('is not in the calendar');
-    }
-    const localMs =
-      dayMs + ((+hour * 60 + +minute) * 60 + +second) * 1000 + +fraction.padEnd(3, '0').slice(0, 3);
-    if (offset !== undefined) return localMs - offsetMsOf(offset);
+/** From 1. Zero for a name that is no month's. */
+function monthOf(written: string): number {
+  return +written || MONTHS.findIndex((name) => name.startsWith(written.toLowerCase())) + 1;
+}
+
+function localMsOf(parts: Parts): number {
+  const { year = '', day = '', hour = '0', minute = '0', second = '0', fraction, half } = parts;
+  const month = monthOf(parts.month ?? '');
+  const dayMs = Date.UTC(+year, month - 1, +day);
+  const isDate = +year >= 100 && month >= 1 && month <= 12 && +day >= 1;
+  // Second 60 is a leap second.
+  const isClock = +hour <= (half === undefined ? 23 : 12) && +minute <= 59 && +second <= 60;
+  if (!isDate || !isClock || (+day > 28 && dayMs >= Date.UTC(+year, month))) {
+    throw new InputError('is not in the calendar');
+  }
+  const hours = half === undefined ? +hour : (+hour % 12) + (/^p/i.test(half) ? 12 : 0);
+  const milliseconds = fraction === undefined ? 0 : +fraction.padEnd(3, '0').slice(0, 3);
+  return dayMs + ((hours * 60 + +minute) * 60 + +second) * 1000 + milliseconds;
+}
+
+function calendarNamed(zone: string): Calendar {
+  const known = namedZones.get(zone);
+  if (known !== undefined) return known;
+  const flaw = flawOfZone(zone);
+  if (flaw !== undefined) throw new InputError(`has no offset, and its zone ${flaw}`);
+  if (namedZones.size === MAX_NAMED_ZONES) namedZones.clear();
+  const calendar = calendarOf(new Intl.DateTimeFormat('en', { timeZone: zone }).resolvedOptions().timeZone);
+  namedZones.set(zone, calendar);
+  return calendar;
+}
+
+function writtenTime(forms: readonly RegExp[], expected: string, timeZone: string | undefined): TimeParser {
+  const ownCalendar = timeZone === undefined ? undefined : calendarOf(timeZone);
+  return (value, onRepeat) => {
+    const text = String(value).trim();
+    let parts: Parts | undefined;
+    for (let form = 0; parts === undefined && form < forms.length; form++)
+      parts = forms[form].exec(text)?.groups;
+    if (parts === undefined) throw new InputError(`is not ${expected}${formatHintFor(text)}`);
+    const localMs = localMsOf(parts);
+    if (parts.offset !== undefined) return localMs - offsetMsOf(parts.offset);
+    const calendar = parts.zone === undefined ? ownCalendar : calendarNamed(parts.zone);
     if (calendar === undefined) throw new InputError('has no offset, and the source has no timeZone');
-    return calendar.instantOf(localMs);
+    const timeMs = calendar.instantOf(localMs);
+    // A date alone is the start of its day, even where that day has no midnight.
+    if (parts.hour === undefined) return timeMs;
+    if (!calendar.shows(timeMs, localMs)) {
+      throw new InputError(`is a time that the clocks of ${parts.zone ?? timeZone} skipped`);
+    }
+    const laterMs = calendar.repeatOf(timeMs);
+    if (laterMs !== undefined) onRepeat?.(laterMs);
+    return timeMs;
   };
 }
 
-function epochTime(unitMs: number, format: string): TimeParser {
+/** For digits where a written time was expected. */
+function formatHintFor(text: string): string {
+  return /^\d+(?:\.\d+)?$/.test(text) ? formatHint(Number(text)) : '';
+}
+
+function epochTime(format: string): TimeParser {
+  const unitMicroseconds = MICROSECONDS_OF_EPOCH_UNIT[format];
+  const unitMs = unitMicroseconds / 1000;
   return (value) => {
     if (typeof value === 'string' && !/^\s*\d+(\.\d+)?\s*$/.test(value)) {
       throw new InputError(`is not a whole or decimal number, as ${format} needs`);
     }
-    const timeMs = Number(value) * unitMs;
+    const number = Number(value);
+    if (unitMs >= 1 && Number.isInteger(number)) return number * unitMs;
     // 0.331 s is a little less than 331 ms in binary, so round to microseconds before cutting.
-    return Number.isInteger(timeMs) ? timeMs : Math.floor(Math.round(timeMs * 1000) / 1000);
+    return Math.floor(Math.round(number * unitMicroseconds) / 1000);
   };
 }
 
+const isEpoch = (format: string): boolean => Object.hasOwn(MICROSECONDS_OF_EPOCH_UNIT, format);
+
 function parserOf(format: string, timeZone: string | undefined): TimeParser {
-  if (format === 'epoch-ms') return epochTime(1, format);
-  if (format === 'epoch-s') return epochTime(1000, format);
-  if (format === 'iso') return writtenTime(ISO, 'an ISO 8601 date and time', timeZone);
-  return writtenTime(compilePattern(format, timeZone), `in the form ${format}`, timeZone);
+  if (isEpoch(format)) return epochTime(format);
+  if (format === 'iso') return writtenTime(PLAIN_FORMS, 'an ISO 8601 date and time', timeZone);
+  return writtenTime([compilePattern(format, timeZone)], `in the form ${format}`, timeZone);
 }
 
 export function compileTimeFormat(format: string, timeZone: string | undefined): TimeParser {
   const parse = parserOf(format, timeZone);
-  return (value) => {
-    const timeMs = parse(value);
+  return (value, onRepeat) => {
+    const timeMs = parse(value, onRepeat);
     if (timeMs >= 0 && timeMs < END_OF_9999_MS) return timeMs;
-    throw new InputError(`is not between 1970 and 9999 when read as ${format}`);
+    const hint = formatHintFor(String(value).trim());
+    throw new InputError(`is not between 1970 and 9999 when read as ${format}${hint}`);
   };
+}
+
+/** For a source that is being defined. */
+export function checkTimeFormat(format: string, timeZone: string | undefined): void {
+  if (isEpoch(format) || format === 'iso') return;
+  compilePattern(format, timeZone);
+  checkPattern(format, timeZone);
 }

@@ -39,6 +39,17 @@ export class Calendar {
     return this.localMs(byLaterOffset) === localMs ? byLaterOffset : byEarlierOffset;
   }
 
+  /** Whether the zone's clocks show `localMs` at that instant. */
+  shows(timeMs: number, localMs: number): boolean {
+    return this.localMs(timeMs) === localMs;
+  }
+
+  /** The later instant at which the zone's clocks show the same as at `timeMs`, if they are put back over it. */
+  repeatOf(timeMs: number): number | undefined {
+    const backMs = this.offsetMs(timeMs) - this.offsetMs(timeMs + DAY_MS);
+    return backMs > 0 && this.shows(timeMs + backMs, this.localMs(timeMs)) ? timeMs + backMs : undefined;
+  }
+
   private offsetMs(timeMs: number): number {
     const quarter = Math.floor(timeMs / QUARTER_HOUR_MS);
     let offsetMs = this.offsetsMs.get(quarter);

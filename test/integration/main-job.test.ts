@@ -6,6 +6,8 @@ import { answered, comparable, connect, ok } from '../support/live.ts';
 import { hasTestData, testData } from '../support/shared-data.ts';
 import { startStack } from '../support/stack.ts';
 
+const T0 = Date.UTC(2024, 4, 1);
+
 let stack;
 let weir;
 
@@ -126,9 +128,9 @@ describe.concurrent('a quiet source', () => {
     });
     const matches = await shop.matches(await shop.subscribe(silence(2), silence(3)));
 
-    await weir.produce('sparse', 0, [{ user: 'ann', ts: 1_000_000 }]);
+    await weir.produce('sparse', 0, [{ user: 'ann', ts: T0 }]);
     await weir.untilSettled('sparse', 1);
-    await eventually(() => expect(matches.map(({ time }) => Date.parse(time))).toEqual([1_002_000]));
+    await eventually(() => expect(matches.map(({ time }) => Date.parse(time))).toEqual([T0 + 2000]));
     expect((await shop.status('after-3')).counts.matched).toBe(0);
   });
 });
@@ -209,9 +211,9 @@ describe.concurrent('by default', () => {
 describe.concurrent('a source', () => {
   it('starts from the end of its topic, is not read while paused, and misses nothing meanwhile', async () => {
     await weir.kafka.admin.ensureTopic({ name: 'pausing', partitions: 3 });
-    await weir.produce('pausing', 0, [{ user: 'before', ts: 1000 }]);
+    await weir.produce('pausing', 0, [{ user: 'before', ts: T0 + 1000 }]);
     await addFeed('pausing', { paused: true });
-    await weir.produce('pausing', 0, [{ user: 'while-paused', ts: 2000 }]);
+    await weir.produce('pausing', 0, [{ user: 'while-paused', ts: T0 + 2000 }]);
     const shop = await weir.subscriber('pausing-shop');
     const matches = await shop.matches(await shop.subscribe({ id: 'all', scenario: 'pausing' }));
 
@@ -245,7 +247,7 @@ describe.concurrent('a fence', () => {
     await weir.produce(
       'points',
       0,
-      Object.entries(latitudes).map(([user, lat]) => ({ user, ts: 1000, lon: 120.15, lat })),
+      Object.entries(latitudes).map(([user, lat]) => ({ user, ts: T0 + 1000, lon: 120.15, lat })),
     );
     await weir.untilSettled('points', 3);
     await eventually(async () => {
