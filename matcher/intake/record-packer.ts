@@ -1,4 +1,5 @@
 import type { RecordView } from '../../shared/kafka/log.ts';
+import { Erasures } from '../../shared/privacy/erasures.ts';
 import { retry } from '../../shared/runtime/retry.ts';
 import { AvroSchemas } from '../../shared/sources/avro-schemas.ts';
 import type { Origin } from '../../shared/sources/dead-letter.ts';
@@ -27,10 +28,12 @@ export class RecordPacker {
   readonly dispatcher: Dispatcher;
   readonly decode: RecordDecoder;
   readonly quick: QuickDecoder | undefined;
+  readonly erasures: Erasures;
   private readonly worker: WorkerContext;
   private readonly schemas: AvroSchemas;
 
-  constructor(worker: WorkerContext, source: SourceView, dispatcher: Dispatcher) {
+  constructor(worker: WorkerContext, source: SourceView, dispatcher: Dispatcher, erasures = new Erasures()) {
+    this.erasures = erasures;
     this.worker = worker;
     this.source = source;
     this.dispatcher = dispatcher;
@@ -99,6 +102,7 @@ export class Batch implements EventSink {
   }
 
   accept(event: DecodedEvent): void {
+    if (this.timestampMs <= this.records.erasures.newestMs && this.isErased(event)) return;
     if (event.repeatMs !== undefined) {
       const newestMs = Math.max(this.newestBeforeMs, this.newestMs);
       settleRepeat(event, { timestampMs: this.timestampMs, newestMs, maxTimeMs: this.maxTimeMs });
@@ -106,6 +110,12 @@ export class Batch implements EventSink {
     this.records.dispatcher.packer.add(event, this.lane, this.offset);
     if (event.timeMs > this.newestMs) this.newestMs = event.timeMs;
     this.eventCount++;
+  }
+
+  /** Its record was written before its subject was erased. A dead letter's age is unknown, so it counts as old. */
+  private isErased({ subject }: DecodedEvent): boolean {
+    const hasNoAge = this.timestampMs < 0 && this.origin === undefined;
+    return !hasNoAge && this.records.erasures.find(subject, this.timestampMs) !== undefined;
   }
 
   reject(reason: string, remains: Remains): void {
