@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { sourceWith } from '../../test/support/decoding.ts';
-import { Batch, RecordPacker } from './record-packer.ts';
+import { Batch, RecordPacker } from '../matcher/intake/record-packer.ts';
+import { sourceWith } from './support/decoding.ts';
 
 const LANE = { topic: 't', partition: 0, epoch: 0 };
 
