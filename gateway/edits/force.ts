@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Problem } from '../http/problem.ts';
 
-export const forceQuery = z.strictObject({
+export const editQuery = z.strictObject({
   force: z
     .enum(['true', 'false'])
     .default('false')
@@ -12,7 +12,7 @@ export interface EditOptions {
   mayDropState: boolean;
 }
 
-export const editOptionsOf = ({ force }: z.infer<typeof forceQuery>): EditOptions => ({
+export const editOptionsOf = ({ force }: z.infer<typeof editQuery>): EditOptions => ({
   mayDropState: force === 'true',
 });
 

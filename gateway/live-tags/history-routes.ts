@@ -7,7 +7,8 @@ import { findLiveTag } from '../../shared/live-tags/rows.ts';
 import { calendarOf } from '../../shared/time/calendar.ts';
 import { type Api, noContent, queryInstant } from '../http/api.ts';
 import { notFound, Problem } from '../http/problem.ts';
-import { acceptedJob, acceptUploads, columnName, fileQuery, tableUpload } from '../jobs/uploads.ts';
+import { columnName, fileQuery, forceQuery } from '../jobs/upload-query.ts';
+import { acceptedJob, acceptUploads, tableUpload } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
 import { deleteHistory, findSource } from './changes.ts';
 import { noteLiveTagStarts } from './starts.ts';
@@ -26,6 +27,7 @@ const historyQuery = z.strictObject({
     .optional()
     .describe("The table has everything before this: a midnight, or by default the tag's `since`"),
   ...fileQuery,
+  ...forceQuery,
 });
 
 /** Throws unless a history that ends at `given` would meet the tag's own events exactly. */
@@ -73,8 +75,8 @@ export function liveHistoryRoutes(api: Api, services: Services): void {
     },
     async (request, reply) => {
       const { name } = request.params;
-      const { until, ...columns } = request.query;
-      const params = { ...columns, ...(await cutOverOf(services, name, until)) };
+      const { until, force, ...columns } = request.query;
+      const params = { ...columns, force: force === 'true', ...(await cutOverOf(services, name, until)) };
       return submit(request, reply, { kind: 'live-history', target: name, params });
     },
   );

@@ -4,7 +4,7 @@ import { changeConfig } from '../../shared/database/change-config.ts';
 import { sinceMsOf } from '../../shared/live-tags/cut-over.ts';
 import { liveTagBody } from '../../shared/live-tags/live-tag.ts';
 import { findLiveTag, type LiveTagRow, selectLiveTags } from '../../shared/live-tags/rows.ts';
-import { editOptionsOf, forceQuery } from '../edits/force.ts';
+import { editOptionsOf, editQuery } from '../edits/force.ts';
 import { type Api, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
@@ -55,7 +55,7 @@ export async function liveTagRoutes(api: Api, services: Services): Promise<void>
       schema: {
         summary: 'Create or replace a live tag',
         params: nameParams,
-        querystring: forceQuery,
+        querystring: editQuery,
         body: liveTagBody,
         response: { 200: liveTagView, 201: liveTagView },
       },

@@ -2,7 +2,7 @@ import { changeConfig } from '../../shared/database/change-config.ts';
 import { inSnapshot } from '../../shared/database/database.ts';
 import { scenarioBody } from '../../shared/model/scenario.ts';
 import { type Grants, isGranted } from '../../shared/model/subscriber.ts';
-import { editOptionsOf, forceQuery } from '../edits/force.ts';
+import { editOptionsOf, editQuery } from '../edits/force.ts';
 import type { Caller } from '../http/access.ts';
 import { type Api, idParams, noContent } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
@@ -30,7 +30,7 @@ export function scenarioRoutes(api: Api, { db, status }: Services): void {
       schema: {
         summary: 'Create or replace a scenario',
         params: idParams,
-        querystring: forceQuery,
+        querystring: editQuery,
         body: scenarioBody,
         response: { 200: scenarioView, 201: scenarioView },
       },

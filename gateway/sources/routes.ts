@@ -4,7 +4,7 @@ import { id } from '../../shared/model/primitives.ts';
 import { type Source, sourceBody } from '../../shared/model/source.ts';
 import { withoutPasswords, withStoredPasswords } from '../../shared/model/source-passwords.ts';
 import { TOPICS } from '../../shared/topics.ts';
-import { editOptionsOf, forceQuery } from '../edits/force.ts';
+import { editOptionsOf, editQuery } from '../edits/force.ts';
 import { type Api, idParams, noContent, warnings } from '../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
@@ -49,7 +49,7 @@ export function sourceRoutes(api: Api, services: Services): void {
       schema: {
         summary: 'Create or replace a source',
         params: idParams,
-        querystring: forceQuery,
+        querystring: editQuery,
         body: sourceBody,
         response: { 200: savedView, 201: savedView },
       },

@@ -202,6 +202,16 @@ describe('an admin', () => {
     await row.getByRole('button', { name: 'Roll back' }).click();
     await press(admin, 'Yes, roll back');
     await row.getByText('first').waitFor();
+    await upload('id,third\na,1\nb,1\nc,1');
+    await row.getByText('third').waitFor();
+    await upload('id,fourth\na,1');
+    await press(admin, 'Load anyway');
+    await admin
+      .getByRole('dialog')
+      .getByText(/shrink from 3 subjects to 1/)
+      .waitFor();
+    await press(admin, 'Yes, load anyway');
+    await row.getByText('fourth').waitFor();
     await upload('id,first\na,1,2');
     await see(admin, /line 2/i);
   });
@@ -449,7 +459,7 @@ describe('the API behind it', () => {
     );
     const cellCount = async () => (await ok(weir.admin.get('/v1/map/cells'))).count;
     const before = await cellCount();
-    await weir.upload('/v1/cells', 'cell,lon,lat\nonly,0,0');
+    await weir.upload('/v1/cells?force=true', 'cell,lon,lat\nonly,1,1');
     expect(await cellCount()).toBe(1);
     await ok(weir.admin.post('/v1/cells/rollback'));
     expect(await cellCount()).toBe(before);
