@@ -189,7 +189,7 @@ describe('a partial load', () => {
       1: { zip: '12' },
       2: { age: 40, zip: 'b2' },
     });
-    await expect(load('update', 'id,age\n1,old')).rejects.toThrow('line 2: "age" is "n/a", not a number');
+    await expect(load('update', 'id,age\n1,old')).rejects.toThrow('line 2: "age" is "old", not a number');
     await expect(load('update', 'id,age\n1,1', { types: new Map([['age', 'string']]) })).rejects.toThrow(
       'cannot change the type of "age"',
     );

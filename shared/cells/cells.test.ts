@@ -53,6 +53,39 @@ describe('reading', () => {
     expect(await read(content, { cell: 'eci', lon: '经度', lat: '纬度' })).toEqual([['007', 120.5, 30.25]]);
   });
 
+  it('never takes the point of a position for a thousands mark', async () => {
+    expect(await read('cell;lon;lat;power\n1;120.150;30.250;1.234,5\n')).toEqual([['1', 120.15, 30.25]]);
+  });
+
+  it('passes over cells that have no position, and says so', async () => {
+    writeFileSync(join(scratch, 'gaps'), 'cell,lon,lat\na,0,0\nb,0.0,51.5\nc,NULL,NULL\nd,,\nb,0.000,-0.0\n');
+    const { cells, warnings } = await readCellTable(join(scratch, 'gaps'));
+    expect(rowsOf(cells)).toEqual([['b', 0, 51.5]]);
+    expect(warnings).toEqual([expect.stringContaining('no position, or 0,0: 4, such as "a" in line 2')]);
+  });
+
+  it.each([
+    ['mcc,area,cell', '262,011,7', { cell: ['mcc', 'area', 'cell'] }, '262-011-7'],
+    ['LAC,CI', '11,7', { sourceKeys: [['lac', 'ci']] }, '11-7'],
+    ['area,cell', '11,7', { sourceKeys: [['area', 'cell']] }, '11-7'],
+    ['area,cell', 'north,11-7', { sourceKeys: [['area', 'cell']] }, '11-7'],
+    ['cell,lac,ci', 'Harbour,11,7', { sourceKeys: [['lac', 'ci']] }, '11-7'],
+    ['cell', '11-7', { sourceKeys: [['lac', 'ci']] }, '11-7'],
+    ['eci', '7', { sourceKeys: [['lac', 'ci'], ['eci']] }, '7'],
+    ['cell', '7', { sourceKeys: [['eci']] }, '7'],
+  ])('keys the columns %s, with %s and %j', async (header, row, options, id) => {
+    expect(await read(`${header},lon,lat\n${row},10,50\n`, options)).toEqual([[id, 10, 50]]);
+  });
+
+  it.each([
+    ['area,cell', '11,7', [['lac', 'ci']], 'no event would have the cell "7"'],
+    ['lac,ci,eci', '11,7,99', [['lac', 'ci'], ['eci']], 'the ids could be in "lac" + "ci" or "eci"'],
+    ['lac,ci', '11,7.0', [['lac', 'ci']], 'reformatted as a number'],
+    ['site', '7', [['eci']], 'The ids may also be in "eci"'],
+  ])('does not guess at the columns %s, with %s', async (header, row, sourceKeys, message) => {
+    await expect(read(`${header},lon,lat\n${row},10,50\n`, { sourceKeys })).rejects.toThrow(message);
+  });
+
   it('converts a Chinese map datum', async () => {
     const [[, lon, lat]] = await read('cell,lon,lat\n1,116.404,39.915\n', { crs: 'gcj02' });
     expect(lon).toBeCloseTo(116.39776, 4);
@@ -68,6 +101,7 @@ describe('reading', () => {
     ['1,120°E,30', 'line 2: "lon" is "120°E", not a number'],
     ['4.6E+14,120,30', 'reformatted as a number'],
     ['', 'no cells'],
+    ['1,0,0', 'no cell has a position'],
   ])('refuses %j', async (rows, message) => {
     await expect(read(`cell,lon,lat\n${rows}\n`)).rejects.toThrow(message);
   });

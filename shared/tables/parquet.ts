@@ -56,7 +56,7 @@ function textOf(column: string, type: DuckDBTypeId): string {
         ELSE regexp_replace(${column}::VARCHAR, '^-?nan$', '') END`;
     case DuckDBTypeId.DECIMAL:
       // Oracle's NUMBER becomes DECIMAL(38,10), whatever it holds.
-      return `regexp_replace(${column}::VARCHAR, '\\.0+$', '')`;
+      return `regexp_replace(${column}::VARCHAR, '(\\d)\\.0+$', '\\1')`;
     case DuckDBTypeId.TIMESTAMP:
     case DuckDBTypeId.TIMESTAMP_S:
     case DuckDBTypeId.TIMESTAMP_MS:

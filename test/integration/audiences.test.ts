@@ -135,7 +135,7 @@ describe('audiences', () => {
       await weir.produce(
         'calls',
         0,
-        [...PEOPLE, 'u7', 'stranger'].map((who) => ({ who, ts: n * HOUR, n })),
+        [...PEOPLE, 'u7', 'stranger'].map((who) => ({ who, ts: Date.UTC(2024, 0) + n * HOUR, n })),
       );
       await weir.untilSettled('calls', n * 102);
     };
@@ -161,6 +161,9 @@ describe('audiences', () => {
     expect(await finished(shop, shop.put('/v1/audiences/opted-out', '139\n1.39E+10'))).toMatchObject({
       status: 'failed',
     });
+    expect((await finished(shop, shop.put('/v1/audiences/opted-out', PEOPLE[0]))).error).toMatch(
+      /from 50 subjects to 1.*force=true/,
+    );
     await round(2);
     await eventually(() =>
       expect([matched('offer', 2), matched('listed', 2)]).toEqual([
@@ -243,7 +246,14 @@ describe('live tags', () => {
     const history = `msisdn,day,value\n${PEOPLE[0]},2025-05-01,1\n${PEOPLE[0]},2025-05-09,6\n${PEOPLE[0]},2025-05-10,24\n${PEOPLE[1]},2025-05-09,50`;
     const upload = (day) => `${path}/history?key=msisdn&until=${day}T00:00:00+08:00`;
     expect(await refusal(weir.admin.put(upload('2025-05-09'), history))).toMatch(/^422.*gap/);
-    await weir.upload(upload('2025-05-10'), history);
+    const longer = `${history}${PEOPLE.slice(2, 5)
+      .map((who) => `\n${who},2025-05-09,1`)
+      .join('')}`;
+    await weir.upload(upload('2025-05-10'), longer);
+    expect((await finished(weir.admin, weir.admin.put(upload('2025-05-10'), history))).error).toContain(
+      'from 5 subjects to 2',
+    );
+    await weir.upload(`${upload('2025-05-10')}&force=true`, history);
 
     const bank = await weir.subscriber('bank', {
       scenarios: '*',

@@ -181,6 +181,58 @@ describe('loading', () => {
     expect((await admin.get('/v1/cells/b')).status).toBe(404);
   });
 
+  test('a cell table may neither shrink by over half nor empty a fence in use, unless it is forced', async () => {
+    const table = (...lons) => `lac,ci,lon,lat\n${lons.map((lon) => `5,${lon},${lon},40`).join('\n')}`;
+    await admin.put('/v1/sources/net', { topics: ['net'], subject: 'id', time: 'ts', cell: ['lac', 'ci'] });
+    await admin.put('/v1/scenarios/arrive', { source: 'net', kind: 'enter' });
+    await load('/v1/cells', table(1, 2, 3, 4, 5));
+    expect((await admin.get('/v1/cells/5-3')).body).toMatchObject({ lon: 3 });
+    const town = await gateway.subscriber('town', { scenarios: '*' });
+    for (const [id, lon] of Object.entries({ river: 1, unused: 2, sea: 9 })) {
+      await town.put(`/v1/fences/${id}`, { circle: { lon, lat: 40, radiusMeters: 100 } });
+    }
+    const flood = { id: 'flood', scenario: 'arrive', params: { fences: ['river', 'sea'] } };
+    expect((await town.post('/v1/subscriptions', flood)).status).toBe(201);
+
+    expect((await load('/v1/cells', table(1, 2))).error).toMatch(/from 5 cells to 2.*force=true/);
+    expect((await load('/v1/cells', table(3, 4, 5))).error).toMatch(
+      /^the fence "river" of "town", in use.*force=true/,
+    );
+    expect((await town.get('/v1/fences/river')).body.cellCount).toBe(1);
+    expect((await load('/v1/cells', table(1, 4, 5))).result).toEqual({ cells: 3, warnings: [] });
+    expect((await load('/v1/cells?force=true', table(5))).result.warnings).toEqual([
+      expect.stringContaining('"river"'),
+    ]);
+
+    expect((await admin.post('/v1/cells/rollback')).status).toBe(204);
+    expect((await admin.post('/v1/cells/rollback')).body).toMatchObject({
+      status: 409,
+      detail: expect.stringContaining('"river"'),
+    });
+    expect((await admin.post('/v1/cells/rollback?force=true')).status).toBe(204);
+    expect((await town.get('/v1/fences/river')).body.cellCount).toBe(0);
+    expect((await load('/v1/cells', table(6))).result.warnings).toEqual([
+      expect.stringContaining('such as "5-5"'),
+    ]);
+  });
+
+  test('a table with no rows, or a column cut short, is not loaded unseen', async () => {
+    const path = '/v1/tag-sets/scores?key=id';
+    const patch = async (query, table) =>
+      settled((await admin.patch(`${path}${query}`, table, { 'content-type': 'text/csv' })).body.job);
+    expect((await load(path, 'id,score\n')).error).toContain('no rows');
+    await load(path, 'id,score,vip\n1,1,y\n2,2,\n3,3,');
+    expect((await patch('&mode=update', 'id,score\n')).result.warnings).toEqual([
+      expect.stringContaining('no rows'),
+    ]);
+    expect((await patch('&mode=columns', 'id,score\n1,9')).error).toContain(
+      '"score" would shrink from 3 values to 1',
+    );
+    expect((await patch('&mode=columns', 'id,vip\n2,y')).error).toBeUndefined();
+    expect((await patch('&mode=columns&force=true', 'id,score\n1,9')).error).toBeUndefined();
+    expect((await admin.delete('/v1/tag-sets/scores')).status).toBe(204);
+  });
+
   test('a refused table leaves the old version in force, and no file behind', async () => {
     await load('/v1/tag-sets/plans?key=id', 'id,plan\n1,a\n2,a\n3,a\n');
     const files = await keysIn('tag-set');
@@ -227,9 +279,13 @@ describe('loading', () => {
       const { error } = await reload(names.filter((other) => other !== name));
       expect(error).toMatch(new RegExp(`the tag "${name}" is used by .* has no such column`));
     }
-    const retyped = await reload(names, (name) => (name === 'limit' ? 'n/a' : 1));
+    const retyped = await reload(names, (name) => (name === 'limit' ? 'high' : 1));
     expect(retyped.error).toContain('the subscription "near-cap" of "bank", and would become text');
-    expect((await reload(names.slice(0, -1), () => '')).result).toMatchObject({ tags: 5 });
+    expect((await reload(names, (name) => (name === 'filtered' ? 'NULL' : 1))).error).toMatch(
+      /the tag "filtered" is used by .* would lose every value.*force=true/,
+    );
+    const emptied = await load('/v1/tag-sets/used?key=id&force=true', `id,${names.slice(0, -1)}\n1,,,,,`);
+    expect(emptied.result).toMatchObject({ tags: 5 });
     expect((await admin.delete('/v1/tag-sets/used')).body).toMatchObject({ status: 409, code: 'in-use' });
     expect((await admin.delete('/v1/tag-sets/plans')).status).toBe(204);
     expect((await admin.get('/v1/tag-sets/plans')).status).toBe(404);
@@ -264,6 +320,7 @@ describe('loading', () => {
       ['/v1/tag-sets/a', 'id,a', 'key'],
       ['/v1/tag-sets/a?key=id&encoding=klingon', 'id,a', 'encoding'],
       ['/v1/tag-sets/a?key=id&text=a&number=a', 'id,a', 'number'],
+      ['/v1/cells?lon=x&lon=y', 'cell,lon,lat', 'lon'],
       ['/v1/cells?crs=utm', 'cell,lon,lat', 'crs'],
       ['/v1/cells', '', ''],
     ]) {

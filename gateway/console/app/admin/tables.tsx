@@ -1,6 +1,8 @@
 import { type ReactNode, useEffect, useState } from 'react';
 import { call, upload } from '../api/client.ts';
+import type { Save } from '../api/edits.ts';
 import { queries, useAction, useAll, useApi } from '../api/hooks.ts';
+import { Editing } from '../ui/editing.tsx';
 import { ActionButton, Field, Form, IdField, Select, Text, Writable } from '../ui/form.tsx';
 import { count, duration, sentence, Time } from '../ui/format.tsx';
 import { Badge, Card, Loaded, Note, Page, Values } from '../ui/page.tsx';
@@ -181,9 +183,9 @@ function Cells(): ReactNode {
   );
 }
 
-function Tiles({ stored }: { stored: { url: string; attribution: string } }): ReactNode {
+function Tiles({ stored, send }: { stored: { url: string; attribution: string }; send: Save }): ReactNode {
   const [tiles, setTiles] = useState(stored);
-  const save = useAction(() => call('PUT /v1/map', { body: { tiles: tiles.url ? tiles : null } }));
+  const save = useAction(() => send('PUT /v1/map', { body: { tiles: tiles.url ? tiles : null } }));
   return (
     <Writable>
       <Form action={save} submit="Save tiles" done="Saved. Consoles use them once they are loaded again.">
@@ -249,9 +251,9 @@ export function Tables(): ReactNode {
       <div className="columns">
         <Cells />
         <Card title="Map">
-          <Loaded query={useApi('GET /v1/map')}>
-            {({ tiles }) => <Tiles stored={tiles ?? { url: '', attribution: '' }} />}
-          </Loaded>
+          <Editing of="GET /v1/map">
+            {({ tiles }, save) => <Tiles stored={tiles ?? { url: '', attribution: '' }} send={save} />}
+          </Editing>
         </Card>
       </div>
       <Jobs />
