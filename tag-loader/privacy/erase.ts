@@ -24,7 +24,7 @@ import type { LoadContext, Loaded } from '../load.ts';
 import { changePatiently } from '../patient-change.ts';
 import { awaitShards, awaitUnfinished, POLL_MS } from './await-others.ts';
 import { eraseFromArchive } from './erase-from-archive.ts';
-import { eraseFromJobMessages } from './erase-from-jobs.ts';
+import { eraseFromMessages } from './erase-from-messages.ts';
 import { ErasedSubjects } from './erased-subjects.ts';
 
 /** A sharded table of subjects. One that was replaced meanwhile is its owner's newer word, and is left. */
@@ -179,7 +179,7 @@ export async function erase(job: Claim<'erasure'>, context: LoadContext): Promis
     await awaitUnfinished(context, 'jobs', ['audience', 'live-history']);
   }
   await eraseFromTables(job, erased, context);
-  await eraseFromJobMessages(context.db, erased.texts);
+  await eraseFromMessages(context.db, erased.texts);
   if (hasRoles) await requireRemovable(job.id, context);
   return {
     result: { subjects: erased.texts.length, warnings: [] },

@@ -5,7 +5,7 @@ import { sweepStorage } from '../../../gateway/jobs/sweep-storage.ts';
 import { openStore } from '../../../shared/storage/store.ts';
 import { toSubjectKey } from '../../../shared/subject.ts';
 import { eventually } from '../../support/eventually.ts';
-import { ok } from '../../support/live.ts';
+import { ok, withoutRepeats } from '../../support/live.ts';
 import {
   admin,
   db,
@@ -118,6 +118,80 @@ describe("people's rights", () => {
     expect([newest(gone), newest(kept)]).toEqual([{ calls: 1 }, { age: 30, calls: 52 }]);
     await visits.until({ delivered: 3 });
     expect(visits.subjects()).toEqual([gone, gone, kept]);
+  });
+
+  test('nothing that Weir reads back from Kafka, or quotes, shows someone who was erased or has opted out', async () => {
+    const send = await openFeed('echo');
+    const [gone, out, kept] = phones(500, 3);
+    const plain = await subscribe('watcher', 'echo');
+    const blind = await subscribe('blind-watcher', 'echo', { grants: { scenarios: '*' } });
+    await finished(plain.put('/v1/audiences/barred', `${gone}\n${kept}`));
+    await plain.subscribe({ id: 'others', scenario: 'echo', channel: 'others', excludeAudience: 'barred' });
+    await send([gone, out, kept]);
+    const unread = (id) => ({ id, ts: 1e12 + 9000, cell: 'in', n: 'seven' });
+    await weir.produce('echo', 0, [unread(`86${gone}`), unread(kept)]);
+    const letters = async () => (await ok(admin.get('/v1/sources/echo/dead-letters'))).items;
+    await eventually(async () => expect(await letters()).toHaveLength(2));
+    for (const shop of [plain, blind]) await shop.until({ delivered: 3 });
+    const refused = await finished(admin.put('/v1/tag-sets/twice?key=id&number=size', `id,size\n1,x${gone}`));
+    expect(refused.error).toContain(gone);
+
+    await ok(admin.post('/v1/opt-outs', { subjects: [out] }));
+    expect(await finished(admin.post('/v1/erasures', { subjects: [gone] }))).toMatchObject({
+      status: 'succeeded',
+    });
+
+    const tried = await ok(admin.post('/v1/source-tests', { id: 'echo' }));
+    for (const shown of [await letters(), tried, await ok(plain.get('/v1/audiences/barred/members'))]) {
+      expect(JSON.stringify(shown)).toContain(kept);
+      expect(JSON.stringify(shown)).not.toContain(gone);
+    }
+    expect((await ok(admin.get(`/v1/jobs/${refused.id}`))).error).toContain('has since been erased');
+
+    /** The `n` of each match, up to the first sign of life, which follows all that the topic held. */
+    async function watch({ token }) {
+      const { body } = await fetch(`${stack.info().gatewayUrl}/v1/subscriptions/s/matches?recent=100`, {
+        headers: { authorization: `Bearer ${token}` },
+      });
+      let text = '';
+      for await (const chunk of body.pipeThrough(new TextDecoderStream())) {
+        text += chunk;
+        if (text.match(/^:$/gm)?.length >= 2) break;
+      }
+      return [...text.matchAll(/^data: (.*)$/gm)].map(([, json]) => JSON.parse(json).data.event.n).sort();
+    }
+    await send([gone]);
+    await plain.until({ delivered: 4 });
+    await blind.until({ delivered: 4 });
+    expect(await Promise.all([plain, blind].map(watch))).toEqual([
+      [3, 5],
+      [3, 5],
+    ]);
+
+    await ok(plain.delete('/v1/subscriptions/others'));
+    for (const shop of [plain, blind]) await ok(shop.patch('/v1/subscriptions/s', { filter: null }));
+    await ok(
+      admin.put('/v1/sources/echo', {
+        topics: ['echo'],
+        subject: 'id',
+        time: 'ts',
+        timeFormat: 'epoch-ms',
+        cell: 'cell',
+        fields: { n: 'string' },
+        startFrom: 'earliest',
+        latenessSeconds: 0,
+        countryCode: '86',
+        nationalLength: 11,
+      }),
+    );
+    await ok(admin.post('/v1/sources/echo/dead-letters/resend'));
+    // Both letters are read at once, so the count cannot pass through 7 on its way to 8.
+    await weir.untilSettled('echo', 7);
+    await eventually(() =>
+      expect(withoutRepeats(plain.received).filter(({ data }) => data.event.n === 'seven')).toMatchObject([
+        { subject: kept },
+      ]),
+    );
   });
 
   test('an admin resolves a pseudonym, and that is on record under the subject', async () => {

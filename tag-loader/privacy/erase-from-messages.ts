@@ -4,8 +4,8 @@ import { Erasures } from '../../shared/privacy/erasures.ts';
 
 const REPLACEMENT = 'this message named someone who has since been erased';
 
-/** The error or the warnings of a load may quote rows of its table. */
-export async function eraseFromJobMessages(db: Queryable, subjects: readonly string[]): Promise<void> {
+/** The error or the warnings of a load may quote rows of its table, and an alert may give an example from a feed. */
+export async function eraseFromMessages(db: Queryable, subjects: readonly string[]): Promise<void> {
   const erasures = Erasures.of(subjects);
   const cleared = (message: string): string => (erasures.areNamedIn(message) ? REPLACEMENT : message);
   const jobs = await db.query<{ id: string; error: string | null; result: JobResult | null }>(
@@ -19,4 +19,9 @@ export async function eraseFromJobMessages(db: Queryable, subjects: readonly str
       result && JSON.stringify({ ...result, warnings: result.warnings.map(cleared) }),
     ]);
   }
+  const alerts = await db.query<{ number: number; message: string }>('SELECT number, message FROM alerts');
+  await db.query('UPDATE alerts SET message = $2 WHERE number = ANY($1)', [
+    alerts.filter(({ message }) => erasures.areNamedIn(message)).map(({ number }) => number),
+    REPLACEMENT,
+  ]);
 }
