@@ -23,14 +23,12 @@ function listUploadRoute(api: Api, services: Services): void {
       schema: {
         summary: 'Replace the list of those who have opted out',
         ...tableUpload,
-        querystring: listQuery.extend({
-          force: z.enum(['true', 'false']).default('false').describe('Lets it shrink by more than half'),
-        }),
+        querystring: listQuery,
         response: { 202: acceptedJob },
       },
     },
     async (request, reply) => {
-      const params = { ...listParams(request.query), force: request.query.force === 'true' };
+      const params = listParams(request.query);
       return submit(request, reply, { kind: 'opt-out-list', target: OPT_OUT_LIST_KEY, params });
     },
   );

@@ -1,8 +1,9 @@
-import { InputError } from '../../shared/input-error.ts';
 import type { JobRequest } from '../../shared/jobs/job.ts';
 import { findOptOutList, writeOptOutList } from '../../shared/privacy/opt-out-list.ts';
+import { countKept } from '../audiences/count-kept.ts';
 import { storeUploadedList } from '../audiences/load-list.ts';
 import type { LoadContext, Loaded } from '../load.ts';
+import { isUnderHalf, refuseLosses, shrinking } from '../shrinking.ts';
 
 export async function loadOptOutList(
   { params }: JobRequest<'opt-out-list'>,
@@ -10,17 +11,16 @@ export async function loadOptOutList(
 ): Promise<Loaded> {
   const result = await storeUploadedList(params, context);
   const { subjects } = result;
-  return {
-    result,
-    async switchIn(tx) {
-      const before = (await findOptOutList(tx))?.subjects ?? 0;
-      if (2 * subjects < before && !params.force) {
-        throw new InputError(
-          `the list would shrink from ${before} subjects to ${subjects}, as if the file were cut short: ` +
-            'if that is meant, send it again with force=true',
-        );
-      }
-      return writeOptOutList(tx, { directory: context.version, subjects });
-    },
-  };
+  // Nothing else changes the list meanwhile: its jobs run one at a time, and it cannot be deleted under one.
+  const old = await findOptOutList(context.db);
+  if (old && !params.force) {
+    refuseLosses(shrinking('the list', 'subjects', old.subjects, subjects));
+    const kept = await countKept(old.directory, context);
+    if (isUnderHalf(kept, old.subjects)) {
+      refuseLosses([
+        `${old.subjects - kept} of the ${old.subjects} who have opted out are not on the new list`,
+      ]);
+    }
+  }
+  return { result, switchIn: (tx) => writeOptOutList(tx, { directory: context.version, subjects }) };
 }

@@ -140,7 +140,7 @@ describe('a backup', () => {
     stranger(roles.info().gatewayUrl).post(path, String(new URLSearchParams(form)), {
       'content-type': 'application/x-www-form-urlencoded',
     });
-  const useCode = () => postForm('/v1/token', { grant_type: 'urn:weir:sign-in-code', code });
+  const signInByCode = () => postForm('/v1/token', { grant_type: 'urn:weir:sign-in-code', code });
   const archivedMatches = () =>
     weir.admin.get('/v1/reports/matches/records?from=2026-05-01T00:00:00Z&to=2026-05-02T00:00:00Z');
   const archivedSubjects = async () => (await ok(archivedMatches())).items.map(({ match }) => match.subject);
@@ -197,9 +197,10 @@ describe('a backup', () => {
         { id: 'each', scenario: 'event', ...common },
       ),
     );
+    await grantRights();
   });
 
-  beforeAll(async () => {
+  async function grantRights() {
     admins = {};
     for (const id of ['demoted', 'removed', 'rotated'])
       admins[id] = await ok(weir.admin.post('/v1/admins', { id, role: 'admin', oidcSubject: `sso-${id}` }));
@@ -219,14 +220,14 @@ describe('a backup', () => {
       { id: 'paused', scenario: 'narrowed' },
       { id: 'ungranted', scenario: 'narrowed', tags: ['level'] },
     );
-  });
+  }
 
   afterAll(() => weir?.close());
 
   async function cutRights() {
     const { admin } = weir;
     await ok(signedOut.post('/v1/sign-outs'));
-    await ok(useCode());
+    await ok(signInByCode());
     await ok(admin.patch('/v1/admins/demoted', { role: 'reader', oidcSubject: null }));
     await ok(admin.delete('/v1/admins/removed'));
     await ok(admin.delete('/v1/alert-receivers/old'));
@@ -388,7 +389,7 @@ describe('a backup', () => {
       admins.demoted,
     ];
     expect(await Promise.all(offered.map(canSignIn))).toEqual([false, false, false, true, true, true]);
-    const statuses = await Promise.all([signedOut.get('/v1/me'), agency.get('/v1/me'), useCode()]);
+    const statuses = await Promise.all([signedOut.get('/v1/me'), agency.get('/v1/me'), signInByCode()]);
     expect(statuses.map(({ status }) => status)).toEqual([401, 401, 401]);
     expect((await ok(weir.admin.get('/v1/admins'))).items).toEqual([
       { id: 'demoted', clientId: 'admin.demoted', role: 'reader' },
