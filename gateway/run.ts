@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Redis } from 'ioredis';
+import { changeConfig } from '../shared/database/change-config.ts';
 import { fixShardCount } from '../shared/database/cluster.ts';
 import { type Database, DatabaseUnavailableError, openDatabase } from '../shared/database/database.ts';
 import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
@@ -22,6 +23,7 @@ import { resealDatabase } from './sealing/reseal-database.ts';
 import type { Services } from './services.ts';
 import { followStatus, followUsage } from './status/follow-status.ts';
 import { StatusBoard } from './status/status-board.ts';
+import { pausePositionReaders } from './subscriptions/allowed.ts';
 import { retireSubscriptions } from './subscriptions/retire.ts';
 
 const REDIS_TIMEOUT_MS = 500;
@@ -52,6 +54,7 @@ async function settleCluster(db: Database, settings: GatewaySettings, context: R
     const shardCount = await fixShardCount(db, settings.WEIR_SHARDS);
     const rows = await resealDatabase(db);
     if (rows > 0) context.log.info({ rows }, 'sealed stored secrets under the present key');
+    await changeConfig(db, pausePositionReaders);
     return shardCount;
   };
   const outcome = await retry({ what: 'reach PostgreSQL', ...context }, () =>

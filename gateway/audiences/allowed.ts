@@ -1,15 +1,15 @@
 import { checkAudiencesOf, refusalOf } from '../../shared/audiences/audience.ts';
 import { selectAudiences } from '../../shared/audiences/rows.ts';
-import type { TagType } from '../../shared/config/change.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
+import type { TagCatalog } from '../../shared/model/whereabouts.ts';
 import type { Subscriber } from '../subscribers/queries.ts';
 
 /** Gives a check that throws an InputError unless a subscription's audiences exist and the grants allow them. */
 export async function audienceCheck(
   tx: Queryable,
   { id: owner, grants }: Subscriber,
-  tags: ReadonlyMap<string, TagType>,
+  tags: TagCatalog,
   only?: Subscription,
 ): Promise<(body: Subscription) => void> {
   const ids = only && [only.audience, only.excludeAudience].filter((id) => id !== undefined);

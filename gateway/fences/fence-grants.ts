@@ -6,10 +6,6 @@ export function cellCountOf(area: Area, cells: CellPositions): number {
   return cells.size === 0 ? 0 : countCells(compileRegion(area, cells), cells);
 }
 
-export function limitsFences({ area, minFenceCells = 0 }: Grants): boolean {
-  return area !== undefined || minFenceCells > 0;
-}
-
 /** Gives a function that says why the grants forbid a fence, or null if they allow it. */
 export function fenceJudge(grants: Grants, cells: CellPositions): (area: Area) => string | null {
   const { minFenceCells = 0 } = grants;

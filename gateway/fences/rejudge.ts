@@ -6,11 +6,12 @@ import {
 } from '../../shared/database/change-config.ts';
 import type { Area } from '../../shared/geo/area.ts';
 import type { CellPositions } from '../../shared/geo/region.ts';
+import { isConfined } from '../../shared/model/whereabouts.ts';
 import { currentCellTable } from '../cells/current-cell-table.ts';
 import type { Services } from '../services.ts';
 import { loadSubscriber, publishSubscriber, type Subscriber } from '../subscribers/queries.ts';
 import { pauseDisallowed } from '../subscriptions/allowed.ts';
-import { fenceJudge, limitsFences } from './fence-grants.ts';
+import { fenceJudge } from './fence-grants.ts';
 
 /** Notes on each of the subscriber's fences whether its grants forbid it. Returns whether any is newly forbidden. */
 export async function rejudgeFences(
@@ -40,7 +41,7 @@ export async function rejudgeFences(
 
 /** So that the matchers hold back the forbidden fences' waiting matches too. The subscriber's change must come next. */
 export async function noteFenceReview(tx: ConfigTransaction, { id, grants }: Subscriber): Promise<void> {
-  if (!limitsFences(grants)) return;
+  if (!isConfined(grants)) return;
   const forbidden = await tx.query<{ id: string }>(
     'SELECT id FROM fences WHERE subscriber = $1 AND refusal IS NOT NULL',
     [id],
@@ -61,7 +62,7 @@ export function fenceRejudger({ db, store }: Services): () => Promise<void> {
     const all = await db.query<Pick<Subscriber, 'id' | 'grants'>>(
       "SELECT id, grants FROM subscribers WHERE state = 'active'",
     );
-    for (const { id } of all.filter(({ grants }) => limitsFences(grants))) {
+    for (const { id } of all.filter(({ grants }) => isConfined(grants))) {
       await changeConfig(db, async (tx) => {
         const subscriber = await loadSubscriber(tx, id);
         if (!(await rejudgeFences(tx, subscriber, await currentCellTable(tx, store)))) return;

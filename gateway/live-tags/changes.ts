@@ -1,5 +1,6 @@
 import type { TagType } from '../../shared/config/change.ts';
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
+import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { dayStartMs, sinceMsOf } from '../../shared/live-tags/cut-over.ts';
@@ -17,6 +18,7 @@ import { notFound, Problem } from '../http/problem.ts';
 import type { Saved } from '../http/saved.ts';
 import { refuseWhileLoading } from '../jobs/unfinished.ts';
 import { refusalBy } from '../scenarios/breakage.ts';
+import { pausePositionReaders } from '../subscriptions/allowed.ts';
 
 export async function findSource(db: Queryable, id: string): Promise<Source | undefined> {
   return (await db.query<{ body: Source }>('SELECT body FROM sources WHERE id = $1', [id]))[0]?.body;
@@ -57,15 +59,18 @@ export async function saveLiveTag(
   const drops = old ? dropsOfLiveTagEdit(old, body) : [];
   refuseUnlessForced(drops, options);
   if (!old || drops.length > 0) {
-    return { value: undefined, isNew: !old, change: await startLiveTag(tx, name, old, { type, body }) };
+    await startLiveTag(tx, name, old, { type, body });
+  } else {
+    // A history that is on its way was checked against the present `since`.
+    if (sinceMsOf(body) !== sinceMsOf(old.body)) await refuseWhileLoading(tx, 'live-history', name);
+    await tx.query(
+      'UPDATE live_tags SET started_by_ms = greatest(started_by_ms, $2) WHERE name = $1 AND started_by_ms IS NOT NULL',
+      [name, keptFromMs(old.body, body, calendarOf(source.timeZone))],
+    );
+    await writeLiveTag(tx, name, old, { ...old, body });
   }
-  // A history that is on its way was checked against the present `since`.
-  if (sinceMsOf(body) !== sinceMsOf(old.body)) await refuseWhileLoading(tx, 'live-history', name);
-  await tx.query(
-    'UPDATE live_tags SET started_by_ms = greatest(started_by_ms, $2) WHERE name = $1 AND started_by_ms IS NOT NULL',
-    [name, keptFromMs(old.body, body, calendarOf(source.timeZone))],
-  );
-  return { value: undefined, isNew: false, change: await writeLiveTag(tx, name, old, { ...old, body }) };
+  if (old) await pausePositionReaders(tx);
+  return { value: undefined, isNew: !old, change: await lastChangeNumber(tx) };
 }
 
 /** With no values and no history. Returns the change's number. */

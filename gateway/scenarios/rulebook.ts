@@ -1,7 +1,7 @@
-import type { TagType } from '../../shared/config/change.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { Scenario } from '../../shared/model/scenario.ts';
 import type { Source } from '../../shared/model/source.ts';
+import type { TagCatalog } from '../../shared/model/whereabouts.ts';
 import { tagCatalog } from '../../shared/tags/catalog.ts';
 
 interface Entry<Body> {
@@ -13,7 +13,7 @@ interface Entry<Body> {
 export interface Rulebook {
   sources: ReadonlyMap<string, Entry<Source>>;
   scenarios: ReadonlyMap<string, Entry<Scenario>>;
-  tags: ReadonlyMap<string, TagType>;
+  tags: TagCatalog;
 }
 
 /** Read it in a snapshot or a config change, so that every scenario's source is in it. */

@@ -11,6 +11,7 @@ import { refuseBrokenLiveTags, startLiveTag } from '../live-tags/changes.ts';
 import { refuseBreakage } from '../scenarios/breakage.ts';
 import { writeScenario } from '../scenarios/changes.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
+import { pausePositionReaders } from '../subscriptions/allowed.ts';
 import { isMove, type Placement, startOffsetsOf } from './placement.ts';
 import { findSource, type StoredSource, writeSource } from './queries.ts';
 
@@ -74,6 +75,7 @@ export async function saveSource(
   await writeSource(tx, id, value);
   await tx.query('UPDATE sources SET nonce = DEFAULT WHERE id = $1', [id]);
   if (resets) await startAfresh(tx, resets);
+  if (old) await pausePositionReaders(tx);
   return { value, isNew: !old, change: await lastChangeNumber(tx) };
 }
 

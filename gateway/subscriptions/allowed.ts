@@ -4,10 +4,12 @@ import { InputError } from '../../shared/input-error.ts';
 import { checkSubscription, requireScenario } from '../../shared/model/check-subscription.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
+import { isConfined } from '../../shared/model/whereabouts.ts';
 import { audienceCheck } from '../audiences/allowed.ts';
 import { refusalBy } from '../scenarios/breakage.ts';
 import { loadRulebook, type Rulebook, rulesOf } from '../scenarios/rulebook.ts';
 import type { Subscriber } from '../subscribers/queries.ts';
+import { selectSubscribers } from '../subscribers/queries.ts';
 import { eachSubscription, takeOutOfForce } from './queries.ts';
 
 /** For each fence, why the grants forbid it, or null. */
@@ -54,23 +56,55 @@ export async function requireAllowed(
   (await audienceCheck(tx, subscriber, rulebook.tags, body))(body);
 }
 
+/** Gives a function that says why these grants do not allow a subscription, if they do not. */
+async function subscriptionJudge(
+  tx: Queryable,
+  subscriber: Subscriber,
+): Promise<(body: Subscription) => string | undefined> {
+  const rulebook = await loadRulebook(tx);
+  const fences = await loadFenceRefusals(tx, subscriber.id);
+  const checkAudiences = await audienceCheck(tx, subscriber, rulebook.tags);
+  return (body) =>
+    refusalBy(() => {
+      check(body, subscriber.grants, rulebook, fences);
+      checkAudiences(body);
+    });
+}
+
+async function pauseEach(
+  tx: ConfigTransaction,
+  subscriber: string,
+  causeFor: (body: Subscription) => string | undefined,
+): Promise<void> {
+  for await (const row of eachSubscription(tx, "subscriber = $1 AND state = 'running'", subscriber)) {
+    const cause = causeFor(row.body);
+    if (cause) await takeOutOfForce(tx, row, 'paused', `${cause}, and it stays so until it is resumed`);
+  }
+}
+
 /** Pauses, with the reason, each running subscription that the subscriber's grants no longer allow. */
 export async function pauseDisallowed(tx: ConfigTransaction, subscriber: Subscriber): Promise<void> {
-  const { id, grants } = subscriber;
-  const rulebook = await loadRulebook(tx);
-  const fences = await loadFenceRefusals(tx, id);
-  const checkAudiences = await audienceCheck(tx, subscriber, rulebook.tags);
-  for await (const row of eachSubscription(tx, "subscriber = $1 AND state = 'running'", id)) {
-    const refusal = refusalBy(() => {
-      check(row.body, grants, rulebook, fences);
-      checkAudiences(row.body);
+  const refusalOf = await subscriptionJudge(tx, subscriber);
+  await pauseEach(tx, subscriber.id, (body) => {
+    const refusal = refusalOf(body);
+    return refusal && `a change of grants paused it (${refusal})`;
+  });
+}
+
+/**
+ * Pauses the subscriptions that read a position which no grant names. Cutting it from their matches is not enough,
+ * as a filter tells it by matching. An edit can make a field or tag tell one, and 0.1.0 allowed such subscriptions.
+ */
+export async function pausePositionReaders(tx: ConfigTransaction): Promise<void> {
+  for (const subscriber of await selectSubscribers(tx, 'true')) {
+    if (!isConfined(subscriber.grants)) continue;
+    const unconfined = { ...subscriber.grants, area: undefined, minFenceCells: undefined };
+    const refusalOf = await subscriptionJudge(tx, subscriber);
+    const otherRefusalOf = await subscriptionJudge(tx, { ...subscriber, grants: unconfined });
+    await pauseEach(tx, subscriber.id, (body) => {
+      const refusal = refusalOf(body);
+      if (refusal === undefined || refusal === otherRefusalOf(body)) return undefined;
+      return `it reads a position, which needs a grant that names the field or tag (${refusal})`;
     });
-    if (refusal)
-      await takeOutOfForce(
-        tx,
-        row,
-        'paused',
-        `a change of grants paused it (${refusal}), and it stays so until it is resumed`,
-      );
   }
 }

@@ -4,6 +4,7 @@ import { MATCH_AVRO_SCHEMA } from '../../shared/model/match-avro.ts';
 import { matchSchema } from '../../shared/model/match-schema.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { subscriptionShape } from '../../shared/model/subscription.ts';
+import { catalogOf } from '../../shared/model/whereabouts.ts';
 import { jsonSchema } from '../http/api.ts';
 import { loadRulebook, type Rulebook, rulesOf } from '../scenarios/rulebook.ts';
 import type { Services } from '../services.ts';
@@ -52,7 +53,10 @@ export function viewSubscription(
   const { body } = row;
   const { scenario, source, sourceSerial } = rulesOf(rulebook, body.scenario);
   const progress = status.source(sourceSerial);
-  const tags = new Map([...rulebook.tags].filter(([tag]) => body.tags.includes(tag)));
+  const tags = catalogOf(
+    [...rulebook.tags].filter(([tag]) => body.tags.includes(tag)),
+    rulebook.tags.locating,
+  );
   return {
     id: row.id,
     ...body,

@@ -92,7 +92,6 @@ export class Emitter {
     if (rule.excluded !== null && passes(rule.excluded, firing)) return;
     const subject = subjectOf(this.subjects.keyAt(firing.slot));
     if (!rule.isOptOutExempt && hasOptedOut(subject, this.config)) return;
-    const { maxHoldSeconds } = subscription.body;
     const match: Match = {
       subscriber: subscription.subscriber,
       subscriptionSerial: subscription.serial,
@@ -100,7 +99,7 @@ export class Emitter {
       source: rule.scenario.source,
       topic: subscription.topic,
       format: subscription.body.format === 'avro' ? 'avro' : undefined,
-      maxHoldMs: maxHoldSeconds && maxHoldSeconds * 1000,
+      expiresAtMs: rule.lifetimeMs && firing.timeMs + rule.lifetimeMs,
       subject,
       timeMs: firing.timeMs,
       configNumber: this.config.number,

@@ -11,8 +11,7 @@ export interface Match {
   topic: string;
   /** JSON by default. It is here because a held match may outlive its subscription. */
   format?: 'avro';
-  /** How long it may wait to be delivered, and from when on it therefore may not be. The outbox sets the second. */
-  maxHoldMs?: number;
+  /** By the wall clock: from then on it may not be delivered. */
   expiresAtMs?: number;
   subject: string;
   timeMs: number;

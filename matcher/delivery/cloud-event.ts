@@ -2,7 +2,8 @@ import { createHmac } from 'node:crypto';
 import type { SubscriberConfig } from '../../shared/config/change.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import type { Source } from '../../shared/model/source.ts';
-import { grantedFields, isGranted } from '../../shared/model/subscriber.ts';
+import { grantedFields, isTagGranted } from '../../shared/model/subscriber.ts';
+import type { TagCatalog } from '../../shared/model/whereabouts.ts';
 import { pseudonymsOf } from '../../shared/pseudonym.ts';
 import type { Match } from '../core/match.ts';
 
@@ -31,7 +32,12 @@ function pick(object: JsonObject, isWanted: (key: string) => boolean): JsonObjec
 }
 
 /** A match as its subscriber may see it. Nothing in it derives from a plain id without the subscriber's secret. */
-export function toCloudEvent(match: Match, subscriber: SubscriberConfig, source: Source): CloudEvent {
+export function toCloudEvent(
+  match: Match,
+  subscriber: SubscriberConfig,
+  source: Source,
+  tags: TagCatalog,
+): CloudEvent {
   const { secret, grants } = subscriber;
   const { timeMs, subject, data } = match;
   const fields = grantedFields(source, grants);
@@ -48,7 +54,7 @@ export function toCloudEvent(match: Match, subscriber: SubscriberConfig, source:
       ...data,
       event: pick(data.event, isFieldGranted),
       previous: data.previous && pick(data.previous, isFieldGranted),
-      tags: pick(data.tags, (tag) => isGranted(grants.tags, tag)),
+      tags: pick(data.tags, (tag) => isTagGranted(grants, tag, tags)),
     },
   };
 }

@@ -7,6 +7,7 @@ import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { MatcherKafka } from '../ports.ts';
 import { toCloudEvent } from './cloud-event.ts';
 import { isAllowedByNewest } from './policy.ts';
+import { newestCatalogOf } from './tag-catalog.ts';
 
 const HEADERS = { 'content-type': 'application/cloudevents+json' };
 
@@ -79,7 +80,7 @@ export class Courier {
     const subscriber = history.subscriber.at(match.subscriber, latestNumber);
     const source = history.source.at(match.source, latestNumber);
     if (!subscriber || !source || !isAllowedByNewest(match, this.book)) return undefined;
-    const event = toCloudEvent(match, subscriber, source.body);
+    const event = toCloudEvent(match, subscriber, source.body, newestCatalogOf(this.book));
     if (match.format !== 'avro')
       return { key: event.subject, value: JSON.stringify(event), headers: HEADERS };
     const headers = {

@@ -76,7 +76,6 @@ export class Outbox {
 
   add(match: Match): void {
     const { parcels } = this.queueOf(match.topic);
-    if (match.maxHoldMs !== undefined) match.expiresAtMs = Date.now() + match.maxHoldMs;
     if (parcels.at(-1)?.isSealed ?? true) parcels.push(new Parcel(match, this.nextSequence++));
     parcels[parcels.length - 1].add(match);
     this.unstoredCount++;

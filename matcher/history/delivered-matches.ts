@@ -1,9 +1,11 @@
 /** Reports on the archived copy of what was delivered. */
+
 import type { DeliveredRecord, MatchCount } from '../../shared/history/answers.ts';
 import type { Inquiries, MatchSelection, Report } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { HOUR_MS, isoOf } from '../../shared/time/calendar.ts';
 import { toCloudEvent } from '../delivery/cloud-event.ts';
+import { newestCatalogOf } from '../delivery/tag-catalog.ts';
 import { archivedTopicsOf } from './archive/delivered.ts';
 import { filesToRead } from './archive/files.ts';
 import { matchesWholeFromMs } from './archive/gaps.ts';
@@ -98,7 +100,7 @@ export function listMatches(
           subscriber,
           topic,
           deliveredAt: isoOf(row.delivered_at_ms),
-          match: { ...toCloudEvent(match, owner, source.body) },
+          match: { ...toCloudEvent(match, owner, source.body, newestCatalogOf(judge.book)) },
         });
         if (records.length === params.limit) return records;
       }

@@ -40,7 +40,14 @@ export class Judge {
     );
     const owners = subscriber === undefined || [subscriber];
     const today = await selectChanges(db, {
-      ...{ source: true, scenario: true, 'tag-set': true, 'opt-out': true, 'opt-out-list': true },
+      ...{
+        source: true,
+        scenario: true,
+        'tag-set': true,
+        'live-tag': true,
+        'opt-out': true,
+        'opt-out-list': true,
+      },
       subscriber: owners,
       fence: fences.map(({ key }) => key),
     });

@@ -4,6 +4,7 @@ import type { Inquiries } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { backoffMs, sleep } from '../../shared/runtime/retry.ts';
 import type { Match } from '../core/match.ts';
+import { lifetimeMsOf } from '../core/rules/rule.ts';
 import { Courier } from '../delivery/courier.ts';
 import { archivedTopicsOf } from './archive/delivered.ts';
 import type { MatchRow } from './archive/tables.ts';
@@ -46,6 +47,12 @@ async function currentTerms(
   return { revision, subscription: current.value, judge: await Judge.open(context, subscriber, [named]) };
 }
 
+/** `maxHoldSeconds` promises that no stale offer goes out, whoever sends it. */
+function isStale({ source: id, timeMs }: Match, { subscription, judge: { book } }: Terms): boolean {
+  const source = book.history.source.at(id, book.latestNumber);
+  return timeMs + ((source && lifetimeMsOf(subscription, source.body)) ?? Infinity) <= Date.now();
+}
+
 /** To the subscription's topic of today, with the ids that they had. It does not count against the quota. */
 export async function redeliver(
   params: Params,
@@ -66,7 +73,7 @@ export async function redeliver(
       const rowOfMatch = new Map<Match, MatchRow>();
       for (const row of left) {
         const match = await judge.allowed(row);
-        if (match) rowOfMatch.set({ ...match, format }, row);
+        if (match && !isStale(match, terms)) rowOfMatch.set({ ...match, format }, row);
       }
       const courier = new Courier({ admin: kafka.admin, openAppender: () => appender }, judge.book);
       const { unsent, error } = await courier.send(subscription.topic, [...rowOfMatch.keys()]);

@@ -8,6 +8,7 @@ import { checkScenario } from '../../shared/model/check-scenario.ts';
 import { checkSubscription } from '../../shared/model/check-subscription.ts';
 import type { Plan } from '../../shared/model/plan.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
+import { catalogOf } from '../../shared/model/whereabouts.ts';
 import { didYouMean } from '../../shared/near-name.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
 
@@ -25,7 +26,7 @@ export function planChanges(plan: Plan, { tagSet, cellsFile }: PlanTables = {}):
   const changes: Change[] = [];
   const add = (change: Unnumbered): number => changes.push({ ...change, number: changes.length + 1 });
   const serial = (): number => changes.length + 1;
-  const tags = new Map(tagSet?.tags.map(({ name, type }) => [name, type]));
+  const types = new Map(tagSet?.tags.map(({ name, type }) => [name, type]));
   const sources = new Map(Object.entries(plan.sources));
   const scenarios = new Map(Object.entries(plan.scenarios));
   const subscriber = PLAN_SUBSCRIBER;
@@ -38,12 +39,14 @@ export function planChanges(plan: Plan, { tagSet, cellsFile }: PlanTables = {}):
 
   for (const [key, body] of Object.entries(plan.liveTags)) {
     const type = checkMember(['liveTags', key], () => {
-      if (tags.has(key)) throw new InputError('is also a column of the table of tags');
+      if (types.has(key)) throw new InputError('is also a column of the table of tags');
       return checkLiveTag(body, named(sources, 'source', body.source));
     });
-    tags.set(key, type);
+    types.set(key, type);
     add({ kind: 'live-tag', key, value: { serial: serial(), type, body, history: null } });
   }
+
+  const tags = catalogOf(types);
 
   for (const [id, body] of Object.entries(plan.audiences)) {
     checkMember(['audiences', id], () => checkAudience(body, ALL_GRANTS, tags));

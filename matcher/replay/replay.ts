@@ -9,6 +9,7 @@ import type { Match } from '../core/match.ts';
 import { RuleBook } from '../core/rules/rule-book.ts';
 import { Shard } from '../core/shard.ts';
 import { type CloudEvent, toCloudEvent } from '../delivery/cloud-event.ts';
+import { newestCatalogOf } from '../delivery/tag-catalog.ts';
 import { Packer } from '../intake/packer.ts';
 import { ConfigLoader } from '../runtime/config-loader.ts';
 import { Geography } from '../runtime/geography.ts';
@@ -125,7 +126,7 @@ export class Replay {
     const { book, number } = this.shard.config;
     const subscriber = book.history.subscriber.at(match.subscriber, number);
     if (subscriber === undefined) throw new Error(`a match names the missing subscriber ${match.subscriber}`);
-    return toCloudEvent(match, subscriber, source.body);
+    return toCloudEvent(match, subscriber, source.body, newestCatalogOf(book));
   }
 
   private feedOf(sourceId: string): Feed {

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { TagType } from '../config/change.ts';
 import { conditionsOf, type Filter, fieldPaths, parseFilter } from '../filter/filter.ts';
 import type { Test } from '../filter/value-test.ts';
 import { InputError } from '../input-error.ts';
@@ -7,8 +6,9 @@ import type { JsonObject } from '../json.ts';
 import { checkMember } from '../model/check-member.ts';
 import { checkPattern, tagShape } from '../model/check-pattern.ts';
 import { description, pattern } from '../model/primitives.ts';
-import { type Grants, isGranted } from '../model/subscriber.ts';
+import { type Grants, grantedTags } from '../model/subscriber.ts';
 import type { Subscription } from '../model/subscription.ts';
+import type { TagCatalog } from '../model/whereabouts.ts';
 import { didYouMean } from '../near-name.ts';
 
 const MAX_WILDCARD_LENGTH = 1000;
@@ -53,11 +53,7 @@ export function checkFitsSql({ patterns }: Filter): void {
 }
 
 /** Throws an InputError unless the grants allow this audience. A list has no body. */
-export function checkAudience(
-  body: AudienceBody | null,
-  grants: Grants,
-  tags: ReadonlyMap<string, TagType>,
-): void {
+export function checkAudience(body: AudienceBody | null, grants: Grants, tags: TagCatalog): void {
   if (body === null) {
     if (grants.subjectIds !== 'plain')
       throw new InputError('a list of subjects needs the grant of plain ids');
@@ -65,7 +61,7 @@ export function checkAudience(
   }
   const { filter } = body;
   if (Object.keys(filter).length === 0) throw new InputError('must test at least one tag', ['filter']);
-  const granted = tagShape([...tags].filter(([tag]) => isGranted(grants.tags, tag)));
+  const granted = tagShape(grantedTags(grants, tags));
   checkPattern('filter', filter, isBare(filter) ? granted : new Map([['tags', granted]]));
   checkMember(['filter'], () => checkFitsSql(parseFilter(filter)));
 }

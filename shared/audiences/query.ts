@@ -2,6 +2,7 @@
  * What is asked of the tag tables about one audience. The gateway and the loader both work it out from the config,
  * so a count is current exactly when it has the same basis: nothing has to remember to mark it stale.
  */
+
 import { createHash } from 'node:crypto';
 import type { TagSetConfig, TagType } from '../config/change.ts';
 import type { Queryable } from '../database/database.ts';
@@ -12,6 +13,7 @@ import { InputError } from '../input-error.ts';
 import type { JsonObject } from '../json.ts';
 import { tagShape, typesIn } from '../model/check-pattern.ts';
 import { type Grants, isGranted } from '../model/subscriber.ts';
+import type { TagCatalog } from '../model/whereabouts.ts';
 import { tagCatalog } from '../tags/catalog.ts';
 import { checkFitsSql, refusalOf, underTags } from './audience.ts';
 import type { Members } from './rows.ts';
@@ -19,7 +21,7 @@ import type { Members } from './rows.ts';
 export interface TagsInForce {
   sets: readonly TagSetConfig[];
   /** Live tags too. */
-  types: ReadonlyMap<string, TagType>;
+  types: TagCatalog;
 }
 
 /** Read it in a snapshot. */

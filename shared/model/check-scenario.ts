@@ -1,4 +1,3 @@
-import type { TagType } from '../config/change.ts';
 import { InputError } from '../input-error.ts';
 import { didYouMean } from '../near-name.ts';
 import { checkPattern } from './check-pattern.ts';
@@ -6,10 +5,11 @@ import { matchShape } from './match-schema.ts';
 import { isVisitKind, type Scenario, watchedField } from './scenario.ts';
 import { hasPosition, type Source } from './source.ts';
 import { ALL_GRANTS } from './subscriber.ts';
+import type { TagCatalog } from './whereabouts.ts';
 
 export interface ScenarioContext {
   source: Source;
-  tags: ReadonlyMap<string, TagType>;
+  tags: TagCatalog;
 }
 
 /** Throws an InputError if the scenario does not fit its source and the tags that exist. */

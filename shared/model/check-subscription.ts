@@ -4,7 +4,7 @@ import { checkPattern } from './check-pattern.ts';
 import { requireScopeFits } from './check-scope.ts';
 import { type MatchView, matchShape } from './match-schema.ts';
 import { type Scenario, type ScenarioKind, watchedField } from './scenario.ts';
-import { type Grants, grantedFields, isGranted } from './subscriber.ts';
+import { type Grants, grantedFields, grantedTags, isGranted, isTagGranted } from './subscriber.ts';
 import { paramsOfKind, type Subscription } from './subscription.ts';
 
 export interface SubscriptionContext extends MatchView {
@@ -50,8 +50,8 @@ function checkParams({ params }: Subscription, kind: ScenarioKind): void {
 
 function checkTags({ tags: wanted, params: { value } }: Subscription, { tags, grants }: MatchView): void {
   const requireTag = (tag: string, ...path: (string | number)[]): void => {
-    if (!tags.has(tag) || !isGranted(grants.tags, tag))
-      throw new InputError(unknownOrNotGranted('tag', tag, tags.keys(), grants), path);
+    if (!tags.has(tag) || !isTagGranted(grants, tag, tags))
+      throw new InputError(unknownOrNotGranted('tag', tag, grantedTags(grants, tags).keys(), grants), path);
   };
   for (const [index, tag] of wanted.entries()) requireTag(tag, 'tags', index);
   if (typeof value === 'object') {

@@ -1,14 +1,15 @@
-import { isListType, type TagType } from '../config/change.ts';
+import { isListType } from '../config/change.ts';
 import type { JsonObject } from '../json.ts';
 import { type Shape, tagShape } from './check-pattern.ts';
 import { isVisitKind, type Scenario, watchedField } from './scenario.ts';
 import type { FieldType, Source } from './source.ts';
-import { type Grants, grantedFields, isGranted } from './subscriber.ts';
+import { type Grants, grantedFields, grantedTags } from './subscriber.ts';
+import type { TagCatalog } from './whereabouts.ts';
 
 export interface MatchView {
   source: Source;
   grants: Grants;
-  tags: ReadonlyMap<string, TagType>;
+  tags: TagCatalog;
 }
 
 /** A match's `data`, as far as the grants let it be seen. Filters are checked against it. */
@@ -31,7 +32,7 @@ export function matchShape(scenario: Scenario, { source, grants, tags }: MatchVi
   } else if (watched !== undefined && event.has(watched)) {
     data.set('previous', new Map([[watched, source.fields[watched]]]));
   }
-  return data.set('tags', tagShape([...tags].filter(([tag]) => isGranted(grants.tags, tag))));
+  return data.set('tags', tagShape(grantedTags(grants, tags)));
 }
 
 const INSTANT = { type: 'string', format: 'date-time' };

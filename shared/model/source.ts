@@ -55,6 +55,9 @@ export const sourceBody = z
     crs: z.enum(CRS_NAMES).optional(),
     fields: fields.default({}),
     identifying: distinctList(name, 1000).default([]),
+    locating: distinctList(name, 1000)
+      .optional()
+      .describe('Fields that tell where someone is, beside the position itself'),
     latenessSeconds: z.number().min(0).max(86_400).default(5),
     quietSeconds: z.number().min(0).default(0),
     startFrom: z.enum(['earliest', 'latest']).default('latest'),
@@ -74,10 +77,11 @@ export const sourceBody = z
     reportInputError(context, () => checkCluster(source));
     reportInputError(context, () => checkCountryPrefix(source));
     reportInputError(context, () => checkPartitioning(source));
-    source.identifying.forEach((field, index) => {
-      if (!Object.hasOwn(source.fields ?? {}, field))
-        refuse(`"${field}" is not in fields`, 'identifying', index);
-    });
+    for (const list of ['identifying', 'locating'] as const) {
+      source[list]?.forEach((field, index) => {
+        if (!Object.hasOwn(source.fields ?? {}, field)) refuse(`"${field}" is not in fields`, list, index);
+      });
+    }
   });
 
 function checkPartitioning(source: {

@@ -1,7 +1,9 @@
 import { z } from 'zod';
+import type { TagType } from '../config/change.ts';
 import { areaBody } from './fence.ts';
 import { distinctList, id, name, pattern, timeZone } from './primitives.ts';
 import type { Source } from './source.ts';
+import { isConfined, isLocatingField, overlaps, type TagCatalog } from './whereabouts.ts';
 
 const everything = z.literal('*');
 
@@ -41,12 +43,23 @@ export function isGranted(granted: '*' | readonly string[], item: string): boole
 
 /** The event fields that a subscriber may see and filter on. */
 export function grantedFields(source: Source, grants: Grants): string[] {
-  // A `json` field that holds the subject's field, as "user" holds "user.msisdn", reveals it just as well.
-  const reveals = (field: string): boolean =>
-    [source.subject, ...source.identifying].some(
-      (secret) => secret === field || secret.startsWith(`${field}.`) || field.startsWith(`${secret}.`),
-    );
+  const identifies = (field: string): boolean =>
+    [source.subject, ...source.identifying].some((name) => overlaps(name, field));
+  const hidesPositions = grants.fields === '*' && isConfined(grants);
   return Object.keys(source.fields).filter(
-    (field) => isGranted(grants.fields, field) && (grants.subjectIds === 'plain' || !reveals(field)),
+    (field) =>
+      isGranted(grants.fields, field) &&
+      (grants.subjectIds === 'plain' || !identifies(field)) &&
+      !(hidesPositions && isLocatingField(source, field)),
   );
+}
+
+/** A held match may carry a tag that has since gone. Nothing then says what it told, so it is taken for a position. */
+export function isTagGranted(grants: Grants, tag: string, catalog: TagCatalog): boolean {
+  if (grants.tags !== '*') return grants.tags.includes(tag);
+  return !isConfined(grants) || (catalog.has(tag) && !catalog.locating.has(tag));
+}
+
+export function grantedTags(grants: Grants, catalog: TagCatalog): Map<string, TagType> {
+  return new Map([...catalog].filter(([tag]) => isTagGranted(grants, tag, catalog)));
 }

@@ -50,7 +50,7 @@ export const subscriptionShape = {
     .min(1)
     .max(TEN_YEARS_SECONDS)
     .optional()
-    .describe('A match that cannot be delivered for this long expires'),
+    .describe('A match expires this long after its own time plus the lateness'),
   format: z.enum(['json', 'avro']).default('json'),
   channel: id.optional(),
 };

@@ -1,5 +1,8 @@
 import type { TagSetConfig, TagType } from '../config/change.ts';
 import type { Queryable } from '../database/database.ts';
+import type { LiveTag } from '../live-tags/live-tag.ts';
+import type { Source } from '../model/source.ts';
+import { catalogOf, isLocatingTag, type TagCatalog } from '../model/whereabouts.ts';
 
 export interface CatalogEntry {
   name: string;
@@ -17,6 +20,15 @@ export async function listTags(db: Queryable): Promise<CatalogEntry[]> {
   return groups.flatMap(({ set, tags }) => tags.map((tag) => ({ ...tag, set })));
 }
 
-export async function tagCatalog(db: Queryable): Promise<Map<string, TagType>> {
-  return new Map((await listTags(db)).map(({ name, type }) => [name, type]));
+export async function tagCatalog(db: Queryable): Promise<TagCatalog> {
+  const tags = await listTags(db);
+  const live = tags.some(({ set }) => set === null)
+    ? await db.query<{ name: string; body: LiveTag; source: Source }>(
+        'SELECT name, live_tags.body, sources.body AS source FROM live_tags JOIN sources ON sources.id = source',
+      )
+    : [];
+  return catalogOf(
+    tags.map(({ name, type }) => [name, type]),
+    live.filter(({ body, source }) => isLocatingTag(body, source)).map(({ name }) => name),
+  );
 }

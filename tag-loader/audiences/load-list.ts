@@ -5,6 +5,7 @@ import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { JobRequest, JobResult, ListParams } from '../../shared/jobs/job.ts';
 import type { Grants, Quotas } from '../../shared/model/subscriber.ts';
+import { catalogOf } from '../../shared/model/whereabouts.ts';
 import type { LoadContext, Loaded } from '../load.ts';
 import { refuseLosses, shrinking } from '../shrinking.ts';
 import { sourcesCountryPrefix } from '../sources-prefix.ts';
@@ -19,7 +20,7 @@ async function requireStillAllowed(tx: Queryable, subscriber: string, id: string
     [subscriber, id],
   );
   if (!owner) throw new InputError('its subscriber has been deleted');
-  checkAudience(null, owner.grants, new Map());
+  checkAudience(null, owner.grants, catalogOf([]));
   const existing = await tx.query('SELECT FROM audiences WHERE subscriber = $1 AND id = $2', [
     subscriber,
     id,

@@ -4,3 +4,4 @@ import './safeguards/rights.ts';
 import './safeguards/audit.ts';
 import './safeguards/limits.ts';
 import './safeguards/logs.ts';
+import './safeguards/positions.ts';

@@ -24,6 +24,7 @@ export interface Rule {
   readonly startsAtMs: number;
   /** Zero for none; Infinity for once for each subject. */
   readonly cooldownMs: number;
+  readonly lifetimeMs: number | undefined;
   /** The ladders that hold it. */
   readonly places: readonly string[];
   /** Its rung: seconds, a value, a multiple of `levelTag`, or 0. */
@@ -52,6 +53,11 @@ export function tagsIn(filter: Filter): string[] {
 
 export function cooldownMsOf({ body }: SubscriptionConfig): number {
   return body.oncePerSubject ? Infinity : body.cooldownSeconds * 1000;
+}
+
+/** How long after its own time a match may be delivered. It cannot be made before the lateness has passed. */
+export function lifetimeMsOf({ body }: SubscriptionConfig, source: Source): number | undefined {
+  return body.maxHoldSeconds && Math.round((source.latenessSeconds + body.maxHoldSeconds) * 1000);
 }
 
 export function compileRule(
@@ -84,6 +90,7 @@ export function compileRule(
     isOpenAt: (timeMs) => timeMs >= startsAtMs && timeMs < endsAtMs && (isScheduled?.(timeMs) ?? true),
     startsAtMs,
     cooldownMs: cooldownMsOf(subscription),
+    lifetimeMs: lifetimeMsOf(subscription, source),
     places: isVisitKind(kind)
       ? fences.map((fence) => fencePlace(kind, ownedKey(subscription.subscriber, fence)))
       : [levelTag === null ? scenarioPlace(body.scenario) : ownValuePlace(body.scenario)],

@@ -9,12 +9,13 @@ import type { JsonObject } from '../../../shared/json.ts';
 import { requireScopeFits } from '../../../shared/model/check-scope.ts';
 import { watchedField } from '../../../shared/model/scenario.ts';
 import type { Source } from '../../../shared/model/source.ts';
-import { type Grants, grantedFields, isGranted } from '../../../shared/model/subscriber.ts';
+import { type Grants, grantedFields, isGranted, isTagGranted } from '../../../shared/model/subscriber.ts';
 import { tagsReadBy, tagsTestedBy } from '../../../shared/tags/tag-use.ts';
 import { audienceKeysOf } from '../../core/rules/audiences.ts';
 import { compilePatterns, type Rule } from '../../core/rules/rule.ts';
 import type { RuleBook } from '../../core/rules/rule-book.ts';
 import { isFenceStillAllowed } from '../../delivery/policy.ts';
+import { newestCatalogOf } from '../../delivery/tag-catalog.ts';
 import { ruleAt } from '../rerun.ts';
 import type { Outcome } from './judge-firings.ts';
 import type { Trace } from './trace.ts';
@@ -37,7 +38,7 @@ export class Disclosure {
   }
 
   allowsTag(tag: string): boolean {
-    return isGranted(this.#grants.tags, tag);
+    return isTagGranted(this.#grants, tag, newestCatalogOf(this.#book));
   }
 
   /** Whether the rule, as it stood under that config, read only what is still granted. */
@@ -95,17 +96,8 @@ export class Disclosure {
 
   /** One that does not fit would keep nobody out. */
   #fitsScope(): boolean {
-    const { history, latestNumber } = this.#book;
-    const types = [
-      ...[...history['tag-set'].allAt(latestNumber).values()].flatMap(({ tags }) => tags),
-      ...[...history['live-tag'].allAt(latestNumber)].map(([name, { type }]) => ({ name, type })),
-    ];
     try {
-      requireScopeFits(
-        this.#grants.scope,
-        this.#source,
-        new Map(types.map(({ name, type }) => [name, type])),
-      );
+      requireScopeFits(this.#grants.scope, this.#source, newestCatalogOf(this.#book));
       return true;
     } catch (error) {
       if (error instanceof InputError) return false;

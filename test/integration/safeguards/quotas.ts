@@ -63,12 +63,23 @@ describe('quotas', () => {
 
   test('a held match expires after its lifetime, and is never delivered', async () => {
     const send = await openFeed('offers');
-    const shop = await subscribe('stale', 'offers', { quotas: { matchesPerDay: 0 }, maxHoldSeconds: 1 });
-    await send(phones(0, 20));
+    const shop = await subscribe('stale', 'offers', { quotas: { matchesPerDay: 0 }, maxHoldSeconds: 60 });
+    await send(phones(0, 20), Date.now() - 55_000);
     await shop.until({ expired: 20 });
     await setQuotas('stale', { matchesPerDay: null });
-    await send([phone(99)]);
+    await send([phone(99)], Date.now());
     await shop.until({ expired: 20, delivered: 1 });
+  });
+
+  test("a lifetime counts from the match's own time and the lateness, so an old event gives no offer", async () => {
+    const send = await openFeed('backlog', { latenessSeconds: 600 });
+    const shop = await subscribe('prompt', 'backlog', { maxHoldSeconds: 60 });
+    await send([phone(1)], Date.now() - 3 * 86_400_000);
+    await send([phone(2)], Date.now() - 700_000);
+    await send([phone(3)], Date.now() - 601_000);
+    await send([], Date.now());
+    await shop.until({ expired: 2, delivered: 1 });
+    expect(shop.subjects()).toEqual([phone(3)]);
   });
 
   test('a narrower area applies to held matches', async () => {

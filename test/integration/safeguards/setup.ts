@@ -31,7 +31,7 @@ afterAll(async () => {
 });
 
 /** A source of its own, with the scenarios ID (every event), ID-enter and ID-change. */
-export async function openFeed(id) {
+export async function openFeed(id, settings = {}) {
   await weir.kafka.admin.ensureTopic({ name: id, partitions: 1 });
   const source = {
     topics: [id],
@@ -43,20 +43,29 @@ export async function openFeed(id) {
     startFrom: 'earliest',
   };
   await ok(
-    admin.put(`/v1/sources/${id}`, { ...source, latenessSeconds: 0, countryCode: '86', nationalLength: 11 }),
+    admin.put(`/v1/sources/${id}`, {
+      ...source,
+      latenessSeconds: 0,
+      countryCode: '86',
+      nationalLength: 11,
+      ...settings,
+    }),
   );
   await ok(admin.put(`/v1/scenarios/${id}`, { source: id, kind: 'event' }));
   await ok(admin.put(`/v1/scenarios/${id}-enter`, { source: id, kind: 'enter' }));
   let count = 0;
   /** The clock waits for a quiet feed, so a stranger's later event moves it on. */
-  return async (subjects) => {
+  return async (subjects, atMs = undefined) => {
     const events = subjects.map((subject) => ({
       id: subject,
-      ts: 1e12 + 1000 * ++count,
+      ts: atMs ?? 1e12 + 1000 * (count + 1),
       cell: 'in',
-      n: count,
+      n: ++count,
     }));
-    await weir.produce(id, 0, [...events, { id: 'clock', ts: 1e12 + 1000 * ++count, cell: 'out', n: -1 }]);
+    await weir.produce(id, 0, [
+      ...events,
+      { id: 'clock', ts: atMs ? atMs + 1 : 1e12 + 1000 * ++count, cell: 'out', n: -1 },
+    ]);
   };
 }
 
