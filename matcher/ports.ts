@@ -6,13 +6,14 @@ import type { FetchSchema } from '../shared/sources/schema-registry.ts';
 /** A cluster that holds a source's topics. */
 export interface SourceCluster extends Pick<KafkaClient, 'openReader'> {
   /** `offsets` is called only for a partitioned source. */
-  readonly admin: Pick<KafkaAdmin, 'partitionCounts' | 'offsets' | 'commitGroupOffsets'>;
+  readonly admin: Pick<KafkaAdmin, 'partitionCounts' | 'offsets' | 'offsetAtTime' | 'commitGroupOffsets'>;
 }
 
 /** All that a matcher asks of Kafka. */
 export interface MatcherKafka
   extends Pick<KafkaClient, 'openAppender' | 'openReader' | 'openFencedWriter' | 'joinGroup'> {
-  readonly admin: SourceCluster['admin'] & Pick<KafkaAdmin, 'trim' | 'groupOffsets'>;
+  readonly admin: SourceCluster['admin'] &
+    Pick<KafkaAdmin, 'trim' | 'groupOffsets' | 'ensureTopic' | 'deleteTopics'>;
   /** Called only for a source on another cluster. */
   openCluster(connection: KafkaConnection): SourceCluster & { close(): Promise<void> };
 }

@@ -26,6 +26,9 @@ export const deliveryTopic = (subscriber: string, channel: string): string =>
 /** Intake mirrors its positions to this group, for tools that show lag. */
 export const intakeGroup = (source: string): string => `weir.intake.${source}`;
 
+/** The prints of the records that one source has taken, by which their copies are known on another cluster. */
+export const printsTopic = (sourceSerial: number): string => `weir.prints.${sourceSerial}`;
+
 export const MATCHERS_GROUP = 'weir.matchers';
 
 /** The archivers mirror their positions to this group, and no shard's log is trimmed past them. */
@@ -33,9 +36,21 @@ export const ARCHIVED_GROUP = 'weir.archived';
 
 const MIB = 2 ** 20;
 
+// Append time, since retention by the events' own time would remove a replayed backlog at once.
+const base = { 'message.timestamp.type': 'LogAppendTime', 'max.message.bytes': String(32 * MIB) };
+
+export function printsTopicSpec(sourceSerial: number): TopicSpec {
+  const configs = {
+    ...base,
+    'cleanup.policy': 'delete',
+    'retention.ms': String(14 * DAY_MS),
+    'retention.bytes': String(512 * MIB),
+    'segment.bytes': String(64 * MIB),
+  };
+  return { name: printsTopic(sourceSerial), partitions: 1, configs };
+}
+
 export function internalTopics(shardCount: number): TopicSpec[] {
-  // Append time, since retention by the events' own time would remove a replayed backlog at once.
-  const base = { 'message.timestamp.type': 'LogAppendTime', 'max.message.bytes': String(32 * MIB) };
   const compacted = (segmentBytes: number, segmentMs: number): Record<string, string> => ({
     ...base,
     'cleanup.policy': 'compact',

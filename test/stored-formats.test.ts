@@ -282,7 +282,7 @@ describe('a newer version is refused', () => {
 
   it('in a config, progress or status record, and in a shard log', () => {
     expect(() => decodeConfigRecord(asView(newer(golden.config[0], 2)))).toThrow(refusal('config record', 2));
-    expect(() => decodeLaneMark(bytesOf(newer(golden.progress)))).toThrow(refusal('progress record'));
+    expect(() => decodeLaneMark(bytesOf(newer(golden.progress, 2)))).toThrow(refusal('progress record', 2));
     expect(() => decodeStatusRecord(bytesOf(newer(golden.status)))).toThrow(refusal('status record'));
     expect(() => new UsageBoard().apply(asView(newer(golden.usage)))).toThrow(refusal('usage record'));
     for (const entry of golden.shardLog)

@@ -2,12 +2,7 @@
 
 import { readToEnd } from '../../shared/kafka/follow.ts';
 import { startOf } from '../../shared/model/source-cluster.ts';
-import {
-  compareMarks,
-  decodeLaneMark,
-  EPOCHS_PER_MOVE,
-  type LaneMark,
-} from '../../shared/sources/lane-mark.ts';
+import { compareMarks, decodeLaneMark, type LaneMark, moveOf } from '../../shared/sources/lane-mark.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { fromKafka } from '../http/from-kafka.ts';
 import type { Services } from '../services.ts';
@@ -48,15 +43,23 @@ export function resumeTimeMs(
   overlapMs: number,
 ): number {
   const ofTopic = allMarks.filter((mark) => mark.topic === topic);
-  const marks = ofTopic.filter(({ epoch }) => epoch >= source.moves * EPOCHS_PER_MOVE);
-  const unreadMs = ofTopic.length === 0 && source.body.startFrom === 'earliest' ? 0 : source.sinceMs;
+  // A topic that was taken out of the source has stood still since, through any moves.
+  const move = source.body.topics.includes(topic) ? source.moves : Math.max(...ofTopic.map(moveOf));
+  const marks = ofTopic.filter((mark) => moveOf(mark) >= move);
+  const { offsets, resumption } = startOf(source, topic);
+  const isFromStart = ofTopic.length === 0 || !source.body.topics.includes(topic);
+  const sinceMs = isFromStart && source.body.startFrom === 'earliest' ? 0 : source.sinceMs;
+  // A lane that has taken nothing since the last move is where that move found it.
+  const unreadMs = resumption ? resumption.fromMs + overlapMs : sinceMs;
   const newestRecordMs = Math.max(...marks.flatMap(({ lastRecord }) => lastRecord?.timestampMs ?? []));
   const timesMs = marks.map(({ emptyAtMs, lastRecord }) => {
     if (emptyAtMs === null) return lastRecord?.timestampMs ?? unreadMs;
     // Not the wall clock alone: a producer may stamp its records with the events' own, older, times.
-    return Number.isFinite(newestRecordMs) ? Math.min(emptyAtMs, newestRecordMs) : emptyAtMs;
+    if (Number.isFinite(newestRecordMs)) return Math.min(emptyAtMs, newestRecordMs);
+    // A mirror that has brought nothing new may only be behind.
+    return resumption ? unreadMs : emptyAtMs;
   });
-  const partitionCount = startOf(source, topic).offsets.length || 1;
+  const partitionCount = offsets.length || 1;
   if (marks.length < partitionCount) timesMs.push(unreadMs);
   return Math.max(0, Math.floor(Math.min(...timesMs) - overlapMs));
 }

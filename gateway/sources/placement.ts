@@ -1,7 +1,15 @@
 import type { SourceConfig } from '../../shared/config/change.ts';
 import type { KafkaAdmin, PartitionOffsets } from '../../shared/kafka/client.ts';
 import type { Source } from '../../shared/model/source.ts';
-import { DEFAULT_OVERLAP_SECONDS, isSameLocation, locationOf } from '../../shared/model/source-cluster.ts';
+import {
+  DEFAULT_OVERLAP_SECONDS,
+  isSameLocation,
+  locationOf,
+  type Resumption,
+  startOf,
+  type TopicStart,
+} from '../../shared/model/source-cluster.ts';
+import { moveOf } from '../../shared/sources/lane-mark.ts';
 import { isSameJson } from '../http/merge-patch.ts';
 import type { Services } from '../services.ts';
 import { onCluster } from './cluster.ts';
@@ -13,6 +21,8 @@ import { readTopicEnds } from './topic-ends.ts';
 export interface Placement {
   /** A topic that does not exist is left out. */
   offsets: ReadonlyMap<string, number[]>;
+  /** Of the topics that were being read on another cluster. */
+  resumptions: ReadonlyMap<string, Resumption>;
   missingTopics: string[];
   sinceMs: number;
 }
@@ -29,10 +39,11 @@ export function startOffsetsOf(
   old: SourceConfig | undefined,
   placement: Placement,
 ): SourceConfig['startOffsets'] {
-  return body.topics.flatMap((topic) => {
+  return body.topics.flatMap((topic): TopicStart[] => {
     if (old?.body.topics.includes(topic) && !isMove(old, body))
       return old.startOffsets.filter(([name]) => name === topic);
-    const offsets = placement.offsets.get(topic);
+    const [offsets, resumption] = [placement.offsets.get(topic), placement.resumptions.get(topic)];
+    if (resumption) return [[topic, offsets ?? [], resumption]];
     return offsets ? [[topic, offsets]] : [];
   });
 }
@@ -53,6 +64,37 @@ export function offsetsFrom(
   );
 }
 
+/** A topic that is put back with `startFrom: earliest` goes on from its marks too, if it was last read elsewhere. */
+async function findResumptions(
+  services: Services,
+  body: Source,
+  old: StoredSource,
+): Promise<Map<string, Resumption>> {
+  const move = old.moves + (isMove(old, body) ? 1 : 0);
+  const isKnown = (topic: string): boolean => old.body.topics.includes(topic);
+  const candidates = body.topics.filter((topic) =>
+    isKnown(topic) ? move > old.moves : move > 0 && body.startFrom === 'earliest',
+  );
+  if (candidates.length === 0) return new Map();
+  const marks = await readMarks(services, old.serial);
+  const wasReadElsewhere = (topic: string): boolean => {
+    const moves = marks.filter((mark) => mark.topic === topic).map(moveOf);
+    return moves.length > 0 && Math.max(...moves) < move;
+  };
+  const overlapMs = 1000 * ((body.mirror ?? old.body.mirror)?.overlapSeconds ?? DEFAULT_OVERLAP_SECONDS);
+  return new Map(
+    candidates
+      .filter((topic) => isKnown(topic) || wasReadElsewhere(topic))
+      .map((topic) => {
+        const earlier = startOf(old, topic).resumption;
+        const fromMs = resumeTimeMs(old, topic, marks, overlapMs);
+        const createdAtMs =
+          old.moves === 0 && body.startFrom === 'latest' ? old.sinceMs : earlier?.createdAtMs;
+        return [topic, { fromMs, earlierFromMs: earlier?.fromMs, createdAtMs }];
+      }),
+  );
+}
+
 /** Asks Kafka, and so runs before the change's transaction. */
 export async function findPlacement(
   services: Services,
@@ -61,17 +103,13 @@ export async function findPlacement(
 ): Promise<Placement> {
   const { kafka } = locationOf(body);
   const isKnown = (topic: string): boolean => old?.body.topics.includes(topic) ?? false;
-  const resumeTimesMs = new Map<string, number>();
+  const resumptions = old ? await findResumptions(services, body, old) : new Map<string, Resumption>();
   let sinceMs = body.startFrom === 'earliest' ? 0 : Date.now();
   if (old && isMove(old, body)) {
-    const marks = await readMarks(services, old.serial);
-    const overlapMs = 1000 * ((body.mirror ?? old.body.mirror)?.overlapSeconds ?? DEFAULT_OVERLAP_SECONDS);
-    for (const topic of body.topics.filter(isKnown))
-      resumeTimesMs.set(topic, resumeTimeMs(old, topic, marks, overlapMs));
-    if (resumeTimesMs.size > 0) sinceMs = Math.min(...resumeTimesMs.values());
+    if (resumptions.size > 0) sinceMs = Math.min(...[...resumptions.values()].map(({ fromMs }) => fromMs));
   } else if (old && kafka && isSameJson(kafka, locationOf(old.body).kafka) && body.topics.every(isKnown)) {
     // A source can be paused, or given a mirror, while its cluster is down.
-    return { offsets: new Map(), missingTopics: [], sinceMs };
+    return { offsets: new Map(), resumptions, missingTopics: [], sinceMs };
   }
 
   return onCluster(services, body, async ({ admin, topicPrefix }) => {
@@ -83,12 +121,12 @@ export async function findPlacement(
     for (const topic of body.topics) {
       const partitions = ends.get(topicPrefix + topic);
       if (partitions === undefined) continue;
-      const timeMs = resumeTimesMs.get(topic) ?? (body.startFrom === 'earliest' ? 0 : Infinity);
+      const timeMs = resumptions.get(topic)?.fromMs ?? (body.startFrom === 'earliest' ? 0 : Infinity);
       offsets.set(topic, await offsetsFrom(admin, topicPrefix + topic, partitions, timeMs));
     }
     const missingTopics = body.topics
       .filter((topic) => !offsets.has(topic))
       .map((topic) => topicPrefix + topic);
-    return { offsets, missingTopics, sinceMs };
+    return { offsets, resumptions, missingTopics, sinceMs };
   });
 }

@@ -2,9 +2,10 @@
  * Sends what one source's lanes have read, in the order that intake's promise rests on:
  *
  *     1. packs to the shard logs, and dead letters to their topic
- *     2. once all are acknowledged, the lanes' marks
+ *     2. once all are acknowledged, the records' prints
+ *     3. then the lanes' marks
  *
- * So a stored position never passes an event that could be lost, and no clock overtakes its events.
+ * So neither a print nor a stored position stands for an event that could be lost, and no clock overtakes its events.
  * One round is under way at a time, which keeps each lane in offset order in each shard's log.
  */
 import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
@@ -17,6 +18,7 @@ import { laneKey } from '../core/events/event.ts';
 import type { PackHeader } from '../core/events/pack.ts';
 import { decodeErrors, noteDelay, packBytes, packs as packCount, withQueueShown } from '../metrics.ts';
 import type { WorkerContext } from '../ports.ts';
+import type { PrintLog } from './overlap/print-log.ts';
 import { Packer } from './packer.ts';
 
 /** Lanes wait while this much is unsent. */
@@ -30,12 +32,16 @@ export class Dispatcher {
   private readonly changed = new Condition();
   private readonly marks = new Map<string, LaneMark>();
   private readonly sent = new Map<string, LaneMark>();
+  private readonly printLog: PrintLog;
+  private prints: Buffer[] = [];
+  private printBytes = 0;
   private deadLetters: OutgoingRecord[] = [];
   private deadLetterBytes = 0;
   private roundsStarted = 0;
   private roundsDone = 0;
 
-  constructor(worker: WorkerContext, header: PackHeader, windowMs: number) {
+  constructor(worker: WorkerContext, header: PackHeader, windowMs: number, printLog: PrintLog) {
+    this.printLog = printLog;
     this.worker = worker;
     this.windowMs = windowMs;
     this.packer = new Packer(header, worker.shardCount);
@@ -48,7 +54,12 @@ export class Dispatcher {
     this.deadLetterBytes += letter.value.length + DEAD_LETTER_OVERHEAD_BYTES;
   }
 
-  /** Follows the events and dead letters that it covers. */
+  addPrints(chunk: Buffer): void {
+    this.prints.push(chunk);
+    this.printBytes += chunk.length;
+  }
+
+  /** Follows the events, prints and dead letters that it covers. */
   addMark(mark: LaneMark): void {
     this.marks.set(laneKey(mark), mark);
     this.changed.notify();
@@ -60,7 +71,7 @@ export class Dispatcher {
   }
 
   async waitForRoom(signal: AbortSignal): Promise<void> {
-    await this.changed.until(() => this.unsentBytes < MAX_UNSENT_BYTES, signal);
+    await this.changed.until(() => this.unsentBytes + this.printBytes < MAX_UNSENT_BYTES, signal);
   }
 
   /** Waits until all that was added so far is sent, or the time is up. */
@@ -90,9 +101,10 @@ export class Dispatcher {
       takenAtMs = Date.now();
       const packs = this.packer.take();
       const deadLetters = this.deadLetters.splice(0);
+      const prints = this.prints.splice(0);
       const marks = [...this.marks.values()];
       this.marks.clear();
-      this.deadLetterBytes = 0;
+      this.deadLetterBytes = this.printBytes = 0;
       this.roundsStarted++;
       this.changed.notify();
 
@@ -110,6 +122,7 @@ export class Dispatcher {
       if (sent.length > 0) noteDelay('intake', openedAtMs);
       packCount.inc(sent.length);
       packBytes.inc(sent.reduce((sum, { length }) => sum + length, 0));
+      await this.printLog.append(prints, signal);
       await send(TOPICS.progress, 0, marks.map(encodeLaneMark));
       for (const mark of marks) this.sent.set(laneKey(mark), mark);
       this.roundsDone++;

@@ -1,19 +1,19 @@
 import { follow } from '../../shared/kafka/follow.ts';
-import {
-  type Fetched,
-  OffsetOutOfRangeError,
-  type Reader,
-  TopicReplacedError,
-} from '../../shared/kafka/log.ts';
+import { extendTrail, splitByLeader } from '../../shared/kafka/leader-trail.ts';
+import { type EpochSpan, type Fetched, OffsetOutOfRangeError, type Reader } from '../../shared/kafka/log.ts';
 import { startOf } from '../../shared/model/source-cluster.ts';
-import { compareMarks, type LaneMark, reachMsOf } from '../../shared/sources/lane-mark.ts';
-import { laneKey } from '../core/events/event.ts';
+import { compareMarks, EPOCHS_PER_MOVE, type LaneMark, reachMsOf } from '../../shared/sources/lane-mark.ts';
+import { type Lane, laneKey } from '../core/events/event.ts';
 import { decodeSeconds, noteDelay, sourceBytes, sourceRecords, withQueueShown } from '../metrics.ts';
 import type { WorkerContext } from '../ports.ts';
-import { raiseAlarm } from '../raise-alarm.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import { findRecord, printOf } from './find-record.ts';
+import { moveInRange } from './move-in-range.ts';
+import { lastRecordOf } from './overlap/find-record.ts';
+import type { Overlaps, Sifted } from './overlap/overlaps.ts';
+import { placeLane } from './overlap/place-lane.ts';
+import { ChunkWriter, printOf, stampOf } from './overlap/prints.ts';
 import { Batch, type RecordPacker } from './record-packer.ts';
+import type { SourceTopics } from './source-topics.ts';
 import type { SourceView } from './source-view.ts';
 
 /** A stalled source's marks change nothing, so they are only a sign of life. */
@@ -22,7 +22,8 @@ const STALLED_MARK_INTERVAL_MS = 5000;
 export interface LaneContext {
   worker: WorkerContext;
   source: SourceView;
-  reader: Reader;
+  topics: SourceTopics;
+  overlaps: Overlaps;
   records: RecordPacker;
   dispatcher: Dispatcher;
   /** The lane pauses while this many of its events are ahead of the slowest lane. */
@@ -34,7 +35,10 @@ export class LaneReader {
   readonly topic: string;
   readonly partition: number;
   private readonly context: LaneContext;
+  private readonly prints = new ChunkWriter();
   private mark: LaneMark;
+  /** False until it has found its place on the cluster that its source has moved to. */
+  private isPlaced: boolean;
   private markedAtMs = 0;
   private readAtMs = Date.now();
   /** The reads that are beyond the slowest lane, oldest first: the shards can only buffer their events. */
@@ -42,24 +46,32 @@ export class LaneReader {
   private eventsAhead = 0;
 
   constructor(context: LaneContext, topic: string, partition: number) {
-    const { config, progress, firstEpoch } = context.source;
+    const { source } = context;
+    const { config, progress, firstEpoch } = source;
     this.context = context;
     this.topic = topic;
     this.partition = partition;
-    this.mark = progress.clock.markOf(laneKey(this)) ?? {
+    const startOffset = this.startOffset();
+    const stored = progress.clock.markOf(laneKey(this));
+    this.isPlaced = stored ? source.ageOf(stored) !== 'earlier' : !startOf(config, topic).resumption;
+    this.mark = stored ?? {
       sourceSerial: config.serial,
       topic,
       partition,
       epoch: firstEpoch,
-      nextOffset: this.startOffset(),
+      nextOffset: startOffset,
+      trail: [],
+      startOffset,
       newestMs: -1,
       lastEventAtMs: 0,
       emptyAtMs: null,
     };
+    if (!this.isPlaced || source.ageOf(this.mark) !== 'current') return;
     // A topic that was taken out of the source and put back starts again where it then stood.
-    if (this.mark.epoch === firstEpoch && this.mark.nextOffset < this.startOffset()) {
-      this.mark = { ...this.mark, nextOffset: this.startOffset(), emptyAtMs: null, lastRecord: undefined };
-    }
+    const { startOffset: knownStart, epoch, nextOffset } = this.mark;
+    const hasNewStart = knownStart === undefined ? epoch === firstEpoch : knownStart !== startOffset;
+    this.mark = { ...this.mark, startOffset };
+    if (hasNewStart && nextOffset < startOffset) this.mark = this.jumpedTo(startOffset);
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -71,28 +83,38 @@ export class LaneReader {
   }
 
   private async read(signal: AbortSignal): Promise<void> {
-    const { worker, source, dispatcher, records } = this.context;
+    const { worker, source, dispatcher, records, topics } = this.context;
     const reader: Reader = {
       read: (topic, partition, offset) =>
-        this.context.reader.read(topic, partition, offset, this.mark.topicId),
+        topics.read(topic, partition, offset, this.mark.topicId, this.mark.trail),
     };
-    if (source.ageOf(this.mark) === 'earlier') await this.findPlaceAfterMove(signal);
+    if (!this.isPlaced) await this.findPlaceAfterMove(signal);
     while (!signal.aborted && source.ageOf(this.mark) === 'current') {
       const { topic, partition, nextOffset: offset } = this.mark;
       try {
         await follow(reader, { topic, partition, offset, signal, log: worker.log }, async (fetched) => {
           if (records.hasRegistry) await this.fetchSchemas(fetched, signal);
-          if (signal.aborted) return;
-          this.pack(fetched);
+          for (const part of splitByLeader(fetched)) await this.take(part, signal);
           fetched.release?.();
           await dispatcher.waitForRoom(signal);
           await source.progress.changed.until(() => !this.isTooFarAhead(), signal);
         });
       } catch (error) {
         if (!(error instanceof OffsetOutOfRangeError)) throw error;
-        await this.moveInRange(error, signal);
+        // A reader that has been replaced without knowing it is behind the stored position, and has lost nothing.
+        const stored = source.progress.clock.markOf(laneKey(this.mark));
+        const isBehind = stored !== undefined && compareMarks(stored, this.mark) > 0;
+        const moved = isBehind ? stored : await moveInRange(this.context, this.mark, error, signal);
+        if (!signal.aborted) this.mark = moved;
       }
     }
+  }
+
+  /** Tells the readers of the next cluster that nothing more comes from here. `run` must be stopped in this turn. */
+  leaveCluster(): void {
+    const { source, dispatcher } = this.context;
+    if (this.isPlaced && source.ageOf(this.mark) === 'current')
+      dispatcher.addMark({ ...this.mark, hasLeft: true });
   }
 
   /** Passes over what nobody needs. `run` must have been stopped. */
@@ -104,40 +126,48 @@ export class LaneReader {
     // A topic that was made again starts a new epoch, with no alarm: nothing needed was lost.
     const epoch =
       age === 'earlier' ? source.firstEpoch : this.mark.epoch + (endOffset < this.mark.nextOffset ? 1 : 0);
-    this.publish({
-      ...this.mark,
-      epoch,
-      topicId: undefined,
-      nextOffset: endOffset,
-      emptyAtMs,
-      lastRecord: undefined,
-    });
+    this.isPlaced = true;
+    this.publish({ ...this.jumpedTo(endOffset), epoch, topicId: undefined, emptyAtMs });
+  }
+
+  /** The mark at an offset that reading has not led to. */
+  private jumpedTo(nextOffset: number): LaneMark {
+    const { lastRecord, overlap, ...mark } = this.mark;
+    return { ...mark, nextOffset, trail: [], startOffset: this.startOffset(), emptyAtMs: null };
   }
 
   private startOffset(): number {
     return startOf(this.context.source.config, this.topic).offsets[this.partition] ?? 0;
   }
 
-  /** The start offset lies safely early. If partitions are kept, all up to the last record read can be left out. */
   private async findPlaceAfterMove(signal: AbortSignal): Promise<void> {
-    const { reader, worker, source } = this.context;
-    const { mirror } = source.config.body;
-    const { topic, partition, lastRecord } = this.mark;
-    const offset = this.startOffset();
-    const from = { topic, partition, offset, signal, log: worker.log };
-    const found =
-      mirror?.keepsPartitions && lastRecord
-        ? await findRecord(reader, from, lastRecord, mirror.overlapSeconds * 1000)
-        : undefined;
+    const place = await placeLane(this.context, this.mark, signal);
     signal.throwIfAborted();
-    this.mark = {
-      ...this.mark,
-      epoch: source.firstEpoch,
-      topicId: undefined,
-      nextOffset: found === undefined ? offset : found + 1,
-      emptyAtMs: null,
-      lastRecord: found === undefined ? undefined : lastRecord,
-    };
+    const { firstEpoch } = this.context.source;
+    this.mark = { ...this.jumpedTo(place.nextOffset), ...place, epoch: firstEpoch, topicId: undefined };
+    this.isPlaced = true;
+  }
+
+  /** `fetched` was written under one leader. */
+  private async take(fetched: Fetched, signal: AbortSignal): Promise<void> {
+    const { overlap } = this.mark;
+    const lane = { topic: this.topic, partition: this.partition, epoch: this.epochOf(fetched.spans?.[0]) };
+    const sifted = overlap && (await this.context.overlaps.sift(lane, overlap, fetched.forEach, signal));
+    if (!signal.aborted) this.pack(fetched, lane, sifted);
+  }
+
+  /**
+   * Each leader's records get an epoch of their own, and every reader works out the same one. So shards do not take
+   * them for repeats even if a cut went unnoticed, because the lane's reader died before it stored its mark. The
+   * odd epochs between are for the cuts that are noticed.
+   */
+  private epochOf(span: EpochSpan | undefined): number {
+    const { epoch, trail } = this.mark;
+    const lastLeader = trail?.at(-1)?.[0];
+    // A mark with no trail may be followed by events that were sent under its epoch.
+    if (span === undefined || trail === undefined || span[0] === lastLeader) return epoch;
+    const ofLeader = this.context.source.firstEpoch + Math.min(2 * span[0], EPOCHS_PER_MOVE / 2);
+    return Math.max(ofLeader, lastLeader === undefined ? epoch : epoch + 1);
   }
 
   private async fetchSchemas(fetched: Fetched, signal: AbortSignal): Promise<void> {
@@ -148,14 +178,15 @@ export class LaneReader {
     await this.context.records.fetchSchemas(values, signal);
   }
 
-  private pack(fetched: Fetched): void {
-    const batch = new Batch(this.context.records, this.mark);
+  private pack(fetched: Fetched, lane: Lane, sifted: Sifted | undefined): void {
+    const batch = new Batch(this.context.records, { ...lane, newestMs: this.mark.newestMs });
     let bytes: Buffer | undefined;
     let [valueStart, valueEnd, timestampMs, recordCount, byteCount] = [0, 0, 0, 0, 0];
     const startedAtMs = performance.now();
     fetched.forEach((record) => {
       // A tombstone, as change capture writes after a delete, is no event and no mistake.
-      if (record.valueStart < 0) return;
+      if (record.valueStart < 0 || sifted?.repeats.has(record.offset)) return;
+      this.prints.add(record.offset, stampOf(record), printOf(record));
       ({ bytes, valueStart, valueEnd, timestampMs } = record);
       batch.addRecord(record);
       recordCount++;
@@ -169,23 +200,33 @@ export class LaneReader {
     }
     if (batch.eventCount > 0) noteDelay('arrival', batch.newestMs);
     const value = bytes?.subarray(valueStart, valueEnd);
+    const { lastRecord, trail, overlap } = this.mark;
+    const chunk = this.prints.seal({
+      ...lane,
+      kind: 'taken',
+      priorMs: lastRecord ? stampOf(lastRecord) : -1,
+    });
+    if (chunk) this.context.dispatcher.addPrints(chunk);
 
     const { eventCount, readAtMs } = batch;
     this.readAtMs = readAtMs;
     this.publish({
       ...this.mark,
+      epoch: lane.epoch,
       topicId: fetched.topicId,
+      trail: fetched.spans?.length ? extendTrail(trail ?? [], fetched.spans) : trail,
+      overlap: sifted?.isPastOverlap && fetched.caughtUp ? undefined : overlap,
       nextOffset: fetched.nextOffset,
       newestMs: Math.max(this.mark.newestMs, batch.newestMs),
       lastEventAtMs: eventCount > 0 ? readAtMs : this.mark.lastEventAtMs,
       emptyAtMs: fetched.caughtUp ? fetched.requestedAtMs : null,
-      lastRecord: value === undefined ? this.mark.lastRecord : printOf(timestampMs, value),
+      lastRecord: value === undefined ? lastRecord : lastRecordOf(timestampMs, value),
     });
     if (eventCount > 0) this.ahead.push({ reachMs: reachMsOf(this.mark), eventCount });
     this.eventsAhead += eventCount;
   }
 
-  private publish(mark: LaneMark): void {
+  private publish({ hasLeft, ...mark }: LaneMark): void {
     const { dispatcher, source } = this.context;
     const nowMs = Date.now();
     const isNews =
@@ -203,33 +244,5 @@ export class LaneReader {
       this.eventsAhead -= this.ahead.shift()?.eventCount ?? 0;
     }
     return this.eventsAhead >= this.context.maxEventsAhead;
-  }
-
-  /** Waiting would not bring the records back, and would lose more. So: the alarm first, then go on. */
-  private async moveInRange(error: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {
-    const { earliestOffset } = error;
-    const isReplaced = error instanceof TopicReplacedError;
-    const { source, worker } = this.context;
-    const { topic, partition, epoch, nextOffset } = this.mark;
-    // A reader that has been replaced without knowing it is behind the stored position, and has lost nothing.
-    const stored = source.progress.clock.markOf(laneKey(this.mark));
-    if (stored !== undefined && compareMarks(stored, this.mark) > 0) {
-      this.mark = stored;
-      return;
-    }
-    const where = `partition ${partition} of ${topic} (source ${source.id})`;
-    const id = `${source.config.serial}/${topic}/${partition}/${epoch}/${nextOffset}`;
-    if (!isReplaced && nextOffset < earliestOffset) {
-      const message = `Offsets ${nextOffset} to ${earliestOffset - 1} in ${where} were removed before Weir read them`;
-      await raiseAlarm(worker, { id, code: 'source-records-lost', message }, signal);
-      this.mark = { ...this.mark, nextOffset: earliestOffset };
-    } else {
-      const change = isReplaced
-        ? 'the topic has since been deleted and made again'
-        : 'it has since been cut short';
-      const message = `Weir had read ${where} to offset ${nextOffset}, but ${change}; reading it from its start`;
-      await raiseAlarm(worker, { id, code: 'source-partition-reset', message }, signal);
-      this.mark = { ...this.mark, epoch: epoch + 1, topicId: undefined, nextOffset: earliestOffset };
-    }
   }
 }

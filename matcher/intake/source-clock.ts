@@ -42,6 +42,10 @@ export class SourceClock {
     return this.marks.get(lane);
   }
 
+  marksOf(topic: string): LaneMark[] {
+    return [...this.marks.values()].filter((mark) => mark.topic === topic);
+  }
+
   hasReached(mark: LaneMark): boolean {
     const known = this.marks.get(laneKey(mark));
     return known !== undefined && compareMarks(known, mark) >= 0;

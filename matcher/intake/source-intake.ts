@@ -9,6 +9,8 @@ import { keepClock } from './clock-keeper.ts';
 import { resendDeadLetters } from './dead-letter-lane.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { type LaneContext, LaneReader } from './lane-reader.ts';
+import { Overlaps } from './overlap/overlaps.ts';
+import { PrintLog } from './overlap/print-log.ts';
 import { RecordPacker } from './record-packer.ts';
 import { skipUnneeded } from './skip-unneeded.ts';
 import { SourceTopics } from './source-topics.ts';
@@ -39,6 +41,8 @@ export class SourceIntake {
   private readonly context: SourceContext;
   private readonly options: IntakeOptions;
   private readonly topics: SourceTopics;
+  private readonly prints: PrintLog;
+  private readonly closing = new AbortController();
   private readonly laneContext: LaneContext;
   /** A lane has no task while nothing needs its topic. */
   private readonly lanes = new Map<string, { reader: LaneReader; task?: Task }>();
@@ -50,7 +54,10 @@ export class SourceIntake {
   constructor(context: SourceContext, source: SourceView, options: IntakeOptions, signal: AbortSignal) {
     const { worker, feed } = context;
     const header = { sourceSerial: source.config.serial, configNumber: source.configNumber };
-    const dispatcher = new Dispatcher(worker, header, options.packWindowMs);
+    this.prints = new PrintLog(worker, source.config.serial);
+    this.prints.prepare();
+    const dispatcher = new Dispatcher(worker, header, options.packWindowMs, this.prints);
+    const overlaps = new Overlaps(source, this.prints, this.closing.signal);
     this.source = source;
     this.context = context;
     this.options = options;
@@ -60,8 +67,9 @@ export class SourceIntake {
       worker,
       source,
       dispatcher,
-      reader: this.topics,
-      records: new RecordPacker(worker, source, dispatcher),
+      overlaps,
+      topics: this.topics,
+      records: new RecordPacker(worker, source, dispatcher, feed.erasures),
       maxEventsAhead: options.maxEventsAhead,
     };
     source.judgeNeeds(feed.book);
@@ -69,6 +77,7 @@ export class SourceIntake {
       (each) => dispatcher.run(each),
       (each) => this.watchPartitions(each),
       (each) => this.mirrorPositions(each),
+      (each) => overlaps.forgetIdle(each).finally(() => this.closing.abort()),
     ];
     if (source.config.body.partitionedBy !== undefined) {
       const lanes = (): LaneReader[] =>
@@ -110,6 +119,11 @@ export class SourceIntake {
   }
 
   async close(): Promise<void> {
+    const { history, latestNumber } = this.context.feed.book;
+    const next = history.source.at(this.source.id, latestNumber);
+    const isDeleted = next?.serial !== this.source.config.serial;
+    if (!isDeleted && (next.moves ?? 0) > this.source.move)
+      for (const { reader } of this.lanes.values()) reader.leaveCluster();
     await this.setPartitions([]);
     // The next version starts from the board. Were it behind, a record could become both an event and a dead letter.
     const { changed, clock } = this.source.progress;
@@ -117,7 +131,8 @@ export class SourceIntake {
       this.laneContext.dispatcher.sentMarks().every((mark) => clock.hasReached(mark));
     await changed.until(isOnBoard, this.signal, HANDOVER_TIMEOUT_MS);
     void this.background.stop();
-    await this.topics.close();
+    if (isDeleted) this.prints.delete();
+    await Promise.all([this.topics.close(), this.prints.close()]);
   }
 
   private start(work: (signal: AbortSignal) => Promise<void>): Task {

@@ -20,8 +20,12 @@ export class SourceTopics implements Reader {
     this.close = () => (other ?? reader).close();
   }
 
-  read(topic: string, partition: number, offset: number, topicId?: string): ReturnType<Reader['read']> {
-    return this.reader.read(this.prefix + topic, partition, offset, topicId);
+  read(...[topic, ...position]: Parameters<Reader['read']>): ReturnType<Reader['read']> {
+    return this.reader.read(this.prefix + topic, ...position);
+  }
+
+  offsetAtTime(topic: string, partition: number, timestampMs: number): Promise<number | undefined> {
+    return this.admin.offsetAtTime(this.prefix + topic, partition, timestampMs);
   }
 
   async partitionCounts(topics: readonly string[]): Promise<Map<string, number>> {

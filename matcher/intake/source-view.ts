@@ -17,6 +17,8 @@ export class SourceView {
   partitionCounts = new Map<string, number>();
   lanes: string[] = [];
   unneededTopics: ReadonlySet<string> = new Set();
+  /** How often it has moved to another cluster. */
+  readonly move: number;
   /** Of its lanes where it is read now. */
   readonly firstEpoch: number;
   private readonly needs: TopicNeeds;
@@ -31,7 +33,8 @@ export class SourceView {
     this.config = config;
     this.configNumber = configNumber;
     this.progress = progress;
-    this.firstEpoch = (config.moves ?? 0) * EPOCHS_PER_MOVE;
+    this.move = config.moves ?? 0;
+    this.firstEpoch = this.move * EPOCHS_PER_MOVE;
     this.needs = new TopicNeeds(id, config.body);
   }
 

@@ -1,5 +1,11 @@
 import { follow } from '../../shared/kafka/follow.ts';
-import { type FencedWriter, type Fetched, OffsetOutOfRangeError } from '../../shared/kafka/log.ts';
+import { extendTrail, spansBefore } from '../../shared/kafka/leader-trail.ts';
+import {
+  type FencedWriter,
+  type Fetched,
+  LogTruncatedError,
+  OffsetOutOfRangeError,
+} from '../../shared/kafka/log.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { aborted, runTogether } from '../../shared/runtime/task.ts';
 import { decodeEntry, type Entry } from '../../shared/shard-log/entry.ts';
@@ -13,6 +19,7 @@ import { raiseAlarm } from '../raise-alarm.ts';
 import type { Head } from './checkpoint-format.ts';
 import { Checkpointer } from './checkpointer.ts';
 import type { LocalCopy } from './local-copy.ts';
+import { encodeLogTrail, LOG_TRAIL_KEY, type LogTrail } from './log-trail.ts';
 import type { Pieces } from './pieces.ts';
 import type { ShardContext } from './shard-context.ts';
 import { StatusReporter } from './status-reporter.ts';
@@ -26,6 +33,7 @@ export interface ShardParts {
   index: number;
   shard: Shard;
   head: Head;
+  logTrail: LogTrail;
   outbox: Outbox;
   writer: FencedWriter;
   copy: LocalCopy;
@@ -41,6 +49,9 @@ export class RunningShard {
   private readonly checkpointer: Checkpointer;
   private readonly reporter: StatusReporter;
   private logOffset: number;
+  /** Up to the read that is being applied, of which `logOffset` may have passed only a part. */
+  private earlierTrail: LogTrail;
+  private applying: Pick<Fetched, 'spans' | 'topicId'> | undefined;
   private logDelayMs = 0;
   /** False from the moment that an entry fails half-way: that state must never be checkpointed. */
   private isWhole = true;
@@ -51,6 +62,7 @@ export class RunningShard {
     this.context = context;
     this.parts = parts;
     this.logOffset = head.logOffset;
+    this.earlierTrail = parts.logTrail;
     this.checkpointer = new Checkpointer(
       {
         worker,
@@ -63,6 +75,7 @@ export class RunningShard {
         capture: (put) => {
           this.checkUsable();
           shard.checkpoint(put);
+          put(LOG_TRAIL_KEY, encodeLogTrail(this.logTrail));
           return { lineage: head.lineage, logOffset: this.logOffset, configNumber: shard.config.number };
         },
       },
@@ -89,6 +102,13 @@ export class RunningShard {
 
   private get checkpointIntervalMs(): number {
     return Math.round(this.context.checkpointIntervalMs * this.checkpointer.stretch);
+  }
+
+  private get logTrail(): LogTrail {
+    const { earlierTrail, applying, logOffset } = this;
+    if (applying === undefined) return earlierTrail;
+    const trail = extendTrail(earlierTrail.trail, spansBefore(logOffset, applying.spans));
+    return { topicId: applying.topicId, trail };
   }
 
   private get outboxFill(): number {
@@ -124,7 +144,7 @@ export class RunningShard {
     const where = { topic: TOPICS.shardLog, partition: this.parts.index, signal: reading, log: worker.log };
     while (!reading.aborted) {
       try {
-        await follow(logReader, { ...where, offset: this.logOffset }, (fetched) =>
+        await follow(logReader, { ...where, ...this.logTrail, offset: this.logOffset }, (fetched) =>
           this.applyEntries(fetched, reading, signal),
         );
       } catch (error) {
@@ -137,6 +157,8 @@ export class RunningShard {
   private async applyEntries(fetched: Fetched, reading: AbortSignal, signal: AbortSignal): Promise<void> {
     const { shard, outbox, loadConfig } = this.parts;
     const entries: [offset: number, entry: PackReader | Exclude<Entry, { type: 'pack' }>][] = [];
+    this.earlierTrail = this.logTrail;
+    this.applying = { spans: fetched.spans, topicId: fetched.topicId };
     let [appendedAtMs, clockMs] = [0, 0];
     fetched.forEach((record) => {
       const entry = decodeEntry(record.value() ?? Buffer.alloc(0));
@@ -199,17 +221,24 @@ export class RunningShard {
     if (hasChanged || this.parts.outbox.hasChangedHeld) await this.checkpointer.checkpoint(signal);
   }
 
-  private async moveInRange({ earliestOffset }: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {
+  private async moveInRange(error: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {
     const { index } = this.parts;
     // A zombie finds the log trimmed by the real owner, and has lost nothing. Its checkpoint fails here.
     await this.checkpointer.checkpoint(signal);
-    const message = `Shard ${index} needs its log from offset ${this.logOffset}, which Kafka no longer holds; going on from ${earliestOffset}`;
+    const cut = error instanceof LogTruncatedError ? error.divergence : undefined;
+    const { offset, trail } = cut ?? { offset: error.earliestOffset, trail: [] };
+    const what = cut
+      ? `had read its log to offset ${this.logOffset}, but it has since been cut short, as by an unclean leader election, and events may be lost`
+      : `needs its log from offset ${this.logOffset}, which Kafka no longer holds`;
+    const message = `Shard ${index} ${what}; going on from ${offset}`;
     await raiseAlarm(
       this.context.worker,
       { id: `shard/${index}/${this.logOffset}`, code: 'shard-log-lost', message },
       signal,
     );
-    this.logOffset = earliestOffset;
+    this.logOffset = offset;
+    this.earlierTrail = { topicId: cut && this.logTrail.topicId, trail };
+    this.applying = undefined;
   }
 
   private checkUsable(): void {

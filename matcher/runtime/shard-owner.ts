@@ -18,6 +18,7 @@ import { Shard } from '../core/shard.ts';
 import { policyOf } from '../delivery/policy.ts';
 import { restoreSeconds, shardFailures } from '../metrics.ts';
 import { ConfigLoader } from './config-loader.ts';
+import { decodeLogTrail, LOG_TRAIL_KEY } from './log-trail.ts';
 import { restore } from './restore.ts';
 import { RunningShard } from './running-shard.ts';
 import type { ShardContext } from './shard-context.ts';
@@ -136,6 +137,7 @@ export class ShardOwner {
         (match) => outbox.add(match),
         (key) => state.get(key),
       );
+      const logTrail = decodeLogTrail(state.get(LOG_TRAIL_KEY));
       state.clear();
       restoreSeconds.observe((Date.now() - startedAtMs) / 1000);
       log.info(
@@ -150,6 +152,7 @@ export class ShardOwner {
         index,
         shard,
         head,
+        logTrail,
         outbox,
         writer,
         copy,

@@ -109,10 +109,12 @@ export class KafkaAdmin {
     return briefly(async () => {
       const leaders = await this.#topology.lookUp(topic);
       const byLeader = await Promise.all(
-        [...new Set(leaders)].map(async (address) => {
+        [...new Set(leaders.map(({ address }) => address))].map(async (address) => {
           if (!address) throw errorFor(Code.leaderNotAvailable, `Topic ${topic}`);
-          const partitions = [...leaders.keys()].filter((partition) => leaders[partition] === address);
-          return listOffsets(this.#sockets, address, topic, partitions);
+          const partitions = leaders.flatMap((leader, partition) =>
+            leader.address === address ? { topic, partition, leaderEpoch: leader.epoch } : [],
+          );
+          return listOffsets(this.#sockets, address, partitions);
         }),
       );
       return byLeader.flat().sort((a, b) => a.partition - b.partition);
@@ -127,18 +129,23 @@ export class KafkaAdmin {
   }
 
   async partitionOffsets(topic: string, partition: number): Promise<PartitionOffsets> {
-    const [offsets] = await this.#topology.onLeader(topic, partition, (address) =>
-      listOffsets(this.#sockets, address, topic, [partition]),
+    const [offsets] = await this.#topology.onLeader(topic, partition, (address, leaderEpoch) =>
+      listOffsets(this.#sockets, address, [{ topic, partition, leaderEpoch }]),
     );
     return offsets;
   }
 
   /** The offset of the first record whose timestamp is `timestampMs` or later, if there is one. */
   async offsetAtTime(topic: string, partition: number, timestampMs: number): Promise<number | undefined> {
-    const offsets = await this.#topology.onLeader(topic, partition, (address) =>
-      offsetsAt(this.#sockets, address, topic, [partition], Math.max(0, Math.floor(timestampMs))),
+    const offsets = await this.#topology.onLeader(topic, partition, (address, leaderEpoch) =>
+      offsetsAt(
+        this.#sockets,
+        address,
+        [{ topic, partition, leaderEpoch }],
+        Math.max(0, Math.floor(timestampMs)),
+      ),
     );
-    return [...offsets.values()].find((offset) => offset >= 0);
+    return offsets.find((offset) => offset >= 0);
   }
 
   /** Deletes the records before `beforeOffset`. */

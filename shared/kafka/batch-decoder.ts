@@ -1,7 +1,7 @@
 import { crc32c } from '@node-rs/crc32';
 import { At, Attribute, MAGIC } from './batch-layout.ts';
 import { decompress } from './decompress.ts';
-import type { Fetched, RecordView } from './log.ts';
+import type { EpochSpan, Fetched, RecordView } from './log.ts';
 
 /** Past this, the rest of a highly compressed answer is left for the next read. */
 const MAX_DECODED_BYTES = 16 * 2 ** 20;
@@ -145,18 +145,24 @@ export function decodeBatches(
   bytes: Buffer,
   fromOffset: number,
   aborted: readonly AbortedTransaction[],
-): Pick<Fetched, 'forEach' | 'nextOffset'> {
+): Pick<Fetched, 'forEach' | 'nextOffset'> & { spans: EpochSpan[] } {
   const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
   /** Producers that are, at this point of the log, inside a transaction that they will abort. */
   const aborting = new Set<number>();
   const committed: Batch[] = [];
+  const spans: [leaderEpoch: number, startOffset: number, endOffset: number][] = [];
   let nextOffset = fromOffset;
   let decodedBytes = 0;
 
   for (const batch of wholeBatches(bytes)) {
     // The header keeps its last offset even when compaction has removed that record, or all of them.
     const lastOffset = readInt64(batch, At.baseOffset) + batch.readInt32BE(At.lastOffsetDelta);
-    nextOffset = Math.max(nextOffset, lastOffset + 1);
+    if (lastOffset >= nextOffset) {
+      const [leaderEpoch, span] = [batch.readInt32BE(At.leaderEpoch), spans.at(-1)];
+      if (span?.[0] === leaderEpoch) span[2] = lastOffset + 1;
+      else spans.push([leaderEpoch, nextOffset, lastOffset + 1]);
+      nextOffset = lastOffset + 1;
+    }
     for (let next = upcoming.at(-1); next && next.firstOffset <= lastOffset; next = upcoming.at(-1)) {
       aborting.add(next.producerId);
       upcoming.pop();
@@ -177,6 +183,7 @@ export function decodeBatches(
 
   return {
     nextOffset,
+    spans,
     forEach(visit: (record: RecordView) => void): void {
       const cursor = new Cursor(bytes);
       for (const batch of committed) cursor.visit(batch, fromOffset, visit);

@@ -20,7 +20,7 @@ export function partitionName(topic: string, partition: number): string {
 }
 
 /** Keeps the entries' order, which decides who is served first, by naming a topic again if need be. */
-function writeByTopic<Entry extends TopicPartition>(
+export function writeByTopic<Entry extends TopicPartition>(
   encoder: Encoder,
   entries: readonly Entry[],
   writeEntry: (entry: Entry) => void,
@@ -41,7 +41,7 @@ function writeByTopic<Entry extends TopicPartition>(
   }
 }
 
-function readByTopic<Entry>(decoder: Decoder, readEntry: () => Entry): Map<string, Entry> {
+export function readByTopic<Entry>(decoder: Decoder, readEntry: () => Entry): Map<string, Entry> {
   const entries = new Map<string, Entry>();
   decoder.readArray(() => {
     const topic = decoder.readString();
@@ -93,18 +93,24 @@ export interface FetchLimits {
   maxPartitionBytes: number;
 }
 
+export interface FetchPosition extends TopicPartition {
+  offset: number;
+  /** A broker that is in another epoch refuses the fetch. -1 if it is not known. */
+  leaderEpoch: number;
+}
+
 /** Version 10 is the first that may carry zstd. */
 export function fetchRequest(
-  positions: readonly (TopicPartition & { offset: number })[],
+  positions: readonly FetchPosition[],
   { maxWaitMs, maxPartitionBytes }: FetchLimits,
 ): Exchange<Map<string, FetchedPartition>> {
   async function encode(): Promise<Encoder> {
     const encoder = new Encoder().writeInt32(-1); // not a replica
     encoder.writeInt32(maxWaitMs).writeInt32(1).writeInt32(MAX_FETCH_BYTES).writeInt8(READ_COMMITTED);
     encoder.writeInt32(0).writeInt32(-1); // no fetch session
-    writeByTopic(encoder, positions, ({ offset }) => {
-      // The leader epoch and the log start offset are left unstated.
-      encoder.writeInt32(-1).writeInt64(offset).writeInt64(-1).writeInt32(maxPartitionBytes);
+    writeByTopic(encoder, positions, ({ offset, leaderEpoch }) => {
+      // The log start offset is left unstated.
+      encoder.writeInt32(leaderEpoch).writeInt64(offset).writeInt64(-1).writeInt32(maxPartitionBytes);
     });
     return encoder.writeInt32(0); // no forgotten topics
   }

@@ -130,8 +130,8 @@ export class TransactionalWriter implements Pick<FencedWriter, 'commit'> {
 
   #endOffset(kind: 'written' | 'stable'): Promise<number> {
     const { topic, partition } = this.#target;
-    return this.#topology.onLeader(topic, partition, (address) =>
-      endOffsetOf(this.#sockets, address, this.#target, kind),
+    return this.#topology.onLeader(topic, partition, (address, leaderEpoch) =>
+      endOffsetOf(this.#sockets, address, { topic, partition, leaderEpoch }, kind),
     );
   }
 

@@ -2,9 +2,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   type FetchedPartition,
   type FetchLimits,
+  type FetchPosition,
   fetchRequest,
   partitionName,
-  type TopicPartition,
 } from './data-requests.ts';
 import { Code } from './errors.ts';
 import { recycleFrame } from './frames.ts';
@@ -29,9 +29,8 @@ const LEFT_OUT: FetchedPartition = {
 
 export type FetchOutcome = FetchedPartition & { requestedAtMs: number; release(): void };
 
-interface Read extends TopicPartition {
+interface Read extends FetchPosition {
   name: string;
-  offset: number;
   sinceMs: number;
   resolve(outcome: FetchOutcome): void;
   reject(error: unknown): void;
@@ -54,11 +53,20 @@ export class FetchLane {
     this.#limits = limits;
   }
 
-  fetch(topic: string, partition: number, offset: number): Promise<FetchOutcome> {
+  fetch({ topic, partition, offset, leaderEpoch }: FetchPosition): Promise<FetchOutcome> {
     return new Promise((resolve, reject) => {
       const name = partitionName(topic, partition);
       this.#expectedUntilMs.delete(name);
-      this.#waiting.push({ topic, partition, name, offset, sinceMs: performance.now(), resolve, reject });
+      this.#waiting.push({
+        topic,
+        partition,
+        name,
+        offset,
+        leaderEpoch,
+        sinceMs: performance.now(),
+        resolve,
+        reject,
+      });
       if (!this.#running) void this.#run();
     });
   }
@@ -99,7 +107,8 @@ export class FetchLane {
     for (const read of this.#waiting.splice(0).sort((a, b) => servedMs(a) - servedMs(b))) {
       const position = positions.get(read.name) ?? read;
       positions.set(read.name, position);
-      (position.offset === read.offset ? reads : this.#waiting).push(read);
+      const isSame = position.offset === read.offset && position.leaderEpoch === read.leaderEpoch;
+      (isSame ? reads : this.#waiting).push(read);
     }
     return { reads, positions: [...positions.values()] };
   }

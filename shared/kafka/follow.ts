@@ -1,12 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { retry } from '../runtime/retry.ts';
-import { type Fetched, OffsetOutOfRangeError, type Reader } from './log.ts';
+import { extendTrail } from './leader-trail.ts';
+import { type Fetched, type LeaderTrail, OffsetOutOfRangeError, type Reader } from './log.ts';
 
 export interface FollowOptions {
   topic: string;
   partition: number;
   offset: number;
+  /** What led to `offset`, if this goes on from an earlier reading. */
+  topicId?: string;
+  trail?: LeaderTrail;
   signal: AbortSignal;
   log: Pick<Logger, 'warn'>;
 }
@@ -16,14 +20,14 @@ type OnFetched = (fetched: Fetched) => void | Promise<void>;
 /** Resolves with the next offset once `isLast`, or with undefined as soon as `signal` aborts, even mid-poll. */
 async function readUntil(
   reader: Reader,
-  { topic, partition, offset, signal, log }: FollowOptions,
+  { topic, partition, offset, signal, log, topicId, trail = [] }: FollowOptions,
   onFetched: OnFetched,
   isLast: (fetched: Fetched) => boolean,
 ): Promise<number | undefined> {
   const retryOptions = { what: `read ${topic}[${partition}]`, signal, log };
   let nextOffset = offset;
   const read = (): Promise<Fetched | OffsetOutOfRangeError> =>
-    reader.read(topic, partition, nextOffset).catch((error: unknown) => {
+    reader.read(topic, partition, nextOffset, topicId, trail).catch((error: unknown) => {
       if (error instanceof OffsetOutOfRangeError) return error;
       throw error;
     });
@@ -42,6 +46,8 @@ async function readUntil(
       if (outcome instanceof OffsetOutOfRangeError) throw outcome;
       await onFetched(outcome);
       nextOffset = outcome.nextOffset;
+      // Offset 0 holds in any log.
+      if (nextOffset > 0) [topicId, trail] = [outcome.topicId, extendTrail(trail, outcome.spans)];
       if (isLast(outcome)) return nextOffset;
     }
   } finally {

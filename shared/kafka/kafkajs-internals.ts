@@ -112,7 +112,7 @@ export interface MetadataAnswer {
     topicId?: string;
     topicErrorCode: number;
     isInternal: boolean;
-    partitionMetadata: { partitionId: number; leader: number; replicas: number[] }[];
+    partitionMetadata: { partitionId: number; leader: number; leaderEpoch?: number; replicas: number[] }[];
   }[];
 }
 
@@ -130,11 +130,6 @@ export const apis = {
     { groupId: string; coordinatorType: number },
     Outcome & { coordinator: { host: string; port: number } }
   >('findCoordinator', 2),
-  listOffsets: api<
-    { isolationLevel: 0 | 1; topics: ByPartition<{ timestamp: number }> },
-    { responses: ByPartition<Outcome & { offset: string }> }
-  >('listOffsets', 3),
-
   initProducerId: api<
     { transactionalId: string; transactionTimeout: number },
     Outcome & { producerId: string; producerEpoch: number }

@@ -29,6 +29,12 @@ export interface RecordView {
   headers(): Record<string, string>;
 }
 
+/** The offsets from `startOffset` up to `endOffset` were written under one leader. */
+export type EpochSpan = readonly [leaderEpoch: number, startOffset: number, endOffset: number];
+
+/** What was read under each of the last few leaders. A reader's position lies in the last span. */
+export type LeaderTrail = readonly EpochSpan[];
+
 export interface Fetched {
   /** Visits the committed records at or after the offset asked for, in order. */
   forEach(visit: (record: RecordView) => void): void;
@@ -42,6 +48,8 @@ export interface Fetched {
   readonly requestedAtMs: number;
   /** Tells the topic from earlier ones of its name. Brokers before 2.8 give none. */
   readonly topicId?: string;
+  /** In order, for `extendTrail`. Brokers before 2.8 give none. */
+  readonly spans?: readonly EpochSpan[];
 }
 
 export interface Reader {
@@ -49,8 +57,15 @@ export interface Reader {
    * Reads from `offset`, waiting briefly if nothing is there; the result may be empty.
    * Concurrent reads share one request to each broker. A failure affects no other partition.
    * Given the `topicId` that the offset belongs to, it rejects with TopicReplacedError if that topic is gone.
+   * Given the `trail` that led to the offset, it rejects with LogTruncatedError if the log has lost part of that.
    */
-  read(topic: string, partition: number, offset: number, topicId?: string): Promise<Fetched>;
+  read(
+    topic: string,
+    partition: number,
+    offset: number,
+    topicId?: string,
+    trail?: LeaderTrail,
+  ): Promise<Fetched>;
 }
 
 /** The only writer of one partition under its transactional id: opening one fences all that came before it. */
@@ -77,5 +92,23 @@ export class OffsetOutOfRangeError extends Error {
 
 /** The offset is one of a deleted topic. The range is that of the topic that now has its name. */
 export class TopicReplacedError extends OffsetOutOfRangeError {}
+
+/** Records that were read are gone from the log, and their offsets may have been given to others. */
+export class LogTruncatedError extends OffsetOutOfRangeError {
+  /** The position of the first record that has not been read. */
+  readonly divergence: { offset: number; trail: LeaderTrail };
+
+  constructor(
+    where: string,
+    offset: number,
+    earliestOffset: number,
+    endOffset: number,
+    divergence: LogTruncatedError['divergence'],
+  ) {
+    super(where, offset, earliestOffset, endOffset);
+    this.message = `${where} was read to offset ${offset}, but its new leader's log differs from offset ${divergence.offset} on`;
+    this.divergence = divergence;
+  }
+}
 
 export class UnknownTopicError extends Error {}

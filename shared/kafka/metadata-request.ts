@@ -49,8 +49,11 @@ async function decode(payload: Buffer): Promise<MetadataAnswer> {
     const isInternal = decoder.readBoolean();
     const partitionMetadata = structures(() => {
       decoder.forward(2); // error code
-      const partition = { partitionId: decoder.readInt32(), leader: decoder.readInt32() };
-      decoder.forward(4); // leader epoch
+      const partition = {
+        partitionId: decoder.readInt32(),
+        leader: decoder.readInt32(),
+        leaderEpoch: decoder.readInt32(),
+      };
       const replicas = Array.from({ length: decoder.readUVarInt() - 1 }, () => decoder.readInt32());
       // Those in sync, and those offline.
       for (let list = 0; list < 2; list++) decoder.forward(4 * (decoder.readUVarInt() - 1));
@@ -62,7 +65,7 @@ async function decode(payload: Buffer): Promise<MetadataAnswer> {
   return { brokers, controllerId, topicMetadata };
 }
 
-/** No topics means all of them. Brokers before 2.8 give no ids. */
+/** No topics means all of them. Brokers before 2.8 give no ids, and no leader epochs. */
 export function metadataRequest(topics: string[], versions: ApiVersions): Exchange<MetadataAnswer> {
   if ((versions[API_KEY]?.maxVersion ?? 0) < VERSION_WITH_IDS) {
     return apis.metadata({ topics, allowAutoTopicCreation: false });

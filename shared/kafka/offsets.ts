@@ -1,12 +1,14 @@
-import { partitionName, type TopicPartition } from './data-requests.ts';
+import { partitionName, readByTopic, type TopicPartition, writeByTopic } from './data-requests.ts';
 import { check } from './errors.ts';
-import { apis } from './kafkajs-internals.ts';
+import { Decoder, Encoder, type Exchange } from './kafkajs-internals.ts';
+import type { EpochEnd } from './leader-trail.ts';
 import type { Sockets } from './sockets.ts';
 
 const EARLIEST = -2;
 const LATEST = -1;
 const READ_UNCOMMITTED = 0;
 const READ_COMMITTED = 1;
+const NOT_A_REPLICA = -1;
 
 export interface PartitionOffsets {
   partition: number;
@@ -15,36 +17,73 @@ export interface PartitionOffsets {
   endOffset: number;
 }
 
-/** By partition: the first offset whose timestamp is this or later, or -1 if there is none. */
+/** A broker refuses a request that names another leader epoch than its own. */
+export interface LedPartition extends TopicPartition {
+  leaderEpoch: number;
+}
+
+/** Returns the answers in the order of `partitions`, or throws the first refusal. */
+async function askAbout<Answer extends { errorCode: number }>(
+  sockets: Sockets,
+  address: string,
+  partitions: readonly LedPartition[],
+  exchange: Exchange<Map<string, Answer>>,
+): Promise<Answer[]> {
+  const answers = await sockets.send(address, exchange);
+  return partitions.map(({ topic, partition }) => {
+    const name = partitionName(topic, partition);
+    const answer = answers.get(name);
+    if (!answer) throw new Error(`The broker's answer leaves out ${name}`);
+    check(answer, name);
+    return answer;
+  });
+}
+
+/** For each partition, the first offset whose timestamp is this or later, or -1 if there is none. */
 export async function offsetsAt(
   sockets: Sockets,
   address: string,
-  topic: string,
-  partitions: readonly number[],
+  partitions: readonly LedPartition[],
   timestamp: number,
   isolationLevel: 0 | 1 = READ_UNCOMMITTED,
-): Promise<Map<number, number>> {
-  const topics = [{ topic, partitions: partitions.map((partition) => ({ partition, timestamp })) }];
-  const { responses } = await sockets.send(address, apis.listOffsets({ isolationLevel, topics }));
-  const found = responses.flatMap((response) => response.partitions);
-  for (const entry of found) check(entry, partitionName(topic, entry.partition));
-  return new Map(found.map(({ partition, offset }) => [partition, Number(offset)]));
+): Promise<number[]> {
+  async function encode(): Promise<Encoder> {
+    const encoder = new Encoder().writeInt32(NOT_A_REPLICA).writeInt8(isolationLevel);
+    writeByTopic(encoder, partitions, ({ leaderEpoch }) =>
+      encoder.writeInt32(leaderEpoch).writeInt64(timestamp),
+    );
+    return encoder;
+  }
+  async function decode(payload: Buffer): Promise<Map<string, { errorCode: number; offset: number }>> {
+    const decoder = new Decoder(payload);
+    decoder.forward(4); // throttle time
+    return readByTopic(decoder, () => {
+      const errorCode = decoder.readInt16();
+      decoder.forward(8); // timestamp
+      const offset = Number(decoder.readInt64());
+      decoder.forward(4); // leader epoch
+      return { errorCode, offset };
+    });
+  }
+  // Version 4 is the first that names the leader epoch.
+  const request = { apiKey: 2, apiVersion: 4, apiName: 'ListOffsets', encode };
+  const answers = await askAbout(sockets, address, partitions, { request, response: { decode } });
+  return answers.map(({ offset }) => offset);
 }
 
 /** What the given partitions hold, asked of the broker that leads them all. */
 export async function listOffsets(
   sockets: Sockets,
   address: string,
-  topic: string,
-  partitions: readonly number[],
+  partitions: readonly LedPartition[],
 ): Promise<PartitionOffsets[]> {
   // In this order, a trim between the two cannot put the start past the end.
-  const earliest = await offsetsAt(sockets, address, topic, partitions, EARLIEST);
-  const latest = await offsetsAt(sockets, address, topic, partitions, LATEST);
-  return [...latest].map(([partition, endOffset]) => ({
+  const earliest = await offsetsAt(sockets, address, partitions, EARLIEST);
+  const latest = await offsetsAt(sockets, address, partitions, LATEST);
+  return partitions.map(({ partition }, index) => ({
     partition,
-    earliestOffset: earliest.get(partition) ?? endOffset,
-    endOffset,
+    earliestOffset: earliest[index],
+    endOffset: latest[index],
   }));
 }
 
@@ -52,10 +91,41 @@ export async function listOffsets(
 export async function endOffsetOf(
   sockets: Sockets,
   address: string,
-  { topic, partition }: TopicPartition,
+  partition: LedPartition,
   kind: 'written' | 'stable',
 ): Promise<number> {
   const isolationLevel = kind === 'stable' ? READ_COMMITTED : READ_UNCOMMITTED;
-  const [offset] = (await offsetsAt(sockets, address, topic, [partition], LATEST, isolationLevel)).values();
+  const [offset] = await offsetsAt(sockets, address, [partition], LATEST, isolationLevel);
   return offset;
+}
+
+/** Nothing, if the leader has no record of its log's epochs. */
+export async function endOfEpoch(
+  sockets: Sockets,
+  address: string,
+  led: LedPartition,
+  earlierEpoch: number,
+): Promise<EpochEnd | undefined> {
+  async function encode(): Promise<Encoder> {
+    const encoder = new Encoder().writeInt32(NOT_A_REPLICA);
+    writeByTopic(encoder, [led], () => encoder.writeInt32(led.leaderEpoch).writeInt32(earlierEpoch));
+    return encoder;
+  }
+  async function decode(payload: Buffer): Promise<Map<string, EpochEnd & { errorCode: number }>> {
+    const decoder = new Decoder(payload);
+    decoder.forward(4); // throttle time
+    // In this answer alone, the error code comes before the partition.
+    const entries = decoder.readArray(() => {
+      const topic = decoder.readString();
+      return decoder.readArray(() => {
+        const [errorCode, name] = [decoder.readInt16(), partitionName(topic, decoder.readInt32())];
+        const end = { errorCode, leaderEpoch: decoder.readInt32(), endOffset: Number(decoder.readInt64()) };
+        return [name, end] as const;
+      });
+    });
+    return new Map(entries.flat());
+  }
+  const request = { apiKey: 23, apiVersion: 3, apiName: 'OffsetForLeaderEpoch', encode };
+  const [end] = await askAbout(sockets, address, [led], { request, response: { decode } });
+  return end.leaderEpoch < 0 || end.endOffset < 0 ? undefined : end;
 }

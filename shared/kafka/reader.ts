@@ -1,11 +1,27 @@
 import { decodeBatches } from './batch-decoder.ts';
 import { type FetchLimits, partitionName } from './data-requests.ts';
-import { Code, check } from './errors.ts';
+import { Code, check, errorFor } from './errors.ts';
 import { FetchLane } from './fetch-lane.ts';
-import { type Fetched, OffsetOutOfRangeError, type Reader, TopicReplacedError } from './log.ts';
-import { listOffsets } from './offsets.ts';
+import { type EpochEnd, findDivergence } from './leader-trail.ts';
+import {
+  type Fetched,
+  type LeaderTrail,
+  LogTruncatedError,
+  OffsetOutOfRangeError,
+  type Reader,
+  TopicReplacedError,
+} from './log.ts';
+import { endOfEpoch, type LedPartition, listOffsets } from './offsets.ts';
 import type { Sockets } from './sockets.ts';
 import type { Topology } from './topology.ts';
+
+/** A read, as it is put to one leader. */
+interface Read extends LedPartition {
+  name: string;
+  address: string;
+  offset: number;
+  trail: LeaderTrail;
+}
 
 export class FetchingReader implements Reader {
   readonly #topology: Topology;
@@ -13,6 +29,8 @@ export class FetchingReader implements Reader {
   readonly #limits: FetchLimits;
   readonly #lanes = new Map<string, FetchLane>();
   readonly #pendingRejections = new Set<(error: Error) => void>();
+  /** The last answer for each partition. It holds for the leader's whole term, so a quiet partition asks once. */
+  readonly #epochEnds = new Map<string, { question: string; end: EpochEnd | undefined }>();
 
   constructor(topology: Topology, sockets: Sockets, limits: FetchLimits) {
     this.#topology = topology;
@@ -20,21 +38,26 @@ export class FetchingReader implements Reader {
     this.#limits = limits;
   }
 
-  read(topic: string, partition: number, offset: number, topicId?: string): Promise<Fetched> {
+  read(
+    topic: string,
+    partition: number,
+    offset: number,
+    topicId?: string,
+    trail: LeaderTrail = [],
+  ): Promise<Fetched> {
     return new Promise((resolve, reject) => {
       this.#sockets.throwIfClosed();
       // Such a number could not be encoded, and would fail every read in its request.
       if (!Number.isSafeInteger(offset)) throw new RangeError(`${offset} is not an offset`);
       this.#pendingRejections.add(reject);
+      const name = partitionName(topic, partition);
       this.#topology
-        .onLeader(topic, partition, async (address) => {
-          if (topicId !== undefined && (await this.#isReplaced(topic, topicId))) {
-            const [{ earliestOffset, endOffset }] = await listOffsets(this.#sockets, address, topic, [
-              partition,
-            ]);
-            throw new TopicReplacedError(partitionName(topic, partition), offset, earliestOffset, endOffset);
-          }
-          return this.#readFrom(address, topic, partition, offset);
+        .onLeader(topic, partition, async (address, leaderEpoch) => {
+          const read = { topic, partition, name, offset, trail, address, leaderEpoch };
+          if (topicId !== undefined && (await this.#isReplaced(topic, topicId)))
+            throw new TopicReplacedError(name, offset, ...(await this.#range(read)));
+          await this.#checkTrail(read);
+          return this.#fetch(read);
         })
         .then(resolve, reject)
         .finally(() => this.#pendingRejections.delete(reject));
@@ -53,30 +76,65 @@ export class FetchingReader implements Reader {
     return differs();
   }
 
-  async #readFrom(address: string, topic: string, partition: number, offset: number): Promise<Fetched> {
+  async #range(read: Read): Promise<[earliestOffset: number, endOffset: number]> {
+    const [{ earliestOffset, endOffset }] = await listOffsets(this.#sockets, read.address, [read]);
+    return [earliestOffset, endOffset];
+  }
+
+  /** The fetch that follows names the same leader epoch, so no election can come between the two unnoticed. */
+  async #checkTrail(read: Read): Promise<void> {
+    const { name, offset, trail, leaderEpoch } = read;
+    const lastEpoch = trail.at(-1)?.[0];
+    if (lastEpoch === undefined || leaderEpoch < 0) return;
+    if (trail.some(([epoch]) => epoch > leaderEpoch)) {
+      this.#topology.askAnotherBroker();
+      throw errorFor(Code.fencedLeaderEpoch, name, 'Its metadata names a leader older than one already read');
+    }
+    if (lastEpoch === leaderEpoch) return;
+    const divergence = await findDivergence(trail, offset, (epoch) => this.#endOfEpoch(read, epoch));
+    if (divergence) throw new LogTruncatedError(name, offset, ...(await this.#range(read)), divergence);
+  }
+
+  async #endOfEpoch(read: Read, epoch: number): Promise<EpochEnd | undefined> {
+    const question = [this.#topology.topicId(read.topic), read.leaderEpoch, epoch].join();
+    const known = this.#epochEnds.get(read.name);
+    if (known?.question === question) return known.end;
+    const end = await endOfEpoch(this.#sockets, read.address, read, epoch);
+    this.#epochEnds.set(read.name, { question, end });
+    return end;
+  }
+
+  async #fetch(read: Read): Promise<Fetched> {
+    const { address, topic, name, offset, leaderEpoch } = read;
     const lane = this.#lanes.get(address) ?? new FetchLane(address, this.#sockets, this.#limits);
     this.#lanes.set(address, lane);
     const topicId = this.#topology.topicId(topic);
-    const outcome = await lane.fetch(topic, partition, offset);
+    this.#topology.watchLeader(read);
+    const outcome = await lane.fetch(read);
 
-    const name = partitionName(topic, partition);
-    if (outcome.errorCode === Code.offsetOutOfRange) {
-      const [{ earliestOffset, endOffset }] = await listOffsets(this.#sockets, address, topic, [partition]);
-      // If the log has grown past the offset since, it is thrown all the same: those are other records.
-      throw new OffsetOutOfRangeError(name, offset, earliestOffset, endOffset);
-    }
+    // If the log has grown past the offset since, it is thrown all the same: those are other records.
+    if (outcome.errorCode === Code.offsetOutOfRange)
+      throw new OffsetOutOfRangeError(name, offset, ...(await this.#range(read)));
     check(outcome, name);
 
-    const { forEach, nextOffset } = decodeBatches(outcome.batches, offset, outcome.aborted);
+    const { requestedAtMs, release } = outcome;
+    const { forEach, nextOffset, spans } = decodeBatches(outcome.batches, offset, outcome.aborted);
     // The high watermark, unlike the last stable offset, lies beyond any open transaction.
-    const caughtUp = nextOffset >= outcome.highWatermark;
+    const isAtEnd = nextOffset >= outcome.highWatermark;
+    // Records never wait for a witness: the next read does.
+    if (isAtEnd && nextOffset === offset) await this.#topology.hearOfLeader(read, requestedAtMs);
+    const caughtUp = isAtEnd && this.#topology.isStillLeader(read, requestedAtMs);
+    // A reader that starts at the end has no batch to take an epoch from.
+    if (caughtUp && spans.length === 0 && read.trail.length === 0) spans.push([leaderEpoch, offset, offset]);
     return {
       forEach,
       nextOffset,
       caughtUp,
       topicId,
-      requestedAtMs: outcome.requestedAtMs,
-      release: outcome.release,
+      // An epoch that this partition's leaders have not had says nothing of its log.
+      spans: spans.filter(([epoch]) => epoch >= 0 && epoch <= leaderEpoch),
+      requestedAtMs,
+      release,
     };
   }
 }

@@ -1,14 +1,26 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { TopicPartition } from './data-requests.ts';
 import { briefly, Code, check, errorFor } from './errors.ts';
 import { apis, Encoder, type MetadataAnswer } from './kafkajs-internals.ts';
 import { metadataRequest } from './metadata-request.ts';
+import type { LedPartition } from './offsets.ts';
 import type { Request, Sockets } from './sockets.ts';
+import { Witnesses } from './witnesses.ts';
 
 const LOOKUP_TIMEOUT_MS = 10_000;
 const COORDINATOR_TYPES = { group: 0, transaction: 1 };
 
-/** The address of each partition's leader, if it has one. */
-export type Leaders = (string | undefined)[];
+export interface Leader {
+  /** Undefined while the partition has no leader. */
+  address: string | undefined;
+  /** Rises with each election. -1 if the broker does not say. */
+  epoch: number;
+  /** Other brokers that would know of a later election. */
+  witnesses: string[];
+}
+
+/** By partition. */
+export type Leaders = Leader[];
 
 function addressOf({ host, port }: { host: string; port: number }): string {
   return `${host}:${port}`;
@@ -20,8 +32,10 @@ export class Topology {
   readonly #bootstrap: readonly string[];
   /** Brokers to ask, the last one that answered first. */
   #contacts: string[];
-  readonly #leaders = new Map<string, Leaders>();
-  readonly #topicIds = new Map<string, string | undefined>();
+  readonly #topics = new Map<string, { id: string | undefined; leaders: Leaders }>();
+  /** Topics to look up again before their leaders are used. */
+  readonly #doubted = new Set<string>();
+  readonly #witnesses = new Witnesses((address, topics) => this.#askWitness(address, topics));
   readonly #coordinators = new Map<string, string>();
   #nextLookup: { topics: Set<string>; answer: Promise<Map<string, Leaders | Error>> } | undefined;
 
@@ -49,20 +63,51 @@ export class Topology {
 
   /** As of the last look-up. A topic that is made again under its old name has a new id. */
   topicId(topic: string): string | undefined {
-    return this.#topicIds.get(topic);
+    return this.#topics.get(topic)?.id;
   }
 
   /** Runs `request` against the partition's leader, following it if it moves. */
-  onLeader<T>(topic: string, partition: number, request: (address: string) => Promise<T>): Promise<T> {
+  onLeader<T>(
+    topic: string,
+    partition: number,
+    request: (address: string, leaderEpoch: number) => Promise<T>,
+  ): Promise<T> {
     return briefly(async () => {
-      const address = this.#leaders.get(topic)?.[partition] ?? (await this.#findLeader(topic, partition));
+      const known = this.#doubted.has(topic) ? undefined : this.#leaderOf({ topic, partition });
+      const leader = known?.address ? known : (await this.lookUp(topic))[partition];
+      if (!leader?.address) {
+        const code = leader ? Code.leaderNotAvailable : Code.unknownTopicOrPartition;
+        throw errorFor(code, `${topic}[${partition}]`);
+      }
       try {
-        return await request(address);
+        return await request(leader.address, leader.epoch);
       } catch (error) {
-        this.#leaders.delete(topic);
+        this.#doubted.add(topic);
         throw error;
       }
     });
+  }
+
+  /** For when the broker that answered last turns out to be behind. */
+  askAnotherBroker(): void {
+    this.#contacts = [...this.#contacts.slice(1), ...this.#contacts.slice(0, 1)];
+  }
+
+  /** Asks other brokers who leads the partition, unless they have just said. It does not wait for them. */
+  watchLeader(led: LedPartition): void {
+    this.#witnesses.renew(this.#leaderOf(led)?.witnesses ?? [], led.topic);
+  }
+
+  /** Waits briefly for the word that `isStillLeader` lacks. */
+  async hearOfLeader(led: LedPartition, atMs: number): Promise<void> {
+    if (!this.isStillLeader(led, atMs))
+      await this.#witnesses.hear(this.#leaderOf(led)?.witnesses ?? [], led.topic);
+  }
+
+  /** Whether another broker, if there is one, knew of no later leader shortly before `atMs`. */
+  isStillLeader(led: LedPartition, atMs: number): boolean {
+    const leader = this.#leaderOf(led);
+    return leader?.epoch === led.leaderEpoch && this.#witnesses.haveSpoken(leader.witnesses, led.topic, atMs);
   }
 
   onCoordinator<T>(
@@ -124,31 +169,61 @@ export class Topology {
     return this.#ask(exchange);
   }
 
-  async #findLeader(topic: string, partition: number): Promise<string> {
-    const leaders = await this.lookUp(topic);
-    const address = leaders[partition];
-    if (address) return address;
-    const code = partition in leaders ? Code.leaderNotAvailable : Code.unknownTopicOrPartition;
-    throw errorFor(code, `${topic}[${partition}]`);
+  #leaderOf({ topic, partition }: TopicPartition): Leader | undefined {
+    return this.#topics.get(topic)?.leaders[partition];
   }
 
   async #refresh(topics: string[]): Promise<Map<string, Leaders | Error>> {
     const { brokers, topicMetadata } = await this.#metadata(topics);
-    const addresses = new Map(brokers.map((broker) => [broker.nodeId, addressOf(broker)]));
     const found = new Map<string, Leaders | Error>();
-    for (const { topic, topicId, topicErrorCode, partitionMetadata } of topicMetadata) {
+    let isBehind = false;
+    for (const metadata of topicMetadata) {
+      const { topic, topicErrorCode } = metadata;
       if (topicErrorCode !== Code.none) {
-        this.#leaders.delete(topic);
+        this.#doubted.add(topic);
         found.set(topic, errorFor(topicErrorCode, `Topic ${topic}`));
         continue;
       }
-      const leaders: Leaders = [];
-      for (const { partitionId, leader } of partitionMetadata) leaders[partitionId] = addresses.get(leader);
-      this.#leaders.set(topic, leaders);
-      this.#topicIds.set(topic, topicId);
-      found.set(topic, leaders);
+      const adopted = this.#adopt(metadata, brokers);
+      isBehind ||= adopted.isBehind;
+      this.#doubted.delete(topic);
+      found.set(topic, adopted.leaders);
     }
+    if (isBehind) this.askAnotherBroker();
     return found;
+  }
+
+  /** A broker that is behind may name an earlier leader. The later one is kept. */
+  #adopt(
+    { topic, topicId, partitionMetadata }: MetadataAnswer['topicMetadata'][number],
+    brokers: MetadataAnswer['brokers'],
+  ): { leaders: Leaders; isBehind: boolean } {
+    const addresses = new Map(brokers.map((broker) => [broker.nodeId, addressOf(broker)]));
+    const known = this.#topics.get(topic);
+    const leaders = topicId !== undefined && known?.id === topicId ? [...known.leaders] : [];
+    let isBehind = false;
+    for (const { partitionId, leader, leaderEpoch: epoch = -1, replicas } of partitionMetadata) {
+      if (epoch < (leaders[partitionId]?.epoch ?? -1)) {
+        isBehind = true;
+        continue;
+      }
+      // Only another replica can have taken over. One that is not listed is down.
+      const others = epoch < 0 ? [] : replicas.filter((nodeId) => nodeId !== leader);
+      const witnesses = others.flatMap((nodeId) => addresses.get(nodeId) ?? []);
+      leaders[partitionId] = { address: addresses.get(leader), epoch, witnesses };
+    }
+    this.#topics.set(topic, { id: topicId, leaders });
+    return { leaders, isBehind };
+  }
+
+  async #askWitness(address: string, topics: string[]): Promise<void> {
+    const request: Request<MetadataAnswer> = (versions) => metadataRequest(topics, versions);
+    const { brokers, topicMetadata } = await this.#sockets.send(address, request, LOOKUP_TIMEOUT_MS);
+    for (const metadata of topicMetadata) {
+      // It is asked about leaders only, and may be behind on whether the topic was made again.
+      if (metadata.topicErrorCode === Code.none && metadata.topicId === this.topicId(metadata.topic))
+        this.#adopt(metadata, brokers);
+    }
   }
 
   async #metadata(topics: string[]): Promise<MetadataAnswer> {

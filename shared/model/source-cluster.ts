@@ -58,6 +58,8 @@ export interface Resumption {
   fromMs: number;
   /** The same for the move before. What the cluster that was left then never passed on lies after it. */
   earlierFromMs?: number;
+  /** When the source was created, if it began at its topics' ends. */
+  createdAtMs?: number;
 }
 
 /** Where reading of a topic begins. A partition that is not listed is read from its start. */

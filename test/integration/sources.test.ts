@@ -9,6 +9,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { connectionFromProperties, securityOptions } from '../../shared/kafka/connection.ts';
 import { eventually } from '../support/eventually.ts';
 import { connect, ok } from '../support/live.ts';
+import { startMockKafka } from '../support/mock-kafka.ts';
 import { startSecureKafka } from '../support/secure-kafka.ts';
 import { startStack, WEIR_MAIN } from '../support/stack.ts';
 
@@ -289,7 +290,7 @@ describe.concurrent('reading', () => {
   });
 });
 
-it('reads another cluster over TLS, and switches to a mirror once it is dead, losing nothing', async () => {
+it('reads another cluster over TLS, and switches to a mirror once it is dead, counting each record once', async () => {
   const remote = await startSecureKafka();
   onTestFinished(() => remote.stop());
   const kafka = remote.properties;
@@ -341,13 +342,66 @@ it('reads another cluster over TLS, and switches to a mirror once it is dead, lo
   }
   await weir.untilSettled('exact', 15);
   await eventually(() => expect(numbersOf(exact)).toEqual(range(0, 15)));
-  await weir.untilSettled('overlapping', 18);
-  await eventually(() =>
-    expect(numbersOf(overlapping)).toEqual([...range(0, 15), 7, 8, 9].sort((a, b) => a - b)),
-  );
+  await weir.untilSettled('overlapping', 15);
+  await eventually(() => expect(numbersOf(overlapping)).toEqual(range(0, 15)));
 
   const logs = readdirSync(`${stack.directory}/logs`).filter((name) => /^(gateway|matcher)/.test(name));
   expect(logs.length).toBeGreaterThanOrEqual(3);
   for (const name of logs)
     expect(readFileSync(`${stack.directory}/logs/${name}`, 'utf8')).not.toContain(password);
+});
+
+describe('on a cluster whose leader changes', () => {
+  const eventsOf = (numbers) => numbers.map((n) => JSON.stringify({ user: `u${n}`, ts: T + 1000 * n, n }));
+  const alarmsOf = async (id) =>
+    (await ok(weir.admin.get('/v1/alarms'))).items.filter(({ message }) => message.includes(`source ${id}`));
+
+  /** A source that has read the events numbered below 20. */
+  async function watchMock(id) {
+    const mock = await startMockKafka(id);
+    onTestFinished(async () => {
+      await ok(weir.admin.put(`/v1/sources/${id}`, { topics: [id], ...BASE, kafka, paused: true }));
+      await mock.stop();
+    });
+    const kafka = { 'bootstrap.servers': mock.addresses[0] };
+    const matches = await watchFeed(id, { kafka });
+    mock.append(eventsOf(range(0, 20)));
+    await weir.untilSettled(id, 20);
+    return { mock, kafka, matches };
+  }
+
+  it('reads on from each cut, once, and says so, though the source was paused or the old leader answers', async () => {
+    const { mock, kafka, matches } = await watchMock('cut');
+    mock.elect({ cutBy: 5 });
+    mock.append(eventsOf(range(20, 28)));
+    await weir.untilSettled('cut', 28);
+
+    await putSource('cut', { kafka, paused: true });
+    mock.elect({ cutBy: 1 });
+    await putSource('cut', { kafka });
+    await eventually(async () => expect(await alarmsOf('cut')).toHaveLength(2));
+
+    mock.elect({ isOldLeaderTold: false });
+    mock.append(eventsOf(range(28, 30)));
+    await weir.untilSettled('cut', 30);
+    await eventually(() => expect(numbersOf(matches)).toEqual(range(0, 30)));
+    expect(new Set(matches.map(({ id }) => id)).size).toBe(30);
+    expect(await alarmsOf('cut')).toMatchObject(
+      [/offset 20, .* cut short.* from offset 15$/, /offset 23, .* cut short.* from offset 22$/].map(
+        (text) => ({
+          code: 'source-partition-reset',
+          message: expect.stringMatching(text),
+        }),
+      ),
+    );
+  });
+
+  it('counts each record once when bootstrap.servers is edited to another address of it', async () => {
+    const { mock, matches } = await watchMock('renamed');
+    await putSource('renamed', { kafka: { 'bootstrap.servers': mock.addresses[1] } });
+    mock.append(eventsOf([19, 20]));
+    await weir.untilSettled('renamed', 22);
+    await eventually(() => expect(numbersOf(matches)).toEqual([...range(0, 20), 19, 20]));
+    expect(await alarmsOf('renamed')).toEqual([]);
+  });
 });

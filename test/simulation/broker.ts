@@ -1,11 +1,12 @@
-import { OffsetOutOfRangeError, UnknownTopicError } from '../../shared/kafka/log.ts';
+import { findDivergence } from '../../shared/kafka/leader-trail.ts';
+import { LogTruncatedError, OffsetOutOfRangeError, UnknownTopicError } from '../../shared/kafka/log.ts';
 
 const toBuffer = (data) => (data === null ? null : Buffer.from(data));
 
-function view({ offset, key, value }) {
+function view({ offset, timestampMs, key, value }) {
   return {
     offset,
-    timestampMs: 0,
+    timestampMs,
     bytes: value,
     valueStart: value === null ? -1 : 0,
     valueEnd: value === null ? -1 : value.length,
@@ -23,10 +24,12 @@ class Partition {
   earliestOffset = 0;
   endOffset = 0;
   waiters = new Set();
+  /** Where each leader's records start. */
+  leaders = [{ epoch: 0, startOffset: 0 }];
 
   append(records, isTransaction = false) {
-    for (const { key, value } of records) {
-      const record = { offset: this.endOffset++, key: toBuffer(key), value: toBuffer(value) };
+    for (const { key, value, timestampMs = 0 } of records) {
+      const record = { offset: this.endOffset++, timestampMs, key: toBuffer(key), value: toBuffer(value) };
       this.records.push(record);
       this.history.push(record);
     }
@@ -46,6 +49,38 @@ class Partition {
     this.records = this.records.filter(({ offset }) => offset >= beforeOffset);
   }
 
+  /** A new leader, which has only what lies before `endOffset`. */
+  elect(endOffset = this.endOffset) {
+    const epoch = this.leaders.at(-1).epoch + 1;
+    this.leaders = this.leaders.filter(({ startOffset }) => startOffset < endOffset);
+    this.leaders.push({ epoch, startOffset: endOffset });
+    this.records = this.records.filter(({ offset }) => offset < endOffset);
+    this.endOffset = endOffset;
+    this.earliestOffset = Math.min(this.earliestOffset, endOffset);
+    for (const wake of [...this.waiters]) wake();
+  }
+
+  /** Rejects as Weir's reader does if the log has lost some of what `trail` has read. */
+  async checkTrail(offset, trail) {
+    const { leaders, earliestOffset, endOffset } = this;
+    const divergence = await findDivergence(trail, offset, async (asked) => {
+      const next = leaders.findIndex(({ epoch }) => epoch > asked);
+      if (next < 0) return undefined;
+      return { leaderEpoch: leaders[next - 1]?.epoch ?? asked, endOffset: leaders[next].startOffset };
+    });
+    if (divergence) throw new LogTruncatedError('a partition', offset, earliestOffset, endOffset, divergence);
+  }
+
+  #spans(fromOffset, toOffset) {
+    return this.leaders
+      .map(({ epoch, startOffset }, index) => [
+        epoch,
+        Math.max(startOffset, fromOffset),
+        Math.min(this.leaders[index + 1]?.startOffset ?? Infinity, toOffset),
+      ])
+      .filter(([, start, end]) => start < end);
+  }
+
   fetch(offset, maxRecords, requestedAtMs) {
     if (offset < this.earliestOffset || offset > this.endOffset) {
       throw new OffsetOutOfRangeError('a partition', offset, this.earliestOffset, this.endOffset);
@@ -56,6 +91,7 @@ class Partition {
     return {
       forEach: (visit) => records.map(view).forEach(visit),
       nextOffset,
+      spans: this.#spans(offset, nextOffset),
       caughtUp: nextOffset === this.endOffset,
       requestedAtMs,
     };
@@ -132,6 +168,19 @@ export class Broker {
               ),
           ),
         trim: (topic, index, beforeOffset) => request(() => this.partition(topic, index).trim(beforeOffset)),
+        ensureTopic: ({ name, partitions }) => request(() => this.ensureTopic(name, partitions)),
+        offsets: (topic) =>
+          request(() => {
+            this.partition(topic, 0);
+            return this.topics
+              .get(topic)
+              .map(({ earliestOffset, endOffset }, partition) => ({ partition, earliestOffset, endOffset }));
+          }),
+        offsetAtTime: (topic, index, timeMs) =>
+          request(
+            () =>
+              this.partition(topic, index).records.find(({ timestampMs }) => timestampMs >= timeMs)?.offset,
+          ),
         commitGroupOffsets: async () => {},
         groupOffsets: async () => new Map(),
       },
@@ -145,12 +194,20 @@ export class Broker {
       }),
       openReader: ({ maxWaitMs = 500 } = {}) => ({
         close,
-        read: (topic, index, offset) => {
+        read: (topic, index, offset, _topicId, trail = []) => {
           const requestedAtMs = world.nowMs;
           return this.call((answer) => {
             const partition = this.partition(topic, index);
-            const respond = () =>
-              answer(() => partition.fetch(offset, world.random.between(1, 40), requestedAtMs));
+            const respond = async () => {
+              const { leaders } = partition;
+              const cut = await partition.checkTrail(offset, trail).catch((error) => error);
+              // Kafka would fence the fetch, and the reader would check again.
+              if (partition.leaders !== leaders) return respond();
+              answer(() => {
+                if (cut) throw cut;
+                return partition.fetch(offset, world.random.between(1, 40), requestedAtMs);
+              });
+            };
             if (offset !== partition.endOffset) return respond();
             const wake = () => {
               timeout.run = null;

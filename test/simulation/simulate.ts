@@ -80,6 +80,9 @@ async function produce({ world, broker, relay, story }, events) {
     if (random.chance(0.01)) broker.ensureTopic('feed', partitions.length + 1);
     if (random.chance(0.05)) favourite = random.below(partitions.length);
     if (random.chance(0.04)) relay.publish([story.bystander()]);
+    // A clean election loses nothing, and must raise no alarm.
+    if (random.chance(0.03))
+      random.pick([...broker.topics.get(TOPICS.shardLog), ...broker.topics.get(TOPICS.progress)]).elect();
     const partition = random.chance(0.8) ? favourite : random.below(partitions.length);
     produced.push({ event, partition, offset: partitions[partition].endOffset });
     partitions[partition].append([{ key: null, value: JSON.stringify(event) }], random.chance(0.1));

@@ -142,7 +142,7 @@ export function writeStory(random, tagSets) {
     ...Object.keys(SCENARIOS).map((scenario) => subscription(scenario, scenario)),
   ];
 
-  let newestMs = 1_000_000;
+  let newestMs = 1_700_000_000_000;
   const events = () => {
     newestMs += 2 * LATENESS_MS;
     return Array.from({ length: random.between(30, 60) }, () => {

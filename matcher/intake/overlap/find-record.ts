@@ -1,9 +1,9 @@
 import { crc32 } from '@node-rs/crc32';
-import { type FollowOptions, readToEnd } from '../../shared/kafka/follow.ts';
-import { OffsetOutOfRangeError, type Reader } from '../../shared/kafka/log.ts';
-import type { RecordPrint } from '../../shared/sources/lane-mark.ts';
+import { type FollowOptions, readToEnd } from '../../../shared/kafka/follow.ts';
+import { OffsetOutOfRangeError, type Reader } from '../../../shared/kafka/log.ts';
+import type { LastRecord } from '../../../shared/sources/lane-mark.ts';
 
-export const printOf = (timestampMs: number, value: Buffer): RecordPrint => ({
+export const lastRecordOf = (timestampMs: number, value: Buffer): LastRecord => ({
   timestampMs,
   checksum: crc32(value),
 });
@@ -12,7 +12,7 @@ export const printOf = (timestampMs: number, value: Buffer): RecordPrint => ({
 export async function findRecord(
   reader: Reader,
   from: FollowOptions,
-  { timestampMs, checksum }: RecordPrint,
+  { timestampMs, checksum }: LastRecord,
   slackMs: number,
 ): Promise<number | undefined> {
   let found: number | undefined;
