@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { InputError } from '../../shared/input-error.ts';
 import { parseJsonText } from '../../shared/json-text.ts';
-import { parseBody } from '../../shared/model/parse-body.ts';
+import { type FieldError, parseBody } from '../../shared/model/parse-body.ts';
 import { checkJsonNumber } from '../../shared/model/written-ids.ts';
 import { decodeText } from '../../shared/text.ts';
 import type { Api } from './api.ts';
@@ -36,6 +36,15 @@ function parseJson(bytes: Buffer): unknown {
   }
 }
 
+/** A parameter that is repeated arrives as a list, which its schema would call the wrong type. */
+function validateQuery<T>(schema: z.ZodType<T>, query: Record<string, unknown>): T {
+  const reworded = (error: FieldError): FieldError =>
+    error.path.length === 1 && Array.isArray(query[error.path[0]]) && error.message.includes('expected')
+      ? { ...error, message: 'is given more than once' }
+      : error;
+  return parseBody(schema, query, (errors) => invalidRequest(errors.map(reworded)));
+}
+
 export function acceptJson(api: Api): void {
   api.addContentTypeParser(
     ['application/json', 'application/merge-patch+json'],
@@ -48,8 +57,9 @@ export function validateRequests(api: Api): void {
   // Fastify's own parser refuses keys such as `__proto__`, which are ordinary field names here.
   api.removeAllContentTypeParsers();
   acceptJson(api);
-  api.setValidatorCompiler<z.ZodType>(({ schema, method }) => (value) => {
+  api.setValidatorCompiler<z.ZodType>(({ schema, method, httpPart }) => (value) => {
     try {
+      if (httpPart === 'querystring') return { value: validateQuery(schema, value) };
       // A POST with no body takes its defaults. A PUT must not, as they would replace what is there.
       return { value: validate(schema, method === 'POST' ? (value ?? {}) : value) };
     } catch (error) {

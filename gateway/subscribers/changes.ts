@@ -81,6 +81,9 @@ export function createSubscriber(
 
 function applyPatch(before: SubscriberBody, patch: { quotas?: unknown }): SubscriberBody {
   const merged = mergePatch(before, patch) as object;
+  // Quotas that are not edited are not judged again, so that an old spelling of a zone cannot block a suspension.
+  if (patch.quotas === undefined)
+    return { ...validate(subscriberBody, { ...merged, quotas: {} }), quotas: before.quotas };
   if (!isJsonObject(patch.quotas)) return validate(subscriberBody, merged);
   const quotas = Object.entries({ ...before.quotas, ...patch.quotas }).filter(
     ([, limit]) => limit !== DEFAULT_QUOTA,

@@ -92,6 +92,18 @@ describe('bad requests', () => {
     expectInvalid(await admin.patch('/v1/subscribers/writer', '{"grants":{},"grants":{}}', patch), 'grants');
   });
 
+  test('a repeated parameter is said to be one', async () => {
+    const { body } = await admin.get('/v1/sources?cursor=a&cursor=b');
+    expect(body.detail).toBe('cursor: is given more than once');
+  });
+
+  test('a stored quota that would be refused today does not block a suspension', async () => {
+    await gateway.subscriber('old-zone');
+    await db.query(`UPDATE subscribers SET quotas = '{"timeZone":"CST"}' WHERE id = 'old-zone'`);
+    const { status, body } = await admin.patch('/v1/subscribers/old-zone', { suspended: true });
+    expect([status, body.suspended]).toEqual([200, true]);
+  });
+
   test('a mistyped fence or scenario is told of the near one', async () => {
     const typist = await gateway.subscriber('typist');
     await typist.put('/v1/fences/lake', LAKE);
