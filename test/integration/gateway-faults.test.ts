@@ -83,6 +83,38 @@ describe('starting', () => {
     );
   });
 
+  test('a source that 0.1.0 stored with a country code keeps its spelling of subjects', async () => {
+    await db.query('CREATE DATABASE spelled');
+    const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/spelled' }).href;
+    await migrate(url, '0007-console');
+    const old = openDatabase(url);
+    onTestFinished(() => old.close());
+    const plain = { subject: 'id', fields: { z: 'number', countryCode: 'string' } };
+    const phones = { ...plain, countryCode: '44', nationalLength: 10 };
+    for (const [serial, body] of [phones, plain, phones].entries()) {
+      const values = [`s${serial}`, serial, JSON.stringify(body)];
+      await old.query(
+        "INSERT INTO sources (id, serial, body, start_offsets) VALUES ($1, $2, $3, '[]')",
+        values,
+      );
+    }
+    await old.query('UPDATE config_counter SET last_change = 5');
+    await migrate(url);
+
+    const exact = { ...phones, phoneSpelling: 'exact' };
+    const bodies = (await old.query('SELECT body FROM sources ORDER BY id')).map(({ body }) => body);
+    expect(bodies).toEqual([exact, plain, exact]);
+    expect(Object.keys(bodies[0].fields)).toEqual(['z', 'countryCode']);
+    const config = { body: exact, startOffsets: [], moves: 0, resentBeforeOffset: 0 };
+    expect(await old.query("SELECT number, key, value FROM outbox WHERE kind = 'source' ORDER BY 1")).toEqual(
+      [
+        { number: 6, key: 's0', value: { serial: 0, ...config } },
+        { number: 7, key: 's2', value: { serial: 2, ...config } },
+      ],
+    );
+    expect(await old.query('SELECT last_change FROM config_counter')).toEqual([{ last_change: 7 }]);
+  });
+
   test('a database from a newer Weir is refused', async () => {
     await db.query("INSERT INTO migrations VALUES ('9999-future', '2999-01-01T00:00:00.000Z')");
     await expect(migrate(servers.env.WEIR_POSTGRES_URL)).rejects.toThrow(/9999-future.*upgrade Weir/);
