@@ -38,18 +38,18 @@ const PUNCTUATION = /[\s()\u2010-\u2015\u2212\u200b-\u200f\u202a-\u202e（）-]/
 /** Where a national number may itself begin with 0: Italy and its enclaves, Côte d'Ivoire, Benin, Gabon and Congo. */
 const KEEP_LEADING_ZERO = ['39', '378', '379', '225', '229', '241', '242'];
 const DIGITS = /^\+?\d+$/;
-const TRUNK = /^0[1-9]/;
+const UNSIGNED = /^\d+$/;
 
 /** Only `+` proves a prefix. Digits are one only if they make the number too long, and the rest is not. */
 function compilePrefixStripper(countryCode: string, lengths: number[]): (subject: string) => string {
-  const prefixed = new RegExp(`^(\\+|00)?${countryCode}[ -]?(\\d+)$`);
   return (subject) => {
-    const parts = prefixed.exec(subject);
-    if (parts === null) return subject;
-    const rest = parts[2];
-    return parts[1] === '+' || (lengths.includes(rest.length) && !lengths.includes(subject.length))
-      ? rest
-      : subject;
+    const hasPlus = subject[0] === '+';
+    const start = hasPlus ? 1 : subject[0] === '0' && subject[1] === '0' ? 2 : 0;
+    if (!subject.startsWith(countryCode, start)) return subject;
+    const end = start + countryCode.length;
+    const rest = subject.slice(subject[end] === ' ' || subject[end] === '-' ? end + 1 : end);
+    const isPrefix = hasPlus || (lengths.includes(rest.length) && !lengths.includes(subject.length));
+    return isPrefix && UNSIGNED.test(rest) ? rest : subject;
   };
 }
 
@@ -67,7 +67,8 @@ export function compileNationalizer({
   const hasTrunk = !KEEP_LEADING_ZERO.includes(countryCode);
   const nationalize = (digits: string): string => {
     const number = stripPrefix(digits);
-    return hasTrunk && lengths.includes(number.length - 1) && TRUNK.test(number) ? number.slice(1) : number;
+    const isTrunk = hasTrunk && number[0] === '0' && number[1] !== '0' && lengths.includes(number.length - 1);
+    return isTrunk ? number.slice(1) : number;
   };
   return (subject) => {
     if (DIGITS.test(subject)) return nationalize(subject);

@@ -13,6 +13,7 @@ import { compileTimeFormat, type OnRepeat } from './time-format.ts';
 /** Every match carries the fields, and must fit a subscriber's topic with Kafka's default limits. */
 const MAX_FIELDS_LENGTH = 128 * 1024;
 
+const PLAIN_KEY = /^[!-~]{1,64}$/;
 const PLAIN_CELL = /^[\w-]*\d$/;
 const WHOLE_WITH_POINT = /^(\d{1,15})\.0{1,2}$/;
 
@@ -21,6 +22,7 @@ function keyReader(name: string): (document: object) => string {
   const get = getterOf(name);
   return (document) => {
     const value = get(document) ?? '';
+    if (typeof value === 'string' && PLAIN_KEY.test(value)) return value;
     if (typeof value === 'boolean') throw badValue(name, value, 'is not text');
     if (typeof value === 'number' && Number.isSafeInteger(value)) return String(value);
     const written = isLosslessNumber(value) ? idOfNumber(value.value) : asText(name, value);

@@ -19,8 +19,12 @@ function member(parent: unknown, key: string): unknown {
 export function getterOf(name: string): Getter {
   const path = name.split('.');
   if (path.length === 1) return (document) => member(document, name);
-  return (document) =>
-    Object.hasOwn(document, name) ? member(document, name) : path.reduce(member, document);
+  return (document) => {
+    if (Object.hasOwn(document, name)) return member(document, name);
+    let value: unknown = document;
+    for (const key of path) value = member(value, key);
+    return value;
+  };
 }
 
 /** A copy of the document without what `getterOf(name)` finds. */

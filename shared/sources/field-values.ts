@@ -12,6 +12,7 @@ export const NEEDS_EXACT_NUMBERS = Symbol('needs exact numbers');
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
 const TRUE = /^(?:t|true|y|yes|on|1(?:\.0+)?|是)$/i;
 const FALSE = /^(?:f|false|n|no|off|0(?:\.0+)?|否)$/i;
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 const MAX_SHOWN_LENGTH = 60;
 
 /** Not the library's own test, which any record could pass by having a key of that name. */
@@ -74,10 +75,12 @@ function plainMember(this: Record<string, unknown>, key: string, member: unknown
 export function asJsonText(field: string, type: FieldType, value: unknown): string | undefined {
   if (value === undefined || value === null) return JSON.stringify(value);
   switch (type) {
-    case 'string':
-      return JSON.stringify(asText(field, value));
+    case 'string': {
+      const text = asText(field, value);
+      return NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
+    }
     case 'number':
-      return JSON.stringify(asNumber(field, value));
+      return asNumber(field, value)?.toString();
     case 'boolean':
       return JSON.stringify(asBoolean(field, value));
     case 'json':

@@ -10,7 +10,7 @@ const NOT_AN_ID = /^[^\p{L}\p{N}]+$|^#(?:N\/A|[A-Z/0]+[!?])$|^=".*"$|^'\d+$|^[\d
 /** What networks write for a subscriber whom they do not know. A short run of zeros may be the first of a series. */
 const FILLER = /^(?:-1|0[0-]{9,}|(?:0x)?f{8,}|anonymous|restricted|unavailable|withheld)$/i;
 /** Most ids are told sound by this alone. */
-const PLAINLY_SOUND = /^(?=[a-z+0]*[1-9])\+?[\w-]+$/i;
+const PLAINLY_SOUND = /^(?:[A-Za-z]+\d|\+?0*[1-9]\d*$|\d+[A-DFa-df])/;
 
 export const REFORMATTED_AS_NUMBER = 'is an id that was reformatted as a number: export that column as text';
 

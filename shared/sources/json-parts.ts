@@ -8,9 +8,12 @@ import { type Charset, checkPartCount, expand, notTextIn, type Part, splitLines 
 export const parseExactly = (text: string): unknown =>
   parseLossless(text, undefined, { onDuplicateKey: () => REPEATED });
 
-/** A space before a key's colon, or a number with an exponent. Text may look like either, which only costs time. */
-const UNUSUAL = /"\s+:|:\s*\d+(?:\.\d+)?[eE]/;
+const SPACE = 32;
 const QUOTE = 34;
+const POINT = 46;
+const ZERO = 48;
+const BACKSLASH = 92;
+const LETTER_E = 101;
 const TEXT_OR_NAN = /"[^"\\]*(?:\\.[^"\\]*)*"|\bNaN\b/g;
 
 function countKeys(value: unknown): number {
@@ -21,14 +24,30 @@ function countKeys(value: unknown): number {
   return count;
 }
 
-/** False if `JSON.parse` may have dropped a repeated key, or passed off 1.39E+10 as a whole id. */
+function hasExponentAt(text: string, start: number): boolean {
+  let at = start;
+  while (text.charCodeAt(at) <= SPACE) at++;
+  let char = text.charCodeAt(at);
+  while ((char >= ZERO && char <= ZERO + 9) || char === POINT) char = text.charCodeAt(++at);
+  return (char | 32) === LETTER_E;
+}
+
+/**
+ * False if `JSON.parse` may have dropped a repeated key, or passed off 1.39E+10 as a whole id.
+ * Text that looks like a key only costs a second parse.
+ */
 function isParsedFaithfully(text: string, value: unknown): boolean {
   let keyCount = 0;
-  for (let at = text.indexOf(':'); at >= 0; at = text.indexOf(':', at + 1)) {
-    // An escaped quote is inside text, as in an envelope's body. If it is not, its key is missed and the counts differ.
-    if (text.charCodeAt(at - 1) === QUOTE && text[at - 2] !== '\\') keyCount++;
+  for (let colon = text.indexOf(':'); colon >= 0; colon = text.indexOf(':', colon + 1)) {
+    let at = colon - 1;
+    while (text.charCodeAt(at) <= SPACE) at--;
+    if (text.charCodeAt(at) !== QUOTE) continue;
+    // An escaped quote is inside text, as in an envelope's body.
+    if (text.charCodeAt(at - 1) === BACKSLASH && text.charCodeAt(at - 2) !== BACKSLASH) continue;
+    if (hasExponentAt(text, colon + 1)) return false;
+    keyCount++;
   }
-  return keyCount === countKeys(value) && !UNUSUAL.test(text);
+  return keyCount === countKeys(value);
 }
 
 /** Python writes a missing number as a bare NaN, which JSON does not have. */

@@ -10,6 +10,7 @@ const SOURCES = [
   { ...base, cell: 'c', fields },
   { ...base, cell: ['c', 'd'], timeFormat: 'epoch-s', fields: { id: 'string', ts: 'number' } },
   { ...base, lon: 'n', lat: 'd', countryCode: '86', nationalLength: 4, fields },
+  { ...base, countryCode: '86', nationalLength: [3, 4, 6] },
   { ...base, timeFormat: 'yyyyMMdd', timeZone: 'Asia/Shanghai' },
 ].map((body) => sourceBody.parse(body));
 
@@ -58,6 +59,9 @@ const ODD = [
   '"01234"',
   '"(12) 34"',
   '-1',
+  '860123',
+  '8601234',
+  '8612',
   '{"id":2}',
   `"${'x'.repeat(300)}"`,
   `1${'0'.repeat(400)}`,

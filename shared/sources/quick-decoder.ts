@@ -72,7 +72,9 @@ export class QuickDecoder {
   private readonly cells: number[];
   private readonly point: [lon: number, lat: number] | undefined;
   private readonly fields: QuickField[];
-  private readonly nationalize: ((subject: string) => string) | undefined;
+  private readonly nationalize: (subject: string) => string;
+  private readonly countryCode: string;
+  private readonly nationalLengths: number[];
   private readonly parseTime: TimeParser;
   private readonly isEpoch: boolean;
   /** By the fields' values alone, which is less to copy and compare than with their names. */
@@ -108,7 +110,9 @@ export class QuickDecoder {
     }));
     const labels = Object.keys(source.fields).map((name) => `${JSON.stringify(name)}:`);
     this.fieldTexts = new TextPool((values) => fieldsJsonOf(labels, values), { entries: 1024, maxBytes: 63 });
-    this.nationalize = source.countryCode === undefined ? undefined : compileNationalizer(source);
+    this.nationalize = compileNationalizer(source);
+    this.countryCode = source.countryCode ?? '';
+    this.nationalLengths = [source.nationalLength ?? []].flat();
     this.parseTime = compileTimeFormat(source.timeFormat, source.timeZone);
     this.isEpoch = source.timeFormat.startsWith('epoch-');
     this.scratch = Buffer.alloc(MAX_QUICK_BYTES + this.fields.length);
@@ -137,20 +141,32 @@ export class QuickDecoder {
 
   private subjectIn(bytes: Buffer): SubjectKey | undefined {
     if (!this.isKey(bytes, this.subject)) return undefined;
-    // Two zeros may begin a placeholder, which has nothing else.
-    const start = this.scanner.starts[this.subject];
-    const isPlain = this.nationalize === undefined && (bytes[start] !== ZERO || bytes[start + 1] !== ZERO);
-    const key = isPlain ? this.digitsIn(bytes, this.subject, 1) : NOT_DIGITS;
+    const end = this.scanner.ends[this.subject];
+    const start = this.startOfNumber(bytes, this.scanner.starts[this.subject], end);
+    const key = digitsIn(bytes, start, end, 1);
     if (key !== NOT_DIGITS) return key;
     const text = this.textIn(bytes, this.subject).trim();
-    const subject = this.nationalize?.(text) ?? text;
+    const subject = this.nationalize(text);
     return subject === '' || flawOfId(subject) !== undefined ? undefined : toSubjectKey(subject);
+  }
+
+  /** Where the subject begins if it is all digits, past its country code. `end` if that takes more judgement. */
+  private startOfNumber(bytes: Buffer, start: number, end: number): number {
+    const { countryCode, nationalLengths } = this;
+    // Two zeros may begin a placeholder, and one may be a trunk prefix.
+    if (countryCode === '') return bytes[start] === ZERO && bytes[start + 1] === ZERO ? end : start;
+    let at = start;
+    if (!nationalLengths.includes(end - start)) {
+      for (let i = 0; i < countryCode.length; i++) if (bytes[at++] !== countryCode.charCodeAt(i)) return end;
+    }
+    return bytes[at] !== ZERO && nationalLengths.includes(end - at) ? at : end;
   }
 
   /** NaN declines. */
   private timeIn(bytes: Buffer): number {
     if (!this.isKey(bytes, this.time)) return Number.NaN;
-    const number = this.isEpoch ? this.digitsIn(bytes, this.time, 0) : NOT_DIGITS;
+    const { starts, ends } = this.scanner;
+    const number = this.isEpoch ? digitsIn(bytes, starts[this.time], ends[this.time], 0) : NOT_DIGITS;
     try {
       return this.parseTime(number === NOT_DIGITS ? this.textIn(bytes, this.time) : number, this.onRepeat);
     } catch {
@@ -202,20 +218,6 @@ export class QuickDecoder {
     return isText && ends[member] - starts[member] <= MAX_SUBJECT_LENGTH;
   }
 
-  /** The member's digits, written after `lead`. */
-  private digitsIn(bytes: Buffer, member: number, lead: number): number {
-    const start = this.scanner.starts[member];
-    const end = this.scanner.ends[member];
-    if (start === end || end - start > MAX_EXACT_DIGITS) return NOT_DIGITS;
-    let number = lead;
-    for (let at = start; at < end; at++) {
-      const digit = bytes[at] - ZERO;
-      if (digit < 0 || digit > 9) return NOT_DIGITS;
-      number = number * 10 + digit;
-    }
-    return number;
-  }
-
   private numberIn(bytes: Buffer, member: number): number {
     const kind = this.scanner.kinds[member];
     return kind === KIND.integer || kind === KIND.decimal ? Number(this.textIn(bytes, member)) : Number.NaN;
@@ -224,6 +226,18 @@ export class QuickDecoder {
   private textIn(bytes: Buffer, member: number): string {
     return bytes.toString('utf8', this.scanner.starts[member], this.scanner.ends[member]);
   }
+}
+
+/** The digits as a number, written after `lead`. */
+function digitsIn(bytes: Buffer, start: number, end: number, lead: number): number {
+  if (start === end || end - start > MAX_EXACT_DIGITS) return NOT_DIGITS;
+  let number = lead;
+  for (let at = start; at < end; at++) {
+    const digit = bytes[at] - ZERO;
+    if (digit < 0 || digit > 9) return NOT_DIGITS;
+    number = number * 10 + digit;
+  }
+  return number;
 }
 
 function fieldsJsonOf(labels: readonly string[], separatedValues: string): string {
