@@ -10,7 +10,7 @@ const SOURCES = [
   { ...base, cell: 'c', fields },
   { ...base, cell: ['c', 'd'], timeFormat: 'epoch-s', fields: { id: 'string', ts: 'number' } },
   { ...base, lon: 'n', lat: 'd', countryCode: '86', nationalLength: 4, fields },
-  { ...base, countryCode: '86', nationalLength: [3, 4, 6] },
+  { ...base, countryCode: '86', nationalLength: [4, 5, 7] },
   { ...base, timeFormat: 'yyyyMMdd', timeZone: 'Asia/Shanghai' },
 ].map((body) => sourceBody.parse(body));
 
