@@ -166,6 +166,16 @@ describe("a source's edit", () => {
     expect(enteredMinutes(source({ time: 'at', timeZone: 'Asia/Tokyo' }))).toEqual([1]);
   });
 
+  test('keeps them when an upgrade writes out the spelling, and forgets them when that changes', () => {
+    const phones = { countryCode: '44', nationalLength: 10 };
+    const [unnamed, exact] = [source(phones), source({ ...phones, phoneSpelling: 'exact' })];
+    const once = [scenario({ kind: 'event' }), subscribe({}, { oncePerSubject: true })];
+    expect(run(unnamed, once, event(1), exact, event(2), unnamed, event(3))).toMatchObject([
+      { minute: 1 },
+      { minute: 3 },
+    ]);
+  });
+
   test('forgets them when ids are read another way, even for a moment', () => {
     expect(enteredMinutes(source({ subject: 'imsi' }))).toEqual([1, 2]);
     expect(enteredMinutes(source({ countryCode: '86', nationalLength: 11 }), source({}))).toEqual([1, 2]);

@@ -8,6 +8,7 @@ import { sourceBody } from '../../shared/model/source.ts';
 import type { Api } from '../http/api.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
 import type { Services } from '../services.ts';
+import { withInheritedSpelling } from '../sources/changes.ts';
 import { dropsOfLiveTagEdit, dropsOfScenarioEdit, resetsOfSourceEdit } from './state-drops.ts';
 
 const editBody = z.discriminatedUnion('of', [
@@ -27,7 +28,8 @@ async function dropsOf(tx: Queryable, { of, id, body }: z.infer<typeof editBody>
     return before ? dropsOfScenarioEdit(tx, id, before, body) : [];
   }
   const before = rulebook.sources.get(id)?.body;
-  return before ? (await resetsOfSourceEdit(tx, rulebook, id, { before, after: body })).drops : [];
+  const after = await withInheritedSpelling(tx, body);
+  return before ? (await resetsOfSourceEdit(tx, rulebook, id, { before, after })).drops : [];
 }
 
 export function editTestRoutes(api: Api, { db }: Services): void {

@@ -4,7 +4,11 @@ import type { Queryable } from '../../shared/database/database.ts';
 import { sinceMsOf } from '../../shared/live-tags/cut-over.ts';
 import type { LiveTag } from '../../shared/live-tags/live-tag.ts';
 import { type LiveTagRow, selectLiveTags } from '../../shared/live-tags/rows.ts';
-import { settingsThatRenameSubjects, settingsThatReset } from '../../shared/model/kept-state.ts';
+import {
+  hasSameSubjects,
+  settingsThatRenameSubjects,
+  settingsThatReset,
+} from '../../shared/model/kept-state.ts';
 import { isVisitKind, type Scenario, type ScenarioKind } from '../../shared/model/scenario.ts';
 import type { Source } from '../../shared/model/source.ts';
 import type { Rulebook } from '../scenarios/rulebook.ts';
@@ -104,7 +108,7 @@ export async function resetsOfSourceEdit(
     resets.liveTags.push(tag);
     drop([stateOfLiveTag(tag)], settings);
   }
-  if (renaming.length === 0) return resets;
+  if (hasSameSubjects(before, after)) return resets;
   if (scenarios.some(([, { body }]) => isVisitKind(body.kind))) drop(['all open visits'], renaming);
   const scenarioIds = scenarios.map(([scenarioId]) => scenarioId);
   drop(await cooldownsOf(tx, scenarioIds), renaming);

@@ -1,7 +1,9 @@
 import type { SourceConfig } from '../../shared/config/change.ts';
 import { type ConfigTransaction, lastChangeNumber } from '../../shared/database/change-config.ts';
+import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { type Source, sourceBody } from '../../shared/model/source.ts';
+import { withSpellingOf } from '../../shared/sources/country-prefix.ts';
 import { type EditOptions, refuseUnlessForced } from '../edits/force.ts';
 import { resetsOfSourceEdit, type SourceResets } from '../edits/state-drops.ts';
 import { isSameJson } from '../http/merge-patch.ts';
@@ -41,13 +43,22 @@ async function startAfresh(tx: ConfigTransaction, { scenarios, liveTags }: Sourc
 /** A stored body lacks the defaults of settings that did not exist when it was written. */
 export const withDefaults = (stored: Source): Source => sourceBody.safeParse(stored).data ?? stored;
 
+export async function withInheritedSpelling(db: Queryable, body: Source): Promise<Source> {
+  const stored = await db.query<{ body: Source }>('SELECT body FROM sources');
+  return withSpellingOf(
+    body,
+    stored.map((row) => row.body),
+  );
+}
+
 /** `seen` is the source as it was when its placement was worked out. */
 export async function saveSource(
   tx: ConfigTransaction,
   id: string,
-  body: Source,
+  given: Source,
   { seen, placement, ...options }: EditOptions & { seen: StoredSource | undefined; placement: Placement },
 ): Promise<Saved<SourceConfig>> {
+  const body = await withInheritedSpelling(tx, given);
   const old = await findSource(tx, id);
   if (old) {
     if (isSameJson(withDefaults(old.body), body)) return { value: old, isNew: false };

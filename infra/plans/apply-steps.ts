@@ -8,6 +8,7 @@ import type { Plan } from '../../shared/model/plan.ts';
 import { scenarioBody } from '../../shared/model/scenario.ts';
 import { sourceBody } from '../../shared/model/source.ts';
 import { subscriptionShape } from '../../shared/model/subscription.ts';
+import { withSpellingOf } from '../../shared/sources/country-prefix.ts';
 import { type ApiClient, ApiError } from '../client/api-client.ts';
 import { patchBetween } from './apply-diff.ts';
 import { planError } from './read-plan.ts';
@@ -96,7 +97,9 @@ export async function readSteps(
       }
       const api = apiOf(owner);
       const { answer, etag } = (await api.findTagged<JsonObject>(pathOf(part, id))) ?? {};
-      const step = { file, part, id, api, wanted: bodyOf(item), current: answer && bodyOf(answer), etag };
+      // As the gateway will store it, or a plan that names no spelling would always differ.
+      const wanted = bodyOf(part === 'sources' && answer ? withSpellingOf(item, [answer]) : item);
+      const step = { file, part, id, api, wanted, current: answer && bodyOf(answer), etag };
       steps.push({ ...step, drops: await dropsOf(step) });
     }
   }

@@ -27,13 +27,18 @@ export const settingsThatReset = <Definition extends Scenario | LiveTag>(
   after: Definition,
 ): string[] => differing(basisOf(before), basisOf(after));
 
-function subjectBasisOf({ subject, countryCode, nationalLength = [] }: Source): Basis {
-  return { subject, countryCode, nationalLength: [...new Set([nationalLength].flat())].sort().join() };
+function subjectBasisOf({ subject, countryCode, nationalLength = [], phoneSpelling = 'any' }: Source): Basis {
+  const lengths = [...new Set([nationalLength].flat())].sort();
+  return { subject, countryCode, nationalLength: lengths.join(), phoneSpelling };
 }
 
-/** The edited settings of a source after which one id may stand for another person. */
+/** The edited settings of a source after which a person may have another id. */
 export const settingsThatRenameSubjects = (before: Source, after: Source): string[] =>
   differing(subjectBasisOf(before), subjectBasisOf(after));
 
-export const hasSameSubjects = (before: Source, after: Source): boolean =>
-  settingsThatRenameSubjects(before, after).length === 0;
+/** If not, the shards forget the source's subjects. */
+export function hasSameSubjects(before: Source, after: Source): boolean {
+  // An upgrade writes `exact` into a source that named no spelling, and that renames nobody.
+  const spelled = { ...before, phoneSpelling: before.phoneSpelling ?? after.phoneSpelling };
+  return settingsThatRenameSubjects(spelled, after).length === 0;
+}

@@ -407,6 +407,41 @@ test('every view loads from its own URL and fits, wide and light, and narrow and
 });
 
 describe('the API behind it', () => {
+  test('a running sum outlives an edit of where, and starts afresh once a new subject field is forced', async () => {
+    await weir.kafka.admin.ensureTopic({ name: 'meter', partitions: 1 });
+    const source = {
+      topics: ['meter'],
+      subject: 'who',
+      time: 'ts',
+      fields: { mb: 'number' },
+      latenessSeconds: 0,
+    };
+    const monthly = { source: 'meter', kind: 'total', field: 'mb', period: 'month' };
+    await ok(weir.admin.put('/v1/sources/meter', source));
+    await ok(weir.admin.put('/v1/scenarios/meter', monthly));
+    const biller = await weir.subscriber('biller');
+    const matches = await biller.matches(
+      await biller.subscribe({ id: 'cap', scenario: 'meter', params: { value: 100 } }),
+    );
+    let count = 0;
+    const use = async (mb) => {
+      await weir.produce('meter', 0, [{ who: 'ann', alias: 'ann', ts: `2025-03-0${++count}T12:00:00Z`, mb }]);
+      await weir.untilSettled('meter', count);
+    };
+    await use(90);
+    await ok(
+      weir.admin.put('/v1/scenarios/meter', {
+        ...monthly,
+        where: { event: { mb: [{ numeric: ['>', 0] }] } },
+      }),
+    );
+    await use(20);
+    await ok(weir.admin.put('/v1/sources/meter?force=true', { ...source, subject: 'alias' }));
+    await biller.subscribe({ id: 'after', scenario: 'meter', channel: 'other', params: { value: 1 } });
+    await use(105);
+    await eventually(() => expect(matches.map(({ data }) => data.total)).toEqual([110, 105]));
+  });
+
   test('a stream of matches resumes where it stopped, and ends when its subscriber is suspended', async () => {
     const viewer = await weir.subscriber('viewer');
     await viewer.subscribe({ id: 'calls', scenario: 'voice-call', format: 'avro' });

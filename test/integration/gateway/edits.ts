@@ -125,7 +125,8 @@ describe('an edit', () => {
       expect(reset).toEqual(names.filter((name) => name !== 'scenario billing-in'));
       expect(drops.at(-1)).toMatch(/^all open visits/);
     }
-    await ok(admin.put(path, { ...body, nationalLength: [10] }));
+    expect((await force({ phoneSpelling: 'exact' })).reset).toHaveLength(4);
+    await ok(admin.put(path, { ...body, nationalLength: [10], phoneSpelling: undefined }));
     expect(await etags()).toEqual(firstEtags);
     for (const name of names) await ok(admin.delete(pathOf(name)));
   });
