@@ -2,7 +2,7 @@
 import { encodeConfigRecord } from '../../shared/config/config-record.ts';
 import { changeConfig, lastChangeNumber } from '../../shared/database/change-config.ts';
 import { readShardCount } from '../../shared/database/cluster.ts';
-import { internalTopics, TOPICS } from '../../shared/topics.ts';
+import { internalTopics, printsTopic, TOPICS } from '../../shared/topics.ts';
 import { TRANSACTIONAL_ID } from '../relay/config-topic.ts';
 import { changesAfter, forgetChanges, obsoleteChanges } from '../relay/outbox.ts';
 import type { Services } from '../services.ts';
@@ -34,9 +34,11 @@ export async function rebuild(servers: Servers, fromMs: number): Promise<void> {
     sources.set(id, await placedAt(servers, await loadSource(db, id), fromMs));
 
   const topics = internalTopics(await readShardCount(db));
-  await kafka.admin.deleteTopics(
-    topics.map(({ name }) => name).filter((name) => name !== TOPICS.deadLetters),
-  );
+  await kafka.admin.deleteTopics([
+    ...topics.map(({ name }) => name).filter((name) => name !== TOPICS.deadLetters),
+    // They would mark the records that are to be read again as read.
+    ...[...sources.values()].map(({ serial }) => printsTopic(serial)),
+  ]);
   await Promise.all(topics.map((topic) => kafka.admin.ensureTopic(topic)));
 
   await changeConfig(db, async (tx) => {

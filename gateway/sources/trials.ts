@@ -7,7 +7,8 @@ import { withStoredPasswords } from '../../shared/model/source-passwords.ts';
 import type { Erasures } from '../../shared/privacy/erasures.ts';
 import { AvroSchemas } from '../../shared/sources/avro-schemas.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
-import { compileRecordDecoder, MAX_AHEAD_OF_WALL_MS } from '../../shared/sources/record-decoder.ts';
+import { settleRepeat, timeBoundsAt } from '../../shared/sources/event-time.ts';
+import { compileRecordDecoder } from '../../shared/sources/record-decoder.ts';
 import { fetchSchema } from '../../shared/sources/schema-registry.ts';
 import { subjectOf } from '../../shared/subject.ts';
 import type { Api } from '../http/api.ts';
@@ -125,9 +126,12 @@ async function tryOn(
       throw unavailable(error.message);
     });
   const decode = compileRecordDecoder(source, schemas);
+  const bounds = timeBoundsAt(Date.now());
+  let newestMs = -1;
   // A record of someone who has been erased since it was written is left out.
-  return samples.flatMap(({ value, place, timestampMs = Infinity }) => {
-    let isWithheld = erasures.areNamedIn(shownTextOf(value), timestampMs);
+  return samples.flatMap(({ value, place, timestampMs = -1 }) => {
+    const writtenAtMs = place ? timestampMs : Infinity;
+    let isWithheld = erasures.areNamedIn(shownTextOf(value), writtenAtMs);
     const outcome: z.infer<typeof outcomeView> = {
       ...place,
       ...viewBytes(value),
@@ -136,14 +140,16 @@ async function tryOn(
       reasons: [],
     };
     decode(value, {
-      maxTimeMs: Date.now() + MAX_AHEAD_OF_WALL_MS,
+      ...bounds,
       accept(event) {
-        isWithheld ||= erasures.find(event.subject, timestampMs) !== undefined;
+        settleRepeat(event, { timestampMs, newestMs, maxTimeMs: bounds.maxTimeMs });
+        newestMs = Math.max(newestMs, event.timeMs);
+        isWithheld ||= erasures.find(event.subject, writtenAtMs) !== undefined;
         if (++outcome.eventCount <= MAX_EVENTS_SHOWN) outcome.events.push(viewEvent(event));
       },
       reject: (reason) => outcome.reasons.push(reason),
     });
-    isWithheld ||= erasures.areNamedIn(outcome.reasons.join('\n'), timestampMs);
+    isWithheld ||= erasures.areNamedIn(outcome.reasons.join('\n'), writtenAtMs);
     return isWithheld ? [] : [outcome];
   });
 }

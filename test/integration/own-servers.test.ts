@@ -226,7 +226,7 @@ describe('a backup', () => {
 
   async function cutRights() {
     const { admin } = weir;
-    await ok(signedOut.post('/v1/sign-outs'));
+    await ok(postForm('/v1/sign-outs', { token: signedOut.token }));
     await ok(signInByCode());
     await ok(admin.patch('/v1/admins/demoted', { role: 'reader', oidcSubject: null }));
     await ok(admin.delete('/v1/admins/removed'));
