@@ -53,7 +53,10 @@ function withPresent(
     const state = `the subscription ${row.state === 'ended' ? 'has ended' : 'is paused'}: ${row.reason}`;
     decision = {
       ...decision,
-      message: decision.step === 'not-in-force' ? state : `${decision.message}. Since then ${state}`,
+      message:
+        decision.step === 'not-in-force' && decision.path === undefined
+          ? state
+          : `${decision.message}; ${state}`,
     };
   }
   if (past.waitingEventAt !== undefined && past.lastEvent !== undefined)

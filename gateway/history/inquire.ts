@@ -13,6 +13,7 @@ import {
   recordInquiry,
 } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
+import { isClearingRestoredArchive } from '../../shared/privacy/erasure-jobs.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import type { Caller } from '../http/access.ts';
 import { notFound, Problem, unavailable } from '../http/problem.ts';
@@ -42,6 +43,10 @@ export async function submit<Kind extends InquiryKind>(
 ): Promise<Inquiry<Kind>> {
   if (!(await hasArchive(db)))
     throw new Problem('conflict', 'this needs the archive, and "weir archiver" has never run');
+  if (await isClearingRestoredArchive(db))
+    throw unavailable(
+      'the archive was restored from a backup, and is being cleared of people who were erased since',
+    );
   return recordInquiry(db, kind, params, subscriber);
 }
 

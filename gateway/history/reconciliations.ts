@@ -4,6 +4,7 @@ import { type Difference, difference, reconciliation } from '../../shared/histor
 import type { Inquiry } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { id, instant } from '../../shared/model/primitives.ts';
+import { isClearingRestoredArchive } from '../../shared/privacy/erasure-jobs.ts';
 import type { Api } from '../http/api.ts';
 import { pageOf, toPage } from '../http/paging.ts';
 import { numberedPageQuery } from '../jobs/numbered-page.ts';
@@ -75,7 +76,7 @@ export async function reconciliationFault(db: Queryable): Promise<string | undef
 /** Any gateway may call it: the day is claimed in the transaction that records the work. */
 export async function reconcileDaily({ db, status, settings }: Services): Promise<void> {
   const sample = settings.WEIR_RECONCILE_SAMPLE;
-  if (sample === 0 || !status.isLoaded) return;
+  if (sample === 0 || !status.isLoaded || (await isClearingRestoredArchive(db))) return;
   await inTransaction(db, async (tx) => {
     const due = await tx.query(
       `UPDATE monitor SET reconciled_at = now() WHERE reconciled_at < now() - interval '1 day'

@@ -84,8 +84,8 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
   await requireCaughtUp(context, [], 'long');
   const drafts = await openDrafts(params.subscriber, [params.body], context);
   const { dailyLimit: limit, changes, shown } = drafts;
-  const [{ serial: sourceSerial, clockMs: toMs, wholeFromMs }] = drafts.sources;
-  if (toMs === 0) throw new InputError("the archive has none of this scenario's events yet");
+  const [{ serial: sourceSerial, clockMs: toMs, wholeFromMs, subjectsFromMs }] = drafts.sources;
+  if (toMs <= subjectsFromMs) throw new InputError("the archive has none of this scenario's events yet");
 
   const today = bookOf(changes());
   const rule = ruleAt(today, today.latestNumber);
@@ -102,7 +102,7 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
       `the archive is whole only from ${isoOf(worst.wholeFromMs)}, and ${worst.needer} needs earlier events`,
     );
   const askedFromMs = toMs - params.hours * HOUR_MS;
-  const wantedFromMs = Math.max(askedFromMs, worst?.harmlessFromMs ?? 0);
+  const wantedFromMs = Math.max(askedFromMs, subjectsFromMs, worst?.harmlessFromMs ?? 0);
   const mayMisjudgeFirstReadings = wholeFromMs !== undefined && comparesReadings(rule.scenario);
 
   // As if it had been made when the interval began: its own start and end are still to come.
@@ -116,6 +116,7 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
       toMs,
       where,
     });
+    await workspace.run(`DELETE FROM sourced WHERE source = ${sourceSerial} AND time_ms < ${subjectsFromMs}`);
     for (let shard = 0; shard < shardCount; shard++) {
       const matched = new Set<string>();
       const rerun = await Rerun.open(

@@ -2,6 +2,7 @@
 
 import type { Change, ConfigKind } from '../../shared/config/change.ts';
 import type { Queryable } from '../../shared/database/database.ts';
+import { hasSameSubjects } from '../../shared/model/kept-state.ts';
 import { unseal } from '../../shared/sealing/seal.ts';
 import { convertSecrets } from '../../shared/sealing/secrets.ts';
 import { TOPICS } from '../../shared/topics.ts';
@@ -95,4 +96,26 @@ export function loadTimelines(db: Queryable, sourceSerial: number, shardCount: n
   return Promise.all(
     Array.from({ length: shardCount }, (_, shard) => Timeline.load(db, sourceSerial, shard)),
   );
+}
+
+/**
+ * When the shards last forgot a source's subjects, up to `throughMs`, because an edit changed whom an id stands
+ * for. Earlier events say nothing of today's subjects. 0 if they never did.
+ */
+export async function subjectsSinceMs(
+  db: Queryable,
+  sourceId: string,
+  timelines: readonly Timeline[],
+  throughMs: number,
+): Promise<number> {
+  const versions = (await selectChanges(db, { source: [sourceId] })).flatMap(({ kind, number, value }) =>
+    kind === 'source' && value ? { number, ...value } : [],
+  );
+  const startsMs = versions
+    .filter(
+      ({ serial, body }, index) =>
+        versions[index - 1]?.serial === serial && !hasSameSubjects(versions[index - 1].body, body),
+    )
+    .flatMap(({ number }) => timelines.map((timeline) => timeline.startMsOf(number)));
+  return Math.max(0, ...startsMs.filter((startMs) => startMs <= throughMs));
 }

@@ -4,7 +4,7 @@ import { latestOf } from '../../shared/config/latest.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
 import { eventsWholeFromMs } from './archive/gaps.ts';
-import { loadTimelines, selectChanges } from './config-history.ts';
+import { loadTimelines, selectChanges, subjectsSinceMs } from './config-history.ts';
 import type { InquiryContext } from './context.ts';
 import { bookOf } from './rerun.ts';
 
@@ -20,6 +20,8 @@ export interface ArchivedSource {
   clockMs: number;
   /** Set if it lacks earlier events. */
   wholeFromMs: number | undefined;
+  /** Earlier events name their subjects in another way. */
+  subjectsFromMs: number;
 }
 
 export interface Drafts {
@@ -63,8 +65,15 @@ export async function openDrafts(
   for (const id of new Set(sourceIds)) {
     const serial = history.source.at(id, latestNumber)?.serial;
     if (serial === undefined) throw new InputError('its scenario has been deleted');
-    const clockMs = Math.min(...(await loadTimelines(db, serial, shardCount)).map(({ clockMs }) => clockMs));
-    sources.push({ id, serial, clockMs, wholeFromMs: await eventsWholeFromMs(db, serial) });
+    const timelines = await loadTimelines(db, serial, shardCount);
+    const clockMs = Math.min(...timelines.map((timeline) => timeline.clockMs));
+    sources.push({
+      id,
+      serial,
+      clockMs,
+      wholeFromMs: await eventsWholeFromMs(db, serial),
+      subjectsFromMs: await subjectsSinceMs(db, id, timelines, clockMs),
+    });
   }
   return {
     sources,

@@ -43,8 +43,8 @@ export async function countInside(
   const clocksMs = sources.map(({ clockMs }) => clockMs).filter((clockMs) => clockMs > 0);
   let count = 0;
   await Workspace.use(context, async (workspace) => {
-    for (const { serial, clockMs: toMs } of sources) {
-      const fromMs = toMs - silenceMs;
+    for (const { serial, clockMs: toMs, subjectsFromMs } of sources) {
+      const fromMs = Math.max(toMs - silenceMs, subjectsFromMs);
       const where = `time_ms >= ${fromMs} AND time_ms < ${toMs} AND (cell IS NOT NULL OR lon IS NOT NULL)`;
       await loadSourced(context, workspace, [serial], { fromMs, toMs, where });
     }

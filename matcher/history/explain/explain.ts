@@ -19,6 +19,7 @@ const FIRINGS_SHOWN = 20;
 const NO_LONGER_GRANTED: Decision = {
   step: 'not-in-force',
   message: "the subscription, as it was then, is beyond today's grants",
+  path: 'grants',
 };
 
 type Params = Inquiries['explanation']['params'];

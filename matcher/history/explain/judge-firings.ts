@@ -156,7 +156,7 @@ function undelivered(firing: Firing, rule: Rule, trace: Trace, matchesFromMs = 0
       message: `nothing was delivered for ${time}. Whether it should have been depends on events that the archive lacks`,
     };
   const { maxHoldSeconds } = rule.subscription.body;
-  const expiryMs = firing.timeMs + 1000 * (trace.source.latenessSeconds + (maxHoldSeconds ?? Infinity));
+  const expiryMs = firing.timeMs + (rule.lifetimeMs ?? Infinity);
   return Date.now() > expiryMs
     ? {
         step: 'not-delivered',

@@ -12,7 +12,7 @@ import { archivedTopicsOf } from '../archive/delivered.ts';
 import { filesToRead } from '../archive/files.ts';
 import { eventsWholeFromMs, matchesAgedOutBeforeMs } from '../archive/gaps.ts';
 import { EVENT_ORDER } from '../archive/tables.ts';
-import { loadTimelines, selectChanges, withKeptVersions } from '../config-history.ts';
+import { loadTimelines, selectChanges, subjectsSinceMs, withKeptVersions } from '../config-history.ts';
 import { type InquiryContext, requireCaughtUp } from '../context.ts';
 import { comparesReadings, decidableFromMs } from '../decidable.ts';
 import { literal, Workspace } from '../workspace.ts';
@@ -98,6 +98,7 @@ async function reconcileSource(
   const eventsFromMs = await eventsWholeFromMs(db, sourceSerial);
   // What a topic lost before it was archived may not have reached its subscriber either, and stays a difference.
   const matchesFromMs = await matchesAgedOutBeforeMs(db, sourceSerial);
+  const subjectsFromMs = await subjectsSinceMs(db, sourceId, timelines, toMs - 1);
   const unkept = (['tag-set', 'cells', 'audience', 'opt-out-list'] as const).flatMap((kind) =>
     versions
       .of(kind)
@@ -111,7 +112,7 @@ async function reconcileSource(
     await workspace.loadFiles(
       'events',
       await filesToRead(db, 'events', { sourceSerial, toMs }),
-      `time_ms < ${toMs}`,
+      `time_ms < ${toMs} AND coalesce(late_at_ms, time_ms) >= ${subjectsFromMs}`,
     );
     await workspace.run(
       `CREATE OR REPLACE TABLE events AS SELECT *, row_number() OVER (ORDER BY ${EVENT_ORDER}) AS seq FROM events`,
@@ -120,13 +121,14 @@ async function reconcileSource(
     await workspace.loadFiles(
       'matches',
       await filesToRead(db, 'matches', { sourceSerial, toMs }),
-      `list_contains([${keys}], subscriber || '/' || subscription)`,
+      `list_contains([${keys}], subscriber || '/' || subscription) AND time_ms >= ${subjectsFromMs}`,
     );
 
     for (const { subscriber, id, undelivered } of wanted) {
       const rules = ruleVersionsOf(ownedKey(subscriber, id), sourceId, versions);
       const fromMs = Math.max(
         params.fromMs ?? toMs - params.hours * HOUR_MS,
+        subjectsFromMs,
         judgedFromMs(rules, { eventsFromMs, matchesFromMs }, tables),
       );
       try {

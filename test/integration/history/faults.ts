@@ -29,8 +29,9 @@ async function archived(table, source, select) {
 
 describe('faults', () => {
   test('a subscriber has 5 open questions at most, however fast it asks', async () => {
+    await openFeed('eager');
     const shop = await weir.subscriber('eager');
-    const ask = () => shop.post('/v1/backtests', { subscription: { scenario: 'voice-call' } });
+    const ask = () => shop.post('/v1/backtests', { subscription: { scenario: 'eager' } });
     const answers = await whileFrozen(stack.info().pids.archiver, () =>
       Promise.all(Array.from({ length: 12 }, ask)),
     );
@@ -199,6 +200,22 @@ describe('faults', () => {
         ),
       ).toMatchObject({ rows: 19_800, erased: 0 });
     }
+  });
+
+  test('a log that was trimmed before it was archived leaves a gap in the sources of that time only', async () => {
+    const send = await openFeed('trimmed');
+    const shop = await weir.subscriber('trimmed');
+    await ok(shop.put('/v1/fences/f', { cells: ['in'] }));
+    const { admin: kafka } = weir.asWeir();
+    await whileFrozen(stack.info().pids.archiver, async () => {
+      await send([['ann', 1]]);
+      for (const { partition, endOffset } of await kafka.offsetsIfAny('weir.shard-log'))
+        await kafka.trim('weir.shard-log', partition, endOffset);
+    });
+    const count = (source) => shop.get(`/v1/fences/f/occupancy?scenario=${source}-dwell`);
+    expect((await count('trimmed')).body.detail).toContain('the archive lacks events of "trimmed"');
+    await (await openFeed('untrimmed'))([['ann', 1]]);
+    expect(await ok(count('untrimmed'))).toMatchObject({ subjects: 1 });
   });
 
   test('retention removes old files, and answers then say where the archive begins', async () => {

@@ -1,8 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { reconciliationFault } from '../../../gateway/history/reconciliations.ts';
+import { historyColumns } from '../../../infra/migrations/0012-history.ts';
+import { inTransaction } from '../../../shared/database/database.ts';
 import { eventually } from '../../support/eventually.ts';
 import { answered, ok } from '../../support/live.ts';
-import { admin, DAY, db, failure, iso, MINUTE, openFeed, reconcile, T0, weir } from './setup.ts';
+import { admin, DAY, db, failure, iso, MINUTE, openFeed, reconcile, sourceOf, T0, weir } from './setup.ts';
 
 const time = (minute) => iso(T0 + minute * MINUTE);
 
@@ -114,6 +116,56 @@ describe('an archive with too little, or too much to choose from', () => {
     expect(result.skipped.map(({ id }) => id).sort()).toEqual(['once', 'total']);
   });
 
+  test.concurrent('edits of a scenario and a source, and expired matches, leave no difference', async () => {
+    const send = await openFeed('edited');
+    const total = { source: 'edited', kind: 'total', field: 'n', period: 'month' };
+    await ok(admin.put('/v1/scenarios/edited-total', total));
+    const shop = await weir.subscriber('edited');
+    await ok(shop.put('/v1/fences/f', { cells: ['in'] }));
+    await shop.subscribe(
+      { id: 'total', scenario: 'edited-total', params: { value: 100 } },
+      { id: 'stale', scenario: 'edited', maxHoldSeconds: 60 },
+    );
+    await send([['ann', 1, 'in', 90]]);
+    await ok(
+      admin.put('/v1/scenarios/edited-total', {
+        ...total,
+        where: { event: { n: [{ numeric: ['<', 50] }] } },
+      }),
+    );
+    await shop.subscribe({ id: 'after-where', scenario: 'edited-total', params: { value: 1000 } });
+    await send([
+      ['ann', 2, 'in', 60],
+      ['ann', 3, 'in', 20],
+      ['bob', 0, 'in', 1],
+    ]);
+    await eventually(async () => expect((await shop.status('stale')).counts.expired).toBe(4));
+    expect(await reconcile({ subscriber: 'edited' })).toMatchObject({
+      agreed: 1,
+      missing: 0,
+      extra: 0,
+      excused: 4,
+    });
+    const decision = async (id) =>
+      (await ok(shop.get(`/v1/subscriptions/${id}/explain?subject=ann`))).decision;
+    expect(await decision('total')).toMatchObject({
+      step: 'delivered',
+      message: expect.stringContaining(time(3)),
+    });
+    expect(await decision('stale')).toMatchObject({ step: 'not-delivered', path: 'maxHoldSeconds' });
+
+    await ok(
+      admin.put('/v1/sources/edited?force=true', {
+        ...sourceOf('edited'),
+        countryCode: '86',
+        nationalLength: 11,
+      }),
+    );
+    await shop.subscribe({ id: 'after-prefix', scenario: 'edited' });
+    await send([['cat', 5]]);
+    expect(await ok(shop.get('/v1/fences/f/occupancy?scenario=edited-dwell'))).toMatchObject({ subjects: 1 });
+  });
+
   test.concurrent('an empty archive seeds no live tag', async () => {
     const send = await openFeed('unseen');
     await ok(admin.put('/v1/live-tags/unseen', { source: 'unseen', kind: 'count', days: 7, since: time(0) }));
@@ -136,4 +188,25 @@ test('a reconciliation that could judge nothing has no agreement, and is a fault
   const { id, ...result } = await reconcile({ subscriber: 'idle', from: time(60) });
   expect(result).toMatchObject({ agreement: null, skipped: [{ reason: expect.stringContaining('clock') }] });
   expect(await reconciliationFault(db)).toContain(`${id} judged no match`);
+});
+
+test('a stored reconciliation that judged nothing loses its 100%', async () => {
+  const tally = (agreed) => ({ agreed, missing: 0, extra: 0, excused: 0, agreement: 1 });
+  const stored = [
+    { ...tally(0), subscriptions: [], skipped: [] },
+    { ...tally(2), subscriptions: [tally(2), tally(0)], skipped: [] },
+  ];
+  const results = await inTransaction(db, async (tx) => {
+    await tx.query(`CREATE SCHEMA earlier; SET LOCAL search_path = earlier;
+      CREATE TABLE archive_gaps (source_serial bigint, before_ms bigint); CREATE TABLE inquiries (kind text, state text, result json)`);
+    await tx.query("INSERT INTO inquiries SELECT 'reconciliation', 'succeeded', json_array_elements($1)", [
+      JSON.stringify(stored),
+    ]);
+    await tx.query(historyColumns);
+    return tx.query("SELECT result FROM inquiries ORDER BY result ->> 'agreed'");
+  });
+  expect(results.map(({ result }) => result)).toEqual([
+    { ...stored[0], agreement: null },
+    { ...stored[1], subscriptions: [tally(2), { ...tally(0), agreement: null }] },
+  ]);
 });

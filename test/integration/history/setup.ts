@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect } from 'vitest';
 import { cellsCsv, inventPeople, tagsCsv } from '../../../infra/demo/city.ts';
 import { openDatabase } from '../../../shared/database/database.ts';
+import { setSealingKeys } from '../../../shared/sealing/seal.ts';
 import { eventually } from '../../support/eventually.ts';
 import { answered, connect, ok } from '../../support/live.ts';
 import { startStack } from '../../support/stack.ts';
@@ -19,6 +20,7 @@ beforeAll(async () => {
     WEIR_CHECKPOINT_INTERVAL_MS: '500',
   };
   stack = await startStack({ matchers: 2, shards: 4, env });
+  setSealingKeys(stack.env);
   weir = await connect(stack);
   admin = weir.admin;
   db = openDatabase(stack.env.WEIR_POSTGRES_URL);
@@ -53,20 +55,21 @@ export async function failure(api, call) {
   return inquiry.error;
 }
 
+export const sourceOf = (id) => ({
+  topics: [id],
+  subject: 'id',
+  time: 'ts',
+  timeFormat: 'epoch-ms',
+  cell: 'cell',
+  fields: { n: 'number' },
+  latenessSeconds: 0,
+  startFrom: 'earliest',
+});
+
 /** A source with the scenarios ID (every event) and ID-dwell. The result sends [subject, minute, cell, n] and waits. */
 export async function openFeed(id, settings = {}) {
   await weir.kafka.admin.ensureTopic({ name: id, partitions: 1 });
-  const source = {
-    topics: [id],
-    subject: 'id',
-    time: 'ts',
-    timeFormat: 'epoch-ms',
-    cell: 'cell',
-    fields: { n: 'number' },
-  };
-  await ok(
-    admin.put(`/v1/sources/${id}`, { ...source, latenessSeconds: 0, startFrom: 'earliest', ...settings }),
-  );
+  await ok(admin.put(`/v1/sources/${id}`, { ...sourceOf(id), ...settings }));
   await ok(admin.put(`/v1/scenarios/${id}`, { source: id, kind: 'event' }));
   await ok(admin.put(`/v1/scenarios/${id}-dwell`, { source: id, kind: 'dwell' }));
   let count = 0;
