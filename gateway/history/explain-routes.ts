@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { inSnapshot } from '../../shared/database/database.ts';
-import { type Decision, type Explanation, explanation } from '../../shared/history/answers.ts';
+import { BEYOND_GRANTS, type Decision, type Explanation, explanation } from '../../shared/history/answers.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { compileNationalizer } from '../../shared/sources/country-prefix.ts';
@@ -54,7 +54,7 @@ function withPresent(
     decision = {
       ...decision,
       message:
-        decision.step === 'not-in-force' && decision.path === undefined
+        decision.step === 'not-in-force' && decision.message !== BEYOND_GRANTS.message
           ? state
           : `${decision.message}; ${state}`,
     };

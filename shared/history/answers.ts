@@ -38,6 +38,11 @@ const decision = z.object({
 });
 export type Decision = z.infer<typeof decision>;
 
+export const BEYOND_GRANTS: Decision = {
+  step: 'not-in-force',
+  message: "the subscription, as it was then, is beyond today's grants",
+};
+
 export const explanation = z.object({
   at: time.nullable().describe('The event time that it is about; null before the first event'),
   decision: decision.describe('The step that decided, as things stood then'),

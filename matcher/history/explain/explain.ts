@@ -1,4 +1,4 @@
-import type { Decision, Explanation } from '../../../shared/history/answers.ts';
+import { BEYOND_GRANTS, type Decision, type Explanation } from '../../../shared/history/answers.ts';
 import type { Inquiries } from '../../../shared/history/inquiry.ts';
 import type { JsonObject } from '../../../shared/json.ts';
 import { isoOf } from '../../../shared/time/calendar.ts';
@@ -16,11 +16,6 @@ import { standingOf, visitsIn } from './standing.ts';
 import { type Trace, trace } from './trace.ts';
 
 const FIRINGS_SHOWN = 20;
-const NO_LONGER_GRANTED: Decision = {
-  step: 'not-in-force',
-  message: "the subscription, as it was then, is beyond today's grants",
-  path: 'grants',
-};
 
 type Params = Inquiries['explanation']['params'];
 
@@ -112,7 +107,7 @@ function forSubscriber(
 ): Explanation {
   const disclosure = new Disclosure(today);
   if (!disclosure.allowsRule(rule, Math.min(traced.configNumber, rule.until - 1)))
-    return nothingBut(NO_LONGER_GRANTED, traced);
+    return nothingBut(BEYOND_GRANTS, traced);
   if (!disclosure.allowsSubject(traced) || !disclosure.allowsSubject(today))
     return unknownSubject(rule, traced, params);
 

@@ -85,9 +85,9 @@ describe('explain', () => {
 
     await setStatus(shop, kinds, 'active');
     await send([
-      ['cat', 30, 'out', 1],
-      ['cat', 31, 'in', 20],
-      ['cat', 32, 'in', 20],
+      ['kim', 30, 'out', 1],
+      ['kim', 31, 'in', 20],
+      ['kim', 32, 'in', 20],
     ]);
     for (const kind of kinds) {
       expect((await explain(kind, 'bob')).decision, kind).toMatchObject(
@@ -101,7 +101,7 @@ describe('explain', () => {
     }
     for (const kind of ['total', 'threshold']) {
       await untilDelivered(shop, kind, 2);
-      expect((await explain(kind, 'cat')).decision, kind).toMatchObject(said('delivered', time(31)));
+      expect((await explain(kind, 'kim')).decision, kind).toMatchObject(said('delivered', time(31)));
     }
     expect((await explain('enter', 'bob', 22)).decision).toEqual({
       step: 'not-in-force',

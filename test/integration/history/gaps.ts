@@ -162,7 +162,7 @@ describe('an archive with too little, or too much to choose from', () => {
       }),
     );
     await shop.subscribe({ id: 'after-prefix', scenario: 'edited' });
-    await send([['cat', 5]]);
+    await send([['kim', 5]]);
     expect(await ok(shop.get('/v1/fences/f/occupancy?scenario=edited-dwell'))).toMatchObject({ subjects: 1 });
   });
 
