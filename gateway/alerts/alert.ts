@@ -4,6 +4,14 @@ const ADVICE = {
   'backlog-growing': 'GET /v1/pipeline names the stage that is too slow, and what it needs.',
   'feed-stalled':
     "Look at what produces the source's topics. For a feed that is sparse by nature, set its quietSeconds.",
+  'dead-letters':
+    "Mend the producer or the source's definition, which POST /v1/source-tests tries. Then send the dead letters again.",
+  'unknown-cells':
+    "Load a cell table that has these cells, and compare its ids with the source's cell fields.",
+  'late-events': "Raise the source's latenessSeconds, or have the producer keep its events in order.",
+  'one-subject':
+    'Have the producer leave out records whose subject it does not know, or opt that subject out.',
+  'field-missing': "Ask the producer whether the field was renamed, and correct the source's definition.",
   'traffic-surge': 'Check that the producer is not repeating itself, and that the backlog does not grow.',
   'traffic-drop': 'Part of the feed may be down: subjects that fall silent will leave their fences.',
   'skewed-production':
@@ -20,7 +28,7 @@ const ADVICE = {
     "Start the consumer, or raise the topic's retention.ms. POST /v1/redeliveries sends removed matches again.",
   'quota-nearly-used': 'Raise the quota, or narrow the subscriptions. Past the daily one, matches are held.',
   reconciliation:
-    "Read the reconciliation's differences. If their cause is late-event, raise the source's latenessSeconds.",
+    "Read the reconciliation's error, what it skipped, or its differences. If their cause is late-event, raise the source's latenessSeconds.",
   'records-lost': "Raise the topic's retention, and have the producer send the records again.",
   'kafka-unreachable': 'Look at the brokers. Weir goes on from where it was once they answer.',
 };

@@ -15,7 +15,6 @@ const MIN_SHARD_GROWTH = 100;
 const MIRROR_SECONDS = 3;
 const MAX_DELAY_SECONDS = 300;
 const QUOTA_WARNING_SHARE = 0.8;
-const MIN_AGREEMENT = 0.999;
 
 export interface Evidence {
   /** Oldest first. */
@@ -23,7 +22,7 @@ export interface Evidence {
   /** Records a second, by source, where that is known. */
   usualRates: ReadonlyMap<string, number>;
   maxPartitionRate: number;
-  lastReconciliation: { id: string; agreement: number } | undefined;
+  reconciliationFault: string | undefined;
   alarms: readonly Alarm[];
 }
 
@@ -192,7 +191,7 @@ function* subscriberFaults(
 }
 
 export function* findFaults(evidence: Evidence): Generator<Fault> {
-  const { window, lastReconciliation, alarms } = evidence;
+  const { window, reconciliationFault, alarms } = evidence;
   const [first, last] = ends(window);
   for (const { id } of last.sources) yield* sourceFaults(id, evidence);
   yield* shardFaults(window);
@@ -201,14 +200,8 @@ export function* findFaults(evidence: Evidence): Generator<Fault> {
       subscriber,
       first.subscribers.find(({ id }) => id === subscriber.id),
     );
-  if (lastReconciliation && lastReconciliation.agreement < MIN_AGREEMENT) {
-    const { id, agreement } = lastReconciliation;
-    yield {
-      code: 'reconciliation',
-      target: 'reconciliation',
-      message: `Reconciliation ${id} agrees on only ${(Math.floor(agreement * 1e4) / 100).toFixed(2)}% of matches`,
-    };
-  }
+  if (reconciliationFault)
+    yield { code: 'reconciliation', target: 'reconciliation', message: reconciliationFault };
   // An alarm may have come before the window was full.
   for (const { id, message, raisedAtMs } of alarms) {
     if (raisedAtMs >= first.atMs - (last.atMs - first.atMs))

@@ -1,11 +1,16 @@
 /** One gateway at a time samples the pipeline and keeps the alerts. It holds a lease in PostgreSQL to do so. */
+
 import { randomUUID } from 'node:crypto';
 import { DatabaseUnavailableError } from '../../shared/database/database.ts';
 import type { Fault } from '../alerts/alert.ts';
 import { AlertKeeper } from '../alerts/keeper.ts';
+import { reconciliationFault } from '../history/reconciliations.ts';
 import { showPipeline, showReplicationLag } from '../metrics.ts';
 import type { Services } from '../services.ts';
 import { type Evidence, findFaults, unseenTargets } from './faults.ts';
+import { findFeedFaults } from './feed-faults.ts';
+import { type FeedUse, loadFeedUse } from './feed-uses.ts';
+import { type FieldPresences, recordPresence } from './field-presence.ts';
 import { describePipeline } from './pipeline.ts';
 import { type Sample, takeSample } from './sample.ts';
 import { recordFigures, usualRates } from './series.ts';
@@ -42,6 +47,7 @@ export class Monitor {
     this.isLeading = held.length > 0;
     if (!this.isLeading) {
       this.#window = [];
+      status.takeSigns();
       return showPipeline(undefined);
     }
     const sample = await takeSample(this.#services, this.#window.at(-1)).catch((error: Error) =>
@@ -58,9 +64,11 @@ export class Monitor {
     );
     await recordFigures(db, pipeline);
     showPipeline(pipeline);
+    const presences = await recordPresence(db, sample);
     // A short window can neither show a fault nor show that one has gone.
-    if (this.#window.length === WINDOW_SAMPLES)
-      await this.#alerts.settle([...findFaults(await this.#evidence())], unseenTargets(this.#window));
+    if (this.#window.length < WINDOW_SAMPLES) return;
+    const faults = [...findFaults(await this.#evidence()), ...(await this.#feedFaults(sample, presences))];
+    await this.#alerts.settle(faults, unseenTargets(this.#window));
   }
 
   /** Lets another gateway take over at once. */
@@ -81,18 +89,31 @@ export class Monitor {
     return undefined;
   }
 
+  async #feedFaults({ sources }: Sample, presences: FieldPresences): Promise<Fault[]> {
+    const faults: Fault[] = [];
+    for (const { id, serial } of sources.filter(({ isPaused }) => !isPaused)) {
+      let use: Promise<FeedUse> | undefined;
+      const found = await findFeedFaults({
+        samples: this.#window.flatMap((sample) =>
+          sample.sources.filter((source) => source.serial === serial),
+        ),
+        windowStartMs: this.#window[0].atMs,
+        presence: presences[serial],
+        use: () => (use ??= loadFeedUse(this.#services.db, id)),
+      });
+      faults.push(...found);
+    }
+    return faults;
+  }
+
   async #evidence(): Promise<Evidence> {
     const { db, settings, status } = this.#services;
     const window = this.#window;
-    const [lastReconciliation] = await db.query<{ id: string; agreement: number }>(
-      `SELECT id, result -> 'agreement' AS agreement FROM inquiries WHERE kind = 'reconciliation' AND state = 'succeeded'
-       ORDER BY finished_at DESC LIMIT 1`,
-    );
     return {
       window,
       usualRates: await usualRates(db, window[WINDOW_SAMPLES - 1].atMs - window[0].atMs, WINDOW_SAMPLES),
       maxPartitionRate: settings.WEIR_MAX_PARTITION_RATE,
-      lastReconciliation,
+      reconciliationFault: await reconciliationFault(db),
       alarms: status.alarms(),
     };
   }

@@ -5,6 +5,7 @@ import type { KafkaAdmin } from '../../shared/kafka/client.ts';
 import type { Source } from '../../shared/model/source.ts';
 import { unseal } from '../../shared/sealing/seal.ts';
 import { convertPasswords } from '../../shared/sealing/secrets.ts';
+import { type FeedSigns, noSigns } from '../../shared/status/feed-signs.ts';
 import type { ShardLoad } from '../../shared/status/status-record.ts';
 import { ARCHIVED_GROUP, intakeGroup, TOPICS } from '../../shared/topics.ts';
 import { fromKafka } from '../http/from-kafka.ts';
@@ -23,6 +24,10 @@ export interface LaneSample {
 
 export interface SourceSample extends SourceProgress {
   id: string;
+  serial: number;
+  layout: Pick<Source, 'fields' | 'cell' | 'lon' | 'lat'>;
+  /** Since the sample before. */
+  signs: FeedSigns;
   isPaused: boolean;
   latenessMs: number;
   lanes: LaneSample[];
@@ -85,7 +90,7 @@ async function sampleLanes(
   return (await Promise.all(body.topics.map(ofTopic))).flat();
 }
 
-async function sampleSource(services: Services, row: SourceRow): Promise<SourceSample> {
+async function sampleSource(services: Services, row: SourceRow, signs = noSigns()): Promise<SourceSample> {
   const { id, serial, body } = row;
   const offsets = await onCluster(services, body, ({ admin, topicPrefix }) =>
     sampleLanes(row, admin, topicPrefix),
@@ -95,6 +100,9 @@ async function sampleSource(services: Services, row: SourceRow): Promise<SourceS
   );
   return {
     id,
+    serial,
+    layout: { fields: body.fields, cell: body.cell, lon: body.lon, lat: body.lat },
+    signs,
     isPaused: body.paused,
     latenessMs: body.latenessSeconds * 1000,
     ...services.status.source(serial),
@@ -131,8 +139,11 @@ export async function takeSample(services: Services, earlier: Sample | undefined
   const rows = await services.db.query<SourceRow>(
     'SELECT id, serial, body, start_offsets AS "startOffsets" FROM sources ORDER BY id',
   );
+  const signs = services.status.takeSigns();
   const sources = await Promise.all(
-    rows.map((row) => sampleSource(services, { ...row, body: convertPasswords(row.body, unseal) })),
+    rows.map((row) =>
+      sampleSource(services, { ...row, body: convertPasswords(row.body, unseal) }, signs.get(row.serial)),
+    ),
   );
   return { atMs, sources, shards, subscribers: await sampleSubscribers(services) };
 }

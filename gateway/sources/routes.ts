@@ -28,7 +28,13 @@ const sourceView = z.object({
   deadLetterTopic: z.string(),
   clock: z.iso.datetime().nullable().describe("The slowest shard's event time; null before the first event"),
   stalled: z.boolean(),
-  counts: z.object({ events: z.int(), late: z.int(), stale: z.int(), unplaced: z.int() }),
+  counts: z.object({
+    events: z.int(),
+    late: z.int(),
+    stale: z.int(),
+    unplaced: z.int(),
+    deadLetters: z.int().describe('Made so far, also those that were sent again'),
+  }),
 });
 const savedView = sourceView.extend({ warnings });
 

@@ -6,7 +6,9 @@
  *
  * A shard that has not reported has config 0 and no clock, so nothing is ever claimed for it.
  */
+
 import { EventEmitter, once } from 'node:events';
+import { addSigns, type FeedSigns, noSigns } from '../../shared/status/feed-signs.ts';
 import {
   type Alarm,
   COUNT_GROUP_SIZE,
@@ -32,7 +34,7 @@ export interface SourceProgress {
   /** The slowest shard's clock; null until every shard has one. */
   clockMs: number | null;
   stalled: boolean;
-  counts: SourceCounts;
+  counts: SourceCounts & { deadLetters: number };
 }
 
 type CountsRow = CountsStatus['rows'][number];
@@ -45,6 +47,8 @@ export class StatusBoard {
   readonly #highestConfig: number[];
   readonly #counts = new Map<number, Map<number, Map<number, CountsRow>>>();
   readonly #alarms = new Map<string, Alarm>();
+  readonly #deadLetters = new Map<number, number>();
+  #signs = new Map<number, FeedSigns>();
   readonly #events = new EventEmitter().setMaxListeners(0);
 
   constructor(shardCount: number) {
@@ -55,17 +59,37 @@ export class StatusBoard {
   apply(record: StatusRecord): void {
     if (record.type === 'alarm') {
       this.#alarms.set(record.id, record);
+    } else if (record.type === 'feed') {
+      // One matcher may have heard of another's letters later than a third.
+      this.#deadLetters.set(
+        record.serial,
+        Math.max(record.deadLetters, this.#deadLetters.get(record.serial) ?? 0),
+      );
+      if (record.signs) this.#addSigns(record.serial, record.signs);
     } else if (record.type === 'counts') {
       const byShard = this.#counts.get(record.group) ?? new Map();
       byShard.set(record.shard, new Map(record.rows.map((row) => [row[0], row])));
       this.#counts.set(record.group, byShard);
     } else {
       this.#shards[record.shard] = record;
+      for (const [serial, signs] of record.signs ?? []) this.#addSigns(serial, { ...noSigns(), ...signs });
       // A shard that falls back after a crash replays the same markers before any newer event.
       if (record.configNumber <= this.#highestConfig[record.shard]) return;
       this.#highestConfig[record.shard] = record.configNumber;
       this.#events.emit('config');
     }
+  }
+
+  /** Those read before the topic's end are of the past. */
+  #addSigns(serial: number, signs: FeedSigns): void {
+    if (this.isLoaded) this.#signs.set(serial, addSigns(this.#signs.get(serial) ?? noSigns(), signs));
+  }
+
+  /** By source serial: what has been reported since the last call. */
+  takeSigns(): Map<number, FeedSigns> {
+    const signs = this.#signs;
+    this.#signs = new Map();
+    return signs;
   }
 
   /** Every shard has had the changes up to this number. */
@@ -108,7 +132,13 @@ export class StatusBoard {
     return {
       clockMs: Number.isFinite(slowestMs) ? slowestMs : null,
       stalled: reports.every((report) => report?.stalled),
-      counts: { events: sum('events'), late: sum('late'), stale: sum('stale'), unplaced: sum('unplaced') },
+      counts: {
+        events: sum('events'),
+        late: sum('late'),
+        stale: sum('stale'),
+        unplaced: sum('unplaced'),
+        deadLetters: this.#deadLetters.get(serial) ?? 0,
+      },
     };
   }
 

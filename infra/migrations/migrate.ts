@@ -13,6 +13,7 @@ import { editTables } from './0009-edits.ts';
 import { recoveryTables } from './0010-recovery.ts';
 import { cellColumns } from './0011-cells.ts';
 import { historyColumns } from './0012-history.ts';
+import { phoneSpelling } from './0013-phone-spelling.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -28,6 +29,7 @@ const MIGRATIONS: Record<string, string> = {
   '0010-recovery': recoveryTables,
   '0011-cells': cellColumns,
   '0012-history': historyColumns,
+  '0013-phone-spelling': phoneSpelling,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -17,7 +17,7 @@ import { isInForce } from './rules/rule.ts';
 import type { ShardConfig } from './rules/shard-config.ts';
 import type { SubjectTags } from './rules/subject-tags.ts';
 import { SourceShard } from './source-shard.ts';
-import { type GetState, type PutState, SourceState } from './source-state.ts';
+import { type GetState, type PutState, type ShardSigns, SourceState } from './source-state.ts';
 
 const NOTHING_STORED: GetState = () => undefined;
 
@@ -123,6 +123,15 @@ export class Shard {
     const [before, after] = [versions.at(sourceId, earlierNumber), versions.at(sourceId, changeNumber)];
     if (before === undefined || after === undefined || hasSameSubjects(before.body, after.body)) return;
     this.sources.get(before.serial)?.state.subjects.forgetAll();
+  }
+
+  /** By source serial: what it has seen of each feed since the last call. */
+  takeSigns(): [number, ShardSigns][] {
+    return [...this.sources].flatMap(([serial, { state }]): [number, ShardSigns][] => {
+      const { signs } = state;
+      state.signs = { applied: 0, unknownCells: 0, late: [] };
+      return signs.applied > 0 ? [[serial, signs]] : [];
+    });
   }
 
   private addSources(stored: GetState): void {

@@ -9,8 +9,10 @@
 import { isVisitKind } from '../../shared/model/scenario.ts';
 import type { Source } from '../../shared/model/source.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
+import { addLate } from '../../shared/status/feed-signs.ts';
 import type { SubjectKey } from '../../shared/subject.ts';
 import { DAY_MS } from '../../shared/time/calendar.ts';
+import { TOPICS } from '../../shared/topics.ts';
 import { Emitter, type MatchSink } from './emitter.ts';
 import { type Event, laneKey } from './events/event.ts';
 import type { PackReader } from './events/pack.ts';
@@ -147,6 +149,7 @@ export class SourceShard {
     const { wheel } = this.context;
     const prefetchVisits = (slots: Int32Array, count: number): void => this.visits.prefetch(slots, count);
     const apply = (event: Event): void => {
+      this.state.signs.applied++;
       const slot = subjects.slotOf(event.subject);
       if (wheel.wakeMsOf(slot) <= event.timeMs) this.fireTimers(slot, event.timeMs);
       const rank = subjects.observe(slot, event.timeMs);
@@ -165,10 +168,13 @@ export class SourceShard {
   }
 
   private applyLate(event: Event, line: number): void {
-    const { subjects, counts, clockMs } = this.state;
+    const { subjects, counts, signs, clockMs } = this.state;
     const slot = subjects.slotOf(event.subject);
     const rank = subjects.observe(slot, event.timeMs);
     counts.late++;
+    signs.applied++;
+    // A dead letter that is sent again is late through no fault of the feed.
+    if (event.lane.topic !== TOPICS.deadLetters) addLate(signs.late, clockMs - event.timeMs);
     if (rank === STALE) counts.stale++;
     const origin =
       rank === STALE ? `${laneKey(event.lane)}/${event.lane.epoch}/${event.offset}/${line}` : rank;

@@ -5,7 +5,9 @@
  *     source/SERIAL/waiting/N   the reorder buffer, as packs
  *     source/SERIAL/block/N     the subjects of one block
  */
+
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
+import type { FeedSigns } from '../../shared/status/feed-signs.ts';
 import type { SourceCounts } from '../../shared/status/status-record.ts';
 import type { SubjectKey } from '../../shared/subject.ts';
 import { PackReader, PackWriter } from './events/pack.ts';
@@ -31,12 +33,16 @@ interface Head {
   blockCount: number;
 }
 
+export type ShardSigns = Pick<FeedSigns, 'applied' | 'unknownCells' | 'unknownCell' | 'late'>;
+
 export class SourceState {
   /** No event is dated before 1970, so 0 is a clock that has not started. */
   clockMs: number;
   /** The wall clock at the latest word that the source is stalled; null while it flows. */
   stalledAtMs: number | null;
   readonly counts: SourceCounts;
+  /** Since they were last taken. No match depends on them, and no checkpoint holds them. */
+  signs: ShardSigns = { applied: 0, unknownCells: 0, late: [] };
   readonly repeats: RepeatMarks;
   readonly presence: Presence;
   readonly waiting = new ReorderBuffer();

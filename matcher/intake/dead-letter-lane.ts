@@ -70,6 +70,7 @@ export async function resendDeadLetters(
       mark = {
         ...mark,
         nextOffset: offset,
+        deadLetterCount: (mark.deadLetterCount ?? 0) + batch.deadLetterCount,
         newestMs: Math.max(mark.newestMs, batch.newestMs),
         lastEventAtMs: batch.eventCount > 0 ? batch.readAtMs : mark.lastEventAtMs,
         emptyAtMs: batch.readAtMs,

@@ -20,12 +20,14 @@ import {
 import { type Lane, laneKey } from '../core/events/event.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { Dispatcher } from './dispatcher.ts';
+import { FeedWatch } from './feed-watch.ts';
 import type { SourceView } from './source-view.ts';
 
 /** Turns one source's records into its dispatcher's packs and dead letters, whichever way they came in. */
 export class RecordPacker {
   readonly source: SourceView;
   readonly dispatcher: Dispatcher;
+  readonly watch = new FeedWatch();
   readonly decode: RecordDecoder;
   readonly quick: QuickDecoder | undefined;
   readonly erasures: Erasures;
@@ -61,6 +63,7 @@ export class Batch implements EventSink {
   readonly minTimeMs = EARLIEST_EVENT_MS;
   readonly maxTimeMs = this.readAtMs + MAX_AHEAD_OF_WALL_MS;
   eventCount = 0;
+  deadLetterCount = 0;
   newestMs = -1;
   private readonly records: RecordPacker;
   private readonly lane: Lane;
@@ -108,6 +111,7 @@ export class Batch implements EventSink {
       settleRepeat(event, { timestampMs: this.timestampMs, newestMs, maxTimeMs: this.maxTimeMs });
     }
     this.records.dispatcher.packer.add(event, this.lane, this.offset);
+    this.records.watch.noteEvent(event, this.lane, this.offset);
     if (event.timeMs > this.newestMs) this.newestMs = event.timeMs;
     this.eventCount++;
   }
@@ -121,6 +125,8 @@ export class Batch implements EventSink {
   reject(reason: string, remains: Remains): void {
     const { source, dispatcher } = this.records;
     const { topic, partition, offset } = this.origin ?? { ...this.lane, offset: this.offset };
+    this.deadLetterCount++;
+    this.records.watch.noteDeadLetter(reason, { topic, partition, offset });
     dispatcher.addDeadLetter({
       ...remains,
       source: source.id,

@@ -46,6 +46,10 @@ export class SourceClock {
     return [...this.marks.values()].filter((mark) => mark.topic === topic);
   }
 
+  get deadLetterCount(): number {
+    return [...this.marks.values()].reduce((sum, { deadLetterCount = 0 }) => sum + deadLetterCount, 0);
+  }
+
   hasReached(mark: LaneMark): boolean {
     const known = this.marks.get(laneKey(mark));
     return known !== undefined && compareMarks(known, mark) >= 0;

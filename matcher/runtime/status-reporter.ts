@@ -80,6 +80,7 @@ export class StatusReporter {
       ...this.of.preloader.report(),
       load: this.of.load(),
       sources: shard.sourceStatuses(),
+      signs: shard.takeSigns(),
     };
     const records: StatusRecord[] = [];
     if (isFull || nowMs - this.lastCountsAtMs >= 0.9 * REPORT_INTERVAL_MS) {

@@ -39,6 +39,9 @@ export interface LaneMark {
   readonly trail?: LeaderTrail;
   /** The start offset in the source's config when this was written. Version 1 has none. */
   readonly startOffset?: number;
+
+  /** That the lane has made, in all its epochs. */
+  readonly deadLetterCount?: number;
   /** The time of the newest event read; -1 before the first. */
   readonly newestMs: number;
   /** The wall clock when an event was last read; 0 before the first. */

@@ -1,6 +1,8 @@
 /** The status topic: what matchers report and gateways follow. The newest record of each key is the truth. */
+
 import { decodeVersionedJson, encodeVersionedJson } from '../format-version.ts';
 import type { OutgoingRecord } from '../kafka/log.ts';
+import type { FeedSigns } from './feed-signs.ts';
 
 const VERSION = 1;
 
@@ -49,6 +51,8 @@ export interface ShardStatus {
   isLoadingTags?: boolean;
   load?: ShardLoad;
   sources: SourceStatus[];
+  /** Since its last report. */
+  signs?: [sourceSerial: number, signs: Partial<FeedSigns>][];
 }
 
 /** Counts are reported in groups of neighbouring serials, so that only groups that changed are sent. */
@@ -87,10 +91,20 @@ export interface Alarm {
   raisedAtMs: number;
 }
 
-export type StatusRecord = ShardStatus | CountsStatus | Alarm;
+/** From a matcher that reads the source. */
+export interface FeedStatus {
+  type: 'feed';
+  serial: number;
+  /** Ever, and from all matchers. */
+  deadLetters: number;
+  signs?: FeedSigns;
+}
+
+export type StatusRecord = ShardStatus | CountsStatus | FeedStatus | Alarm;
 
 function keyOf(record: StatusRecord): string {
   if (record.type === 'alarm') return `alarm/${record.id}`;
+  if (record.type === 'feed') return `feed/${record.serial}`;
   return record.type === 'shard' ? `shard/${record.shard}` : `counts/${record.shard}/${record.group}`;
 }
 

@@ -17,7 +17,7 @@ import type { Announcement, Tracker, TrackerContext } from './tracker.ts';
 import { VisitOffers } from './visit-offers.ts';
 import { VisitSteps } from './visit-steps.ts';
 
-type Source = Pick<SourceState, 'counts' | 'clockMs' | 'subjects'>;
+type Source = Pick<SourceState, 'counts' | 'signs' | 'clockMs' | 'subjects'>;
 
 export class Visits implements Tracker {
   readonly state: readonly SubjectState[];
@@ -60,6 +60,10 @@ export class Visits implements Tracker {
     if (place === NOWHERE) {
       const { cell, lon } = this.context.source;
       if (cell !== undefined || lon !== undefined) this.source.counts.unplaced++;
+      if (event.station !== null) {
+        this.source.signs.unknownCells++;
+        this.source.signs.unknownCell = event.station.id;
+      }
       return;
     }
     const previousMs = positions.timeMsOf(slot);
