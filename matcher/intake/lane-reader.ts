@@ -218,6 +218,7 @@ export class LaneReader {
       overlap: sifted?.isPastOverlap && fetched.caughtUp ? undefined : overlap,
       nextOffset: fetched.nextOffset,
       newestMs: Math.max(this.mark.newestMs, batch.newestMs),
+      deadLetterCount: (this.mark.deadLetterCount ?? 0) + batch.deadLetterCount || undefined,
       lastEventAtMs: eventCount > 0 ? readAtMs : this.mark.lastEventAtMs,
       emptyAtMs: fetched.caughtUp ? fetched.requestedAtMs : null,
       lastRecord: value === undefined ? lastRecord : lastRecordOf(timestampMs, value),

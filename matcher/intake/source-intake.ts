@@ -8,6 +8,7 @@ import type { WorkerContext } from '../ports.ts';
 import { keepClock } from './clock-keeper.ts';
 import { resendDeadLetters } from './dead-letter-lane.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { FeedReporter } from './feed-reporter.ts';
 import { type LaneContext, LaneReader } from './lane-reader.ts';
 import { Overlaps } from './overlap/overlaps.ts';
 import { PrintLog } from './overlap/print-log.ts';
@@ -46,6 +47,7 @@ export class SourceIntake {
   private readonly laneContext: LaneContext;
   /** A lane has no task while nothing needs its topic. */
   private readonly lanes = new Map<string, { reader: LaneReader; task?: Task }>();
+  private readonly reporter: FeedReporter;
   private readonly background: Task;
   private readonly signal: AbortSignal;
   /** What the reader of the first lane does for the whole source. */
@@ -72,11 +74,13 @@ export class SourceIntake {
       records: new RecordPacker(worker, source, dispatcher, feed.erasures),
       maxEventsAhead: options.maxEventsAhead,
     };
+    this.reporter = new FeedReporter(worker, source, this.laneContext.records.watch);
     source.judgeNeeds(feed.book);
     const loops: ((signal: AbortSignal) => Promise<void>)[] = [
       (each) => dispatcher.run(each),
       (each) => this.watchPartitions(each),
       (each) => this.mirrorPositions(each),
+      (each) => this.reporter.run(each),
       (each) => overlaps.forgetIdle(each).finally(() => this.closing.abort()),
     ];
     if (source.config.body.partitionedBy !== undefined) {
@@ -131,6 +135,7 @@ export class SourceIntake {
       this.laneContext.dispatcher.sentMarks().every((mark) => clock.hasReached(mark));
     await changed.until(isOnBoard, this.signal, HANDOVER_TIMEOUT_MS);
     void this.background.stop();
+    this.start((stop) => this.reporter.finish(stop));
     if (isDeleted) this.prints.delete();
     await Promise.all([this.topics.close(), this.prints.close()]);
   }

@@ -23,6 +23,7 @@ beforeAll(async () => {
   stack = await startStack({ matchers: 1, shards: 2, env });
   weir = await connect(stack);
   admin = weir.admin;
+  await weir.upload('/v1/cells', 'cell,lon,lat\nknown,120,30');
   receiver = createServer(async (request, response) => {
     const body = await json(request);
     if (!isReceiverDown)
@@ -52,9 +53,16 @@ afterAll(async () => {
 });
 
 /** A source that is fed at `rates` a second, by partition, with events that are `ageMs` old. Both may be changed. */
-async function openFeed(id, rates) {
+async function openFeed(id, rates, settings = {}) {
   await weir.kafka.admin.ensureTopic({ name: id, partitions: rates.length });
-  const source = { topics: [id], subject: 'id', time: 'ts', timeFormat: 'epoch-ms', latenessSeconds: 0 };
+  const source = {
+    topics: [id],
+    subject: 'id',
+    time: 'ts',
+    timeFormat: 'epoch-ms',
+    latenessSeconds: 0,
+    ...settings,
+  };
   await ok(admin.put(`/v1/sources/${id}`, source));
   await ok(admin.put(`/v1/scenarios/${id}`, { source: id, kind: 'event' }));
   const timer = setInterval(() => {
@@ -62,11 +70,12 @@ async function openFeed(id, rates) {
       const events = Array.from({ length: (rate * TICK_MS) / 1000 }, (_, index) => ({
         id: `s${index}`,
         ts: Date.now() - feed.ageMs,
+        ...feed.extra(index),
       }));
       weir.produce(id, partition, events).catch(() => {});
     }
   }, TICK_MS);
-  const feed = { rates, ageMs: 0, source, stop: () => clearInterval(timer) };
+  const feed = { rates, ageMs: 0, extra: () => ({}), source, stop: () => clearInterval(timer) };
   feeds.push(feed);
   return feed;
 }
@@ -112,6 +121,48 @@ describe.concurrent('a feed', () => {
     await opens(code, `source/${code}`);
     feed.rates = [usual];
     await clears(code, `source/${code}`);
+  });
+
+  const sound = () => ({ cell: 'known', rat: '5G' });
+  test.each([
+    ['dead-letters', () => ({ ts: 'noon' }), /offset \d+ of dead-letters\[0\]: .*"noon"/],
+    ['unknown-cells', () => ({ cell: 'elsewhere' }), /not in the cell table.* For example, "elsewhere"/],
+    [
+      'late-events',
+      (index) => index % 10 < 3 && { ts: Date.now() - 40_000 },
+      /is 1, and (3[5-9]|40|41) would have sufficed/,
+    ],
+    ['one-subject', (index) => index % 2 === 0 && { id: '13800000000' }, /have one subject, "13800000000"/],
+    [
+      'field-missing',
+      () => ({ rat: undefined }),
+      /stopped having the field "rat".* offset \d+ of field-missing\[0\]/,
+    ],
+  ])('whose records go wrong: %s', async (code, fault, message) => {
+    const feed = await openFeed(code, [0], { cell: 'cell', fields: { rat: 'string' }, latenessSeconds: 1 });
+    Object.assign(feed, { rates: [200], extra: sound });
+    await untilSeen(code, 4);
+    feed.extra = (index) => ({ ...sound(), ...fault(index) });
+    await opens(code, `source/${code}`);
+    const [alert] = await alertsOf(code, `source/${code}`);
+    expect(alert.message).toContain(`of "${code}"`);
+    expect(alert.message).toMatch(message);
+    feed.extra = sound;
+    await clears(code, `source/${code}`);
+    feed.stop();
+  });
+
+  test('counts each dead letter once, also through an edit', async () => {
+    const { source } = await openFeed('lettered', [0]);
+    const counted = (counts) =>
+      eventually(async () =>
+        expect((await ok(admin.get('/v1/sources/lettered'))).counts).toMatchObject(counts),
+      );
+    await weir.produce('lettered', 0, ['{', { id: 'a', ts: Date.now() }, '[1]']);
+    await counted({ events: 1, deadLetters: 2 });
+    await ok(admin.put('/v1/sources/lettered', { ...source, description: 'read by another intake' }));
+    await weir.produce('lettered', 0, ['}']);
+    await counted({ events: 1, deadLetters: 3 });
   });
 
   test('that is skewed, and then has too few partitions', async () => {

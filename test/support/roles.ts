@@ -11,7 +11,7 @@ const SECRETS = {
 };
 
 /** Each role by itself, from `WEIR_*` variables alone. A name is a role's, and may end in a number. */
-export async function rolesOn(directory, serverEnv, names) {
+export async function rolesOn(directory, serverEnv, names, main = WEIR_MAIN) {
   await buildWeir();
   const { port } = await choosePorts(['port'], {});
   const env = { ...serverEnv, ...SECRETS, WEIR_PORT: String(port) };
@@ -37,7 +37,7 @@ export async function rolesOn(directory, serverEnv, names) {
       const spec = {
         name,
         command: process.execPath,
-        args: [WEIR_MAIN, name.replace(/-\d+$/, '')],
+        args: [main, name.replace(/-\d+$/, '')],
         env: { PATH: process.env.PATH, ...env, WEIR_STATE_DIR: join(directory, name) },
         readyWhen: 'ipc',
       };
