@@ -86,7 +86,7 @@ async function build(
     signal,
     onProgress,
     partial: mode !== 'replace' && old ? { mode, old } : undefined,
-    countryPrefix: params.countryPrefix ?? (await sourcesCountryPrefix(db)),
+    countryPrefix: await sourcesCountryPrefix(db, params.countryPrefix),
     types: new Map(types),
     typesIfEmpty: await tagCatalog(db),
   };

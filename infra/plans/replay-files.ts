@@ -30,6 +30,7 @@ export async function replayFiles(planFile: string, options: ReplayOptions): Pro
   const plan = await readPlan(planFile);
   const inputs = options.events.map((argument) => sourceAndFile(plan, argument));
   const untilMs = options.until === undefined ? undefined : parseUntil(options.until);
+  const reading = EVENT_FLAGS.parse(options);
   const needsCells = inputs.some(({ source }) => plan.sources[source].cell !== undefined);
   if (needsCells && options.cells === undefined && Object.keys(plan.fences).length > 0) {
     throw new InputError(
@@ -41,14 +42,20 @@ export async function replayFiles(planFile: string, options: ReplayOptions): Pro
   let unreadCount = 0;
   for (const { source, file } of inputs) {
     await inFile(file, EVENT_FLAGS, (warn) =>
-      readEventFile(file, plan.sources[source], {
-        accept: (event) => replay.add(source, event),
-        warn,
-        reject: (place, reason) => {
-          if (++unreadCount <= MAX_REASONS_SHOWN)
-            console.error(`${file}: ${place}: ${EVENT_FLAGS.reworded(reason)}`);
+      readEventFile(
+        file,
+        plan.sources[source],
+        {
+          accept: (event) => replay.add(source, event),
+          warn,
+          untilMs,
+          reject: (place, reason) => {
+            if (++unreadCount <= MAX_REASONS_SHOWN)
+              console.error(`${file}: ${place}: ${EVENT_FLAGS.reworded(reason)}`);
+          },
         },
-      }),
+        reading,
+      ),
     );
   }
 

@@ -2,6 +2,7 @@
 import { cellCountOf } from '../../gateway/fences/fence-grants.ts';
 import { warningsOf } from '../../gateway/fences/view.ts';
 import { loadParams } from '../../gateway/tag-sets/load-options.ts';
+import { withSavedFile } from '../../matcher/replay/event-pipe.ts';
 import { cellKeysOf } from '../../shared/cells/cell-key.ts';
 import type { CellTable } from '../../shared/cells/cell-table.ts';
 import { readCellTable } from '../../shared/cells/read-cells.ts';
@@ -9,7 +10,7 @@ import type { TagSetConfig } from '../../shared/config/change.ts';
 import { normalizeArea } from '../../shared/geo/area.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { Plan } from '../../shared/model/plan.ts';
-import { commonCountryPrefix } from '../../shared/sources/country-prefix.ts';
+import { commonCountryPrefix, withSpellingOf } from '../../shared/sources/country-prefix.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import { buildTagSet, NO_ROWS } from '../../tag-loader/build-tag-set.ts';
 import { CELL_FLAGS, TAG_FLAGS } from '../cli/replay-flags.ts';
@@ -47,7 +48,7 @@ export async function loadCells(plan: Plan, options: TableArguments): Promise<Ce
   if (file === undefined) return refuseStrayOptions(CELL_FLAGS, options, '--cells');
   const reading = { ...CELL_FLAGS.parse(options), sourceKeys: cellKeysOf(Object.values(plan.sources)) };
   return inFile(file, CELL_FLAGS, async (warn) => {
-    const { cells, warnings } = await readCellTable(file, reading);
+    const { cells, warnings } = await withSavedFile(file, (path) => readCellTable(path, reading));
     for (const warning of warnings) warn(warning);
     return cells;
   });
@@ -64,7 +65,9 @@ export async function loadTags(
   return inFile(file, TAG_FLAGS, async (warn) => {
     const { types, ...params } = loadParams(query, 'replace', false);
     const sources = Object.values(plan.sources);
-    const countryPrefix = params.countryPrefix ?? commonCountryPrefix(sources);
+    const countryPrefix = params.countryPrefix
+      ? withSpellingOf(params.countryPrefix, sources)
+      : commonCountryPrefix(sources);
     if (countryPrefix === undefined) {
       throw new InputError(
         "the plan's sources strip different country prefixes: give countryCode=CODE and nationalLength=DIGITS, or countryCode=none",
@@ -78,7 +81,7 @@ export async function loadTags(
       store,
       directory: 'tags',
     };
-    const { counts, ...set } = await buildTagSet(file, reading);
+    const { counts, ...set } = await withSavedFile(file, (path) => buildTagSet(path, reading));
     if (counts.rows === 0) throw new InputError(NO_ROWS);
     for (const warning of set.warnings) warn(warning);
     return set;

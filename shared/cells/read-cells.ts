@@ -1,11 +1,11 @@
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { type Crs, toWgs84 } from '../geo/crs.ts';
 import { InputError } from '../input-error.ts';
-import { isNoNumber } from '../no-value.ts';
+import { isNoPosition, isPlaceholder } from '../sources/placeholders.ts';
 import { KeyIndexBuilder } from '../storage/key-index.ts';
 import { type SubjectKey, subjectOf } from '../subject.ts';
 import { openTable } from '../tables/read-table.ts';
-import { type Cell, type FileOptions, placeOf, quoted, type RowBatch, type Table } from '../tables/table.ts';
+import { type FileOptions, placeOf, quoted, type RowBatch, type Table } from '../tables/table.ts';
 import { cellIdAt, openKeyed } from './cell-key.ts';
 import { CellTable } from './cell-table.ts';
 
@@ -27,19 +27,16 @@ export interface CellTableOptions extends FileOptions {
   onProgress?(fraction: number): void;
 }
 
-function degreesAt(table: Table, batch: RowBatch, index: number, column: number): number {
-  const cell = batch.rows[index][column];
-  const degrees = cell === null ? undefined : table.degreesOf(cell);
-  if (degrees !== undefined) return degrees;
-  const found = cell === null ? 'empty' : `${quoted(cell)}, not a number of degrees such as 120.15`;
-  throw new InputError(`${placeOf(batch, index)}: ${quoted(table.columns[column])} is ${found}`);
-}
-
-/** A station that was never surveyed is exported at 0,0, in the open sea, or with marks for no value. */
-function hasNoPosition(table: Table, position: Cell[]): boolean {
-  return position.every(
-    (cell) => cell === null || isNoNumber(cell) || (/^[-+]?0/.test(cell) && table.degreesOf(cell) === 0),
-  );
+/** Undefined for a station that was never surveyed, which is exported at a place such as 0,0, or with no values. */
+function positionAt(table: Table, batch: RowBatch, index: number, columns: number[]): number[] | undefined {
+  const cells = columns.map((column) => batch.rows[index][column]);
+  const [lon, lat] = cells.map((cell) => (cell === null ? undefined : table.degreesOf(cell)));
+  if (lon !== undefined && lat !== undefined) return isNoPosition(lon, lat) ? undefined : [lon, lat];
+  if (cells.every((cell) => cell === null || isPlaceholder(cell))) return undefined;
+  const bad = lon === undefined ? 0 : 1;
+  const found =
+    cells[bad] === null ? 'empty' : `${quoted(cells[bad])}, not a number of degrees such as 120.15`;
+  throw new InputError(`${placeOf(batch, index)}: ${quoted(table.columns[columns[bad]])} is ${found}`);
 }
 
 function whyOffTheGlobe(lon: number, lat: number): string | undefined {
@@ -99,23 +96,23 @@ export async function readCellTable(
     return openTable(path, { requiredColumns, encoding, delimiter, decimalMark, signal });
   }
   const { table, key } = await openKeyed(open, cell === undefined ? undefined : [cell].flat(), sourceKeys);
-  const [lonColumn, latColumn, ...idColumns] = [...position, ...key].map((name) =>
-    table.columns.indexOf(name),
+  const [idColumns, positionColumns] = [key, position].map((names) =>
+    names.map((name) => table.columns.indexOf(name)),
   );
 
   const rows: CellRows = { ids: [], lons: [], lats: [], lines: [], units: [] };
   let unplacedCount = 0;
   let firstUnplaced: string | undefined;
   for await (const batch of table.batches()) {
-    for (const [i, row] of batch.rows.entries()) {
+    for (let i = 0; i < batch.rows.length; i++) {
       const id = cellIdAt(table, batch, i, idColumns);
-      if (hasNoPosition(table, [row[lonColumn], row[latColumn]])) {
+      const degrees = positionAt(table, batch, i, positionColumns);
+      if (degrees === undefined) {
         unplacedCount++;
         firstUnplaced ??= `${quoted(subjectOf(id))} in ${placeOf(batch, i)}`;
         continue;
       }
-      const lon = degreesAt(table, batch, i, lonColumn);
-      const lat = degreesAt(table, batch, i, latColumn);
+      const [lon, lat] = degrees;
       const cause = whyOffTheGlobe(lon, lat);
       if (cause)
         throw new InputError(`${placeOf(batch, i)} has longitude ${lon} and latitude ${lat}: ${cause}`);

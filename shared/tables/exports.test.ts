@@ -150,6 +150,12 @@ it.each([
   await expect(read(saved(content))).rejects.toThrow(message);
 });
 
+it('takes a JSON number for an id only if it is whole and exact', async () => {
+  expect(await keysOf(saved('{"id":13900000001.0}'))).toEqual(['13900000001']);
+  await expect(keysOf(saved('{"id":9007199254740992.0}'))).rejects.toThrow('reformatted as a number');
+  await expect(keysOf(saved('{"id":["a"]}'))).rejects.toThrow('neither text nor a number');
+});
+
 describe('marks in numbers', () => {
   async function numbersOf(delimiter, cells, options) {
     const lines = cells.map((cell) => `k${delimiter}"${cell}"\n`);

@@ -46,6 +46,10 @@ function parseObject(text: string, line: number): JsonObject {
 
 const unquoted = (token: string): string => (token.includes('\\') ? JSON.parse(token) : token.slice(1, -1));
 
+/** pandas writes whole numbers that have gaps among them as 7.0. Up to 15 digits, they are exact. */
+const bareCell = (token: string): Cell =>
+  token === 'null' ? null : token.endsWith('.0') ? token.replace(/^(\d{1,15})\.0$/, '$1') : token;
+
 /** Takes the members of a valid object from its text, as parsing would round long numbers. */
 function toRow(text: string, line: number, columnOf: Map<string, number>, unstated: Cell): Cell[] {
   const row = new Array<Cell>(columnOf.size).fill(unstated);
@@ -60,7 +64,7 @@ function toRow(text: string, line: number, columnOf: Map<string, number>, unstat
     const token = tokens[i];
     if (token === '{' || token === '[') [row[column], i] = nestedAt(tokens, i);
     else {
-      row[column] = token[0] === '"' ? toCell(unquoted(token)) : token === 'null' ? null : token;
+      row[column] = token[0] === '"' ? toCell(unquoted(token)) : bareCell(token);
       i++;
     }
   }

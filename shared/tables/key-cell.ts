@@ -1,12 +1,11 @@
 import { InputError } from '../input-error.ts';
+import { flawOfId, REFORMATTED_AS_NUMBER } from '../sources/id-text.ts';
 import { MAX_SUBJECT_LENGTH, type SubjectKey, toSubjectKey } from '../subject.ts';
 import { placeOf, quoted, type RowBatch, type Table, UNSTATED } from './table.ts';
 
-/** 1.39E+10, 13900000001.0 and 13,900,000,001. */
-const REFORMATTED = /^\d(?:[.,]\d+)?e\+\d+$|^\d+[.,]0+$|^[1-9]\d{0,2}(?:[,\u00a0\u202f]\d{3})+$/i;
-/** What a spreadsheet shows in place of a value, or wraps around one, and full-width digits. */
-const NOT_AN_ID = /^[^\p{L}\p{N}]+$|^#(?:N\/A|[A-Z/0]+[!?])$|^=".*"$|^'\d+$|^[\d+＋]*[０-９][\d０-９]*$/u;
 const POINT_GROUPED = /^[1-9]\d{0,2}(?:\.\d{3})+$/;
+/** What is left of a JSON value that is neither text nor a number. */
+const NOT_SCALAR = /^(?:\[.*\]|\{".*\}|true|false)$/s;
 
 /** Reads a subject or a cell id. One that a spreadsheet has rewritten would never equal an event's. */
 export function keyAt(table: Table, batch: RowBatch, index: number, column: number): SubjectKey {
@@ -18,13 +17,14 @@ export function keyAt(table: Table, batch: RowBatch, index: number, column: numb
     new InputError(`${placeOf(batch, index)}: ${quoted(table.columns[column])} ${cause}`);
   if (key === '') throw refuse('is empty');
   if (key.length > MAX_SUBJECT_LENGTH) throw refuse(`is longer than ${MAX_SUBJECT_LENGTH} characters`);
-  if (NOT_AN_ID.test(key)) throw refuse(`is ${quoted(key)}, which is not an id as events write it`);
   // An IP address looks grouped by points too, so those count only where the table groups its numbers so.
-  if (
-    REFORMATTED.test(key) ||
-    (POINT_GROUPED.test(key) && table.decimalOf(key) === key.replaceAll('.', ''))
-  ) {
-    throw refuse(`is ${quoted(key)}, an id that was reformatted as a number: export that column as text`);
-  }
+  const isGrouped = POINT_GROUPED.test(key) && table.decimalOf(key) === key.replaceAll('.', '');
+  const isNotScalar = table.hasArrays && NOT_SCALAR.test(key);
+  const flaw = isGrouped
+    ? REFORMATTED_AS_NUMBER
+    : isNotScalar
+      ? 'is neither text nor a number'
+      : flawOfId(key);
+  if (flaw !== undefined) throw refuse(`is ${quoted(key)}, which ${flaw}`);
   return key;
 }

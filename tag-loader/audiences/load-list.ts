@@ -36,7 +36,7 @@ export async function storeUploadedList(
   context: LoadContext,
 ): Promise<JobResult & { subjects: number }> {
   const { db, store, withTable, version: directory, signal, onProgress } = context;
-  const countryPrefix = options.countryPrefix ?? (await sourcesCountryPrefix(db));
+  const countryPrefix = await sourcesCountryPrefix(db, options.countryPrefix);
   const shardCount = await readShardCount(db);
   return withTable(async (path) => {
     const list = await openList(path, { ...options, countryPrefix, signal });

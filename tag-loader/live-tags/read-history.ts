@@ -14,7 +14,7 @@ import { nationalKeys } from '../audiences/national-keys.ts';
 
 export type HistoryOptions = Omit<ParamsOfKind['live-history'], 'serial'> & {
   tag: WindowTag;
-  source: Pick<Source, 'timeFormat' | 'timeZone' | 'countryCode' | 'nationalLength'>;
+  source: Pick<Source, 'timeFormat' | 'timeZone' | 'countryCode' | 'nationalLength' | 'phoneSpelling'>;
   signal?: AbortSignal;
   onProgress?(fraction: number): void;
 };
