@@ -18,8 +18,6 @@ export const tableUpload = {
   body: z.unknown().meta({ type: 'string', format: 'binary' }),
 };
 
-export { columnName, fileQuery } from './upload-query.ts';
-
 export const acceptedJob = z.object({ job: z.string() }).describe('Follow it at `/v1/jobs/{job}`');
 
 /** Stores the request's body and records a job for it. Once it resolves, nothing can lose the job. */

@@ -51,7 +51,9 @@ export async function openDelimited(file: TextFile, options: TableOptions): Prom
   if (!header || !reading) {
     if (candidates.length === 0 && readings[0].mistake) throw readings[0].mistake;
     if (head.text.includes('\0')) {
-      throw new InputError(`the file is not ${file.encoding} text: name its encoding, such as utf-16le`);
+      throw new InputError(
+        `the file is not ${file.encoding} text: name its encoding, as with encoding=utf-16le`,
+      );
     }
     throw missingColumnsError(
       candidates.map(({ cells }) => cells),

@@ -82,7 +82,7 @@ export async function* readText(file: TextFile): AsyncIterable<TextChunk> {
     if (code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw error;
     throw new InputError(
       `line ${await lineOfBadBytes(file, goodChunks)} has bytes that are not ${file.encoding}: ` +
-        'save the file as UTF-8, or name its encoding, such as gb18030, windows-1252 or utf-16le',
+        'save the file as UTF-8, or name its encoding, as with encoding=gb18030, windows-1252 or utf-16le',
     );
   }
 }

@@ -175,6 +175,18 @@ describe('audiences', () => {
     expect((await shop.get(`/v1/audiences/young/members?cursor=${next}`)).status).toBe(409);
   });
 
+  test('an opt-out list of other people does not replace the one in force, unless it is forced', async () => {
+    const path = '/v1/opt-outs/list';
+    await weir.upload(path, 'a1\na2\na3');
+    await weir.upload(path, 'a1\na2\nb3');
+    const others = 'a1\nc2\nc3\nc4';
+    expect((await finished(weir.admin, weir.admin.put(path, others))).error).toMatch(
+      /2 of the 3 .*force=true/,
+    );
+    await weir.upload(`${path}?force=true`, others);
+    await ok(weir.admin.delete(path));
+  });
+
   test('sizes are cached in Redis, and outlive it', async () => {
     const redis = new Redis(stack.env.WEIR_REDIS_URL);
     const keys = await redis.keys('weir:audience-size:*');
@@ -310,7 +322,11 @@ describe('live tags', () => {
     expect(await ok(admin.put(path, { ...spend, description: 'Kept' }))).toMatchObject({
       historyUntil: new Date(midnightMs).toISOString(),
     });
-    expect((await ok(admin.put(path, { ...spend, days: 7 }))).historyUntil).toBeUndefined();
+    expect((await ok(admin.put(path, { ...spend, days: 7 }))).historyUntil).toBeDefined();
+    expect(await refusal(admin.put(path, { ...spend, kind: 'max' }))).toMatch(/^409.*history/);
+    expect(
+      (await ok(admin.put(`${path}?force=true`, { ...spend, kind: 'max' }))).historyUntil,
+    ).toBeUndefined();
     await ok(admin.delete('/v1/subscribers/bank'));
     expect((await admin.delete(path)).status).toBe(204);
   });
