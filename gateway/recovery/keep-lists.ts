@@ -3,13 +3,8 @@ import { selectAudiences, writeAudience } from '../../shared/audiences/rows.ts';
 import { OPT_OUT_LIST_KEY, ownedKey } from '../../shared/config/change.ts';
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import { writeOptOutList } from '../../shared/privacy/opt-out-list.ts';
-import type { Store } from '../../shared/storage/store.ts';
-import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
-import { isWhole } from './missing-files.ts';
+import { adoptVersion, type TableSizes } from './newer-tables.ts';
 import type { SinceBackup } from './since.ts';
-
-/** By directory, for the lists that storage has whole. */
-export type ListSizes = ReadonlyMap<string, number>;
 
 export interface KeptLists {
   plan: string[];
@@ -18,36 +13,10 @@ export interface KeptLists {
   isOptOutListLost: boolean;
 }
 
-/** It reads storage, which is too slow for the transaction. */
-export async function measureNewerLists(
-  store: Store,
-  shardCount: number,
-  since: SinceBackup,
-): Promise<ListSizes> {
-  const sizes = new Map<string, number>();
-  for (const { value } of [...since.newerOfKind('opt-out-list'), ...since.newerOfKind('audience')]) {
-    if (!value || !('directory' in value) || !(await isWhole(store, value.directory, shardCount))) continue;
-    let size = 0;
-    for (let shard = 0; shard < shardCount; shard++)
-      size += (await openTagShard(store, { directory: value.directory, tags: [] }, shard)).index.size;
-    sizes.set(value.directory, size);
-  }
-  return sizes;
-}
-
-/** Its job is unknown, or was still running at the backup. Only a draft needs to name one. */
-async function adopt(tx: ConfigTransaction, directory: string): Promise<void> {
-  await tx.query(
-    `INSERT INTO stored_versions (key, job, attempt, state) VALUES ($1, '', 0, 'live')
-     ON CONFLICT (key) DO UPDATE SET state = 'live', retired_by = NULL, retired_at = NULL`,
-    [directory],
-  );
-}
-
 export async function keepLists(
   tx: ConfigTransaction,
   since: SinceBackup,
-  sizes: ListSizes,
+  sizes: TableSizes,
 ): Promise<KeptLists> {
   const kept: KeptLists = { plan: [], lostAudiences: new Set(), isOptOutListLost: false };
   // A list that was uploaded to the restored database is the newest of all.
@@ -56,7 +25,7 @@ export async function keepLists(
     : since.newer('opt-out-list', OPT_OUT_LIST_KEY);
   const subjects = optOuts && sizes.get(optOuts.directory);
   if (optOuts && subjects !== undefined) {
-    await adopt(tx, optOuts.directory);
+    await adoptVersion(tx, optOuts.directory);
     await writeOptOutList(tx, { ...optOuts, subjects });
     kept.plan.push(`keep    the newer opt-out list, of ${subjects} subjects`);
   } else if (optOuts) {
@@ -79,7 +48,7 @@ export async function keepLists(
         kept.plan.push(`LOSE    the newer audience ${key}, which is not in storage`);
         continue;
       }
-      await adopt(tx, directory);
+      await adoptVersion(tx, directory);
       await writeAudience(tx, subscriber, id, { body: null, directory, listed });
     }
     kept.plan.push(`keep    the newer audience ${key}`);

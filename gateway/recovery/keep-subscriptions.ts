@@ -4,7 +4,9 @@ import { ownedKey, type SubscriptionConfig } from '../../shared/config/change.ts
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import type { Area } from '../../shared/geo/area.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
+import { tagsTestedBy } from '../../shared/tags/tag-use.ts';
 import { isSameJson } from '../http/merge-patch.ts';
+import { loadRulebook } from '../scenarios/rulebook.ts';
 import type { Subscriber } from '../subscribers/model.ts';
 import { selectSubscribers } from '../subscribers/queries.ts';
 import { pauseDisallowed } from '../subscriptions/allowed.ts';
@@ -15,6 +17,7 @@ import {
   writeSubscription,
 } from '../subscriptions/queries.ts';
 import type { KeptLists } from './keep-lists.ts';
+import type { KeptTags } from './keep-tags.ts';
 import type { SinceBackup } from './since.ts';
 
 const audiencesOf = ({ audience, excludeAudience }: Subscription): string[] =>
@@ -65,15 +68,19 @@ async function movedFences(tx: ConfigTransaction, since: SinceBackup): Promise<S
 export async function keepSubscriptions(
   tx: ConfigTransaction,
   since: SinceBackup,
-  lists: KeptLists,
+  losses: KeptLists & KeptTags,
 ): Promise<string[]> {
   const moved = await movedFences(tx, since);
+  const { scenarios } = await loadRulebook(tx);
   function whatWentBack({ id: owner, grants }: Subscriber, body: Subscription): string | undefined {
     const fence = body.params.fences?.find((id) => moved.has(ownedKey(owner, id)));
     if (fence) return `the fence "${fence}" went back to an earlier shape`;
-    const audience = audiencesOf(body).find((id) => lists.lostAudiences.has(ownedKey(owner, id)));
+    const audience = audiencesOf(body).find((id) => losses.lostAudiences.has(ownedKey(owner, id)));
     if (audience) return `the audience "${audience}" went back to an earlier list`;
-    return lists.isOptOutListLost && !grants.optOutExempt ? 'the newest opt-out list was lost' : undefined;
+    const tested = losses.lostTags.size > 0 ? [grants.scope, scenarios.get(body.scenario)?.body.filter] : [];
+    if (tested.flatMap(tagsTestedBy).some((tag) => losses.lostTags.has(tag)))
+      return 'a tag that its scope or its scenario tests went back to an earlier version';
+    return losses.isOptOutListLost && !grants.optOutExempt ? 'the newest opt-out list was lost' : undefined;
   }
 
   const plan: string[] = [];
@@ -81,7 +88,7 @@ export async function keepSubscriptions(
     const rows: SubscriptionRow[] = [];
     for await (const row of eachSubscription(tx, 'subscriber = $1', owner.id)) rows.push(row);
     let needsCheck = since.newer('subscriber', owner.id) !== undefined;
-    for (let row of rows) {
+    for (let row of rows.sort((a, b) => (a.id < b.id ? -1 : 1))) {
       const key = ownedKey(owner.id, row.id);
       const newer = since.newer('subscription', key);
       let reason = since.isDeleted('subscription', key) ? 'it had been deleted' : undefined;

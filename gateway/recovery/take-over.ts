@@ -9,9 +9,11 @@ import { type ConfigTransaction, changeConfig } from '../../shared/database/chan
 import type { Database, Queryable } from '../../shared/database/database.ts';
 import type { Services } from '../services.ts';
 import { keepAccounts } from './keep-accounts.ts';
-import { keepLists, measureNewerLists } from './keep-lists.ts';
+import { keepLists } from './keep-lists.ts';
 import { keepRules } from './keep-rules.ts';
 import { keepSubscriptions } from './keep-subscriptions.ts';
+import { keepTestedTags } from './keep-tags.ts';
+import { measureNewerTables } from './newer-tables.ts';
 import { planRewinding, rewind } from './rewind.ts';
 import { SinceBackup } from './since.ts';
 import { adoptStrays, describeStrays, findStrays } from './strays.ts';
@@ -20,7 +22,7 @@ export interface Takeover {
   plan: string[];
   /** The config that it ends in. */
   outcome: Change[];
-  /** The lists from after the backup that stay in force. */
+  /** The tables from after the backup that stay in force. */
   keptDirectories: string[];
   run(tx: ConfigTransaction): Promise<unknown>;
 }
@@ -70,15 +72,16 @@ export async function planTakeover(
     };
   }
   const since = new SinceBackup(stored, changes, fork);
-  const listSizes = await measureNewerLists(store, shardCount, since);
+  const sizes = await measureNewerTables(store, shardCount, since);
 
   const run = async (tx: ConfigTransaction): Promise<Pick<Takeover, 'plan' | 'outcome'>> => {
     const kept = await keepAccounts(tx, since, new Set(acls.map(({ name }) => name)));
     const strays = await findStrays(tx, { topicNames, acls }, changes);
     await adoptStrays(tx, strays);
     kept.push(...(await keepRules(tx, since)));
-    const lists = await keepLists(tx, since, listSizes);
-    kept.push(...lists.plan, ...(await keepSubscriptions(tx, since, lists)));
+    const lists = await keepLists(tx, since, sizes);
+    const tags = await keepTestedTags(tx, since, sizes);
+    kept.push(...lists.plan, ...tags.plan, ...(await keepSubscriptions(tx, since, { ...lists, ...tags })));
     const rewinding = planRewinding(await selectStored(tx), changes, fork);
     await rewind(tx, published, fork, rewinding);
     return {
@@ -95,5 +98,5 @@ export async function planTakeover(
   const inForce = new Set(
     latestOf(outcome).map(({ value }) => (value && 'directory' in value ? value.directory : '')),
   );
-  return { plan, outcome, keptDirectories: [...listSizes.keys()].filter((key) => inForce.has(key)), run };
+  return { plan, outcome, keptDirectories: [...sizes.keys()].filter((key) => inForce.has(key)), run };
 }

@@ -125,7 +125,7 @@ describe('a backup', () => {
   const T0 = Date.parse('2026-05-01T10:00:00Z');
   const ERASED = '13700000007';
   const RECEIVER = { kind: 'webhook', url: 'http://127.0.0.1:1/alerts' };
-  const NARROW = { event: { n: [1] } };
+  const NARROW = { tags: { agrees: ['yes'] } };
   let weir, shop, matches, postgres, side;
   /** Each has its rights cut after the backup. */
   let agency, admins, signedOut, code;
@@ -210,6 +210,7 @@ describe('a backup', () => {
       postForm('/v1/sign-in-codes', { client_id: clientId, client_secret: clientSecret }),
     ));
     signedOut = await login(roles.info().gatewayUrl, admins.demoted);
+    await weir.upload('/v1/tag-sets/consent?key=id', 'id,agrees\nx1,yes\nx2,yes');
     agency = await weir.subscriber('agency');
     await ok(agency.put('/v1/fences/f', { cells: ['in', 'far'] }));
     await weir.untilSucceeded(await ok(agency.put('/v1/audiences/barred', 'x1')));
@@ -233,6 +234,7 @@ describe('a backup', () => {
     await ok(admin.delete('/v1/alert-receivers/old'));
     await ok(admin.delete('/v1/tag-sets/health'));
     await ok(admin.delete('/v1/scenarios/withdrawn'));
+    await weir.upload('/v1/tag-sets/consent?key=id', 'id,agrees\nx1,yes\nx2,no\nx3,no');
     await ok(admin.put('/v1/scenarios/narrowed', { source: 'side', kind: 'event', filter: NARROW }));
     await ok(agency.patch('/v1/subscriptions/edited', { cooldownSeconds: 60 }));
     await ok(agency.patch('/v1/subscriptions/paused', { paused: true }));
@@ -321,6 +323,7 @@ describe('a backup', () => {
       'keep the newer opt-out list, of 2 subjects',
       'keep the newer audience agency/barred',
       'keep the newer audience shop/mine',
+      'keep the newer tag set consent, as a scope or a scenario tests it',
       'keep the newer subscription agency/edited',
       'pause subscription agency/fenced: the fence "f" went back to an earlier shape',
       'pause subscription agency/paused: it had been paused, or had ended',
@@ -405,6 +408,7 @@ describe('a backup', () => {
       quotas: { matchesPerDay: 5 },
     });
     expect((await ok(admin.get('/v1/scenarios/narrowed'))).filter).toEqual(NARROW);
+    expect((await ok(admin.get('/v1/tag-sets/consent'))).subjects).toBe(3);
     expect((await ok(admin.get('/v1/sources/side'))).identifying).toEqual(['imei']);
     for (const path of ['scenarios/withdrawn', 'tag-sets/health'])
       expect((await admin.get(`/v1/${path}`)).status).toBe(404);
@@ -493,18 +497,19 @@ describe('a backup', () => {
     );
     for (const cutShort of [(file) => truncateSync(file, 40), rmSync]) {
       for (const file of lastShards) cutShort(file);
-      expect((await recover()).stderr).toContain('Storage lacks tag-set crm, and');
+      expect((await recover()).stderr).toContain('Storage lacks tag-set consent, tag-set crm, and');
     }
     for (const folder of ['cells', 'tag-set'])
       rmSync(join(roles.env.WEIR_STORAGE, folder), { recursive: true });
     expect(await recover()).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining('Storage lacks cells cells, tag-set crm, and'),
+      stderr: expect.stringContaining('Storage lacks cells cells, tag-set consent, tag-set crm, and'),
     });
 
     await roles.start(['gateway', 'tag-loader']);
     const tables = {
       '/v1/cells': 'cell,lon,lat\nin,120,30',
+      '/v1/tag-sets/consent?key=id': 'id,agrees\nx1,yes\nx2,no\nx3,no',
       '/v1/tag-sets/crm?key=id': 'id,level\nann,7\nbob,7\ncat,7',
     };
     for (const [path, table] of Object.entries(tables)) {
