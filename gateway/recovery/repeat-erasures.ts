@@ -1,4 +1,5 @@
 /** A backup holds the people who were erased after it was taken, so those erasures are done again. */
+import { auditHashesOf } from '../../shared/audit/audit.ts';
 import type { Change } from '../../shared/config/change.ts';
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
@@ -74,6 +75,10 @@ export async function prepareRepetition(
     );
     for (const { subjects, tables, archive } of batches) {
       await eraseInShards(tx, tables, subjects);
+      // A gateway shows these without asking an archiver.
+      await tx.query('DELETE FROM reconciliation_differences WHERE subject_hash = ANY($1)', [
+        await auditHashesOf(tx, subjects),
+      ]);
       await recordErasureJobs(tx, { id: tables, target: ERASURE_TARGETS.restoredTables, change });
       const target = ERASURE_TARGETS.restoredArchive;
       await recordJob(tx, { id: archive, kind: 'erasure', target, params: { change, tagJobs: [] } });
