@@ -46,7 +46,7 @@ async function readEvents(
   options: FileOptions,
 ): Promise<void> {
   const file = await openLines(path, options.encoding);
-  const source = { ...given, encoding: file.encoding };
+  const source = { ...given, encoding: file.encoding, delimiter: options.delimiter ?? given.delimiter };
   const head = String(file.head).trim();
   // An array over many lines is not lines of JSON, though a few of them may look like events.
   if (/^\[\s*\{/.test(head) && !isJson(head.split('\n')[0])) {
@@ -57,8 +57,12 @@ async function readEvents(
     return readRecords(file, { ...source, format: 'json', columns }, tally);
   }
   const table = await openEventTable(path, source, options).catch((error: unknown) => {
-    if (error instanceof InputError && isOwnLines(file.head, source)) return undefined;
-    throw error;
+    if (!(error instanceof InputError) || source.format !== 'delimited' || head === '') throw error;
+    if (isOwnLines(file.head, source)) return undefined;
+    const delimiter = JSON.stringify(source.delimiter ?? ',');
+    throw new InputError(
+      `${error.message}. Nor has any line the source's own columns, with ${delimiter} between them`,
+    );
   });
   return table ? readRows(table, source, tally) : readRecords(file, source, tally);
 }
@@ -114,10 +118,7 @@ function isOwnLines(head: Buffer, source: Source): boolean {
       return false;
     }
   };
-  return (
-    source.format === 'delimited' &&
-    compileDelimitedParts(source)(head, charsetOf(source.encoding)).some(isWhole)
-  );
+  return compileDelimitedParts(source)(head, charsetOf(source.encoding)).some(isWhole);
 }
 
 const isBadText = ({ code }: NodeJS.ErrnoException): boolean => code === 'ERR_ENCODING_INVALID_ENCODED_DATA';

@@ -67,7 +67,7 @@ export class EventTally {
     if (this.eventCount + this.rejectedCount === 0) this.reject('line 1', 'the file has no events');
     if (this.eventCount === 0) return;
     for (const { name } of this.unseenFields) {
-      this.warn(`no event has the field "${name}": check its spelling, capitals included`);
+      this.warn(`no event has the field "${name}": it is always empty, or is spelled otherwise`);
     }
   }
 }

@@ -1,5 +1,6 @@
 import { InputError } from '../input-error.ts';
 import type { RecordFormat } from '../model/source-format.ts';
+import { toCell } from '../tables/table.ts';
 import { type Charset, lineEndOf, notTextIn, type Part, refusedPart, splitLines } from './part.ts';
 
 /** How far a quoted value may run. It bounds what a stray quote costs. */
@@ -54,8 +55,8 @@ function splitQuoted(line: string, delimiter: string, nextLine: () => string | u
 }
 
 function plainCell(text: string): Cell {
-  const value = text.trim();
-  return value === '' || value === HIVE_NULL ? undefined : value;
+  const value = toCell(text);
+  return value === null || value === HIVE_NULL ? undefined : value;
 }
 
 /** A part for each row. Empty rows, and rows that repeat the columns' names, are no events and no mistakes. */

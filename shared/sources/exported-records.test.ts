@@ -178,6 +178,19 @@ describe('no value', () => {
   });
 });
 
+test('the NULs that pad a fixed-width line are no part of its values', () => {
+  const settings = { format: 'delimited', columns: ['user', 'ts', 'rat'], fields: { rat: 'string' } };
+  const { events } = decodeWith(settings, `ann\0\0,${TS}\0,4G\0`);
+  expect(events).toMatchObject([{ subject: 'ann', timeMs: TS, fields: { rat: '4G' } }]);
+});
+
+test('a long id in a json field keeps every digit, as text', () => {
+  const record = `{"user": 1, "ts": ${TS}, "j": {"sims": [8944100030012345678], "n": 1e21, "m": 5}}`;
+  expect(decodeWith({ fields: { j: 'json' } }, record).events[0].fields).toEqual({
+    j: { sims: ['8944100030012345678'], n: 1e21, m: 5 },
+  });
+});
+
 test('a cell that was rounded is refused', () => {
   expect(inEveryFormat({ cell: 'c' }, { c: '4.6E+14' }).reason).toContain('reformatted as a number');
 });

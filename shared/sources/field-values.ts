@@ -59,6 +59,7 @@ function asBoolean(field: string, value: unknown): boolean | undefined {
 const MAX_JSON_DEPTH = 64;
 
 function checkJson(field: string, value: unknown, depth: number): void {
+  if (Number.isInteger(value) && !Number.isSafeInteger(value)) throw NEEDS_EXACT_NUMBERS;
   if (value === REPEATED) throw new InputError(`"${field}" has a key twice, with different values`);
   if (typeof value !== 'object' || value === null || value instanceof Buffer) return;
   if (depth > MAX_JSON_DEPTH) throw new InputError(`"${field}" is nested more than ${MAX_JSON_DEPTH} deep`);
@@ -68,7 +69,10 @@ function checkJson(field: string, value: unknown, depth: number): void {
 function plainMember(this: Record<string, unknown>, key: string, member: unknown): unknown {
   const original = this[key];
   if (original instanceof Buffer) return original.toString('base64');
-  return isLosslessNumber(member) ? Number(member.value) : member;
+  if (!isLosslessNumber(member)) return member;
+  const number = Number(member.value);
+  // A whole number that a double would change is an id, such as an ICCID.
+  return Number.isSafeInteger(number) || !/^-?\d+$/.test(member.value) ? number : member.value;
 }
 
 /** The value as JSON text, or undefined if it is missing. Null stays null, as filters tell the two apart. */

@@ -245,10 +245,10 @@ function fieldsJsonOf(labels: readonly string[], separatedValues: string): strin
   return `{${labels.flatMap((label, index) => (values[index] === '' ? [] : label + values[index])).join(',')}}`;
 }
 
-/** A long number might not be finite, which is for the general decoder to say. */
+/** A long number might not be finite or exact, which is for the general decoder to say. */
 function isAsDeclared(type: FieldType, kind: number, length: number): boolean {
   if (kind === KIND.null) return true;
   if (kind === KIND.text) return type === 'string' || type === 'json';
   if (kind === KIND.boolean) return type === 'boolean' || type === 'json';
-  return (type === 'number' || type === 'json') && length < 100;
+  return type === 'number' ? length < 100 : type === 'json' && length <= MAX_EXACT_DIGITS;
 }

@@ -9,8 +9,6 @@ import { objectOf } from './json-parts.ts';
 import type { Part } from './part.ts';
 import { compileRecordParts } from './record-parts.ts';
 
-export { MAX_AHEAD_OF_WALL_MS } from './event-time.ts';
-
 export const MAX_RECORD_BYTES = 4 * 2 ** 20;
 /** An envelope's fields are copied into each event, and one record's events must fit one entry of a shard's log. */
 const MAX_FIELDS_LENGTH_OF_RECORD = 6 * 2 ** 20;
