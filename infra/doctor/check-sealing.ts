@@ -7,13 +7,20 @@ import { type Finding, judged } from './finding.ts';
 const MEND =
   'Start every gateway with this key, and keep the earlier one in WEIR_OTHER_SEALING_KEYS until then.';
 
-/** Says when a rotation is over. Before a gateway has set the cluster up there is nothing to check. */
-export async function* checkSealing({ db, kafka, signal, log }: Servers): AsyncIterable<Finding> {
-  const columns = await db.query(
-    "SELECT FROM information_schema.columns WHERE column_name = 'sealed_secret'",
-  );
-  if (columns.length === 0 || (await kafka.admin.offsetsIfAny(TOPICS.config)).length === 0) {
-    yield { grade: 'ok', text: 'nothing is sealed yet' };
+/** False also if a server does not answer, which its own check reports. */
+async function isSetUp({ db, kafka }: Servers): Promise<boolean> {
+  const found = await Promise.allSettled([
+    db.query("SELECT FROM information_schema.columns WHERE column_name = 'sealed_secret'"),
+    kafka.admin.offsetsIfAny(TOPICS.config),
+  ]);
+  return found.every((each) => each.status === 'fulfilled' && each.value.length > 0);
+}
+
+/** Says whether the keys open what is stored, and when a rotation is over. */
+export async function* checkSealing(servers: Servers): AsyncIterable<Finding> {
+  const { db, kafka, signal, log } = servers;
+  if (!(await isSetUp(servers))) {
+    yield { grade: 'ok', text: 'found nothing sealed to try it on' };
     return;
   }
   const outdated: [place: string, count: number][] = [

@@ -44,7 +44,7 @@ describe('a subscriber that is confined to an area', () => {
     await send([phone(1)]);
     await Promise.all([confined, named].map((each) => each.until({ delivered: 1 })));
     expect(confined.received[0].data).toEqual({ subscription: 's', event: { n: 1 }, tags: { farN: 1 } });
-    expect(named.received[0].data).toMatchObject({ event: AT_IN, tags: { farCell: 'in' } });
+    expect(named.received[0].data).toMatchObject({ event: { cell: 'in' }, tags: { farCell: 'in' } });
   });
 
   test('loses the positions in its held matches, and its subscription, when it becomes so', async () => {

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect } from 'vitest';
 import { openDatabase } from '../../../shared/database/database.ts';
+import { setSealingKeys } from '../../../shared/sealing/seal.ts';
 import { eventually } from '../../support/eventually.ts';
 import { connect, ok, withoutRepeats } from '../../support/live.ts';
 import { startStack } from '../../support/stack.ts';
@@ -19,6 +20,7 @@ beforeAll(async () => {
     NODE_OPTIONS: '--max-old-space-size=512',
   };
   stack = await startStack({ matchers: 2, shards: 4, env });
+  setSealingKeys(stack.env);
   weir = await connect(stack);
   admin = weir.admin;
   db = openDatabase(stack.env.WEIR_POSTGRES_URL);
