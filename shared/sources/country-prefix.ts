@@ -1,6 +1,7 @@
 /** Brings phone numbers to their national form, so that events and tags agree on who a subject is. */
 import { z } from 'zod';
 import { InputError } from '../input-error.ts';
+import { isIpAddress } from './id-text.ts';
 
 const length = z.int().min(4).max(14);
 
@@ -72,7 +73,11 @@ export function compileNationalizer({
   };
   return (subject) => {
     if (DIGITS.test(subject)) return nationalize(subject);
-    const digits = subject.replace('(0)', hasTrunk ? '' : '0').replace(PUNCTUATION, '');
+    // One point is a decimal point.
+    const isDotted = subject.indexOf('.') !== subject.lastIndexOf('.') && !isIpAddress(subject);
+    const digits = (isDotted ? subject.replaceAll('.', '') : subject)
+      .replace('(0)', hasTrunk ? '' : '0')
+      .replace(PUNCTUATION, '');
     if (!DIGITS.test(digits)) return subject;
     const number = nationalize(digits);
     // Anything else, such as 12-345, is no phone number, and may differ from 123-45.

@@ -36,14 +36,23 @@ describe('a subject', () => {
     (user) => expect(inEveryFormat({}, { user }).reason).toContain('a mark for a missing one'),
   );
 
-  test.each(['4.477E+11', '4,477E+11', '4.47700900123E11', '447700900123.0', '447,700,900,123'])(
-    'is never the reformatted number %s',
-    (user) => expect(inEveryFormat({}, { user }).reason).toContain('reformatted as a number'),
+  test.each([
+    '4.477E+11',
+    '4,477E+11',
+    '4.47700900123E11',
+    '447700900123.0',
+    '447,700,900,123',
+    '447.700.900.123',
+  ])('is never the reformatted number %s', (user) =>
+    expect(inEveryFormat({}, { user }).reason).toContain('reformatted as a number'),
   );
 
-  test.each(['0', '000', '12E45', 'nancy', '10.0.0.1', 'a-1', '西湖'])('may be %s', (user) => {
-    expect(inEveryFormat({}, { user }).event.subject).toBe(user);
-  });
+  test.each(['0', '000', '12E45', 'nancy', '10.100.200.255', '12.345.678', 'a-1', '西湖'])(
+    'may be %s',
+    (user) => {
+      expect(inEveryFormat({}, { user }).event.subject).toBe(user);
+    },
+  );
 
   test.each([
     ['447700900123.0', ['447700900123']],
@@ -86,6 +95,8 @@ describe('a phone number', () => {
     ['(07700) 900\u00a0123', '7700900123'],
     ['+852 6123 4567', '+85261234567'],
     ['0770090', '0770090'],
+    ['077.00.90.01.23', '7700900123'],
+    ['1.100.200.255', '1.100.200.255'],
     ['12-345', '12-345'],
   ])('%s is %s', (user, subject) => {
     expect(inEveryFormat(BRITAIN, { user }).event.subject).toBe(subject);

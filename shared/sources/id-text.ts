@@ -5,12 +5,17 @@ import { isPlaceholder } from './placeholders.ts';
 export const WITH_EXPONENT = /^\d(?:[.,]\d+e\+?|e\+)\d{1,2}$/i;
 /** 13900000001.0 and 13,900,000,001. */
 const WITH_MARKS = /^\d+[.,]0+$|^[1-9]\d{0,2}(?:[,\u00a0\u202f]\d{3})+$/;
+/** 13.900.000.001. Fewer groups are how some countries write the numbers of identity cards. */
+const POINT_GROUPED = /^[1-9]\d{0,2}(?:\.\d{3}){3,}$/;
+const IP_ADDRESS = /^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.(?!$)|$)){4}$/;
 /** What a spreadsheet shows in place of a value, or wraps around one, and full-width digits. */
 const NOT_AN_ID = /^[^\p{L}\p{N}]+$|^#(?:N\/A|[A-Z/0]+[!?])$|^=".*"$|^'\d+$|^[\d+＋]*[０-９][\d０-９]*$/u;
 /** What networks write for a subscriber whom they do not know. A short run of zeros may be the first of a series. */
 const FILLER = /^(?:-1|0[0-]{9,}|(?:0x)?f{8,}|anonymous|restricted|unavailable|withheld)$/i;
 /** Most ids are told sound by this alone. */
 const PLAINLY_SOUND = /^(?:[A-Za-z]+\d|\+?0*[1-9]\d*$|\d+[A-DFa-df])/;
+
+export const isIpAddress = (text: string): boolean => IP_ADDRESS.test(text);
 
 export const REFORMATTED_AS_NUMBER = 'is an id that was reformatted as a number: export that column as text';
 
@@ -19,7 +24,8 @@ export function flawOfId(text: string): string | undefined {
   if (PLAINLY_SOUND.test(text)) return undefined;
   if (isPlaceholder(text) || FILLER.test(text)) return 'is not an id, but a mark for a missing one';
   if (NOT_AN_ID.test(text)) return 'is not an id as events write it';
-  return WITH_EXPONENT.test(text) || WITH_MARKS.test(text) ? REFORMATTED_AS_NUMBER : undefined;
+  const isGrouped = POINT_GROUPED.test(text) && !isIpAddress(text);
+  return isGrouped || WITH_EXPONENT.test(text) || WITH_MARKS.test(text) ? REFORMATTED_AS_NUMBER : undefined;
 }
 
 /** A spreadsheet or a float gives fewer digits. Java writes a double with all but its last zeros. */
