@@ -11,8 +11,9 @@ import type { LoadContext } from './load.ts';
 const BEGIN_TIMEOUT_MS = 10_000;
 const FINISH_TIMEOUT_MS = 600_000;
 
-/** Where the shards' next reports will be. Undefined if Kafka does not answer. */
-export async function statusEnd({ kafka, signal }: LoadContext): Promise<number | undefined> {
+/** Where the shards' next reports will be. Undefined if Kafka does not answer, or none will come. */
+export async function statusEnd({ kafka, signal, isAlone }: LoadContext): Promise<number | undefined> {
+  if (isAlone) return undefined;
   let end: number | undefined;
   const asking = kafka.admin.partitionOffsets(TOPICS.status, 0).then(
     ({ endOffset }) => {

@@ -17,6 +17,8 @@ export interface LoadContext {
   version: string;
   scratchFolder: string;
   signal: AbortSignal;
+  /** Set during a recovery, when no shard is at work and none need be waited for. */
+  isAlone?: boolean;
   onProgress(fraction: number): void;
 }
 

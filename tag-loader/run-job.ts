@@ -36,6 +36,7 @@ export interface Loader {
   scratchFolder: string;
   log: Logger;
   signal: AbortSignal;
+  isAlone?: LoadContext['isAlone'];
 }
 
 /** The job was cancelled, or another loader has it. */

@@ -5,10 +5,10 @@
 import { type ConfigTransaction, lastChangeNumber } from '../../shared/database/change-config.ts';
 import { JOB_KINDS } from '../../shared/jobs/job.ts';
 import { ARCHIVE_FOLDER, MEMBERS_FOLDER } from '../../shared/jobs/storage-folders.ts';
+import { hasWholeShards } from '../../shared/storage/whole-files.ts';
 import { dropPreviousVersion, previousVersion } from '../../shared/tags/versions.ts';
 import { HOUR_MS } from '../../shared/time/calendar.ts';
 import type { Services } from '../services.ts';
-import { isWhole } from './missing-files.ts';
 
 type Servers = Pick<Services, 'db' | 'store'>;
 
@@ -63,7 +63,7 @@ export async function findGone({ db, store }: Servers, shardCount: number): Prom
     if (!stored.has(key) || (await store.size(key)) < bytes) gone.archiveFiles.push(key);
   for (const { id } of await db.query<{ id: string }>('SELECT id FROM tag_sets ORDER BY id')) {
     const previous = await previousVersion(db, id);
-    if (previous && !(await isWhole(store, previous.directory, shardCount))) gone.rollbacks.push(id);
+    if (previous && !(await hasWholeShards(store, previous.directory, shardCount))) gone.rollbacks.push(id);
   }
   return gone;
 }

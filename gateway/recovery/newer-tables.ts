@@ -1,8 +1,8 @@
 /** The lists and tag sets that were loaded after a backup. Kafka says where they are, and storage may still have them. */
 import type { Queryable } from '../../shared/database/database.ts';
 import type { Store } from '../../shared/storage/store.ts';
+import { hasWholeShards } from '../../shared/storage/whole-files.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
-import { isWhole } from './missing-files.ts';
 import type { SinceBackup } from './since.ts';
 
 /** How many subjects each holds, by directory, for those that storage has whole. */
@@ -18,7 +18,8 @@ export async function measureNewerTables(
   for (const { value } of (['opt-out-list', 'audience', 'tag-set'] as const).flatMap((kind) =>
     since.newerOfKind(kind),
   )) {
-    if (!value || !('directory' in value) || !(await isWhole(store, value.directory, shardCount))) continue;
+    if (!value || !('directory' in value) || !(await hasWholeShards(store, value.directory, shardCount)))
+      continue;
     let size = 0;
     for (let shard = 0; shard < shardCount; shard++)
       size += (await openTagShard(store, { directory: value.directory, tags: [] }, shard)).index.size;

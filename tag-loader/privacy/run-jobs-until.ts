@@ -23,7 +23,7 @@ export async function runJobsUntil(loader: Loader, erasures: readonly string[]):
         `The restored tables still hold erased people: ${error}.\nStart no role. Mend the cause, and run "weir recover --yes" again.`,
       );
     }
-    await runJob(loader, id);
+    await runJob({ ...loader, isAlone: true }, id);
     // One that was running at the backup is not due until its lease has ended.
     await sleep(POLL_MS, signal);
   }
