@@ -5,6 +5,7 @@ import type { Inquiry } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { id, instant } from '../../shared/model/primitives.ts';
 import { isClearingRestoredArchive } from '../../shared/privacy/erasure-jobs.ts';
+import type { Fault } from '../alerts/alert.ts';
 import type { Api } from '../http/api.ts';
 import { pageOf, toPage } from '../http/paging.ts';
 import { numberedPageQuery } from '../jobs/numbered-page.ts';
@@ -50,9 +51,10 @@ async function startReconciliation(
 
 /**
  * What the `reconciliation` alert has to say, if anything. One that judged nothing neither clears a disagreement
- * nor stands for an agreement.
+ * nor stands for an agreement. It has a target of its own, so that its alert cannot swallow a disagreement's.
  */
-export async function reconciliationFault(db: Queryable): Promise<string | undefined> {
+export async function findReconciliationFault(db: Queryable): Promise<Fault | undefined> {
+  const fault = (target: string, message: string): Fault => ({ code: 'reconciliation', target, message });
   type Row = { id: string; error: string | null; agreement: number | null; skipped: number; reason: string };
   const latest = async (where: string): Promise<Row | undefined> =>
     (
@@ -66,12 +68,22 @@ export async function reconciliationFault(db: Queryable): Promise<string | undef
   if (last === undefined) return undefined;
   const judged = last.agreement === null ? await latest("result ->> 'agreement' IS NOT NULL") : last;
   if (judged && judged.agreement !== null && judged.agreement < MIN_AGREEMENT)
-    return `Reconciliation ${judged.id} agrees on only ${(Math.floor(judged.agreement * 1e4) / 100).toFixed(2)}% of matches`;
-  if (last.error !== null) return `Reconciliation ${last.id} failed: ${last.error}`;
+    return fault(
+      'reconciliation',
+      `Reconciliation ${judged.id} agrees on only ${(Math.floor(judged.agreement * 1e4) / 100).toFixed(2)}% of matches`,
+    );
+  if (last.error !== null)
+    return fault('reconciliation/unjudged', `Reconciliation ${last.id} failed: ${last.error}`);
   if (last.agreement === null && last.skipped > 0)
-    return `Reconciliation ${last.id} judged no match. It skipped ${last.skipped} of its subscriptions, the first because ${last.reason}`;
+    return fault(
+      'reconciliation/unjudged',
+      `Reconciliation ${last.id} judged no match. It skipped ${last.skipped} of its subscriptions, the first because ${last.reason}`,
+    );
   return undefined;
 }
+
+export const reconciliationFault = async (db: Queryable): Promise<string | undefined> =>
+  (await findReconciliationFault(db))?.message;
 
 /** Any gateway may call it: the day is claimed in the transaction that records the work. */
 export async function reconcileDaily({ db, status, settings }: Services): Promise<void> {

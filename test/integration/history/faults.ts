@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { describe, expect, test } from 'vitest';
-import { reconciliationFault } from '../../../gateway/history/reconciliations.ts';
+import { findReconciliationFault } from '../../../gateway/history/reconciliations.ts';
 import { runBacktest } from '../../../matcher/history/backtest.ts';
 import { countMatches } from '../../../matcher/history/delivered-matches.ts';
 import { explain } from '../../../matcher/history/explain/explain.ts';
@@ -98,7 +98,7 @@ describe('faults', () => {
     await eventually(async () => expect(await statuses()).toEqual(['open']));
     const nothing = await reconcile({ subscriber: 'forged', from: iso(T0), to: iso(T0 + MINUTE) });
     expect(nothing).toMatchObject({ agreement: null, subscriptions: [{ agreement: null }] });
-    expect(await reconciliationFault(db)).toContain(`${id} agrees on only 50.00%`);
+    expect((await findReconciliationFault(db)).message).toContain(`${id} agrees on only 50.00%`);
     await reconcile({ subscriber: 'forged', from: iso(T0 + 2 * MINUTE) });
     await eventually(async () => expect(await statuses()).toEqual(['resolved']));
   });

@@ -1,5 +1,4 @@
 import { describe, expect, test } from 'vitest';
-import { reconciliationFault } from '../../../gateway/history/reconciliations.ts';
 import { historyColumns } from '../../../infra/migrations/0012-history.ts';
 import { inTransaction } from '../../../shared/database/database.ts';
 import { eventually } from '../../support/eventually.ts';
@@ -33,7 +32,8 @@ describe('an archive with too little, or too much to choose from', () => {
       ]),
       many([['both', 2], ['left', 2, 'out'], ...Array.from({ length: 20 }, (_, index) => [`p${index}`, 2])]),
     ]);
-    expect(await ok(shop.get('/v1/fences/f/occupancy'))).toMatchObject({
+    // A busy archive may ask for another try.
+    expect(await eventually(() => ok(shop.get('/v1/fences/f/occupancy')))).toMatchObject({
       subjects: 22,
       sources: [{ id: 'a-few' }, { id: 'b-many' }, { id: 'c-empty', at: null }],
     });
@@ -184,10 +184,19 @@ test('a reconciliation that could judge nothing has no agreement, and is a fault
   const shop = await weir.subscriber('idle');
   await shop.subscribe({ id: 's', scenario: 'idle' });
   await send([['ann', 1]]);
+  const alerts = async () =>
+    (await ok(admin.get('/v1/alerts'))).items.filter(
+      ({ code, status }) => code === 'reconciliation' && status === 'open',
+    );
   expect(await reconcile({ subscriber: 'idle' })).toMatchObject({ agreement: 1 });
+  await eventually(async () => expect(await alerts()).toEqual([]));
   const { id, ...result } = await reconcile({ subscriber: 'idle', from: time(60) });
   expect(result).toMatchObject({ agreement: null, skipped: [{ reason: expect.stringContaining('clock') }] });
-  expect(await reconciliationFault(db)).toContain(`${id} judged no match`);
+  await eventually(async () =>
+    expect(await alerts()).toMatchObject([
+      { target: 'reconciliation/unjudged', message: expect.stringContaining(`${id} judged no match`) },
+    ]),
+  );
 });
 
 test('a stored reconciliation that judged nothing loses its 100%', async () => {
