@@ -3,17 +3,19 @@ import { retry } from '../../shared/runtime/retry.ts';
 import type { LaneMark } from '../../shared/sources/lane-mark.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
 import type { LaneContext } from './lane-reader.ts';
+import { findCopiesEnd } from './overlap/find-copies-end.ts';
 
 /**
  * Where a lane goes on when its partition does not continue from its mark. Waiting would not bring the records back,
  * and would lose more. So: the alarm first, then go on. Offsets that may be given again get a new epoch.
  */
 export async function moveInRange(
-  { source, worker, topics }: LaneContext,
+  context: LaneContext,
   mark: LaneMark,
   error: OffsetOutOfRangeError,
   signal: AbortSignal,
 ): Promise<LaneMark> {
+  const { source, worker, topics } = context;
   const { earliestOffset, endOffset } = error;
   const { topic, partition, epoch, nextOffset, topicId, lastRecord } = mark;
   const where = `partition ${partition} of ${topic} (source ${source.id})`;
@@ -25,8 +27,13 @@ export async function moveInRange(
   };
   const fromStart = { topicId: undefined, nextOffset: earliestOffset };
 
-  if (error instanceof TopicReplacedError)
-    return reset('the topic has since been deleted and made again; reading it from its start', fromStart);
+  if (error instanceof TopicReplacedError) {
+    const offset = await findCopiesEnd(context, mark, error, signal);
+    if (offset === undefined)
+      return reset('the topic has since been deleted and made again; reading it from its start', fromStart);
+    const what = `the topic has since been replaced by a copy; going on from offset ${offset}, after the records that Weir had read`;
+    return reset(what, { topicId: undefined, nextOffset: offset });
+  }
   if (error instanceof LogTruncatedError) {
     const { offset, trail } = error.divergence;
     const what = `it has since been cut short, as by an unclean leader election. The new leader lacks records that Weir had read, and any that followed them unread are lost; going on from offset ${offset}`;

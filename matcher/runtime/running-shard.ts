@@ -223,9 +223,10 @@ export class RunningShard {
 
   private async moveInRange(error: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {
     const { index } = this.parts;
-    // A zombie finds the log trimmed by the real owner, and has lost nothing. Its checkpoint fails here.
-    await this.checkpointer.checkpoint(signal);
     const cut = error instanceof LogTruncatedError ? error.divergence : undefined;
+    // A zombie finds the log trimmed by the real owner, and has lost nothing. Its checkpoint fails here.
+    // After a cut, a checkpoint would trim the entries that have taken the lost ones' offsets.
+    if (!cut) await this.checkpointer.checkpoint(signal);
     const { offset, trail } = cut ?? { offset: error.earliestOffset, trail: [] };
     const what = cut
       ? `had read its log to offset ${this.logOffset}, but it has since been cut short, as by an unclean leader election, and events may be lost`

@@ -117,12 +117,12 @@ test('a deposed leader that still answers is left for the new one, and is not go
   expect(run.cuts).toEqual([]);
 });
 
-test('the end of a log is not believed while no other replica can be heard', async () => {
+test('the end of a log is not believed while another replica is listed, but cannot be heard', async () => {
   const run = await readerOf([...'ab']);
   run.mock.brokers[1].isDown = true;
   await vi.waitFor(async () => expect(await run.read()).toBe(false), 10_000);
   run.mock.append(['c']);
   expect([await run.read(), run.seen.join('')]).toEqual([false, 'abc']);
-  run.mock.brokers[1].isDown = false;
+  run.mock.brokers[1].isFenced = true;
   await vi.waitFor(async () => expect(await run.read()).toBe(true), 10_000);
 });

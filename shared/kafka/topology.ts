@@ -8,6 +8,8 @@ import type { Request, Sockets } from './sockets.ts';
 import { Witnesses } from './witnesses.ts';
 
 const LOOKUP_TIMEOUT_MS = 10_000;
+/** So that one broker's death holds no clock. */
+const MIN_WITNESSES = 2;
 const COORDINATOR_TYPES = { group: 0, transaction: 1 };
 
 export interface Leader {
@@ -100,8 +102,10 @@ export class Topology {
 
   /** Waits briefly for the word that `isStillLeader` lacks. */
   async hearOfLeader(led: LedPartition, atMs: number): Promise<void> {
-    if (!this.isStillLeader(led, atMs))
-      await this.#witnesses.hear(this.#leaderOf(led)?.witnesses ?? [], led.topic);
+    if (this.isStillLeader(led, atMs)) return;
+    await this.#witnesses.hear(this.#leaderOf(led)?.witnesses ?? [], led.topic);
+    // The witnesses may be down. A leader that still hears from its controller will leave them out.
+    if (!this.isStillLeader(led, atMs)) this.#doubted.add(led.topic);
   }
 
   /** Whether another broker, if there is one, knew of no later leader shortly before `atMs`. */
@@ -207,9 +211,11 @@ export class Topology {
         isBehind = true;
         continue;
       }
-      // Only another replica can have taken over. One that is not listed is down.
-      const others = epoch < 0 ? [] : replicas.filter((nodeId) => nodeId !== leader);
-      const witnesses = others.flatMap((nodeId) => addresses.get(nodeId) ?? []);
+      // Only another replica can take over, and it is the first to know. One that is not listed is down.
+      const candidates = epoch < 0 || replicas.length < 2 ? [] : new Set([...replicas, ...addresses.keys()]);
+      const witnesses = [...candidates]
+        .flatMap((nodeId) => (nodeId === leader ? [] : (addresses.get(nodeId) ?? [])))
+        .slice(0, Math.max(MIN_WITNESSES, replicas.length - 1));
       leaders[partitionId] = { address: addresses.get(leader), epoch, witnesses };
     }
     this.#topics.set(topic, { id: topicId, leaders });

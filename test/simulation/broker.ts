@@ -1,5 +1,10 @@
 import { findDivergence } from '../../shared/kafka/leader-trail.ts';
-import { LogTruncatedError, OffsetOutOfRangeError, UnknownTopicError } from '../../shared/kafka/log.ts';
+import {
+  LogTruncatedError,
+  OffsetOutOfRangeError,
+  TopicReplacedError,
+  UnknownTopicError,
+} from '../../shared/kafka/log.ts';
 
 const toBuffer = (data) => (data === null ? null : Buffer.from(data));
 
@@ -24,6 +29,7 @@ class Partition {
   earliestOffset = 0;
   endOffset = 0;
   waiters = new Set();
+  topicId = 'first';
   /** Where each leader's records start. */
   leaders = [{ epoch: 0, startOffset: 0 }];
 
@@ -60,6 +66,13 @@ class Partition {
     for (const wake of [...this.waiters]) wake();
   }
 
+  /** Empties it, as if its topic had been made again. */
+  replace() {
+    this.elect(0);
+    this.leaders = [{ epoch: 0, startOffset: 0 }];
+    this.topicId += ' again';
+  }
+
   /** Rejects as Weir's reader does if the log has lost some of what `trail` has read. */
   async checkTrail(offset, trail) {
     const { leaders, earliestOffset, endOffset } = this;
@@ -91,6 +104,7 @@ class Partition {
     return {
       forEach: (visit) => records.map(view).forEach(visit),
       nextOffset,
+      topicId: this.topicId,
       spans: this.#spans(offset, nextOffset),
       caughtUp: nextOffset === this.endOffset,
       requestedAtMs,
@@ -194,7 +208,7 @@ export class Broker {
       }),
       openReader: ({ maxWaitMs = 500 } = {}) => ({
         close,
-        read: (topic, index, offset, _topicId, trail = []) => {
+        read: (topic, index, offset, topicId, trail = []) => {
           const requestedAtMs = world.nowMs;
           return this.call((answer) => {
             const partition = this.partition(topic, index);
@@ -204,6 +218,9 @@ export class Broker {
               // Kafka would fence the fetch, and the reader would check again.
               if (partition.leaders !== leaders) return respond();
               answer(() => {
+                const { earliestOffset, endOffset } = partition;
+                if ((topicId ?? partition.topicId) !== partition.topicId)
+                  throw new TopicReplacedError('a partition', offset, earliestOffset, endOffset);
                 if (cut) throw cut;
                 return partition.fetch(offset, world.random.between(1, 40), requestedAtMs);
               });

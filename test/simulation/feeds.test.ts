@@ -219,6 +219,32 @@ describe('a switch of cluster', () => {
   });
 });
 
+it.each([
+  ['a copy that is ahead', (read) => read, 'copy; going on from offset 3', []],
+  ['a copy that stopped early', (read) => read.slice(0, 1), 'copy; going on from offset 1', []],
+  [
+    'the same events, sent again',
+    (read, run) => read.map(({ n }) => run.record(n)),
+    'from its start',
+    [0, 2, 4],
+  ],
+])('a topic that is replaced by %s is read on from what is new', (_, refill, alarm, again) =>
+  FeedRun.play(1, async (run) => {
+    const { primary, records } = await startFeed(run, 6);
+    primary[0].replace();
+    primary[0].append([
+      ...refill(
+        records.filter(({ n }) => n % 2 === 0),
+        run,
+      ),
+      run.record(6),
+    ]);
+    await run.world.until('the new record', () => run.accepted().includes(6));
+    expect(run.accepted()).toEqual([...range(0, 7), ...again].sort());
+    expect(run.alarms()).toMatchObject([{ message: expect.stringContaining(alarm) }]);
+  }),
+);
+
 describe('an unclean election', () => {
   it(
     'on a source loses none of the records that are left, and repeats none, under any fault',

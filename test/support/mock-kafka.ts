@@ -45,10 +45,13 @@ export async function startMockKafka(topic) {
         for (const item of items) write(item);
       };
       out.writeUVarInt(NO_TAGS).writeInt32(0);
-      list(NODES, (node) => {
-        out.writeInt32(node).writeUVarIntString('127.0.0.1').writeInt32(servers[node].address().port);
-        out.writeUVarIntString(null).writeUVarInt(NO_TAGS);
-      });
+      list(
+        NODES.filter((node) => !brokers[node].isFenced),
+        (node) => {
+          out.writeInt32(node).writeUVarIntString('127.0.0.1').writeInt32(servers[node].address().port);
+          out.writeUVarIntString(null).writeUVarInt(NO_TAGS);
+        },
+      );
       out.writeUVarIntString('mock').writeInt32(0).writeUVarInt(2);
       out
         .writeInt16(Code.none)

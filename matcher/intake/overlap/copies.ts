@@ -58,6 +58,12 @@ export class Copies {
     return this.countAt(this.slotOf(print), timestampMs) > 0;
   }
 
+  /** Returns whether the value has a copy left, and counts this one. For a reader that shares the table with none. */
+  spendCopy(print: number): boolean {
+    const slot = this.slotOf(print);
+    return this.wonCounts[slot]++ < this.countAt(slot, 0);
+  }
+
   /** For a record whose claim has been added. */
   hasWon(lane: Lane, offset: number): boolean {
     return this.lostClaims.size === 0 || !this.lostClaims.has(`${keyOf(lane)}/${offset}`);

@@ -44,9 +44,9 @@ export interface Sifted {
 
 /** What one matcher's lanes of a source share while they read its overlap. */
 export class Overlaps {
+  readonly overlapMs: number;
   private readonly source: SourceView;
   private readonly prints: PrintLog;
-  private readonly overlapMs: number;
   /** For work that several lanes wait for. */
   private readonly signal: AbortSignal;
   private readonly byTopic = new Map<string, Recalled>();
@@ -107,22 +107,32 @@ export class Overlaps {
     return { repeats, isPastOverlap: repeats.size === 0 && newestMs > overlap.untilMs };
   }
 
+  /** What one partition's lane has taken, here or on earlier clusters. */
+  async takenBy(topic: string, partition: number): Promise<{ copies: Copies; newestMs: number }> {
+    const memory = await this.recalled(topic, this.source.move + 1).memory;
+    const chunks = memory.chunks.filter((chunk) => chunk.partition === partition);
+    const recordCount = chunks.reduce((sum, { count }) => sum + count, 0);
+    const { copies } = await this.buildJudge({ ...memory, chunks, recordCount }, 0);
+    return { copies, newestMs: chunks.reduce((newest, chunk) => Math.max(newest, chunk.newestMs), -1) };
+  }
+
   /** Frees what no lane has used for a while. It can be had again from the print log. */
   async forgetIdle(signal: AbortSignal): Promise<void> {
     for (; !signal.aborted; await sleep(IDLE_MS, signal)) {
-      for (const [topic, { usedAtMs }] of this.byTopic)
-        if (Date.now() - usedAtMs >= IDLE_MS) this.byTopic.delete(topic);
+      for (const [key, { usedAtMs }] of this.byTopic)
+        if (Date.now() - usedAtMs >= IDLE_MS) this.byTopic.delete(key);
     }
   }
 
-  private recalled(topic: string): Recalled {
-    const recalled = this.byTopic.get(topic) ?? {
-      memory: recall(this.prints, topic, this.source.move, this.signal),
+  private recalled(topic: string, beforeMove = this.source.move): Recalled {
+    const key = `${topic}/${beforeMove}`;
+    const recalled = this.byTopic.get(key) ?? {
+      memory: recall(this.prints, topic, beforeMove, this.signal),
       judges: new Map(),
       usedAtMs: 0,
     };
     recalled.usedAtMs = Date.now();
-    this.byTopic.set(topic, recalled);
+    this.byTopic.set(key, recalled);
     return recalled;
   }
 
