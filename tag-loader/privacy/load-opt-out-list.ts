@@ -1,5 +1,7 @@
+import { readShardCount } from '../../shared/database/cluster.ts';
 import type { JobRequest } from '../../shared/jobs/job.ts';
 import { findOptOutList, writeOptOutList } from '../../shared/privacy/opt-out-list.ts';
+import { hasWholeShards } from '../../shared/storage/whole-files.ts';
 import { countKept } from '../audiences/count-kept.ts';
 import { storeUploadedList } from '../audiences/load-list.ts';
 import type { LoadContext, Loaded } from '../load.ts';
@@ -15,7 +17,9 @@ export async function loadOptOutList(
   const old = await findOptOutList(context.db);
   if (old && !params.force) {
     refuseLosses(shrinking('the list', 'subjects', old.subjects, subjects));
-    const kept = await countKept(old.directory, context);
+    // One that storage has lost cannot be compared, and must be replaceable.
+    const isStored = await hasWholeShards(context.store, old.directory, await readShardCount(context.db));
+    const kept = isStored ? await countKept(old.directory, context) : old.subjects;
     if (isUnderHalf(kept, old.subjects)) {
       refuseLosses([
         `${old.subjects - kept} of the ${old.subjects} who have opted out are not on the new list`,
