@@ -476,7 +476,7 @@ describe('history', () => {
     ['subject,day,calls\n1,2026-03-01,5', 'value=COLUMN'],
     ['subject,day,value\n1,2026-02-30,5', 'not in the calendar'],
     ['subject,day,value\n1,2026-03-01,1.5', 'is not a count'],
-    ['subject,day,value\n1,2026-03-01,n/a', 'line 2'],
+    ['subject,day,value\n1,2026-03-01,many', 'line 2'],
     ['subject,day,value\n1,2020-03-01,1', 'no row with a value lies in the 30 days'],
   ])('refuses %j', async (table, cause) => {
     await expect(build(tag, midnightMs + HOUR, table)).rejects.toThrow(cause);
