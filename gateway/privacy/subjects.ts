@@ -15,6 +15,8 @@ export const reason = z
 /** The subjects as given, and as each source would have them without their country prefix. */
 export async function formsOf(db: Queryable, subjects: readonly string[]): Promise<string[]> {
   const sources = await db.query<{ body: Source }>('SELECT body FROM sources');
-  const forms = sources.flatMap(({ body }) => subjects.map(compileNationalizer(body)));
+  // A number that an admin types may be spelled in any way, even if a source's are not.
+  const prefixes = sources.flatMap(({ body }) => [body, { ...body, phoneSpelling: 'any' as const }]);
+  const forms = prefixes.flatMap((prefix) => subjects.map(compileNationalizer(prefix)));
   return [...new Set([...subjects, ...forms])];
 }

@@ -5,7 +5,8 @@
 import { type ConfigTransaction, lastChangeNumber } from '../../shared/database/change-config.ts';
 import { JOB_KINDS } from '../../shared/jobs/job.ts';
 import { ARCHIVE_FOLDER, MEMBERS_FOLDER } from '../../shared/jobs/storage-folders.ts';
-import { hasWholeShards } from '../../shared/storage/whole-files.ts';
+import { retireVersion } from '../../shared/jobs/stored-versions.ts';
+import { hasWholeFile, hasWholeShards } from '../../shared/storage/whole-files.ts';
 import { dropPreviousVersion, previousVersion } from '../../shared/tags/versions.ts';
 import { HOUR_MS } from '../../shared/time/calendar.ts';
 import type { Services } from '../services.ts';
@@ -22,6 +23,8 @@ export interface Gone {
   archiveFiles: string[];
   /** The tag sets whose version to roll back to is gone. */
   rollbacks: string[];
+  /** The cell table to roll back to, if that is gone. */
+  previousCells?: string;
 }
 
 /** Storage is read first, as a row is written before its file. */
@@ -65,6 +68,8 @@ export async function findGone({ db, store }: Servers, shardCount: number): Prom
     const previous = await previousVersion(db, id);
     if (previous && !(await hasWholeShards(store, previous.directory, shardCount))) gone.rollbacks.push(id);
   }
+  const [cells] = await db.query<{ file: string | null }>('SELECT previous_file AS file FROM cell_table');
+  if (cells?.file && !(await hasWholeFile(store, cells.file))) gone.previousCells = cells.file;
   return gone;
 }
 
@@ -75,6 +80,7 @@ export function describeLedgers({ versions, archiveFiles, memberLists }: Unliste
     ...(gone.archiveFiles.length > 0
       ? [`LOSE    ${gone.archiveFiles.length} files of the archive, which are not in storage`]
       : []),
+    ...(gone.previousCells ? ['LOSE    the previous cell table, which is not in storage'] : []),
     ...gone.rollbacks.map((id) => `LOSE    the previous version of tag set ${id}, which is not in storage`),
   ];
 }
@@ -96,6 +102,10 @@ export async function mendLedgers(tx: ConfigTransaction, unlisted: Unlisted, gon
     "INSERT INTO audience_exports (basis, state) SELECT unnest($1::text[]), 'expired' ON CONFLICT DO NOTHING",
     [unlisted.memberLists],
   );
+  if (gone.previousCells) {
+    await tx.query('UPDATE cell_table SET previous_file = NULL');
+    await retireVersion(tx, gone.previousCells, change);
+  }
   for (const id of gone.rollbacks) await dropPreviousVersion(tx, id, change);
   await tx.query("UPDATE archive_files SET state = 'retired', changed_at = now() WHERE key = ANY($1)", [
     gone.archiveFiles,

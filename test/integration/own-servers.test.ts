@@ -519,7 +519,12 @@ describe('a backup', () => {
       );
     }
     await roles.stop();
-    expect(await recover('--rebuild-from', '2020-01-01T00:00:00Z', '--yes')).toMatchObject({ code: 0 });
+    expect(await recover('--rebuild-from', '2020-01-01T00:00:00Z', '--yes')).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(
+        /LOSE +the previous cell table.*LOSE +the previous version of tag set crm/s,
+      ),
+    });
     matches.length = 0;
     await roles.start();
     await eventually(() =>
