@@ -81,6 +81,23 @@ function settleColumns(columns: TagValues[], options: BuildOptions): string[] {
   });
 }
 
+/** A column `AGE` is meant for the set's tag `age`. As a new tag, it would leave that one stale. */
+function spellAsBefore({ columns }: Table, old: TagSetConfig, named: string[]): void {
+  const names = old.tags.map(({ name }) => name);
+  const unstated = new Map(
+    names.filter((name) => !columns.includes(name)).map((name) => [name.toLowerCase(), name]),
+  );
+  for (const [at, column] of columns.entries()) {
+    const name = unstated.get(column.toLowerCase());
+    if (
+      name !== undefined &&
+      ![names, named].some((list) => list.includes(column)) &&
+      !columns.includes(name)
+    )
+      columns[at] = name;
+  }
+}
+
 function tagsOf(table: Table, options: BuildOptions): TagValues[] {
   const { key, separator, partial } = options;
   if (partial?.mode === 'delete') return [];
@@ -130,6 +147,7 @@ export async function buildTagSet(
     marksUnstated,
     signal,
   });
+  if (partial) spellAsBefore(table, partial.old, requiredColumns);
   const tags = tagsOf(table, options);
   const spill = await Spill.create(options.scratchFolder ?? tmpdir(), tags.length, shardCount);
   const split: Split = {

@@ -9,6 +9,7 @@ import { retireVersion } from '../shared/jobs/stored-versions.ts';
 import type { Source } from '../shared/model/source.ts';
 import { quoted } from '../shared/tables/table.ts';
 import type { LoadContext, Loaded } from './load.ts';
+import { lostZeros } from './lost-zeros.ts';
 import { isUnderHalf, refuseLosses, shrinking } from './shrinking.ts';
 
 /** Nothing else changes it meanwhile: its jobs run one at a time, and it is not rolled back or deleted under one. */
@@ -17,12 +18,17 @@ async function tableInForce({ db, store }: LoadContext): Promise<CellTable> {
   return current ? CellTable.decode(await store.read(current.file)) : CellTable.EMPTY;
 }
 
+const SAMPLE_SIZE = 10_000;
+
+function sampleIds(cells: CellTable): string[] {
+  const length = Math.min(cells.size, SAMPLE_SIZE);
+  return Array.from({ length }, (_, i) => cells.idAt(Math.floor((i * cells.size) / length)));
+}
+
 /** A table of the usual size may still spell its ids in another way, and then no event finds its cell. */
-function respelling(old: CellTable, next: CellTable): string[] {
-  const step = Math.ceil(old.size / 10_000);
-  const ids = Array.from({ length: old.size && Math.ceil(old.size / step) }, (_, i) => old.idAt(i * step));
-  const gone = ids.filter((id) => next.indexOf(id) < 0);
-  if (isUnderHalf(next.size, old.size) || !isUnderHalf(ids.length - gone.length, ids.length)) return [];
+function turnover(oldIds: string[], next: CellTable): string[] {
+  const gone = oldIds.filter((id) => next.indexOf(id) < 0);
+  if (!isUnderHalf(oldIds.length - gone.length, oldIds.length)) return [];
   return [
     `most cells of the table before, such as ${quoted(gone[0])}, are not in this one, whose ids look like ${quoted(next.idAt(0))}`,
   ];
@@ -36,7 +42,14 @@ export async function loadCells({ params }: JobRequest<'cells'>, context: LoadCo
     readCellTable(path, { ...params, sourceKeys, signal, onProgress }),
   );
   const old = await tableInForce(context);
-  warnings.push(...respelling(old, cells));
+  const oldIds = sampleIds(old);
+  const shrunk = shrinking('the table', 'cells', old.size, cells.size);
+  if (shrunk.length === 0) warnings.push(...turnover(oldIds, cells));
+  const respelled = await lostZeros(
+    oldIds,
+    (id) => old.indexOf(id) >= 0,
+    (id) => cells.indexOf(id) >= 0,
+  );
   const result: JobResult = { cells: cells.size, warnings };
   const fences = new EmptiedFences(cells);
 
@@ -45,7 +58,8 @@ export async function loadCells({ params }: JobRequest<'cells'>, context: LoadCo
     result.warnings = emptied ? [...warnings, `${emptied}, in use, lost every cell`] : warnings;
     if (params.force) return;
     refuseLosses([
-      ...shrinking('the table', 'cells', old.size, cells.size),
+      ...shrunk,
+      ...respelled,
       ...(emptied ? [`${emptied}, in use, would be left with no cell`] : []),
     ]);
   }

@@ -20,6 +20,7 @@ import { awaitPreloads, statusEnd } from './await-preloads.ts';
 import { type BuiltTagSet, buildTagSet, NO_ROWS } from './build-tag-set.ts';
 import type { Claim } from './claims.ts';
 import type { LoadContext, Loaded } from './load.ts';
+import { lostZerosBetween } from './lost-zeros.ts';
 import { changePatiently } from './patient-change.ts';
 import { eraseFromSet } from './privacy/erase-from-set.ts';
 import { refuseLosses, shrinking } from './shrinking.ts';
@@ -94,9 +95,13 @@ async function build(
   // A day's changes may well be none, but a whole table with no rows is a failed export.
   const isEmptyWhole = counts.rows === 0 && (mode === 'replace' || mode === 'columns');
   if (counts.rows === 0) next.warnings.push(NO_ROWS);
+  else if (mode === 'delete' && next.subjects === old?.subjects)
+    next.warnings.push("none of the table's subjects is in the set");
   if (!force) {
     if (old) refuseLosses(shrinking('the set', 'subjects', old.subjects, next.subjects));
     if (isEmptyWhole) refuseLosses([NO_ROWS]);
+    if (old && mode === 'replace')
+      refuseLosses(await lostZerosBetween(store, old.directory, directory, shardCount));
     if (old) refuseLosses(await tagLosses(db, { store, shardCount, old, mode, holders: counts.holders }));
   }
   return {

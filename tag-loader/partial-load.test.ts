@@ -189,6 +189,7 @@ describe('a partial load', () => {
       1: { zip: '12' },
       2: { age: 40, zip: 'b2' },
     });
+    expect(await contents(await load('update', 'id,AGE\n1,31'))).toMatchObject({ 1: { age: 31 } });
     await expect(load('update', 'id,age\n1,old')).rejects.toThrow('line 2: "age" is "old", not a number');
     await expect(load('update', 'id,age\n1,1', { types: new Map([['age', 'string']]) })).rejects.toThrow(
       'cannot change the type of "age"',

@@ -2,6 +2,7 @@ import { InputError } from '../input-error.ts';
 import {
   findHeader,
   headerCandidates,
+  MissingColumnsError,
   missingColumnsError,
   namesIn,
   refuseRowsAbove,
@@ -51,7 +52,7 @@ export async function openDelimited(file: TextFile, options: TableOptions): Prom
   if (!header || !reading) {
     if (candidates.length === 0 && readings[0].mistake) throw readings[0].mistake;
     if (head.text.includes('\0')) {
-      throw new InputError(
+      throw new MissingColumnsError(
         `the file is not ${file.encoding} text: name its encoding, as with encoding=utf-16le`,
       );
     }

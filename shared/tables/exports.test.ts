@@ -156,6 +156,21 @@ it('takes a JSON number for an id only if it is whole and exact', async () => {
   await expect(keysOf(saved('{"id":["a"]}'))).rejects.toThrow('neither text nor a number');
 });
 
+it('passes over a row of totals, unless ids are words', async () => {
+  const { table, rows } = await read(saved('id,n\n139,1\n140,2\nTotal,3'));
+  expect([rows.length, table.warnings]).toEqual([
+    2,
+    ['"Total" in line 4 was passed over as a row of totals'],
+  ]);
+  expect(await keysOf(saved('id,n\nShell,1\nTotal,2'))).toEqual(['Shell', 'Total']);
+});
+
+it('refuses an id with thousands points, but not one that may have a point of its own', async () => {
+  await expect(keysOf(saved('id;n\n22.547;6,96'))).rejects.toThrow('reformatted as a number');
+  expect(await keysOf(saved('id;n\n22.547;6.96'))).toEqual(['22.547']);
+  expect(await keysOf(saved('id;n\n192.168.100.101;6,96'))).toEqual(['192.168.100.101']);
+});
+
 describe('marks in numbers', () => {
   async function numbersOf(delimiter, cells, options) {
     const lines = cells.map((cell) => `k${delimiter}"${cell}"\n`);
@@ -174,6 +189,7 @@ describe('marks in numbers', () => {
     [',', ['1,200', '2,500,000'], [1200, 2_500_000]],
     [',', ['101,202,303'], [undefined]],
     [',', ['1.200', '1.234,5'], [1200, 1234.5]],
+    [',', ['(1,200.5)', '3.25-', '(212)'], [-1200.5, -3.25, undefined]],
     [';', ["1'200", '−5'], [1200, -5]],
   ])('between %j, %j are %j', async (delimiter, cells, numbers) => {
     expect(await numbersOf(delimiter, cells)).toEqual(numbers);

@@ -7,6 +7,7 @@ export const MAX_COLUMNS = 2000;
 const MAX_LISTED_COLUMNS = 12;
 
 export class EmptyFileError extends InputError {}
+export class RaggedRowError extends InputError {}
 export class MissingColumnsError extends InputError {}
 
 export interface Header {
@@ -124,9 +125,10 @@ export async function* rowsBelow(
     const stray = row.findIndex((cell, i) => i > 0 && cell !== null && (cells[i] ?? null) === null);
     if (shortRows === 'refused' && (row.length < width || stray >= cells.length)) {
       const fields = row.length === 1 ? '1 field' : `${row.length} fields`;
-      throw new InputError(`${place} has ${fields}, but the header has ${width}`);
+      throw new RaggedRowError(`${place} has ${fields}, but the header has ${width}`);
     }
-    if (stray >= 0) throw new InputError(`${place} has a value in column ${stray + 1}, which has no name`);
+    if (stray >= 0)
+      throw new RaggedRowError(`${place} has a value in column ${stray + 1}, which has no name`);
     return named.map((i) => row[i] ?? null);
   }
 

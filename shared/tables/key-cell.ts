@@ -1,3 +1,4 @@
+import { isIPv4 } from 'node:net';
 import { InputError } from '../input-error.ts';
 import { flawOfId, REFORMATTED_AS_NUMBER } from '../sources/id-text.ts';
 import { MAX_SUBJECT_LENGTH, type SubjectKey, toSubjectKey } from '../subject.ts';
@@ -17,8 +18,8 @@ export function keyAt(table: Table, batch: RowBatch, index: number, column: numb
     new InputError(`${placeOf(batch, index)}: ${quoted(table.columns[column])} ${cause}`);
   if (key === '') throw refuse('is empty');
   if (key.length > MAX_SUBJECT_LENGTH) throw refuse(`is longer than ${MAX_SUBJECT_LENGTH} characters`);
-  // An IP address looks grouped by points too, so those count only where the table groups its numbers so.
-  const isGrouped = POINT_GROUPED.test(key) && table.decimalOf(key) === key.replaceAll('.', '');
+  // Where a point is the table's decimal mark, an id such as 22.547 is taken as it is.
+  const isGrouped = POINT_GROUPED.test(key) && !isIPv4(key) && table.numberOf('1.000') !== 1;
   const isNotScalar = table.hasArrays && NOT_SCALAR.test(key);
   const flaw = isGrouped
     ? REFORMATTED_AS_NUMBER

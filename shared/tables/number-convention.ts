@@ -20,12 +20,15 @@ const UNDER_A_THOUSAND = /^[-+]?\d{1,3}$/;
 /** A first group of three digits might begin a list of codes, and a fourth group an IP address. */
 const MILLIONS = /^[-+]?[1-9]\d?(?:[.,]\d{3}){2}$/;
 
+/** (30.25) and 30.25-, as ledgers write them. With no mark, (212) may be an area code, and 60- a range. */
+const LEDGER_NEGATIVE = /^\((\d+[.,][\d.,]+)\)$|^(\d+[.,][\d.,]+)-$/;
+
 /** As an East Asian keyboard types them. */
 const FULL_WIDTH = /^[\d.０-９．－]+$/;
 
 function plainly(cell: string): string {
   if (FULL_WIDTH.test(cell)) return cell.normalize('NFKC');
-  const signed = cell.replace(/^−/, '-');
+  const signed = cell.replace(/^−/, '-').replace(LEDGER_NEGATIVE, '-$1$2');
   return SPACED.test(signed) ? signed.replace(/[\s'’]/g, '') : signed;
 }
 

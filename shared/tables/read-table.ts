@@ -4,6 +4,7 @@ import { openFolder } from './folder.ts';
 import { NumberConvention } from './number-convention.ts';
 import { openPart } from './open-part.ts';
 import { type Part, type RowBatch, type Table, type TableOptions, UNSTATED } from './table.ts';
+import { TotalRows } from './total-rows.ts';
 
 export { type Cell, placeOf, type RowBatch, type Table, type TableOptions } from './table.ts';
 
@@ -35,14 +36,20 @@ function finite(decimal: string | undefined): number | undefined {
 export async function openTable(path: string, options: TableOptions): Promise<Table> {
   const { columns, headerRow, text, hasArrays = false, warnings, batches } = await openPath(path, options);
   const numbers = new NumberConvention(text, options.decimalMark);
+  const keyColumn = Math.max(0, columns.indexOf(options.requiredColumns[0]));
+  let totals: TotalRows | undefined;
   return {
-    columns,
+    columns: [...columns],
     headerRow,
     hasArrays,
     async *batches(shortcutFor): AsyncIterable<RowBatch> {
+      const found = new TotalRows(keyColumn, (headerRow?.line ?? 1) + 1);
+      totals = found;
       for await (const batch of batches(shortcutFor)) {
         options.signal?.throwIfAborted();
-        const isFilled = batch.rows.map((row) => row.some((cell) => cell !== null && cell !== UNSTATED));
+        const isFilled = batch.rows.map(
+          (row, i) => row.some((cell) => cell !== null && cell !== UNSTATED) && !found.isTotal(batch, i),
+        );
         const keep = <Item>(items: Item[]): Item[] => items.filter((_, i) => isFilled[i]);
         yield isFilled.includes(false)
           ? { ...batch, rows: keep(batch.rows), lines: keep(batch.lines) }
@@ -54,7 +61,7 @@ export async function openTable(path: string, options: TableOptions): Promise<Ta
     doubtAbout: (cell) => numbers.doubtAbout(cell),
     degreesOf: (cell) => finite(numbers.degreesOf(cell)),
     get warnings() {
-      return warnings?.() ?? [];
+      return [...(warnings?.() ?? []), ...(totals?.warnings ?? [])];
     },
   };
 }

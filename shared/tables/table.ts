@@ -30,7 +30,7 @@ export interface Table {
   hasArrays: boolean;
   /** The row that names the columns, in formats whose first row might as well be data. */
   headerRow?: { cells: Cell[]; line: number };
-  /** Reads the rows from the start. Empty rows are left out, and so are those that a shortcut takes. */
+  /** Reads the rows from the start. Empty rows and rows of totals are left out, as are those that a shortcut takes. */
   batches(shortcutFor?: ShortcutFor): AsyncIterable<RowBatch>;
   /** The cell as a number, in this table's convention (`12,5` beside semicolons); undefined if it is none. */
   numberOf(cell: string): number | undefined;
@@ -55,7 +55,7 @@ export interface FileOptions {
 }
 
 export interface TableOptions extends FileOptions {
-  /** The header is the row that has them all, in any case. */
+  /** The header is the row that has them all, in any case. The first is the key. */
   requiredColumns: string[];
   /** Tells a member that is left out from one that is null. */
   marksUnstated?: boolean;

@@ -7,6 +7,7 @@ import type { JobRequest, JobResult, ListParams } from '../../shared/jobs/job.ts
 import type { Grants, Quotas } from '../../shared/model/subscriber.ts';
 import { catalogOf } from '../../shared/model/whereabouts.ts';
 import type { LoadContext, Loaded } from '../load.ts';
+import { lostZerosBetween } from '../lost-zeros.ts';
 import { refuseLosses, shrinking } from '../shrinking.ts';
 import { sourcesCountryPrefix } from '../sources-prefix.ts';
 import { buildList } from './build-list.ts';
@@ -51,12 +52,16 @@ export async function loadList({ params }: JobRequest<'audience'>, context: Load
   const { subscriber, id, ...options } = params;
   const directory = context.version;
   const result = await storeUploadedList(options, context);
+  const { db, store } = context;
+  const old = await findAudience(db, subscriber, id);
+  if (old?.directory && !params.force) {
+    refuseLosses(shrinking('the list', 'subjects', old.listed, result.subjects));
+    refuseLosses(await lostZerosBetween(store, old.directory, directory, await readShardCount(db)));
+  }
   return {
     result,
     async switchIn(tx) {
       await requireStillAllowed(tx, subscriber, id);
-      const before = (await findAudience(tx, subscriber, id))?.listed ?? 0;
-      if (!params.force) refuseLosses(shrinking('the list', 'subjects', before, result.subjects));
       return writeAudience(tx, subscriber, id, { body: null, directory, listed: result.subjects });
     },
   };

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { InputError } from '../../shared/input-error.ts';
 import type { ListParams } from '../../shared/jobs/job.ts';
 import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
-import { EmptyFileError } from '../../shared/tables/header.ts';
+import { EmptyFileError, RaggedRowError } from '../../shared/tables/header.ts';
 import { keyAt } from '../../shared/tables/key-cell.ts';
 import { isPartName } from '../../shared/tables/parts-archive.ts';
 import { openTable } from '../../shared/tables/read-table.ts';
@@ -95,7 +95,16 @@ async function openFile(path: string, options: ListOptions): Promise<SubjectList
         const rows = [cells.filter((cell) => cell !== null)];
         yield { keys: keysOf({ rows, lines: [line], unit: 'line', progress: 0 }), progress: 0 };
       }
-      for await (const batch of table.batches()) yield { keys: keysOf(batch), progress: batch.progress };
+      try {
+        for await (const batch of table.batches()) yield { keys: keysOf(batch), progress: batch.progress };
+      } catch (error) {
+        // With no key to look for, a title was taken for the header.
+        if (error instanceof RaggedRowError && options.key === undefined) {
+          error.message +=
+            ': if the file has a title above its header, name the column of subjects with key=COLUMN';
+        }
+        throw error;
+      }
       warnings.push(...table.warnings);
     },
   };

@@ -221,7 +221,11 @@ describe('loading', () => {
     const patch = async (query, table) =>
       settled((await admin.patch(`${path}${query}`, table, { 'content-type': 'text/csv' })).body.job);
     expect((await load(path, 'id,score\n')).error).toContain('no rows');
-    await load(path, 'id,score,vip\n1,1,y\n2,2,\n3,3,');
+    await load(path, 'id,score,vip\n1,1,y\n2,2,\n03,3,');
+    expect((await load(path, 'id,score,vip\n1,1,y\n2,2,\n3,3,')).error).toContain('"03" would become "3"');
+    expect((await patch('&mode=delete', 'id\n3')).result.warnings).toEqual([
+      expect.stringContaining('none of'),
+    ]);
     expect((await patch('&mode=update', 'id,score\n')).result.warnings).toEqual([
       expect.stringContaining('no rows'),
     ]);
