@@ -7,6 +7,7 @@ import type { Queryable } from '../shared/database/database.ts';
 import type { JobRequest, JobResult } from '../shared/jobs/job.ts';
 import { retireVersion } from '../shared/jobs/stored-versions.ts';
 import type { Source } from '../shared/model/source.ts';
+import { hasWholeFile } from '../shared/storage/whole-files.ts';
 import { quoted } from '../shared/tables/table.ts';
 import type { LoadContext, Loaded } from './load.ts';
 import { lostZeros } from './lost-zeros.ts';
@@ -15,7 +16,10 @@ import { isUnderHalf, refuseLosses, shrinking } from './shrinking.ts';
 /** Nothing else changes it meanwhile: its jobs run one at a time, and it is not rolled back or deleted under one. */
 async function tableInForce({ db, store }: LoadContext): Promise<CellTable> {
   const [current] = await db.query<{ file: string }>('SELECT file FROM cell_table');
-  return current ? CellTable.decode(await store.read(current.file)) : CellTable.EMPTY;
+  // A table that storage has lost is being uploaded again, and has nothing to compare with.
+  return current && (await hasWholeFile(store, current.file))
+    ? CellTable.decode(await store.read(current.file))
+    : CellTable.EMPTY;
 }
 
 const SAMPLE_SIZE = 10_000;

@@ -3,6 +3,7 @@
  * rows. Only the version before can show it, by an id that has given way to its own form as a number.
  */
 import type { Store } from '../shared/storage/store.ts';
+import { hasWholeShards } from '../shared/storage/whole-files.ts';
 import { shardOf, subjectOf, toSubjectKey } from '../shared/subject.ts';
 import { quoted } from '../shared/tables/table.ts';
 import { type OpenTagShard, openTagShard } from '../shared/tags/open-tag-shard.ts';
@@ -47,12 +48,13 @@ function lookUpIn(store: Store, directory: string, shardCount: number): Has {
 }
 
 /** Between two stored versions of a tag set or a list, by their directories. */
-export function lostZerosBetween(
+export async function lostZerosBetween(
   store: Store,
   old: string,
   next: string,
   shardCount: number,
 ): Promise<string[]> {
+  if (!(await hasWholeShards(store, old, shardCount))) return [];
   async function* oldIds(): AsyncIterable<string> {
     for (let shard = 0; shard < shardCount; shard++) {
       const { index } = await openTagShard(store, { directory: old, tags: [] }, shard);

@@ -2,6 +2,7 @@
 import type { Queryable } from '../shared/database/database.ts';
 import type { LoadMode } from '../shared/jobs/job.ts';
 import type { Store } from '../shared/storage/store.ts';
+import { hasWholeShards } from '../shared/storage/whole-files.ts';
 import { quoted } from '../shared/tables/table.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { findTagUse } from '../shared/tags/tag-use.ts';
@@ -19,7 +20,8 @@ export interface Replacement {
 
 async function countOldHolders(names: string[], { store, shardCount, old }: Replacement): Promise<number[]> {
   const counts = names.map(() => 0);
-  for (let shard = 0; shard < shardCount && names.length > 0; shard++) {
+  if (names.length === 0 || !(await hasWholeShards(store, old.directory, shardCount))) return counts;
+  for (let shard = 0; shard < shardCount; shard++) {
     const rows = await openTagShard(store, old, shard);
     for (const [at, name] of names.entries()) {
       await rows.keepColumns([name]);

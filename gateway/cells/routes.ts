@@ -6,6 +6,7 @@ import { type ConfigTransaction, changeConfig } from '../../shared/database/chan
 import type { Queryable } from '../../shared/database/database.ts';
 import { retireVersion } from '../../shared/jobs/stored-versions.ts';
 import { name } from '../../shared/model/primitives.ts';
+import { hasWholeFile } from '../../shared/storage/whole-files.ts';
 import { type Api, noContent } from '../http/api.ts';
 import { pageOf, toPage } from '../http/paging.ts';
 import { notFound, Problem } from '../http/problem.ts';
@@ -48,16 +49,21 @@ async function deleteCellTable(tx: ConfigTransaction): Promise<number> {
   return change;
 }
 
+async function filesToSwap(db: Queryable): Promise<{ file: string; previous: string }> {
+  await refuseWhileLoading(db, 'cells', CELL_TABLE_KEY);
+  const [files] = await db.query<{ file: string; previous: string }>(
+    'SELECT file, previous_file AS previous FROM cell_table WHERE previous_file IS NOT NULL',
+  );
+  if (!files) throw new Problem('conflict', 'there is no previous cell table');
+  return files;
+}
+
 /** Like a tag set's rollback it may shrink the table, but is refused if it would break what is in use. */
 async function rollBackCellTable({ db, store }: Services, force: boolean): Promise<number> {
-  const previousFile = async (tx: Queryable): Promise<string> => {
-    const [row] = await tx.query<{ previous_file: string | null }>('SELECT previous_file FROM cell_table');
-    if (!row?.previous_file) throw new Problem('conflict', 'there is no previous cell table');
-    return row.previous_file;
-  };
-  await refuseWhileLoading(db, 'cells', CELL_TABLE_KEY);
-  const file = await previousFile(db);
-  const fences = force ? undefined : new EmptiedFences(CellTable.decode(await store.read(file)));
+  const { file, previous } = await filesToSwap(db);
+  // If storage has lost the table in force, there is nothing to compare with.
+  const isJudged = !force && (await hasWholeFile(store, file));
+  const fences = isJudged ? new EmptiedFences(CellTable.decode(await store.read(previous))) : undefined;
   const refuseEmptying = async (tx: Queryable): Promise<void> => {
     const emptied = await fences?.describe(tx, await currentCellTable(tx, store));
     if (emptied === undefined) return;
@@ -68,11 +74,11 @@ async function rollBackCellTable({ db, store }: Services, force: boolean): Promi
   };
   await refuseEmptying(db);
   return changeConfig(db, async (tx) => {
-    await refuseWhileLoading(tx, 'cells', CELL_TABLE_KEY);
-    if ((await previousFile(tx)) !== file) throw new Problem('conflict', 'the cell table has just changed');
+    if ((await filesToSwap(tx)).file !== file)
+      throw new Problem('conflict', 'the cell table has just changed');
     await refuseEmptying(tx);
     await tx.query('UPDATE cell_table SET file = previous_file, previous_file = file');
-    return tx.recordChange('cells', CELL_TABLE_KEY, { file });
+    return tx.recordChange('cells', CELL_TABLE_KEY, { file: previous });
   });
 }
 

@@ -70,6 +70,14 @@ async function findKey(
   return areNumbers(below) ? first : undefined;
 }
 
+/** With no key to look for, the first row is taken for the header, though it may be a title. */
+function withAdvice(error: unknown, { key }: ListOptions): unknown {
+  if (!(error instanceof RaggedRowError) || key !== undefined) return error;
+  return new InputError(
+    `${error.message}: if the file has a title above its header, name the column of subjects with key=COLUMN`,
+  );
+}
+
 async function openFile(path: string, options: ListOptions): Promise<SubjectList> {
   const { encoding, delimiter, decimalMark, signal } = options;
   const open = (...requiredColumns: string[]): Promise<Table> =>
@@ -79,7 +87,9 @@ async function openFile(path: string, options: ListOptions): Promise<SubjectList
   if (options.key === undefined && table.headerRow === undefined && table.columns.includes('filter')) {
     throw new InputError('this is a filter, not a list: send it with Content-Type: application/json');
   }
-  const key = options.key ?? (await findKey(table, options, warnings));
+  const key =
+    options.key ??
+    (await findKey(table, options, warnings).catch((error) => Promise.reject(withAdvice(error, options))));
   if (key !== undefined && !table.columns.includes(key)) table = await open(key);
   const column = key === undefined ? 0 : table.columns.indexOf(key);
   const named = key === undefined ? { ...table, columns: ['subject'] } : table;
@@ -98,12 +108,7 @@ async function openFile(path: string, options: ListOptions): Promise<SubjectList
       try {
         for await (const batch of table.batches()) yield { keys: keysOf(batch), progress: batch.progress };
       } catch (error) {
-        // With no key to look for, a title was taken for the header.
-        if (error instanceof RaggedRowError && options.key === undefined) {
-          error.message +=
-            ': if the file has a title above its header, name the column of subjects with key=COLUMN';
-        }
-        throw error;
+        throw withAdvice(error, options);
       }
       warnings.push(...table.warnings);
     },

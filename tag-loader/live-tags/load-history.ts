@@ -7,12 +7,14 @@ import type { WindowTag } from '../../shared/live-tags/live-tag.ts';
 import { findLiveTag, type LiveTagRow, writeLiveTag } from '../../shared/live-tags/rows.ts';
 import type { Source } from '../../shared/model/source.ts';
 import type { Store } from '../../shared/storage/store.ts';
+import { hasWholeShards } from '../../shared/storage/whole-files.ts';
 import { shardFile } from '../../shared/tags/shard-format.ts';
 import type { LoadContext, Loaded } from '../load.ts';
 import { refuseLosses, shrinking } from '../shrinking.ts';
 import { buildHistory } from './build-history.ts';
 
 async function countSubjects(store: Store, directory: string, shardCount: number): Promise<number> {
+  if (!(await hasWholeShards(store, directory, shardCount))) return 0;
   let count = 0;
   for (let shard = 0; shard < shardCount; shard++) {
     count += decodeHistoryShard(await store.read(shardFile(directory, shard))).index.size;

@@ -22,6 +22,7 @@ import { connect, ok } from '../support/live.ts';
 import { startS3 } from '../support/s3-server.ts';
 import { startServers } from '../support/servers.ts';
 import { buildWeir, WEIR_MAIN } from '../support/stack.ts';
+import { describeVersionedBuckets } from './storage/versions.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'weir-versions-'));
 const roles = [];
@@ -283,3 +284,5 @@ describe('a watch', () => {
     expect(body).toMatchObject({ status: 422, errors: [{ path: 'location' }] });
   });
 });
+
+describeVersionedBuckets(() => ({ s3, weir, db, store }));
