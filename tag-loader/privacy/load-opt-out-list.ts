@@ -5,6 +5,7 @@ import { hasWholeShards } from '../../shared/storage/whole-files.ts';
 import { countKept } from '../audiences/count-kept.ts';
 import { storeUploadedList } from '../audiences/load-list.ts';
 import type { LoadContext, Loaded } from '../load.ts';
+import { lostZerosBetween } from '../lost-zeros.ts';
 import { isUnderHalf, refuseLosses, shrinking } from '../shrinking.ts';
 
 export async function loadOptOutList(
@@ -17,8 +18,10 @@ export async function loadOptOutList(
   const old = await findOptOutList(context.db);
   if (old && !params.force) {
     refuseLosses(shrinking('the list', 'subjects', old.subjects, subjects));
+    const shardCount = await readShardCount(context.db);
+    refuseLosses(await lostZerosBetween(context.store, old.directory, context.version, shardCount));
     // One that storage has lost cannot be compared, and must be replaceable.
-    const isStored = await hasWholeShards(context.store, old.directory, await readShardCount(context.db));
+    const isStored = await hasWholeShards(context.store, old.directory, shardCount);
     const kept = isStored ? await countKept(old.directory, context) : old.subjects;
     if (isUnderHalf(kept, old.subjects)) {
       refuseLosses([
