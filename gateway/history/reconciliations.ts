@@ -82,9 +82,6 @@ export async function findReconciliationFault(db: Queryable): Promise<Fault | un
   return undefined;
 }
 
-export const reconciliationFault = async (db: Queryable): Promise<string | undefined> =>
-  (await findReconciliationFault(db))?.message;
-
 /** Any gateway may call it: the day is claimed in the transaction that records the work. */
 export async function reconcileDaily({ db, status, settings }: Services): Promise<void> {
   const sample = settings.WEIR_RECONCILE_SAMPLE;

@@ -22,7 +22,7 @@ export interface Evidence {
   /** Records a second, by source, where that is known. */
   usualRates: ReadonlyMap<string, number>;
   maxPartitionRate: number;
-  reconciliationFault: string | undefined;
+  reconciliationFault: Fault | undefined;
   alarms: readonly Alarm[];
 }
 
@@ -200,8 +200,7 @@ export function* findFaults(evidence: Evidence): Generator<Fault> {
       subscriber,
       first.subscribers.find(({ id }) => id === subscriber.id),
     );
-  if (reconciliationFault)
-    yield { code: 'reconciliation', target: 'reconciliation', message: reconciliationFault };
+  if (reconciliationFault) yield reconciliationFault;
   // An alarm may have come before the window was full.
   for (const { id, message, raisedAtMs } of alarms) {
     if (raisedAtMs >= first.atMs - (last.atMs - first.atMs))

@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { DatabaseUnavailableError } from '../../shared/database/database.ts';
 import type { Fault } from '../alerts/alert.ts';
 import { AlertKeeper } from '../alerts/keeper.ts';
-import { reconciliationFault } from '../history/reconciliations.ts';
+import { findReconciliationFault } from '../history/reconciliations.ts';
 import { showPipeline, showReplicationLag } from '../metrics.ts';
 import type { Services } from '../services.ts';
 import { type Evidence, findFaults, unseenTargets } from './faults.ts';
@@ -113,7 +113,7 @@ export class Monitor {
       window,
       usualRates: await usualRates(db, window[WINDOW_SAMPLES - 1].atMs - window[0].atMs, WINDOW_SAMPLES),
       maxPartitionRate: settings.WEIR_MAX_PARTITION_RATE,
-      reconciliationFault: await reconciliationFault(db),
+      reconciliationFault: await findReconciliationFault(db),
       alarms: status.alarms(),
     };
   }

@@ -28,6 +28,7 @@ sources:
       country: string
       imsi: string
     identifying: [imsi]
+    locating: [region, country]
 
   calls:
     description: One record for each call attempt, written when it ends.
