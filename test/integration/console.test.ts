@@ -240,6 +240,16 @@ describe('an admin', () => {
 });
 
 describe('editors', () => {
+  beforeAll(async () => {
+    for (const [page, { token }] of [
+      [shop, demo],
+      [admin, weir.admin],
+    ]) {
+      await page.goto('/console/');
+      await page.evaluate((token) => sessionStorage.setItem('weir.token', token), token);
+    }
+  });
+
   const saved = (page) => see(page, /^Saved/);
   const circle = (radiusMeters) => ({ circle: { lon: -30, lat: 30, radiusMeters } });
 
@@ -249,6 +259,7 @@ describe('editors', () => {
     await shop.goto('/console/fences/market');
     await field(shop, 'Description').waitFor();
     await press(shop, 'Fences', 'link');
+    await shop.getByRole('link', { name: 'market' }).waitFor();
     await ok(demo.delete(path));
     await ok(demo.put(path, { ...circle(700), description: 'namesake' }));
     await press(shop, 'market', 'link');
