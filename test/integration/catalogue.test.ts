@@ -169,7 +169,9 @@ describe('weir apply', () => {
     expect(await run(['apply', meters({ b: 'number' }, 'a')], {})).toEqual(
       failed('meters.yaml: sources.meters'),
     );
-    expect((await run(['apply', meters({ b: 'number' }, 'b')], {})).code).toBe(0);
+    const freed = ['apply', meters({ b: 'number' }, 'b')];
+    expect(await run(freed, {})).toEqual(failed('would drop the previous values of the scenario "reading"'));
+    expect((await run([...freed, '--force'], {})).code).toBe(0);
     expect((await ok(weir.admin.get('/v1/sources/meters'))).fields).toEqual({ b: 'number' });
   });
 
