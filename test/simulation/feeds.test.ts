@@ -245,6 +245,34 @@ it.each([
   }),
 );
 
+it.each([
+  ['whole', 0, []],
+  ['cut short', 3, [{ message: expect.stringContaining('going on from offset 2') }]],
+])(
+  'a mark of version 1, which has no leader epoch, is read on from in a log that is %s',
+  (_, cutBy, alarms) =>
+    FeedRun.play(1, async (run) => {
+      const [partition] = run.topic('feed', 1);
+      const timestampMs = run.world.nowMs - 1000;
+      partition.append(range(0, 5).map((n) => run.record(n, timestampMs)));
+      const position = { topic: 'feed', partition: 0, epoch: 0, topicId: partition.topicId, nextOffset: 5 };
+      const times = {
+        newestMs: -1,
+        lastEventAtMs: 0,
+        emptyAtMs: null,
+        lastRecord: { timestampMs, checksum: 0 },
+      };
+      const value = JSON.stringify({ v: 1, sourceSerial: 1, ...position, ...times });
+      run.broker.partition(TOPICS.progress, 0).append([{ key: '1/feed/0', value }]);
+      partition.elect(5 - cutBy);
+      partition.append([run.record(5)]);
+      await run.putSource({ startFrom: 'earliest' });
+      await run.untilRead('feed');
+      expect(run.accepted()).toEqual([5]);
+      expect(run.alarms()).toMatchObject(alarms);
+    }),
+);
+
 describe('an unclean election', () => {
   it(
     'on a source loses none of the records that are left, and repeats none, under any fault',
