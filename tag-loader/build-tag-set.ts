@@ -37,7 +37,7 @@ export interface BuildOptions extends FileOptions {
   /** Between the values of a declared list. */
   separator?: string;
   /** In place of the usual marks for no value. */
-  noValue?: string[];
+  missing?: string[];
   /** For a partial load: the version whose other tags and subjects are kept. */
   partial?: { mode: PartialMode; old: TagSetConfig };
   /** The type of a column that has no values, if not text. */
@@ -108,10 +108,10 @@ function tagsOf(table: Table, options: BuildOptions): TagValues[] {
   if (unfit !== undefined) {
     throw new InputError(`${quoted(unfit)} cannot name a tag: a name has 1 to 256 characters`);
   }
-  const noValue = options.noValue && new Set(options.noValue);
+  const missing = options.missing && new Set(options.missing);
   const maxEntries = DICTIONARY_ENTRIES / names.length;
   return names.map(
-    (name) => new TagValues(name, table, { declared: types.get(name), separator, noValue, maxEntries }),
+    (name) => new TagValues(name, table, { declared: types.get(name), separator, missing, maxEntries }),
   );
 }
 

@@ -55,8 +55,8 @@ export class NoValueMarks {
       if (isSpreadsheetError(mark)) return `${found}, a formula's error, which is read as no value`;
       if (!isText || isNoValue(mark)) return [];
       return this.#inText.has(mark)
-        ? `${found}, which is read as no value, as it is among the table's numbers: if it is a value, name the real marks with noValue=MARK`
-        : `${found}, which is kept as text: if it means no value, say so with noValue=${mark}`;
+        ? `${found}, which is read as no value, as it is among the table's numbers: if it is a value, name the real marks with missing=MARK`
+        : `${found}, which is kept as text: if it means no value, say so with missing=${mark}`;
     });
   }
 }

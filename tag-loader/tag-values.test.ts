@@ -35,7 +35,7 @@ describe('a mark for no value', () => {
     const { a, warnings } = await load('id,a\n1,NULL\n2,N/A\n3,NA\n4,Null\n5,DE\n6,NULL');
     expect(a).toEqual([null, null, 'NA', 'Null', 'DE', null]);
     expect(warnings[0]).toBe(
-      '"a" has "NA" in line 4, which is kept as text: if it means no value, say so with noValue=NA',
+      '"a" has "NA" in line 4, which is kept as text: if it means no value, say so with missing=NA',
     );
   });
 
@@ -45,7 +45,7 @@ describe('a mark for no value', () => {
 
   it('is only what the user names', async () => {
     const table = 'id,a,n\n1,NA,5\n2,NULL,999\n3,x,999';
-    expect(await load(table, { noValue: ['NA', '999'] })).toEqual({
+    expect(await load(table, { missing: ['NA', '999'] })).toEqual({
       a: [null, 'NULL', 'x'],
       n: [5, null, null],
       warnings: [],

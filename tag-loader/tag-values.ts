@@ -15,7 +15,7 @@ export interface ColumnRules {
   /** Between the values of a declared list. */
   separator: string | undefined;
   /** In place of the usual marks for no value. */
-  noValue: ReadonlySet<string> | undefined;
+  missing: ReadonlySet<string> | undefined;
   maxEntries: number;
 }
 
@@ -37,10 +37,10 @@ export class TagValues {
   /** An array of objects or of arrays, which stays JSON text. */
   #hasDeepArrays = false;
 
-  constructor(name: string, table: Table, { declared, separator, noValue, maxEntries }: ColumnRules) {
+  constructor(name: string, table: Table, { declared, separator, missing, maxEntries }: ColumnRules) {
     this.name = name;
     this.#table = table;
-    this.marks = new NoValueMarks(noValue);
+    this.marks = new NoValueMarks(missing);
     this.#declared = declared;
     this.#separator = isListType(declared) ? separator : undefined;
     this.dictionary = new CellDictionary(Math.min(maxEntries, KEPT));

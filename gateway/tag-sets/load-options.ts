@@ -20,7 +20,7 @@ export const tableOptions = z.strictObject({
     .max(8)
     .optional()
     .describe("Between a list's values, unless it is a JSON array"),
-  noValue: repeatable(z.string().trim().max(64))
+  missing: repeatable(z.string().trim().max(64))
     .optional()
     .describe('A text that stands for no value, in place of the usual ones such as `NULL`. May be repeated'),
   ...fileQuery,
@@ -49,10 +49,10 @@ function declaredTypes(options: TableOptions): [string, TagType][] {
 }
 
 export function loadParams(options: TableOptions, mode: LoadMode, force: boolean): TagLoadParams {
-  const { text, number, list, numberList, noValue, countryCode, nationalLength, ...reading } = options;
+  const { text, number, list, numberList, missing, countryCode, nationalLength, ...reading } = options;
   return {
     ...reading,
-    noValue: noValue === undefined ? undefined : [noValue].flat(),
+    missing: missing === undefined ? undefined : [missing].flat(),
     types: declaredTypes(options),
     countryPrefix: countryPrefixOf(options),
     mode,

@@ -28,7 +28,7 @@ export interface TagLoadParams extends FileParams {
   key: string;
   types: [name: string, type: TagType][];
   separator?: string;
-  noValue?: string[];
+  missing?: string[];
   /** Left to the sources, if undefined. */
   countryPrefix?: CountryPrefix;
 }
