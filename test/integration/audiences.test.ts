@@ -157,7 +157,7 @@ describe('audiences', () => {
       '/v1/tag-sets/crm?key=msisdn',
       crm((i) => Math.floor(i / 2)),
     );
-    await put(shop, 'opted-out', ['msisdn', ...PEOPLE.slice(0, 50)].join('\n'));
+    await put(shop, 'opted-out?force=true', ['msisdn', ...PEOPLE.slice(0, 50)].join('\n'));
     expect(await finished(shop, shop.put('/v1/audiences/opted-out', '139\n1.39E+10'))).toMatchObject({
       status: 'failed',
     });
