@@ -29,9 +29,11 @@ export interface CellTableOptions extends FileOptions {
 
 /** Undefined for a station that was never surveyed, which is exported at a place such as 0,0, or with no values. */
 function positionAt(table: Table, batch: RowBatch, index: number, columns: number[]): number[] | undefined {
-  const cells = columns.map((column) => batch.rows[index][column]);
-  const [lon, lat] = cells.map((cell) => (cell === null ? undefined : table.degreesOf(cell)));
+  const row = batch.rows[index];
+  const lon = table.degreesOf(row[columns[0]] ?? '');
+  const lat = table.degreesOf(row[columns[1]] ?? '');
   if (lon !== undefined && lat !== undefined) return isNoPosition(lon, lat) ? undefined : [lon, lat];
+  const cells = columns.map((column) => row[column]);
   if (cells.every((cell) => cell === null || isPlaceholder(cell))) return undefined;
   const bad = lon === undefined ? 0 : 1;
   const found =

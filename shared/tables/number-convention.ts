@@ -121,6 +121,7 @@ export class NumberConvention {
   }
 
   degreesOf(cell: string): string | undefined {
+    if (DECIMAL['.'].test(cell)) return cell;
     const text = plainly(cell);
     return DECIMAL['.'].test(text) || DECIMAL[','].test(text) ? text.replace(',', '.') : this.decimalOf(cell);
   }
