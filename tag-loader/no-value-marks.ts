@@ -1,9 +1,6 @@
 import { isNoNumber, isNoValue, isSpreadsheetError } from '../shared/no-value.ts';
 import { placeOf, quoted, type RowBatch } from '../shared/tables/table.ts';
 
-/** No usual mark is longer, which spares most values the search. */
-const MAX_MARK_LENGTH = 9;
-
 /**
  * The marks for "no value" in one column of tags. Among numbers any mark will do. Among texts, one that might be a
  * value, as `NA` is for Namibia, counts only if the same table has it among numbers, or if the user names it.
@@ -28,7 +25,7 @@ export class NoValueMarks {
 
   /** Whether the value may be a mark, and so says nothing of the column's type. */
   note(value: string, batch: RowBatch, index: number): boolean {
-    const isMark = this.#given?.has(value) ?? (value.length <= MAX_MARK_LENGTH && isNoNumber(value));
+    const isMark = this.#given?.has(value) ?? isNoNumber(value);
     if (isMark && !this.#places.has(value)) this.#places.set(value, placeOf(batch, index));
     return isMark;
   }
