@@ -56,7 +56,6 @@ test.each(['0123', '4E2', '0x2A', '0o17', '2.50', '7.0', '+34600', '900719925474
 test.each([
   '[0123]',
   '[4E2]',
-  '[2.50]',
   '[+34600]',
   '[1,000]',
   '[NULL]',
@@ -66,6 +65,10 @@ test.each([
   '[{numeric: [">", 9007199254740993]}]',
 ])('the values %s are not changed unseen', async (values) => {
   await expect(read(withFilter(`{event: {a: ${values}}}`))).rejects.toThrow(/filter\.event\.a\..*quote/);
+});
+
+test('a price keeps its last zero', async () => {
+  expect(await filterOf(withFilter('{a: [9.50, -0.10]}'))).toEqual({ a: [9.5, -0.1] });
 });
 
 test('a list entry that a comment has swallowed is not null', async () => {

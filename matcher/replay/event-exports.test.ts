@@ -131,3 +131,57 @@ describe('in a table', () => {
     expect(events).toEqual(['a 10:00', 'b 11:00']);
   });
 });
+
+describe('an export', () => {
+  const TEN = '2024-06-01T10:00:00Z';
+
+  test('has a date alone as midnight, only among dates with times', async () => {
+    const settings = { timeZone: 'Asia/Tokyo' };
+    const mixed = await read('user,ts\na,2024-06-01\nb,2024-06-01 19:00:00', settings);
+    expect([mixed.events, mixed.problems]).toEqual([['a 15:00', 'b 10:00'], []]);
+    expect((await read('user,ts\na,2024-06-01', settings)).events).toEqual([]);
+  });
+
+  test('is refused if two columns could be one field', async () => {
+    const reading = read(`user,ts,RAT,Rat\na,${TEN},1,2`, { fields: { rat: 'string' } });
+    await expect(reading).rejects.toThrow('"rat" could be "RAT" or "Rat"');
+  });
+
+  test('has no time that a spreadsheet rounded, even as a JSON number', async () => {
+    const lines = '{"user":"a","ts":1.71724E+12}\n{"user":"b","ts":1.717236E12}\n';
+    const { events, problems } = await read(lines, { timeFormat: 'epoch-ms' });
+    expect([events, problems]).toEqual([['b 10:00'], [expect.stringMatching(/line 1: .*rounded/)]]);
+  });
+
+  test.each(['-1.0', '[object Object]', '+1.39E+10'])('pools nobody under %s', async (user) => {
+    const { events, problems } = await read(JSON.stringify({ user, ts: TEN }));
+    expect([events, problems.length]).toEqual([[], 1]);
+  });
+
+  test('has phone numbers as links and with slashes', async () => {
+    const text = `user,ts\ntel:+49-30-12345678,${TEN}\n030/12345678,${TEN}`;
+    const { events } = await read(text, { countryCode: '49', nationalLength: 10 });
+    expect(events).toEqual(['3012345678 10:00', '3012345678 10:00']);
+  });
+
+  test("has a spreadsheet's truths in its own language", async () => {
+    const { fields } = await read(`user;ts;b\na;${TEN};WAHR\nb;${TEN};FAUX`, { fields: { b: 'boolean' } });
+    expect(fields).toEqual([{ b: true }, { b: false }]);
+  });
+
+  test("has no position at Java's least double", async () => {
+    const path = join(folder, 'least-double');
+    writeFileSync(path, `{"user":"a","ts":"${TEN}","x":4.9E-324,"y":4.9E-324}\n`);
+    const lons = [];
+    const source = sourceWith({ timeFormat: 'iso', lon: 'x', lat: 'y' });
+    await readEventFile(path, source, { accept: ({ lon }) => lons.push(lon) });
+    expect(lons).toEqual([Number.NaN]);
+  });
+
+  test('with no header does not pass over a decimal comma that was named', async () => {
+    const path = join(folder, 'no-header');
+    writeFileSync(path, `a;${TEN};1.200\n`);
+    const source = sourceWith({ format: 'delimited', delimiter: ';', columns: ['user', 'ts', 'n'] });
+    await expect(readEventFile(path, source, {}, { decimalMark: 'comma' })).rejects.toThrow('put a header');
+  });
+});

@@ -64,7 +64,13 @@ async function readEvents(
       `${error.message}. Nor has any line the source's own columns, with ${delimiter} between them`,
     );
   });
-  return table ? readRows(table, source, tally) : readRecords(file, source, tally);
+  if (table) return readRows(table, source, tally);
+  if (options.decimalMark === 'comma') {
+    throw new InputError(
+      "a feed's own lines have a decimal point: put a header above them to use decimalMark=comma",
+    );
+  }
+  return readRecords(file, source, tally);
 }
 
 /** A file as bytes whose lines end at 0x0A. */

@@ -7,12 +7,16 @@ import { badValue } from '../../shared/sources/field-values.ts';
 import { parseExactly } from '../../shared/sources/json-parts.ts';
 import { compileTimeFormat } from '../../shared/sources/time-format.ts';
 import { keyAt } from '../../shared/tables/key-cell.ts';
-import { openTable, placeOf, type Table } from '../../shared/tables/read-table.ts';
+import { type Cell, openTable, placeOf, type Table } from '../../shared/tables/read-table.ts';
 import type { FileOptions } from '../../shared/tables/table.ts';
 import type { EventTally } from './event-tally.ts';
 
 /** How a table's reader writes a cell that Parquet or a spreadsheet stores as a time. */
 const TYPED_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d/;
+
+/** Among dates with times, a date alone is midnight: R and a spreadsheet's date format leave out 00:00:00. */
+const DATE = /^\d{4}-\d\d-\d\d$/;
+const DATE_AND_CLOCK = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*$/;
 
 export function openEventTable(path: string, source: Source, options: FileOptions): Promise<Table> {
   const { subject, time, cell = [], lon = [], lat = [] } = source;
@@ -34,9 +38,14 @@ export async function readRows(table: Table, source: Source, tally: EventTally):
   const cellColumns = [cell].flat().map((name) => table.columns.indexOf(name));
   const readEvent = compileRowReader(source);
 
+  const timeColumn = source.timeFormat === 'iso' ? table.columns.indexOf(time) : -1;
+  const hasDateAlone = (row: Cell[]): boolean => timeColumn >= 0 && DATE.test(row[timeColumn] ?? '');
+  let isDateMidnight: boolean | undefined;
   for await (const batch of table.batches()) {
+    if (batch.rows.some(hasDateAlone)) isDateMidnight ??= await hasClockTimes(table, timeColumn);
     batch.rows.forEach((row, index) => {
       const place = placeOf(batch, index);
+      if (isDateMidnight && hasDateAlone(row)) row[timeColumn] += 'T00:00:00';
       let event: DecodedEvent;
       try {
         if (subjectColumn >= 0) keyAt(table, batch, index, subjectColumn);
@@ -53,6 +62,14 @@ export async function readRows(table: Table, source: Source, tally: EventTally):
     });
   }
   for (const warning of table.warnings) tally.warn(warning);
+}
+
+/** Reads to the end, since the table's warnings are those of its last reading. */
+async function hasClockTimes(table: Table, column: number): Promise<boolean> {
+  let isFound = false;
+  for await (const { rows } of table.batches())
+    isFound ||= rows.some((row) => DATE_AND_CLOCK.test(row[column] ?? ''));
+  return isFound;
 }
 
 /** As in 12,345. Only the table can tell whether that is a number that a spreadsheet has grouped. */
@@ -81,7 +98,14 @@ function nameOf(column: string, table: Table, names: readonly string[]): string 
   if (names.includes(column)) return column;
   const isMeant = (name: string): boolean =>
     name.toLowerCase() === column.toLowerCase() && !table.columns.includes(name);
-  return names.find(isMeant) ?? column;
+  const name = names.find(isMeant);
+  if (name === undefined) return column;
+  const rival = table.columns.find(
+    (other) => other !== column && other.toLowerCase() === name.toLowerCase() && !names.includes(other),
+  );
+  if (rival !== undefined)
+    throw new InputError(`"${name}" could be "${column}" or "${rival}": spell it exactly`);
+  return name;
 }
 
 /** A table has only text, so numbers are read in its convention, and nested values as JSON. */
@@ -94,13 +118,7 @@ function columnReader(
   const name = nameOf(column, table, names);
   const type = Object.hasOwn(source.fields, name) ? source.fields[name] : undefined;
   const isEpoch = name === source.time && source.timeFormat.startsWith('epoch-');
-  if (isEpoch) {
-    return (text) => {
-      if (/e\+/i.test(text))
-        throw new InputError(`"${name}" is ${text}, a time that a spreadsheet has rounded`);
-      return [name, table.decimalOf(text) ?? text];
-    };
-  }
+  if (isEpoch) return (text) => [name, table.decimalOf(text) ?? text];
   if (name === source.lon || name === source.lat) {
     return (text) => [name, String(table.degreesOf(text) ?? text)];
   }

@@ -78,3 +78,8 @@ test('what is stored goes on matching', () => {
   const grant = { ...polygon(rectangle(-30, 30, 160, 70)), crs: 'wgs84', bufferMeters: 0 };
   expectToHold(storedArea(grant), '-74 41', '2 49');
 });
+
+test('a tall sliver over the antimeridian may be a band round the map, and is refused', () => {
+  expect(() => areaOf(ring('-179.9 -25  179.9 -25  179.9 25  -179.9 25'))).toThrow('ambiguous');
+  expectToHold(areaOf(ring('179.9 -17  -179.9 -17  -179.9 -12  179.9 -12')), '180 -15', '0 -15');
+});

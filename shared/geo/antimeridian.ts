@@ -15,6 +15,8 @@ import type { Ring } from './edges.ts';
 const MAX_CROSSING_DEGREES = 60;
 /** A box that is taller than this, and nearly as wide as the map, is as likely to be the world as a strip. */
 const MAX_STRIP_HEIGHT_DEGREES = 90;
+/** Nor is a sliver a likely fence, if it is this tall and over ten times as tall as wide: it may be a band. */
+const SLIVER_HEIGHT_DEGREES = 20;
 /** Three positions evenly spread are the fewest that go round a pole. */
 const MAX_CAP_EDGE_DEGREES = 120;
 const POLAR_LAT = 60;
@@ -130,7 +132,10 @@ export function ambiguityOf(ring: Ring): string | undefined {
   const tooWide = crossings.find((edge) => shortWidthOf(edge) > MAX_CROSSING_DEGREES);
   const closed = edgesWiderThan(180, withSeamClosed(ring)).filter((edge) => !isSeamEdge(edge));
   if (turnsBy(closed) === 0) {
-    const isWorldBox = ring.length === 8 && north - south > MAX_STRIP_HEIGHT_DEGREES;
+    const height = north - south;
+    const isSliver =
+      height >= SLIVER_HEIGHT_DEGREES && crossings.every((edge) => height > 10 * shortWidthOf(edge));
+    const isWorldBox = ring.length === 8 && (height > MAX_STRIP_HEIGHT_DEGREES || isSliver);
     const doubtful = isWorldBox ? crossings.at(0) : tooWide;
     return doubtful && eitherWay(doubtful);
   }

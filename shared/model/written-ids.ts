@@ -64,7 +64,7 @@ export function checkYamlScalar(written: string, read: number | null, path: Inpu
     throw new InputError(`${what} would be read as null: quote it if it is text, or write null`, path);
   }
   checkExact(written, read, role, path);
-  // Programs write a whole float as 300.0.
-  const isUsual = written === String(read) || (role === 'value' && written === `${read}.0`);
+  // People write a price as 9.50. If the field holds text, the check of types refuses the number.
+  const isUsual = written === String(read) || (role === 'value' && /^-?(?:0|[1-9]\d*)\.\d+$/.test(written));
   if (role !== 'bound' && !isUsual) throw changedError(written, read, role, path);
 }

@@ -34,8 +34,8 @@ export function checkCountryPrefix({ countryCode, nationalLength, phoneSpelling 
   }
 }
 
-/** Spaces, dashes, brackets, and the invisible marks of direction that address books add. */
-const PUNCTUATION = /[\s()\u2010-\u2015\u2212\u200b-\u200f\u202a-\u202e（）-]/g;
+/** A link's `tel:`, spaces, dashes, slashes, brackets, and the invisible marks of direction that address books add. */
+const PUNCTUATION = /^tel:|[\s()/\u2010-\u2015\u2212\u200b-\u200f\u202a-\u202e（）-]/g;
 /** Where a national number may itself begin with 0: Italy and its enclaves, Côte d'Ivoire, Benin, Gabon and Congo. */
 const KEEP_LEADING_ZERO = ['39', '378', '379', '225', '229', '241', '242'];
 const DIGITS = /^\+?\d+$/;

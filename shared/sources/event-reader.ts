@@ -6,7 +6,7 @@ import { compileNationalizer } from './country-prefix.ts';
 import type { DecodedEvent } from './event.ts';
 import { getterOf } from './field-path.ts';
 import { asJsonText, asNumber, asText, badValue, isLosslessNumber } from './field-values.ts';
-import { flawOfId, idOfNumber, REFORMATTED_AS_NUMBER, WITH_EXPONENT } from './id-text.ts';
+import { cellPartOf, flawOfId, idOfNumber, REFORMATTED_AS_NUMBER, WITH_EXPONENT } from './id-text.ts';
 import { isNoPosition, isPlaceholder } from './placeholders.ts';
 import { compileTimeFormat, type OnRepeat } from './time-format.ts';
 
@@ -15,7 +15,6 @@ const MAX_FIELDS_LENGTH = 128 * 1024;
 
 const PLAIN_KEY = /^[!-~]{1,64}$/;
 const PLAIN_CELL = /^[\w-]*\d$/;
-const WHOLE_WITH_POINT = /^(\d{1,15})\.0{1,2}$/;
 
 /** Trimmed text; empty if the value is missing or null. */
 function keyReader(name: string): (document: object) => string {
@@ -67,7 +66,8 @@ function timeReader({
     const value = get(document) ?? '';
     if (value === '') throw new InputError(`the time, "${name}", is missing`);
     if (value instanceof Date) return readInstant(name, value);
-    const number = isLosslessNumber(value) ? Number(value.value) : value;
+    // Only a spreadsheet writes E+ for a number of this size, and the parser must see that.
+    const number = isLosslessNumber(value) && !value.value.includes('E+') ? Number(value.value) : value;
     const written = isEpoch && typeof number === 'number' ? number : asText(name, value);
     try {
       return parse(written, onRepeat);
@@ -77,17 +77,15 @@ function timeReader({
   };
 }
 
-/** Empty for a mark such as NULL. A column of whole numbers with gaps comes out of pandas as 7.0. */
+/** Empty for a mark such as NULL. */
 function cellPartReader(name: string): (document: object) => string {
   const read = keyReader(name);
   return (document) => {
     const text = read(document);
     if (PLAIN_CELL.test(text)) return text;
     if (isPlaceholder(text)) return '';
-    const whole = WHOLE_WITH_POINT.exec(text)?.[1];
-    if (whole !== undefined) return whole;
     if (WITH_EXPONENT.test(text)) throw badValue(name, text, REFORMATTED_AS_NUMBER);
-    return text;
+    return cellPartOf(text);
   };
 }
 

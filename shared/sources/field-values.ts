@@ -10,8 +10,8 @@ import { isPlaceholder } from './placeholders.ts';
 export const NEEDS_EXACT_NUMBERS = Symbol('needs exact numbers');
 
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
-const TRUE = /^(?:t|true|y|yes|on|1(?:\.0+)?|是)$/i;
-const FALSE = /^(?:f|false|n|no|off|0(?:\.0+)?|否)$/i;
+const TRUE = /^(?:t|true|y|yes|on|1(?:\.0+)?|是|wahr|vrai|verdadero)$/i;
+const FALSE = /^(?:f|false|n|no|off|0(?:\.0+)?|否|falsch|faux|falso)$/i;
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 const MAX_SHOWN_LENGTH = 60;
 

@@ -2,7 +2,7 @@
 import { isPlaceholder } from './placeholders.ts';
 
 /** 1.39E+10. Without a point or a plus, 1E10 may be hexadecimal. */
-export const WITH_EXPONENT = /^\d(?:[.,]\d+e\+?|e\+)\d{1,2}$/i;
+export const WITH_EXPONENT = /^\+?\d(?:[.,]\d+e\+?|e\+)\d{1,2}$/i;
 /** 13900000001.0 and 13,900,000,001. */
 const WITH_MARKS = /^\d+[.,]0+$|^[1-9]\d{0,2}(?:[,\u00a0\u202f]\d{3})+$/;
 /** 13.900.000.001. Fewer groups are how some countries write the numbers of identity cards. */
@@ -11,9 +11,13 @@ const IP_ADDRESS = /^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.(?!$)|$)){4}$/;
 /** What a spreadsheet shows in place of a value, or wraps around one, and full-width digits. */
 const NOT_AN_ID = /^[^\p{L}\p{N}]+$|^#(?:N\/A|[A-Z/0]+[!?])$|^=".*"$|^'\d+$|^[\d+＋]*[０-９][\d０-９]*$/u;
 /** What networks write for a subscriber whom they do not know. A short run of zeros may be the first of a series. */
-const FILLER = /^(?:-1|0[0-]{9,}|(?:0x)?f{8,}|anonymous|restricted|unavailable|withheld)$/i;
+const FILLER =
+  /^(?:-1(?:\.0)?|\[object Object\]|0[0-]{9,}|(?:0x)?f{8,}|anonymous|restricted|unavailable|withheld)$/i;
 /** Most ids are told sound by this alone. */
 const PLAINLY_SOUND = /^(?:[A-Za-z]+\d|\+?0*[1-9]\d*$|\d+[A-DFa-df])/;
+
+/** A column of whole numbers with gaps comes out of pandas as 7.0. */
+export const cellPartOf = (text: string): string => text.replace(/^(\d{1,15})\.0{1,2}$/, '$1');
 
 export const isIpAddress = (text: string): boolean => IP_ADDRESS.test(text);
 

@@ -51,7 +51,7 @@ function isParsedFaithfully(text: string, value: unknown): boolean {
 }
 
 /** Python writes a missing number as a bare NaN, which JSON does not have. */
-const withoutNaN = (text: string): string =>
+export const withoutNaN = (text: string): string =>
   text.includes('NaN') ? text.replace(TEXT_OR_NAN, (token) => (token === 'NaN' ? 'null' : token)) : text;
 
 /** One part for a value, or one for each item of an array. */

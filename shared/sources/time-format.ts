@@ -1,8 +1,8 @@
 import { InputError } from '../input-error.ts';
-import { type Calendar, calendarOf } from '../time/calendar.ts';
+import { type Calendar, calendarOf, HOUR_MS } from '../time/calendar.ts';
 import { flawOfZone } from '../time/zone-name.ts';
 import { formatHint, MICROSECONDS_OF_EPOCH_UNIT } from './event-time.ts';
-import { checkPattern, compilePattern, PLAIN_FORMS } from './time-pattern.ts';
+import { checkPattern, compilePattern, offsetMsOf, PLAIN_FORMS } from './time-pattern.ts';
 
 /** Is told the later instant of a local time that clocks show twice. */
 export type OnRepeat = (laterMs: number) => void;
@@ -20,20 +20,14 @@ const MONTHS = 'january february march april may june july august september octo
 const MAX_NAMED_ZONES = 1000;
 const namedZones = new Map<string, Calendar>();
 
-function offsetMsOf(offset: string): number {
-  if (offset.length === 1) return 0;
-  const [, sign, hours = '0', minutes = '0'] = /([+-])(\d\d?):?(\d\d)?$/.exec(offset) ?? [];
-  if (+hours > 18 || +minutes > 59) throw new InputError('has an impossible offset');
-  return (sign === '-' ? -60_000 : 60_000) * (60 * +hours + +minutes);
-}
-
 /** From 1. Zero for a name that is no month's. */
 function monthOf(written: string): number {
   return +written || MONTHS.findIndex((name) => name.startsWith(written.toLowerCase())) + 1;
 }
 
 function localMsOf(parts: Parts): number {
-  const { year = '', day = '', hour = '0', minute = '0', second = '0', fraction, half } = parts;
+  const year = parts.year?.length === 2 ? `20${parts.year}` : (parts.year ?? '');
+  const { day = '', hour = '0', minute = '0', second = '0', fraction, half } = parts;
   const month = monthOf(parts.month ?? '');
   const dayMs = Date.UTC(+year, month - 1, +day);
   const isDate = +year >= 100 && month >= 1 && month <= 12 && +day >= 1;
@@ -58,6 +52,28 @@ function calendarNamed(zone: string): Calendar {
   return calendar;
 }
 
+/** Europe's abbreviations mean one thing each. Those of winter also name zones, which have summer time. */
+const EUROPEAN_ZONES = new Map([
+  ['WET', { zone: 'WET', hours: 0 }],
+  ['WEST', { zone: 'WET', hours: 1 }],
+  ['CET', { zone: 'CET', hours: 1 }],
+  ['CEST', { zone: 'CET', hours: 2 }],
+  ['EET', { zone: 'EET', hours: 2 }],
+  ['EEST', { zone: 'EET', hours: 3 }],
+]);
+
+/** Undefined for any other name. */
+function europeanInstant(localMs: number, abbreviation: string): number | undefined {
+  const known = EUROPEAN_ZONES.get(abbreviation.toUpperCase());
+  if (known === undefined) return undefined;
+  const timeMs = localMs - known.hours * HOUR_MS;
+  if (calendarOf(known.zone).shows(timeMs, localMs)) return timeMs;
+  throw new InputError(`says ${abbreviation} out of its season, and so may be an hour off: write its offset`);
+}
+
+/** As .NET and PowerShell write a time in JSON. The number is in UTC, whatever follows it. */
+const DOT_NET_DATE = /^\/Date\((\d+)(?:[+-]\d{4})?\)\/$/;
+
 function writtenTime(forms: readonly RegExp[], expected: string, timeZone: string | undefined): TimeParser {
   const ownCalendar = timeZone === undefined ? undefined : calendarOf(timeZone);
   return (value, onRepeat) => {
@@ -65,9 +81,15 @@ function writtenTime(forms: readonly RegExp[], expected: string, timeZone: strin
     let parts: Parts | undefined;
     for (let form = 0; parts === undefined && form < forms.length; form++)
       parts = forms[form].exec(text)?.groups;
-    if (parts === undefined) throw new InputError(`is not ${expected}${formatHintFor(text)}`);
+    if (parts === undefined) {
+      const epochMs = forms === PLAIN_FORMS ? DOT_NET_DATE.exec(text)?.[1] : undefined;
+      if (epochMs !== undefined) return Number(epochMs);
+      throw new InputError(`is not ${expected}${formatHintFor(text)}`);
+    }
     const localMs = localMsOf(parts);
     if (parts.offset !== undefined) return localMs - offsetMsOf(parts.offset);
+    const european = parts.zone === undefined ? undefined : europeanInstant(localMs, parts.zone);
+    if (european !== undefined) return european;
     const calendar = parts.zone === undefined ? ownCalendar : calendarNamed(parts.zone);
     if (calendar === undefined) throw new InputError('has no offset, and the source has no timeZone');
     const timeMs = calendar.instantOf(localMs);
@@ -82,17 +104,31 @@ function writtenTime(forms: readonly RegExp[], expected: string, timeZone: strin
   };
 }
 
-/** For digits where a written time was expected. */
+/** Texts that only a pattern reads, as they could be read in two ways, or might not be the event's time. */
+const PATTERN_HINTS: [RegExp, string][] = [
+  [/^\d{4}-\d\d-\d\d$/, 'for a date alone, the timeFormat is yyyy-MM-dd'],
+  [/^\d\d-[a-z]{3}-\d\d /i, 'for a year of two digits, give a timeFormat that starts dd-MMM-yy'],
+  [/^\d\d?[/.-]\d\d?[/.-]\d{4}\b/, 'give a timeFormat that says which is the day, as in d/M/yyyy H:mm'],
+];
+
 function formatHintFor(text: string): string {
+  const hint = PATTERN_HINTS.find(([form]) => form.test(text));
+  if (hint !== undefined) return `: ${hint[1]}`;
   return /^\d+(?:\.\d+)?$/.test(text) ? formatHint(Number(text)) : '';
 }
+
+/** A spreadsheet or `%e` writes 1.77763E+12. Java's 1.7776296E12, with no plus, has all its digits. */
+const ROUNDED = /^\s*\d(?:\.\d{1,8})?e\+\d+\s*$/i;
+const EPOCH_NUMBER = /^\s*\d+(?:\.\d+)?(?:e\+?\d+)?\s*$/i;
 
 function epochTime(format: string): TimeParser {
   const unitMicroseconds = MICROSECONDS_OF_EPOCH_UNIT[format];
   const unitMs = unitMicroseconds / 1000;
   return (value) => {
-    if (typeof value === 'string' && !/^\s*\d+(\.\d+)?\s*$/.test(value)) {
-      throw new InputError(`is not a whole or decimal number, as ${format} needs`);
+    if (typeof value === 'string') {
+      if (!EPOCH_NUMBER.test(value))
+        throw new InputError(`is not a whole or decimal number, as ${format} needs`);
+      if (ROUNDED.test(value)) throw new InputError('is a time that a spreadsheet has rounded');
     }
     const number = Number(value);
     if (unitMs >= 1 && Number.isInteger(number)) return number * unitMs;

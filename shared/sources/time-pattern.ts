@@ -1,13 +1,19 @@
 /** The ways in which a time may be written, as regular expressions whose groups are named for its parts. */
 import { InputError } from '../input-error.ts';
+import { calendarOf } from '../time/calendar.ts';
 
-const OFFSET = '(?<offset>Z|(?:UTC?|GMT)(?:[+-]\\d\\d?(?::?\\d\\d)?)?|[+-]\\d\\d(?::?\\d\\d)?)';
+const OFFSET =
+  '(?<offset>Z|(?:UTC?|GMT)(?:[+-]\\d\\d?(?::?\\d\\d)?)?|[+-]\\d\\d(?::?\\d\\d)?|[+-]\\d:\\d\\d)';
 const MONTH_NAME = '(?<month>[a-z]{3,9})';
 const HALF_OF_DAY = '(?<half>[AP]M)';
 const FRACTION = '(?:[.,](?<fraction>\\d+))?';
 const CLOCK = `(?<hour>\\d\\d?)[:.](?<minute>\\d\\d)(?:[:.](?<second>\\d\\d)${FRACTION})?(?:\\s?${HALF_OF_DAY})?`;
+const ZONE = '(?<zone>[a-z][\\w/+-]{1,63})';
+/** After an offset, Go writes a zone that has no name and its monotonic clock, and JavaScript a zone's long name. */
+const AFTER_OFFSET = '(?:(?<=[+-]\\d{4})(?: [+-]\\d+| \\([^()]{1,64}\\)))?';
+const GO_MONOTONIC = '(?: m=[+-][\\d.]+)?';
 /** An offset, a zone as Java and Trino write it, or both. */
-const PLACE = ` ?${OFFSET}?(?:[ [](?<zone>[a-z][\\w/+-]{1,63})\\]?)?`;
+const PLACE = ` ?${OFFSET}?${AFTER_OFFSET}(?:[ []${ZONE}\\]?)?${GO_MONOTONIC}`;
 const WEEKDAY = '(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?';
 
 /** ISO 8601, and the other forms that can be read in only one way: the year is first, or the month has a name. */
@@ -16,8 +22,12 @@ export const PLAIN_FORMS: readonly RegExp[] = [
   `(?<year>\\d{4})(?<month>\\d\\d)(?<day>\\d\\d)(?:[T ]|(?=\\d{6}))(?<hour>\\d\\d):?(?<minute>\\d\\d)(?::?(?<second>\\d\\d)${FRACTION})?`,
   `(?<year>\\d{4})年(?<month>\\d\\d?)月(?<day>\\d\\d?)日 ?${CLOCK}`,
   `${WEEKDAY}(?<day>\\d\\d?)[-/ ]${MONTH_NAME}[-/ ](?<year>\\d{4})[: ]${CLOCK}`,
-  `${WEEKDAY}${MONTH_NAME} +(?<day>\\d\\d?),? (?<year>\\d{4}),? ${CLOCK}`,
-].map((form) => new RegExp(`^${form}${PLACE}$`, 'i'));
+  `${WEEKDAY}${MONTH_NAME} +(?<day>\\d\\d?),? (?<year>\\d{4}),? +(?:at )?${CLOCK}`,
+]
+  .map((form) => form + PLACE)
+  // Java's Date and Unix's `date` put the year last.
+  .concat(`${WEEKDAY}${MONTH_NAME} +(?<day>\\d\\d?) ${CLOCK} (?:(?:${OFFSET}|${ZONE}) )?(?<year>\\d{4})`)
+  .map((form) => new RegExp(`^${form}$`, 'i'));
 
 const PART_OF_LETTER: Record<string, string> = {
   M: 'month',
@@ -27,7 +37,7 @@ const PART_OF_LETTER: Record<string, string> = {
   m: 'minute',
   s: 'second',
 };
-const LIKELY_MEANT: Record<string, string> = { YYYY: 'yyyy', DD: 'dd', yy: 'yyyy', YY: 'yyyy' };
+const LIKELY_MEANT: Record<string, string> = { YYYY: 'yyyy', DD: 'dd', YY: 'yy' };
 
 const refusal = (message: string): InputError => new InputError(message, ['timeFormat']);
 const tokensOf = (pattern: string): string[] => pattern.match(/'[^']*'|([a-zA-Z])\1*|./gs) ?? [];
@@ -35,6 +45,9 @@ const tokensOf = (pattern: string): string[] => pattern.match(/'[^']*'|([a-zA-Z]
 function tokenToRegex(token: string): string {
   const [letter] = token;
   if (token === 'yyyy') return '(?<year>\\d{4})';
+  if (token === 'yy') return '(?<year>\\d\\d)';
+  // Java and browsers write a narrow space before AM and PM.
+  if (token === ' ') return '\\s';
   if (token === 'MMM' || token === 'MMMM') return MONTH_NAME;
   if (token === 'a') return HALF_OF_DAY;
   if (token === '#') return '.';
@@ -84,15 +97,37 @@ export function checkPattern(pattern: string, timeZone: string | undefined): voi
   ]) {
     if (letters.includes(part) && !letters.includes(larger)) throw refusal(`has ${advice}`);
   }
+  if (/H[^a-zA-Z]*s[^a-zA-Z]*m/.test(letters)) throw refusal('has its seconds (ss) before its minutes (mm)');
   const isShort = (token = ''): boolean => /^[MdHhms]$/.test(token);
   if (tokens.some((token, index) => isShort(token) && isShort(tokens[index + 1]))) {
     throw refusal('cannot tell where one number ends and the next begins: write two letters for each');
   }
-  const saysUtc = tokens.some((token) => /^' ?(?:Z|UTC|GMT)'$/.test(token));
-  if (saysUtc && !/[XZ]/.test(letters) && !/^(?:Etc\/)?(?:UTC|GMT)$/i.test(timeZone ?? 'UTC')) {
+  const offset = quotedOffsetOf(tokens);
+  if (offset !== undefined && timeZone !== undefined && !keepsTo(timeZone, offset)) {
     throw refusal(
-      `would read times that say UTC as those of ${timeZone}: write XXX in place of the quoted text, ` +
-        'or # for each of its characters if the times are really local',
+      `would read times that say ${offset === 'Z' ? 'UTC' : offset} as those of ${timeZone}: ` +
+        'write XXX in place of the quoted text, or # for each of its characters if the times are really local',
     );
   }
+}
+
+/** An offset that the pattern passes over as plain text, in place of reading it. */
+function quotedOffsetOf(tokens: string[]): string | undefined {
+  if (tokens.some((token) => /^[XZ]/.test(token))) return undefined;
+  if (tokens.some((token) => /^'[^a-z]*(?:Z|UTC|GMT)'$/i.test(token))) return 'Z';
+  return /[+-]\d\d:?\d\d(?='?$)/.exec(tokens.join(''))?.[0];
+}
+
+/** Whether the zone has that offset in both winter and summer. */
+function keepsTo(timeZone: string, offset: string): boolean {
+  return [Date.UTC(2026, 0), Date.UTC(2026, 6)].every((timeMs) =>
+    calendarOf(timeZone).shows(timeMs, timeMs + offsetMsOf(offset)),
+  );
+}
+
+export function offsetMsOf(offset: string): number {
+  if (offset.length === 1) return 0;
+  const [, sign, hours = '0', minutes = '0'] = /([+-])(\d\d?):?(\d\d)?$/.exec(offset) ?? [];
+  if (+hours > 18 || +minutes > 59) throw new InputError('has an impossible offset');
+  return (sign === '-' ? -60_000 : 60_000) * (60 * +hours + +minutes);
 }
