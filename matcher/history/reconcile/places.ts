@@ -1,7 +1,9 @@
 /** Where events were, and which of those places a fence holds, by plain geometry in SQL. */
+
 import { CellTable } from '../../../shared/cells/cell-table.ts';
 import type { Area } from '../../../shared/geo/area.ts';
 import { literal } from '../workspace.ts';
+import { edgesOf } from './flat-edges.ts';
 import type { SourceTables } from './source-tables.ts';
 
 const EARTH_RADIUS_METERS = 6_371_008.8;
@@ -47,36 +49,21 @@ export function positionsTable(tables: SourceTables): Promise<string> {
   });
 }
 
-/** A ring that crosses the antimeridian is laid out past 180, and places are tried a turn to either side too. */
-function* edgesOf(polygons: number[][][]): Iterable<object> {
-  for (const [polygon, rings] of polygons.entries()) {
-    for (const [ring, numbers] of rings.entries()) {
-      let shift = 0;
-      for (let at = 0; at < numbers.length; at += 2) {
-        const next = (at + 2) % numbers.length;
-        const [from, to] = [numbers[at], numbers[next]];
-        const x1 = from + shift;
-        if (Math.abs(to - from) > 180 && !(Math.abs(from) === 180 && Math.abs(to) === 180))
-          shift += 360 * Math.sign(from - to);
-        yield { polygon, ring, x1, y1: numbers[at + 1], x2: to + shift, y2: numbers[next + 1] };
-      }
-    }
-  }
-}
-
+/** Places are tried whole turns to either side too, as far as the edges reach. Each ring is read even-odd over all of them. */
 function polygonsSql(bufferMeters: number): string {
   const margin = literal((bufferMeters / EARTH_RADIUS_METERS) * (180 / Math.PI));
   return `
     WITH near AS (
-      SELECT place, polygon, ring, lon + turn AS x, lat AS y, turn, x1, y1, x2, y2, cos(radians(lat)) AS scale
-      FROM places, unnest([-360, 0, 360]) AS turns (turn), edges
+      SELECT place, polygon, ring, lon + turn AS x, lat AS y, is_rim, x1, y1, x2, y2, cos(radians(lat)) AS scale
+      FROM places, edges, (
+        FROM range(-1080, 1081, 360) AS turns (turn) WHERE abs(turn) <= (SELECT greatest(360, max(abs(x2)) + 180) FROM edges))
       WHERE lat BETWEEN least(y1, y2) - ${margin} AND greatest(y1, y2) + ${margin}
     ), rings AS (
       SELECT place, polygon, ring, count_if((y1 > y) <> (y2 > y) AND x < x1 + (y - y1) * (x2 - x1) / (y2 - y1)) % 2 = 1 AS is_within
-      FROM near GROUP BY place, polygon, ring, turn
+      FROM near GROUP BY place, polygon, ring
     ), nearest AS (
       SELECT *, greatest(0, least(1, ((x - x1) * (x2 - x1) * scale * scale + (y - y1) * (y2 - y1))
-        / greatest(1e-300, pow((x2 - x1) * scale, 2) + pow(y2 - y1, 2)))) AS along FROM near
+        / greatest(1e-300, pow((x2 - x1) * scale, 2) + pow(y2 - y1, 2)))) AS along FROM near WHERE is_rim
     )
     SELECT place FROM rings GROUP BY place, polygon HAVING bool_or(is_within AND ring = 0) AND NOT bool_or(is_within AND ring > 0)
     UNION
@@ -104,6 +91,7 @@ export async function placesIn(area: Area, tables: SourceTables): Promise<string
       const columns = {
         polygon: 'INTEGER',
         ring: 'INTEGER',
+        is_rim: 'BOOLEAN',
         x1: 'DOUBLE',
         y1: 'DOUBLE',
         x2: 'DOUBLE',
