@@ -41,7 +41,7 @@ async function startReconciliation(
   if (rows.length === 0) throw new InputError('there is no such subscription to reconcile');
   const subscriptions = rows
     .sort((a, b) => a.serial - b.serial)
-    .map(({ serial, ...name }) => ({ ...name, undelivered: status.undelivered(serial) }));
+    .map(({ serial, ...name }) => ({ ...name, undeliveredRuns: status.undelivered(serial) }));
   const clocksMs = Object.fromEntries(
     status.sourceSerials().map((serial) => [serial, status.source(serial).clockMs ?? 0]),
   );

@@ -9,6 +9,7 @@
 
 import { EventEmitter, once } from 'node:events';
 import { addSigns, type FeedSigns, noSigns } from '../../shared/status/feed-signs.ts';
+import type { MatchRun, ShardRun } from '../../shared/status/match-runs.ts';
 import {
   type Alarm,
   COUNT_GROUP_SIZE,
@@ -46,6 +47,8 @@ export class StatusBoard {
   readonly #shards: (ShardStatus | undefined)[];
   readonly #highestConfig: number[];
   readonly #counts = new Map<number, Map<number, Map<number, CountsRow>>>();
+  /** By group, shard and serial, as the counts are. */
+  readonly #undelivered = new Map<number, Map<number, MatchRun[]>[]>();
   readonly #alarms = new Map<string, Alarm>();
   readonly #deadLetters = new Map<number, number>();
   #signs = new Map<number, FeedSigns>();
@@ -70,6 +73,9 @@ export class StatusBoard {
       const byShard = this.#counts.get(record.group) ?? new Map();
       byShard.set(record.shard, new Map(record.rows.map((row) => [row[0], row])));
       this.#counts.set(record.group, byShard);
+      const undelivered = this.#undelivered.get(record.group) ?? [];
+      undelivered[record.shard] = new Map(record.undelivered);
+      this.#undelivered.set(record.group, undelivered);
     } else {
       this.#shards[record.shard] = record;
       for (const [serial, signs] of record.signs ?? []) this.#addSigns(serial, { ...noSigns(), ...signs });
@@ -165,11 +171,11 @@ export class StatusBoard {
   }
 
   /** Matches that the core made and no topic has: held, expired or withheld. */
-  undelivered(serial: number): number {
-    const rows = [...(this.#counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? [])].map(
-      (bySerial) => bySerial.get(serial),
+  undelivered(serial: number): ShardRun[] {
+    const byShard = this.#undelivered.get(Math.floor(serial / COUNT_GROUP_SIZE)) ?? [];
+    return byShard.flatMap((bySerial, shard) =>
+      (bySerial.get(serial) ?? []).map((run): ShardRun => [shard, ...run]),
     );
-    return rows.reduce((total, row) => total + (row ? row[3] + row[4] + row[5] : 0), 0);
   }
 
   /** The serials of the subscriptions that hold `limit` matches or more. */

@@ -1,13 +1,25 @@
+import { decodeVersionedJson, encodeVersionedJson } from '../../shared/format-version.ts';
+import { compactRuns, type MatchRun } from '../../shared/status/match-runs.ts';
+import type { Match } from '../core/match.ts';
 import type { PutState } from '../core/source-state.ts';
 
 export const DROPS_KEY = 'drops';
+/** Version 0.1.0 did not write it, so its drops have no times. */
+export const DROP_TIMES_KEY = 'drop-times';
+const DROP_TIMES_VERSION = 1;
 
 export type DropReason = 'suppressed' | 'expired';
-export type Drops = Record<DropReason, number>;
+export type Drops = Record<DropReason, number> & { runs: readonly MatchRun[] };
 
-function addTo(totals: Map<number, Drops>, serial: number, { suppressed, expired }: Drops): void {
-  const total = totals.get(serial) ?? { suppressed: 0, expired: 0 };
-  totals.set(serial, { suppressed: total.suppressed + suppressed, expired: total.expired + expired });
+const NO_DROPS: Drops = { suppressed: 0, expired: 0, runs: [] };
+
+function addTo(totals: Map<number, Drops>, serial: number, more: Partial<Drops>): void {
+  const { suppressed, expired, runs } = totals.get(serial) ?? NO_DROPS;
+  totals.set(serial, {
+    suppressed: suppressed + (more.suppressed ?? 0),
+    expired: expired + (more.expired ?? 0),
+    runs: compactRuns(runs.concat(more.runs ?? [])),
+  });
 }
 
 /**
@@ -23,21 +35,40 @@ export class DropCounts {
   private readonly unstored = new Map<number, Map<number, Drops>>();
 
   restore(value: Buffer): void {
-    for (const [serial, drops] of JSON.parse(value.toString())) {
-      for (const totals of [this.stored, this.all]) totals.set(serial, drops);
-    }
+    for (const [serial, counts] of JSON.parse(value.toString())) this.addStored(serial, counts);
+  }
+
+  restoreTimes(value: Buffer): void {
+    type Stored = { runs: [serial: number, runs: MatchRun[]][] };
+    const stored = decodeVersionedJson<Stored>(
+      'list of dropped matches',
+      DROP_TIMES_VERSION,
+      value.toString(),
+    );
+    for (const [serial, runs] of stored.runs) this.addStored(serial, { runs });
   }
 
   of(serial: number): Drops {
-    return this.all.get(serial) ?? { suppressed: 0, expired: 0 };
+    return this.all.get(serial) ?? NO_DROPS;
   }
 
-  add(parcelSequence: number, serial: number, reason: DropReason): void {
+  add(
+    parcelSequence: number,
+    matches: readonly Pick<Match, 'subscriptionSerial' | 'timeMs'>[],
+    reason: DropReason,
+  ): void {
     const ofParcel = this.unstored.get(parcelSequence) ?? new Map();
     this.unstored.set(parcelSequence, ofParcel);
-    for (const totals of [ofParcel, this.all])
-      addTo(totals, serial, { suppressed: 0, expired: 0, [reason]: 1 });
-    this.unreported.add(serial);
+    const bySerial = new Map<number, MatchRun[]>();
+    for (const { subscriptionSerial, timeMs } of matches) {
+      const runs = bySerial.get(subscriptionSerial) ?? [];
+      bySerial.set(subscriptionSerial, runs);
+      runs.push([timeMs, timeMs, 1]);
+    }
+    for (const [serial, runs] of bySerial) {
+      for (const totals of [ofParcel, this.all]) addTo(totals, serial, { [reason]: runs.length, runs });
+      this.unreported.add(serial);
+    }
   }
 
   /** Puts the drops of the parcels before `endSequence`, and forgets the subscriptions that are gone. */
@@ -51,6 +82,16 @@ export class DropCounts {
     for (const serial of this.stored.keys()) {
       if (!exists(serial)) for (const totals of [this.stored, this.all]) totals.delete(serial);
     }
-    put(DROPS_KEY, Buffer.from(JSON.stringify([...this.stored])));
+    const counts = [...this.stored].map(([serial, { suppressed, expired }]) => [
+      serial,
+      { suppressed, expired },
+    ]);
+    const runs = [...this.stored].map(([serial, drops]) => [serial, drops.runs]);
+    put(DROPS_KEY, Buffer.from(JSON.stringify(counts)));
+    put(DROP_TIMES_KEY, Buffer.from(encodeVersionedJson(DROP_TIMES_VERSION, { runs })));
+  }
+
+  private addStored(serial: number, drops: Partial<Drops>): void {
+    for (const totals of [this.stored, this.all]) addTo(totals, serial, drops);
   }
 }

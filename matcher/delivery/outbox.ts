@@ -7,9 +7,11 @@
  * Each queue sends one parcel at a time and retries it for ever, so a topic keeps its order and waits for no
  * other. A match leaves its parcel once Kafka has acknowledged it, or when it expires or may no longer be delivered.
  */
+
 import type { Logger } from 'pino';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { backoffMs, isWorthLogging, sleep } from '../../shared/runtime/retry.ts';
+import type { MatchRun } from '../../shared/status/match-runs.ts';
 import type { Match } from '../core/match.ts';
 import type { PutState } from '../core/source-state.ts';
 import { deliveredMatches, noteDelay } from '../metrics.ts';
@@ -34,6 +36,12 @@ export interface OutboxContext {
 }
 
 export type Blockage = 'quota' | 'topic';
+
+interface Undelivered {
+  held: number;
+  inFlight: number;
+  heldRuns: MatchRun[];
+}
 
 interface Queue {
   parcels: Parcel[];
@@ -144,14 +152,15 @@ export class Outbox {
   }
 
   /** By subscription serial: matches that wait on a topic or a quota, and those that are merely on their way. */
-  undelivered(): Map<number, { held: number; inFlight: number }> {
-    const totals = new Map<number, { held: number; inFlight: number }>();
+  undelivered(): Map<number, Undelivered> {
+    const totals = new Map<number, Undelivered>();
     for (const { parcels, blockage } of this.queues.values()) {
       const state = blockage !== undefined || parcels[0]?.isStored ? 'held' : 'inFlight';
-      for (const { counts } of parcels) {
-        for (const [serial, count] of counts) {
-          const total = totals.get(serial) ?? { held: 0, inFlight: 0 };
-          total[state] += count;
+      for (const { runs } of parcels) {
+        for (const [serial, run] of runs) {
+          const total = totals.get(serial) ?? { held: 0, inFlight: 0, heldRuns: [] };
+          total[state] += run[2];
+          if (state === 'held') total.heldRuns.push(run);
           totals.set(serial, total);
         }
       }
@@ -236,8 +245,7 @@ export class Outbox {
     parcel.remove(new Set(matches));
     if (parcel.isStored) this.changedParcels.add(parcel);
     else this.unstoredCount -= matches.length;
-    if (reason)
-      for (const match of matches) this.drops.add(parcel.sequence, match.subscriptionSerial, reason);
+    if (reason) this.drops.add(parcel.sequence, matches, reason);
   }
 
   private allParcels(): Parcel[] {

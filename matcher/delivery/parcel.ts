@@ -1,3 +1,4 @@
+import { joinRuns, type MatchRun } from '../../shared/status/match-runs.ts';
 import type { Match } from '../core/match.ts';
 
 export const HELD_PREFIX = 'held/';
@@ -10,7 +11,7 @@ export class Parcel {
   readonly subscriber: string;
   readonly sequence: number;
   /** Of its matches, by subscription serial. */
-  readonly counts = new Map<number, number>();
+  readonly runs = new Map<number, MatchRun>();
   size = 0;
   firstExpiryMs = Infinity;
   /** The policy's revision when its matches were last judged. */
@@ -48,7 +49,9 @@ export class Parcel {
 
   add(match: Match): void {
     this.matches?.push(match);
-    this.counts.set(match.subscriptionSerial, (this.counts.get(match.subscriptionSerial) ?? 0) + 1);
+    const run: MatchRun = [match.timeMs, match.timeMs, 1];
+    const known = this.runs.get(match.subscriptionSerial);
+    this.runs.set(match.subscriptionSerial, known ? joinRuns(known, run) : run);
     this.firstExpiryMs = Math.min(this.firstExpiryMs, match.expiresAtMs ?? Infinity);
     this.judgedAt = -1;
     if (++this.size === MAX_PARCEL_MATCHES) this.isSealed = true;
@@ -75,7 +78,7 @@ export class Parcel {
   remove(gone: ReadonlySet<Match>): void {
     const kept = (this.matches ?? []).filter((match) => !gone.has(match));
     this.matches = [];
-    this.counts.clear();
+    this.runs.clear();
     this.size = 0;
     this.firstExpiryMs = Infinity;
     this.storage = 'outdated';

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { NewerFormatError } from '../../shared/format-version.ts';
 import type { Reader } from '../../shared/kafka/log.ts';
-import { DROPS_KEY } from '../delivery/drop-counts.ts';
+import { DROP_TIMES_KEY, DROPS_KEY } from '../delivery/drop-counts.ts';
 import { Outbox, type OutboxContext } from '../delivery/outbox.ts';
 import { HELD_PREFIX } from '../delivery/parcel.ts';
 import { catchUp } from './catch-up.ts';
@@ -52,6 +52,7 @@ async function restoreThroughCopy(context: RestoreContext): Promise<Restored> {
     for await (const [key, value] of pieces.join(copy.entries())) {
       if (key.startsWith(HELD_PREFIX)) outbox.restore(key, value);
       else if (key === DROPS_KEY) outbox.drops.restore(value);
+      else if (key === DROP_TIMES_KEY) outbox.drops.restoreTimes(value);
       else state.set(key, value);
     }
     const head = state.get(HEAD_KEY);

@@ -1,5 +1,6 @@
 import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
+import { compactRuns } from '../../shared/status/match-runs.ts';
 import {
   COUNT_GROUP_SIZE,
   type CountsStatus,
@@ -110,12 +111,14 @@ export class StatusReporter {
 
     return [...new Set(serials.map(groupOf))].map((group) => {
       const rows: CountsStatus['rows'] = [];
+      const unsent: CountsStatus['undelivered'] = [];
       for (let serial = group * COUNT_GROUP_SIZE; groupOf(serial) === group; serial++) {
         const counts = bySerial.get(serial);
         if (counts === undefined) continue;
         // A match on its way is not counted yet: it is neither delivered nor held.
-        const { held = 0, inFlight = 0 } = undelivered.get(serial) ?? {};
-        const { suppressed, expired } = outbox.drops.of(serial);
+        const { held = 0, inFlight = 0, heldRuns = [] } = undelivered.get(serial) ?? {};
+        const { suppressed, expired, runs } = outbox.drops.of(serial);
+        if (runs.length + held > 0) unsent.push([serial, compactRuns(runs.concat(heldRuns))]);
         rows.push([
           serial,
           counts.matched - inFlight,
@@ -125,7 +128,7 @@ export class StatusReporter {
           suppressed,
         ]);
       }
-      return { type: 'counts', shard: index, group, rows };
+      return { type: 'counts', shard: index, group, rows, ...(unsent.length > 0 && { undelivered: unsent }) };
     });
   }
 }

@@ -4,10 +4,12 @@
  *     queued ──claim──▶ running ──▶ succeeded, or failed
  *                         └─ claimed again, once its heartbeat has stopped
  */
+
 import { randomUUID } from 'node:crypto';
 import { currentActor } from '../audit/actor.ts';
 import type { Queryable } from '../database/database.ts';
 import type { Subscription } from '../model/subscription.ts';
+import type { ShardRun } from '../status/match-runs.ts';
 import type {
   Backtest,
   DeliveredRecord,
@@ -66,7 +68,8 @@ export interface Inquiries {
       hours: number;
       /** By source serial: every shard has matched all before this. */
       clocksMs: Record<number, number>;
-      subscriptions: (SubscriptionName & { undelivered: number })[];
+      /** One that 0.1.0 queued has no `undeliveredRuns`. */
+      subscriptions: (SubscriptionName & { undeliveredRuns?: ShardRun[] })[];
     };
     result: Reconciliation;
   };

@@ -3,6 +3,7 @@
 import { decodeVersionedJson, encodeVersionedJson } from '../format-version.ts';
 import type { OutgoingRecord } from '../kafka/log.ts';
 import type { FeedSigns } from './feed-signs.ts';
+import type { MatchRun } from './match-runs.ts';
 
 const VERSION = 1;
 
@@ -74,6 +75,8 @@ export interface CountsStatus {
     expired: number,
     withheld: number,
   ][];
+  /** When the held, expired and withheld matches were made. */
+  undelivered?: [subscriptionSerial: number, runs: MatchRun[]][];
 }
 
 /** Something was lost or is broken, and an operator must know. */

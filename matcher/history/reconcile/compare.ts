@@ -1,7 +1,9 @@
 /** Compares one subscription's `expected` and `delivered` matches, by subject, time and fence. */
+
 import { ownedKey } from '../../../shared/config/change.ts';
 import type { Difference } from '../../../shared/history/answers.ts';
 import type { Interval } from '../../../shared/history/inquiry.ts';
+import type { ShardRun } from '../../../shared/status/match-runs.ts';
 import { isoOf } from '../../../shared/time/calendar.ts';
 import { joined } from './pattern-sql.ts';
 import type { RuleVersion } from './rules.ts';
@@ -23,7 +25,7 @@ export interface Comparison {
 export interface Circumstances extends Interval {
   rules: readonly RuleVersion[];
   /** Matches that the shards report as held, expired, or dropped after they were made. */
-  undelivered: number;
+  undelivered: readonly ShardRun[];
   /** When a table was in force that is no longer in storage. */
   unkept: readonly Span[];
 }
@@ -47,6 +49,16 @@ export async function compare(
     'OR',
     changes.map(({ from }) => `(${tables.start(from)} BETWEEN entered_ms AND time_ms)`),
   );
+  await tables.loadRows(
+    'undelivered',
+    { run_shard: 'INTEGER', first_ms: 'BIGINT', last_ms: 'BIGINT', run_count: 'BIGINT' },
+    undelivered.map(([run_shard, first_ms, last_ms, run_count]) => ({
+      run_shard,
+      first_ms,
+      last_ms,
+      run_count,
+    })),
+  );
   await workspace.run(`
     CREATE OR REPLACE TABLE compared AS
     WITH sides AS (
@@ -62,10 +74,11 @@ export async function compare(
     ), placed AS (
       SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event FROM counted LEFT JOIN subjects USING (subject)
     ), judged AS (
-      -- The shards' count excuses that many: the newest, as those are the ones held, and last those with another cause.
+      -- A run excuses as many as it counts, of its own shard and time, and last those with another cause.
       SELECT *, expected > delivered AND sum(greatest(expected - delivered, 0))
-        OVER (ORDER BY follows_late_event, time_ms DESC, subject, fence ROWS UNBOUNDED PRECEDING) <= ${undelivered} AS is_held_back
-      FROM placed
+        OVER (PARTITION BY run_shard, first_ms ORDER BY follows_late_event, time_ms DESC, subject, fence ROWS UNBOUNDED PRECEDING)
+        <= coalesce(run_count, 0) AS is_held_back
+      FROM placed LEFT JOIN undelivered ON run_shard = shard AND time_ms BETWEEN first_ms AND last_ms
     )
     SELECT subject, time_ms, fence, least(expected, delivered)::BIGINT AS agreed, abs(expected - delivered)::BIGINT AS differing,
            CASE WHEN expected > delivered THEN 'missing' ELSE 'extra' END AS kind,

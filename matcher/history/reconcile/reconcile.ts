@@ -124,7 +124,7 @@ async function reconcileSource(
       `list_contains([${keys}], subscriber || '/' || subscription) AND time_ms >= ${subjectsFromMs}`,
     );
 
-    for (const { subscriber, id, undelivered } of wanted) {
+    for (const { subscriber, id, undeliveredRuns: undelivered = [] } of wanted) {
       const rules = ruleVersionsOf(ownedKey(subscriber, id), sourceId, versions);
       const fromMs = Math.max(
         params.fromMs ?? toMs - params.hours * HOUR_MS,
