@@ -2,7 +2,7 @@ import type { RecordView } from '../../shared/kafka/log.ts';
 import { Erasures } from '../../shared/privacy/erasures.ts';
 import { retry } from '../../shared/runtime/retry.ts';
 import { AvroSchemas } from '../../shared/sources/avro-schemas.ts';
-import type { Origin } from '../../shared/sources/dead-letter.ts';
+import type { DeadLetter } from '../../shared/sources/dead-letter.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
 import {
   EARLIEST_EVENT_MS,
@@ -71,7 +71,7 @@ export class Batch implements EventSink {
   private readonly newestBeforeMs: number;
   private offset = 0;
   private timestampMs = -1;
-  private origin: Origin | undefined;
+  private letter: DeadLetter | undefined;
   private letterCount = 0;
 
   constructor(
@@ -96,9 +96,10 @@ export class Batch implements EventSink {
   }
 
   /** `letter` is given if the record is a dead letter that is being sent again. */
-  add(offset: number, value: Buffer, letter?: Origin & Remains): void {
+  add(offset: number, value: Buffer, letter?: DeadLetter): void {
     this.offset = offset;
-    this.origin = letter;
+    this.letter = letter;
+    if (letter) this.timestampMs = letter.timestampMs;
     this.letterCount = 0;
     this.records.decode(value, this, letter?.parts);
     this.records.dispatcher.packer.endRecord();
@@ -107,7 +108,7 @@ export class Batch implements EventSink {
   accept(event: DecodedEvent): void {
     if (this.timestampMs <= this.records.erasures.newestMs && this.isErased(event)) return;
     if (event.repeatMs !== undefined) {
-      const newestMs = Math.max(this.newestBeforeMs, this.newestMs);
+      const newestMs = this.newestSoFarMs();
       settleRepeat(event, { timestampMs: this.timestampMs, newestMs, maxTimeMs: this.maxTimeMs });
     }
     this.records.dispatcher.packer.add(event, this.lane, this.offset);
@@ -116,15 +117,19 @@ export class Batch implements EventSink {
     this.eventCount++;
   }
 
-  /** Its record was written before its subject was erased. A dead letter's age is unknown, so it counts as old. */
+  private newestSoFarMs(): number {
+    return Math.max(this.letter?.newestMs ?? this.newestBeforeMs, this.newestMs);
+  }
+
+  /** Its record was written before its subject was erased. A dead letter whose age is unknown counts as old. */
   private isErased({ subject }: DecodedEvent): boolean {
-    const hasNoAge = this.timestampMs < 0 && this.origin === undefined;
+    const hasNoAge = this.timestampMs < 0 && this.letter === undefined;
     return !hasNoAge && this.records.erasures.find(subject, this.timestampMs) !== undefined;
   }
 
   reject(reason: string, remains: Remains): void {
     const { source, dispatcher } = this.records;
-    const { topic, partition, offset } = this.origin ?? { ...this.lane, offset: this.offset };
+    const { topic, partition, offset } = this.letter ?? { ...this.lane, offset: this.offset };
     this.deadLetterCount++;
     this.records.watch.noteDeadLetter(reason, { topic, partition, offset });
     dispatcher.addDeadLetter({
@@ -135,6 +140,8 @@ export class Batch implements EventSink {
       topic,
       partition,
       offset,
+      timestampMs: this.timestampMs,
+      newestMs: this.letter?.newestMs ?? this.newestSoFarMs(),
       lane: `${laneKey(this.lane)}/${this.lane.epoch}`,
       rank: [this.offset, this.letterCount++],
     });

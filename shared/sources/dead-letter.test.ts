@@ -11,24 +11,36 @@ const LETTER = {
   topic: 'calls',
   partition: 1,
   offset: 9,
+  timestampMs: 2000,
+  newestMs: 1000,
   lane: 'calls/1/0',
   rank: [9, 0],
   value: Buffer.from('[1, 2]'),
   parts: [1],
 };
-const golden = JSON.parse(
-  readFileSync(new URL('../../test/golden/dead-letter/v1.json', import.meta.url), 'utf8'),
-);
+const goldenOf = (version) =>
+  JSON.parse(
+    readFileSync(new URL(`../../test/golden/dead-letter/v${version}.json`, import.meta.url), 'utf8'),
+  );
 const viewOf = ({ key, value, headers }) => ({
   key: () => Buffer.from(key),
   value: () => Buffer.from(value),
   headers: () => headers,
 });
 
-test('version 1 stays as it is, and a newer one is refused', () => {
+test('version 1 is read, with no times', () => {
+  expect(new DeadLetterSieve(4).take(viewOf(goldenOf(1)))).toEqual({
+    ...LETTER,
+    timestampMs: -1,
+    newestMs: -1,
+  });
+});
+
+test('version 2 stays as it is, and a newer one is refused', () => {
+  const golden = goldenOf(2);
   expect({ ...encodeDeadLetter(LETTER), value: String(LETTER.value) }).toEqual(golden);
   expect(new DeadLetterSieve(4).take(viewOf(golden))).toEqual(LETTER);
-  const newer = { ...golden, headers: { ...golden.headers, 'weir-version': '2' } };
+  const newer = { ...golden, headers: { ...golden.headers, 'weir-version': '3' } };
   expect(() => new DeadLetterSieve(4).take(viewOf(newer))).toThrow('upgrade Weir');
 });
 

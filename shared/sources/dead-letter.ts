@@ -3,7 +3,7 @@ import { checkFormatVersion } from '../format-version.ts';
 import type { OutgoingRecord, RecordView } from '../kafka/log.ts';
 import { MAX_RECORD_BYTES, type Remains } from './record-decoder.ts';
 
-const VERSION = 1;
+const VERSION = 2;
 
 /** The record in the source's topic. */
 export interface Origin {
@@ -12,7 +12,15 @@ export interface Origin {
   offset: number;
 }
 
-export interface DeadLetter extends Remains, Origin {
+/** What was known when a record was first read, and is -1 if it was not. A letter of version 1 has neither. */
+export interface FirstReading {
+  /** Kafka's, of the record in the source's topic. */
+  timestampMs: number;
+  /** Of the events before it in its partition. */
+  newestMs: number;
+}
+
+export interface DeadLetter extends Remains, Origin, FirstReading {
   source: string;
   sourceSerial: number;
   reason: string;
@@ -34,6 +42,8 @@ export function encodeDeadLetter(letter: DeadLetter): OutgoingRecord {
       'weir-topic': letter.topic,
       'weir-partition': String(letter.partition),
       'weir-offset': String(letter.offset),
+      'weir-timestamp': String(letter.timestampMs),
+      'weir-newest-event': String(letter.newestMs),
       ...(letter.parts && { 'weir-parts': letter.parts.join() }),
     },
   };
@@ -66,6 +76,8 @@ export class DeadLetterSieve {
       topic: headers['weir-topic'],
       partition: Number(headers['weir-partition']),
       offset: Number(headers['weir-offset']),
+      timestampMs: Number(headers['weir-timestamp'] ?? -1),
+      newestMs: Number(headers['weir-newest-event'] ?? -1),
       lane,
       rank,
       value: record.value() ?? Buffer.alloc(0),
