@@ -39,6 +39,8 @@ export class LaneReader {
   private mark: LaneMark;
   /** False until it has found its place on the cluster that its source has moved to. */
   private isPlaced: boolean;
+  /** A reader that died may have passed on records with no prints. They get them when the lane is read to its end. */
+  private isFullyPrinted = false;
   private markedAtMs = 0;
   private readAtMs = Date.now();
   /** The reads that are beyond the slowest lane, oldest first: the shards can only buffer their events. */
@@ -110,11 +112,22 @@ export class LaneReader {
     }
   }
 
-  /** Tells the readers of the next cluster that nothing more comes from here. `run` must be stopped in this turn. */
-  leaveCluster(): void {
+  /**
+   * Tells the next reader, on this cluster or on the one that the source has moved to, that nothing more comes from
+   * this one. `run` must be stopped in this turn.
+   */
+  signOff(hasLeft: boolean): void {
     const { source, dispatcher } = this.context;
-    if (this.isPlaced && source.ageOf(this.mark) === 'current')
-      dispatcher.addMark({ ...this.mark, hasLeft: true });
+    if (!this.isPlaced || source.ageOf(this.mark) !== 'current') return;
+    this.inheritPrints();
+    if (hasLeft || (this.isFullyPrinted && this.markedAtMs > 0))
+      dispatcher.addMark({ ...this.mark, hasLeft, isFullyPrinted: this.isFullyPrinted });
+  }
+
+  /** The last reader's word may reach the board after this one was made. */
+  private inheritPrints(): void {
+    const stored = this.context.source.progress.clock.markOf(laneKey(this));
+    this.isFullyPrinted ||= stored === undefined || stored.isFullyPrinted === true;
   }
 
   /** Passes over what nobody needs. `run` must have been stopped. */
@@ -227,8 +240,10 @@ export class LaneReader {
     this.eventsAhead += eventCount;
   }
 
-  private publish({ hasLeft, ...mark }: LaneMark): void {
+  private publish({ hasLeft, isFullyPrinted, ...mark }: LaneMark): void {
     const { dispatcher, source } = this.context;
+    this.inheritPrints();
+    this.isFullyPrinted ||= mark.emptyAtMs !== null;
     const nowMs = Date.now();
     const isNews =
       compareMarks(mark, this.mark) !== 0 || mark.emptyAtMs === null || !source.reading().stalled;

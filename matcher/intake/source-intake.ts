@@ -101,10 +101,11 @@ export class SourceIntake {
   }
 
   /** Reads exactly these partitions from now on. Resolves once those given up are handed over. */
-  async setPartitions(partitions: readonly Partition[]): Promise<void> {
+  async setPartitions(partitions: readonly Partition[], leavesCluster = false): Promise<void> {
     const wanted = new Map(partitions.map((partition) => [laneKey(partition), partition]));
     const givenUp = [...this.lanes].filter(([key]) => !wanted.has(key));
-    for (const [key, { task }] of givenUp) {
+    for (const [key, { reader, task }] of givenUp) {
+      reader.signOff(leavesCluster);
       this.lanes.delete(key);
       void task?.stop();
     }
@@ -126,9 +127,10 @@ export class SourceIntake {
     const { history, latestNumber } = this.context.feed.book;
     const next = history.source.at(this.source.id, latestNumber);
     const isDeleted = next?.serial !== this.source.config.serial;
-    if (!isDeleted && (next.moves ?? 0) > this.source.move)
-      for (const { reader } of this.lanes.values()) reader.leaveCluster();
-    await this.setPartitions([]);
+    const hadLanes = this.lanes.size > 0;
+    await this.setPartitions([], !isDeleted && (next.moves ?? 0) > this.source.move);
+    // A lane that was handed over just before may still have its last round under way.
+    if (!hadLanes) await this.laneContext.dispatcher.drain(this.signal, HANDOVER_TIMEOUT_MS);
     // The next version starts from the board. Were it behind, a record could become both an event and a dead letter.
     const { changed, clock } = this.source.progress;
     const isOnBoard = (): boolean =>

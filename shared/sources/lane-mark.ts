@@ -53,6 +53,8 @@ export interface LaneMark {
   readonly overlap?: Overlap;
   /** The source has moved, and this is the lane's last mark on the cluster that it left. */
   readonly hasLeft?: boolean;
+  /** Its reader has stopped, and knows that every record which has reached the shards has its print. */
+  readonly isFullyPrinted?: boolean;
 }
 
 export function encodeLaneMark(mark: LaneMark): OutgoingRecord {

@@ -165,6 +165,45 @@ describe('a switch of cluster', () => {
     }),
   );
 
+  it.each([
+    ['dies', (process) => Object.assign(process, { frozenUntilMs: Infinity }), [/without warning/]],
+    ['is stopped', (process) => process.stopping.abort(), []],
+  ])('says whether records may count twice, if every reader %s just before it', (_, end, alarms) =>
+    FeedRun.play(1, async (run) => {
+      const { world, fleet } = run;
+      const { records } = await startFeed(run, 4);
+      for (const machine of fleet.machines) {
+        const { process } = machine;
+        world.after(0, process, () => end(process));
+        if (alarms.length === 0) continue;
+        world.after(1000, null, () => {
+          fleet.group.expel(process, 0);
+          machine.process = null;
+          world.after(500, null, () => fleet.start(machine));
+        });
+      }
+      await world.sleep(90);
+      run.topic('copy.feed', 1)[0].append([...records, run.record(4)]);
+      await run.putSource({ mirror: MIRROR, readFrom: 'mirror' });
+      await run.untilRead('copy.feed');
+      expect(run.accepted()).toEqual(range(0, 5));
+      expect(run.alarms()).toMatchObject(
+        alarms.map((text) => ({ code: 'source-switch-inexact', message: expect.stringMatching(text) })),
+      );
+    }),
+  );
+
+  it('raises no alarm after a pause', () =>
+    FeedRun.play(1, async (run) => {
+      const { records } = await startFeed(run, 4);
+      await run.putSource({ paused: true });
+      await run.world.sleep(5000);
+      run.topic('copy.feed', 1)[0].append(records);
+      await run.putSource({ mirror: MIRROR, readFrom: 'mirror' });
+      await run.untilRead('copy.feed');
+      expect([run.accepted(), run.alarms()]).toEqual([range(0, 4), []]);
+    }));
+
   describe('with prints missing', () => {
     /** Twenty records are read, and the prints of the first `lostCount` are lost. The mirror has one more. */
     async function switchWithout(run, lostCount, mirror) {

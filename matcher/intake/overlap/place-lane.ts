@@ -27,7 +27,7 @@ export async function placeLane(
   }
   if (!resumption || !plan) return { nextOffset: offset };
 
-  const { coverage, ...overlap } = plan;
+  const { coverage, mayLackLastPrints, ...overlap } = plan;
   // A partition that was added since holds nothing that was there to be read.
   if (offsets.length > 0 && partition >= offsets.length) return { nextOffset: offset, overlap };
   const alarm = (kind: string, what: string): Promise<void> => {
@@ -43,6 +43,10 @@ export async function placeLane(
     await alarm(coverage, what);
   }
 
+  if (mayLackLastPrints && coverage !== 'unchecked') {
+    const what = `A matcher stopped without warning while it read ${topic}, so the last records that it passed on may count twice`;
+    await alarm('interrupted', what);
+  }
   const { earlierFromMs = Infinity } = resumption;
   if (earlierFromMs >= resumption.fromMs) return { nextOffset: offset, overlap };
   const earlierOffset = await retry({ what: `find a place in ${topic}`, signal, log }, () =>

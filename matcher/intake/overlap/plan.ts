@@ -11,6 +11,8 @@ export interface OverlapPlan extends Overlap {
    * `unchecked`: too little of it has, so records may be taken twice.
    */
   coverage: 'whole' | 'shortened' | 'unchecked';
+  /** A reader of the cluster that was left did not sign off, so its last records may have no prints. */
+  mayLackLastPrints: boolean;
 }
 
 export interface Move extends Resumption {
@@ -30,16 +32,19 @@ export function planOverlap(memory: Memory, move: Move, nowMs: number): OverlapP
     (!memory.isTrimmed || memory.chunks.some((chunk) => moveOf(chunk) < move.number - 1));
   const fromMs = remembersStay ? Math.min(move.fromMs, earlierFromMs) : move.fromMs;
   const newestMs = memory.chunks.reduce((newest, chunk) => Math.max(newest, chunk.newestMs), forgottenMs);
-  const times = { fromMs, untilMs: Math.min(newestMs, nowMs) + overlapMs };
+  const mayLackLastPrints = move.marks.some(
+    (mark) => moveOf(mark) === move.number - 1 && !mark.isFullyPrinted,
+  );
+  const common = { fromMs, untilMs: Math.min(newestMs, nowMs) + overlapMs, mayLackLastPrints };
 
   if (forgottenMs < fromMs) {
     // What is older than the source, and than all that it ever took, was there before it and is not its to read.
     const beganAtMs = memory.chunks.reduce((oldest, chunk) => Math.min(oldest, chunk.oldestMs), createdAtMs);
     const knowsBeginning = forgottenMs < 0 && memory.recordCount > 0;
-    return { ...times, floorMs: knowsBeginning ? beganAtMs : forgottenMs + 1, coverage: 'whole' };
+    return { ...common, floorMs: knowsBeginning ? beganAtMs : forgottenMs + 1, coverage: 'whole' };
   }
   const checkedMs = fromMs + overlapMs - forgottenMs;
   return checkedMs > overlapMs * MIN_CHECKED_SHARE
-    ? { ...times, floorMs: forgottenMs + 1, coverage: 'shortened' }
-    : { ...times, floorMs: fromMs, coverage: 'unchecked' };
+    ? { ...common, floorMs: forgottenMs + 1, coverage: 'shortened' }
+    : { ...common, floorMs: fromMs, coverage: 'unchecked' };
 }
