@@ -265,6 +265,32 @@ test('a filter that passes the untagged counts nobody whom only ungranted sets k
   await table.close();
 });
 
+test('a size leaves out those who have opted out, named or listed, unless the subscriber is exempt', async () => {
+  const tables = SETS.map((types, i) => randomRows(types, 70 + i));
+  const { sets, list } = await storeTables(tables, 7, SHARDS);
+  const named = SUBJECTS.filter((_, i) => i % 5 === 0);
+  const optOuts = { namedDigest: '1', listDirectory: list.directory };
+  const members = { body: { filter: { age: [{ exists: true }] } }, directory: null, listed: null };
+  const ask = (optOutExempt, inForce) =>
+    queryOf(members, { ...ALL_GRANTS, optOutExempt }, { sets, types: TYPES }, inForce);
+  const queries = [ask(true, optOuts), ask(false, optOuts)];
+  const { signal } = new AbortController();
+  const namedOptOuts = new Set(named.map(toSubjectKey));
+  const table = await TagTable.derive(queries, { store, shardCount: SHARDS, signal, namedOptOuts }, folder);
+
+  const all = tables[0].filter(({ age }) => age !== null).map(({ who }) => who);
+  const optedIn = all.filter((who) => !named.includes(who) && SUBJECTS.indexOf(who) % 3 !== 0);
+  expect(await table.count(queries)).toEqual([all.length, optedIn.length]);
+  expect(await membersOf(table, queries[1])).toEqual(all.sort());
+
+  // One more opt-out outdates the size, and no cursor through the members.
+  const later = ask(false, { ...optOuts, namedDigest: '2' });
+  expect(table.canAnswer(later)).toBe(false);
+  expect(later.sizeBasis).not.toBe(queries[1].sizeBasis);
+  expect(later.basis).toBe(queries[1].basis);
+  await table.close();
+});
+
 test('filters at the limits of size run', async () => {
   const tables = SETS.map((types, i) => randomRows(types, 50 + i));
   const { sets } = await storeTables(tables, 5, SHARDS);

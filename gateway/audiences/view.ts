@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { audienceBody } from '../../shared/audiences/audience.ts';
+import { loadOptOuts } from '../../shared/audiences/opt-outs.ts';
 import { type AudienceQuery, loadTagsInForce, type NoQuery, queryOf } from '../../shared/audiences/query.ts';
 import { type AudienceRow, selectAudiences } from '../../shared/audiences/rows.ts';
 import { cachedTallies, type Tally } from '../../shared/audiences/tally.ts';
@@ -42,8 +43,9 @@ export function askAbout(
   return inSnapshot(db, async (tx) => {
     const { grants } = await loadSubscriber(tx, owner);
     const tags = await loadTagsInForce(tx);
+    const optOuts = await loadOptOuts(tx);
     const rows = await selectAudiences(tx, `subscriber = $1 AND ${clauses}`, [owner, ...values]);
-    return rows.map((row) => ({ row, grants, query: queryOf(row, grants, tags) }));
+    return rows.map((row) => ({ row, grants, query: queryOf(row, grants, tags, optOuts) }));
   });
 }
 
@@ -52,13 +54,17 @@ function sizeOf({ row, query }: Asked, cached: ReadonlyMap<string, Tally>): Omit
     return { status: query.isForbidden ? 'forbidden' : 'uncountable', reason: query.reason, size: null };
   }
   // Its owner's own rows, which say nothing of anyone's tags.
-  if (query.knownSize !== undefined) return { status: 'ready', size: query.knownSize };
-  const tally = cached.get(query.basis) ?? row.tally;
+  const { listLength, optOuts, sizeBasis } = query;
+  if (listLength !== undefined && optOuts === undefined) return { status: 'ready', size: listLength };
+  const tally = cached.get(sizeBasis) ?? row.tally;
   // A count of another filter, or under another scope, is not shown even as an old one.
-  if (tally?.question !== query.question) return { status: 'counting', size: null };
+  if (tally?.question !== query.question)
+    return listLength === undefined
+      ? { status: 'counting', size: null }
+      : { status: 'refreshing', size: listLength };
   return {
-    status: tally.basis === query.basis ? 'ready' : 'refreshing',
-    ...(tally.size < SMALLEST_SIZE_SHOWN
+    status: tally.basis === sizeBasis ? 'ready' : 'refreshing',
+    ...(tally.size < SMALLEST_SIZE_SHOWN && listLength === undefined
       ? { size: null, sizeBelow: SMALLEST_SIZE_SHOWN }
       : { size: tally.size }),
     countedAt: tally.countedAt,
@@ -67,7 +73,7 @@ function sizeOf({ row, query }: Asked, cached: ReadonlyMap<string, Tally>): Omit
 
 export async function viewAudiences({ redis }: Services, audiences: readonly Asked[]): Promise<View[]> {
   const stale = audiences.flatMap(({ row, query }) =>
-    'reason' in query || row.tally?.basis === query.basis ? [] : [query.basis],
+    'reason' in query || row.tally?.basis === query.sizeBasis ? [] : [query.sizeBasis],
   );
   const cached = await cachedTallies(redis, stale);
   return audiences.map((asked) => ({

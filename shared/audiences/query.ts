@@ -16,6 +16,7 @@ import { type Grants, isGranted } from '../model/subscriber.ts';
 import type { TagCatalog } from '../model/whereabouts.ts';
 import { tagCatalog } from '../tags/catalog.ts';
 import { checkFitsSql, refusalOf, underTags } from './audience.ts';
+import type { OptOuts } from './opt-outs.ts';
 import type { Members } from './rows.ts';
 
 export interface TagsInForce {
@@ -39,12 +40,16 @@ export interface AudienceQuery {
   /** The members are the subjects of these that pass the filter: tag sets, or one list. */
   among: TagSetConfig[];
   isList: boolean;
-  /** The size, if it takes no counting. */
-  knownSize: number | undefined;
+  /** The length of a list under no scope. That is its size, unless someone has opted out. */
+  listLength: number | undefined;
+  /** Those whom the size leaves out. A list of members leaves them out as it is read. */
+  optOuts: OptOuts | undefined;
   /** Changes when the audience or the grants ask something else. */
   question: string;
-  /** Changes when the answer may. */
+  /** Changes when the members may, opt-outs aside. */
   basis: string;
+  /** Changes when the size may. */
+  sizeBasis: string;
 }
 
 /** Why there is no size and no list of members. If `isForbidden`, subscriptions cannot use it either. */
@@ -76,7 +81,12 @@ function readsOnlyLoadedTags(filter: Filter, { sets }: TagsInForce): boolean {
   }
 }
 
-export function queryOf(members: Members, grants: Grants, inForce: TagsInForce): AudienceQuery | NoQuery {
+export function queryOf(
+  members: Members,
+  grants: Grants,
+  inForce: TagsInForce,
+  allOptOuts?: OptOuts,
+): AudienceQuery | NoQuery {
   const refusal = refusalOf(members.body, grants, inForce.types);
   if (refusal !== null) return { reason: `the grants no longer allow it (${refusal})`, isForbidden: true };
   const pattern = members.body === null ? undefined : underTags(members.body.filter);
@@ -101,6 +111,8 @@ export function queryOf(members: Members, grants: Grants, inForce: TagsInForce):
     : setsWith(passes(own, {}) ? (tag) => isGranted(grants.tags, tag) : (tag) => ownTags.has(tag));
   const question = digestOf([pattern ?? members.directory, grants.scope, grants.tags]);
   const basis = digestOf([question, ...[among, sets].map((each) => each.map(({ directory }) => directory))]);
-  const knownSize = isList && tags.size === 0 ? members.listed : undefined;
-  return { filter, tags: [...tags], sets, among, isList, knownSize, question, basis };
+  const optOuts = grants.optOutExempt ? undefined : allOptOuts;
+  const sizeBasis = optOuts ? digestOf([basis, optOuts]) : basis;
+  const listLength = isList && tags.size === 0 ? members.listed : undefined;
+  return { filter, tags: [...tags], sets, among, isList, listLength, optOuts, question, basis, sizeBasis };
 }

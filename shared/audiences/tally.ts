@@ -2,7 +2,8 @@ import type { Redis } from 'ioredis';
 import type { AudienceQuery } from './query.ts';
 
 /** A count, and the query that it answers. */
-export interface Tally extends Pick<AudienceQuery, 'question' | 'basis'> {
+export interface Tally extends Pick<AudienceQuery, 'question'> {
+  basis: AudienceQuery['sizeBasis'];
   size: number;
   countedAt: string;
 }

@@ -1,15 +1,19 @@
 import { Readable } from 'node:stream';
+import { isDeepStrictEqual } from 'node:util';
 import type { Redis } from 'ioredis';
 import type { Logger } from 'pino';
 import { encodeMembers, memberFile } from '../../shared/audiences/member-file.ts';
+import { loadOptOuts, type OptOuts } from '../../shared/audiences/opt-outs.ts';
 import { type AudienceQuery, loadTagsInForce, queryOf } from '../../shared/audiences/query.ts';
 import { selectAudiences } from '../../shared/audiences/rows.ts';
 import { cachedTallies, cacheTallies, type Tally } from '../../shared/audiences/tally.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { readShardCount } from '../../shared/database/cluster.ts';
+import type { Queryable } from '../../shared/database/database.ts';
 import { type Database, DatabaseUnavailableError, inSnapshot } from '../../shared/database/database.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
 import type { Store } from '../../shared/storage/store.ts';
+import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
 import { TagTable } from './tag-table.ts';
 
 /** Audiences that are counted in one scan. */
@@ -38,8 +42,18 @@ interface Task {
 export class AudienceCounter {
   readonly #context: CounterContext;
   #configNumber = -1;
-  /** By basis, for every audience that has a query. */
+  /**
+   * Kept until every size has been counted under them, or a stream of opt-outs would let no refresh finish.
+   * `areOutdated` asks for another round after that.
+   */
+  #optOuts: { inForce?: OptOuts; named: ReadonlySet<SubjectKey>; areOutdated: boolean } = {
+    named: new Set(),
+    areOutdated: false,
+  };
+  /** By the basis of its size, for every audience that has a query. */
   #tasks = new Map<string, Task>();
+  /** The same, by the basis of its members. */
+  #tasksOfMembers = new Map<string, Task>();
   readonly #failedAtMs = new Map<string, number>();
   #table: TagTable | undefined;
   #listTable: TagTable | undefined;
@@ -56,12 +70,13 @@ export class AudienceCounter {
     const exports = await db.query<{ basis: string }>(
       "SELECT basis FROM audience_exports WHERE state = 'wanted' ORDER BY asked_at",
     );
-    if (Date.now() >= this.#nextPlanMs && (await lastChangeNumber(db)) !== this.#configNumber)
+    const isRoundDue = this.#optOuts.areOutdated && !this.#isRefreshing();
+    if (Date.now() >= this.#nextPlanMs && (isRoundDue || (await lastChangeNumber(db)) !== this.#configNumber))
       await this.#plan();
     for (const [basis, atMs] of this.#failedAtMs)
       if (Date.now() - atMs > RETRY_AFTER_MS) this.#failedAtMs.delete(basis);
     const isDue = ({ query }: Task): boolean => !this.#failedAtMs.has(query.basis);
-    const wanted = exports.flatMap(({ basis }) => this.#tasks.get(basis) ?? []).filter(isDue);
+    const wanted = exports.flatMap(({ basis }) => this.#tasksOfMembers.get(basis) ?? []).filter(isDue);
     const stale = [...this.#tasks.values()]
       .filter((task) => task.serials.length > 0 && isDue(task))
       .sort((a, b) => Number(b.isUrgent) - Number(a.isUrgent));
@@ -92,28 +107,61 @@ export class AudienceCounter {
     for (const table of tables) await table?.close();
   }
 
+  #isRefreshing(): boolean {
+    return [...this.#tasks.values()].some(
+      ({ query, serials }) => serials.length > 0 && !this.#failedAtMs.has(query.basis),
+    );
+  }
+
+  async #followOptOuts(tx: Queryable): Promise<void> {
+    const inForce = await loadOptOuts(tx);
+    const hasChanged = !isDeepStrictEqual(inForce, this.#optOuts.inForce);
+    // A list that has been replaced may be gone from storage.
+    const isSameList = inForce?.listDirectory === this.#optOuts.inForce?.listDirectory;
+    if (!hasChanged || (isSameList && this.#isRefreshing())) {
+      this.#optOuts.areOutdated = hasChanged;
+      return;
+    }
+    const rows = await tx.query<{ subject: string }>('SELECT subject FROM opt_outs');
+    this.#optOuts = {
+      inForce,
+      named: new Set(rows.map(({ subject }) => toSubjectKey(subject))),
+      areOutdated: false,
+    };
+  }
+
   async #plan(): Promise<void> {
     const startMs = Date.now();
-    const config = await inSnapshot(this.#context.db, async (tx) => ({
-      number: await lastChangeNumber(tx),
-      tags: await loadTagsInForce(tx),
-      audiences: await selectAudiences(tx, 'true ORDER BY tally_change, serial'),
-      owners: await tx.query<{ id: string; grants: Grants }>(
-        'SELECT id, grants FROM subscribers WHERE id IN (SELECT subscriber FROM audiences)',
-      ),
-    }));
+    const config = await inSnapshot(this.#context.db, async (tx) => {
+      await this.#followOptOuts(tx);
+      return {
+        number: await lastChangeNumber(tx),
+        tags: await loadTagsInForce(tx),
+        audiences: await selectAudiences(tx, 'true ORDER BY tally_change, serial'),
+        owners: await tx.query<{ id: string; grants: Grants }>(
+          'SELECT id, grants FROM subscribers WHERE id IN (SELECT subscriber FROM audiences)',
+        ),
+      };
+    });
     const grantsOf = new Map(config.owners.map(({ id, grants }) => [id, grants]));
     const tasks = new Map<string, Task>();
     for (const audience of config.audiences) {
-      const query = queryOf(audience, grantsOf.get(audience.subscriber) as Grants, config.tags);
+      const query = queryOf(
+        audience,
+        grantsOf.get(audience.subscriber) as Grants,
+        config.tags,
+        this.#optOuts.inForce,
+      );
       if ('reason' in query) continue;
-      const task = tasks.get(query.basis) ?? { query, serials: [], isUrgent: false };
-      tasks.set(query.basis, task);
-      if (query.knownSize !== undefined || audience.tally?.basis === query.basis) continue;
+      const task = tasks.get(query.sizeBasis) ?? { query, serials: [], isUrgent: false };
+      tasks.set(query.sizeBasis, task);
+      const isKnown = query.listLength !== undefined && query.optOuts === undefined;
+      if (isKnown || audience.tally?.basis === query.sizeBasis) continue;
       task.serials.push(audience.serial);
       task.isUrgent ||= audience.tally?.question !== query.question;
     }
     this.#tasks = tasks;
+    this.#tasksOfMembers = new Map([...tasks.values()].map((task) => [task.query.basis, task]));
     this.#configNumber = config.number;
     // However fast the config changes, planning takes at most a fifth of the time.
     this.#nextPlanMs = Date.now() + 4 * (Date.now() - startMs);
@@ -149,7 +197,7 @@ export class AudienceCounter {
     const served = isList ? queries : pending.filter((query) => !query.isList);
     const table = await TagTable.derive(
       served,
-      { store, signal, shardCount: await readShardCount(db) },
+      { store, signal, shardCount: await readShardCount(db), namedOptOuts: this.#optOuts.named },
       scratchFolder,
     );
     keep(table);
@@ -160,20 +208,20 @@ export class AudienceCounter {
     const { db, redis } = this.#context;
     const tallies = await cachedTallies(
       redis,
-      tasks.map(({ query }) => query.basis),
+      tasks.map(({ query }) => query.sizeBasis),
     );
-    const unknown = tasks.map(({ query }) => query).filter(({ basis }) => !tallies.has(basis));
+    const unknown = tasks.map(({ query }) => query).filter(({ sizeBasis }) => !tallies.has(sizeBasis));
     if (unknown.length > 0) {
       const sizes = await (await this.#tableFor(unknown, pending)).count(unknown);
       const countedAt = new Date().toISOString();
       const counted = unknown.map(
-        ({ question, basis }, i): Tally => ({ question, basis, size: sizes[i], countedAt }),
+        ({ question, sizeBasis: basis }, i): Tally => ({ question, basis, size: sizes[i], countedAt }),
       );
       for (const tally of counted) tallies.set(tally.basis, tally);
       await cacheTallies(redis, counted);
     }
     const rows = tasks.flatMap(({ query, serials }) =>
-      serials.map((serial) => ({ serial, tally: tallies.get(query.basis) })),
+      serials.map((serial) => ({ serial, tally: tallies.get(query.sizeBasis) })),
     );
     // A loader that was frozen must not put an older count over a newer one.
     await db.query(

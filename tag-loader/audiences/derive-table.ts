@@ -1,7 +1,7 @@
 /**
  * Tag shards as two tables in DuckDB:
  *
- *     subjects     key │ text_key │ in_0 … │ tag_0 …             a row for each subject of any base
+ *     subjects     key │ text_key │ has_opted_out │ in_0 … │ tag_0 …   a row for each subject of any base
  *     tag_values   tag │ code │ number │ exact │ caseless │ address
  *
  * `in_N` says whether base N has the subject. A number tag is a DOUBLE, -Infinity if missing: NULLs make a scan
@@ -9,6 +9,7 @@
  * value of its list. The views of a text are the matcher's own, so the two cannot differ on case or addresses.
  * All sets are split by one hash, so they are joined here, a shard at a time, and no query joins them.
  */
+
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import {
   BOOLEAN,
@@ -21,6 +22,7 @@ import {
   INTEGER,
   VARCHAR,
 } from '@duckdb/node-api';
+import type { OptOuts } from '../../shared/audiences/opt-outs.ts';
 import type { TagSetConfig } from '../../shared/config/change.ts';
 import { viewOf } from '../../shared/filter/value-test.ts';
 import type { Json } from '../../shared/json.ts';
@@ -42,11 +44,14 @@ export interface TableTag {
 export interface Layout {
   bases: readonly TagSetConfig[];
   tags: readonly TableTag[];
+  optOuts: OptOuts | undefined;
 }
 
 export interface Shards {
   store: Store;
   shardCount: number;
+  /** Those whom the layout's `optOuts` name. */
+  namedOptOuts?: ReadonlySet<SubjectKey>;
   signal: AbortSignal;
 }
 
@@ -93,11 +98,23 @@ async function openShard(
   return opened;
 }
 
+async function openOptOuts(
+  { optOuts }: Layout,
+  { store, namedOptOuts }: Shards,
+  shard: number,
+): Promise<(key: SubjectKey) => boolean> {
+  const directory = optOuts?.listDirectory;
+  const list =
+    directory === undefined ? undefined : await openTagShard(store, { directory, tags: [] }, shard);
+  return (key) => namedOptOuts?.has(key) || (list !== undefined && list.rowOf(key) >= 0);
+}
+
 /** The columns of `subjects` for one shard, a chunk at a time. */
 function* chunksOf(
   layout: Layout,
   opened: Map<string, OpenTagShard>,
   encoders: Encoder[],
+  hasOptedOut: (key: SubjectKey) => boolean,
 ): Iterable<DuckDBValue[][]> {
   const shards = [...opened.values()];
   const placeOf = ({ directory }: TagSetConfig): number => [...opened.keys()].indexOf(directory);
@@ -121,6 +138,7 @@ function* chunksOf(
       yield [
         keys.map((key) => (typeof key === 'number' ? key : null)),
         keys.map((key) => (typeof key === 'string' ? key : null)),
+        keys.map(hasOptedOut),
         ...layout.bases.map((_, i) => rows[i].map((row) => row >= 0)),
         ...layout.tags.map(({ name }, i) => {
           const [column, encode] = [shards[places[i]].column(name), encoders[i]];
@@ -140,6 +158,7 @@ export async function deriveTables(
   const columns: [string, DuckDBType][] = [
     ['key', DOUBLE],
     ['text_key', VARCHAR],
+    ['has_opted_out', BOOLEAN],
     ...layout.bases.map((_, i): [string, DuckDBType] => [`in_${i}`, BOOLEAN]),
     ...layout.tags.map(({ isCoded }, i): [string, DuckDBType] => [`tag_${i}`, isCoded ? INTEGER : DOUBLE]),
   ];
@@ -154,7 +173,8 @@ export async function deriveTables(
     const encoders = layout.tags.map(({ isCoded }, i) => (isCoded ? dictionaryEncoder(i, values) : asNumber));
     const chunk = DuckDBDataChunk.create(columns.map(([, type]) => type));
     for (let shard = 0; shard < shards.shardCount; shard++) {
-      for (const vectors of chunksOf(layout, await openShard(layout, shards.store, shard), encoders)) {
+      const opened = await openShard(layout, shards.store, shard);
+      for (const vectors of chunksOf(layout, opened, encoders, await openOptOuts(layout, shards, shard))) {
         chunk.reset();
         chunk.setColumns(vectors);
         subjects.appendDataChunk(chunk);

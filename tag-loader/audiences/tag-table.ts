@@ -1,5 +1,6 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import type { AudienceQuery } from '../../shared/audiences/query.ts';
 import { itemTypeOf, type TagSetConfig } from '../../shared/config/change.ts';
@@ -24,7 +25,8 @@ function layoutFor(queries: readonly AudienceQuery[]): Layout {
       .filter(({ name }) => wanted.has(name))
       .map(({ name, type }) => ({ name, set, isCoded: type !== 'number' })),
   );
-  return { bases: distinct(queries.flatMap(({ among }) => among)), tags };
+  const optOuts = queries.find((query) => query.optOuts)?.optOuts;
+  return { bases: distinct(queries.flatMap(({ among }) => among)), tags, optOuts };
 }
 
 /** The subjects and tags that some queries need, in a DuckDB file of their own. One call at a time. */
@@ -64,7 +66,8 @@ export class TagTable {
     return table;
   }
 
-  canAnswer({ among, sets, tags }: AudienceQuery): boolean {
+  canAnswer({ among, sets, tags, optOuts }: AudienceQuery): boolean {
+    if (optOuts && !isDeepStrictEqual(optOuts, this.#layout.optOuts)) return false;
     const hasTag = (tag: string): boolean =>
       this.#layout.tags.some(
         ({ name, set }) => name === tag && sets.some(({ directory }) => directory === set.directory),
@@ -76,16 +79,19 @@ export class TagTable {
   async count(queries: readonly AudienceQuery[]): Promise<number[]> {
     const parameters = new Parameters();
     const counts: string[] = [];
-    for (const query of queries) counts.push(`count_if(${await this.#where(query, parameters)})`);
+    for (const query of queries)
+      counts.push(
+        `count_if(${await this.#where(query, parameters)}${query.optOuts ? ' AND NOT has_opted_out' : ''})`,
+      );
     const [row] = await this.#rows(`SELECT ${counts} FROM subjects`, parameters);
     return row.map(Number);
   }
 
-  /** In an order that depends on the members alone. */
+  /** With those who have opted out, in an order that depends on the members alone. */
   async *members(query: AudienceQuery): AsyncIterable<string[]> {
     const parameters = new Parameters();
     const sql = `SELECT key, text_key FROM subjects WHERE ${await this.#where(query, parameters)} ORDER BY ALL`;
-    let [missing] = await this.count([query]);
+    let [missing] = await this.count([{ ...query, optOuts: undefined }]);
     const result = await this.#connection.stream(sql, parameters.values, parameters.types);
     for await (const rows of result.yieldRows()) {
       yield rows.map(([key, text]) => subjectOf(typeof key === 'number' ? key : String(text)));
