@@ -9,6 +9,7 @@ import type { Api } from '../http/api.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
 import type { Services } from '../services.ts';
 import { withInheritedSpelling } from '../sources/changes.ts';
+import { dropsOfNewPrefix, isNewPrefix, type Shards } from '../sources/new-prefix.ts';
 import { dropsOfLiveTagEdit, dropsOfScenarioEdit, resetsOfSourceEdit } from './state-drops.ts';
 
 const editBody = z.discriminatedUnion('of', [
@@ -17,7 +18,11 @@ const editBody = z.discriminatedUnion('of', [
   z.strictObject({ of: z.literal('liveTags'), id: liveTagName, body: liveTagBody }),
 ]);
 
-async function dropsOf(tx: Queryable, { of, id, body }: z.infer<typeof editBody>): Promise<string[]> {
+async function dropsOf(
+  tx: Queryable,
+  { of, id, body }: z.infer<typeof editBody>,
+  shards: Shards,
+): Promise<string[]> {
   if (of === 'liveTags') {
     const tag = await findLiveTag(tx, id);
     return tag ? dropsOfLiveTagEdit(tag, body) : [];
@@ -29,10 +34,13 @@ async function dropsOf(tx: Queryable, { of, id, body }: z.infer<typeof editBody>
   }
   const before = rulebook.sources.get(id)?.body;
   const after = await withInheritedSpelling(tx, body);
-  return before ? (await resetsOfSourceEdit(tx, rulebook, id, { before, after })).drops : [];
+  return [
+    ...((await isNewPrefix(tx, after)) ? await dropsOfNewPrefix(tx, after, shards) : []),
+    ...(before ? (await resetsOfSourceEdit(tx, rulebook, id, { before, after })).drops : []),
+  ];
 }
 
-export function editTestRoutes(api: Api, { db }: Services): void {
+export function editTestRoutes(api: Api, services: Services): void {
   api.post(
     '/v1/edit-tests',
     {
@@ -43,6 +51,6 @@ export function editTestRoutes(api: Api, { db }: Services): void {
         response: { 200: z.object({ drops: z.array(z.string()) }) },
       },
     },
-    async ({ body }) => ({ drops: await inSnapshot(db, (tx) => dropsOf(tx, body)) }),
+    async ({ body }) => ({ drops: await inSnapshot(services.db, (tx) => dropsOf(tx, body, services)) }),
   );
 }

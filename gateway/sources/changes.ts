@@ -14,6 +14,7 @@ import { refuseBreakage } from '../scenarios/breakage.ts';
 import { writeScenario } from '../scenarios/changes.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
 import { pausePositionReaders } from '../subscriptions/allowed.ts';
+import { dropsOfNewPrefix, isNewPrefix, optOutUnderNewPrefix, type Shards } from './new-prefix.ts';
 import { isMove, type Placement, startOffsetsOf } from './placement.ts';
 import { findSource, type StoredSource, writeSource } from './queries.ts';
 
@@ -56,7 +57,12 @@ export async function saveSource(
   tx: ConfigTransaction,
   id: string,
   given: Source,
-  { seen, placement, ...options }: EditOptions & { seen: StoredSource | undefined; placement: Placement },
+  {
+    seen,
+    placement,
+    shards,
+    ...options
+  }: EditOptions & { seen: StoredSource | undefined; placement: Placement; shards: Shards },
 ): Promise<Saved<SourceConfig>> {
   const body = await withInheritedSpelling(tx, given);
   const old = await findSource(tx, id);
@@ -73,7 +79,10 @@ export async function saveSource(
     }
   }
   const resets = old && (await judgeEdit(tx, id, old, body));
-  refuseUnlessForced(resets?.drops ?? [], options);
+  const hasNewPrefix = await isNewPrefix(tx, body);
+  const tableDrops = hasNewPrefix ? await dropsOfNewPrefix(tx, body, shards) : [];
+  refuseUnlessForced([...tableDrops, ...(resets?.drops ?? [])], options);
+  if (hasNewPrefix) await optOutUnderNewPrefix(tx, body);
   const isMoving = isMove(old, body);
   const value: StoredSource = {
     serial: old?.serial ?? (await tx.nextSerial()),

@@ -66,7 +66,7 @@ export function sourceRoutes(api: Api, services: Services): void {
       const body = withStoredPasswords(given, seen?.body);
       const placement = await findPlacement(services, body, seen);
       const saved = await changeConfig(db, (tx) =>
-        saveSource(tx, id, body, { seen, placement, ...editOptionsOf(query) }),
+        saveSource(tx, id, body, { seen, placement, shards: services, ...editOptionsOf(query) }),
       );
       reply.code(await settledStatus(status, saved));
       const warnings = placement.missingTopics.map(

@@ -5,3 +5,4 @@ import './safeguards/audit.ts';
 import './safeguards/limits.ts';
 import './safeguards/logs.ts';
 import './safeguards/positions.ts';
+import './safeguards/opt-outs.ts';

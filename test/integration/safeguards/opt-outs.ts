@@ -1,0 +1,58 @@
+import { describe, expect, test } from 'vitest';
+import { eventually } from '../../support/eventually.ts';
+import { ok } from '../../support/live.ts';
+import { admin, finished, openFeed, PLAIN, phones, subscribe, weir } from './setup.ts';
+
+describe('those who opt out', () => {
+  test("leave an audience's size as they leave its members", async () => {
+    const people = phones(7000, 14);
+    await finished(
+      admin.put('/v1/tag-sets/club?key=id', `id,rank\n${people.map((id) => `${id},1`).join('\n')}`),
+    );
+    const shop = await weir.subscriber('counter', PLAIN);
+    const rescue = await weir.subscriber('exempt-counter', { ...PLAIN, optOutExempt: true });
+    for (const owner of [shop, rescue]) {
+      await finished(owner.put('/v1/audiences/ranked', { filter: { rank: [1] } }));
+      await finished(owner.put('/v1/audiences/few', people.slice(0, 3).join('\n')));
+    }
+    const shows = (owner, sizes) =>
+      eventually(async () => {
+        for (const [id, size] of Object.entries(sizes)) {
+          expect(await ok(owner.get(`/v1/audiences/${id}`))).toMatchObject({ status: 'ready', size });
+          expect((await ok(owner.get(`/v1/audiences/${id}/members`))).items).toHaveLength(size);
+        }
+      });
+    await ok(admin.post('/v1/opt-outs', { subjects: people.slice(0, 2) }));
+    await shows(shop, { ranked: 12, few: 1 });
+    await shows(rescue, { ranked: 14, few: 3 });
+    await ok(admin.post('/v1/opt-outs/removals', { subjects: people.slice(0, 1) }));
+    await shows(shop, { ranked: 13, few: 2 });
+    for (const owner of [shop, rescue]) await ok(owner.delete('/v1/audiences/ranked'));
+    await ok(admin.delete('/v1/tag-sets/club'));
+  });
+
+  test('stay out of a source that brings a new country prefix, which waits for the tables that have it', async () => {
+    const [out, other] = ['612345678', '612345679'];
+    const prefix = { countryCode: '34', nationalLength: 9 };
+    const source = { topics: ['iberia'], subject: 'id', time: 'ts', ...prefix };
+    const load = (query) =>
+      finished(admin.put(`/v1/tag-sets/iberia?key=id&${query}`, `id,tier\n+34${other},1`));
+    await ok(admin.post('/v1/opt-outs', { subjects: [`+34${out}`] }));
+    await load('countryCode=none');
+    expect((await admin.put('/v1/sources/iberia', source)).body).toMatchObject({
+      code: 'drops-state',
+      drops: [expect.stringContaining('the tag set "iberia"')],
+    });
+    await load('countryCode=34&nationalLength=9&force=true');
+
+    const send = await openFeed('iberia', prefix);
+    const shop = await subscribe('iberian', 'iberia');
+    await send([`+34${out}`, `+34${other}`]);
+    await shop.until({ delivered: 1 });
+    expect(shop.subjects()).toEqual([other]);
+    // Other tests load tables by the one prefix that all sources have.
+    await ok(shop.delete('/v1/subscriptions/s'));
+    for (const path of ['scenarios/iberia', 'scenarios/iberia-enter', 'sources/iberia', 'tag-sets/iberia'])
+      await ok(admin.delete(`/v1/${path}`));
+  });
+});
