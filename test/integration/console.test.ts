@@ -340,6 +340,52 @@ describe('editors', () => {
     await ok(weir.admin.put('/v1/map', { tiles: null }));
   });
 
+  test('a button never acts on a namesake or a newer copy', async () => {
+    const put = (client, path, first, second) => [
+      () => ok(client.put(path, first)),
+      () => ok(client.put(path, second)),
+    ];
+    const source = { topics: ['doomed'], subject: 'id', time: 'ts' };
+    const scenario = { source: 'signalling', kind: 'event' };
+    const subscription = { id: 'doomed', scenario: 'power-on' };
+    const aged = (age) => ({ filter: { age: [age] } });
+    const receiver = (kind) => ({ kind, url: `${url}/doomed` });
+    const edits = {
+      fences: [circle(700), circle(800)],
+      audiences: [aged(1), aged(2)],
+      sources: [source, { ...source, description: 'newer' }],
+      scenarios: [scenario, { ...scenario, description: 'newer' }],
+      'alert-receivers': [receiver('webhook'), receiver('alertmanager')],
+    };
+    const cases = [
+      [shop, demo, 'fences', 'fences/doomed'],
+      [shop, demo, 'audiences', 'audiences'],
+      [shop, demo, 'subscriptions', 'subscriptions/doomed/connect'],
+      [admin, weir.admin, 'sources', 'sources/doomed'],
+      [admin, weir.admin, 'scenarios', 'scenarios/doomed'],
+      [admin, weir.admin, 'alert-receivers', 'alerts'],
+    ];
+    for (const [page, client, kind, view] of cases) {
+      const path = `/v1/${kind}/doomed`;
+      const remake = async () => {
+        await client.delete(path);
+        await ok(client.post('/v1/subscriptions', subscription));
+      };
+      const [make, change] = edits[kind] ? put(client, path, ...edits[kind]) : [remake, remake];
+      await make();
+      await page.goto(`/console/${view}`);
+      await press(page, 'Delete');
+      await change();
+      await press(page, 'Yes, delete');
+      await see(page, 'Nothing was done');
+      expect((await client.get(path)).status, kind).toBe(200);
+      await page.reload();
+      await press(page, 'Delete');
+      await press(page, 'Yes, delete');
+      await eventually(async () => expect((await client.get(path)).status, kind).toBe(404));
+    }
+  });
+
   test('a new receiver does not replace its namesake', async () => {
     const path = '/v1/alert-receivers/pager';
     await ok(weir.admin.put(path, { kind: 'alertmanager', url: `${url}/first` }));

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
-import { type Body, call } from '../api/client.ts';
-import { create } from '../api/edits.ts';
+import type { Body } from '../api/client.ts';
+import { create, onlyOverRow } from '../api/edits.ts';
 import { LIVE, useAction, useAll, useApi, useParam } from '../api/hooks.ts';
 import { ActionButton, Form, IdField, Select, Text, Writable } from '../ui/form.tsx';
 import { sentence, Time } from '../ui/format.tsx';
@@ -34,7 +34,10 @@ function Receivers(): ReactNode {
                   key={row.id}
                   label="Delete"
                   question={`Stop sending alerts to ${row.id}?`}
-                  work={() => call('DELETE /v1/alert-receivers/{id}', { params: { id: row.id } })}
+                  aim={() =>
+                    onlyOverRow('GET /v1/alert-receivers/{id}', row, ({ kind, origin }) => [kind, origin])
+                  }
+                  work={(send) => send('DELETE /v1/alert-receivers/{id}', { params: { id: row.id } })}
                 />
               ),
             }}

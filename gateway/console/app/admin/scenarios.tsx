@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
-import { type Body, call } from '../api/client.ts';
+import type { Body } from '../api/client.ts';
 import { create, type Save } from '../api/edits.ts';
 import { useAction, useAll } from '../api/hooks.ts';
 import { Editing } from '../ui/editing.tsx';
@@ -145,18 +145,20 @@ export function Scenario(): ReactNode {
         <Editor stored={{ kind: 'event' }} send={create} />
       </Page>
     );
-  const remove = (
+  const remove = (send: Save): ReactNode => (
     <ActionButton
       label="Delete"
       question={`Delete the scenario ${id}?`}
-      work={() => call('DELETE /v1/scenarios/{id}', { params }).then(() => navigate('/scenarios'))}
+      work={() => send('DELETE /v1/scenarios/{id}', { params }).then(() => navigate('/scenarios'))}
     />
   );
   return (
-    <Page title={id} about="Scenario" actions={remove}>
-      <Editing of="GET /v1/scenarios/{id}" id={id} part={({ paramsSchema, matchSchema, ...body }) => body}>
-        {(stored, save) => <Editor stored={stored} send={save} />}
-      </Editing>
-    </Page>
+    <Editing of="GET /v1/scenarios/{id}" id={id} part={({ paramsSchema, matchSchema, ...body }) => body}>
+      {(stored, save) => (
+        <Page title={id} about="Scenario" actions={remove(save)}>
+          <Editor stored={stored} send={save} />
+        </Page>
+      )}
+    </Editing>
   );
 }

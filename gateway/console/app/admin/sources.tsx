@@ -168,44 +168,42 @@ export function Source(): ReactNode {
         <Editor send={create} />
       </Page>
     );
-  const remove = (
+  const remove = (send: Save): ReactNode => (
     <ActionButton
       label="Delete"
       question={`Delete the source ${id}, and all state that was kept from it?`}
-      work={() => call('DELETE /v1/sources/{id}', { params }).then(() => navigate('/sources'))}
+      work={() => send('DELETE /v1/sources/{id}', { params }).then(() => navigate('/sources'))}
     />
   );
   return (
-    <Loaded query={source}>
-      {(stored) => (
-        <Page
-          title={id}
-          badge={stateOf(stored)}
-          about={
-            <>
-              Its clock is at <Time of={stored.clock} />
-            </>
-          }
-          actions={remove}
-        >
-          <Card>
-            <Values
-              as="stats"
-              of={Object.fromEntries(
-                Object.entries(stored.counts).map(([name, value]) => [sentence(name), count(value)]),
-              )}
-            />
-          </Card>
-          <Tabs of={{ Definition: `/sources/${id}`, 'Dead letters': `/sources/${id}/dead-letters` }} />
-          {tab === 'dead-letters' ? (
-            <DeadLetters id={id} />
-          ) : (
-            <Editing of="GET /v1/sources/{id}" id={id} part={definitionOf}>
-              {(opened, save) => <Editor stored={opened} send={save} />}
-            </Editing>
+    <Editing key={tab} of="GET /v1/sources/{id}" id={id} part={definitionOf}>
+      {(opened, save) => (
+        <Loaded query={source}>
+          {(stored) => (
+            <Page
+              title={id}
+              badge={stateOf(stored)}
+              about={
+                <>
+                  Its clock is at <Time of={stored.clock} />
+                </>
+              }
+              actions={remove(save)}
+            >
+              <Card>
+                <Values
+                  as="stats"
+                  of={Object.fromEntries(
+                    Object.entries(stored.counts).map(([name, value]) => [sentence(name), count(value)]),
+                  )}
+                />
+              </Card>
+              <Tabs of={{ Definition: `/sources/${id}`, 'Dead letters': `/sources/${id}/dead-letters` }} />
+              {tab === 'dead-letters' ? <DeadLetters id={id} /> : <Editor stored={opened} send={save} />}
+            </Page>
           )}
-        </Page>
+        </Loaded>
       )}
-    </Loaded>
+    </Editing>
   );
 }

@@ -1,7 +1,8 @@
 import { type ReactNode, useState } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
 import { call } from '../api/client.ts';
-import { LIVE, useAction, useApi } from '../api/hooks.ts';
+import { onlyOver, type Save } from '../api/edits.ts';
+import { LIVE, useAction, useApi, useItem } from '../api/hooks.ts';
 import { Explain } from '../matches/explain.tsx';
 import { Code } from '../ui/code.tsx';
 import { ActionButton, Form, IdField, Writable } from '../ui/form.tsx';
@@ -128,8 +129,9 @@ export function Subscriber(): ReactNode {
   const [params, path] = [{ id }, `/subscribers/${id}`];
   const [secrets, setSecrets] = useState<Secrets>();
   return (
-    <Loaded query={useApi('GET /v1/subscribers/{id}', { params })}>
-      {(stored) => {
+    <Loaded query={useItem('GET /v1/subscribers/{id}', id)}>
+      {({ answer: stored, etag }) => {
+        const aim = (): Save => onlyOver(etag);
         const { suspended } = stored;
         const actions = (
           <>
@@ -143,13 +145,15 @@ export function Subscriber(): ReactNode {
               question={
                 suspended ? undefined : 'Close the API and Kafka to it? Its matches still reach its topics.'
               }
-              work={() => patchSubscriber(id, { suspended: !suspended })}
+              aim={aim}
+              work={(send) => patchSubscriber(id, { suspended: !suspended }, send)}
             />
             <ActionButton
               label="Delete"
               question={`Delete ${id}, with its subscriptions, fences and topics? Its name can never be used again.`}
-              work={() =>
-                call('DELETE /v1/subscribers/{id}', { params }).then(() => navigate('/subscribers'))
+              aim={aim}
+              work={(send) =>
+                send('DELETE /v1/subscribers/{id}', { params }).then(() => navigate('/subscribers'))
               }
             />
           </>

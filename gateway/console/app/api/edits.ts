@@ -39,6 +39,30 @@ export const create: Save = (name, input) =>
     });
   });
 
+const outdated = (): Error =>
+  new Error(
+    'nothing was done: this was changed or deleted after the page showed it. Reload the page to see it as it is',
+  );
+
+/** Changes the copy that has this ETag, and no newer one or namesake. */
+export const onlyOver =
+  (etag: string): Save =>
+  (name, input) =>
+    call(name, input, { headers: { 'if-match': etag } }).catch((error) => {
+      throw hasStatus(error, PRECONDITION_FAILED) ? outdated() : error;
+    });
+
+/** A list has no ETags, so a row's item is read by itself. It must still be what the row shows, by `partOf`. */
+export async function onlyOverRow<Name extends Operation>(
+  of: Name,
+  row: Answer<Name> & { id: string },
+  partOf: (stored: Answer<Name>) => unknown,
+): Promise<Save> {
+  const { answer, etag } = await callTagged(of, { params: { id: row.id } } as Input<Name>);
+  if (JSON.stringify(partOf(answer)) !== JSON.stringify(partOf(row))) throw outdated();
+  return onlyOver(etag);
+}
+
 /** Saves over `opened`, and then over what it has saved itself. `partOf` gives what the form shows of an item. */
 export function savingOver<Stored>(
   opened: Tagged<Stored>,
@@ -64,6 +88,7 @@ export function savingOver<Stored>(
   }
 
   return async function save(name, input) {
+    if (name.startsWith('DELETE')) return onlyOver(known.etag)(name, input);
     try {
       return await attempt(name, input);
     } catch (error) {

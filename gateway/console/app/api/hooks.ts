@@ -8,7 +8,16 @@ import {
 } from '@tanstack/react-query';
 import { useEffect, useRef, useState } from 'react';
 import { useSearchParams } from 'wouter';
-import { type Answer, call, type Input, type Item, type Operation, patchBetween } from './client.ts';
+import {
+  type Answer,
+  call,
+  callTagged,
+  type Input,
+  type Item,
+  type Operation,
+  patchBetween,
+  type Tagged,
+} from './client.ts';
 
 export const LIVE = { refetchInterval: 3000 };
 
@@ -41,6 +50,19 @@ export function useApi<Name extends Operation>(
   });
 }
 
+/** An item with its ETag, for a page whose buttons change it. */
+export function useItem<Name extends Operation>(
+  name: Name,
+  id: string,
+  options: Omit<Options, 'keepsLast'> = {},
+): UseQueryResult<Tagged<Answer<Name>>> {
+  return useQuery({
+    queryKey: ['item', name, id],
+    queryFn: ({ signal }) => callTagged(name, { params: { id } } as Input<Name>, { signal }),
+    ...options,
+  });
+}
+
 /** Every page of a list. */
 export function useAll<Name extends Operation>(
   name: Name,
@@ -69,7 +91,14 @@ export type Action<Result = unknown, Given = void> = UseMutationResult<Result, E
 export function useAction<Result, Given = void>(
   work: (given: Given) => Promise<Result>,
 ): Action<Result, Given> {
-  return useMutation({ mutationFn: work, onSuccess: () => void queries.invalidateQueries() });
+  return useMutation({
+    mutationFn: work,
+    onSuccess() {
+      void queries.invalidateQueries();
+      // The next button must have the ETag that this change has made.
+      return queries.refetchQueries({ queryKey: ['item'] }, { cancelRefetch: false });
+    },
+  });
 }
 
 export function useSettled<Value>(value: Value, waitMs = 250): Value {

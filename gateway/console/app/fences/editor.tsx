@@ -1,7 +1,7 @@
 import type { Map as MapLibre } from 'maplibre-gl';
 import { type ReactNode, useMemo, useState } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
-import { type Answer, call } from '../api/client.ts';
+import type { Answer } from '../api/client.ts';
 import { create, type Save } from '../api/edits.ts';
 import { useAction, useApi, useSettled } from '../api/hooks.ts';
 import { Editing } from '../ui/editing.tsx';
@@ -114,7 +114,7 @@ function Editor({ stored, send }: { stored?: Stored; send: Save }): ReactNode {
       <ActionButton
         label="Delete"
         question={`Delete the fence ${id}?`}
-        work={() => call('DELETE /v1/fences/{id}', { params: { id } }).then(() => navigate('/fences'))}
+        work={() => send('DELETE /v1/fences/{id}', { params: { id } }).then(() => navigate('/fences'))}
       />
       <Link className="button primary" href={`/subscriptions/~new?fence=${id}`}>
         Subscribe

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
-import { call, type Item } from '../api/client.ts';
-import { create } from '../api/edits.ts';
+import type { Item } from '../api/client.ts';
+import { create, onlyOverRow } from '../api/edits.ts';
 import { LIVE, useAction, useAll } from '../api/hooks.ts';
 import { FilterBuilder } from '../filters/builder.tsx';
 import type { Pattern } from '../filters/conditions.ts';
@@ -58,12 +58,18 @@ export function Audiences(): ReactNode {
                 ),
                 status: ({ status }) => <Badge of={status} />,
                 '#people': sizeOf,
-                '#': ({ id }) => (
+                '#': (row) => (
                   <ActionButton
-                    key={id}
+                    key={row.id}
                     label="Delete"
-                    question={`Delete the audience ${id}?`}
-                    work={() => call('DELETE /v1/audiences/{id}', { params: { id } })}
+                    question={`Delete the audience ${row.id}?`}
+                    aim={() =>
+                      onlyOverRow('GET /v1/audiences/{id}', row, ({ filter, description }) => [
+                        filter,
+                        description,
+                      ])
+                    }
+                    work={(send) => send('DELETE /v1/audiences/{id}', { params: { id: row.id } })}
                   />
                 ),
               }}

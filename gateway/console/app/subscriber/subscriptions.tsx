@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
 import { type Answer, type Body, call } from '../api/client.ts';
-import type { Save } from '../api/edits.ts';
-import { LIVE, useAll, useApi, useMe, useParam, usePatcher } from '../api/hooks.ts';
+import { onlyOver, type Save } from '../api/edits.ts';
+import { LIVE, useAll, useApi, useItem, useMe, useParam, usePatcher } from '../api/hooks.ts';
 import { Explain } from '../matches/explain.tsx';
 import { LiveMatches } from '../matches/live.tsx';
 import { MatchReport } from '../matches/report.tsx';
@@ -20,7 +20,7 @@ import { SubscriptionForm } from './subscription-form.tsx';
 type Stored = Answer<'GET /v1/subscriptions/{id}'>;
 type Patch = Body<'PATCH /v1/subscriptions/{id}'>;
 
-const patch = (id: string, body: Patch, send: Save = call): Promise<Stored> =>
+const patch = (id: string, body: Patch, send: Save): Promise<Stored> =>
   send('PATCH /v1/subscriptions/{id}', { params: { id }, body });
 
 export function Subscriptions(): ReactNode {
@@ -179,8 +179,9 @@ export function Subscription(): ReactNode {
   const { id, tab = '' } = useParams<{ id: string; tab?: string }>();
   const View = TABS.get(tab)?.[1];
   return (
-    <Loaded query={useApi('GET /v1/subscriptions/{id}', { params: { id } }, LIVE)}>
-      {(stored) => {
+    <Loaded query={useItem('GET /v1/subscriptions/{id}', id, LIVE)}>
+      {({ answer: stored, etag }) => {
+        const aim = (): Save => onlyOver(etag);
         const { status, reason, counts } = stored;
         const isEnding = status !== 'ended' && Date.parse(stored.endsAt ?? '') <= Date.now();
         const actions = (
@@ -188,21 +189,24 @@ export function Subscription(): ReactNode {
             {status !== 'ended' && (
               <ActionButton
                 label={status === 'paused' ? 'Resume' : 'Pause'}
-                work={() => patch(id, { paused: status !== 'paused' })}
+                aim={aim}
+                work={(send) => patch(id, { paused: status !== 'paused' }, send)}
               />
             )}
             {status !== 'ended' && !isEnding && (
               <ActionButton
                 label="End"
                 question="End it now? It keeps its counts, and a later end brings it back."
-                work={() => patch(id, { endsAt: new Date().toISOString() })}
+                aim={aim}
+                work={(send) => patch(id, { endsAt: new Date().toISOString() }, send)}
               />
             )}
             <ActionButton
               label="Delete"
               question={`Delete ${id}? Its topic stays.`}
-              work={() =>
-                call('DELETE /v1/subscriptions/{id}', { params: { id } }).then(() =>
+              aim={aim}
+              work={(send) =>
+                send('DELETE /v1/subscriptions/{id}', { params: { id } }).then(() =>
                   navigate('/subscriptions'),
                 )
               }

@@ -1,7 +1,8 @@
 /** Forms whose fields show the gateway's complaints about their own paths. */
 
 import { type ComponentProps, createContext, type ReactNode, use, useId, useRef, useState } from 'react';
-import { ApiError } from '../api/client.ts';
+import { ApiError, call } from '../api/client.ts';
+import type { Save } from '../api/edits.ts';
 import { Objection } from '../api/edits.ts';
 import { type Action, useAction, useMe } from '../api/hooks.ts';
 import { parseJson } from '../api/json.ts';
@@ -264,15 +265,19 @@ export function ActionButton({
   label,
   question,
   isReadOnly,
+  aim = () => call,
   work,
 }: {
   label: string;
   question?: string;
   isReadOnly?: boolean;
-  work(): Promise<unknown>;
+  /** Gives `work` its way to send. It is asked at the press, since the page may change behind the question. */
+  aim?(): Save | Promise<Save>;
+  work(send: Save): Promise<unknown>;
 }): ReactNode {
+  const aimed = useRef<Promise<Save>>(Promise.resolve(call));
   const dialog = useRef<HTMLDialogElement>(null);
-  const action = useAction(work);
+  const action = useAction(() => aimed.current.then(work));
   const run = (): void =>
     action.mutate(undefined, {
       onSuccess: () => dialog.current?.close(),
@@ -280,6 +285,9 @@ export function ActionButton({
     });
   function press(): void {
     action.reset();
+    aimed.current = Promise.resolve(aim());
+    // Its failure is shown when the work is tried.
+    aimed.current.catch(() => {});
     if (question) dialog.current?.showModal();
     else run();
   }
