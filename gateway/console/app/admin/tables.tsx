@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useState } from 'react';
-import { call, upload } from '../api/client.ts';
-import type { Save } from '../api/edits.ts';
+import { call, type Item, upload } from '../api/client.ts';
+import { outdated, type Save } from '../api/edits.ts';
 import { queries, useAction, useAll, useApi } from '../api/hooks.ts';
 import { Editing } from '../ui/editing.tsx';
 import { ActionButton, Field, Form, IdField, Select, Text, Writable } from '../ui/form.tsx';
@@ -61,6 +61,14 @@ function Upload({
   );
 }
 
+/** A rollback takes no If-Match. Naming the version to restore does the same for the set that the row shows. */
+async function onlyToPrevious({ id, job }: Item<'GET /v1/tag-sets'>): Promise<Save> {
+  const { items } = await call('GET /v1/tag-sets/{id}/versions', { params: { id } });
+  if (items.find(({ status }) => status === 'current')?.job !== job) throw outdated();
+  const to = items.find(({ status }) => status === 'previous')?.version ?? 0;
+  return (name, input) => call(name, { ...input, query: { to } });
+}
+
 function TagSets(): ReactNode {
   const [id, setId] = useState('');
   const [key, setKey] = useState('');
@@ -88,7 +96,8 @@ function TagSets(): ReactNode {
                   key={set.id}
                   label="Roll back"
                   question={`Put the previous version of ${set.id} back in force?`}
-                  work={() => call('POST /v1/tag-sets/{id}/rollback', { params: { id: set.id } })}
+                  aim={() => onlyToPrevious(set)}
+                  work={(send) => send('POST /v1/tag-sets/{id}/rollback', { params: { id: set.id } })}
                 />
               ),
             }}

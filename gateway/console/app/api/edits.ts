@@ -39,7 +39,7 @@ export const create: Save = (name, input) =>
     });
   });
 
-const outdated = (): Error =>
+export const outdated = (): Error =>
   new Error(
     'nothing was done: this was changed or deleted after the page showed it. Reload the page to see it as it is',
   );
