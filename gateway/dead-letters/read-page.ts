@@ -27,7 +27,7 @@ type DeadLetterView = z.infer<typeof deadLetterView>;
 export async function readPage(
   kafka: KafkaClient,
   erasures: Erasures,
-  { serial, resentBeforeOffset }: StoredSource,
+  { serial, body, resentBeforeOffset }: StoredSource,
   fromOffset: number,
   limit: number,
 ): Promise<Page<DeadLetterView>> {
@@ -50,8 +50,8 @@ export async function readPage(
           next = id;
           return;
         }
-        // Whenever it was written: one that fails again is written anew.
-        const isWithheld = erasures.areNamedIn(`${reason}\n${shownTextOf(value)}`);
+        // A letter whose record has no timestamp counts as older than every erasure.
+        const isWithheld = erasures.areNamedIn(`${reason}\n${shownTextOf(value, body)}`, letter.timestampMs);
         const shown = isWithheld ? { reason: WITHHELD, size: value.length } : { reason, ...viewBytes(value) };
         items.push({ id, at, topic, partition, offset, parts: parts?.slice(), ...shown });
       });

@@ -1,5 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
+import type { Source } from '../../shared/model/source.ts';
+import { readingsOf } from '../../shared/privacy/record-readings.ts';
 import { MAX_SUBJECT_LENGTH } from '../../shared/subject.ts';
 
 const MAX_SHOWN_BYTES = 16 * 1024;
@@ -11,8 +13,8 @@ export const bytesView = z.object({
 });
 
 /** For searching what `viewBytes` shows. It runs on far enough to hold a subject that the cut would split. */
-export const shownTextOf = (value: Buffer): string =>
-  value.toString('utf8', 0, MAX_SHOWN_BYTES + MAX_SUBJECT_LENGTH);
+export const shownTextOf = (value: Buffer, source: Source): string =>
+  readingsOf(value.subarray(0, MAX_SHOWN_BYTES + MAX_SUBJECT_LENGTH), source);
 
 export function viewBytes(value: Buffer): z.infer<typeof bytesView> {
   const shown = value.subarray(0, MAX_SHOWN_BYTES);

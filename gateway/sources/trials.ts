@@ -131,7 +131,7 @@ async function tryOn(
   // A record of someone who has been erased since it was written is left out.
   return samples.flatMap(({ value, place, timestampMs = -1 }) => {
     const writtenAtMs = place ? timestampMs : Infinity;
-    let isWithheld = erasures.areNamedIn(shownTextOf(value), writtenAtMs);
+    let isWithheld = erasures.areNamedIn(shownTextOf(value, source), writtenAtMs);
     const outcome: z.infer<typeof outcomeView> = {
       ...place,
       ...viewBytes(value),

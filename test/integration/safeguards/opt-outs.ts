@@ -3,6 +3,27 @@ import { eventually } from '../../support/eventually.ts';
 import { ok } from '../../support/live.ts';
 import { admin, finished, openFeed, PLAIN, phones, subscribe, weir } from './setup.ts';
 
+test('a dead letter and a source test do not show an erased subject that Avro holds as a number', async () => {
+  const schema = { type: 'record', name: 'call', fields: [{ name: 'id', type: 'long' }] };
+  await openFeed('binary', { format: 'avro', schema });
+  // The longs 13900008000 and 13900008001, with no time.
+  const records = ['80a98ac867', '82a98ac867'];
+  await weir.kafka.openAppender().append(
+    'binary',
+    0,
+    records.map((hex) => ({ key: null, value: Buffer.from(hex, 'hex') })),
+  );
+  const shown = async (call, member) =>
+    (await ok(call))[member].flatMap(({ base64 }) =>
+      base64 ? Buffer.from(base64, 'base64').toString('hex') : [],
+    );
+  const letters = () => shown(admin.get('/v1/sources/binary/dead-letters'), 'items');
+  await eventually(async () => expect(await letters()).toEqual(records));
+  await finished(admin.post('/v1/erasures', { subjects: phones(8000, 1) }));
+  expect(await letters()).toEqual(records.slice(1));
+  expect(await shown(admin.post('/v1/source-tests', { id: 'binary' }), 'records')).toEqual(records.slice(1));
+});
+
 describe('those who opt out', () => {
   test("leave an audience's size as they leave its members", async () => {
     const people = phones(7000, 14);
