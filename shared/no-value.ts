@@ -13,8 +13,8 @@ const SPREADSHEET_ERRORS = new Set([
 
 /** Case matters: Null is a surname, and Nan a province. */
 const SURE_MARKS = new Set([
-  ...['NULL', 'null', '(null)', '(NULL)', '[NULL]', '<null>', '\\N'],
-  ...['N/A', 'n/a', '#N/A', '#NULL!', '<NA>', 'NaN', 'NaT'],
+  ...['NULL', 'null', '(null)', '(NULL)', '[NULL]', '<null>', '<nil>', '\\N'],
+  ...['N/A', 'n/a', '#N/A', '#NV', '#NULL!', '<NA>', 'NaN', 'NaT'],
   ...SPREADSHEET_ERRORS,
 ]);
 

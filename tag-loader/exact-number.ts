@@ -14,6 +14,8 @@ export function isExactNumber(decimal: string): boolean {
   if (!parts) return false;
   const [, whole = '', fraction, exponent] = parts;
   const value = Math.abs(Number(decimal));
+  // No program writes a number as 12E3, which is a hexadecimal code.
+  if (fraction === undefined && whole.length > 1 && /^e\d/i.test(exponent ?? '')) return false;
   if (fraction === undefined && exponent === undefined) return Number.isSafeInteger(value);
   const digits = significant(whole + (fraction ?? ''));
   if (!Number.isFinite(value) || digits.length > MAX_PRECISION) return false;

@@ -6,7 +6,7 @@ import { placeOf, quoted, type RowBatch } from '../shared/tables/table.ts';
  * value, as `NA` is for Namibia, counts only if the same table has it among numbers, or if the user names it.
  */
 export class NoValueMarks {
-  /** Replaces the usual marks. */
+  /** Replaces the usual marks among texts, and adds to them among numbers. */
   readonly #given: ReadonlySet<string> | undefined;
   /** Each mark that the column has, and where it was first. */
   readonly #places = new Map<string, string>();
@@ -25,7 +25,7 @@ export class NoValueMarks {
 
   /** Whether the value may be a mark, and so says nothing of the column's type. */
   note(value: string, batch: RowBatch, index: number): boolean {
-    const isMark = this.#given?.has(value) ?? isNoNumber(value);
+    const isMark = this.#given?.has(value) || isNoNumber(value);
     if (isMark && !this.#places.has(value)) this.#places.set(value, placeOf(batch, index));
     return isMark;
   }
@@ -33,7 +33,7 @@ export class NoValueMarks {
   /** Once the table has been read, with the marks that its columns of numbers have. */
   settle(amongNumbers: ReadonlySet<string>): void {
     this.#inText = new Set(
-      this.found.filter((mark) => this.#given || isNoValue(mark) || amongNumbers.has(mark)),
+      this.found.filter((mark) => this.#given?.has(mark) ?? (isNoValue(mark) || amongNumbers.has(mark))),
     );
   }
 
@@ -52,7 +52,7 @@ export class NoValueMarks {
       if (isSpreadsheetError(mark)) return `${found}, a formula's error, which is read as no value`;
       if (!isText || isNoValue(mark)) return [];
       return this.#inText.has(mark)
-        ? `${found}, which is read as no value, as it is among the table's numbers: if it is a value, name the real marks with missing=MARK`
+        ? `${found}, which is read as no value, as it is among the table's numbers: if it is a value, name other marks for texts, as with missing=NULL`
         : `${found}, which is kept as text: if it means no value, say so with missing=${mark}`;
     });
   }

@@ -22,7 +22,7 @@ export const tableOptions = z.strictObject({
     .describe("Between a list's values, unless it is a JSON array"),
   missing: repeatable(z.string().trim().max(64))
     .optional()
-    .describe('A text that stands for no value, in place of the usual ones such as `NULL`. May be repeated'),
+    .describe('A text that stands for no value, in place of the usual ones among texts. May be repeated'),
   ...fileQuery,
   ...countryPrefixQuery,
 });

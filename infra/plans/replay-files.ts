@@ -11,6 +11,8 @@ import { InputError } from '../../shared/input-error.ts';
 import type { Plan } from '../../shared/model/plan.ts';
 import { compileTimeFormat } from '../../shared/sources/time-format.ts';
 import { openStore } from '../../shared/storage/store.ts';
+import { type SubjectKey, subjectOf } from '../../shared/subject.ts';
+import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import { EVENT_FLAGS } from '../cli/replay-flags.ts';
 import { planError, readPlan } from './read-plan.ts';
 import { fenceWarnings, inFile, loadCells, loadTags, type TableArguments } from './replay-tables.ts';
@@ -38,7 +40,9 @@ export async function replayFiles(planFile: string, options: ReplayOptions): Pro
     );
   }
 
-  const replay = await openReplay(planFile, plan, options);
+  const { replay, hasTags } = await openReplay(planFile, plan, options);
+  let isAnyTagged = false;
+  let exampleSubject: SubjectKey | undefined;
   let unreadCount = 0;
   for (const { source, file } of inputs) {
     await inFile(file, EVENT_FLAGS, (warn) =>
@@ -46,7 +50,11 @@ export async function replayFiles(planFile: string, options: ReplayOptions): Pro
         file,
         plan.sources[source],
         {
-          accept: (event) => replay.add(source, event),
+          accept(event) {
+            isAnyTagged ||= hasTags(event.subject);
+            exampleSubject ??= event.subject;
+            replay.add(source, event);
+          },
           warn,
           untilMs,
           reject: (place, reason) => {
@@ -59,6 +67,12 @@ export async function replayFiles(planFile: string, options: ReplayOptions): Pro
     );
   }
 
+  if (options.tags !== undefined && exampleSubject !== undefined && !isAnyTagged) {
+    console.error(
+      `${options.tags}: it has no event's subject, such as "${subjectOf(exampleSubject)}": ` +
+        'check --tag-key, and that ids are spelled alike, with their zeros, case and country code',
+    );
+  }
   let output = '';
   for (const match of replay.run(untilMs)) {
     output += `${JSON.stringify(match)}\n`;
@@ -81,7 +95,11 @@ export async function replayFiles(planFile: string, options: ReplayOptions): Pro
   return unreadCount;
 }
 
-async function openReplay(planFile: string, plan: Plan, options: ReplayOptions): Promise<Replay> {
+async function openReplay(
+  planFile: string,
+  plan: Plan,
+  options: ReplayOptions,
+): Promise<{ replay: Replay; hasTags(subject: SubjectKey): boolean }> {
   const scratch = await mkdtemp(join(tmpdir(), 'weir-replay-'));
   try {
     const store = openStore(scratch);
@@ -91,7 +109,11 @@ async function openReplay(planFile: string, plan: Plan, options: ReplayOptions):
     const changes = changesOf(planFile, plan, { tagSet, cellsFile: cells && CELLS_FILE });
     for (const warning of fenceWarnings(plan, cells ?? CellTable.EMPTY))
       console.error(`${planFile}: ${warning}`);
-    return await Replay.open(changes, store);
+    const tagged = tagSet && (await openTagShard(store, tagSet, 0));
+    return {
+      replay: await Replay.open(changes, store),
+      hasTags: (subject) => tagged !== undefined && tagged.rowOf(subject) >= 0,
+    };
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }

@@ -1,6 +1,7 @@
 /** Which columns of a table make a cell's id. Several are joined with "-", as a source joins its fields. */
 import { InputError } from '../input-error.ts';
 import type { Source } from '../model/source.ts';
+import { cellPartOf } from '../sources/id-text.ts';
 import { type SubjectKey, subjectOf, toSubjectKey } from '../subject.ts';
 import { isAmong, MissingColumnsError } from '../tables/header.ts';
 import { keyAt } from '../tables/key-cell.ts';
@@ -22,6 +23,8 @@ const isUsual = (key: string[]): boolean => key.length === 1 && isAmong(USUAL_CO
 const hasParts = (id: string, count: number): boolean => id.split('-').length >= count;
 
 export function cellIdAt(table: Table, batch: RowBatch, index: number, columns: number[]): SubjectKey {
+  const row = batch.rows[index];
+  for (const column of columns) if (row[column]?.includes('.')) row[column] = cellPartOf(row[column]);
   if (columns.length === 1) return keyAt(table, batch, index, columns[0]);
   return toSubjectKey(columns.map((column) => subjectOf(keyAt(table, batch, index, column))).join('-'));
 }

@@ -80,7 +80,6 @@ describe('reading', () => {
   it.each([
     ['area,cell', '11,7', [['lac', 'ci']], 'no event would have the cell "7"'],
     ['lac,ci,eci', '11,7,99', [['lac', 'ci'], ['eci']], 'the ids could be in "lac" + "ci" or "eci"'],
-    ['lac,ci', '11,7.0', [['lac', 'ci']], 'reformatted as a number'],
     ['site', '7', [['eci']], 'The ids may also be in "eci"'],
   ])('does not guess at the columns %s, with %s', async (header, row, sourceKeys, message) => {
     await expect(read(`${header},lon,lat\n${row},10,50\n`, { sourceKeys })).rejects.toThrow(message);

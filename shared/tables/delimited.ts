@@ -1,11 +1,11 @@
 import { InputError } from '../input-error.ts';
 import {
+  checkRowsAbove,
   findHeader,
   headerCandidates,
   MissingColumnsError,
   missingColumnsError,
   namesIn,
-  refuseRowsAbove,
   rowsBelow,
 } from './header.ts';
 import { RowSplitter } from './row-splitter.ts';
@@ -18,9 +18,10 @@ const DELIMITERS = [',', '\t', ';', '|', '\u0001'];
 async function* splitFile(
   file: TextFile,
   delimiter: string,
+  bareNull: string | undefined,
   shortcut?: RowShortcut,
 ): AsyncIterable<RowBatch> {
-  const splitter = new RowSplitter(delimiter, shortcut);
+  const splitter = new RowSplitter(delimiter, shortcut, bareNull);
   for await (const { text, isLast, progress } of readText(file)) {
     splitter.push(text, isLast);
     yield { ...splitter.take(), unit: 'line', progress };
@@ -61,17 +62,21 @@ export async function openDelimited(file: TextFile, options: TableOptions): Prom
       requiredColumns,
     );
   }
-  refuseRowsAbove(header, reading.candidates, requiredColumns, 'line');
+  const warnings = checkRowsAbove(header, reading.candidates, requiredColumns, 'line');
   const { delimiter, sample } = reading;
+  // R quotes the text "NA", as for Namibia, to tell it from a missing value.
+  const bareNull = head.text.includes('"NA"') ? 'NA' : undefined;
   return {
     columns: namesIn(header.cells),
     headerRow: header,
+    warnings: () => warnings,
     text: { delimiter, sample: sample.rows.filter((_, i) => sample.lines[i] > header.line) },
     batches(shortcutFor) {
-      const take = header.cells.includes(null) ? undefined : shortcutFor?.({ delimiter, unit: 'line' });
+      const take =
+        header.cells.includes(null) || bareNull ? undefined : shortcutFor?.({ delimiter, unit: 'line' });
       const belowHeader: RowShortcut | undefined =
         take && ((text, start, line) => (line > header.line ? take(text, start, line) : NOT_TAKEN));
-      return rowsBelow(header, splitFile(file, delimiter, belowHeader), 'refused');
+      return rowsBelow(header, splitFile(file, delimiter, bareNull, belowHeader), 'refused', requiredColumns);
     },
   };
 }

@@ -41,13 +41,14 @@ const LONG_ID = /^\+?\d{5,}$/;
 /**
  * What lies above the header is passed over as its title, so it must not be rows of the table: as when a file was
  * sorted with its header, or joined to one that has more columns. `candidates` are the rows that `header` is among.
+ * Returns a warning if a row might be either.
  */
-export function refuseRowsAbove(
+export function checkRowsAbove(
   header: Header,
   candidates: Header[],
   required: string[],
   unit: string,
-): void {
+): string[] {
   const above = candidates.slice(0, candidates.indexOf(header));
   const keyColumn = header.cells.findIndex((cell) => cell !== null && isAmong(cell, required.slice(0, 1)));
   const width = namesIn(header.cells).length;
@@ -66,6 +67,12 @@ export function refuseRowsAbove(
         'put one header above all the rows',
     );
   }
+  const full = above.find(({ cells }) => width > 1 && namesIn(cells).length >= width);
+  if (full === undefined) return [];
+  return [
+    `${unit} ${full.line} lies above the header in ${unit} ${header.line}, and was passed over as a title: ` +
+      'if it is a row of the table, move the header above it',
+  ];
 }
 
 export function headerCandidates(head: Pick<RowBatch, 'rows' | 'lines'>, required: string[]): Header[] {
@@ -106,6 +113,10 @@ export function resolveColumns(names: string[], required: string[]): string[] {
   return columns;
 }
 
+/** The line that a database's client draws under the header, and its count of rows at the end. */
+const RULE = /^[-+ ]+$/;
+const ROW_COUNT = /^\(\d+ rows?(?: affected)?\)$|^\d+ rows? selected\b/;
+
 /**
  * The rows below the header, with a cell for each named column.
  * Short rows are normal in a spreadsheet, which stores no trailing blanks.
@@ -114,11 +125,38 @@ export async function* rowsBelow(
   header: Header,
   batches: AsyncIterable<RowBatch>,
   shortRows: 'allowed' | 'refused',
+  required: string[],
 ): AsyncIterable<RowBatch> {
   const { cells } = header;
   const named = cells.flatMap((cell, i) => (cell === null ? [] : [i]));
   const width = named[named.length - 1] + 1;
-  const isHeader = (row: Cell[]): boolean => named.every((i) => row[i] === cells[i]);
+  const names = namesIn(cells).map(folded);
+  const keyName = required.length > 0 ? folded(required[0]) : names[0];
+
+  /** Files that were joined end to end repeat their header. One that differs would put values in wrong columns. */
+  function isHeader(row: Cell[], unit: string, line: number): boolean {
+    if (!row.some((cell) => cell?.length === keyName.length && mayBeName(cell) && folded(cell) === keyName))
+      return false;
+    // In a list with no header, the first row is a subject, and one in another case is another.
+    if (names.length === 1) return row[named[0]] === cells[named[0]];
+    const written = namesIn(row).map(folded);
+    if (named.every((at, i) => folded(row[at] ?? '') === names[i])) return true;
+    if (names.filter((name) => written.includes(name)).length <= Math.max(1, names.length / 2)) return false;
+    throw new InputError(
+      `${unit} ${line} is a header with other columns, or another order, than ${unit} ${header.line}: ` +
+        'give the parts as separate files, or put their columns in one order',
+    );
+  }
+
+  /** Spares nearly every cell the folding. */
+  const mayBeName = (cell: string): boolean =>
+    cell.charCodeAt(0) > 127 || (cell.charCodeAt(0) | 32) === (keyName.charCodeAt(0) | 32);
+
+  const isClientOutput = (row: Cell[], line: number): boolean =>
+    (line === header.line + 1 &&
+      row.some((cell) => cell?.includes('--')) &&
+      row.every((cell) => RULE.test(cell ?? ''))) ||
+    (row.length === 1 && ROW_COUNT.test(row[0] ?? ''));
 
   function fitted(row: Cell[], place: string): Cell[] {
     // An unnamed first column is the row numbers that pandas and R write.
@@ -137,8 +175,7 @@ export async function* rowsBelow(
     const lines: number[] = [];
     batch.rows.forEach((row, i) => {
       const line = batch.lines[i];
-      // Files that were joined end to end repeat their header.
-      if (line <= header.line || isHeader(row)) return;
+      if (line <= header.line || isHeader(row, batch.unit, line) || isClientOutput(row, line)) return;
       const fits = row.length === width && named.length === width;
       rows.push(fits ? row : fitted(row, `${batch.unit} ${line}`));
       lines.push(line);

@@ -1,5 +1,6 @@
 import { InputError } from '../input-error.ts';
 import { isJsonObject, type JsonObject } from '../json.ts';
+import { withoutNaN } from '../sources/json-parts.ts';
 import { MAX_COLUMNS } from './header.ts';
 import { type Cell, type Part, quoted, type RowBatch, type TableOptions, toCell, UNSTATED } from './table.ts';
 import { MAX_ROW_LENGTH, readText, type TextFile } from './text-file.ts';
@@ -23,7 +24,7 @@ async function* readLines(file: TextFile): AsyncIterable<Lines> {
     for (const piece of pieces) {
       line++;
       if (piece.trim() === '') continue;
-      batch.texts.push(piece.trim());
+      batch.texts.push(withoutNaN(piece.trim()));
       batch.lines.push(line);
     }
     if (rest.length > MAX_ROW_LENGTH) {

@@ -66,8 +66,10 @@ export class NumberConvention {
   readonly #doubtsPoints: boolean;
   /** The format has numbers of its own, which arrive with a point whatever its texts have. */
   readonly #hasOwnNumbers: boolean;
+  readonly #textNumbers: Part['textNumbers'];
 
-  constructor(text: Part['text'], given: FileOptions['decimalMark']) {
+  constructor(text: Part['text'], given: FileOptions['decimalMark'], textNumbers?: Part['textNumbers']) {
+    this.#textNumbers = given === 'point' ? undefined : textNumbers;
     const columns = columnsOf(text);
     const cells = columns.flat().filter((cell) => /[.,]/.test(cell));
     const showsGroups = (mark: Mark): boolean =>
@@ -92,6 +94,11 @@ export class NumberConvention {
 
   decimalOf(cell: string): string | undefined {
     if (DIGITS.test(cell)) return cell;
+    if (this.#textNumbers?.has(cell)) {
+      if (this.#mark === ',') return cell.replace('.', '');
+      // A number that was turned into text would have lost its last zero.
+      if (cell.endsWith('0')) return undefined;
+    }
     const trustsPoints = this.#hasOwnNumbers || (this.#mark === '.' && !this.#doubtsPoints);
     if (trustsPoints && DECIMAL['.'].test(cell)) return cell;
     const text = plainly(cell);

@@ -34,8 +34,16 @@ function finite(decimal: string | undefined): number | undefined {
  * parts. Nothing is held open but while `batches` is being read.
  */
 export async function openTable(path: string, options: TableOptions): Promise<Table> {
-  const { columns, headerRow, text, hasArrays = false, warnings, batches } = await openPath(path, options);
-  const numbers = new NumberConvention(text, options.decimalMark);
+  const {
+    columns,
+    headerRow,
+    text,
+    hasArrays = false,
+    warnings,
+    textNumbers,
+    batches,
+  } = await openPath(path, options);
+  const numbers = new NumberConvention(text, options.decimalMark, textNumbers);
   const keyColumn = Math.max(0, columns.indexOf(options.requiredColumns[0]));
   let totals: TotalRows | undefined;
   return {

@@ -23,9 +23,12 @@ export class RowSplitter {
   /** The start of a row whose end has not arrived. */
   #rest = '';
   readonly #delimiter: number;
+  readonly #bareNull: string | undefined;
   readonly #shortcut: RowShortcut | undefined;
 
-  constructor(delimiter: string, shortcut?: RowShortcut) {
+  /** `bareNull` is no value, unless it is quoted. */
+  constructor(delimiter: string, shortcut?: RowShortcut, bareNull?: string) {
+    this.#bareNull = bareNull;
     this.#shortcut = shortcut;
     this.#delimiter = delimiter.charCodeAt(0);
   }
@@ -91,6 +94,7 @@ export class RowSplitter {
         }
         if (at === text.length) return UNFINISHED;
         value = text.slice(start, at);
+        if (this.#bareNull !== undefined && value === this.#bareNull) value = '';
       }
       const cell = toCell(value);
       const isBlank = cell === null || (cell.length === 2 && cell === HIVE_NULL);

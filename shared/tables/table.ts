@@ -70,6 +70,8 @@ export interface Part {
   sparse?: boolean;
   hasArrays?: boolean;
   warnings?(): string[];
+  /** Cells such as `1.200` that a format with numbers of its own stores as text. It grows as rows are read. */
+  textNumbers?: ReadonlySet<string>;
   /** Set if the format has no numbers of its own, so that their convention has to be told from the text. */
   text?: { delimiter: string; sample: Cell[][] };
   batches(shortcutFor?: ShortcutFor): AsyncIterable<RowBatch>;

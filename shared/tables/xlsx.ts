@@ -1,6 +1,7 @@
 import { InputError } from '../input-error.ts';
 import { plainNumber } from './cell-format.ts';
 import {
+  checkRowsAbove,
   findHeader,
   HEADER_SEARCH_ROWS,
   type Header,
@@ -8,7 +9,6 @@ import {
   MAX_COLUMNS,
   missingColumnsError,
   namesIn,
-  refuseRowsAbove,
   rowsBelow,
 } from './header.ts';
 import { columnOf, fillMerges, readMerges } from './merged-cells.ts';
@@ -17,6 +17,9 @@ import { isTrue, readWorkbook, TextGatherer, type Workbook } from './workbook.ts
 import { XmlArchive } from './xml-archive.ts';
 
 type Attributes = Record<string, string | undefined>;
+
+/** There are under two million such texts, which bounds a set of them. */
+const MAY_BE_THOUSANDS = /^-?[1-9]\d{0,2}\.\d{3}$/;
 
 function cellText(workbook: Workbook, { t: type = 'n', s: style }: Attributes, stored: string): string {
   if (stored === '') return '';
@@ -32,6 +35,7 @@ async function* readSheet(
   workbook: Workbook,
   document: string,
   onHiddenRow?: (line: number) => void,
+  textNumbers?: Set<string>,
 ): AsyncIterable<RowBatch> {
   const gatherer = new TextGatherer();
   const rows: Cell[][] = [];
@@ -54,6 +58,7 @@ async function* readSheet(
     }
     const value = toCell(cellText(workbook, cell, stored));
     if (value === null) return;
+    if ((cell.t ?? 'n') !== 'n' && MAY_BE_THOUSANDS.test(value)) textNumbers?.add(value);
     if (column >= MAX_COLUMNS) throw new InputError(`row ${line} has more than ${MAX_COLUMNS} columns`);
     while (row.length < column) row.push(null);
     row[column] = value;
@@ -124,8 +129,9 @@ export async function openXlsx(path: string, required: string[]): Promise<Part> 
     );
   }
   const [{ document, header, candidates }] = tables;
-  refuseRowsAbove(header, candidates, required, 'row');
+  const warnings = checkRowsAbove(header, candidates, required, 'row');
   const merges = await XmlArchive.lend(path, (archive) => readMerges(archive, document));
+  const textNumbers = new Set<string>();
   let firstHidden: number | undefined;
   const onHiddenRow = (line: number): void => {
     if (line > header.line) firstHidden ??= line;
@@ -133,18 +139,21 @@ export async function openXlsx(path: string, required: string[]): Promise<Part> 
   return {
     columns: namesIn(header.cells),
     headerRow: header,
+    textNumbers,
     warnings: () =>
       firstHidden === undefined
-        ? []
+        ? warnings
         : [
+            ...warnings,
             `hidden or filtered rows, such as row ${firstHidden}, were read too: delete those that do not count`,
           ],
     batches() {
-      const sheet = readSheet(path, workbook, document, onHiddenRow);
+      const sheet = readSheet(path, workbook, document, onHiddenRow, textNumbers);
       return rowsBelow(
         header,
         merges.length > 0 ? fillMerges(sheet, merges, header, required) : sheet,
         'allowed',
+        required,
       );
     },
   };
