@@ -69,6 +69,8 @@ const databases = {
   WEIR_REDIS_URL: z.url().describe('redis://:PASSWORD@HOST, or rediss:// for TLS'),
 };
 
+const archiveIntervalMs = count(15_000, 60_000);
+
 export const serverShape = { ...commonShape, ...databases };
 
 export const gatewayShape = {
@@ -95,6 +97,9 @@ export const gatewayShape = {
   WEIR_MAX_HELD_MATCHES: count(1_000_000, 2 ** 31).describe('Held matches at which a subscription is paused'),
   WEIR_KAFKA_PUBLIC_BROKERS: z.string().optional().describe('Bootstrap servers as subscribers reach them'),
   WEIR_MONITOR_INTERVAL_MS: milliseconds(10_000).describe('Between samples. Alerts judge the last 12'),
+  WEIR_ARCHIVE_INTERVAL_MS: archiveIntervalMs.describe(
+    "The archivers'. Three without progress raise an alert",
+  ),
   WEIR_MAX_PARTITION_RATE: count(100_000, 2 ** 31).describe(
     'Records a second in one source partition, past which it has too few',
   ),
@@ -175,7 +180,7 @@ export const archiverSettings = z.object({
     .max(3650)
     .default(7)
     .describe('How long after it is written the archive is kept'),
-  WEIR_ARCHIVE_INTERVAL_MS: count(15_000, 60_000).describe('How often new records are written'),
+  WEIR_ARCHIVE_INTERVAL_MS: archiveIntervalMs.describe('How often new records are written'),
   WEIR_ARCHIVE_MEMORY_MB: z.coerce
     .number()
     .int()

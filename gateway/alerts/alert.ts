@@ -40,6 +40,8 @@ export interface Fault {
   /** With the code, it tells one fault from another. */
   target: string;
   message: string;
+  /** How bad it is, for a fault whose message gives figures. An alert keeps the message of the greatest. */
+  extent?: number;
   /** Who sees it, beside admins. */
   subscriber?: string | null;
 }

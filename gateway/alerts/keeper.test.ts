@@ -18,3 +18,16 @@ test("a source's alerts stay open while its cluster does not answer, and others 
   for (let look = 0; look < 3; look++) await keeper.settle([], ['source/far']);
   expect(resolved).toEqual([[], [], [3, 4]]);
 });
+
+test('an open alert tells of the worst that its fault has been', async () => {
+  const alert = { number: 1, code: 'late-events', target: 'source/feed', message: 'needs 10' };
+  const keeper = new AlertKeeper({
+    async query(sql, values) {
+      if (sql.includes('SET message')) alert.message = values[1];
+      return sql.startsWith('SELECT') ? [alert] : [];
+    },
+  });
+  for (const extent of [10, 40, 20])
+    await keeper.settle([{ ...alert, message: `needs ${extent}`, extent }], []);
+  expect(alert.message).toBe('needs 40');
+});

@@ -22,6 +22,7 @@ export interface Evidence {
   /** Records a second, by source, where that is known. */
   usualRates: ReadonlyMap<string, number>;
   maxPartitionRate: number;
+  archiveIntervalMs: number;
   reconciliationFault: Fault | undefined;
   alarms: readonly Alarm[];
 }
@@ -126,7 +127,7 @@ function* sourceFaults(id: string, evidence: Evidence): Generator<Fault> {
   }
 }
 
-function* shardFaults(window: readonly Sample[]): Generator<Fault> {
+function* shardFaults({ window, archiveIntervalMs }: Evidence): Generator<Fault> {
   const [first, last] = ends(window);
   if (isGrowing(window.map(shardBacklogOf), MIN_SHARD_GROWTH * last.shards.length)) {
     yield {
@@ -135,9 +136,12 @@ function* shardFaults(window: readonly Sample[]): Generator<Fault> {
       message: `The shard log has ${shardBacklogOf(last)} entries waiting, up from ${shardBacklogOf(first)}`,
     };
   }
+  // The window may be shorter than the pause between two rounds of the work.
+  const hasStopped = (movedAtMs: number, intervalMs: number): boolean =>
+    movedAtMs <= Math.min(first.atMs, last.atMs - 3 * intervalMs);
   const failing = [...last.shards.keys()].filter((index) => {
     const { checkpointedAtMs, checkpointIntervalMs } = last.shards[index];
-    return checkpointedAtMs <= Math.min(first.atMs, last.atMs - 3 * checkpointIntervalMs);
+    return hasStopped(checkpointedAtMs, checkpointIntervalMs);
   });
   if (failing.length > 0)
     yield {
@@ -145,11 +149,7 @@ function* shardFaults(window: readonly Sample[]): Generator<Fault> {
       target: 'shards',
       message: `Shard ${failing.join(', ')} has news, and makes no checkpoint`,
     };
-  const isUnarchived = ({ archivedOffset }: Sample['shards'][number], index: number): boolean =>
-    archivedOffset !== undefined &&
-    archivedOffset === first.shards[index].archivedOffset &&
-    archivedOffset < first.shards[index].endOffset;
-  if (last.shards.some(isUnarchived))
+  if (last.shards.some(({ archivedAtMs }) => hasStopped(archivedAtMs, archiveIntervalMs)))
     yield {
       code: 'archive-stopped',
       target: 'archive',
@@ -194,7 +194,7 @@ export function* findFaults(evidence: Evidence): Generator<Fault> {
   const { window, reconciliationFault, alarms } = evidence;
   const [first, last] = ends(window);
   for (const { id } of last.sources) yield* sourceFaults(id, evidence);
-  yield* shardFaults(window);
+  yield* shardFaults(evidence);
   for (const subscriber of last.subscribers)
     yield* subscriberFaults(
       subscriber,

@@ -17,6 +17,7 @@ test.each([
   ['a few dead letters in a busy feed', { events: 100_000, deadLetters: 500, deadLetter: letter('bad') }],
   ['a few unknown cells', { applied: 1000, unknownCells: 50, unknownCell: 'x' }],
   ['a few late events', { applied: 1000, late: [{ step: 40, count: 20, maxBehindMs: 1000 }] }],
+  ['three busy subjects', { judged: 9000, frequent: [['0', 3000]], distinctSubjects: 3 }],
   ['one subject among three', { judged: 100, frequent: [['0', 80]], distinctSubjects: 3 }],
 ])('%s is no fault', async (_, signs) => expect(await messagesOf(signs)).toEqual([]));
 
@@ -25,6 +26,18 @@ test('a sparse feed of nothing but dead letters is one', async () => {
     '100% of the records of "feed" cannot be read, and are dead letters. For example, offset 7 of feed[0]: bad',
   ]);
 });
+
+test.each([
+  [95, 4],
+  [100, 1],
+])(
+  'a stand-in on %i in 100 events is one, though it leaves few other subjects',
+  async (share, distinctSubjects) => {
+    expect(await messagesOf({ judged: 1000, frequent: [['0', 10 * share]], distinctSubjects })).toEqual([
+      expect.stringContaining(`About ${share}% of the events of "feed" have one subject, "0"`),
+    ]);
+  },
+);
 
 test('unknown cells are no fault while there is neither a table nor a fence in use', async () => {
   const signs = { applied: 100, unknownCells: 100, unknownCell: 'x' };

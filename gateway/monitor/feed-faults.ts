@@ -16,6 +16,8 @@ const MIN_COUNT = 10;
 const MIN_SPARSE_COUNT = 3;
 /** Among fewer subjects, as in a trial, one may well have most of the events. */
 const MIN_DISTINCT_SUBJECTS = 10;
+/** But a stand-in on nearly every event crowds the other subjects out of the sample, so this much counts anyway. */
+const CROWDING = { share: 0.75, events: 200 };
 /** A field is gone once it would usually have been seen this often. One that was never seen needs more events. */
 const MIN_EXPECTED = 20;
 const MIN_NEVER_SEEN = 100;
@@ -34,6 +36,9 @@ function isMany(count: number, total: number, share: number): boolean {
   return count >= MIN_COUNT ? count >= share * total : count >= MIN_SPARSE_COUNT && count >= total / 2;
 }
 
+/** What a fault is told with, if there is one. */
+type Finding = Pick<Fault, 'message' | 'extent'> | undefined;
+
 const percent = (count: number, total: number): string =>
   `${Math.round((100 * count) / Math.max(count, total))}%`;
 
@@ -45,10 +50,13 @@ const withoutIds = (text: string): string =>
     isMadeUp(id) || /^\d{4}-\d\d-\d\d/.test(id) ? id : `…${id.slice(-4)}`,
   );
 
-function deadLetterMessage(id: string, { deadLetters, deadLetter, events }: FeedSigns): string | undefined {
+function findDeadLetters(id: string, { deadLetters, deadLetter, events }: FeedSigns): Finding {
   if (!deadLetter || !isMany(deadLetters, deadLetters + events, DEAD_LETTER_SHARE)) return undefined;
   const reason = withoutIds(deadLetter.reason).slice(0, MAX_REASON_LENGTH);
-  return `${percent(deadLetters, deadLetters + events)} of the records of "${id}" cannot be read, and are dead letters. For example, ${deadLetter.record}: ${reason}`;
+  return {
+    message: `${percent(deadLetters, deadLetters + events)} of the records of "${id}" cannot be read, and are dead letters. For example, ${deadLetter.record}: ${reason}`,
+    extent: deadLetters / (deadLetters + events),
+  };
 }
 
 /** How far behind the clock the late events were, leaving out the furthest `share` of them. */
@@ -61,29 +69,34 @@ function behindMsOf(late: readonly LateGroup[], share: number): number {
   return 0;
 }
 
-function lateMessage(
-  { id, latenessMs }: SourceSample,
-  { late, applied: events }: FeedSigns,
-): string | undefined {
+function findLateEvents({ id, latenessMs }: SourceSample, { late, applied: events }: FeedSigns): Finding {
   const count = sum(late, ({ count }) => count);
   if (!isMany(count, events, LATE_SHARE)) return undefined;
   const [forAll, forMost] = [0, 0.01].map((share) =>
     Math.ceil((latenessMs + behindMsOf(late, share)) / 1000),
   );
   const alternative = forAll > 2 * forMost ? `, and ${forMost} for 99 in 100 of them` : '';
-  return `${percent(count, events)} of the events of "${id}" are late, so they are matched out of order. One came ${Math.ceil(behindMsOf(late, 0) / 1000)} s behind the clock. Its latenessSeconds is ${latenessMs / 1000}, and ${forAll} would have sufficed${alternative}`;
+  return {
+    message: `${percent(count, events)} of the events of "${id}" are late, so they are matched out of order. One came ${Math.ceil(behindMsOf(late, 0) / 1000)} s behind the clock. Its latenessSeconds is ${latenessMs / 1000}, and ${forAll} would have sufficed${alternative}`,
+    // The lateness, in whole seconds, comes first, as it is what an operator acts on.
+    extent: forAll + count / (events + 1),
+  };
 }
 
-function oneSubjectMessage(
-  id: string,
-  { frequent, judged, distinctSubjects }: FeedSigns,
-): string | undefined {
+function findOneSubject(id: string, { frequent, judged, distinctSubjects }: FeedSigns): Finding {
   const [subject, events] = frequent[0] ?? ['', 0];
-  if (distinctSubjects < MIN_DISTINCT_SUBJECTS || events < ONE_SUBJECT_SHARE * judged) return undefined;
+  const standsOut =
+    distinctSubjects >= MIN_DISTINCT_SUBJECTS
+      ? events >= ONE_SUBJECT_SHARE * judged
+      : events >= Math.max(CROWDING.events, CROWDING.share * judged);
+  if (!standsOut) return undefined;
   const named = isMadeUp(subject)
     ? JSON.stringify(subject)
     : `which ends in ${JSON.stringify(subject.slice(-4))}`;
-  return `About ${percent(events, judged)} of the events of "${id}" have one subject, ${named}. If it stands for "unknown", many people are being matched as one`;
+  return {
+    message: `About ${percent(events, judged)} of the events of "${id}" have one subject, ${named}. If it stands for "unknown", many people are being matched as one`,
+    extent: events / judged,
+  };
 }
 
 async function missingFieldMessage(
@@ -112,25 +125,26 @@ export async function findFeedFaults(evidence: FeedEvidence): Promise<Fault[]> {
   const { id } = last;
   const signs = samples.map((sample) => sample.signs).reduce(addSigns);
   const faults: Fault[] = [];
-  const note = (code: Fault['code'], message: string | undefined, target = `source/${id}`): void => {
-    if (message !== undefined) faults.push({ code, target, message });
+  const note = (code: Fault['code'], finding: Finding, target = `source/${id}`): void => {
+    if (finding) faults.push({ code, target, ...finding });
   };
 
-  note('dead-letters', deadLetterMessage(id, signs));
-  note('late-events', lateMessage(last, signs));
-  note('one-subject', oneSubjectMessage(id, signs));
+  note('dead-letters', findDeadLetters(id, signs));
+  note('late-events', findLateEvents(last, signs));
+  note('one-subject', findOneSubject(id, signs));
   if (
     isMany(signs.unknownCells, signs.applied, UNKNOWN_CELL_SHARE) &&
     (await evidence.use()).needsPositions
   ) {
-    note(
-      'unknown-cells',
-      `${percent(signs.unknownCells, signs.applied)} of the events of "${id}" name a cell that is not in the cell table, so they are in no fence. For example, ${JSON.stringify(signs.unknownCell)}`,
-    );
+    note('unknown-cells', {
+      message: `${percent(signs.unknownCells, signs.applied)} of the events of "${id}" name a cell that is not in the cell table, so they are in no fence. For example, ${JSON.stringify(signs.unknownCell)}`,
+      extent: signs.unknownCells / signs.applied,
+    });
   }
   for (const presence of evidence.presence) {
     const target = `source/${id}/${presence.isPosition ? 'position' : `fields/${presence.field}`}`;
-    note('field-missing', await missingFieldMessage(id, presence, evidence), target);
+    const message = await missingFieldMessage(id, presence, evidence);
+    if (message) note('field-missing', { message }, target);
   }
   return faults;
 }

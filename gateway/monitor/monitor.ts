@@ -113,6 +113,7 @@ export class Monitor {
       window,
       usualRates: await usualRates(db, window[WINDOW_SAMPLES - 1].atMs - window[0].atMs, WINDOW_SAMPLES),
       maxPartitionRate: settings.WEIR_MAX_PARTITION_RATE,
+      archiveIntervalMs: settings.WEIR_ARCHIVE_INTERVAL_MS,
       reconciliationFault: await findReconciliationFault(db),
       alarms: status.alarms(),
     };

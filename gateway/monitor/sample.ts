@@ -41,6 +41,8 @@ export interface ShardSample extends ShardLoad {
   archivedOffset: number | undefined;
   /** When its checkpoint last moved, or had nothing to do. */
   checkpointedAtMs: number;
+  /** The same for its place in the archive. */
+  archivedAtMs: number;
 }
 
 export interface Sample {
@@ -121,13 +123,17 @@ async function sampleShards(
   const loads = status.loads();
   return (await kafka.admin.offsets(TOPICS.shardLog)).map(({ partition, endOffset }) => {
     const [load, before] = [loads[partition] ?? NO_LOAD, earlier?.shards[partition]];
-    const isStuck =
-      before?.checkpointedOffset === load.checkpointedOffset && load.checkpointedOffset < before.endOffset;
+    const archivedOffset = archived && (archived.get(partition) ?? 0);
+    const movedAtMs = (offset: number | undefined, of: 'checkpointed' | 'archived'): number =>
+      offset !== undefined && before?.[`${of}Offset`] === offset && offset < before.endOffset
+        ? before[`${of}AtMs`]
+        : atMs;
     return {
       ...load,
       endOffset,
-      archivedOffset: archived && (archived.get(partition) ?? 0),
-      checkpointedAtMs: isStuck ? before.checkpointedAtMs : atMs,
+      archivedOffset,
+      checkpointedAtMs: movedAtMs(load.checkpointedOffset, 'checkpointed'),
+      archivedAtMs: movedAtMs(archivedOffset, 'archived'),
     };
   });
 }

@@ -125,7 +125,7 @@ describe.concurrent('a feed', () => {
 
   const sound = () => ({ cell: 'known', rat: '5G' });
   test.each([
-    ['dead-letters', () => ({ ts: 'noon' }), /offset \d+ of dead-letters\[0\]: .*"noon"/],
+    ['dead-letters', () => ({ ts: 'noon' }), /^100% .* offset \d+ of dead-letters\[0\]: .*"noon"/],
     ['unknown-cells', () => ({ cell: 'elsewhere' }), /not in the cell table.* For example, "elsewhere"/],
     [
       'late-events',
@@ -144,9 +144,11 @@ describe.concurrent('a feed', () => {
     await untilSeen(code, 4);
     feed.extra = (index) => ({ ...sound(), ...fault(index) });
     await opens(code, `source/${code}`);
-    const [alert] = await alertsOf(code, `source/${code}`);
-    expect(alert.message).toContain(`of "${code}"`);
-    expect(alert.message).toMatch(message);
+    await eventually(async () => {
+      const [alert] = await alertsOf(code, `source/${code}`);
+      expect(alert.message).toContain(`of "${code}"`);
+      expect(alert.message).toMatch(message);
+    });
     feed.extra = sound;
     await clears(code, `source/${code}`);
     feed.stop();
