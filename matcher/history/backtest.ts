@@ -26,6 +26,7 @@ import {
 import { Workspace } from './workspace.ts';
 
 const MIN_SPAN_FOR_PACE_MS = 600_000;
+const NO_EVENTS = "the archive has none of this scenario's events yet";
 
 type Params = Inquiries['backtest']['params'];
 
@@ -85,7 +86,7 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
   const drafts = await openDrafts(params.subscriber, [params.body], context);
   const { dailyLimit: limit, changes, shown } = drafts;
   const [{ serial: sourceSerial, clockMs: toMs, wholeFromMs, subjectsFromMs }] = drafts.sources;
-  if (toMs <= subjectsFromMs) throw new InputError("the archive has none of this scenario's events yet");
+  if (toMs <= subjectsFromMs) throw new InputError(NO_EVENTS);
 
   const today = bookOf(changes());
   const rule = ruleAt(today, today.latestNumber);
@@ -146,12 +147,16 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
   });
 
   // A young archive covers less than was asked, and the pace is that of what it covers.
-  const [olderFile] = await db.query(
-    "SELECT FROM archive_files WHERE state = 'live' AND table_name = 'events' AND source_serial = $1 AND hour < $2 LIMIT 1",
-    [sourceSerial, Math.floor(wantedFromMs / HOUR_MS)],
+  const [{ oldestHour }] = await db.query<{ oldestHour: number | null }>(
+    `SELECT min(hour) AS "oldestHour" FROM archive_files
+     WHERE state = 'live' AND table_name = 'events' AND source_serial = $1`,
+    [sourceSerial],
   );
-  const fromMs =
-    olderFile || wholeFromMs !== undefined ? wantedFromMs : Math.max(wantedFromMs, firstEventMs ?? 0);
+  const hoursBefore = Math.floor(wantedFromMs / HOUR_MS) - (oldestHour ?? Infinity);
+  const isYoung = hoursBefore <= 0 && wholeFromMs === undefined;
+  // The clock starts a lateness before the first event.
+  if (isYoung && hoursBefore < 0 && firstEventMs === null) throw new InputError(NO_EVENTS);
+  const fromMs = isYoung ? Math.max(wantedFromMs, firstEventMs ?? 0) : wantedFromMs;
   const matches = [...byHour.values()].reduce((sum, count) => sum + count, 0);
   // Few subjects with many matches are still few.
   const shownIfMany = (count: number): number | null => (shown(subjects) === null ? null : shown(count));

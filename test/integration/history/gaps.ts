@@ -42,6 +42,16 @@ describe('an archive with too little, or too much to choose from', () => {
     expect(across.items.map(({ id }) => id)).toEqual(['out']);
   });
 
+  test.concurrent('a backtest does not take a source whose first events still wait for a day without any', async () => {
+    const send = await openFeed('unborn', { latenessSeconds: 3600 });
+    const shop = await weir.subscriber('unborn');
+    await send([['ann', 1]], { waits: false });
+    await eventually(async () => expect((await ok(admin.get('/v1/sources/unborn'))).clock).not.toBeNull());
+    expect(await failure(shop, shop.post('/v1/backtests', { subscription: { scenario: 'unborn' } }))).toBe(
+      "the archive has none of this scenario's events yet",
+    );
+  });
+
   test.concurrent('what depends on events or matches that have aged out is not answered as if it were whole', async () => {
     const send = await openFeed('aged');
     await ok(
