@@ -11,6 +11,7 @@ import {
 } from '../../shared/model/kept-state.ts';
 import { isVisitKind, type Scenario, type ScenarioKind } from '../../shared/model/scenario.ts';
 import type { Source } from '../../shared/model/source.ts';
+import { isLocatingTag } from '../../shared/model/whereabouts.ts';
 import type { Rulebook } from '../scenarios/rulebook.ts';
 import { eachSubscription } from '../subscriptions/queries.ts';
 
@@ -53,11 +54,15 @@ export async function dropsOfScenarioEdit(
   return [...stateOfScenario(id, before), ...cooldowns].map((state) => `${state} ${because(settings)}`);
 }
 
-export function dropsOfLiveTagEdit(before: LiveTagRow, after: LiveTag): string[] {
+/** `source` is that of `after`, if it exists. */
+export function dropsOfLiveTagEdit(before: LiveTagRow, after: LiveTag, source?: Source): string[] {
   const settings = settingsThatReset(before.body, after);
   const [oldSinceMs, sinceMs] = [sinceMsOf(before.body), sinceMsOf(after)];
   // What was counted cannot be taken out of its day again. A history may end at `since`, and would be overlapped.
   if (sinceMs > oldSinceMs || (sinceMs < oldSinceMs && before.history)) settings.push('since');
+  // Its values would go on telling where someone was, to subscribers who may not know that.
+  if (settings.length === 0 && source && isLocatingTag(before.body, source) && !isLocatingTag(after, source))
+    settings.push('where, which read a position');
   return settings.length === 0 ? [] : [`${stateOfLiveTag(before)} ${because(settings)}`];
 }
 

@@ -56,7 +56,7 @@ export async function saveLiveTag(
   const owner = (await listTags(tx)).find((tag) => tag.name === name)?.set;
   if (owner) throw new Problem('conflict', `the tag set "${owner}" has a tag of this name`);
   if (old && old.type !== type) await refuseIfUsed(tx, name, ', so its type cannot change');
-  const drops = old ? dropsOfLiveTagEdit(old, body) : [];
+  const drops = old ? dropsOfLiveTagEdit(old, body, source) : [];
   refuseUnlessForced(drops, options);
   if (!old || drops.length > 0) {
     await startLiveTag(tx, name, old, { type, body });
