@@ -104,6 +104,18 @@ it("doubts a spreadsheet's 1.200 only where it is text", async () => {
   expect(await tagsOf(path, { decimalMark: 'point' })).toMatchObject({ typed: [1.2, 2.345] });
 });
 
+it("reads a spreadsheet's text 1,234.5 as the number that it shows", async () => {
+  expect(
+    await tagsOf(
+      xlsx([
+        ['id', 'n'],
+        ['1', '1,234.5'],
+        ['2', [7]],
+      ]),
+    ),
+  ).toEqual({ n: [1234.5, 7], warnings: [] });
+});
+
 it("reads a cell's 7.0 as an event's is read", async () => {
   const read = async (text) => (await readCellTable(saved(text), { cell: ['lac', 'ci'] })).cells.encode();
   expect(await read('lac,ci,lon,lat\n11.0,7.0,3,4')).toEqual(await read('lac,ci,lon,lat\n11,7,3,4'));

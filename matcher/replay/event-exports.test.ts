@@ -142,6 +142,11 @@ describe('an export', () => {
     expect((await read('user,ts\na,2024-06-01', settings)).events).toEqual([]);
   });
 
+  test('names the option that would read a decimal comma', async () => {
+    const { problems } = await read(`user,ts,n\na,${TEN},"12,5"`, { fields: { n: 'number' } });
+    expect(problems).toEqual([expect.stringContaining('decimalMark=comma')]);
+  });
+
   test('is refused if two columns could be one field', async () => {
     const reading = read(`user,ts,RAT,Rat\na,${TEN},1,2`, { fields: { rat: 'string' } });
     await expect(reading).rejects.toThrow('"rat" could be "RAT" or "Rat"');

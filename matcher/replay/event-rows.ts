@@ -127,6 +127,13 @@ function columnReader(
       const decimal = table.decimalOf(text);
       const doubt = decimal === undefined ? table.doubtAbout(text) : undefined;
       if (doubt !== undefined) throw badValue(name, text, doubt);
+      if (decimal === undefined && /^-?[\d.]+,[\d.,]+$/.test(text)) {
+        throw badValue(
+          name,
+          text,
+          'is not a number: if it is one, name its mark with decimalMark=comma or point',
+        );
+      }
       return [name, decimal ?? text];
     };
   }

@@ -109,7 +109,9 @@ export class NumberConvention {
       else if (DECIMAL[','].test(text) && (this.#favoursComma || !isAmbiguous)) this.#mark = ',';
       else return undefined;
     }
-    if (this.#isGrouped && GROUPED[this.#mark].test(text)) {
+    // A workbook has no sample to show grouping, but its text 1,234.5 has one reading.
+    const showsBothMarks = this.#textNumbers !== undefined && text.includes(this.#mark);
+    if ((this.#isGrouped || showsBothMarks) && GROUPED[this.#mark].test(text)) {
       return text.replaceAll(this.#mark === '.' ? ',' : '.', '').replace(',', '.');
     }
     if (this.#mark === ',' && DECIMAL[','].test(text)) return text.replace(',', '.');
