@@ -2,7 +2,7 @@
 import { selectAudiences, writeAudience } from '../../shared/audiences/rows.ts';
 import { OPT_OUT_LIST_KEY, ownedKey } from '../../shared/config/change.ts';
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
-import { writeOptOutList } from '../../shared/privacy/opt-out-list.ts';
+import { setOptOutListLost, writeOptOutList } from '../../shared/privacy/opt-out-list.ts';
 import { adoptVersion, type TableSizes } from './newer-tables.ts';
 import type { SinceBackup } from './since.ts';
 
@@ -30,6 +30,7 @@ export async function keepLists(
     kept.plan.push(`keep    the newer opt-out list, of ${subjects} subjects`);
   } else if (optOuts) {
     kept.isOptOutListLost = true;
+    await setOptOutListLost(tx, true);
     kept.plan.push('LOSE    the newer opt-out list, which is not in storage');
   }
   for (const old of await selectAudiences(tx, 'true ORDER BY subscriber, id')) {

@@ -5,7 +5,9 @@ import { checkSubscription, requireScenario } from '../../shared/model/check-sub
 import type { Grants } from '../../shared/model/subscriber.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
 import { isConfined } from '../../shared/model/whereabouts.ts';
+import { isOptOutListLost } from '../../shared/privacy/opt-out-list.ts';
 import { audienceCheck } from '../audiences/allowed.ts';
+import { Problem } from '../http/problem.ts';
 import { refusalBy } from '../scenarios/breakage.ts';
 import { loadRulebook, type Rulebook, rulesOf } from '../scenarios/rulebook.ts';
 import type { Subscriber } from '../subscribers/queries.ts';
@@ -54,6 +56,15 @@ export async function requireAllowed(
   const fences = found.size === named.length ? found : await loadFenceRefusals(tx, subscriber.id);
   check(body, subscriber.grants, rulebook, fences);
   (await audienceCheck(tx, subscriber, rulebook.tags, body))(body);
+}
+
+/** A subscription that began or resumed without the newest list would match people who have opted out. */
+export async function requireOptOutList(tx: Queryable, { grants }: Subscriber): Promise<void> {
+  if (grants.optOutExempt || !(await isOptOutListLost(tx))) return;
+  throw new Problem(
+    'conflict',
+    'no subscription can start until an admin has uploaded the opt-out list again: it was lost',
+  );
 }
 
 /** Gives a function that says why these grants do not allow a subscription, if they do not. */

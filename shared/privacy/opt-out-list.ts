@@ -12,6 +12,15 @@ export async function findOptOutList(db: Queryable): Promise<OptOutList | undefi
   return (await db.query<OptOutList>('SELECT directory, subjects FROM opt_out_list'))[0];
 }
 
+/** From a recovery that could not keep the newest list, until an admin replaces or deletes the one that it left. */
+export async function isOptOutListLost(db: Queryable): Promise<boolean> {
+  return (await db.query('SELECT FROM cluster WHERE is_opt_out_list_lost')).length > 0;
+}
+
+export async function setOptOutListLost(tx: ConfigTransaction, isLost: boolean): Promise<void> {
+  await tx.query('UPDATE cluster SET is_opt_out_list_lost = $1 WHERE is_opt_out_list_lost <> $1', [isLost]);
+}
+
 /** Null deletes it. Returns the change's number. */
 export async function writeOptOutList(tx: ConfigTransaction, list: OptOutList | null): Promise<number> {
   const [old] = await tx.query<OptOutList>('DELETE FROM opt_out_list RETURNING directory');
@@ -25,6 +34,7 @@ export async function writeOptOutList(tx: ConfigTransaction, list: OptOutList | 
     OPT_OUT_LIST_KEY,
     list && { directory: list.directory },
   );
+  await setOptOutListLost(tx, false);
   if (old) await retireVersion(tx, old.directory, change);
   return change;
 }

@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { keepLists } from '../../../gateway/recovery/keep-lists.ts';
+import { changeConfig } from '../../../shared/database/change-config.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ok } from '../../support/live.ts';
-import { admin, finished, openFeed, PLAIN, phones, subscribe, weir } from './setup.ts';
+import { admin, db, finished, openFeed, PLAIN, phones, subscribe, weir } from './setup.ts';
 
 test('a dead letter and a source test do not show an erased subject that Avro holds as a number', async () => {
   const schema = { type: 'record', name: 'call', fields: [{ name: 'id', type: 'long' }] };
@@ -50,6 +52,26 @@ describe('those who opt out', () => {
     await shows(shop, { ranked: 13, few: 2 });
     for (const owner of [shop, rescue]) await ok(owner.delete('/v1/audiences/ranked'));
     await ok(admin.delete('/v1/tag-sets/club'));
+  });
+
+  test('are not let in by a subscription that starts after a recovery has lost their list', async () => {
+    await openFeed('restored');
+    const shop = await subscribe('eager', 'restored');
+    const rescue = await weir.subscriber('exempt-eager', { ...PLAIN, optOutExempt: true });
+    await ok(shop.patch('/v1/subscriptions/s', { paused: true }));
+    const since = {
+      isContested: () => false,
+      newer: (kind) => kind === 'opt-out-list' && { directory: 'gone' },
+    };
+    await changeConfig(db, (tx) => keepLists(tx, since, new Map()));
+
+    const another = { id: 'another', scenario: 'restored' };
+    const resume = () => shop.patch('/v1/subscriptions/s', { paused: false });
+    for (const { status, body } of [await resume(), await shop.post('/v1/subscriptions', another)])
+      expect([status, body.detail]).toEqual([409, expect.stringContaining('opt-out list')]);
+    await ok(rescue.post('/v1/subscriptions', another));
+    await finished(admin.put('/v1/opt-outs/list?force=true', phones(9000, 1).join()));
+    await ok(resume());
   });
 
   test('stay out of a source that brings a new country prefix, which waits for the tables that have it', async () => {
