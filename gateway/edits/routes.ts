@@ -6,6 +6,7 @@ import { id } from '../../shared/model/primitives.ts';
 import { scenarioBody } from '../../shared/model/scenario.ts';
 import { sourceBody } from '../../shared/model/source.ts';
 import type { Api } from '../http/api.ts';
+import { findSource } from '../live-tags/changes.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
 import type { Services } from '../services.ts';
 import { withInheritedSpelling } from '../sources/changes.ts';
@@ -25,7 +26,7 @@ async function dropsOf(
 ): Promise<string[]> {
   if (of === 'liveTags') {
     const tag = await findLiveTag(tx, id);
-    return tag ? dropsOfLiveTagEdit(tag, body) : [];
+    return tag ? dropsOfLiveTagEdit(tag, body, await findSource(tx, body.source)) : [];
   }
   const rulebook = await loadRulebook(tx);
   if (of === 'scenarios') {
