@@ -127,7 +127,7 @@ function columnReader(
       const decimal = table.decimalOf(text);
       const doubt = decimal === undefined ? table.doubtAbout(text) : undefined;
       if (doubt !== undefined) throw badValue(name, text, doubt);
-      if (decimal === undefined && /^-?[\d.]+,[\d.,]+$/.test(text)) {
+      if (decimal === undefined && /^-?[\d.\s]+,[\d.,]+$/.test(text)) {
         throw badValue(
           name,
           text,
