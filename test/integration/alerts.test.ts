@@ -270,10 +270,13 @@ describe('Weir itself', () => {
       // A change is the only news that reaches the shard log now.
       await ok(admin.put('/v1/scenarios/news', { source: 'heavy', kind: 'event' }));
       await Promise.all(faults.map((fault) => opens(...fault)));
-      expect((await pipeline()).bottleneck).toMatchObject({
-        stage: 'matching',
-        advice: expect.stringContaining('Start a matcher'),
-      });
+      // The alerts may have opened before that change, on news from before the freeze.
+      await eventually(async () =>
+        expect((await pipeline()).bottleneck).toMatchObject({
+          stage: 'matching',
+          advice: expect.stringContaining('Start a matcher'),
+        }),
+      );
     });
     await Promise.all(faults.map((fault) => clears(...fault)));
     feed.stop();
