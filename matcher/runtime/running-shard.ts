@@ -19,7 +19,7 @@ import { raiseAlarm } from '../raise-alarm.ts';
 import type { Head } from './checkpoint-format.ts';
 import { Checkpointer } from './checkpointer.ts';
 import type { LocalCopy } from './local-copy.ts';
-import { encodeLogTrail, LOG_TRAIL_KEY, type LogTrail } from './log-trail.ts';
+import { encodeLogTrail, LOG_TRAIL_KEY, type LogTrail, leadersOf } from './log-trail.ts';
 import type { Pieces } from './pieces.ts';
 import type { ShardContext } from './shard-context.ts';
 import { StatusReporter } from './status-reporter.ts';
@@ -52,6 +52,7 @@ export class RunningShard {
   /** Up to the read that is being applied, of which `logOffset` may have passed only a part. */
   private earlierTrail: LogTrail;
   private applying: Pick<Fetched, 'spans' | 'topicId'> | undefined;
+  private storedLeaders: string | undefined;
   private logDelayMs = 0;
   /** False from the moment that an entry fails half-way: that state must never be checkpointed. */
   private isWhole = true;
@@ -75,7 +76,9 @@ export class RunningShard {
         capture: (put) => {
           this.checkUsable();
           shard.checkpoint(put);
-          put(LOG_TRAIL_KEY, encodeLogTrail(this.logTrail));
+          const { logTrail } = this;
+          if (leadersOf(logTrail) !== this.storedLeaders) put(LOG_TRAIL_KEY, encodeLogTrail(logTrail));
+          this.storedLeaders = leadersOf(logTrail);
           return { lineage: head.lineage, logOffset: this.logOffset, configNumber: shard.config.number };
         },
       },
@@ -239,7 +242,7 @@ export class RunningShard {
     );
     this.logOffset = offset;
     this.earlierTrail = { topicId: cut && this.logTrail.topicId, trail };
-    this.applying = undefined;
+    this.applying = this.storedLeaders = undefined;
   }
 
   private checkUsable(): void {

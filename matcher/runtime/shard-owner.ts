@@ -137,7 +137,7 @@ export class ShardOwner {
         (match) => outbox.add(match),
         (key) => state.get(key),
       );
-      const logTrail = decodeLogTrail(state.get(LOG_TRAIL_KEY));
+      const logTrail = decodeLogTrail(state.get(LOG_TRAIL_KEY), head.logOffset);
       state.clear();
       restoreSeconds.observe((Date.now() - startedAtMs) / 1000);
       log.info(

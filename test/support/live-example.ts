@@ -15,7 +15,7 @@ export async function expectLiveExample(weir, stack, example, files, runWeir) {
     },
   ] = Object.values(plan.sources);
   await weir.kafka.admin.ensureTopic({ name: topic, partitions: 1 });
-  if (files.cells) await weir.upload('/v1/cells', read(files.cells));
+  if (files.cells) await weir.upload('/v1/cells?force=true', read(files.cells));
   if (files.tags) await weir.upload(`/v1/tag-sets/${example}?key=msisdn`, read(files.tags));
   const owner = await weir.subscriber(example);
   const { clientId, clientSecret } = owner.account;
