@@ -3,5 +3,4 @@
 export const sealedColumns = `
   ALTER TABLE subscribers RENAME secret TO sealed_secret;
   ALTER TABLE cluster RENAME audit_key TO sealed_audit_key;
-  ALTER TABLE monitor ADD field_presence json NOT NULL DEFAULT '{}';
 `;

@@ -10,10 +10,9 @@ import { historyAndMonitorTables } from './0006-history.ts';
 import { consoleTables } from './0007-console.ts';
 import { sealedColumns } from './0008-sealing.ts';
 import { editTables } from './0009-edits.ts';
-import { recoveryTables } from './0010-recovery.ts';
-import { cellColumns } from './0011-cells.ts';
-import { historyColumns } from './0012-history.ts';
-import { phoneSpelling } from './0013-phone-spelling.ts';
+import { archiveGaps } from './0010-archive-gaps.ts';
+import { phoneSpelling } from './0011-phone-spelling.ts';
+import { fieldPresence } from './0012-field-presence.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -26,10 +25,9 @@ const MIGRATIONS: Record<string, string> = {
   '0007-console': consoleTables,
   '0008-sealing': sealedColumns,
   '0009-edits': editTables,
-  '0010-recovery': recoveryTables,
-  '0011-cells': cellColumns,
-  '0012-history': historyColumns,
-  '0013-phone-spelling': phoneSpelling,
+  '0010-archive-gaps': archiveGaps,
+  '0011-phone-spelling': phoneSpelling,
+  '0012-field-presence': fieldPresence,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { historyColumns } from '../../../infra/migrations/0012-history.ts';
+import { archiveGaps } from '../../../infra/migrations/0010-archive-gaps.ts';
 import { inTransaction } from '../../../shared/database/database.ts';
 import { eventually } from '../../support/eventually.ts';
 import { answered, ok } from '../../support/live.ts';
@@ -221,7 +221,7 @@ test('a stored reconciliation that judged nothing loses its 100%', async () => {
     await tx.query("INSERT INTO inquiries SELECT 'reconciliation', 'succeeded', json_array_elements($1)", [
       JSON.stringify(stored),
     ]);
-    await tx.query(historyColumns);
+    await tx.query(archiveGaps);
     return tx.query("SELECT result FROM inquiries ORDER BY result ->> 'agreed'");
   });
   expect(results.map(({ result }) => result)).toEqual([

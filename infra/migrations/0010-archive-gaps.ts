@@ -1,4 +1,4 @@
-export const historyColumns = `
+export const archiveGaps = `
   -- The archive lacks some matches before this time: a source's, which have aged out, or a topic's, which Kafka
   -- dropped before they were read.
   CREATE TABLE archive_match_gaps (

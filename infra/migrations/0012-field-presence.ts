@@ -1,0 +1,1 @@
+export const fieldPresence = "ALTER TABLE monitor ADD field_presence json NOT NULL DEFAULT '{}';";
