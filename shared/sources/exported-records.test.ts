@@ -307,3 +307,44 @@ describe('a zone', () => {
     expect(compileTimeFormat('iso', 'CST')('2025-03-04 04:00')).toBe(TS);
   });
 });
+
+describe('a long whole number in a number field', () => {
+  const settings = { fields: { n: 'number' } };
+  const asJson = (digits) => decodeWith(settings, `{"user":"ann","ts":${TS},"n":${digits}}`);
+
+  test.each(['8986001234567890123', '1234567890123456789', '9007199254740993'])(
+    '%s is an id, and is not rounded',
+    (n) => {
+      const reason = expect.stringContaining('declare the field as a string');
+      expect(inEveryFormat(settings, { n }).reason).toEqual(reason);
+      expect(asJson(n).reasons).toEqual([reason]);
+      const bytes = Buffer.from(`{"user":"ann","ts":${TS},"n":${n}}`);
+      expect(QuickDecoder.of(sourceWith(settings)).decode(bytes, 0, bytes.length)).toBeUndefined();
+    },
+  );
+
+  test.each(['1777593600123456789', '9223372036854775807', '9007199254740992', '1e30'])(
+    '%s is an amount',
+    (n) => {
+      expect(inEveryFormat(settings, { n }).reason).toBeUndefined();
+      expect(asJson(n).events).toHaveLength(1);
+    },
+  );
+});
+
+test.each([
+  ['double', 8.986e18],
+  ['float', 2 ** 60],
+])('a large Avro %s is an amount as it is', (type, n) => {
+  const fields = [
+    { name: 'user', type: 'string' },
+    { name: 'ts', type: 'long' },
+    { name: 'n', type },
+  ];
+  const schema = { type: 'record', name: 'R', fields };
+  const datum = avro.Type.forSchema(schema).toBuffer({ user: 'ann', ts: TS, n });
+  expect(decodeWith({ format: 'avro', schema, fields: { n: 'number' } }, datum)).toMatchObject({
+    reasons: [],
+    events: [{}],
+  });
+});

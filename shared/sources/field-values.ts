@@ -45,6 +45,20 @@ export function asNumber(field: string, value: unknown): number | undefined {
   throw badValue(field, value, 'is not a number');
 }
 
+/** Long whole numbers that lose nothing by rounding: a time in nanoseconds from 2020 to 2039, and "no limit". */
+const isMeasure = (size: number): boolean =>
+  (size > 1.6e18 && size < 2.2e18) || size === 2 ** 63 || size === 2 ** 64;
+
+/** Any other whole number that a double would change is an id, and rounding would pool it with its neighbours. */
+function asExactNumber(field: string, value: unknown): number | undefined {
+  const number = asNumber(field, value);
+  if (number === undefined || Math.abs(number) < 2 ** 53 || isMeasure(Math.abs(number))) return number;
+  if (typeof value === 'number') throw NEEDS_EXACT_NUMBERS;
+  const text = String(value).trim();
+  if (!/^[+-]?\d+$/.test(text) || BigInt(text) === BigInt(number)) return number;
+  throw badValue(field, value, 'has more digits than a number holds: declare the field as a string');
+}
+
 function asBoolean(field: string, value: unknown): boolean | undefined {
   if (typeof value === 'boolean') return value;
   if (typeof value !== 'object' || isLosslessNumber(value)) {
@@ -84,7 +98,7 @@ export function asJsonText(field: string, type: FieldType, value: unknown): stri
       return NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
     }
     case 'number':
-      return asNumber(field, value)?.toString();
+      return asExactNumber(field, value)?.toString();
     case 'boolean':
       return JSON.stringify(asBoolean(field, value));
     case 'json':

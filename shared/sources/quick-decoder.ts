@@ -250,5 +250,7 @@ function isAsDeclared(type: FieldType, kind: number, length: number): boolean {
   if (kind === KIND.null) return true;
   if (kind === KIND.text) return type === 'string' || type === 'json';
   if (kind === KIND.boolean) return type === 'boolean' || type === 'json';
-  return type === 'number' ? length < 100 : type === 'json' && length <= MAX_EXACT_DIGITS;
+  return type === 'number'
+    ? length <= (kind === KIND.integer ? MAX_EXACT_DIGITS : 99)
+    : type === 'json' && length <= MAX_EXACT_DIGITS;
 }
