@@ -175,6 +175,15 @@ describe('audiences', () => {
     expect((await shop.get(`/v1/audiences/young/members?cursor=${next}`)).status).toBe(409);
   });
 
+  test('sizes are cached in Redis, and outlive it', async () => {
+    const redis = new Redis(stack.env.WEIR_REDIS_URL);
+    const keys = await redis.keys('weir:audience-size:*');
+    expect(keys.length).toBeGreaterThan(0);
+    await redis.del(keys);
+    redis.disconnect();
+    expect(await ok(shop.get('/v1/audiences/young'))).toMatchObject({ status: 'ready', size: 60 });
+  });
+
   test('an opt-out list of other people does not replace the one in force, unless it is forced', async () => {
     const path = '/v1/opt-outs/list';
     await weir.upload(path, 'a1\na2\na3');
@@ -185,15 +194,6 @@ describe('audiences', () => {
     );
     await weir.upload(`${path}?force=true`, others);
     await ok(weir.admin.delete(path));
-  });
-
-  test('sizes are cached in Redis, and outlive it', async () => {
-    const redis = new Redis(stack.env.WEIR_REDIS_URL);
-    const keys = await redis.keys('weir:audience-size:*');
-    expect(keys.length).toBeGreaterThan(0);
-    await redis.del(keys);
-    redis.disconnect();
-    expect(await ok(shop.get('/v1/audiences/young'))).toMatchObject({ status: 'ready', size: 60 });
   });
 
   test('a scope applies to sizes and members, or withholds them', async () => {
