@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Redis } from 'ioredis';
 import { changeConfig } from '../shared/database/change-config.ts';
-import { fixShardCount } from '../shared/database/cluster.ts';
+import { fixShardCount, isBehindKafka } from '../shared/database/cluster.ts';
 import { type Database, DatabaseUnavailableError, openDatabase } from '../shared/database/database.ts';
 import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
 import { backoffMs, keepRunning, retry, sleep } from '../shared/runtime/retry.ts';
@@ -68,7 +68,7 @@ async function settleCluster(db: Database, settings: GatewaySettings, context: R
 }
 
 async function runBackground(services: Services, onReady: () => void): Promise<void> {
-  const { settings, kafka, shardCount, provisioner, signal, log } = services;
+  const { settings, db, kafka, shardCount, status, provisioner, signal, log } = services;
   const every = (intervalMs: number, what: string, task: () => Promise<void>): Promise<void> =>
     keepRunning({ what, signal, log }, async () => {
       for (; !signal.aborted; await sleep(intervalMs, signal)) await task();
@@ -88,7 +88,10 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
     followStatus(services, onReady),
     followUsage(services),
     runRelay({ ...services, postgresUrl: settings.WEIR_POSTGRES_URL }),
-    every(RECONCILE_INTERVAL_MS, "reconcile subscribers' topics", () => provisioner.reconcile()),
+    every(RECONCILE_INTERVAL_MS, "reconcile subscribers' topics", async () => {
+      // An older copy of the database would give back the rights that have since been taken away.
+      if (status.isLoaded && !(await isBehindKafka(db, status.configNumber))) await provisioner.reconcile();
+    }),
     every(RECONCILE_INTERVAL_MS, 'judge fences by the cell table', fenceRejudger(services)),
     every(RECONCILE_INTERVAL_MS, 'note when live tags began', () => noteLiveTagStarts(services)),
     every(RETIRE_INTERVAL_MS, 'end and pause subscriptions', () => retireSubscriptions(services)),

@@ -6,6 +6,7 @@ import type { JobResult, TagLoadParams } from '../shared/jobs/job.ts';
 import { retireVersion } from '../shared/jobs/stored-versions.ts';
 import { quoted } from '../shared/tables/table.ts';
 import { listTags, tagCatalog } from '../shared/tags/catalog.ts';
+import { markCurrent } from '../shared/tags/outdated.ts';
 import { stage, stageKey, unstage } from '../shared/tags/staging.ts';
 import { findTagUse } from '../shared/tags/tag-use.ts';
 import {
@@ -106,7 +107,14 @@ async function build(
   }
   return {
     next,
-    putInForce: (tx) => addVersion(tx, job.target, { ...next, job: job.id, mode }),
+    async putInForce(tx) {
+      if (mode === 'replace')
+        await markCurrent(
+          tx,
+          next.tags.map(({ name }) => name),
+        );
+      return addVersion(tx, job.target, { ...next, job: job.id, mode });
+    },
   };
 }
 

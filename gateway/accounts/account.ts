@@ -3,10 +3,11 @@
  *
  *     subscriber.ID   a subscriber        admin.ID   a named admin or reader        the admin of the settings
  */
+
 import type { Queryable } from '../../shared/database/database.ts';
 import { id as idSchema } from '../../shared/model/primitives.ts';
 import type { Quotas } from '../../shared/model/subscriber.ts';
-import { Problem } from '../http/problem.ts';
+import { Problem, unavailable } from '../http/problem.ts';
 import type { Services } from '../services.ts';
 import { hashSecret } from './secrets.ts';
 
@@ -32,15 +33,25 @@ const SECRET_HASHES = `
 const SELECT_OF_PREFIX = new Map([
   [
     'admin',
-    `SELECT role, id, 'admin.' || id AS "clientId", ${SECRET_HASHES}, false AS "isSuspended" FROM admins WHERE true`,
+    `SELECT role, id, 'admin.' || id AS "clientId", ${SECRET_HASHES}, false AS "isSuspended", is_behind_kafka AS "isOutdated"
+     FROM admins, cluster WHERE true`,
   ],
   [
     'subscriber',
     `SELECT 'subscriber' AS role, id, 'subscriber.' || id AS "clientId", ${SECRET_HASHES}, suspended AS "isSuspended",
-            coalesce(quotas -> 'requestsPerMinute', quota_defaults -> 'requestsPerMinute') AS "requestsPerMinute"
+            coalesce(quotas -> 'requestsPerMinute', quota_defaults -> 'requestsPerMinute') AS "requestsPerMinute",
+            is_behind_kafka AS "isOutdated"
      FROM subscribers, cluster WHERE state = 'active'`,
   ],
 ]);
+
+async function selectAccount(db: Queryable, sql: string, value: string): Promise<Account | undefined> {
+  const [row] = await db.query<Account & { isOutdated: boolean }>(sql, [value]);
+  if (row === undefined) return undefined;
+  const { isOutdated, ...account } = row;
+  if (isOutdated) throw unavailable('the database is an older copy, and awaits "weir recover"');
+  return account;
+}
 
 /** Looked up for each request, so that a change reaches every gateway at once. */
 export async function findAccount(
@@ -61,12 +72,12 @@ export async function findAccount(
   const [, prefix = '', id] = /^(\w+)\.(.*)$/s.exec(clientId) ?? [];
   const select = SELECT_OF_PREFIX.get(prefix);
   if (select === undefined || !idSchema.safeParse(id).success) return undefined;
-  return (await db.query<Account>(`${select} AND id = $1`, [id]))[0];
+  return selectAccount(db, `${select} AND id = $1`, id);
 }
 
 export async function findOidcAccount(db: Queryable, oidcSubject: string): Promise<Account | undefined> {
   for (const select of SELECT_OF_PREFIX.values()) {
-    const [account] = await db.query<Account>(`${select} AND oidc_subject = $1`, [oidcSubject]);
+    const account = await selectAccount(db, `${select} AND oidc_subject = $1`, oidcSubject);
     if (account) return account;
   }
   return undefined;

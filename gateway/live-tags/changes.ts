@@ -9,6 +9,7 @@ import { findLiveTag, type LiveTagRow, selectLiveTags, writeLiveTag } from '../.
 import type { Source } from '../../shared/model/source.ts';
 import { didYouMean } from '../../shared/near-name.ts';
 import { listTags } from '../../shared/tags/catalog.ts';
+import { markCurrent } from '../../shared/tags/outdated.ts';
 import { findTagUse } from '../../shared/tags/tag-use.ts';
 import { type Calendar, calendarOf } from '../../shared/time/calendar.ts';
 import { type EditOptions, refuseUnlessForced } from '../edits/force.ts';
@@ -52,6 +53,7 @@ export async function saveLiveTag(
   }
   const type = checkLiveTag(body, source);
   const old = await findLiveTag(tx, name);
+  await markCurrent(tx, [name]);
   if (old && isSameJson(old.body, body)) return { value: undefined, isNew: false };
   const owner = (await listTags(tx)).find((tag) => tag.name === name)?.set;
   if (owner) throw new Problem('conflict', `the tag set "${owner}" has a tag of this name`);

@@ -2,11 +2,14 @@
  * Brings a restored database up to Kafka, in one transaction: what must stand is written into the database by the
  * ordinary means, and the config is then led from what Kafka has to what the database says.
  */
+
 import type { Change } from '../../shared/config/change.ts';
 import { latestOf } from '../../shared/config/latest.ts';
 import type { PublishedConfig } from '../../shared/config/published-config.ts';
 import { type ConfigTransaction, changeConfig } from '../../shared/database/change-config.ts';
+import { setBehindKafka } from '../../shared/database/cluster.ts';
 import type { Database, Queryable } from '../../shared/database/database.ts';
+import { markOutdated } from '../../shared/tags/outdated.ts';
 import type { Services } from '../services.ts';
 import { keepAccounts } from './keep-accounts.ts';
 import { keepLists } from './keep-lists.ts';
@@ -75,6 +78,7 @@ export async function planTakeover(
   const sizes = await measureNewerTables(store, shardCount, since);
 
   const run = async (tx: ConfigTransaction): Promise<Pick<Takeover, 'plan' | 'outcome'>> => {
+    await setBehindKafka(tx, false);
     const kept = await keepAccounts(tx, since, new Set(acls.map(({ name }) => name)));
     const strays = await findStrays(tx, { topicNames, acls }, changes);
     await adoptStrays(tx, strays);
@@ -84,6 +88,7 @@ export async function planTakeover(
     kept.push(...lists.plan, ...tags.plan, ...(await keepSubscriptions(tx, since, { ...lists, ...tags })));
     const rewinding = planRewinding(await selectStored(tx), changes, fork);
     await rewind(tx, published, fork, rewinding);
+    await markOutdated(tx, tags.lostTags);
     return {
       plan: [
         `take over changes ${fork} to ${lastNumber} from Kafka, and keep the ${rewinding.newerOptOuts.length} opt-outs among them`,

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { type ConfigRecord, encodeConfigRecord } from '../../shared/config/config-record.ts';
 import type { PublishedConfig } from '../../shared/config/published-config.ts';
+import { setBehindKafka } from '../../shared/database/cluster.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
 import type { FencedWriter } from '../../shared/kafka/log.ts';
@@ -68,6 +69,7 @@ export class Publisher {
     const { db, kafka, log } = this.#options;
     const found = await readPublished(kafka, signal, log);
     const fork = await findFork(db, found);
+    await setBehindKafka(db, fork !== undefined);
     if (fork !== undefined) {
       throw new Error(
         `${TOPICS.config} has a change ${fork} that PostgreSQL lacks: the database is an older copy, ` +

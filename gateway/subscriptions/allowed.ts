@@ -2,10 +2,13 @@ import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { checkSubscription, requireScenario } from '../../shared/model/check-subscription.ts';
+import type { Scenario } from '../../shared/model/scenario.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
 import { isConfined } from '../../shared/model/whereabouts.ts';
 import { isOptOutListLost } from '../../shared/privacy/opt-out-list.ts';
+import { isAnyOutdated } from '../../shared/tags/outdated.ts';
+import { tagsTestedBy } from '../../shared/tags/tag-use.ts';
 import { audienceCheck } from '../audiences/allowed.ts';
 import { Problem } from '../http/problem.ts';
 import { refusalBy } from '../scenarios/breakage.ts';
@@ -58,13 +61,24 @@ export async function requireAllowed(
   (await audienceCheck(tx, subscriber, rulebook.tags, body))(body);
 }
 
-/** A subscription that began or resumed without the newest list would match people who have opted out. */
-export async function requireOptOutList(tx: Queryable, { grants }: Subscriber): Promise<void> {
-  if (grants.optOutExempt || !(await isOptOutListLost(tx))) return;
-  throw new Problem(
-    'conflict',
-    'no subscription can start until an admin has uploaded the opt-out list again: it was lost',
-  );
+/** After a recovery that lost a newer list or tag, a subscription that began or resumed would match the wrong people. */
+export async function requireNothingLost(
+  tx: Queryable,
+  { grants }: Subscriber,
+  { filter }: Scenario,
+): Promise<void> {
+  if (!grants.optOutExempt && (await isOptOutListLost(tx))) {
+    throw new Problem(
+      'conflict',
+      'no subscription can start until an admin has uploaded the opt-out list again: it was lost',
+    );
+  }
+  // No name: a scope may test what the subscriber is not granted.
+  if (await isAnyOutdated(tx, [grants.scope, filter].flatMap(tagsTestedBy)))
+    throw new Problem(
+      'conflict',
+      'this cannot start until an admin has given again a tag that it depends on: it was lost',
+    );
 }
 
 /** Gives a function that says why these grants do not allow a subscription, if they do not. */

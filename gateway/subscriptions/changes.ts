@@ -13,7 +13,7 @@ import { validate } from '../http/validation.ts';
 import { rulesOf } from '../scenarios/rulebook.ts';
 import type { Services } from '../services.ts';
 import { requireRoom } from '../subscribers/queries.ts';
-import { requireAllowed, requireOptOutList } from './allowed.ts';
+import { requireAllowed, requireNothingLost } from './allowed.ts';
 import { endReason } from './lifecycle.ts';
 import { findSubscription, type SubscriptionRow, writeSubscription } from './queries.ts';
 import { loadSurroundings, type Surroundings } from './view.ts';
@@ -54,7 +54,7 @@ export async function createSubscription(
     return { value: old, isNew: false, surroundings, hasTopic: await claimTopic(tx, subscriber, old.topic) };
   }
   await requireAllowed(tx, subscriber, rulebook, body);
-  await requireOptOutList(tx, subscriber);
+  await requireNothingLost(tx, subscriber, rulesOf(rulebook, body.scenario).scenario);
   await requireRoom(tx, subscriber, 'subscriptions');
   const topic = topicOf(owner, body);
   const hasTopic = await claimTopic(tx, subscriber, topic);
@@ -118,7 +118,7 @@ export async function patchSubscription(
   if (resumes && status.counts(old.serial).held >= settings.WEIR_MAX_HELD_MATCHES) {
     throw new Problem('conflict', 'the subscription still holds as many undelivered matches as it may');
   }
-  if (resumes) await requireOptOutList(tx, subscriber);
+  if (resumes) await requireNothingLost(tx, subscriber, rulesOf(rulebook, body.scenario).scenario);
   const isEdited = !isSameJson(old.body, body);
   if (isEdited || resumes) await requireAllowed(tx, subscriber, rulebook, body);
   const topic = topicOf(owner, body);

@@ -13,7 +13,7 @@ import { editTables } from './0009-edits.ts';
 import { archiveGaps } from './0010-archive-gaps.ts';
 import { phoneSpelling } from './0011-phone-spelling.ts';
 import { fieldPresence } from './0012-field-presence.ts';
-import { lostOptOutList } from './0013-lost-opt-out-list.ts';
+import { recoveryMarks } from './0013-recovery.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -29,7 +29,7 @@ const MIGRATIONS: Record<string, string> = {
   '0010-archive-gaps': archiveGaps,
   '0011-phone-spelling': phoneSpelling,
   '0012-field-presence': fieldPresence,
-  '0013-lost-opt-out-list': lostOptOutList,
+  '0013-recovery': recoveryMarks,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -26,3 +26,17 @@ export async function fixShardCount(db: Queryable, requested: number | undefined
 
 /** SQL for the time before which nothing need be kept for the archive: now, if no archiver has ever run. */
 export const ARCHIVE_START = "(SELECT now() - coalesce(archive_days, 0) * interval '1 day' FROM cluster)";
+
+/** An older copy of the database knows nothing of the revocations since, so its accounts cannot be trusted. */
+export async function setBehindKafka(db: Queryable, isBehind: boolean): Promise<void> {
+  await db.query('UPDATE cluster SET is_behind_kafka = $1 WHERE is_behind_kafka <> $1', [isBehind]);
+}
+
+/** By the relay's last look, or by a config number that the shards have reported. */
+export async function isBehindKafka(db: Queryable, reportedConfigNumber: number): Promise<boolean> {
+  const rows = await db.query(
+    'SELECT FROM cluster, config_counter WHERE is_behind_kafka OR last_change < $1',
+    [reportedConfigNumber],
+  );
+  return rows.length > 0;
+}

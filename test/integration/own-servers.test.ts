@@ -295,6 +295,14 @@ describe('a backup', () => {
     await send(['bob', 10], ['13800000002', 15], ['cat', 20]);
 
     expect((await runWeir(['doctor'], roles.env)).stdout).toMatch(/fault +lacks change \d+, which Kafka has/);
+    await roles.start(['gateway']);
+    await eventually(async () =>
+      expect(await shop.get('/v1/me')).toMatchObject({
+        status: 503,
+        body: { detail: expect.stringContaining('weir recover') },
+      }),
+    );
+    await roles.stop(['gateway']);
     const lists = join(roles.env.WEIR_STORAGE, 'opt-out-list');
     renameSync(lists, `${lists}-aside`);
     expect(await recover()).toMatchObject({

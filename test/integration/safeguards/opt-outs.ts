@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { keepLists } from '../../../gateway/recovery/keep-lists.ts';
 import { changeConfig } from '../../../shared/database/change-config.ts';
+import { markOutdated } from '../../../shared/tags/outdated.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ok } from '../../support/live.ts';
 import { admin, db, finished, openFeed, PLAIN, phones, subscribe, weir } from './setup.ts';
@@ -98,4 +99,16 @@ describe('those who opt out', () => {
     for (const path of ['scenarios/iberia', 'scenarios/iberia-enter', 'sources/iberia', 'tag-sets/iberia'])
       await ok(admin.delete(`/v1/${path}`));
   });
+});
+
+test('nothing starts under a scope whose tag a recovery took back, until that is loaded again', async () => {
+  await openFeed('consenting');
+  const load = () => weir.upload('/v1/tag-sets/agreed?key=id', `id,agreed\n${phones(1, 1)},yes`);
+  await load();
+  const shop = await weir.subscriber('scoped-eager', { ...PLAIN, scope: { tags: { agreed: ['yes'] } } });
+  const start = () => shop.post('/v1/subscriptions', { id: 's', scenario: 'consenting' });
+  await markOutdated(db, ['agreed']);
+  expect((await start()).status).toBe(409);
+  await load();
+  expect((await start()).status).toBe(201);
 });
