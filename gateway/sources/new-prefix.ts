@@ -50,12 +50,16 @@ export async function dropsOfNewPrefix(
 ): Promise<string[]> {
   const tables = await db.query<{ name: string; directory: string }>(`
     SELECT 'the opt-out list' AS name, directory FROM opt_out_list
-    UNION ALL SELECT format('the tag set "%s"', id), directory FROM tag_sets
+    UNION ALL SELECT format('the tag set "%s"', id), directory FROM tag_sets WHERE subjects > 0
     UNION ALL SELECT format('the audience "%s" of %s', id, subscriber), directory FROM audiences WHERE directory IS NOT NULL
     ORDER BY name`);
   const drops: string[] = [];
   for (const { name, directory } of tables) {
-    if (await hasPrefixedSubject(directory, prefix, shards))
+    // A table that storage has lost must not make the edit impossible.
+    const isPrefixed = await hasPrefixedSubject(directory, prefix, shards).catch(() => undefined);
+    if (isPrefixed === undefined)
+      drops.push(`any numbers that ${name} has with a prefix (it could not be read)`);
+    else if (isPrefixed)
       drops.push(
         `the numbers that ${name} has with a prefix (load it again with countryCode=${prefix.countryCode} first)`,
       );
