@@ -1,6 +1,6 @@
 import { Gauge, Histogram } from 'prom-client';
 import { lastChangeNumber } from '../shared/database/change-config.ts';
-import type { Pipeline } from './monitor/pipeline.ts';
+import type { Pipeline } from './operations/monitor/pipeline.ts';
 import type { Services } from './services.ts';
 
 const gauge = <Label extends string>(name: string, help: string, ...labelNames: Label[]): Gauge<Label> =>

@@ -1,7 +1,7 @@
 import { tmpdir } from 'node:os';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { StatusBoard } from '../gateway/status/status-board.ts';
+import { StatusBoard } from '../gateway/sync/status/status-board.ts';
 import { DROP_TIMES_KEY, DROPS_KEY, DropCounts } from '../matcher/delivery/drop-counts.ts';
 import { compare } from '../matcher/history/reconcile/compare.ts';
 import { GEOMETRY_MACROS, placesIn } from '../matcher/history/reconcile/places.ts';

@@ -1,7 +1,7 @@
 import { execa } from 'execa';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { cellOptions } from '../gateway/cells/load-options.ts';
-import { tableOptions } from '../gateway/tag-sets/load-options.ts';
+import { cellOptions } from '../gateway/feeds/cells/load-options.ts';
+import { tableOptions } from '../gateway/feeds/tag-sets/load-options.ts';
 import { buildWeir, WEIR_MAIN } from './support/stack.ts';
 import { tableFiles } from './support/table-files.ts';
 

@@ -5,14 +5,14 @@ import { InputError } from '../../shared/input-error.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { compileNationalizer } from '../../shared/sources/country-prefix.ts';
 import { quotaDayOf } from '../../shared/status/usage-board.ts';
+import { subjectText } from '../access/people/subjects.ts';
+import { rulesOf } from '../feeds/scenarios/rulebook.ts';
 import { type Api, idParams, queryInstant } from '../http/api.ts';
 import { notFound, Problem } from '../http/problem.ts';
-import { subjectText } from '../privacy/subjects.ts';
-import { rulesOf } from '../scenarios/rulebook.ts';
 import type { Services } from '../services.ts';
-import { loadedStatus } from '../status/loaded-status.ts';
 import { findSubscription, type SubscriptionRow } from '../subscriptions/queries.ts';
 import { loadSurroundings } from '../subscriptions/view.ts';
+import { loadedStatus } from '../sync/status/loaded-status.ts';
 import { ask, ownerOf } from './inquire.ts';
 
 const explainQuery = z.strictObject({

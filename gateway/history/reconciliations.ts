@@ -5,13 +5,13 @@ import type { Inquiry } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { id, instant } from '../../shared/model/primitives.ts';
 import { isClearingRestoredArchive } from '../../shared/privacy/erasure-jobs.ts';
-import type { Fault } from '../alerts/alert.ts';
 import type { Api } from '../http/api.ts';
 import { pageOf, toPage } from '../http/paging.ts';
-import { numberedPageQuery } from '../jobs/numbered-page.ts';
+import type { Fault } from '../operations/alerts/alert.ts';
 import type { Services } from '../services.ts';
-import { loadedStatus } from '../status/loaded-status.ts';
-import type { StatusBoard } from '../status/status-board.ts';
+import { numberedPageQuery } from '../sync/jobs/numbered-page.ts';
+import { loadedStatus } from '../sync/status/loaded-status.ts';
+import type { StatusBoard } from '../sync/status/status-board.ts';
 import { inquiryParams, inquiryView, intervalOf, loadInquiry, submit, viewInquiry } from './inquire.ts';
 
 const MIN_AGREEMENT = 0.999;

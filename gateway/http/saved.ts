@@ -1,4 +1,4 @@
-import type { StatusBoard } from '../status/status-board.ts';
+import type { StatusBoard } from '../sync/status/status-board.ts';
 
 /** The outcome of a call that creates or edits config. */
 export interface Saved<Value> {

@@ -3,14 +3,14 @@ import { auditEvent } from '../../shared/audit/audit.ts';
 import { changeConfig } from '../../shared/database/change-config.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { pseudonymsOf } from '../../shared/pseudonym.ts';
+import { formsOf, reason, subjectText } from '../access/people/subjects.ts';
+import { loadSubscriber } from '../access/subscribers/queries.ts';
 import type { Api } from '../http/api.ts';
 import { Problem } from '../http/problem.ts';
-import { acceptedJob } from '../jobs/uploads.ts';
 import type { Services } from '../services.ts';
-import { loadSubscriber } from '../subscribers/queries.ts';
+import { acceptedJob } from '../sync/jobs/uploads.ts';
 import { keepForgetting } from './keep-forgetting.ts';
 import { recordErasure, uploadSubjects } from './record-erasure.ts';
-import { formsOf, reason, subjectText } from './subjects.ts';
 
 export function privacyRoutes(api: Api, services: Services): void {
   const { db, store } = services;

@@ -9,12 +9,12 @@ import { isConfined } from '../../shared/model/whereabouts.ts';
 import { isOptOutListLost } from '../../shared/privacy/opt-out-list.ts';
 import { isAnyOutdated } from '../../shared/tags/outdated.ts';
 import { tagsTestedBy } from '../../shared/tags/tag-use.ts';
-import { audienceCheck } from '../audiences/allowed.ts';
+import type { Subscriber } from '../access/subscribers/queries.ts';
+import { selectSubscribers } from '../access/subscribers/queries.ts';
+import { refusalBy } from '../feeds/scenarios/breakage.ts';
+import { loadRulebook, type Rulebook, rulesOf } from '../feeds/scenarios/rulebook.ts';
 import { Problem } from '../http/problem.ts';
-import { refusalBy } from '../scenarios/breakage.ts';
-import { loadRulebook, type Rulebook, rulesOf } from '../scenarios/rulebook.ts';
-import type { Subscriber } from '../subscribers/queries.ts';
-import { selectSubscribers } from '../subscribers/queries.ts';
+import { audienceCheck } from './audiences/allowed.ts';
 import { eachSubscription, takeOutOfForce } from './queries.ts';
 
 /** For each fence, why the grants forbid it, or null. */

@@ -1,4 +1,4 @@
-import type { SourceProgress } from '../status/status-board.ts';
+import type { SourceProgress } from '../sync/status/status-board.ts';
 import type { SubscriptionRow } from './queries.ts';
 
 export const CLOCK_REACHED_END = "its source's clock has reached endsAt";

@@ -9,11 +9,11 @@ import type { RecordView } from '../../shared/kafka/log.ts';
 import { AVRO_CONTENT_TYPE, avroMatchToJson } from '../../shared/model/match-avro.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { runTogether } from '../../shared/runtime/task.ts';
+import { withoutHiddenPeople } from '../access/people/erased.ts';
 import { actorOf, authenticate } from '../http/access.ts';
 import { type Api, idParams } from '../http/api.ts';
 import { fromKafka } from '../http/from-kafka.ts';
 import { notFound, Problem } from '../http/problem.ts';
-import { withoutHiddenPeople } from '../privacy/erased.ts';
 import type { Services } from '../services.ts';
 import { findSubscription } from './queries.ts';
 

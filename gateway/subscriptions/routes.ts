@@ -9,7 +9,7 @@ import { fromKafka } from '../http/from-kafka.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import type { Services } from '../services.ts';
-import { loadedStatus } from '../status/loaded-status.ts';
+import { loadedStatus } from '../sync/status/loaded-status.ts';
 import {
   createSubscription,
   deleteSubscription,

@@ -5,12 +5,12 @@ import { matchSchema } from '../../shared/model/match-schema.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { subscriptionShape } from '../../shared/model/subscription.ts';
 import { catalogOf } from '../../shared/model/whereabouts.ts';
+import { kafkaAccess, kafkaAccessView } from '../access/subscribers/kafka-access.ts';
+import { loadSubscriber, type Subscriber } from '../access/subscribers/queries.ts';
+import { loadRulebook, type Rulebook, rulesOf } from '../feeds/scenarios/rulebook.ts';
 import { jsonSchema } from '../http/api.ts';
-import { loadRulebook, type Rulebook, rulesOf } from '../scenarios/rulebook.ts';
 import type { Services } from '../services.ts';
-import { loadedStatus } from '../status/loaded-status.ts';
-import { kafkaAccess, kafkaAccessView } from '../subscribers/kafka-access.ts';
-import { loadSubscriber, type Subscriber } from '../subscribers/queries.ts';
+import { loadedStatus } from '../sync/status/loaded-status.ts';
 import { standingOf } from './lifecycle.ts';
 import type { SubscriptionRow } from './queries.ts';
 

@@ -44,8 +44,8 @@ function explainOldSchema(error: Error & { code?: string }): never {
 
 async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
   const { withServers } = await import('../client/servers.ts');
-  const { planRecovery, refuseRunning } = await import('../../gateway/recovery/recover.ts');
-  const { resealDatabase } = await import('../../gateway/sealing/reseal-database.ts');
+  const { planRecovery, refuseRunning } = await import('../../gateway/operations/recovery/recover.ts');
+  const { resealDatabase } = await import('../../gateway/operations/reseal-database.ts');
   const { migrate } = await import('../migrations/migrate.ts');
   const { openStorage, scratchFolderOf } = await import('../../shared/storage/store.ts');
   await withServers(async (connections) => {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { cellOptions } from '../../gateway/cells/load-options.ts';
-import { fileQuery } from '../../gateway/jobs/upload-query.ts';
-import { tableOptions } from '../../gateway/tag-sets/load-options.ts';
+import { cellOptions } from '../../gateway/feeds/cells/load-options.ts';
+import { tableOptions } from '../../gateway/feeds/tag-sets/load-options.ts';
+import { fileQuery } from '../../gateway/sync/jobs/upload-query.ts';
 import { TableFlags } from './table-flags.ts';
 
 export const TAG_FLAGS = new TableFlags(tableOptions, 'tag-');

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { tableOptions } from '../../gateway/tag-sets/load-options.ts';
+import { tableOptions } from '../../gateway/feeds/tag-sets/load-options.ts';
 import { LOAD_MODES } from '../../shared/jobs/job.ts';
 import { type AccessOptions, addAccessOptions } from '../client/access-options.ts';
 import type { LoadOptions } from '../client/load-tags.ts';

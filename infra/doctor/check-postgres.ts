@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
-import { findFork, readPublished } from '../../gateway/relay/config-topic.ts';
+import { findFork, readPublished } from '../../gateway/sync/relay/config-topic.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { Servers } from '../client/servers.ts';

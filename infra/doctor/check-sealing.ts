@@ -1,5 +1,5 @@
-import { readPublished } from '../../gateway/relay/config-topic.ts';
-import { countOutdatedRows } from '../../gateway/sealing/reseal-database.ts';
+import { countOutdatedRows } from '../../gateway/operations/reseal-database.ts';
+import { readPublished } from '../../gateway/sync/relay/config-topic.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { Servers } from '../client/servers.ts';
 import { type Finding, judged } from './finding.ts';

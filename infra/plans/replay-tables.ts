@@ -1,7 +1,8 @@
 /** The cells and tags of `weir replay`, read as an upload's would be. */
-import { cellCountOf } from '../../gateway/fences/fence-grants.ts';
-import { warningsOf } from '../../gateway/fences/view.ts';
-import { loadParams } from '../../gateway/tag-sets/load-options.ts';
+
+import { loadParams } from '../../gateway/feeds/tag-sets/load-options.ts';
+import { cellCountOf } from '../../gateway/subscriptions/fences/fence-grants.ts';
+import { warningsOf } from '../../gateway/subscriptions/fences/view.ts';
 import { withSavedFile } from '../../matcher/replay/event-pipe.ts';
 import { cellKeysOf } from '../../shared/cells/cell-key.ts';
 import type { CellTable } from '../../shared/cells/cell-table.ts';

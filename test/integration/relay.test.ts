@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { LogicalReplicationService } from 'pg-logical-replication';
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { OutboxStream } from '../../gateway/relay/outbox-stream.ts';
-import { runRelay } from '../../gateway/relay/relay.ts';
-import { findFreeSlot } from '../../gateway/relay/slot.ts';
+import { OutboxStream } from '../../gateway/sync/relay/outbox-stream.ts';
+import { runRelay } from '../../gateway/sync/relay/relay.ts';
+import { findFreeSlot } from '../../gateway/sync/relay/slot.ts';
 import { migrate } from '../../infra/migrations/migrate.ts';
 import { encodeConfigRecord } from '../../shared/config/config-record.ts';
 import { changeConfig, lastChangeNumber } from '../../shared/database/change-config.ts';

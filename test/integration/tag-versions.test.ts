@@ -10,7 +10,7 @@ import { gzipSync } from 'node:zlib';
 import { CreateMultipartUploadCommand, UploadPartCommand } from '@aws-sdk/client-s3';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { sweepStorage } from '../../gateway/jobs/sweep-storage.ts';
+import { sweepStorage } from '../../gateway/sync/jobs/sweep-storage.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { openDatabase } from '../../shared/database/database.ts';
 import { decodeStatusRecord } from '../../shared/status/status-record.ts';

@@ -7,7 +7,7 @@ import { gzipSync } from 'node:zlib';
 import { Redis } from 'ioredis';
 import pg from 'pg';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { sweepStorage } from '../../gateway/jobs/sweep-storage.ts';
+import { sweepStorage } from '../../gateway/sync/jobs/sweep-storage.ts';
 import { CellTable } from '../../shared/cells/cell-table.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';

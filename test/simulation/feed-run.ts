@@ -1,5 +1,5 @@
 import { deepStrictEqual } from 'node:assert';
-import { findPlacement, isMove, startOffsetsOf } from '../../gateway/sources/placement.ts';
+import { findPlacement, isMove, startOffsetsOf } from '../../gateway/feeds/sources/placement.ts';
 import { PackReader } from '../../matcher/core/events/pack.ts';
 import { RepeatMarks } from '../../matcher/core/events/repeat-marks.ts';
 import { shownQueues } from '../../matcher/metrics.ts';

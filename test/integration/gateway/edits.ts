@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { isRevoked, MAX_REVOKED_OF_HOLDER, revoke } from '../../../gateway/accounts/revocations.ts';
+import { isRevoked, MAX_REVOKED_OF_HOLDER, revoke } from '../../../gateway/access/accounts/revocations.ts';
 import { ApiClient } from '../../../infra/client/api-client.ts';
 import { applyFiles } from '../../../infra/plans/apply-files.ts';
 import { readSteps, takeStep } from '../../../infra/plans/apply-steps.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { keepLists } from '../../../gateway/recovery/keep-lists.ts';
+import { keepLists } from '../../../gateway/operations/recovery/keep-lists.ts';
 import { changeConfig } from '../../../shared/database/change-config.ts';
 import { markOutdated } from '../../../shared/tags/outdated.ts';
 import { eventually } from '../../support/eventually.ts';

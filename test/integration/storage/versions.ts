@@ -14,7 +14,7 @@ import {
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { sweepStorage } from '../../../gateway/jobs/sweep-storage.ts';
+import { sweepStorage } from '../../../gateway/sync/jobs/sweep-storage.ts';
 import { checkStorage } from '../../../infra/doctor/check-storage.ts';
 import { removeRemnantsOfPeople } from '../../../shared/jobs/storage-folders.ts';
 import { openStorage } from '../../../shared/storage/store.ts';

@@ -1,0 +1,152 @@
+import { auditState } from '../../../shared/audit/audit.ts';
+import { ownedKey } from '../../../shared/config/change.ts';
+import { type ConfigTransaction, lockConfig } from '../../../shared/database/change-config.ts';
+import { inTransaction } from '../../../shared/database/database.ts';
+import { normalizeArea } from '../../../shared/geo/area.ts';
+import { InputError } from '../../../shared/input-error.ts';
+import { isJsonObject } from '../../../shared/json.ts';
+import { checkMember } from '../../../shared/model/check-member.ts';
+import { checkScope } from '../../../shared/model/check-scope.ts';
+import type { Grants } from '../../../shared/model/subscriber.ts';
+import { seal } from '../../../shared/sealing/seal.ts';
+import { currentCellTable } from '../../feeds/cells/current-cell-table.ts';
+import { isSameJson, mergePatch } from '../../http/merge-patch.ts';
+import { notFound, Problem } from '../../http/problem.ts';
+import type { Saved } from '../../http/saved.ts';
+import { validate } from '../../http/validation.ts';
+import type { Services } from '../../services.ts';
+import { pauseDisallowed } from '../../subscriptions/allowed.ts';
+import { deleteAudiencesOf } from '../../subscriptions/audiences/changes.ts';
+import { noteFenceReview, rejudgeFences } from '../../subscriptions/fences/rejudge.ts';
+import { accountName } from '../../sync/provisioning/names.ts';
+import { lockProvisioning } from '../../sync/provisioning/provisioner.ts';
+import { recordAccount } from '../../sync/safeguards.ts';
+import { hashSecret, newSecret } from '../../sync/secrets.ts';
+import { requireOwnOidcSubject } from '../accounts/account.ts';
+import { requireOwnPrincipal, retirePrincipal } from './kafka-identity.ts';
+import { bodyOf, type Subscriber, type SubscriberBody, subscriberBody } from './model.ts';
+import { loadSubscriber, publishSubscriber } from './queries.ts';
+
+/** In a patch of quotas, this drops an override. `null` cannot, since it is a value: no limit. */
+const DEFAULT_QUOTA = 'default';
+
+/** An area that stays as it was is not judged again, so that one from an earlier version blocks no edit. */
+function checkGrants({ scope, area }: Grants, before?: Grants): void {
+  checkMember(['grants', 'scope'], () => checkScope(scope));
+  if (area && !isSameJson(area, before?.area)) checkMember(['grants', 'area'], () => normalizeArea(area));
+}
+
+/** For a row that exists. Returns the change's number. */
+async function writeSubscriber(tx: ConfigTransaction, body: SubscriberBody): Promise<number> {
+  const { id, grants, quotas, suspended, oidcSubject, kafkaPrincipal } = body;
+  await requireOwnOidcSubject(tx, accountName(id), oidcSubject);
+  await tx.query(
+    'UPDATE subscribers SET grants = $2, quotas = $3, suspended = $4, oidc_subject = $5, kafka_principal = $6 WHERE id = $1',
+    [id, JSON.stringify(grants), JSON.stringify(quotas), suspended, oidcSubject, kafkaPrincipal],
+  );
+  await auditState(tx, { kind: 'subscriber', key: id, subscriber: id }, body);
+  return publishSubscriber(tx, id);
+}
+
+/**
+ * Kafka comes first, since the secrets are shown only once: a failure must leave the id free to try again.
+ * All that it can leave behind is an account whose password nobody has, which the next try replaces.
+ */
+export function createSubscriber(
+  services: Services,
+  body: SubscriberBody,
+): Promise<{ clientSecret: string; kafkaPassword: string | undefined }> {
+  const { id } = body;
+  checkGrants(body.grants);
+  const clientSecret = newSecret();
+  return inTransaction(services.db, async (open) => {
+    await lockProvisioning(open, id);
+    const [taken] = await open.query<{ state: string }>('SELECT state FROM subscribers WHERE id = $1', [id]);
+    if (taken) {
+      const message =
+        taken.state === 'active' ? 'is taken' : "was a deleted subscriber's, and is never reused";
+      throw new Problem('conflict', `the id "${id}" ${message}`, { errors: [{ path: ['id'], message }] });
+    }
+    const kafkaPassword = await services.provisioner.createAccount({ ...body, generation: 0 });
+    const tx = await lockConfig(open);
+    await requireOwnPrincipal(tx, services, body);
+    await tx.query(
+      `INSERT INTO subscribers (id, state, sealed_secret, client_secret_hash, grants, quotas) VALUES ($1, 'active', $2, $3, '{}', '{}')`,
+      [id, seal(newSecret()), hashSecret(clientSecret)],
+    );
+    await writeSubscriber(tx, body);
+    return { clientSecret, kafkaPassword };
+  });
+}
+
+function applyPatch(before: SubscriberBody, patch: { quotas?: unknown }): SubscriberBody {
+  const merged = mergePatch(before, patch) as object;
+  // Quotas that are not edited are not judged again, so that an old spelling of a zone cannot block a suspension.
+  if (patch.quotas === undefined)
+    return { ...validate(subscriberBody, { ...merged, quotas: {} }), quotas: before.quotas };
+  if (!isJsonObject(patch.quotas)) return validate(subscriberBody, merged);
+  const quotas = Object.entries({ ...before.quotas, ...patch.quotas }).filter(
+    ([, limit]) => limit !== DEFAULT_QUOTA,
+  );
+  return validate(subscriberBody, { ...merged, quotas: Object.fromEntries(quotas) });
+}
+
+/** What decides who can act as the subscriber, and so must outlast a restored database. */
+function accountOf({ suspended, oidcSubject, kafkaPrincipal }: SubscriberBody): unknown[] {
+  return [suspended, oidcSubject ?? null, kafkaPrincipal ?? null];
+}
+
+export async function patchSubscriber(
+  tx: ConfigTransaction,
+  services: Services,
+  id: string,
+  patch: object,
+): Promise<Saved<Subscriber>> {
+  const old = await loadSubscriber(tx, id);
+  const after = applyPatch(bodyOf(old), patch);
+  if (after.id !== id) throw new InputError('cannot change', ['id']);
+  if (isSameJson(bodyOf(old), after)) return { value: old, isNew: false };
+  const { grants } = after;
+  checkGrants(grants, old.grants);
+  if (after.kafkaPrincipal !== old.kafkaPrincipal) {
+    await requireOwnPrincipal(tx, services, after);
+    await retirePrincipal(tx, old, 0);
+  }
+
+  const regranted = { ...old, grants };
+  const hasNewLimits = !isSameJson(
+    [old.grants.area, old.grants.minFenceCells],
+    [grants.area, grants.minFenceCells],
+  );
+  if (hasNewLimits) await rejudgeFences(tx, regranted, await currentCellTable(tx, services.store));
+  // The pauses are numbered first, so that no config holds a running subscription that its grants forbid.
+  if (!isSameJson(old.grants, grants)) await pauseDisallowed(tx, regranted);
+  if (hasNewLimits) await noteFenceReview(tx, regranted);
+  const change = await writeSubscriber(tx, after);
+  if (!isSameJson(accountOf(bodyOf(old)), accountOf(after))) await recordAccount(tx, id);
+  return { value: await loadSubscriber(tx, id), isNew: false, change };
+}
+
+/** Takes its subscriptions, fences and audiences with it, and leaves the rest to the provisioner. It can be repeated. */
+export async function deleteSubscriber(tx: ConfigTransaction, id: string): Promise<number | undefined> {
+  const [row] = await tx.query<{ state: string }>('SELECT state FROM subscribers WHERE id = $1', [id]);
+  if (row?.state === 'deleting') return undefined;
+  if (row?.state !== 'active') throw notFound('subscriber', id);
+  for (const kind of ['subscription', 'fence'] as const) {
+    const owned = await tx.query<{ id: string }>(`DELETE FROM ${kind}s WHERE subscriber = $1 RETURNING id`, [
+      id,
+    ]);
+    for (const item of owned) await tx.recordChange(kind, ownedKey(id, item.id), null);
+  }
+  await deleteAudiencesOf(tx, id);
+  await retirePrincipal(tx, await loadSubscriber(tx, id), 0);
+  await tx.query(
+    `UPDATE subscribers SET state = 'deleting', sealed_secret = '', client_secret_hash = '', previous_secret_hash = NULL,
+       grants = '{}', quotas = '{}', oidc_subject = NULL, kafka_principal = NULL, fence_review = NULL
+     WHERE id = $1`,
+    [id],
+  );
+  await auditState(tx, { kind: 'subscriber', key: id, subscriber: id }, null);
+  await recordAccount(tx, id);
+  return tx.recordChange('subscriber', id, null);
+}

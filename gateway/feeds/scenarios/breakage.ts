@@ -1,0 +1,48 @@
+import type { Queryable } from '../../../shared/database/database.ts';
+import { InputError } from '../../../shared/input-error.ts';
+import { checkScenario } from '../../../shared/model/check-scenario.ts';
+import { checkSubscription } from '../../../shared/model/check-subscription.ts';
+import type { Grants } from '../../../shared/model/subscriber.ts';
+import { loadSubscriber } from '../../access/subscribers/queries.ts';
+import { describeFieldError, Problem } from '../../http/problem.ts';
+import { eachSubscription } from '../../subscriptions/queries.ts';
+import { type Rulebook, rulesOf } from './rulebook.ts';
+
+/** What `check` refuses, in words, or undefined if it passes. */
+export function refusalBy(check: () => void): string | undefined {
+  try {
+    check();
+    return undefined;
+  } catch (error) {
+    if (error instanceof InputError) return describeFieldError(error);
+    throw error;
+  }
+}
+
+/** Throws a 409 if these scenarios, or a subscription to one, fit the rulebook `before` an edit but not `after`. */
+export async function refuseBreakage(
+  tx: Queryable,
+  scenarioIds: readonly string[],
+  { before, after }: { before: Rulebook; after: Rulebook },
+): Promise<void> {
+  const compare = (what: string, check: (rulebook: Rulebook) => void): void => {
+    const refusal = refusalBy(() => check(after));
+    if (refusal === undefined || refusalBy(() => check(before)) !== undefined) return;
+    throw new Problem('in-use', `this would break ${what} (${refusal})`);
+  };
+  for (const id of scenarioIds) {
+    compare(`the scenario "${id}"`, (rulebook) => {
+      const rules = rulesOf(rulebook, id);
+      checkScenario(rules.scenario, rules);
+    });
+  }
+  const grantsOf = new Map<string, Grants>();
+  const subscriptions = eachSubscription(tx, "scenario = ANY($1) AND state <> 'ended'", scenarioIds);
+  for await (const { subscriber, id, body } of subscriptions) {
+    const grants = grantsOf.get(subscriber) ?? (await loadSubscriber(tx, subscriber)).grants;
+    grantsOf.set(subscriber, grants);
+    compare(`the subscription "${id}" of "${subscriber}"`, (rulebook) =>
+      checkSubscription(body, { ...rulesOf(rulebook, body.scenario), grants, hasFence: () => true }),
+    );
+  }
+}

@@ -1,0 +1,202 @@
+/**
+ * What the shards have reported, folded from the status topic:
+ *
+ *     shards[shard]           its newest report, and the highest config number that it has ever had
+ *     counts[group][shard]    serial → its totals there
+ *
+ * A shard that has not reported has config 0 and no clock, so nothing is ever claimed for it.
+ */
+
+import { EventEmitter, once } from 'node:events';
+import { addSigns, type FeedSigns, noSigns } from '../../../shared/status/feed-signs.ts';
+import type { MatchRun, ShardRun } from '../../../shared/status/match-runs.ts';
+import {
+  type Alarm,
+  COUNT_GROUP_SIZE,
+  type CountsStatus,
+  type ShardLoad,
+  type ShardStatus,
+  type SourceCounts,
+  type StatusRecord,
+} from '../../../shared/status/status-record.ts';
+import { UsageBoard } from '../../../shared/status/usage-board.ts';
+
+const SETTLE_TIMEOUT_MS = 2000;
+
+export interface MatchCounts {
+  matched: number;
+  delivered: number;
+  suppressed: number;
+  expired: number;
+  held: number;
+}
+
+export interface SourceProgress {
+  /** The slowest shard's clock; null until every shard has one. */
+  clockMs: number | null;
+  stalled: boolean;
+  counts: SourceCounts & { deadLetters: number };
+}
+
+type CountsRow = CountsStatus['rows'][number];
+
+export class StatusBoard {
+  /** False until the topic has been read to its end once. */
+  isLoaded = false;
+  readonly usage = new UsageBoard();
+  readonly #shards: (ShardStatus | undefined)[];
+  readonly #highestConfig: number[];
+  readonly #counts = new Map<number, Map<number, Map<number, CountsRow>>>();
+  /** By group, shard and serial, as the counts are. */
+  readonly #undelivered = new Map<number, Map<number, MatchRun[]>[]>();
+  readonly #alarms = new Map<string, Alarm>();
+  readonly #deadLetters = new Map<number, number>();
+  #signs = new Map<number, FeedSigns>();
+  readonly #events = new EventEmitter().setMaxListeners(0);
+
+  constructor(shardCount: number) {
+    this.#shards = new Array(shardCount).fill(undefined);
+    this.#highestConfig = new Array(shardCount).fill(0);
+  }
+
+  apply(record: StatusRecord): void {
+    if (record.type === 'alarm') {
+      this.#alarms.set(record.id, record);
+    } else if (record.type === 'feed') {
+      // One matcher may have heard of another's letters later than a third.
+      this.#deadLetters.set(
+        record.serial,
+        Math.max(record.deadLetters, this.#deadLetters.get(record.serial) ?? 0),
+      );
+      if (record.signs) this.#addSigns(record.serial, record.signs);
+    } else if (record.type === 'counts') {
+      const byShard = this.#counts.get(record.group) ?? new Map();
+      byShard.set(record.shard, new Map(record.rows.map((row) => [row[0], row])));
+      this.#counts.set(record.group, byShard);
+      const undelivered = this.#undelivered.get(record.group) ?? [];
+      undelivered[record.shard] = new Map(record.undelivered);
+      this.#undelivered.set(record.group, undelivered);
+    } else {
+      this.#shards[record.shard] = record;
+      for (const [serial, signs] of record.signs ?? []) this.#addSigns(serial, { ...noSigns(), ...signs });
+      // A shard that falls back after a crash replays the same markers before any newer event.
+      if (record.configNumber <= this.#highestConfig[record.shard]) return;
+      this.#highestConfig[record.shard] = record.configNumber;
+      this.#events.emit('config');
+    }
+  }
+
+  /** Those read before the topic's end are of the past. */
+  #addSigns(serial: number, signs: FeedSigns): void {
+    if (this.isLoaded) this.#signs.set(serial, addSigns(this.#signs.get(serial) ?? noSigns(), signs));
+  }
+
+  /** By source serial: what has been reported since the last call. */
+  takeSigns(): Map<number, FeedSigns> {
+    const signs = this.#signs;
+    this.#signs = new Map();
+    return signs;
+  }
+
+  /** Every shard has had the changes up to this number. */
+  get configNumber(): number {
+    return Math.min(...this.#highestConfig);
+  }
+
+  /** No shard will ever again need a config older than this. */
+  get checkpointedConfigNumber(): number {
+    return Math.min(...this.#shards.map((shard) => shard?.checkpointedConfigNumber ?? 0));
+  }
+
+  /** How far the shards are with loading the tags that a config reads. */
+  tagLoadFor(configNumber: number): 'done' | 'under way' | 'not begun' {
+    const behind = this.#shards.filter((shard) => (shard?.loadedConfigNumber ?? 0) < configNumber);
+    if (behind.length === 0) return 'done';
+    return behind.some((shard) => shard?.isLoadingTags) ? 'under way' : 'not begun';
+  }
+
+  /** Waits a moment for every shard to have a change, so that a caller reads its own write. Never rejects. */
+  async settle(changeNumber: number | undefined): Promise<void> {
+    // With a shard that has never reported, there is nothing to wait for.
+    if (changeNumber === undefined || this.#shards.includes(undefined)) return;
+    const signal = AbortSignal.timeout(SETTLE_TIMEOUT_MS);
+    while (this.configNumber < changeNumber && !signal.aborted) {
+      await once(this.#events, 'config', { signal }).catch(() => {});
+    }
+  }
+
+  /** The serials of the sources that may have a clock on every shard. */
+  sourceSerials(): number[] {
+    return this.#shards[0]?.sources.map(({ serial }) => serial) ?? [];
+  }
+
+  source(serial: number): SourceProgress {
+    const reports = this.#shards.map((shard) => shard?.sources.find((source) => source.serial === serial));
+    const sum = (count: keyof SourceCounts): number =>
+      reports.reduce((total, report) => total + (report?.[count] ?? 0), 0);
+    const slowestMs = Math.min(...reports.map((report) => report?.clockMs ?? -Infinity));
+    return {
+      clockMs: Number.isFinite(slowestMs) ? slowestMs : null,
+      stalled: reports.every((report) => report?.stalled),
+      counts: {
+        events: sum('events'),
+        late: sum('late'),
+        stale: sum('stale'),
+        unplaced: sum('unplaced'),
+        deadLetters: this.#deadLetters.get(serial) ?? 0,
+      },
+    };
+  }
+
+  /** The fastest shard's clock, or 0 if none has started. Undefined unless all report this config or a later one. */
+  fastestClockMs(serial: number, configNumber: number): number | undefined {
+    if (!this.#shards.every((shard) => shard && shard.configNumber >= configNumber)) return undefined;
+    const clocks = this.#shards.map(
+      (shard) => shard?.sources.find((source) => source.serial === serial)?.clockMs,
+    );
+    return Math.max(...clocks.map((clockMs) => clockMs ?? 0));
+  }
+
+  counts(serial: number): MatchCounts {
+    let [matched, suppressed, held, expired] = [0, 0, 0, 0];
+    for (const rows of this.#counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {
+      const row = rows.get(serial);
+      if (!row) continue;
+      matched += row[1];
+      suppressed += row[2];
+      held += row[3];
+      expired += row[4];
+    }
+    return { matched, delivered: matched - suppressed - expired - held, suppressed, expired, held };
+  }
+
+  /** Matches that the core made and no topic has: held, expired or withheld. */
+  undelivered(serial: number): ShardRun[] {
+    const byShard = this.#undelivered.get(Math.floor(serial / COUNT_GROUP_SIZE)) ?? [];
+    return byShard.flatMap((bySerial, shard) =>
+      (bySerial.get(serial) ?? []).map((run): ShardRun => [shard, ...run]),
+    );
+  }
+
+  /** The serials of the subscriptions that hold `limit` matches or more. */
+  holdingAtLeast(limit: number): number[] {
+    const totals = new Map<number, number>();
+    for (const byShard of this.#counts.values()) {
+      for (const rows of byShard.values()) {
+        for (const [serial, , , held] of rows.values()) {
+          if (held > 0) totals.set(serial, (totals.get(serial) ?? 0) + held);
+        }
+      }
+    }
+    return [...totals].filter(([, held]) => held >= limit).map(([serial]) => serial);
+  }
+
+  /** By shard. */
+  loads(): (ShardLoad | undefined)[] {
+    return this.#shards.map((shard) => shard?.load);
+  }
+
+  alarms(): Alarm[] {
+    return [...this.#alarms.values()];
+  }
+}
