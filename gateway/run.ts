@@ -7,7 +7,7 @@ import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
 import { backoffMs, keepRunning, retry, sleep } from '../shared/runtime/retry.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { GatewaySettings } from '../shared/settings.ts';
-import { openStorage } from '../shared/storage/store.ts';
+import { openStorage } from '../shared/storage/open-store.ts';
 import { internalTopics } from '../shared/topics.ts';
 import { buildApp } from './app.ts';
 import { noteLiveTagStarts } from './feeds/live-tags/starts.ts';

@@ -2,7 +2,7 @@ import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { MatcherSettings } from '../shared/settings.ts';
 import { fetchSchema } from '../shared/sources/schema-registry.ts';
-import { openStorage } from '../shared/storage/store.ts';
+import { openStorage } from '../shared/storage/open-store.ts';
 import { rocksCopies } from './runtime/rocks-copies.ts';
 import { runWorker } from './worker.ts';
 

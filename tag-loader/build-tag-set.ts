@@ -1,6 +1,6 @@
 import { tmpdir } from 'node:os';
 import { Readable } from 'node:stream';
-import { isListType, itemTypeOf, type TagSetConfig, type TagType } from '../shared/config/change.ts';
+import type { TagSetConfig } from '../shared/config/change.ts';
 import { InputError } from '../shared/input-error.ts';
 import type { PartialMode } from '../shared/jobs/job.ts';
 import { name as nameSchema } from '../shared/model/primitives.ts';
@@ -11,6 +11,7 @@ import { openTable } from '../shared/tables/read-table.ts';
 import { type FileOptions, quoted, type Table } from '../shared/tables/table.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { shardFile } from '../shared/tags/shard-format.ts';
+import { isListType, itemTypeOf, type TagType } from '../shared/tags/tag-type.ts';
 import { Spill } from './spill.ts';
 import { Places, type Split, splitTable } from './split-table.ts';
 import { TagValues } from './tag-values.ts';

@@ -1,8 +1,8 @@
-import { itemTypeOf, type TagType } from '../shared/config/change.ts';
 import type { Json } from '../shared/json.ts';
 import { GrowingBytes } from '../shared/storage/growing-bytes.ts';
 import { viewAs } from '../shared/storage/sectioned-file.ts';
 import { bitsFor, packCodes } from '../shared/tags/packed-codes.ts';
+import { itemTypeOf, type TagType } from '../shared/tags/tag-type.ts';
 import { plainNumber, plainSpelling } from './cell-code.ts';
 import { type EncodedColumn, encodeNumbers, TextDictionary } from './encode-column.ts';
 import type { TagValues } from './tag-values.ts';

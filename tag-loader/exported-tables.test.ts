@@ -2,7 +2,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { replayFiles } from '../infra/plans/replay-files.ts';
 import { readCellTable } from '../shared/cells/read-cells.ts';
-import { openStore } from '../shared/storage/store.ts';
+import { openStore } from '../shared/storage/open-store.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { tableFiles } from '../test/support/table-files.ts';
 import { openList } from './audiences/read-list.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import fc from 'fast-check';
 import { afterAll, describe, expect, it } from 'vitest';
-import { openStore } from '../shared/storage/store.ts';
+import { openStore } from '../shared/storage/open-store.ts';
 import { subjectOf } from '../shared/subject.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { buildTagSet } from './build-tag-set.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { openStore } from '../shared/storage/store.ts';
+import { openStore } from '../shared/storage/open-store.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { tableFiles } from '../test/support/table-files.ts';
 import { buildTagSet } from './build-tag-set.ts';

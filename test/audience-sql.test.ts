@@ -9,7 +9,7 @@ import { queryOf } from '../shared/audiences/query.ts';
 import { sourceBody } from '../shared/model/source.ts';
 import { ALL_GRANTS } from '../shared/model/subscriber.ts';
 import { subscriptionBody } from '../shared/model/subscription.ts';
-import { openStore } from '../shared/storage/store.ts';
+import { openStore } from '../shared/storage/open-store.ts';
 import { toSubjectKey } from '../shared/subject.ts';
 import { buildList } from '../tag-loader/audiences/build-list.ts';
 import { TagTable } from '../tag-loader/audiences/tag-table.ts';

@@ -14,7 +14,7 @@ import { checkCutOver } from '../shared/live-tags/cut-over.ts';
 import { decodeHistoryShard } from '../shared/live-tags/history-shard.ts';
 import { planBody } from '../shared/model/plan.ts';
 import { decodeEntry } from '../shared/shard-log/entry.ts';
-import { openStore } from '../shared/storage/store.ts';
+import { openStore } from '../shared/storage/open-store.ts';
 import { toSubjectKey } from '../shared/subject.ts';
 import { calendarOf } from '../shared/time/calendar.ts';
 import { buildList } from '../tag-loader/audiences/build-list.ts';

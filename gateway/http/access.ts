@@ -1,9 +1,9 @@
 import type { FastifyContextConfig, FastifyRequest } from 'fastify';
 import { type Actor, actAs } from '../../shared/audit/actor.ts';
 import { type AuditEvent, auditEvent } from '../../shared/audit/audit.ts';
-import { type Account, ROLES, type Role } from '../access/accounts/account.ts';
 import type { Tokens } from '../access/accounts/tokens.ts';
 import type { Services } from '../services.ts';
+import { type Account, ROLES, type Role } from './account.ts';
 import type { Api } from './api.ts';
 import { rateLimited, requestsOf } from './minute-counters.ts';
 import { Problem, unauthenticated } from './problem.ts';

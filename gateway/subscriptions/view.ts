@@ -4,7 +4,7 @@ import { MATCH_AVRO_SCHEMA } from '../../shared/model/match-avro.ts';
 import { matchSchema } from '../../shared/model/match-schema.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { subscriptionShape } from '../../shared/model/subscription.ts';
-import { catalogOf } from '../../shared/model/whereabouts.ts';
+import { catalogOf } from '../../shared/model/tag-catalog.ts';
 import { kafkaAccess, kafkaAccessView } from '../access/subscribers/kafka-access.ts';
 import { loadSubscriber, type Subscriber } from '../access/subscribers/queries.ts';
 import { loadRulebook, type Rulebook, rulesOf } from '../feeds/scenarios/rulebook.ts';

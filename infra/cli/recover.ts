@@ -47,7 +47,8 @@ async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
   const { planRecovery, refuseRunning } = await import('../../gateway/operations/recovery/recover.ts');
   const { resealDatabase } = await import('../../gateway/operations/reseal-database.ts');
   const { migrate } = await import('../migrations/migrate.ts');
-  const { openStorage, scratchFolderOf } = await import('../../shared/storage/store.ts');
+  const { openStorage } = await import('../../shared/storage/open-store.ts');
+  const { scratchFolderOf } = await import('../../shared/storage/store.ts');
   await withServers(async (connections) => {
     const servers = { ...connections, store: await openStorage(connections.settings) };
     if (yes) {

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, mkdtemp, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { openStorage, scratchFolderOf } from '../../shared/storage/store.ts';
+import { openStorage } from '../../shared/storage/open-store.ts';
+import { scratchFolderOf } from '../../shared/storage/store.ts';
 import type { Servers } from '../client/servers.ts';
 import { type Finding, tried } from './finding.ts';
 

@@ -10,7 +10,7 @@ import type { Change } from '../../shared/config/change.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { Plan } from '../../shared/model/plan.ts';
 import { compileTimeFormat } from '../../shared/sources/time-format.ts';
-import { openStore } from '../../shared/storage/store.ts';
+import { openStore } from '../../shared/storage/open-store.ts';
 import { type SubjectKey, subjectOf } from '../../shared/subject.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import { EVENT_FLAGS } from '../cli/replay-flags.ts';

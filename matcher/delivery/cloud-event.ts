@@ -3,7 +3,7 @@ import type { SubscriberConfig } from '../../shared/config/change.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import type { Source } from '../../shared/model/source.ts';
 import { grantedFields, isTagGranted } from '../../shared/model/subscriber.ts';
-import type { TagCatalog } from '../../shared/model/whereabouts.ts';
+import type { TagCatalog } from '../../shared/model/tag-catalog.ts';
 import { pseudonymsOf } from '../../shared/pseudonym.ts';
 import type { Match } from '../core/match.ts';
 

@@ -1,4 +1,5 @@
-import { catalogOf, isLocatingTag, type TagCatalog } from '../../shared/model/whereabouts.ts';
+import { isLocatingTag } from '../../shared/live-tags/locating.ts';
+import { catalogOf, type TagCatalog } from '../../shared/model/tag-catalog.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
 
 const known = new WeakMap<RuleBook, { number: number; catalog: TagCatalog }>();

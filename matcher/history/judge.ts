@@ -1,6 +1,7 @@
 import type { Change } from '../../shared/config/change.ts';
 import { latestOf } from '../../shared/config/latest.ts';
-import { fieldPaths, parseFilter } from '../../shared/filter/filter.ts';
+import { fieldPaths } from '../../shared/filter/filter.ts';
+import { parseFilter } from '../../shared/filter/parse-pattern.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { grantedFields } from '../../shared/model/subscriber.ts';
 import { shardOf, toSubjectKey } from '../../shared/subject.ts';

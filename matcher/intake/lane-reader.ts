@@ -5,30 +5,16 @@ import { startOf } from '../../shared/model/source-cluster.ts';
 import { compareMarks, EPOCHS_PER_MOVE, type LaneMark, reachMsOf } from '../../shared/sources/lane-mark.ts';
 import { type Lane, laneKey } from '../core/events/event.ts';
 import { decodeSeconds, noteDelay, sourceBytes, sourceRecords, withQueueShown } from '../metrics.ts';
-import type { WorkerContext } from '../ports.ts';
-import type { Dispatcher } from './dispatcher.ts';
+import type { LaneContext } from './lane-context.ts';
 import { moveInRange } from './move-in-range.ts';
 import { lastRecordOf } from './overlap/find-record.ts';
-import type { Overlaps, Sifted } from './overlap/overlaps.ts';
+import type { Sifted } from './overlap/overlaps.ts';
 import { placeLane } from './overlap/place-lane.ts';
 import { ChunkWriter, printOf, stampOf } from './overlap/prints.ts';
-import { Batch, type RecordPacker } from './record-packer.ts';
-import type { SourceTopics } from './source-topics.ts';
-import type { SourceView } from './source-view.ts';
+import { Batch } from './record-packer.ts';
 
 /** A stalled source's marks change nothing, so they are only a sign of life. */
 const STALLED_MARK_INTERVAL_MS = 5000;
-
-export interface LaneContext {
-  worker: WorkerContext;
-  source: SourceView;
-  topics: SourceTopics;
-  overlaps: Overlaps;
-  records: RecordPacker;
-  dispatcher: Dispatcher;
-  /** The lane pauses while this many of its events are ahead of the slowest lane. */
-  maxEventsAhead: number;
-}
 
 /** Reads one partition of a source, from its stored position. */
 export class LaneReader {

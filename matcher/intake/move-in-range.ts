@@ -2,7 +2,7 @@ import { LogTruncatedError, type OffsetOutOfRangeError, TopicReplacedError } fro
 import { retry } from '../../shared/runtime/retry.ts';
 import type { LaneMark } from '../../shared/sources/lane-mark.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
-import type { LaneContext } from './lane-reader.ts';
+import type { LaneContext } from './lane-context.ts';
 import { findCopiesEnd } from './overlap/find-copies-end.ts';
 
 /**

@@ -8,7 +8,7 @@ import { checkScenario } from '../../shared/model/check-scenario.ts';
 import { checkSubscription } from '../../shared/model/check-subscription.ts';
 import type { Plan } from '../../shared/model/plan.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
-import { catalogOf } from '../../shared/model/whereabouts.ts';
+import { catalogOf } from '../../shared/model/tag-catalog.ts';
 import { didYouMean } from '../../shared/near-name.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { conditionsOf, type Filter, fieldPaths, parseFilter } from '../filter/filter.ts';
+import { conditionsOf, type Filter, fieldPaths } from '../filter/filter.ts';
+import { parseFilter } from '../filter/parse-pattern.ts';
 import type { Test } from '../filter/value-test.ts';
 import { InputError } from '../input-error.ts';
 import type { JsonObject } from '../json.ts';
@@ -8,7 +9,7 @@ import { checkPattern, tagShape } from '../model/check-pattern.ts';
 import { description, pattern } from '../model/primitives.ts';
 import { type Grants, grantedTags } from '../model/subscriber.ts';
 import type { Subscription } from '../model/subscription.ts';
-import type { TagCatalog } from '../model/whereabouts.ts';
+import type { TagCatalog } from '../model/tag-catalog.ts';
 import { didYouMean } from '../near-name.ts';
 
 const MAX_WILDCARD_LENGTH = 1000;

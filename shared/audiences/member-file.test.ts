@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { afterAll, expect, test } from 'vitest';
-import { openStore } from '../storage/store.ts';
+import { openStore } from '../storage/open-store.ts';
 import { encodeMembers, readMembers } from './member-file.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'weir-members-'));

@@ -4,20 +4,22 @@
  */
 
 import { createHash } from 'node:crypto';
-import type { TagSetConfig, TagType } from '../config/change.ts';
+import type { TagSetConfig } from '../config/change.ts';
 import type { Queryable } from '../database/database.ts';
 import { checkFilter } from '../filter/check-paths.ts';
 import { passes } from '../filter/evaluate.ts';
-import { allOf, type Filter, fieldPaths, parseFilter } from '../filter/filter.ts';
+import { allOf, type Filter, fieldPaths } from '../filter/filter.ts';
+import { parseFilter } from '../filter/parse-pattern.ts';
 import { InputError } from '../input-error.ts';
 import type { JsonObject } from '../json.ts';
 import { tagShape, typesIn } from '../model/check-pattern.ts';
 import { type Grants, isGranted } from '../model/subscriber.ts';
-import type { TagCatalog } from '../model/whereabouts.ts';
+import type { TagCatalog } from '../model/tag-catalog.ts';
 import { tagCatalog } from '../tags/catalog.ts';
+import type { TagType } from '../tags/tag-type.ts';
 import { checkFitsSql, refusalOf, underTags } from './audience.ts';
+import type { Members } from './members.ts';
 import type { OptOuts } from './opt-outs.ts';
-import type { Members } from './rows.ts';
 
 export interface TagsInForce {
   sets: readonly TagSetConfig[];

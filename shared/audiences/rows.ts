@@ -2,12 +2,9 @@ import { type AudienceConfig, ownedKey } from '../config/change.ts';
 import type { ConfigTransaction } from '../database/change-config.ts';
 import type { Queryable } from '../database/database.ts';
 import { retireVersion } from '../jobs/stored-versions.ts';
-import { type AudienceBody, underTags } from './audience.ts';
+import { underTags } from './audience.ts';
+import type { Members } from './members.ts';
 import type { Tally } from './tally.ts';
-
-/** A filter, or else a list: where its shard files are, and how many subjects they hold. */
-export type Members =
-  { body: AudienceBody; directory: null; listed: null } | { body: null; directory: string; listed: number };
 
 export type AudienceRow = Members & { subscriber: string; id: string; serial: number; tally: Tally | null };
 

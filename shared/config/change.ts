@@ -6,6 +6,7 @@ import type { Source } from '../model/source.ts';
 import type { TopicStart } from '../model/source-cluster.ts';
 import type { Grants, Quotas } from '../model/subscriber.ts';
 import type { Subscription } from '../model/subscription.ts';
+import type { TagType } from '../tags/tag-type.ts';
 import type { Safeguard } from './safeguard.ts';
 
 /**
@@ -70,16 +71,6 @@ export interface CellTableConfig {
   /** The table's file in storage. */
   file: string;
 }
-
-export const TAG_TYPES = ['string', 'number', 'string[]', 'number[]'] as const;
-/** A list is an array of one value or more: an empty one is a missing tag. */
-export type TagType = (typeof TAG_TYPES)[number];
-
-/** The type of a tag's value or, if it is a list, of each of its values. */
-export const itemTypeOf = (type: TagType): 'string' | 'number' =>
-  type.startsWith('number') ? 'number' : 'string';
-
-export const isListType = (type: TagType | undefined): boolean => type === 'string[]' || type === 'number[]';
 
 export interface TagSetConfig {
   /** Where this version's shard files are in storage. */

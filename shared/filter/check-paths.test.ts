@@ -3,8 +3,9 @@ import { expect, test } from 'vitest';
 import { anyDocument, anyPattern, anyScalar } from '../../test/support/random-filters.ts';
 import { bindField, checkFilter, mayPassWith } from './check-paths.ts';
 import { passes } from './evaluate.ts';
-import { fieldPaths, parseFilter } from './filter.ts';
+import { fieldPaths } from './filter.ts';
 import { FilterIndex } from './filter-index.ts';
+import { parseFilter } from './parse-pattern.ts';
 
 const TYPES = {
   'tags.age': 'number',

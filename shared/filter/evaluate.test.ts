@@ -4,9 +4,10 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { hasTestData, testData } from '../../test/support/shared-data.ts';
 import { LazyObject, passes } from './evaluate.ts';
-import { allOf, fieldPaths, parseFilter } from './filter.ts';
+import { allOf, fieldPaths } from './filter.ts';
 import { testFilterLine } from './filter-case.ts';
 import { addressBits } from './ip-address.ts';
+import { parseFilter } from './parse-pattern.ts';
 
 const matches = (pattern, document) => passes(parseFilter(pattern), document);
 const MISSING = undefined;

@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject } from '../json.ts';
 import { parseJsonText } from '../json-text.ts';
 import { checkJsonNumber } from '../model/written-ids.ts';
 import { passes } from './evaluate.ts';
-import { parseFilter } from './filter.ts';
+import { parseFilter } from './parse-pattern.ts';
 
 export type FilterVerdict =
   { readonly answer: 'match' | 'no-match' } | { readonly answer: 'invalid'; readonly reason: string };

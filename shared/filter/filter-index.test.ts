@@ -4,8 +4,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { anyDocument, anyPattern } from '../../test/support/random-filters.ts';
 import { LazyObject, passes } from './evaluate.ts';
-import { allOf, parseFilter } from './filter.ts';
+import { allOf } from './filter.ts';
 import { FilterIndex } from './filter-index.ts';
+import { parseFilter } from './parse-pattern.ts';
 import { holdsInSameElements } from './same-element.ts';
 
 const ascending = (a, b) => a - b;

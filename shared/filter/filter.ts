@@ -2,8 +2,6 @@ import type { InputPath } from '../input-error.ts';
 import type { Route } from './document.ts';
 import type { Test } from './value-test.ts';
 
-export { parseFilter } from './parse-pattern.ts';
-
 /** One field and its list. It holds when any of the tests does. */
 export interface Condition {
   readonly kind: 'field';

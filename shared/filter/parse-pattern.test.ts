@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { InputError } from '../input-error.ts';
-import { parseFilter } from './filter.ts';
 import { testFilterLine } from './filter-case.ts';
+import { parseFilter } from './parse-pattern.ts';
 
 function refusal(pattern) {
   try {

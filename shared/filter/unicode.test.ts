@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
 import { composed } from '../composed-text.ts';
 import { passes } from './evaluate.ts';
-import { fieldPaths, parseFilter } from './filter.ts';
+import { fieldPaths } from './filter.ts';
 import { FilterIndex } from './filter-index.ts';
+import { parseFilter } from './parse-pattern.ts';
 
 const inForm = (form, value) => JSON.parse(JSON.stringify(value).normalize(form));
 

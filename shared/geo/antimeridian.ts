@@ -10,7 +10,7 @@
  * fence that needs the guess is refused. An edge from 180 to -180 is a "seam edge": it is either the full
  * width of the map, as in a band round the globe, or has no width, as both numbers name one meridian.
  */
-import type { Ring } from './edges.ts';
+import type { Ring } from './ring.ts';
 
 const MAX_CROSSING_DEGREES = 60;
 /** A box that is taller than this, and nearly as wide as the map, is as likely to be the world as a strip. */

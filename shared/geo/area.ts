@@ -1,8 +1,8 @@
 import { InputError } from '../input-error.ts';
 import { type Crs, toWgs84 } from './crs.ts';
-import type { Ring } from './edges.ts';
 import { type OnDoubt, readPolygons } from './geojson.ts';
 import { clamped, isOnGlobe, offGlobeError } from './position.ts';
+import type { Ring } from './ring.ts';
 
 /** Has exactly one of `geometry`, `circle` and `cells`. */
 export interface AreaInput {

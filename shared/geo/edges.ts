@@ -1,10 +1,6 @@
 import { withSeamClosed } from './antimeridian.ts';
 import { type Box, boxAround, boxesMeet, widened } from './box.ts';
-
-/** lon, lat, lon, lat … The last position joins the first. */
-export type Ring = number[];
-/** A shell, then its holes. */
-export type Polygon = Ring[];
+import type { Ring } from './ring.ts';
 
 /** Segments that are straight in lon/lat, four numbers each: lon, lat, lon, lat. A point has equal ends. */
 export type Edges = Float64Array;

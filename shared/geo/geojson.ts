@@ -2,9 +2,10 @@ import { InputError, type InputPath } from '../input-error.ts';
 import { isJsonObject, type JsonObject } from '../json.ts';
 import { ambiguityOf, withSeamClosed } from './antimeridian.ts';
 import { boxAround, boxesMeet } from './box.ts';
-import { type Edges, joinEdges, loopsOf, type Polygon, type Ring, turnsOf } from './edges.ts';
+import { type Edges, joinEdges, loopsOf, turnsOf } from './edges.ts';
 import { hasArea } from './has-area.ts';
 import { clamped, isOnGlobe, offGlobeError } from './position.ts';
+import type { Polygon, Ring } from './ring.ts';
 import { RingLocator } from './ring-locator.ts';
 
 const GEOMETRY_LIMITS = { vertices: 500_000, rings: 50_000, nestedCollections: 8 } as const;

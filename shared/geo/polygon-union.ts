@@ -1,6 +1,7 @@
 import { type Box, boxAround } from './box.ts';
 import { BoxIndex } from './box-index.ts';
-import { type Edges, joinEdges, loopsOf, type Polygon } from './edges.ts';
+import { type Edges, joinEdges, loopsOf } from './edges.ts';
+import type { Polygon } from './ring.ts';
 import { RingLocator } from './ring-locator.ts';
 
 interface Part {

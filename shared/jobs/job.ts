@@ -7,10 +7,11 @@
  *
  * Each claim raises `attempt`, and a loader's every write names its attempt: one that was replaced changes nothing.
  */
-import type { TagType } from '../config/change.ts';
+
 import type { Crs } from '../geo/crs.ts';
 import type { CountryPrefix } from '../sources/country-prefix.ts';
 import type { FileOptions } from '../tables/table.ts';
+import type { TagType } from '../tags/tag-type.ts';
 
 interface FileParams extends FileOptions {
   /** Lets the load lose much of what it replaces. */

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import type { TagType } from '../config/change.ts';
 import { InputError } from '../input-error.ts';
 import { checkPattern } from '../model/check-pattern.ts';
 import { description, id, instant, name, pattern } from '../model/primitives.ts';
 import type { Source } from '../model/source.ts';
 import { ALL_GRANTS, grantedFields } from '../model/subscriber.ts';
 import { didYouMean } from '../near-name.ts';
+import type { TagType } from '../tags/tag-type.ts';
 
 /** As a table's column would be read, so that one name has one spelling. */
 export const liveTagName = name.refine(

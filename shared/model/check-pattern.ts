@@ -1,9 +1,9 @@
 import { composed } from '../composed-text.ts';
-import { itemTypeOf, type TagType } from '../config/change.ts';
 import { checkFilter } from '../filter/check-paths.ts';
-import { parseFilter } from '../filter/filter.ts';
+import { parseFilter } from '../filter/parse-pattern.ts';
 import type { JsonObject } from '../json.ts';
 import { didYouMean } from '../near-name.ts';
+import { itemTypeOf, type TagType } from '../tags/tag-type.ts';
 import { checkMember } from './check-member.ts';
 import type { FieldType } from './source.ts';
 

@@ -5,7 +5,7 @@ import { matchShape } from './match-schema.ts';
 import { isVisitKind, type Scenario, watchedField } from './scenario.ts';
 import { hasPosition, type Source } from './source.ts';
 import { ALL_GRANTS } from './subscriber.ts';
-import type { TagCatalog } from './whereabouts.ts';
+import type { TagCatalog } from './tag-catalog.ts';
 
 export interface ScenarioContext {
   source: Source;

@@ -1,8 +1,9 @@
-import type { TagType } from '../config/change.ts';
 import { checkFilter } from '../filter/check-paths.ts';
-import { type Condition, conditionsOf, parseFilter } from '../filter/filter.ts';
+import { type Condition, conditionsOf } from '../filter/filter.ts';
+import { parseFilter } from '../filter/parse-pattern.ts';
 import { InputError } from '../input-error.ts';
 import type { JsonObject } from '../json.ts';
+import type { TagType } from '../tags/tag-type.ts';
 import { type Shape, tagShape, typesIn } from './check-pattern.ts';
 import type { Source } from './source.ts';
 

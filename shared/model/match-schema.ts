@@ -1,10 +1,10 @@
-import { isListType } from '../config/change.ts';
 import type { JsonObject } from '../json.ts';
+import { isListType } from '../tags/tag-type.ts';
 import { type Shape, tagShape } from './check-pattern.ts';
 import { isVisitKind, type Scenario, watchedField } from './scenario.ts';
 import type { FieldType, Source } from './source.ts';
 import { type Grants, grantedFields, grantedTags } from './subscriber.ts';
-import type { TagCatalog } from './whereabouts.ts';
+import type { TagCatalog } from './tag-catalog.ts';
 
 export interface MatchView {
   source: Source;

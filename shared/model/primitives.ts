@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { parseFilter } from '../filter/filter.ts';
+import { parseFilter } from '../filter/parse-pattern.ts';
 import { InputError } from '../input-error.ts';
 import { isJsonObject, type JsonObject } from '../json.ts';
 import { flawOfZone } from '../time/zone-name.ts';

@@ -1,9 +1,10 @@
 import { z } from 'zod';
-import type { TagType } from '../config/change.ts';
+import type { TagType } from '../tags/tag-type.ts';
 import { areaBody } from './fence.ts';
 import { distinctList, id, name, pattern, timeZone } from './primitives.ts';
 import type { Source } from './source.ts';
-import { isConfined, isLocatingField, overlaps, type TagCatalog } from './whereabouts.ts';
+import type { TagCatalog } from './tag-catalog.ts';
+import { isConfined, isLocatingField, overlaps } from './whereabouts.ts';
 
 const everything = z.literal('*');
 

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { afterAll, expect, it } from 'vitest';
-import { openStore } from './store.ts';
+import { openStore } from './open-store.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'weir-store-'));
 afterAll(() => rmSync(scratch, { recursive: true }));

@@ -1,7 +1,6 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { DirectoryStore } from './directory-store.ts';
 import { type S3Settings, s3LocationOf } from './s3-location.ts';
 
 /** Is handed each few megabytes that are read from a disk, and may rest before it resolves. A network needs none. */
@@ -46,17 +45,4 @@ export interface StorageSettings extends S3Settings {
 export function scratchFolderOf(settings: StorageSettings): string {
   const { WEIR_STORAGE: location, WEIR_SCRATCH_DIR: given } = settings;
   return given ?? (s3LocationOf(location, settings) ? tmpdir() : join(location, 'scratch'));
-}
-
-export function openStore(directory: string): Store {
-  return new DirectoryStore(directory);
-}
-
-/** The directory or bucket that the settings name. */
-export async function openStorage(settings: StorageSettings): Promise<Store> {
-  const bucket = s3LocationOf(settings.WEIR_STORAGE, settings);
-  if (!bucket) return openStore(settings.WEIR_STORAGE);
-  // A large library, which a directory does not need.
-  const { S3Store } = await import('./s3-store.ts');
-  return new S3Store(bucket, scratchFolderOf(settings));
 }

@@ -1,8 +1,10 @@
-import type { TagSetConfig, TagType } from '../config/change.ts';
+import type { TagSetConfig } from '../config/change.ts';
 import type { Queryable } from '../database/database.ts';
 import type { LiveTag } from '../live-tags/live-tag.ts';
+import { isLocatingTag } from '../live-tags/locating.ts';
 import type { Source } from '../model/source.ts';
-import { catalogOf, isLocatingTag, type TagCatalog } from '../model/whereabouts.ts';
+import { catalogOf, type TagCatalog } from '../model/tag-catalog.ts';
+import type { TagType } from './tag-type.ts';
 
 export interface CatalogEntry {
   name: string;

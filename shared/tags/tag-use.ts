@@ -1,6 +1,7 @@
 import { type AudienceBody, underTags } from '../audiences/audience.ts';
 import type { Queryable } from '../database/database.ts';
-import { fieldPaths, parseFilter } from '../filter/filter.ts';
+import { fieldPaths } from '../filter/filter.ts';
+import { parseFilter } from '../filter/parse-pattern.ts';
 import type { JsonObject } from '../json.ts';
 import type { Scenario } from '../model/scenario.ts';
 import type { Grants } from '../model/subscriber.ts';

@@ -5,7 +5,7 @@ import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { JobRequest, JobResult, ListParams } from '../../shared/jobs/job.ts';
 import type { Grants, Quotas } from '../../shared/model/subscriber.ts';
-import { catalogOf } from '../../shared/model/whereabouts.ts';
+import { catalogOf } from '../../shared/model/tag-catalog.ts';
 import type { LoadContext, Loaded } from '../load.ts';
 import { lostZerosBetween } from '../lost-zeros.ts';
 import { refuseLosses, shrinking } from '../shrinking.ts';

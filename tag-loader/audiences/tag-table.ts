@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import type { AudienceQuery } from '../../shared/audiences/query.ts';
-import { itemTypeOf, type TagSetConfig } from '../../shared/config/change.ts';
+import type { TagSetConfig } from '../../shared/config/change.ts';
 import type { Test } from '../../shared/filter/value-test.ts';
 import { subjectOf } from '../../shared/subject.ts';
+import { itemTypeOf } from '../../shared/tags/tag-type.ts';
 import { deriveTables, type Layout, type Shards } from './derive-table.ts';
 import { expressionSql, joined, Parameters, valueSql } from './sql.ts';
 

@@ -14,7 +14,7 @@ import { sweepStorage } from '../../gateway/sync/jobs/sweep-storage.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { openDatabase } from '../../shared/database/database.ts';
 import { decodeStatusRecord } from '../../shared/status/status-record.ts';
-import { openStorage } from '../../shared/storage/store.ts';
+import { openStorage } from '../../shared/storage/open-store.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { eventually } from '../support/eventually.ts';
 import { ADMIN, readConfigTopic, readPartition, SHARDS, startGateway } from '../support/gateway.ts';

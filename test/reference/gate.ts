@@ -1,5 +1,5 @@
 import { passes } from '../../shared/filter/evaluate.ts';
-import { parseFilter } from '../../shared/filter/filter.ts';
+import { parseFilter } from '../../shared/filter/parse-pattern.ts';
 
 export const iso = (timeMs) => new Date(timeMs).toISOString();
 

@@ -7,7 +7,7 @@ import { scenarioBody } from '../../shared/model/scenario.ts';
 import { sourceBody } from '../../shared/model/source.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
 import { subscriptionBody } from '../../shared/model/subscription.ts';
-import { openStore } from '../../shared/storage/store.ts';
+import { openStore } from '../../shared/storage/open-store.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
 import { buildTagSet } from '../../tag-loader/build-tag-set.ts';
 

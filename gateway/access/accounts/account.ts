@@ -6,23 +6,10 @@
 
 import type { Queryable } from '../../../shared/database/database.ts';
 import { id as idSchema } from '../../../shared/model/primitives.ts';
-import type { Quotas } from '../../../shared/model/subscriber.ts';
+import type { Account } from '../../http/account.ts';
 import { Problem, unavailable } from '../../http/problem.ts';
 import type { Services } from '../../services.ts';
 import { hashSecret } from '../../sync/secrets.ts';
-
-export const ROLES = ['admin', 'reader', 'subscriber'] as const;
-export type Role = (typeof ROLES)[number];
-
-export interface Account {
-  role: Role;
-  id: string;
-  clientId: string;
-  /** Of its secret, and during an overlap of the one before. */
-  secretHashes: string[];
-  isSuspended: boolean;
-  requestsPerMinute: Quotas['requestsPerMinute'];
-}
 
 export const adminClientId = (id: string): string => `admin.${id}`;
 

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { grantsBody } from '../../../shared/model/subscriber.ts';
+import { ROLES } from '../../http/account.ts';
 import type { Api } from '../../http/api.ts';
 import type { Services } from '../../services.ts';
 import { loadSubscriber } from '../subscribers/queries.ts';
-import { ROLES } from './account.ts';
 
 const meView = z.object({
   role: z.enum(ROLES),

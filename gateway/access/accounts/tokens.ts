@@ -1,8 +1,9 @@
 import { createHmac, randomUUID } from 'node:crypto';
+import type { Account } from '../../http/account.ts';
 import type { Api } from '../../http/api.ts';
 import type { Services } from '../../services.ts';
 import { hashSecret } from '../../sync/secrets.ts';
-import { type Account, findAccount, findOidcAccount } from './account.ts';
+import { findAccount, findOidcAccount } from './account.ts';
 import { type OidcVerifier, oidcVerifier } from './oidc.ts';
 import { isRevoked, revoke, type TokenIdentity } from './revocations.ts';
 

@@ -3,6 +3,7 @@
 import type { Queryable } from '../../../shared/database/database.ts';
 import { sinceMsOf } from '../../../shared/live-tags/cut-over.ts';
 import type { LiveTag } from '../../../shared/live-tags/live-tag.ts';
+import { isLocatingTag } from '../../../shared/live-tags/locating.ts';
 import { type LiveTagRow, selectLiveTags } from '../../../shared/live-tags/rows.ts';
 import {
   hasSameSubjects,
@@ -11,7 +12,6 @@ import {
 } from '../../../shared/model/kept-state.ts';
 import { isVisitKind, type Scenario, type ScenarioKind } from '../../../shared/model/scenario.ts';
 import type { Source } from '../../../shared/model/source.ts';
-import { isLocatingTag } from '../../../shared/model/whereabouts.ts';
 import { eachSubscription } from '../../subscriptions/queries.ts';
 import type { Rulebook } from '../scenarios/rulebook.ts';
 

@@ -1,4 +1,3 @@
-import type { TagType } from '../../../shared/config/change.ts';
 import type { ConfigTransaction } from '../../../shared/database/change-config.ts';
 import { lastChangeNumber } from '../../../shared/database/change-config.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
@@ -15,6 +14,7 @@ import type { Source } from '../../../shared/model/source.ts';
 import { didYouMean } from '../../../shared/near-name.ts';
 import { listTags } from '../../../shared/tags/catalog.ts';
 import { markCurrent } from '../../../shared/tags/outdated.ts';
+import type { TagType } from '../../../shared/tags/tag-type.ts';
 import { findTagUse } from '../../../shared/tags/tag-use.ts';
 import { type Calendar, calendarOf } from '../../../shared/time/calendar.ts';
 import { isSameJson } from '../../http/merge-patch.ts';

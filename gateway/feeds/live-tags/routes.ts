@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { TAG_TYPES } from '../../../shared/config/change.ts';
 import { changeConfig } from '../../../shared/database/change-config.ts';
 import { sinceMsOf } from '../../../shared/live-tags/cut-over.ts';
 import { liveTagBody } from '../../../shared/live-tags/live-tag.ts';
 import { findLiveTag, type LiveTagRow, selectLiveTags } from '../../../shared/live-tags/rows.ts';
+import { TAG_TYPES } from '../../../shared/tags/tag-type.ts';
 import { type Api, noContent } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';

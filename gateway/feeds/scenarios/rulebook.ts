@@ -1,7 +1,7 @@
 import type { Queryable } from '../../../shared/database/database.ts';
 import type { Scenario } from '../../../shared/model/scenario.ts';
 import type { Source } from '../../../shared/model/source.ts';
-import type { TagCatalog } from '../../../shared/model/whereabouts.ts';
+import type { TagCatalog } from '../../../shared/model/tag-catalog.ts';
 import { tagCatalog } from '../../../shared/tags/catalog.ts';
 
 interface Entry<Body> {

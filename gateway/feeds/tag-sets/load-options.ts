@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { TagType } from '../../../shared/config/change.ts';
 import { InputError } from '../../../shared/input-error.ts';
 import type { LoadMode, TagLoadParams } from '../../../shared/jobs/job.ts';
+import type { TagType } from '../../../shared/tags/tag-type.ts';
 import { columnName, fileQuery, repeatable } from '../../sync/jobs/upload-query.ts';
 import { countryPrefixOf, countryPrefixQuery } from './country-prefix.ts';
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { TAG_TYPES } from '../../../shared/config/change.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
 import { ALL_GRANTS, type Grants, grantedTags } from '../../../shared/model/subscriber.ts';
 import { tagCatalog } from '../../../shared/tags/catalog.ts';
+import { TAG_TYPES } from '../../../shared/tags/tag-type.ts';
 import type { Caller } from '../../http/access.ts';
 import type { Api } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';

@@ -2,7 +2,6 @@
 
 import { randomUUID } from 'node:crypto';
 import { DatabaseUnavailableError } from '../../../shared/database/database.ts';
-import { findReconciliationFault } from '../../history/reconciliations.ts';
 import { showPipeline, showReplicationLag } from '../../metrics.ts';
 import type { Services } from '../../services.ts';
 import type { Fault } from '../alerts/alert.ts';
@@ -12,6 +11,7 @@ import { findFeedFaults } from './feed-faults.ts';
 import { type FeedUse, loadFeedUse } from './feed-uses.ts';
 import { type FieldPresences, recordPresence } from './field-presence.ts';
 import { describePipeline } from './pipeline.ts';
+import { findReconciliationFault } from './reconciliation-fault.ts';
 import { type Sample, takeSample } from './sample.ts';
 import { recordFigures, usualRates } from './series.ts';
 

@@ -2,7 +2,7 @@ import { checkAudiencesOf, refusalOf } from '../../../shared/audiences/audience.
 import { selectAudiences } from '../../../shared/audiences/rows.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
 import type { Subscription } from '../../../shared/model/subscription.ts';
-import type { TagCatalog } from '../../../shared/model/whereabouts.ts';
+import type { TagCatalog } from '../../../shared/model/tag-catalog.ts';
 import type { Subscriber } from '../../access/subscribers/queries.ts';
 
 /** Gives a check that throws an InputError unless a subscription's audiences exist and the grants allow them. */

@@ -3,8 +3,8 @@ import type { Source } from '../../../shared/model/source.ts';
 import type { Emitter } from '../emitter.ts';
 import type { Event } from '../events/event.ts';
 import type { Inspection } from '../inspection.ts';
+import type { Ladders } from '../rules/ladder.ts';
 import type { Rule } from '../rules/rule.ts';
-import type { Ladders } from '../rules/rule-book.ts';
 import type { ChangedBlocks, SubjectState } from '../state/block.ts';
 import type { TimerWheel } from '../state/timer-wheel.ts';
 

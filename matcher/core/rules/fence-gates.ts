@@ -18,9 +18,8 @@ import { isVisitKind } from '../../../shared/model/scenario.ts';
 import { withRoomFor } from '../state/columns.ts';
 import type { SubjectTable } from '../state/subject-table.ts';
 import type { FenceNumbers } from './fence-numbers.ts';
-import type { Rung } from './ladder.ts';
+import type { Ladders, Rung } from './ladder.ts';
 import { fencePlace, type Rule } from './rule.ts';
-import type { Ladders } from './rule-book.ts';
 import type { Sketcher } from './sketcher.ts';
 import { ALWAYS, passesTest, TagSketch } from './tag-sketch.ts';
 

@@ -97,3 +97,6 @@ export class Ladder {
     return undefined;
   }
 }
+
+/** By place. */
+export type Ladders = ReadonlyMap<string, Ladder>;

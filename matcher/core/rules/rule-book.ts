@@ -8,7 +8,7 @@ import { AudienceUsers, audiencePatterns } from './audiences.ts';
 import { FenceGates } from './fence-gates.ts';
 import { FenceNumbers } from './fence-numbers.ts';
 import { History } from './history.ts';
-import { Ladder } from './ladder.ts';
+import { Ladder, type Ladders } from './ladder.ts';
 import { compilePatterns, compileRule, type Rule, tagsIn } from './rule.ts';
 
 export interface AppliedChange {
@@ -17,8 +17,6 @@ export interface AppliedChange {
   readonly key: string;
   readonly addedRules: readonly Rule[];
 }
-
-export type Ladders = ReadonlyMap<string, Ladder>;
 
 const POLICY_KINDS: readonly ConfigKind[] = ['subscriber', 'opt-out', 'opt-out-list'];
 

@@ -1,6 +1,7 @@
 import { ownedKey, type SubscriptionConfig } from '../../../shared/config/change.ts';
 import { bindField } from '../../../shared/filter/check-paths.ts';
-import { allOf, type Filter, fieldPaths, parseFilter } from '../../../shared/filter/filter.ts';
+import { allOf, type Filter, fieldPaths } from '../../../shared/filter/filter.ts';
+import { parseFilter } from '../../../shared/filter/parse-pattern.ts';
 import type { JsonObject } from '../../../shared/json.ts';
 import { isVisitKind, type Scenario, type VisitKind } from '../../../shared/model/scenario.ts';
 import type { Source } from '../../../shared/model/source.ts';

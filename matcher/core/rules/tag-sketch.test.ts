@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { passes } from '../../../shared/filter/evaluate.ts';
-import { parseFilter } from '../../../shared/filter/filter.ts';
+import { parseFilter } from '../../../shared/filter/parse-pattern.ts';
 import { packCodes } from '../../../shared/tags/packed-codes.ts';
 import { Sketcher } from './sketcher.ts';
 import { SubjectTags } from './subject-tags.ts';

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, it } from 'vitest';
-import { openStore } from '../../../shared/storage/store.ts';
+import { openStore } from '../../../shared/storage/open-store.ts';
 import { Workspace } from '../workspace.ts';
 import { Spool } from './spool.ts';
 

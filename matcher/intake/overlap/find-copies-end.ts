@@ -1,7 +1,7 @@
 import type { RecordView } from '../../../shared/kafka/log.ts';
 import { retry } from '../../../shared/runtime/retry.ts';
 import type { LaneMark } from '../../../shared/sources/lane-mark.ts';
-import type { LaneContext } from '../lane-reader.ts';
+import type { LaneContext } from '../lane-context.ts';
 import { scan } from './find-record.ts';
 import { printOf, stampOf } from './prints.ts';
 

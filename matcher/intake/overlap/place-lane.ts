@@ -2,7 +2,7 @@ import { startOf } from '../../../shared/model/source-cluster.ts';
 import { retry } from '../../../shared/runtime/retry.ts';
 import type { LaneMark } from '../../../shared/sources/lane-mark.ts';
 import { raiseAlarm } from '../../raise-alarm.ts';
-import type { LaneContext } from '../lane-reader.ts';
+import type { LaneContext } from '../lane-context.ts';
 import { findRecord } from './find-record.ts';
 
 const iso = (timeMs: number): string => new Date(timeMs).toISOString();

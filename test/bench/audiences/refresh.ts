@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { expect, vi } from 'vitest';
 import { passes } from '../../../shared/filter/evaluate.ts';
-import { parseFilter } from '../../../shared/filter/filter.ts';
+import { parseFilter } from '../../../shared/filter/parse-pattern.ts';
 import { ok } from '../../support/live.ts';
 import { filtersOf, Person, tableOf } from './workload.ts';
 

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { CellTable } from '../../../shared/cells/cell-table.ts';
-import { openStore } from '../../../shared/storage/store.ts';
+import { openStore } from '../../../shared/storage/open-store.ts';
 import { polygon, rectangle } from '../../support/areas.ts';
 import { eventually } from '../../support/eventually.ts';
 import { admin, db, expectInvalid, expectProblem, gateway, LAKE, published, servers } from './setup.ts';

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { describe, expect, test } from 'vitest';
-import { findReconciliationFault } from '../../../gateway/history/reconciliations.ts';
+import { findReconciliationFault } from '../../../gateway/operations/monitor/reconciliation-fault.ts';
 import { runBacktest } from '../../../matcher/history/backtest.ts';
 import { countMatches } from '../../../matcher/history/delivered-matches.ts';
 import { explain } from '../../../matcher/history/explain/explain.ts';

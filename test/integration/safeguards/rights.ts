@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { sweepStorage } from '../../../gateway/sync/jobs/sweep-storage.ts';
-import { openStore } from '../../../shared/storage/store.ts';
+import { openStore } from '../../../shared/storage/open-store.ts';
 import { toSubjectKey } from '../../../shared/subject.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ok, withoutRepeats } from '../../support/live.ts';

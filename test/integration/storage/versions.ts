@@ -17,7 +17,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { sweepStorage } from '../../../gateway/sync/jobs/sweep-storage.ts';
 import { checkStorage } from '../../../infra/doctor/check-storage.ts';
 import { removeRemnantsOfPeople } from '../../../shared/jobs/storage-folders.ts';
-import { openStorage } from '../../../shared/storage/store.ts';
+import { openStorage } from '../../../shared/storage/open-store.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ok } from '../../support/live.ts';
 
