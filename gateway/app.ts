@@ -39,15 +39,16 @@ import { matchReportRoutes } from './operations/reports/match-routes.ts';
 import { reportRoutes } from './operations/reports/routes.ts';
 import { optOutRoutes } from './privacy/opt-out-routes.ts';
 import { privacyRoutes } from './privacy/routes.ts';
-import type { Services } from './services.ts';
 import { audienceRoutes } from './subscriptions/audiences/routes.ts';
 import { channelRoutes } from './subscriptions/channels/routes.ts';
+import { belongingsIn, dependents } from './subscriptions/consequences.ts';
 import { fencePreviewRoutes } from './subscriptions/fences/preview-routes.ts';
 import { fenceRoutes } from './subscriptions/fences/routes.ts';
 import { filterTestRoutes } from './subscriptions/filter-test-routes.ts';
 import { liveMatchRoutes } from './subscriptions/live-routes.ts';
 import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { jobRoutes } from './sync/jobs/routes.ts';
+import type { Services } from './sync/services.ts';
 
 const MAX_BODY_BYTES = 2 ** 20;
 const SAFE_HEADERS = { 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' };
@@ -58,16 +59,16 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   meRoutes,
   adminRoutes,
   healthRoutes,
-  sourceRoutes,
+  (api, services) => sourceRoutes(api, services, dependents),
   sourceTrialRoutes,
   deadLetterRoutes,
-  scenarioRoutes,
-  editTestRoutes,
-  subscriberRoutes,
+  (api, services) => scenarioRoutes(api, services, dependents),
+  (api, services) => editTestRoutes(api, services, dependents),
+  (api, services) => subscriberRoutes(api, services, belongingsIn(services.store)),
   quotaRoutes,
   fenceRoutes,
   audienceRoutes,
-  liveTagRoutes,
+  (api, services) => liveTagRoutes(api, services, dependents),
   subscriptionRoutes,
   channelRoutes,
   filterTestRoutes,

@@ -1,7 +1,7 @@
 import { Gauge, Histogram } from 'prom-client';
 import { lastChangeNumber } from '../shared/database/change-config.ts';
 import type { Pipeline } from './operations/monitor/pipeline.ts';
-import type { Services } from './services.ts';
+import type { Services } from './sync/services.ts';
 
 const gauge = <Label extends string>(name: string, help: string, ...labelNames: Label[]): Gauge<Label> =>
   new Gauge({ name: `weir_${name}`, help, labelNames });

@@ -17,12 +17,12 @@ import { MinuteCounters } from './http/minute-counters.ts';
 import { notifier } from './operations/alerts/notify.ts';
 import { Monitor } from './operations/monitor/monitor.ts';
 import { resealDatabase } from './operations/reseal-database.ts';
-import type { Services } from './services.ts';
 import { pausePositionReaders } from './subscriptions/allowed.ts';
 import { fenceRejudger } from './subscriptions/fences/rejudge.ts';
 import { retireSubscriptions } from './subscriptions/retire.ts';
 import { Provisioner } from './sync/provisioning/provisioner.ts';
 import { runRelay } from './sync/relay/relay.ts';
+import type { Services } from './sync/services.ts';
 import { followStatus, followUsage } from './sync/status/follow-status.ts';
 import { StatusBoard } from './sync/status/status-board.ts';
 

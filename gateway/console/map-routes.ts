@@ -11,8 +11,8 @@ import { cellsIn, cellsView } from '../feeds/cells/cells-in.ts';
 import { currentCellTable } from '../feeds/cells/current-cell-table.ts';
 import type { Caller } from '../http/access.ts';
 import type { Api } from '../http/api.ts';
-import type { Services } from '../services.ts';
 import { visitScenariosOf } from '../subscriptions/fences/preview-routes.ts';
+import type { Services } from '../sync/services.ts';
 
 const tilesBody = z.strictObject({
   url: z

@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import serveFiles from '@fastify/static';
 import { z } from 'zod';
 import type { Api } from '../http/api.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../sync/services.ts';
 import { loadTiles } from './map-routes.ts';
 
 const BUILT = fileURLToPath(new URL('built', import.meta.url));

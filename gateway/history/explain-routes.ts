@@ -9,9 +9,9 @@ import { subjectText } from '../access/people/subjects.ts';
 import { rulesOf } from '../feeds/scenarios/rulebook.ts';
 import { type Api, idParams, queryInstant } from '../http/api.ts';
 import { notFound, Problem } from '../http/problem.ts';
-import type { Services } from '../services.ts';
 import { findSubscription, type SubscriptionRow } from '../subscriptions/queries.ts';
 import { loadSurroundings } from '../subscriptions/view.ts';
+import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
 import { ask, ownerOf } from './inquire.ts';
 

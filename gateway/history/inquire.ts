@@ -17,7 +17,7 @@ import { isClearingRestoredArchive } from '../../shared/privacy/erasure-jobs.ts'
 import { sleep } from '../../shared/runtime/retry.ts';
 import type { Caller } from '../http/access.ts';
 import { notFound, Problem, unavailable } from '../http/problem.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../sync/services.ts';
 
 const POLL_MS = 50;
 const ANSWER_TIMEOUT_MS = 45_000;

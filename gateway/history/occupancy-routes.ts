@@ -9,8 +9,8 @@ import { loadSubscriber } from '../access/subscribers/queries.ts';
 import { loadRulebook, type Rulebook, rulesOf } from '../feeds/scenarios/rulebook.ts';
 import { type Api, idParams } from '../http/api.ts';
 import { notFound } from '../http/problem.ts';
-import type { Services } from '../services.ts';
 import { visitScenariosOf } from '../subscriptions/fences/preview-routes.ts';
+import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
 import { ask } from './inquire.ts';
 

@@ -8,10 +8,10 @@ import { subscriptionShape } from '../../shared/model/subscription.ts';
 import { cutOverOf, nameParams } from '../feeds/live-tags/history-routes.ts';
 import type { Api } from '../http/api.ts';
 import { notFound } from '../http/problem.ts';
-import type { Services } from '../services.ts';
 import { requireAllowed } from '../subscriptions/allowed.ts';
 import { findSubscription } from '../subscriptions/queries.ts';
 import { loadSurroundings } from '../subscriptions/view.ts';
+import type { Services } from '../sync/services.ts';
 import {
   inquiryParams,
   inquiryView,

@@ -1,11 +1,10 @@
 import type { FastifyContextConfig, FastifyRequest } from 'fastify';
 import { type Actor, actAs } from '../../shared/audit/actor.ts';
 import { type AuditEvent, auditEvent } from '../../shared/audit/audit.ts';
-import type { Tokens } from '../access/accounts/tokens.ts';
-import type { Services } from '../services.ts';
+import type { Queryable } from '../../shared/database/database.ts';
 import { type Account, ROLES, type Role } from './account.ts';
 import type { Api } from './api.ts';
-import { rateLimited, requestsOf } from './minute-counters.ts';
+import { type MinuteCounters, rateLimited, requestsOf } from './minute-counters.ts';
 import { Problem, unauthenticated } from './problem.ts';
 
 /** Who may call a route. `any` is any caller with a token; `public` needs none. */
@@ -13,9 +12,16 @@ export type Access = 'public' | 'any' | 'admin' | 'subscriber';
 
 export type Caller = Pick<Account, 'role' | 'id' | 'clientId'>;
 
+export interface TokenService {
+  issue(clientId: string, secretHash: string): string;
+  /** Undefined if the token is not valid, or no longer. */
+  accountOf(token: string): Promise<Account | undefined>;
+  signOut(token: string): Promise<void>;
+}
+
 declare module 'fastify' {
   interface FastifyInstance {
-    tokens: Tokens;
+    tokens: TokenService;
   }
   interface FastifyContextConfig {
     access?: Access;
@@ -59,7 +65,7 @@ export async function authenticate({ headers, server }: FastifyRequest): Promise
   return account;
 }
 
-async function limitRate({ counters }: Services, { role, id, requestsPerMinute }: Account): Promise<void> {
+async function limitRate(counters: MinuteCounters, { role, id, requestsPerMinute }: Account): Promise<void> {
   if (role !== 'subscriber') return;
   const counting = counters.add(requestsOf(id, requestsPerMinute), 1);
   if (requestsPerMinute === null || requestsPerMinute === undefined) return;
@@ -73,7 +79,7 @@ export const actorOf = ({ caller, ip }: FastifyRequest): Actor | null =>
   caller ? { name: caller.clientId, address: ip } : null;
 
 /** Enforces each route's `config.access` before its body is read. A route without one stops the start. */
-export function enforceAccess(api: Api, services: Services): void {
+export function enforceAccess(api: Api, { db, counters }: { db: Queryable; counters: MinuteCounters }): void {
   api.decorateRequest('caller');
   api.decorateRequest('lookedUp');
   api.addHook('onRoute', (route) => {
@@ -91,7 +97,7 @@ export function enforceAccess(api: Api, services: Services): void {
     const { config } = request.routeOptions;
     if (config.access === 'public') return;
     const account = await authenticate(request);
-    await limitRate(services, account);
+    await limitRate(counters, account);
     request.caller = account;
     const roles = rolesOf(request.method, config);
     if (!roles.includes(account.role)) {
@@ -114,6 +120,6 @@ export function enforceAccess(api: Api, services: Services): void {
       subscriber,
       ...lookedUp,
     } as const;
-    await auditEvent(services.db, event, actorOf(request) ?? undefined);
+    await auditEvent(db, event, actorOf(request) ?? undefined);
   });
 }

@@ -1,12 +1,18 @@
 /** ETags and conditional changes (RFC 9110, section 13), for every route of every item. */
+
 import { createHmac } from 'node:crypto';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { aroundNextChange } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
-import type { Services } from '../services.ts';
+import type { GatewaySettings } from '../../shared/settings.ts';
 import type { Api } from './api.ts';
 import { type Asked, ITEMS, type Item, newestVersion, versionInForce } from './items.ts';
 import { Problem } from './problem.ts';
+
+interface EtagServices {
+  db: Queryable;
+  settings: Pick<GatewaySettings, 'WEIR_TOKEN_SECRET'>;
+}
 
 export const isItemChange = (method: string): boolean => ['PUT', 'PATCH', 'DELETE'].includes(method);
 const isItemRead = (method: string): boolean => method === 'GET' || method === 'HEAD';
@@ -32,13 +38,13 @@ function requirePreconditions(headers: FastifyRequest['headers'], etag: string |
 
 /** One request's dealings with its item. */
 class Exchange {
-  readonly #services: Services;
+  readonly #services: EtagServices;
   readonly #item: Item;
   readonly #request: FastifyRequest;
   readonly #reply: FastifyReply;
   readonly #asked: Asked;
 
-  constructor(services: Services, item: Item, request: FastifyRequest, reply: FastifyReply) {
+  constructor(services: EtagServices, item: Item, request: FastifyRequest, reply: FastifyReply) {
     const { id, role } = request.caller;
     const [parameter = ''] = Object.values(request.params as Record<string, string>);
     this.#services = services;
@@ -84,7 +90,7 @@ class Exchange {
 }
 
 /** A route that changes an item, or reads one by its id, stops the start unless `ITEMS` has it. */
-export function serveEtags(api: Api, services: Services): void {
+export function serveEtags(api: Api, services: EtagServices): void {
   api.addHook('onRoute', (route) => {
     const [method, item, { handler }] = [String(route.method), ITEMS[route.url], route];
     if (item === undefined) {

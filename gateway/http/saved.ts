@@ -1,5 +1,3 @@
-import type { StatusBoard } from '../sync/status/status-board.ts';
-
 /** The outcome of a call that creates or edits config. */
 export interface Saved<Value> {
   value: Value;
@@ -10,7 +8,7 @@ export interface Saved<Value> {
 
 /** The call's HTTP status. An edit first waits a moment for the shards, so that its caller reads its own write. */
 export async function settledStatus(
-  status: StatusBoard,
+  status: { settle(change: number | undefined): Promise<void> },
   { isNew, change }: Saved<unknown>,
 ): Promise<200 | 201> {
   if (isNew) return 201;

@@ -1,8 +1,8 @@
 import { removeRemnantsOfPeople } from '../../shared/jobs/storage-folders.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import type { Api } from '../http/api.ts';
-import type { Services } from '../services.ts';
 import { dropExpiredSafeguards } from '../sync/safeguards.ts';
+import type { Services } from '../sync/services.ts';
 
 const FIRST_AFTER_MS = 60_000;
 const INTERVAL_MS = 3_600_000;

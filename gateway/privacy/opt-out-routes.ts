@@ -6,10 +6,10 @@ import { countNamed, optedOutAmong, setOptedOut } from '../access/people/opt-out
 import { formsOf, reason, subjectText } from '../access/people/subjects.ts';
 import { type Api, noContent } from '../http/api.ts';
 import { notFound } from '../http/problem.ts';
-import type { Services } from '../services.ts';
 import { listParams, listQuery, MAX_LIST_UPLOAD_BYTES } from '../subscriptions/audiences/list-options.ts';
 import { refuseWhileLoading } from '../sync/jobs/unfinished.ts';
 import { acceptedJob, acceptUploads, tableUpload } from '../sync/jobs/uploads.ts';
+import type { Services } from '../sync/services.ts';
 
 const config = { access: 'admin' } as const;
 const subjectsBody = z.strictObject({ subjects: z.array(subjectText).min(1).max(1000), reason });

@@ -7,8 +7,8 @@ import { formsOf, reason, subjectText } from '../access/people/subjects.ts';
 import { loadSubscriber } from '../access/subscribers/queries.ts';
 import type { Api } from '../http/api.ts';
 import { Problem } from '../http/problem.ts';
-import type { Services } from '../services.ts';
 import { acceptedJob } from '../sync/jobs/uploads.ts';
+import type { Services } from '../sync/services.ts';
 import { keepForgetting } from './keep-forgetting.ts';
 import { recordErasure, uploadSubjects } from './record-erasure.ts';
 

@@ -11,7 +11,7 @@ import { isSameJson, mergePatch, patchShape } from '../http/merge-patch.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import type { Saved } from '../http/saved.ts';
 import { validate } from '../http/validation.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../sync/services.ts';
 import { requireAllowed, requireNothingLost } from './allowed.ts';
 import { claimTopic } from './channels/changes.ts';
 import { endReason } from './lifecycle.ts';

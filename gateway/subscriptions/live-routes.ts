@@ -14,7 +14,7 @@ import { actorOf, authenticate } from '../http/access.ts';
 import { type Api, idParams } from '../http/api.ts';
 import { fromKafka } from '../http/from-kafka.ts';
 import { notFound, Problem } from '../http/problem.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../sync/services.ts';
 import { findSubscription } from './queries.ts';
 
 const MAX_STREAMS = 20;

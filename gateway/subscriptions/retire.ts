@@ -1,6 +1,6 @@
 import { changeConfig } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../sync/services.ts';
 import { CLOCK_REACHED_END } from './lifecycle.ts';
 import { type SubscriptionRow, selectSubscriptions, takeOutOfForce } from './queries.ts';
 

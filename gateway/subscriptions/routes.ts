@@ -8,7 +8,7 @@ import { type Api, idParams, noContent } from '../http/api.ts';
 import { fromKafka } from '../http/from-kafka.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
 import {
   createSubscription,

@@ -9,7 +9,7 @@ import { kafkaAccess, kafkaAccessView } from '../access/subscribers/kafka-access
 import { loadSubscriber, type Subscriber } from '../access/subscribers/queries.ts';
 import { loadRulebook, type Rulebook, rulesOf } from '../feeds/scenarios/rulebook.ts';
 import { jsonSchema } from '../http/api.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
 import { standingOf } from './lifecycle.ts';
 import type { SubscriptionRow } from './queries.ts';

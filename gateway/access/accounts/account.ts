@@ -8,8 +8,8 @@ import type { Queryable } from '../../../shared/database/database.ts';
 import { id as idSchema } from '../../../shared/model/primitives.ts';
 import type { Account } from '../../http/account.ts';
 import { Problem, unavailable } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
 import { hashSecret } from '../../sync/secrets.ts';
+import type { Services } from '../../sync/services.ts';
 
 export const adminClientId = (id: string): string => `admin.${id}`;
 

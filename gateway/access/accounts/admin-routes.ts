@@ -9,9 +9,9 @@ import { mergePatch, patchShape } from '../../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import { validate } from '../../http/validation.ts';
-import type { Services } from '../../services.ts';
 import { recordAdmins } from '../../sync/safeguards.ts';
 import { hashSecret, newSecret } from '../../sync/secrets.ts';
+import type { Services } from '../../sync/services.ts';
 import { adminClientId, requireOwnOidcSubject } from './account.ts';
 import { oidcSubject, ROTATE_SECRET, rotatedView, rotationBody } from './rotation.ts';
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { grantsBody } from '../../../shared/model/subscriber.ts';
 import { ROLES } from '../../http/account.ts';
 import type { Api } from '../../http/api.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadSubscriber } from '../subscribers/queries.ts';
 
 const meView = z.object({

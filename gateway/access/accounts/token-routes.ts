@@ -6,9 +6,9 @@ import { changeConfig } from '../../../shared/database/change-config.ts';
 import type { Api } from '../../http/api.ts';
 import { rateLimited } from '../../http/minute-counters.ts';
 import { Problem } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
 import { recordCodeUsed } from '../../sync/safeguards.ts';
 import { hashSecret, matchesHash, newSecret } from '../../sync/secrets.ts';
+import type { Services } from '../../sync/services.ts';
 import { findAccount } from './account.ts';
 import { TOKEN_LIFETIME_SECONDS } from './tokens.ts';
 

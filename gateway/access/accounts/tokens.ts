@@ -1,8 +1,9 @@
 import { createHmac, randomUUID } from 'node:crypto';
+import type { TokenService } from '../../http/access.ts';
 import type { Account } from '../../http/account.ts';
 import type { Api } from '../../http/api.ts';
-import type { Services } from '../../services.ts';
 import { hashSecret } from '../../sync/secrets.ts';
+import type { Services } from '../../sync/services.ts';
 import { findAccount, findOidcAccount } from './account.ts';
 import { type OidcVerifier, oidcVerifier } from './oidc.ts';
 import { isRevoked, revoke, type TokenIdentity } from './revocations.ts';
@@ -23,7 +24,7 @@ interface Session {
   identity: TokenIdentity;
 }
 
-export class Tokens {
+export class Tokens implements TokenService {
   readonly #jwt: Api['jwt'];
   readonly #services: Services;
   readonly #verifyOidc: OidcVerifier;

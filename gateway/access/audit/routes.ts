@@ -4,8 +4,8 @@ import type { Queryable } from '../../../shared/database/database.ts';
 import type { Api } from '../../http/api.ts';
 import { BYTE_ORDER_MARK, csvRow } from '../../http/csv.ts';
 import { pageOf, toPage } from '../../http/paging.ts';
-import type { Services } from '../../services.ts';
 import { numberedPageQuery } from '../../sync/jobs/numbered-page.ts';
+import type { Services } from '../../sync/services.ts';
 import { formsOf, subjectText } from '../people/subjects.ts';
 import { type AuditFilter, auditFilter, type Entry, entryView, searchAudit } from './search.ts';
 

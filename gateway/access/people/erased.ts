@@ -3,7 +3,7 @@ import type { Queryable } from '../../../shared/database/database.ts';
 import { Erasures } from '../../../shared/privacy/erasures.ts';
 import { pseudonymsOf } from '../../../shared/pseudonym.ts';
 import { toSubjectKey } from '../../../shared/subject.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadSubscriber } from '../subscribers/queries.ts';
 import { optedOutAmong } from './opt-outs.ts';
 

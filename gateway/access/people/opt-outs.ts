@@ -9,7 +9,7 @@ import { InputError } from '../../../shared/input-error.ts';
 import { findOptOutList } from '../../../shared/privacy/opt-out-list.ts';
 import { shardOf, toSubjectKey } from '../../../shared/subject.ts';
 import { type OpenTagShard, openTagShard } from '../../../shared/tags/open-tag-shard.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { formsOf } from './subjects.ts';
 
 /** Every matcher holds them all. */

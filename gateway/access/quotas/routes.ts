@@ -8,7 +8,7 @@ import { calendarOf, DAY_MS } from '../../../shared/time/calendar.ts';
 import { type Api, idParams } from '../../http/api.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { requestsOf } from '../../http/minute-counters.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import {
   countOwned,
   loadSubscriber,

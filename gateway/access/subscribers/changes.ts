@@ -1,5 +1,4 @@
 import { auditState } from '../../../shared/audit/audit.ts';
-import { ownedKey } from '../../../shared/config/change.ts';
 import { type ConfigTransaction, lockConfig } from '../../../shared/database/change-config.ts';
 import { inTransaction } from '../../../shared/database/database.ts';
 import { normalizeArea } from '../../../shared/geo/area.ts';
@@ -9,20 +8,17 @@ import { checkMember } from '../../../shared/model/check-member.ts';
 import { checkScope } from '../../../shared/model/check-scope.ts';
 import type { Grants } from '../../../shared/model/subscriber.ts';
 import { seal } from '../../../shared/sealing/seal.ts';
-import { currentCellTable } from '../../feeds/cells/current-cell-table.ts';
 import { isSameJson, mergePatch } from '../../http/merge-patch.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
 import { validate } from '../../http/validation.ts';
-import type { Services } from '../../services.ts';
-import { pauseDisallowed } from '../../subscriptions/allowed.ts';
-import { deleteAudiencesOf } from '../../subscriptions/audiences/changes.ts';
-import { noteFenceReview, rejudgeFences } from '../../subscriptions/fences/rejudge.ts';
 import { accountName } from '../../sync/provisioning/names.ts';
 import { lockProvisioning } from '../../sync/provisioning/provisioner.ts';
 import { recordAccount } from '../../sync/safeguards.ts';
 import { hashSecret, newSecret } from '../../sync/secrets.ts';
+import type { Services } from '../../sync/services.ts';
 import { requireOwnOidcSubject } from '../accounts/account.ts';
+import type { Belongings } from './belongings.ts';
 import { requireOwnPrincipal, retirePrincipal } from './kafka-identity.ts';
 import { bodyOf, type Subscriber, type SubscriberBody, subscriberBody } from './model.ts';
 import { loadSubscriber, publishSubscriber } from './queries.ts';
@@ -99,6 +95,7 @@ function accountOf({ suspended, oidcSubject, kafkaPrincipal }: SubscriberBody): 
 export async function patchSubscriber(
   tx: ConfigTransaction,
   services: Services,
+  belongings: Belongings,
   id: string,
   patch: object,
 ): Promise<Saved<Subscriber>> {
@@ -113,32 +110,22 @@ export async function patchSubscriber(
     await retirePrincipal(tx, old, 0);
   }
 
-  const regranted = { ...old, grants };
-  const hasNewLimits = !isSameJson(
-    [old.grants.area, old.grants.minFenceCells],
-    [grants.area, grants.minFenceCells],
-  );
-  if (hasNewLimits) await rejudgeFences(tx, regranted, await currentCellTable(tx, services.store));
-  // The pauses are numbered first, so that no config holds a running subscription that its grants forbid.
-  if (!isSameJson(old.grants, grants)) await pauseDisallowed(tx, regranted);
-  if (hasNewLimits) await noteFenceReview(tx, regranted);
+  if (!isSameJson(old.grants, grants)) await belongings.fitToGrants(tx, old, grants);
   const change = await writeSubscriber(tx, after);
   if (!isSameJson(accountOf(bodyOf(old)), accountOf(after))) await recordAccount(tx, id);
   return { value: await loadSubscriber(tx, id), isNew: false, change };
 }
 
 /** Takes its subscriptions, fences and audiences with it, and leaves the rest to the provisioner. It can be repeated. */
-export async function deleteSubscriber(tx: ConfigTransaction, id: string): Promise<number | undefined> {
+export async function deleteSubscriber(
+  tx: ConfigTransaction,
+  belongings: Belongings,
+  id: string,
+): Promise<number | undefined> {
   const [row] = await tx.query<{ state: string }>('SELECT state FROM subscribers WHERE id = $1', [id]);
   if (row?.state === 'deleting') return undefined;
   if (row?.state !== 'active') throw notFound('subscriber', id);
-  for (const kind of ['subscription', 'fence'] as const) {
-    const owned = await tx.query<{ id: string }>(`DELETE FROM ${kind}s WHERE subscriber = $1 RETURNING id`, [
-      id,
-    ]);
-    for (const item of owned) await tx.recordChange(kind, ownedKey(id, item.id), null);
-  }
-  await deleteAudiencesOf(tx, id);
+  await belongings.deleteAll(tx, id);
   await retirePrincipal(tx, await loadSubscriber(tx, id), 0);
   await tx.query(
     `UPDATE subscribers SET state = 'deleting', sealed_secret = '', client_secret_hash = '', previous_secret_hash = NULL,

@@ -3,10 +3,11 @@ import { changeConfig } from '../../../shared/database/change-config.ts';
 import { type Api, idParams, MAX_GEOMETRY_BODY_BYTES } from '../../http/api.ts';
 import { patchShape } from '../../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
-import type { Services } from '../../services.ts';
 import { accountName } from '../../sync/provisioning/names.ts';
 import { REMOVAL_RESPONSES, removalStatus } from '../../sync/provisioning/removal.ts';
+import type { Services } from '../../sync/services.ts';
 import { rotatedView, rotationBody } from '../accounts/rotation.ts';
+import type { Belongings } from './belongings.ts';
 import { createSubscriber, deleteSubscriber, patchSubscriber } from './changes.ts';
 import { kafkaAccess, kafkaAccessView } from './kafka-access.ts';
 import { rotateSecrets } from './kafka-identity.ts';
@@ -17,7 +18,7 @@ const subscriberView = z.object({ ...subscriberBody.shape, clientId: z.string(),
 const kafkaPassword = z.string().optional().describe('Shown once. There is none with `kafkaPrincipal`');
 const createdView = subscriberView.extend({ clientSecret: rotatedView.shape.clientSecret, kafkaPassword });
 
-export function subscriberRoutes(api: Api, services: Services): void {
+export function subscriberRoutes(api: Api, services: Services, belongings: Belongings): void {
   const { db, settings, status, provisioner } = services;
   const config = { access: 'admin' } as const;
   const view = (subscriber: Subscriber): z.infer<typeof subscriberView> => ({
@@ -86,7 +87,7 @@ export function subscriberRoutes(api: Api, services: Services): void {
       },
     },
     async ({ params: { id }, body }) => {
-      const saved = await changeConfig(db, (tx) => patchSubscriber(tx, services, id, body));
+      const saved = await changeConfig(db, (tx) => patchSubscriber(tx, services, belongings, id, body));
       if (body.suspended !== undefined || body.kafkaPrincipal !== undefined) await tryToProvision(id);
       await status.settle(saved.change);
       return view(saved.value);
@@ -122,7 +123,7 @@ export function subscriberRoutes(api: Api, services: Services): void {
       },
     },
     async ({ params: { id } }, reply) => {
-      await status.settle(await changeConfig(db, (tx) => deleteSubscriber(tx, id)));
+      await status.settle(await changeConfig(db, (tx) => deleteSubscriber(tx, belongings, id)));
       reply.code(await removalStatus(services, id));
     },
   );

@@ -10,11 +10,11 @@ import { hasWholeFile } from '../../../shared/storage/whole-files.ts';
 import { type Api, noContent } from '../../http/api.ts';
 import { pageOf, toPage } from '../../http/paging.ts';
 import { notFound, Problem } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
 import { numberedPageQuery } from '../../sync/jobs/numbered-page.ts';
 import { refuseWhileLoading } from '../../sync/jobs/unfinished.ts';
 import { forceQuery } from '../../sync/jobs/upload-query.ts';
 import { acceptedJob, acceptUploads, tableUpload } from '../../sync/jobs/uploads.ts';
+import type { Services } from '../../sync/services.ts';
 import { currentCellTable } from './current-cell-table.ts';
 import { cellOptions } from './load-options.ts';
 

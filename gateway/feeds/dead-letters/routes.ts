@@ -5,7 +5,7 @@ import { currentErasures } from '../../access/people/erased.ts';
 import { type Api, idParams } from '../../http/api.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
 import { pageOf, pageQuery } from '../../http/paging.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadSource, writeSource } from '../sources/queries.ts';
 import { deadLetterView, readPage } from './read-page.ts';
 

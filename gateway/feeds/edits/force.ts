@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Problem } from '../../http/problem.ts';
+import type { Dependents } from './dependents.ts';
 
 export const editQuery = z.strictObject({
   force: z
@@ -10,10 +11,12 @@ export const editQuery = z.strictObject({
 
 export interface EditOptions {
   mayDropState: boolean;
+  dependents: Dependents;
 }
 
-export const editOptionsOf = ({ force }: z.infer<typeof editQuery>): EditOptions => ({
+export const editOptionsOf = ({ force }: z.infer<typeof editQuery>, dependents: Dependents): EditOptions => ({
   mayDropState: force === 'true',
+  dependents,
 });
 
 /** `drops` are in words, as from `state-drops.ts`. */

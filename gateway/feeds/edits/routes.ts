@@ -6,11 +6,12 @@ import { id } from '../../../shared/model/primitives.ts';
 import { scenarioBody } from '../../../shared/model/scenario.ts';
 import { sourceBody } from '../../../shared/model/source.ts';
 import type { Api } from '../../http/api.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { findSource } from '../live-tags/changes.ts';
 import { loadRulebook } from '../scenarios/rulebook.ts';
 import { withInheritedSpelling } from '../sources/changes.ts';
 import { dropsOfNewPrefix, isNewPrefix, type Shards } from '../sources/new-prefix.ts';
+import type { Dependents } from './dependents.ts';
 import { dropsOfLiveTagEdit, dropsOfScenarioEdit, resetsOfSourceEdit } from './state-drops.ts';
 
 const editBody = z.discriminatedUnion('of', [
@@ -21,6 +22,7 @@ const editBody = z.discriminatedUnion('of', [
 
 async function dropsOf(
   tx: Queryable,
+  dependents: Dependents,
   { of, id, body }: z.infer<typeof editBody>,
   shards: Shards,
 ): Promise<string[]> {
@@ -31,17 +33,17 @@ async function dropsOf(
   const rulebook = await loadRulebook(tx);
   if (of === 'scenarios') {
     const before = rulebook.scenarios.get(id)?.body;
-    return before ? dropsOfScenarioEdit(tx, id, before, body) : [];
+    return before ? dropsOfScenarioEdit(tx, dependents, id, before, body) : [];
   }
   const before = rulebook.sources.get(id)?.body;
   const after = await withInheritedSpelling(tx, body);
   return [
     ...((await isNewPrefix(tx, after)) ? await dropsOfNewPrefix(tx, after, shards) : []),
-    ...(before ? (await resetsOfSourceEdit(tx, rulebook, id, { before, after })).drops : []),
+    ...(before ? (await resetsOfSourceEdit(tx, dependents, rulebook, id, { before, after })).drops : []),
   ];
 }
 
-export function editTestRoutes(api: Api, services: Services): void {
+export function editTestRoutes(api: Api, services: Services, dependents: Dependents): void {
   api.post(
     '/v1/edit-tests',
     {
@@ -52,6 +54,8 @@ export function editTestRoutes(api: Api, services: Services): void {
         response: { 200: z.object({ drops: z.array(z.string()) }) },
       },
     },
-    async ({ body }) => ({ drops: await inSnapshot(services.db, (tx) => dropsOf(tx, body, services)) }),
+    async ({ body }) => ({
+      drops: await inSnapshot(services.db, (tx) => dropsOf(tx, dependents, body, services)),
+    }),
   );
 }

@@ -12,8 +12,8 @@ import {
 } from '../../../shared/model/kept-state.ts';
 import { isVisitKind, type Scenario, type ScenarioKind } from '../../../shared/model/scenario.ts';
 import type { Source } from '../../../shared/model/source.ts';
-import { eachSubscription } from '../../subscriptions/queries.ts';
 import type { Rulebook } from '../scenarios/rulebook.ts';
+import type { Dependents } from './dependents.ts';
 
 /** An `event` scenario keeps nothing, and visits belong to a source and a fence. */
 const STATE_OF_KIND: Partial<Record<ScenarioKind, string>> = {
@@ -33,9 +33,13 @@ const stateOfLiveTag = ({ name, history }: LiveTagRow): string =>
   `the values${history ? ' and the history' : ''} of the live tag "${name}"`;
 
 /** Who has matched is kept with the subjects of the scenario's source. */
-async function cooldownsOf(tx: Queryable, scenarioIds: readonly string[]): Promise<string[]> {
+async function cooldownsOf(
+  tx: Queryable,
+  dependents: Dependents,
+  scenarioIds: readonly string[],
+): Promise<string[]> {
   let count = 0;
-  for await (const { body } of eachSubscription(tx, 'scenario = ANY($1)', scenarioIds)) {
+  for await (const { body } of dependents.subscriptionsTo(tx, scenarioIds)) {
     if (body.oncePerSubject || body.cooldownSeconds > 0) count++;
   }
   if (count === 0) return [];
@@ -44,13 +48,14 @@ async function cooldownsOf(tx: Queryable, scenarioIds: readonly string[]): Promi
 
 export async function dropsOfScenarioEdit(
   tx: Queryable,
+  dependents: Dependents,
   id: string,
   before: Scenario,
   after: Scenario,
 ): Promise<string[]> {
   const settings = settingsThatReset(before, after);
   if (settings.length === 0) return [];
-  const cooldowns = settings.includes('source') ? await cooldownsOf(tx, [id]) : [];
+  const cooldowns = settings.includes('source') ? await cooldownsOf(tx, dependents, [id]) : [];
   return [...stateOfScenario(id, before), ...cooldowns].map((state) => `${state} ${because(settings)}`);
 }
 
@@ -79,6 +84,7 @@ const zoneOf = ({ timeZone = 'UTC' }: Source): string =>
 
 export async function resetsOfSourceEdit(
   tx: Queryable,
+  dependents: Dependents,
   rulebook: Rulebook,
   id: string,
   { before, after }: { before: Source; after: Source },
@@ -116,6 +122,6 @@ export async function resetsOfSourceEdit(
   if (hasSameSubjects(before, after)) return resets;
   if (scenarios.some(([, { body }]) => isVisitKind(body.kind))) drop(['all open visits'], renaming);
   const scenarioIds = scenarios.map(([scenarioId]) => scenarioId);
-  drop(await cooldownsOf(tx, scenarioIds), renaming);
+  drop(await cooldownsOf(tx, dependents, scenarioIds), renaming);
   return resets;
 }

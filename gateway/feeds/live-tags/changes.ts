@@ -20,7 +20,6 @@ import { type Calendar, calendarOf } from '../../../shared/time/calendar.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
-import { pausePositionReaders } from '../../subscriptions/allowed.ts';
 import { refuseWhileLoading } from '../../sync/jobs/unfinished.ts';
 import { type EditOptions, refuseUnlessForced } from '../edits/force.ts';
 import { dropsOfLiveTagEdit } from '../edits/state-drops.ts';
@@ -76,7 +75,7 @@ export async function saveLiveTag(
     );
     await writeLiveTag(tx, name, old, { ...old, body });
   }
-  if (old) await pausePositionReaders(tx);
+  if (old) await options.dependents.afterEdit(tx);
   return { value: undefined, isNew: !old, change: await lastChangeNumber(tx) };
 }
 

@@ -7,9 +7,9 @@ import { findLiveTag } from '../../../shared/live-tags/rows.ts';
 import { calendarOf } from '../../../shared/time/calendar.ts';
 import { type Api, noContent, queryInstant } from '../../http/api.ts';
 import { notFound, Problem } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
 import { columnName, fileQuery, forceQuery } from '../../sync/jobs/upload-query.ts';
 import { acceptedJob, acceptUploads, tableUpload } from '../../sync/jobs/uploads.ts';
+import type { Services } from '../../sync/services.ts';
 import { deleteHistory, findSource } from './changes.ts';
 import { noteLiveTagStarts } from './starts.ts';
 

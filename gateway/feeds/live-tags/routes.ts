@@ -7,7 +7,8 @@ import { TAG_TYPES } from '../../../shared/tags/tag-type.ts';
 import { type Api, noContent } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
+import type { Dependents } from '../edits/dependents.ts';
 import { editOptionsOf, editQuery } from '../edits/force.ts';
 import { deleteLiveTag, saveLiveTag } from './changes.ts';
 import { liveHistoryRoutes, nameParams } from './history-routes.ts';
@@ -37,7 +38,7 @@ function viewLiveTag({ name, type, body, startedByMs, history }: LiveTagRow): z.
   };
 }
 
-export async function liveTagRoutes(api: Api, services: Services): Promise<void> {
+export async function liveTagRoutes(api: Api, services: Services, dependents: Dependents): Promise<void> {
   const { db, status } = services;
   const config = { access: 'admin' } as const;
   const show = async (name: string): Promise<z.infer<typeof liveTagView>> => {
@@ -62,7 +63,7 @@ export async function liveTagRoutes(api: Api, services: Services): Promise<void>
     },
     async ({ params: { name }, query, body }, reply) => {
       const { isNew, change } = await changeConfig(db, (tx) =>
-        saveLiveTag(tx, name, body, editOptionsOf(query)),
+        saveLiveTag(tx, name, body, editOptionsOf(query, dependents)),
       );
       await status.settle(change);
       reply.code(isNew ? 201 : 200);

@@ -1,5 +1,5 @@
 import { selectLiveTags } from '../../../shared/live-tags/rows.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 
 /**
  * Records, for each new live tag that every shard now has, the fastest shard's clock. A clock never runs backward

@@ -5,7 +5,7 @@ import { checkSubscription } from '../../../shared/model/check-subscription.ts';
 import type { Grants } from '../../../shared/model/subscriber.ts';
 import { loadSubscriber } from '../../access/subscribers/queries.ts';
 import { describeFieldError, Problem } from '../../http/problem.ts';
-import { eachSubscription } from '../../subscriptions/queries.ts';
+import type { Dependents } from '../edits/dependents.ts';
 import { type Rulebook, rulesOf } from './rulebook.ts';
 
 /** What `check` refuses, in words, or undefined if it passes. */
@@ -22,6 +22,7 @@ export function refusalBy(check: () => void): string | undefined {
 /** Throws a 409 if these scenarios, or a subscription to one, fit the rulebook `before` an edit but not `after`. */
 export async function refuseBreakage(
   tx: Queryable,
+  dependents: Dependents,
   scenarioIds: readonly string[],
   { before, after }: { before: Rulebook; after: Rulebook },
 ): Promise<void> {
@@ -37,8 +38,8 @@ export async function refuseBreakage(
     });
   }
   const grantsOf = new Map<string, Grants>();
-  const subscriptions = eachSubscription(tx, "scenario = ANY($1) AND state <> 'ended'", scenarioIds);
-  for await (const { subscriber, id, body } of subscriptions) {
+  for await (const { subscriber, id, body, state } of dependents.subscriptionsTo(tx, scenarioIds)) {
+    if (state === 'ended') continue;
     const grants = grantsOf.get(subscriber) ?? (await loadSubscriber(tx, subscriber)).grants;
     grantsOf.set(subscriber, grants);
     compare(`the subscription "${id}" of "${subscriber}"`, (rulebook) =>

@@ -47,8 +47,8 @@ export async function saveScenario(
 
   const serial = old && settingsThatReset(old.body, body).length === 0 ? old.serial : await tx.nextSerial();
   const after = { ...before, scenarios: new Map(before.scenarios).set(id, { serial, body }) };
-  if (old) await refuseBreakage(tx, [id], { before, after });
-  if (old) refuseUnlessForced(await dropsOfScenarioEdit(tx, id, old.body, body), options);
+  if (old) await refuseBreakage(tx, options.dependents, [id], { before, after });
+  if (old) refuseUnlessForced(await dropsOfScenarioEdit(tx, options.dependents, id, old.body, body), options);
   return { value: after, isNew: !old, change: await writeScenario(tx, id, { serial, body }) };
 }
 

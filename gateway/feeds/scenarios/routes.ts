@@ -8,13 +8,14 @@ import { type Api, idParams, noContent } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
 import { settledStatus } from '../../http/saved.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
+import type { Dependents } from '../edits/dependents.ts';
 import { editOptionsOf, editQuery } from '../edits/force.ts';
 import { deleteScenario, saveScenario } from './changes.ts';
 import { loadRulebook, type Rulebook } from './rulebook.ts';
 import { scenarioView, viewScenario } from './view.ts';
 
-export function scenarioRoutes(api: Api, { db, status }: Services): void {
+export function scenarioRoutes(api: Api, { db, status }: Services, dependents: Dependents): void {
   const visibleTo = ({ role, id }: Caller): Promise<{ rulebook: Rulebook; ids: string[]; grants?: Grants }> =>
     inSnapshot(db, async (tx) => {
       const rulebook = await loadRulebook(tx);
@@ -36,7 +37,9 @@ export function scenarioRoutes(api: Api, { db, status }: Services): void {
       },
     },
     async ({ params: { id }, query, body }, reply) => {
-      const saved = await changeConfig(db, (tx) => saveScenario(tx, id, body, editOptionsOf(query)));
+      const saved = await changeConfig(db, (tx) =>
+        saveScenario(tx, id, body, editOptionsOf(query, dependents)),
+      );
       reply.code(await settledStatus(status, saved));
       return viewScenario(saved.value, id);
     },

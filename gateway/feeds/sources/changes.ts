@@ -7,7 +7,7 @@ import { withSpellingOf } from '../../../shared/sources/country-prefix.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
-import { pausePositionReaders } from '../../subscriptions/allowed.ts';
+import type { Dependents } from '../edits/dependents.ts';
 import { type EditOptions, refuseUnlessForced } from '../edits/force.ts';
 import { resetsOfSourceEdit, type SourceResets } from '../edits/state-drops.ts';
 import { refuseBrokenLiveTags, startLiveTag } from '../live-tags/changes.ts';
@@ -21,6 +21,7 @@ import { findSource, type StoredSource, writeSource } from './queries.ts';
 /** Throws if the edit would break what uses the source. Returns what it would reset. */
 async function judgeEdit(
   tx: ConfigTransaction,
+  dependents: Dependents,
   id: string,
   old: StoredSource,
   body: Source,
@@ -31,8 +32,8 @@ async function judgeEdit(
   const users = [...before.scenarios].flatMap(([user, scenario]) =>
     scenario.body.source === id ? user : [],
   );
-  await refuseBreakage(tx, users, { before, after });
-  return resetsOfSourceEdit(tx, before, id, { before: old.body, after: body });
+  await refuseBreakage(tx, dependents, users, { before, after });
+  return resetsOfSourceEdit(tx, dependents, before, id, { before: old.body, after: body });
 }
 
 /** Comes after the source's own change, so that the fresh state has only the new time zone. */
@@ -78,7 +79,7 @@ export async function saveSource(
       throw new InputError(`was fixed as "${old.body.startFrom}" when the source was created`, ['startFrom']);
     }
   }
-  const resets = old && (await judgeEdit(tx, id, old, body));
+  const resets = old && (await judgeEdit(tx, options.dependents, id, old, body));
   const hasNewPrefix = await isNewPrefix(tx, body);
   const tableDrops = hasNewPrefix ? await dropsOfNewPrefix(tx, body, shards) : [];
   refuseUnlessForced([...tableDrops, ...(resets?.drops ?? [])], options);
@@ -95,7 +96,7 @@ export async function saveSource(
   await writeSource(tx, id, value);
   await tx.query('UPDATE sources SET nonce = DEFAULT WHERE id = $1', [id]);
   if (resets) await startAfresh(tx, resets);
-  if (old) await pausePositionReaders(tx);
+  if (old) await options.dependents.afterEdit(tx);
   return { value, isNew: !old, change: await lastChangeNumber(tx) };
 }
 

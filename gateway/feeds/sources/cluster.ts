@@ -4,7 +4,7 @@ import type { Source } from '../../../shared/model/source.ts';
 import { locationOf } from '../../../shared/model/source-cluster.ts';
 import { sleep } from '../../../shared/runtime/retry.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 
 const DEADLINE_MS = 10_000;
 

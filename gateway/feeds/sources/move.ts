@@ -5,7 +5,7 @@ import { startOf } from '../../../shared/model/source-cluster.ts';
 import { compareMarks, decodeLaneMark, type LaneMark, moveOf } from '../../../shared/sources/lane-mark.ts';
 import { TOPICS } from '../../../shared/topics.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import type { StoredSource } from './queries.ts';
 
 /** From Weir's own cluster, since the one that is being left may be dead. */

@@ -9,7 +9,7 @@ import { type CountryPrefix, compileNationalizer } from '../../../shared/sources
 import { subjectOf } from '../../../shared/subject.ts';
 import { openTagShard } from '../../../shared/tags/open-tag-shard.ts';
 import { setOptedOut } from '../../access/people/opt-outs.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 
 /** Of each table. Shards are split by a hash, so the first are a sample of a larger one. */
 const MAX_SUBJECTS_CHECKED = 200_000;

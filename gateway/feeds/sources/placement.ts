@@ -11,7 +11,7 @@ import {
 } from '../../../shared/model/source-cluster.ts';
 import { moveOf } from '../../../shared/sources/lane-mark.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { onCluster } from './cluster.ts';
 import { readMarks, resumeTimeMs } from './move.ts';
 import type { StoredSource } from './queries.ts';

@@ -8,9 +8,10 @@ import { type Api, idParams, noContent, warnings } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
 import { settledStatus } from '../../http/saved.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadedStatus } from '../../sync/status/loaded-status.ts';
 import type { StatusBoard } from '../../sync/status/status-board.ts';
+import type { Dependents } from '../edits/dependents.ts';
 import { editOptionsOf, editQuery } from '../edits/force.ts';
 import { deleteSource, saveSource, withDefaults } from './changes.ts';
 import { findPlacement } from './placement.ts';
@@ -44,7 +45,7 @@ function viewSource(status: StatusBoard, { id, serial, body }: SourceRow): z.inf
   return { id, ...withoutPasswords(body), deadLetterTopic: TOPICS.deadLetters, clock, stalled, counts };
 }
 
-export function sourceRoutes(api: Api, services: Services): void {
+export function sourceRoutes(api: Api, services: Services, dependents: Dependents): void {
   const { db } = services;
   const config = { access: 'admin' } as const;
 
@@ -66,7 +67,7 @@ export function sourceRoutes(api: Api, services: Services): void {
       const body = withStoredPasswords(given, seen?.body);
       const placement = await findPlacement(services, body, seen);
       const saved = await changeConfig(db, (tx) =>
-        saveSource(tx, id, body, { seen, placement, shards: services, ...editOptionsOf(query) }),
+        saveSource(tx, id, body, { seen, placement, shards: services, ...editOptionsOf(query, dependents) }),
       );
       reply.code(await settledStatus(status, saved));
       const warnings = placement.missingTopics.map(

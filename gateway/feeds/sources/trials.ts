@@ -14,7 +14,7 @@ import { subjectOf } from '../../../shared/subject.ts';
 import { currentErasures } from '../../access/people/erased.ts';
 import type { Api } from '../../http/api.ts';
 import { unavailable } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { type Cluster, onCluster } from './cluster.ts';
 import { loadSource } from './queries.ts';
 import { bytesView, shownTextOf, viewBytes } from './record-view.ts';

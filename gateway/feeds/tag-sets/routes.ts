@@ -6,10 +6,10 @@ import { removeSet, type SetInForce, setInForce } from '../../../shared/tags/ver
 import { type Api, idParams, noContent } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound, Problem } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
 import { refuseWhileLoading } from '../../sync/jobs/unfinished.ts';
 import { forceQuery } from '../../sync/jobs/upload-query.ts';
 import { acceptedJob, acceptUploads, tableUpload } from '../../sync/jobs/uploads.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadParams, tableOptions } from './load-options.ts';
 import { tagRoutes, tagView } from './tag-routes.ts';
 import { versionRoutes } from './version-routes.ts';

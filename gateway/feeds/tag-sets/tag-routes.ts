@@ -6,7 +6,7 @@ import { TAG_TYPES } from '../../../shared/tags/tag-type.ts';
 import type { Caller } from '../../http/access.ts';
 import type { Api } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 
 export const tagView = z.object({ name: z.string(), type: z.enum(TAG_TYPES) });
 

@@ -7,10 +7,10 @@ import { setInForce, type TagSetVersion } from '../../../shared/tags/versions.ts
 import { type Api, idParams } from '../../http/api.ts';
 import { pageOf, toPage } from '../../http/paging.ts';
 import { notFound, Problem } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
 import { numberedPageQuery } from '../../sync/jobs/numbered-page.ts';
 import { refuseWhileLoading } from '../../sync/jobs/unfinished.ts';
 import { acceptedJob } from '../../sync/jobs/uploads.ts';
+import type { Services } from '../../sync/services.ts';
 import { tagView } from './tag-routes.ts';
 
 const versionView = z.object({

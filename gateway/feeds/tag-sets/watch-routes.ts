@@ -7,7 +7,7 @@ import { type Api, idParams, noContent, warnings } from '../../http/api.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadParams, tableOptions } from './load-options.ts';
 
 const isPlainName = (name: string): boolean => !['', '.', '..'].includes(name) && !/[\\\p{Cc}]/u.test(name);

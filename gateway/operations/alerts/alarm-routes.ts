@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Api } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadedStatus } from '../../sync/status/loaded-status.ts';
 
 const alarmView = z.object({

@@ -7,9 +7,9 @@ import { type Api, idParams, noContent } from '../../http/api.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
 import { numberedPageQuery } from '../../sync/jobs/numbered-page.ts';
 import { recordReceivers } from '../../sync/safeguards.ts';
+import type { Services } from '../../sync/services.ts';
 import { type AlertRow, alertView, viewAlert } from './alert.ts';
 import { convertCredentials, type Receiver, receiverBody } from './notify.ts';
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { TOPICS } from '../../../shared/topics.ts';
 import type { Api } from '../../http/api.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadedStatus } from '../../sync/status/loaded-status.ts';
 
 export function healthRoutes(api: Api, services: Services): void {

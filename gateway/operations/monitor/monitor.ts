@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { DatabaseUnavailableError } from '../../../shared/database/database.ts';
 import { showPipeline, showReplicationLag } from '../../metrics.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import type { Fault } from '../alerts/alert.ts';
 import { AlertKeeper } from '../alerts/keeper.ts';
 import { type Evidence, findFaults, unseenTargets } from './faults.ts';

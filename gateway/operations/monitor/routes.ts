@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Api } from '../../http/api.ts';
 import { unavailable } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { pipelineView, subscriberFigures } from './pipeline.ts';
 import { figuresOfLast, latestFigures } from './series.ts';
 

@@ -2,8 +2,8 @@ import type { GroupOffset, KafkaAdmin } from '../../../shared/kafka/client.ts';
 import { UnknownTopicError } from '../../../shared/kafka/log.ts';
 import { quotaDayOf } from '../../../shared/status/usage-board.ts';
 import { countAllOwned, selectSubscribers } from '../../access/subscribers/queries.ts';
-import type { Services } from '../../services.ts';
 import { groupPrefix } from '../../sync/provisioning/names.ts';
+import type { Services } from '../../sync/services.ts';
 
 /** A subscriber can make groups at will, and must not slow the monitor with them. */
 const MAX_GROUPS_PER_SUBSCRIBER = 200;

@@ -10,7 +10,7 @@ import type { ShardLoad } from '../../../shared/status/status-record.ts';
 import { ARCHIVED_GROUP, intakeGroup, TOPICS } from '../../../shared/topics.ts';
 import { onCluster } from '../../feeds/sources/cluster.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import type { SourceProgress } from '../../sync/status/status-board.ts';
 import { type SubscriberSample, sampleSubscribers } from './sample-subscribers.ts';
 

@@ -9,7 +9,7 @@ import { retireVersion } from '../../../shared/jobs/stored-versions.ts';
 import { hasWholeFile, hasWholeShards } from '../../../shared/storage/whole-files.ts';
 import { dropPreviousVersion, previousVersion } from '../../../shared/tags/versions.ts';
 import { HOUR_MS } from '../../../shared/time/calendar.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 
 type Servers = Pick<Services, 'db' | 'store'>;
 

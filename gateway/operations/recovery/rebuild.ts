@@ -7,9 +7,9 @@ import { onCluster } from '../../feeds/sources/cluster.ts';
 import { offsetsFrom } from '../../feeds/sources/placement.ts';
 import { loadSource, type StoredSource, writeSource } from '../../feeds/sources/queries.ts';
 import { readTopicEnds } from '../../feeds/sources/topic-ends.ts';
-import type { Services } from '../../services.ts';
 import { TRANSACTIONAL_ID } from '../../sync/relay/config-topic.ts';
 import { changesAfter, forgetChanges, obsoleteChanges } from '../../sync/relay/outbox.ts';
+import type { Services } from '../../sync/services.ts';
 
 type Servers = Pick<Services, 'db' | 'kafka' | 'log'>;
 

@@ -10,7 +10,7 @@ import { type ConfigTransaction, changeConfig } from '../../../shared/database/c
 import { setBehindKafka } from '../../../shared/database/cluster.ts';
 import type { Database, Queryable } from '../../../shared/database/database.ts';
 import { markOutdated } from '../../../shared/tags/outdated.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { keepAccounts } from './keep-accounts.ts';
 import { keepLists } from './keep-lists.ts';
 import { keepRules } from './keep-rules.ts';

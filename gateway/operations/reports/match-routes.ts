@@ -8,7 +8,7 @@ import type { Caller } from '../../http/access.ts';
 import { type Api, queryInstant } from '../../http/api.ts';
 import { pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 
 const selection = z.strictObject({
   from: queryInstant.optional().describe("Of the match's time. By default a day before `to`"),

@@ -4,7 +4,7 @@ import { hasArchive } from '../../../shared/history/inquiry.ts';
 import type { Api } from '../../http/api.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
 import { Problem } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadedStatus } from '../../sync/status/loaded-status.ts';
 import { sum } from '../monitor/sample.ts';
 import { sampleSubscribers, sampleTopics } from '../monitor/sample-subscribers.ts';

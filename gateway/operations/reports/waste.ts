@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { inSnapshot } from '../../../shared/database/database.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { loadedStatus } from '../../sync/status/loaded-status.ts';
 import { sampleTopics } from '../monitor/sample-subscribers.ts';
 import { loadLineage } from './lineage.ts';

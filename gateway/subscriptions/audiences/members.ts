@@ -7,7 +7,7 @@ import { withoutErasedSinceUpload } from '../../access/people/erased.ts';
 import { optedOutAmong } from '../../access/people/opt-outs.ts';
 import type { Page } from '../../http/paging.ts';
 import { notFound, Problem } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { askAbout } from './view.ts';
 
 const WAIT_MS = 10_000;

@@ -13,7 +13,7 @@ import { inSnapshot } from '../../../shared/database/database.ts';
 import { id } from '../../../shared/model/primitives.ts';
 import type { Grants } from '../../../shared/model/subscriber.ts';
 import { loadSubscriber } from '../../access/subscribers/queries.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 
 /** A smaller count, zero included, could single someone out. */
 const SMALLEST_SIZE_SHOWN = 10;

@@ -5,8 +5,8 @@ import { deliveryTopic, deliveryTopicPrefix } from '../../../shared/topics.ts';
 import { type Api, idParams } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
 import { REMOVAL_RESPONSES, removalStatus } from '../../sync/provisioning/removal.ts';
+import type { Services } from '../../sync/services.ts';
 import { deleteChannel } from './changes.ts';
 
 const channelView = z.object({

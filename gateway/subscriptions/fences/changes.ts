@@ -10,7 +10,7 @@ import { currentCellTable } from '../../feeds/cells/current-cell-table.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { fenceJudge } from './fence-grants.ts';
 
 export interface FenceRow {

@@ -9,7 +9,7 @@ import { cellsIn, cellsView } from '../../feeds/cells/cells-in.ts';
 import { currentCellTable } from '../../feeds/cells/current-cell-table.ts';
 import { loadRulebook } from '../../feeds/scenarios/rulebook.ts';
 import { type Api, MAX_GEOMETRY_BODY_BYTES, warnings } from '../../http/api.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { requireAllowed } from './changes.ts';
 import { warningsOf } from './view.ts';
 

@@ -9,7 +9,7 @@ import type { CellPositions } from '../../../shared/geo/region.ts';
 import { isConfined } from '../../../shared/model/whereabouts.ts';
 import { loadSubscriber, publishSubscriber, type Subscriber } from '../../access/subscribers/queries.ts';
 import { currentCellTable } from '../../feeds/cells/current-cell-table.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { pauseDisallowed } from '../allowed.ts';
 import { fenceJudge } from './fence-grants.ts';
 

@@ -7,7 +7,7 @@ import { type Api, idParams, MAX_GEOMETRY_BODY_BYTES, noContent } from '../../ht
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
 import { settledStatus } from '../../http/saved.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../../sync/services.ts';
 import { deleteFence, type FenceRow, saveFence } from './changes.ts';
 import { fenceView, viewFence } from './view.ts';
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { JOB_KINDS, type JobKind, type JobResult } from '../../../shared/jobs/job.ts';
 import type { Caller } from '../../http/access.ts';
 import { warnings } from '../../http/api.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../services.ts';
 import { loadedStatus } from '../status/loaded-status.ts';
 
 /** Before this much is done, the pace says little. */

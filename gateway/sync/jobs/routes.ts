@@ -6,7 +6,7 @@ import type { Caller } from '../../http/access.ts';
 import { type Api, idParams, noContent } from '../../http/api.ts';
 import { pageOf, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../services.ts';
 import { type JobRow, jobView, viewJob } from './job-view.ts';
 import { numberedPageQuery } from './numbered-page.ts';
 import { sweepStorage } from './sweep-storage.ts';

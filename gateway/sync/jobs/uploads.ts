@@ -8,7 +8,7 @@ import { JobQueues } from '../../../shared/jobs/job-queue.ts';
 import { recordJob } from '../../../shared/jobs/record-job.ts';
 import type { Api } from '../../http/api.ts';
 import { Problem, unavailable, unreadableBody } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../services.ts';
 
 /** Part of a route's schema, for OpenAPI only: the body never passes through validation. */
 export const tableUpload = {

@@ -1,5 +1,5 @@
 import { noContent } from '../../http/api.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../services.ts';
 
 export const REMOVAL_RESPONSES = {
   202: noContent.meta({

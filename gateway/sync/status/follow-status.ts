@@ -2,7 +2,7 @@ import { follow } from '../../../shared/kafka/follow.ts';
 import { keepRunning } from '../../../shared/runtime/retry.ts';
 import { decodeStatusRecord } from '../../../shared/status/status-record.ts';
 import { TOPICS } from '../../../shared/topics.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../services.ts';
 
 /** Keeps the board current until the gateway stops. Calls `onLoaded` when it first reaches the topic's end. */
 export function followStatus({ kafka, status, signal, log }: Services, onLoaded: () => void): Promise<void> {

@@ -1,5 +1,5 @@
 import { unavailable } from '../../http/problem.ts';
-import type { Services } from '../../services.ts';
+import type { Services } from '../services.ts';
 import type { StatusBoard } from './status-board.ts';
 
 /** The board, or a 503 while it is still loading: half a board would show active rules as pending. */

@@ -1,0 +1,13 @@
+import type { ConfigTransaction } from '../../../shared/database/change-config.ts';
+import type { Queryable } from '../../../shared/database/database.ts';
+import type { Subscription } from '../../../shared/model/subscription.ts';
+
+/** What an edit of a feed needs from the subscriptions, whose wing comes later. `app.ts` hands it in. */
+export interface Dependents {
+  subscriptionsTo(
+    tx: Queryable,
+    scenarioIds: readonly string[],
+  ): AsyncIterable<{ subscriber: string; id: string; body: Subscription; state: string }>;
+  /** Pauses those that the edit has taken beyond their grants. */
+  afterEdit(tx: ConfigTransaction): Promise<void>;
+}

@@ -1,0 +1,41 @@
+/** What changes in the earlier wings mean for subscriptions, fences and audiences. */
+
+import { ownedKey } from '../../shared/config/change.ts';
+import type { Store } from '../../shared/storage/store.ts';
+import type { Belongings } from '../access/subscribers/belongings.ts';
+import { currentCellTable } from '../feeds/cells/current-cell-table.ts';
+import type { Dependents } from '../feeds/edits/dependents.ts';
+import { isSameJson } from '../http/merge-patch.ts';
+import { pauseDisallowed, pausePositionReaders } from './allowed.ts';
+import { deleteAudiencesOf } from './audiences/changes.ts';
+import { noteFenceReview, rejudgeFences } from './fences/rejudge.ts';
+import { eachSubscription } from './queries.ts';
+export const dependents: Dependents = {
+  subscriptionsTo: (tx, scenarioIds) => eachSubscription(tx, 'scenario = ANY($1)', scenarioIds),
+  afterEdit: pausePositionReaders,
+};
+
+export function belongingsIn(store: Store): Belongings {
+  return {
+    async fitToGrants(tx, old, grants) {
+      const regranted = { ...old, grants };
+      const hasNewLimits = !isSameJson(
+        [old.grants.area, old.grants.minFenceCells],
+        [grants.area, grants.minFenceCells],
+      );
+      if (hasNewLimits) await rejudgeFences(tx, regranted, await currentCellTable(tx, store));
+      await pauseDisallowed(tx, regranted);
+      if (hasNewLimits) await noteFenceReview(tx, regranted);
+    },
+    async deleteAll(tx, subscriber) {
+      for (const kind of ['subscription', 'fence'] as const) {
+        const owned = await tx.query<{ id: string }>(
+          `DELETE FROM ${kind}s WHERE subscriber = $1 RETURNING id`,
+          [subscriber],
+        );
+        for (const { id } of owned) await tx.recordChange(kind, ownedKey(subscriber, id), null);
+      }
+      await deleteAudiencesOf(tx, subscriber);
+    },
+  };
+}
