@@ -21,7 +21,7 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: [
-            '{gateway,matcher,tag-loader,shared,infra}/**/*.test.ts',
+            '{gateway,matcher,archiver,tag-loader,shared,infra}/**/*.test.ts',
             'test/*.test.ts',
             'test/simulation/*.test.ts',
           ],

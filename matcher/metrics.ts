@@ -1,16 +1,7 @@
 /** All are counted by batch, never by event, and no label names a subject or a subscription. */
-import { Counter, exponentialBuckets, Gauge, Histogram } from 'prom-client';
 
-const SECONDS = exponentialBuckets(0.005, 2, 19);
-
-const counter = <Label extends string>(name: string, help: string, ...labelNames: Label[]): Counter<Label> =>
-  new Counter({ name: `weir_${name}_total`, help, labelNames });
-
-const histogram = <Label extends string>(
-  name: string,
-  help: string,
-  ...labelNames: Label[]
-): Histogram<Label> => new Histogram({ name: `weir_${name}_seconds`, help, labelNames, buckets: SECONDS });
+import { Gauge } from 'prom-client';
+import { counter, histogram } from '../shared/runtime/metrics.ts';
 
 export const sourceRecords = counter('source_records', 'Records read from a source', 'source');
 export const sourceBytes = counter('source_bytes', 'Their bytes', 'source');
@@ -36,8 +27,6 @@ export const shardFailures = counter(
 );
 export const checkpointSeconds = histogram('checkpoint', 'From taking the state to writing the local copy');
 export const restoreSeconds = histogram('restore', 'From owning a shard to running it');
-export const archivedRows = counter('archived_rows', 'Rows written to the archive', 'table');
-export const inquirySeconds = histogram('inquiry', 'Time to answer from the archive', 'kind');
 
 const delays = histogram('delay', 'Sampled delay, by stage', 'stage');
 

@@ -1,12 +1,12 @@
 /** Tables as people join them, and as R, pandas and databases' clients write them. */
 import { describe, expect, it, vi } from 'vitest';
 import { replayFiles } from '../infra/plans/replay-files.ts';
-import { readCellTable } from '../shared/cells/read-cells.ts';
 import { openStore } from '../shared/storage/open-store.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { tableFiles } from '../test/support/table-files.ts';
 import { openList } from './audiences/read-list.ts';
 import { buildTagSet } from './build-tag-set.ts';
+import { readCellTable } from './cells/read-cells.ts';
 
 const { folder, saved, xlsx } = tableFiles();
 const store = openStore(folder);

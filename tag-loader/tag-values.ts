@@ -1,10 +1,10 @@
 import { InputError } from '../shared/input-error.ts';
-import { arrayItemsOf, separatedItemsOf } from '../shared/tables/list-cell.ts';
 import { placeOf, quoted, type RowBatch, type Table, UNSTATED, whyNoNumber } from '../shared/tables/table.ts';
 import { isListType, itemTypeOf, type TagType } from '../shared/tags/tag-type.ts';
 import { KEPT, LITERAL, MISSING, plainCode } from './cell-code.ts';
 import { CellDictionary, hashOf } from './cell-dictionary.ts';
 import { isExactNumber } from './exact-number.ts';
+import { arrayItemsOf, separatedItemsOf } from './list-cell.ts';
 import { NoValueMarks } from './no-value-marks.ts';
 
 /** Left as text where the table does not show what its commas mean, which is worth a warning. */

@@ -1,13 +1,13 @@
 import { tmpdir } from 'node:os';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { compare } from '../archiver/reconcile/compare.ts';
+import { GEOMETRY_MACROS, placesIn } from '../archiver/reconcile/places.ts';
+import { SourceTables } from '../archiver/reconcile/source-tables.ts';
+import { Versions } from '../archiver/reconcile/versions.ts';
+import { Workspace } from '../archiver/workspace.ts';
 import { StatusBoard } from '../gateway/sync/status/status-board.ts';
 import { DROP_TIMES_KEY, DROPS_KEY, DropCounts } from '../matcher/delivery/drop-counts.ts';
-import { compare } from '../matcher/history/reconcile/compare.ts';
-import { GEOMETRY_MACROS, placesIn } from '../matcher/history/reconcile/places.ts';
-import { SourceTables } from '../matcher/history/reconcile/source-tables.ts';
-import { Versions } from '../matcher/history/reconcile/versions.ts';
-import { Workspace } from '../matcher/history/workspace.ts';
 import { compileRegion } from '../shared/geo/region.ts';
 
 const context = {

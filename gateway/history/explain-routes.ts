@@ -1,7 +1,12 @@
 import { z } from 'zod';
 import { inSnapshot } from '../../shared/database/database.ts';
-import { BEYOND_GRANTS, type Decision, type Explanation, explanation } from '../../shared/history/answers.ts';
 import { InputError } from '../../shared/input-error.ts';
+import {
+  BEYOND_GRANTS,
+  type Decision,
+  type Explanation,
+  explanation,
+} from '../../shared/inquiries/answers.ts';
 import { id } from '../../shared/model/primitives.ts';
 import { compileNationalizer } from '../../shared/sources/country-prefix.ts';
 import { quotaDayOf } from '../../shared/status/usage-board.ts';

@@ -1,6 +1,7 @@
 /** Puts questions to the archivers. */
 import { z } from 'zod';
 import { type Database, inTransaction, type Queryable } from '../../shared/database/database.ts';
+import { InputError } from '../../shared/input-error.ts';
 import {
   ARCHIVE_BEHIND,
   findInquiry,
@@ -11,8 +12,7 @@ import {
   isFinished,
   PROMPT_KINDS,
   recordInquiry,
-} from '../../shared/history/inquiry.ts';
-import { InputError } from '../../shared/input-error.ts';
+} from '../../shared/inquiries/inquiry.ts';
 import { isClearingRestoredArchive } from '../../shared/privacy/erasure-jobs.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import type { Caller } from '../http/access.ts';

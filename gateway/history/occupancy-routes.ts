@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { inSnapshot } from '../../shared/database/database.ts';
-import { occupancy } from '../../shared/history/answers.ts';
 import { InputError } from '../../shared/input-error.ts';
+import { occupancy } from '../../shared/inquiries/answers.ts';
 import { requireScopeFits } from '../../shared/model/check-scope.ts';
 import { id } from '../../shared/model/primitives.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';

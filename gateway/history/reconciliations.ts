@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { inTransaction, type Queryable } from '../../shared/database/database.ts';
-import { type Difference, difference, reconciliation } from '../../shared/history/answers.ts';
-import type { Inquiry } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
+import { type Difference, difference, reconciliation } from '../../shared/inquiries/answers.ts';
+import type { Inquiry } from '../../shared/inquiries/inquiry.ts';
 import { id, instant } from '../../shared/model/primitives.ts';
 import { isClearingRestoredArchive } from '../../shared/privacy/erasure-jobs.ts';
 import type { Api } from '../http/api.ts';

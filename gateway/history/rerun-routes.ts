@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { auditEvent } from '../../shared/audit/audit.ts';
 import { inSnapshot, inTransaction } from '../../shared/database/database.ts';
-import { backtest } from '../../shared/history/answers.ts';
+import { backtest } from '../../shared/inquiries/answers.ts';
 import { id, instant } from '../../shared/model/primitives.ts';
 import { subscriptionShape } from '../../shared/model/subscription.ts';
 import { cutOverOf, nameParams } from '../feeds/live-tags/history-routes.ts';

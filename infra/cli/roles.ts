@@ -51,7 +51,7 @@ export function register(program: Command): void {
     isBackground: true,
     schema: (all) => all.archiverSettings,
     async run(settings, context) {
-      const { runArchiver } = await import('../../matcher/history/run.ts');
+      const { runArchiver } = await import('../../archiver/run.ts');
       await runArchiver(settings, context);
     },
   });
@@ -81,7 +81,7 @@ async function runRole<S extends Settings.CommonSettings>(role: Role<S>): Promis
   const { setSealingKeys } = await import('../../shared/sealing/seal.ts');
   setSealingKeys(settings);
   const { destination } = await import('pino');
-  const { createLog } = await import('../../shared/runtime/log.ts');
+  const { createLog } = await import('./log.ts');
   const log = createLog(role.name, settings.WEIR_LOG_LEVEL, destination({ dest: 2, sync: true }));
   let isReady = false;
   const ready = (): void => {
@@ -91,7 +91,7 @@ async function runRole<S extends Settings.CommonSettings>(role: Role<S>): Promis
   };
   // Exits outright: a connection left open must not keep a finished role looking alive.
   try {
-    const { serveMetrics } = await import('../../shared/runtime/metrics-server.ts');
+    const { serveMetrics } = await import('./metrics-server.ts');
     await serveMetrics(role.name, settings, () => isReady && !signal.aborted);
     await role.run(settings, { signal, log, ready });
   } catch (error) {

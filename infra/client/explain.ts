@@ -1,4 +1,4 @@
-import type { Explanation } from '../../shared/history/answers.ts';
+import type { Explanation } from '../../shared/inquiries/answers.ts';
 import { adminAccess, subscriberAccess } from './access.ts';
 import type { AccessOptions } from './access-options.ts';
 

@@ -1,4 +1,4 @@
-import type { CloudEvent } from '../../matcher/delivery/cloud-event.ts';
+import type { CloudEvent } from '../../matcher/core/delivery/cloud-event.ts';
 
 const MAX_LINES_PER_TICK = 2;
 const MAX_WAITING = 10;

@@ -4,9 +4,7 @@ import { loadParams } from '../../gateway/feeds/tag-sets/load-options.ts';
 import { cellCountOf } from '../../gateway/subscriptions/fences/fence-grants.ts';
 import { warningsOf } from '../../gateway/subscriptions/fences/view.ts';
 import { withSavedFile } from '../../matcher/replay/event-pipe.ts';
-import { cellKeysOf } from '../../shared/cells/cell-key.ts';
 import type { CellTable } from '../../shared/cells/cell-table.ts';
-import { readCellTable } from '../../shared/cells/read-cells.ts';
 import type { TagSetConfig } from '../../shared/config/change.ts';
 import { normalizeArea } from '../../shared/geo/area.ts';
 import { InputError } from '../../shared/input-error.ts';
@@ -14,6 +12,8 @@ import type { Plan } from '../../shared/model/plan.ts';
 import { commonCountryPrefix, withSpellingOf } from '../../shared/sources/country-prefix.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import { buildTagSet, NO_ROWS } from '../../tag-loader/build-tag-set.ts';
+import { cellKeysOf } from '../../tag-loader/cells/cell-key.ts';
+import { readCellTable } from '../../tag-loader/cells/read-cells.ts';
 import { CELL_FLAGS, TAG_FLAGS } from '../cli/replay-flags.ts';
 import type { TableFlags } from '../cli/table-flags.ts';
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { toSubjectKey } from '../../shared/subject.ts';
-import { TextPool } from '../../shared/text-pool.ts';
 import { ByteReader, ByteWriter } from './bytes.ts';
+import { TextPool } from './events/text-pool.ts';
 
 const VALUES = {
   byte: fc.nat(255),

@@ -1,6 +1,6 @@
 /** The pieces that packs and checkpoints are made of. Integers are base-128 varints, exact up to 2^53. */
 import type { SubjectKey } from '../../shared/subject.ts';
-import type { TextPool } from '../../shared/text-pool.ts';
+import type { TextPool } from './events/text-pool.ts';
 
 const TEXT_SUBJECT = 0xff;
 const MAX_SHORT_TEXT = 32;

@@ -2,12 +2,12 @@ import { toBatches } from '../../shared/kafka/append-in-order.ts';
 import { type Appender, type OutgoingRecord, UnknownTopicError } from '../../shared/kafka/log.ts';
 import { AVRO_CONTENT_TYPE, encodeAvroMatch, MATCH_AVRO_FINGERPRINT } from '../../shared/model/match-avro.ts';
 import { shardOf } from '../../shared/subject.ts';
+import { toCloudEvent } from '../core/delivery/cloud-event.ts';
+import { newestCatalogOf } from '../core/delivery/newest-catalog.ts';
+import { isAllowedByNewest } from '../core/delivery/policy.ts';
 import type { Match } from '../core/match.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { MatcherKafka } from '../ports.ts';
-import { toCloudEvent } from './cloud-event.ts';
-import { isAllowedByNewest } from './policy.ts';
-import { newestCatalogOf } from './tag-catalog.ts';
 
 const HEADERS = { 'content-type': 'application/cloudevents+json' };
 

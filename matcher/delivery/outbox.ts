@@ -12,6 +12,7 @@ import type { Logger } from 'pino';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { backoffMs, isWorthLogging, sleep } from '../../shared/runtime/retry.ts';
 import type { MatchRun } from '../../shared/status/match-runs.ts';
+import type { DeliveryPolicy } from '../core/delivery/policy.ts';
 import type { Match } from '../core/match.ts';
 import type { PutState } from '../core/source-state.ts';
 import { deliveredMatches, noteDelay } from '../metrics.ts';
@@ -19,7 +20,6 @@ import type { Courier } from './courier.ts';
 import type { DailyQuotas } from './daily-quotas.ts';
 import { DropCounts, type DropReason } from './drop-counts.ts';
 import { Parcel } from './parcel.ts';
-import type { DeliveryPolicy } from './policy.ts';
 
 /** How often a queue that is over quota looks for room, and for matches that have expired. */
 const OVER_QUOTA_WAIT_MS = 500;

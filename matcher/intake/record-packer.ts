@@ -10,7 +10,6 @@ import {
   MAX_AHEAD_OF_WALL_MS,
   settleRepeat,
 } from '../../shared/sources/event-time.ts';
-import { QuickDecoder } from '../../shared/sources/quick-decoder.ts';
 import {
   compileRecordDecoder,
   type EventSink,
@@ -21,6 +20,7 @@ import { type Lane, laneKey } from '../core/events/event.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { FeedWatch } from './feed-watch.ts';
+import { QuickDecoder } from './quick-decoder.ts';
 import type { SourceView } from './source-view.ts';
 
 /** Turns one source's records into its dispatcher's packs and dead letters, whichever way they came in. */

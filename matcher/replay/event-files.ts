@@ -7,7 +7,6 @@ import type { Source } from '../../shared/model/source.ts';
 import { compileDelimitedParts, MAX_ROW_LINES } from '../../shared/sources/delimited-parts.ts';
 import { isWithin } from '../../shared/sources/event-time.ts';
 import { charsetOf, type Part } from '../../shared/sources/part.ts';
-import { QuickDecoder } from '../../shared/sources/quick-decoder.ts';
 import {
   compileRecordDecoder,
   type EventSink,
@@ -15,6 +14,7 @@ import {
 } from '../../shared/sources/record-decoder.ts';
 import type { FileOptions } from '../../shared/tables/table.ts';
 import { decoderFor } from '../../shared/text.ts';
+import { QuickDecoder } from '../intake/quick-decoder.ts';
 import { withSavedFile } from './event-pipe.ts';
 import { openEventTable, readRows } from './event-rows.ts';
 import { EventTally, type FileSink } from './event-tally.ts';

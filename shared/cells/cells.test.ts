@@ -2,9 +2,9 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
+import { readCellTable } from '../../tag-loader/cells/read-cells.ts';
 import { NewerFormatError } from '../format-version.ts';
 import { CellTable } from './cell-table.ts';
-import { readCellTable } from './read-cells.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'weir-cells-'));
 afterAll(() => rmSync(scratch, { recursive: true }));

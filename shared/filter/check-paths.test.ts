@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { FilterIndex } from '../../matcher/core/filter-index/filter-index.ts';
 import { anyDocument, anyPattern, anyScalar } from '../../test/support/random-filters.ts';
 import { bindField, checkFilter, mayPassWith } from './check-paths.ts';
 import { passes } from './evaluate.ts';
 import { fieldPaths } from './filter.ts';
-import { FilterIndex } from './filter-index.ts';
 import { parseFilter } from './parse-pattern.ts';
 
 const TYPES = {

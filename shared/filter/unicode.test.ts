@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { FilterIndex } from '../../matcher/core/filter-index/filter-index.ts';
 import { composed } from '../composed-text.ts';
 import { passes } from './evaluate.ts';
 import { fieldPaths } from './filter.ts';
-import { FilterIndex } from './filter-index.ts';
 import { parseFilter } from './parse-pattern.ts';
 
 const inForm = (form, value) => JSON.parse(JSON.stringify(value).normalize(form));

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import inPolygon from 'point-in-polygon-hao';
 import { describe, expect, test } from 'vitest';
+import { RegionIndex } from '../../matcher/core/rules/region-index.ts';
 import {
   areaOf,
   cellTable,
@@ -13,7 +14,6 @@ import {
 import { seeded } from '../../test/support/seeded.ts';
 import { hasTestData, testData } from '../../test/support/shared-data.ts';
 import { compileRegion, countCells } from './region.ts';
-import { RegionIndex } from './region-index.ts';
 
 /** Asks through the index, so that a region's boxes are tested with it. */
 function testerOf(fence) {

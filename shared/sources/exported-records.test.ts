@@ -1,12 +1,12 @@
 /** Records as real systems export them: each gives the event that a clean one would, or a reason. */
 import avro from 'avsc';
 import { describe, expect, test } from 'vitest';
+import { QuickDecoder } from '../../matcher/intake/quick-decoder.ts';
 import { decodeWith, sourceWith } from '../../test/support/decoding.ts';
 import { quotasBody } from '../model/subscriber.ts';
 import { subscriptionBody } from '../model/subscription.ts';
 import { commonCountryPrefix, compileNationalizer, withSpellingOf } from './country-prefix.ts';
 import { timeBoundsAt } from './event-time.ts';
-import { QuickDecoder } from './quick-decoder.ts';
 import { compileRecordDecoder } from './record-decoder.ts';
 import { compileTimeFormat } from './time-format.ts';
 

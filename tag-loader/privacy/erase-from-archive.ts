@@ -1,5 +1,5 @@
-import { findInquiry, hasArchive, type InquiryKind, recordInquiry } from '../../shared/history/inquiry.ts';
 import { InputError } from '../../shared/input-error.ts';
+import { findInquiry, hasArchive, type InquiryKind, recordInquiry } from '../../shared/inquiries/inquiry.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import type { LoadContext } from '../load.ts';
 import { awaitUnfinished, POLL_MS } from './await-others.ts';

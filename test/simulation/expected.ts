@@ -1,7 +1,7 @@
+import { toCloudEvent } from '../../matcher/core/delivery/cloud-event.ts';
 import { PackReader } from '../../matcher/core/events/pack.ts';
 import { RuleBook } from '../../matcher/core/rules/rule-book.ts';
 import { Shard } from '../../matcher/core/shard.ts';
-import { toCloudEvent } from '../../matcher/delivery/cloud-event.ts';
 import { Packer } from '../../matcher/intake/packer.ts';
 import { ConfigLoader } from '../../matcher/runtime/config-loader.ts';
 import { Geography } from '../../matcher/runtime/geography.ts';

@@ -1,11 +1,11 @@
 /** Drives the real core through a script, the way a worker would: changes into a book, events into packs. */
 
+import { toCloudEvent } from '../../matcher/core/delivery/cloud-event.ts';
 import { PackReader, PackWriter } from '../../matcher/core/events/pack.ts';
 import { Coverage } from '../../matcher/core/rules/coverage.ts';
 import { RuleBook } from '../../matcher/core/rules/rule-book.ts';
 import { SubjectTags } from '../../matcher/core/rules/subject-tags.ts';
 import { Shard } from '../../matcher/core/shard.ts';
-import { toCloudEvent } from '../../matcher/delivery/cloud-event.ts';
 import { CellTable } from '../../shared/cells/cell-table.ts';
 import { CELL_TABLE_KEY, ownedKey } from '../../shared/config/change.ts';
 import { settingsThatReset } from '../../shared/model/kept-state.ts';

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import type { Source } from '../../../shared/model/source.ts';
-import { readingsOf } from '../../../shared/privacy/record-readings.ts';
 import { MAX_SUBJECT_LENGTH } from '../../../shared/subject.ts';
+import { readingsOf } from './record-readings.ts';
 
 const MAX_SHOWN_BYTES = 16 * 1024;
 

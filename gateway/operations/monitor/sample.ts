@@ -1,6 +1,6 @@
 /** One look at the whole pipeline: Kafka's offsets, beside what the shards report. */
 
-import { hasArchive } from '../../../shared/history/inquiry.ts';
+import { hasArchive } from '../../../shared/inquiries/inquiry.ts';
 import type { KafkaAdmin } from '../../../shared/kafka/client.ts';
 import type { Source } from '../../../shared/model/source.ts';
 import { unseal } from '../../../shared/sealing/seal.ts';

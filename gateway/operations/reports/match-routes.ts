@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { deliveredRecord, matchCount } from '../../../shared/history/answers.ts';
-import type { MatchSelection } from '../../../shared/history/inquiry.ts';
+import { deliveredRecord, matchCount } from '../../../shared/inquiries/answers.ts';
+import type { MatchSelection } from '../../../shared/inquiries/inquiry.ts';
 import { id } from '../../../shared/model/primitives.ts';
 import { DAY_MS, HOUR_MS, isoOf } from '../../../shared/time/calendar.ts';
 import { ask, intervalOf, ownerOf } from '../../history/inquire.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { inSnapshot } from '../../../shared/database/database.ts';
-import { hasArchive } from '../../../shared/history/inquiry.ts';
+import { hasArchive } from '../../../shared/inquiries/inquiry.ts';
 import type { Api } from '../../http/api.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
 import { Problem } from '../../http/problem.ts';

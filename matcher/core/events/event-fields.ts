@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../../../shared/json.ts';
-import { TextPool } from '../../../shared/text-pool.ts';
+import { TextPool } from './text-pool.ts';
 
 /** An event's declared fields. They stay text until a filter or a match needs them, which most never do. */
 export class EventFields {

@@ -1,6 +1,6 @@
 import type { Span } from '../../../shared/sources/event.ts';
-import { hashBytes } from '../../../shared/text-pool.ts';
 import type { ByteWriter } from '../bytes.ts';
+import { hashBytes } from './text-pool.ts';
 
 const BUCKETS = 2048;
 /** More than a pack has events, unless one record holds very many. Those beyond it are spelt out each time. */

@@ -1,5 +1,5 @@
 import type { CellTable } from '../../../shared/cells/cell-table.ts';
-import { TextPool } from '../../../shared/text-pool.ts';
+import { TextPool } from './text-pool.ts';
 
 /** A cell's id as events name it, which remembers where the last table that it was looked up in has it. */
 export class Station {

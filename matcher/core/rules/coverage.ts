@@ -7,9 +7,9 @@
 import type { CellTable } from '../../../shared/cells/cell-table.ts';
 import type { FenceConfig } from '../../../shared/config/change.ts';
 import { compileRegion, type Region } from '../../../shared/geo/region.ts';
-import { RegionIndex } from '../../../shared/geo/region-index.ts';
 import { withRoomFor } from '../state/columns.ts';
 import type { FenceNumbers } from './fence-numbers.ts';
+import { RegionIndex } from './region-index.ts';
 
 export interface Fence {
   readonly config: FenceConfig;

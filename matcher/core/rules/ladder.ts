@@ -7,7 +7,7 @@
  * So a dwell or a rising value meets only the rungs that it crosses. No rung is empty. A ladder holds the
  * rules of every config that some shard may still be at; a reader checks `isInForce`.
  */
-import { FilterIndex } from '../../../shared/filter/filter-index.ts';
+import { FilterIndex } from '../filter-index/filter-index.ts';
 import { isInForce, type Rule } from './rule.ts';
 
 export class Rung {

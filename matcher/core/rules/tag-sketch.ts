@@ -8,9 +8,10 @@
  * the sketch costs none. It may let through what the filter then refuses, never the reverse; so the choice of
  * tags and buckets affects speed alone.
  */
-import { type Anchor, anchorsOf, type Key } from '../../../shared/filter/anchors.ts';
+
 import type { Json } from '../../../shared/json.ts';
 import { hashSubject } from '../../../shared/subject.ts';
+import { type Anchor, anchorsOf, type Key } from '../filter-index/anchors.ts';
 import { SKETCH_WORDS } from '../state/subject-rows.ts';
 import type { Rule } from './rule.ts';
 

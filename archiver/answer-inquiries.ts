@@ -1,0 +1,176 @@
+import { type Actor, actAs } from '../shared/audit/actor.ts';
+import { DatabaseUnavailableError } from '../shared/database/database.ts';
+import { InputError } from '../shared/input-error.ts';
+import { type Inquiries, type Inquiry, type InquiryKind, PROMPT_KINDS } from '../shared/inquiries/inquiry.ts';
+import { sleep } from '../shared/runtime/retry.ts';
+import { runTogether } from '../shared/runtime/task.ts';
+import { TOPICS } from '../shared/topics.ts';
+import { selectPositions } from './archive/round.ts';
+import { eraseFromArchive } from './archive/upkeep.ts';
+import { runBacktest } from './backtest.ts';
+import type { HistoryContext, InquiryContext } from './context.ts';
+import { countMatches, listMatches } from './delivered-matches.ts';
+import { explain } from './explain/explain.ts';
+import { historyFromArchive } from './live-history.ts';
+import { inquirySeconds } from './metrics.ts';
+import { countInside } from './occupancy.ts';
+import { reconcile } from './reconcile/reconcile.ts';
+import { redeliver } from './redeliver.ts';
+
+export const POLL_MS = 250;
+const HEARTBEAT_MS = 1000;
+const LEASE_SECONDS = 15;
+/** A question that kills every archiver must not be asked for ever. */
+const MAX_ATTEMPTS = 3;
+
+/** Longer than a full round takes. A wait with a time limit ends sooner once the archive has stood still this long. */
+const STANDSTILL_MS = 90_000;
+
+const ANSWERS: {
+  [Kind in InquiryKind]: (
+    params: Inquiries[Kind]['params'],
+    context: InquiryContext,
+  ) => Promise<Inquiries[Kind]['result']>;
+} = {
+  explanation: explain,
+  'match-counts': countMatches,
+  'match-records': listMatches,
+  occupancy: countInside,
+  backtest: runBacktest,
+  reconciliation: reconcile,
+  redelivery: redeliver,
+  'live-history': historyFromArchive,
+  erasure: eraseFromArchive,
+};
+
+type Claim<Kind extends InquiryKind = InquiryKind> = Inquiry<Kind> & { actor: Actor };
+
+const answerTo = <Kind extends InquiryKind>(
+  { kind, params }: Claim<Kind>,
+  context: InquiryContext,
+): Promise<object> => ANSWERS[kind](params, context);
+
+/** False if the attempt is over. `assignments` number their values from $3. */
+async function update(
+  { db }: HistoryContext,
+  { id, attempt }: Claim,
+  assignments: string,
+  values: unknown[] = [],
+): Promise<boolean> {
+  const updated = await db.query(
+    `UPDATE inquiries SET ${assignments} WHERE id = $1 AND attempt = $2 AND state = 'running' RETURNING id`,
+    [id, attempt, ...values],
+  );
+  return updated.length > 0;
+}
+
+async function catchUp(
+  context: HistoryContext,
+  claim: Claim,
+  deliveryTopics: readonly string[],
+  timeoutMs: number,
+): Promise<boolean> {
+  const { db, kafka, signal } = context;
+  const deadlineMs = Date.now() + timeoutMs;
+  const topics = [TOPICS.shardLog, ...deliveryTopics];
+  const endsOf = async (
+    topic: string,
+  ): Promise<{ topic: string; partition: number; endOffset: number }[]> => {
+    const offsets = await kafka.admin.offsetsIfAny(topic);
+    return offsets.map((each) => ({ ...each, topic }));
+  };
+  let ends = (await Promise.all(topics.map(endsOf))).flat();
+  let progress = { offsetSum: -1, atMs: 0 };
+  for (let isAsked = false; ; await sleep(POLL_MS / 5, signal)) {
+    signal.throwIfAborted();
+    const positions = new Map(
+      (await selectPositions(db, topics)).map(({ topic, partition, nextOffset }) => [
+        `${topic}/${partition}`,
+        nextOffset,
+      ]),
+    );
+    ends = ends.filter(
+      ({ topic, partition, endOffset }) => (positions.get(`${topic}/${partition}`) ?? 0) < endOffset,
+    );
+    // What was in a topic that has since been deleted will never be archived.
+    const [awaited] = ends;
+    if (awaited && !(await endsOf(awaited.topic)).some(({ endOffset }) => endOffset >= awaited.endOffset))
+      ends = ends.filter(({ topic }) => topic !== awaited.topic);
+    const hasCaughtUp = ends.length === 0;
+    const offsetSum = ends.reduce(
+      (sum, { topic, partition }) => sum + (positions.get(`${topic}/${partition}`) ?? 0),
+      0,
+    );
+    if (offsetSum !== progress.offsetSum) progress = { offsetSum, atMs: Date.now() };
+    const standsStill = Number.isFinite(timeoutMs) && Date.now() > progress.atMs + STANDSTILL_MS;
+    const isOver = hasCaughtUp || standsStill || Date.now() > deadlineMs;
+    if (isAsked === isOver) await update(context, claim, 'awaits_archive = $3', [!isOver]);
+    if (isOver) return hasCaughtUp;
+    isAsked = true;
+  }
+}
+
+async function answer(context: HistoryContext, claim: Claim): Promise<void> {
+  const finish = (state: Inquiry['state'], result: object | null, error: string | null): Promise<boolean> =>
+    update(
+      context,
+      claim,
+      'state = $3, result = $4, error = $5, finished_at = now(), awaits_archive = false',
+      [state, result && JSON.stringify(result), error && JSON.stringify(error)],
+    );
+  const work = async (signal: AbortSignal): Promise<void> => {
+    const own = { ...context, signal };
+    const stopTimer = inquirySeconds.startTimer({ kind: claim.kind });
+    try {
+      if (claim.attempt > MAX_ATTEMPTS)
+        throw new InputError(`an archiver stopped ${MAX_ATTEMPTS} times on this: its log may say why`);
+      const result = await answerTo(claim, {
+        ...own,
+        inquiryId: claim.id,
+        catchUp: (...call) => catchUp(own, claim, ...call),
+      });
+      await finish('succeeded', result, null);
+    } catch (error) {
+      if (signal.aborted || error instanceof DatabaseUnavailableError) throw error;
+      // Only its kind: DuckDB's message quotes the query, which may hold a subject.
+      const cause =
+        error instanceof Error
+          ? `${error.message.split(/[:\n]/)[0]}${error.stack?.slice(error.stack.indexOf('\n    at '))}`
+          : '';
+      if (!(error instanceof InputError))
+        context.log.error({ inquiry: claim.id, kind: claim.kind, cause }, 'could not answer an inquiry');
+      await finish(
+        'failed',
+        null,
+        error instanceof InputError
+          ? error.message
+          : `the archiver failed; its log has the cause under ${claim.id}`,
+      );
+    } finally {
+      stopTimer();
+    }
+  };
+  await runTogether(context.signal, [
+    (signal) => actAs(claim.actor, () => work(signal)),
+    async (signal) => {
+      do await sleep(HEARTBEAT_MS, signal);
+      while (!signal.aborted && (await update(context, claim, 'heartbeat_at = now()').catch(() => true)));
+    },
+  ]);
+}
+
+/** Answers one at a time, until the archiver stops: those that someone is waiting for, or the others. */
+export async function answerInquiries(context: HistoryContext, pace: 'prompt' | 'long'): Promise<void> {
+  const { db, signal } = context;
+  while (!signal.aborted) {
+    const [claim] = await db.query<Claim>(
+      `UPDATE inquiries SET state = 'running', attempt = attempt + 1, heartbeat_at = now(), awaits_archive = false WHERE id = (
+         SELECT id FROM inquiries WHERE (kind = ANY($1)) = $2
+           AND (state = 'queued' OR (state = 'running' AND heartbeat_at < now() - make_interval(secs => $3)))
+         ORDER BY serial LIMIT 1 FOR UPDATE SKIP LOCKED)
+       RETURNING *`,
+      [PROMPT_KINDS, pace === 'prompt', LEASE_SECONDS],
+    );
+    await (claim ? answer(context, claim) : sleep(POLL_MS, signal));
+  }
+}

@@ -1,0 +1,88 @@
+/** Reads back subscribers' topics, so that the archive holds what was really delivered, whoever wrote it. */
+
+import { z } from 'zod';
+import type { Queryable } from '../../shared/database/database.ts';
+import type { RecordView } from '../../shared/kafka/log.ts';
+import { AVRO_CONTENT_TYPE, avroMatchToJson } from '../../shared/model/match-avro.ts';
+import { Pseudonyms } from '../../shared/pseudonym.ts';
+import { unseal } from '../../shared/sealing/seal.ts';
+import type { MatchRow } from './tables.ts';
+
+/** For a match whose scenario has been deleted since. */
+const NO_SOURCE = 0;
+
+const deliveredMatch = z.object({
+  id: z.string(),
+  type: z.string(),
+  subject: z.string(),
+  time: z.iso.datetime(),
+  data: z.looseObject({ subscription: z.string(), fence: z.string().optional() }),
+});
+
+export interface DeliveryTopic {
+  name: string;
+  subscriber: string;
+  /** Undefined for a record that is no match at all. */
+  read(record: RecordView, partition: number): { sourceSerial: number; row: MatchRow } | undefined;
+}
+
+function parse(record: RecordView): z.infer<typeof deliveredMatch> | undefined {
+  try {
+    const value = record.value() ?? Buffer.alloc(0);
+    const match = JSON.parse(
+      record.headers()['content-type'] === AVRO_CONTENT_TYPE ? avroMatchToJson(value) : String(value),
+    );
+    return deliveredMatch.safeParse(match).success ? match : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+const ARCHIVED_TOPICS = `delivery_topics JOIN subscribers ON subscribers.id = subscriber
+  WHERE delivery_topics.state = 'ready' AND subscribers.state = 'active'`;
+
+/** The names of one subscriber's topics, or of everyone's. */
+export async function archivedTopicsOf(db: Queryable, subscriber?: string): Promise<string[]> {
+  const topics = await db.query<{ name: string }>(
+    `SELECT name FROM ${ARCHIVED_TOPICS} AND coalesce(subscriber = $1, true)`,
+    [subscriber],
+  );
+  return topics.map(({ name }) => name);
+}
+
+export async function loadDeliveryTopics(db: Queryable): Promise<DeliveryTopic[]> {
+  const topics = await db.query<{ name: string; subscriber: string; secret: string }>(
+    `SELECT name, subscriber, sealed_secret AS secret FROM ${ARCHIVED_TOPICS}`,
+  );
+  const scenarios = await db.query<{ id: string; serial: number }>(
+    'SELECT scenarios.id, sources.serial FROM scenarios JOIN sources ON sources.id = source',
+  );
+  const sourceSerials = new Map(scenarios.map(({ id, serial }) => [id, serial]));
+  return topics.map(({ name, subscriber, secret }) => {
+    const pseudonyms = new Pseudonyms(unseal(secret));
+    return {
+      name,
+      subscriber,
+      read(record, partition) {
+        const match = parse(record);
+        if (match === undefined) return undefined;
+        const scenario = match.type.replace(/^weir\./, '');
+        const row: MatchRow = {
+          subscriber,
+          subscription: match.data.subscription,
+          scenario,
+          id: match.id,
+          subject: pseudonyms.resolve(match.subject) ?? match.subject,
+          time_ms: Date.parse(match.time),
+          fence: match.data.fence ?? null,
+          data: JSON.stringify(match.data),
+          topic: name,
+          partition,
+          record_offset: record.offset,
+          delivered_at_ms: record.timestampMs,
+        };
+        return { sourceSerial: sourceSerials.get(scenario) ?? NO_SOURCE, row };
+      },
+    };
+  });
+}

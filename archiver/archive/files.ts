@@ -1,0 +1,106 @@
+/**
+ * The ledger of the archive's files. One is entered before its first byte, so none is ever orphaned:
+ *
+ *     draft ──committed, with the positions or files that it stands for──▶ live ──▶ retired ──▶ removed
+ */
+import { createReadStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import type { Queryable } from '../../shared/database/database.ts';
+import type { Interval } from '../../shared/inquiries/inquiry.ts';
+import { HOUR_MS } from '../../shared/time/calendar.ts';
+import type { HistoryContext } from '../context.ts';
+import { literal, type Workspace } from '../workspace.ts';
+import { newFileKey, type Slice, TABLES, type TableName } from './tables.ts';
+
+/** A backlog of months is thousands of small files, and each waits for its disk or its server. */
+const PUTS_AT_ONCE = 16;
+
+export interface ArchiveFile extends Slice {
+  key: string;
+  bytes: number;
+  archivedAt: Date;
+}
+
+/** Another archiver has done the same work, or undone its grounds. */
+export class OvertakenError extends Error {}
+
+export const SELECT_LIVE_FILES = `
+  SELECT key, table_name AS table, source_serial AS "sourceSerial", hour, bytes, archived_at AS "archivedAt"
+  FROM archive_files WHERE state = 'live'`;
+
+export interface FileChoice extends Partial<Interval> {
+  /** By default all. */
+  sourceSerial?: number;
+}
+
+export async function filesToRead(
+  db: Queryable,
+  table: TableName,
+  { sourceSerial, fromMs, toMs }: FileChoice,
+): Promise<string[]> {
+  const hourOf = (timeMs: number | undefined): number | null =>
+    Number.isFinite(timeMs) ? Math.floor(Number(timeMs) / HOUR_MS) : null;
+  const files = await db.query<{ key: string }>(
+    `SELECT key FROM archive_files WHERE state = 'live' AND table_name = $1 AND coalesce(source_serial = $2, true)
+       AND coalesce(hour >= $3::bigint, true) AND coalesce(hour <= $4::bigint, true)`,
+    [table, sourceSerial, hourOf(fromMs), hourOf(toMs)],
+  );
+  const keys = files.map(({ key }) => key);
+  await db.query(
+    `UPDATE archive_files SET read_at = now() WHERE key IN (
+       SELECT key FROM archive_files WHERE key = ANY($1) AND coalesce(read_at < now() - interval '1 hour', true)
+       FOR UPDATE SKIP LOCKED)`,
+    [keys],
+  );
+  return keys;
+}
+
+/**
+ * Stores the rows of a query as drafts, one for each source and hour, and returns their keys. Beside the table's
+ * columns, the query gives the source's serial as `source`.
+ */
+export async function writeDrafts(
+  { db, store }: HistoryContext,
+  workspace: Workspace,
+  { table, archivedAt }: Pick<ArchiveFile, 'table' | 'archivedAt'>,
+  query: string,
+): Promise<string[]> {
+  const folder = join(workspace.folder, 'drafts');
+  const written = await workspace.rows<{ filename: string; count: number; file_size_bytes: number }>(
+    `COPY (SELECT *, floor(time_ms / ${HOUR_MS})::BIGINT AS hour FROM (${query}) ORDER BY source, hour, ${TABLES[table].order})
+     TO ${literal(folder)} (FORMAT parquet, COMPRESSION zstd, PARTITION_BY (source, hour), RETURN_STATS)`,
+  );
+  const drafts = written.map(({ filename: path, count: rows, file_size_bytes: bytes }) => {
+    const [sourceSerial, hour] =
+      relative(folder, path)
+        .match(/(?<==)-?\d+/g)
+        ?.map(Number) ?? [];
+    return { key: newFileKey({ table, sourceSerial, hour }), path, sourceSerial, hour, rows, bytes };
+  });
+  await db.query(
+    `INSERT INTO archive_files (key, table_name, source_serial, hour, rows, bytes, archived_at)
+     SELECT key, $2, "sourceSerial", hour, rows, bytes, $3
+     FROM json_to_recordset($1) AS draft (key text, "sourceSerial" bigint, hour bigint, rows bigint, bytes bigint)`,
+    [JSON.stringify(drafts), table, archivedAt],
+  );
+  for (let first = 0; first < drafts.length; first += PUTS_AT_ONCE) {
+    const some = drafts.slice(first, first + PUTS_AT_ONCE);
+    await Promise.all(some.map(({ key, path }) => store.put(key, createReadStream(path))));
+  }
+  await rm(folder, { recursive: true, force: true });
+  return drafts.map(({ key }) => key);
+}
+
+/** Within a transaction, which fails if any file is not as it was. */
+export async function moveFiles(
+  tx: Queryable,
+  keys: readonly string[],
+  from: 'draft' | 'live',
+): Promise<void> {
+  const moved = await tx.query(
+    'UPDATE archive_files SET state = $3, changed_at = now() WHERE key = ANY($1) AND state = $2 RETURNING key',
+    [keys, from, from === 'draft' ? 'live' : 'retired'],
+  );
+  if (moved.length < keys.length) throw new OvertakenError('a file has been replaced meanwhile');
+}

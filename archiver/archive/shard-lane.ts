@@ -1,0 +1,102 @@
+/** Follows a shard's log as the shard does, as far as telling repeats, late events and changes of config goes. */
+
+import { PackReader } from '../../matcher/core/events/pack.ts';
+import { type RepeatMark, RepeatMarks } from '../../matcher/core/events/repeat-marks.ts';
+import { decodeEntry } from '../../shared/shard-log/entry.ts';
+import { subjectOf } from '../../shared/subject.ts';
+import type { EventRow } from './tables.ts';
+
+/** Stored with the lane's position. Sources go by their serials. */
+export interface ShardLaneState {
+  configNumber?: number;
+  clocksMs?: Record<number, number>;
+  repeats?: Record<number, RepeatMark[]>;
+  /** Part of the log was gone before it was read, so each source lacks events before its next clock. */
+  hasSkipped?: boolean;
+}
+
+export interface Switch {
+  configNumber: number;
+  clocksMs: Record<number, number>;
+}
+
+export class ShardLane {
+  readonly switches: Switch[] = [];
+  readonly gaps: [sourceSerial: number, beforeMs: number][] = [];
+  private readonly shard: number;
+  private readonly repeats = new Map<number, RepeatMarks>();
+  private configNumber: number;
+  private clocksMs: Record<number, number>;
+  private hasSkipped: boolean;
+
+  constructor(shard: number, state: ShardLaneState) {
+    this.shard = shard;
+    this.configNumber = state.configNumber ?? 0;
+    this.clocksMs = state.clocksMs ?? {};
+    this.hasSkipped = state.hasSkipped ?? false;
+    for (const [serial, marks] of Object.entries(state.repeats ?? {}))
+      this.repeats.set(Number(serial), new RepeatMarks(marks));
+  }
+
+  get state(): ShardLaneState {
+    const { configNumber, clocksMs, hasSkipped } = this;
+    const repeats = Object.fromEntries([...this.repeats].map(([serial, marks]) => [serial, marks.list()]));
+    return { configNumber, clocksMs, repeats, hasSkipped };
+  }
+
+  skip(): void {
+    this.hasSkipped = true;
+    this.clocksMs = {};
+  }
+
+  read(value: Buffer, onEvent: (sourceSerial: number, row: EventRow) => void): void {
+    const entry = decodeEntry(value);
+    if (entry.type === 'pack') {
+      const pack = new PackReader(entry.body);
+      this.reach(pack.configNumber);
+      this.readPack(pack, onEvent);
+      return;
+    }
+    this.reach(entry.configNumber);
+    if (entry.type !== 'clock' || entry.clockMs <= (this.clocksMs[entry.sourceSerial] ?? 0)) return;
+    if (this.hasSkipped && !(entry.sourceSerial in this.clocksMs))
+      this.gaps.push([entry.sourceSerial, entry.clockMs]);
+    this.clocksMs = { ...this.clocksMs, [entry.sourceSerial]: entry.clockMs };
+  }
+
+  private reach(configNumber: number): void {
+    if (configNumber <= this.configNumber) return;
+    this.configNumber = configNumber;
+    // Configs that took effect at the same clocks are one switch, under the last one's number.
+    if (this.switches.at(-1)?.clocksMs === this.clocksMs) this.switches.pop();
+    this.switches.push({ configNumber, clocksMs: this.clocksMs });
+  }
+
+  private readPack(pack: PackReader, onEvent: (sourceSerial: number, row: EventRow) => void): void {
+    const { event, sourceSerial } = pack;
+    const clockMs = this.clocksMs[sourceSerial] ?? 0;
+    const repeats = this.repeats.get(sourceSerial) ?? new RepeatMarks();
+    this.repeats.set(sourceSerial, repeats);
+    let line = 0;
+    for (let lane = event.lane, offset = -1; pack.next(); lane = event.lane, offset = event.offset) {
+      line = event.offset === offset && event.lane === lane ? line + 1 : 0;
+      if (!repeats.accept(event.lane, event.offset)) continue;
+      const isPoint = !Number.isNaN(event.lon);
+      onEvent(sourceSerial, {
+        shard: this.shard,
+        subject: subjectOf(event.subject),
+        time_ms: event.timeMs,
+        cell: event.cell,
+        lon: isPoint ? event.lon : null,
+        lat: isPoint ? event.lat : null,
+        fields: event.fieldsJson,
+        topic: event.lane.topic,
+        partition: event.lane.partition,
+        epoch: event.lane.epoch,
+        record_offset: event.offset,
+        line,
+        late_at_ms: event.timeMs < clockMs ? clockMs : null,
+      });
+    }
+  }
+}

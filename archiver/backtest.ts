@@ -1,0 +1,186 @@
+/** A draft subscription over the archive's last hours, under today's config, on the production core. */
+
+import type { Rule } from '../matcher/core/rules/rule.ts';
+import type { RuleBook } from '../matcher/core/rules/rule-book.ts';
+import type { Queryable } from '../shared/database/database.ts';
+import { fieldPaths } from '../shared/filter/filter.ts';
+import { InputError } from '../shared/input-error.ts';
+import type { Backtest } from '../shared/inquiries/answers.ts';
+import type { Inquiries } from '../shared/inquiries/inquiry.ts';
+import { dayStartMs, sinceMsOf } from '../shared/live-tags/cut-over.ts';
+import { calendarOf, DAY_MS, HOUR_MS, isoOf } from '../shared/time/calendar.ts';
+import { eventsWholeFromMs } from './archive/gaps.ts';
+import { type InquiryContext, requireCaughtUp } from './context.ts';
+import { comparesReadings, decidableFromMs, longestUnseenMs, type Trigger } from './decidable.ts';
+import { DRAFT_SERIAL, openDrafts } from './draft.ts';
+import {
+  APPLIED_ORDER,
+  bookOf,
+  liveSourcesOf,
+  loadSourced,
+  Rerun,
+  ruleAt,
+  type SourcedRow,
+  triggerOf,
+} from './rerun.ts';
+import { Workspace } from './workspace.ts';
+
+const MIN_SPAN_FOR_PACE_MS = 600_000;
+const NO_EVENTS = "the archive has none of this scenario's events yet";
+
+type Params = Inquiries['backtest']['params'];
+
+/** An exit shows the event that began its visit, which may have lasted for any time. */
+const readsVisitStart = ({ scenario, filter }: Rule): boolean =>
+  scenario.kind === 'exit' && fieldPaths(filter).some(([root]) => root === 'event' || root === 'visit');
+
+/** Whether a match may depend on an event of any age. */
+function hasLongMemory(rule: Rule, { history, latestNumber }: RuleBook): boolean {
+  const isLastValue = (tag: string): boolean =>
+    history['live-tag'].at(tag, latestNumber)?.body.kind === 'last';
+  return comparesReadings(rule.scenario) || readsVisitStart(rule) || rule.tagsRead.some(isLastValue);
+}
+
+/** How far back events can still decide a match, or Infinity if there is no telling. */
+function leadInMs(rule: Rule, trigger: Trigger, book: RuleBook): number {
+  const { scenario } = rule;
+  if (liveSourcesOf(book).length > 0 || hasLongMemory(rule, book)) return Infinity;
+  return scenario.kind === 'total' ? (scenario.period === 'day' ? 2 : 32) * DAY_MS : longestUnseenMs(trigger);
+}
+
+/** What the archive lacks, and from when on that makes no difference. */
+interface Lack {
+  wholeFromMs: number;
+  harmlessFromMs: number;
+  /** What would need the earlier events. */
+  needer: string;
+}
+
+async function lacksOfLiveTags(
+  rule: Rule,
+  { history, latestNumber }: RuleBook,
+  db: Queryable,
+): Promise<Lack[]> {
+  const lacks: Lack[] = [];
+  for (const name of new Set(rule.tagsRead)) {
+    const tag = history['live-tag'].at(name, latestNumber);
+    const source = tag && history.source.at(tag.body.source, latestNumber);
+    const wholeFromMs = source && (await eventsWholeFromMs(db, source.serial));
+    if (!tag || !source || wholeFromMs === undefined) continue;
+    // It goes unnamed, since it may be the scope that reads it.
+    const lack = { wholeFromMs, harmlessFromMs: wholeFromMs, needer: 'a live tag that it reads' };
+    if (tag.body.kind !== 'last') {
+      const streamFromMs = Math.max(tag.history?.untilMs ?? 0, sinceMsOf(tag.body));
+      if (streamFromMs >= wholeFromMs) continue;
+      const calendar = calendarOf(source.body.timeZone);
+      lack.harmlessFromMs = dayStartMs(calendar, calendar.day(wholeFromMs - 1) + tag.body.days);
+    }
+    lacks.push(lack);
+  }
+  return lacks;
+}
+
+export async function runBacktest(params: Params, context: InquiryContext): Promise<Backtest> {
+  const { db, store, shardCount } = context;
+  await requireCaughtUp(context, [], 'long');
+  const drafts = await openDrafts(params.subscriber, [params.body], context);
+  const { dailyLimit: limit, changes, shown } = drafts;
+  const [{ serial: sourceSerial, clockMs: toMs, wholeFromMs, subjectsFromMs }] = drafts.sources;
+  if (toMs <= subjectsFromMs) throw new InputError(NO_EVENTS);
+
+  const today = bookOf(changes());
+  const rule = ruleAt(today, today.latestNumber);
+  if (rule === undefined) throw new InputError('its audience has been deleted');
+  const trigger = triggerOf(rule, today);
+  const lacks = await lacksOfLiveTags(rule, today, db);
+  if (wholeFromMs !== undefined) {
+    const needer = rule.scenario.kind === 'total' ? `the ${rule.scenario.period}'s total` : 'this scenario';
+    lacks.push({ wholeFromMs, harmlessFromMs: decidableFromMs(trigger, wholeFromMs), needer });
+  }
+  const [worst] = lacks.sort((a, b) => b.harmlessFromMs - a.harmlessFromMs) as (Lack | undefined)[];
+  if (worst && worst.harmlessFromMs >= toMs)
+    throw new InputError(
+      `the archive is whole only from ${isoOf(worst.wholeFromMs)}, and ${worst.needer} needs earlier events`,
+    );
+  const askedFromMs = toMs - params.hours * HOUR_MS;
+  const wantedFromMs = Math.max(askedFromMs, subjectsFromMs, worst?.harmlessFromMs ?? 0);
+  const mayMisjudgeFirstReadings = wholeFromMs !== undefined && comparesReadings(rule.scenario);
+
+  // As if it had been made when the interval began: its own start and end are still to come.
+  const book = bookOf(changes({ startsAt: isoOf(wantedFromMs), endsAt: undefined }));
+  const byHour = new Map<number, number>();
+  let [subjects, suppressed, uncertain] = [0, 0, 0];
+  const firstEventMs = await Workspace.use(context, async (workspace) => {
+    const where = `time_ms < ${toMs}`;
+    await loadSourced(context, workspace, [sourceSerial, ...liveSourcesOf(book)], {
+      fromMs: wantedFromMs - leadInMs(rule, trigger, book),
+      toMs,
+      where,
+    });
+    await workspace.run(`DELETE FROM sourced WHERE source = ${sourceSerial} AND time_ms < ${subjectsFromMs}`);
+    for (let shard = 0; shard < shardCount; shard++) {
+      const matched = new Set<string>();
+      const rerun = await Rerun.open(
+        book,
+        store,
+        { shard, configNumber: book.latestNumber },
+        ({ subject, timeMs, data }) => {
+          if (data.previous === undefined) uncertain++;
+          const hour = Math.floor(timeMs / HOUR_MS);
+          byHour.set(hour, (byHour.get(hour) ?? 0) + 1);
+          matched.add(subject);
+        },
+      );
+      for await (const rows of workspace.batches<SourcedRow>(
+        `FROM sourced WHERE shard = ${shard} ORDER BY ${APPLIED_ORDER}`,
+      )) {
+        for (const row of rows) rerun.add(row);
+      }
+      rerun.advanceTo(toMs);
+      subjects += matched.size;
+      suppressed += rerun.shard.counts.bySerial.get(DRAFT_SERIAL)?.suppressed ?? 0;
+    }
+    const [{ firstMs }] = await workspace.rows<{ firstMs: number | null }>(
+      `SELECT min(time_ms) AS firstMs FROM sourced WHERE source = ${sourceSerial}`,
+    );
+    return firstMs;
+  });
+
+  // A young archive covers less than was asked, and the pace is that of what it covers.
+  const [{ oldestHour }] = await db.query<{ oldestHour: number | null }>(
+    `SELECT min(hour) AS "oldestHour" FROM archive_files
+     WHERE state = 'live' AND table_name = 'events' AND source_serial = $1`,
+    [sourceSerial],
+  );
+  const hoursBefore = Math.floor(wantedFromMs / HOUR_MS) - (oldestHour ?? Infinity);
+  const isYoung = hoursBefore <= 0 && wholeFromMs === undefined;
+  // The clock starts a lateness before the first event.
+  if (isYoung && hoursBefore < 0 && firstEventMs === null) throw new InputError(NO_EVENTS);
+  const fromMs = isYoung ? Math.max(wantedFromMs, firstEventMs ?? 0) : wantedFromMs;
+  const matches = [...byHour.values()].reduce((sum, count) => sum + count, 0);
+  // Few subjects with many matches are still few.
+  const shownIfMany = (count: number): number | null => (shown(subjects) === null ? null : shown(count));
+  const matchesPerDay =
+    shownIfMany(matches) === null || toMs - fromMs < MIN_SPAN_FOR_PACE_MS
+      ? null
+      : Math.round((matches * DAY_MS) / (toMs - fromMs));
+  const firstHour = Math.floor(fromMs / HOUR_MS);
+  return {
+    from: isoOf(fromMs),
+    to: isoOf(toMs),
+    matches: shownIfMany(matches),
+    subjects: shown(subjects),
+    suppressed: shownIfMany(suppressed),
+    hours: Array.from({ length: Math.ceil(toMs / HOUR_MS) - firstHour }, (_, index) => ({
+      hour: isoOf((firstHour + index) * HOUR_MS),
+      matches: shownIfMany(byHour.get(firstHour + index) ?? 0),
+    })),
+    matchesPerDay,
+    quotaShare: matchesPerDay === null || !limit ? null : matchesPerDay / limit,
+    archivedFrom:
+      worst && (wantedFromMs > askedFromMs || hasLongMemory(rule, book))
+        ? isoOf(worst.wholeFromMs)
+        : undefined,
+    uncertain: mayMisjudgeFirstReadings ? shownIfMany(uncertain) : undefined,
+  };
+}

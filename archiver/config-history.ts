@@ -1,0 +1,121 @@
+/** The config as it was, and when each shard took each change. */
+
+import type { Change, ConfigKind } from '../shared/config/change.ts';
+import type { Queryable } from '../shared/database/database.ts';
+import { hasSameSubjects } from '../shared/model/kept-state.ts';
+import { unseal } from '../shared/sealing/seal.ts';
+import { convertSecrets } from '../shared/sealing/secrets.ts';
+import { TOPICS } from '../shared/topics.ts';
+
+/** Every kept version of the entities that `keys` names by kind, in order. `true` is all of a kind. */
+export async function selectChanges(
+  db: Queryable,
+  keys: Partial<Record<ConfigKind, readonly string[] | true>>,
+): Promise<Change[]> {
+  const entries = Object.entries(keys);
+  const tests = entries.map(
+    (_, index) => `(kind = $${2 * index + 1} AND coalesce(key = ANY($${2 * index + 2}), true))`,
+  );
+  const changes = await db.query<Change>(
+    `SELECT number, kind, key, value FROM outbox WHERE ${tests.join(' OR ')} ORDER BY number`,
+    entries.flatMap(([kind, named]) => [kind, named === true ? null : named]),
+  );
+  return changes.map((change) => convertSecrets(change, unseal));
+}
+
+function storedKeyOf({ kind, value }: Change): string | undefined {
+  if (value === null) return undefined;
+  if (kind === 'live-tag') return value.history?.directory;
+  return kind === 'cells' ? value.file : 'directory' in value ? value.directory : undefined;
+}
+
+/**
+ * Erasing a subject removes the old versions of tables. Each such change gets the next version that is still in
+ * storage instead, or none. Returns those changes too.
+ */
+export async function withKeptVersions(
+  db: Queryable,
+  changes: readonly Change[],
+): Promise<{ changes: Change[]; substituted: Set<Change> }> {
+  const stored = await db.query<{ key: string }>(
+    "SELECT key FROM stored_versions WHERE NOT (state = 'retired' AND may_hold_erased)",
+  );
+  const keys = new Set(stored.map(({ key }) => key));
+  const nextValues = new Map<string, Change['value']>();
+  const substituted = new Set<Change>();
+  const kept = changes.toReversed().map((change) => {
+    const [name, key] = [`${change.kind}/${change.key}`, storedKeyOf(change)];
+    if (key === undefined || keys.has(key)) {
+      nextValues.set(name, change.value);
+      return change;
+    }
+    const value =
+      change.kind === 'live-tag' ? { ...change.value, history: null } : (nextValues.get(name) ?? null);
+    const substitute = { ...change, value } as Change;
+    substituted.add(substitute);
+    return substitute;
+  });
+  return { changes: kept.reverse(), substituted };
+}
+
+/** One source in one shard. */
+export class Timeline {
+  /** The archive has all of the shard's events before this that were not late. 0 before the first. */
+  readonly clockMs: number;
+  private readonly switches: readonly { configNumber: number; clockMs: number }[];
+
+  private constructor(clockMs: number, switches: Timeline['switches']) {
+    this.clockMs = clockMs;
+    this.switches = switches;
+  }
+
+  static async load(db: Queryable, sourceSerial: number, shard: number): Promise<Timeline> {
+    const [position] = await db.query<{ clockMs: number | null }>(
+      `SELECT state -> 'clocksMs' -> $3 AS "clockMs" FROM archive_positions WHERE topic = $1 AND partition = $2`,
+      [TOPICS.shardLog, shard, String(sourceSerial)],
+    );
+    const switches = await db.query<{ configNumber: number; clockMs: number }>(
+      `SELECT max(config_number) AS "configNumber", coalesce((clocks ->> $2)::bigint, 0) AS "clockMs"
+       FROM archive_switches WHERE shard = $1 GROUP BY 2 ORDER BY 1`,
+      [shard, String(sourceSerial)],
+    );
+    return new Timeline(position?.clockMs ?? 0, switches);
+  }
+
+  /** The change applies to events and timers from this time on. Infinity if it has not reached the archive. */
+  startMsOf(changeNumber: number): number {
+    return this.switches.find(({ configNumber }) => configNumber >= changeNumber)?.clockMs ?? Infinity;
+  }
+
+  configNumberAt(timeMs: number): number {
+    return this.switches.findLast(({ clockMs }) => clockMs <= timeMs)?.configNumber ?? 0;
+  }
+}
+
+export function loadTimelines(db: Queryable, sourceSerial: number, shardCount: number): Promise<Timeline[]> {
+  return Promise.all(
+    Array.from({ length: shardCount }, (_, shard) => Timeline.load(db, sourceSerial, shard)),
+  );
+}
+
+/**
+ * When the shards last forgot a source's subjects, up to `throughMs`, because an edit changed whom an id stands
+ * for. Earlier events say nothing of today's subjects. 0 if they never did.
+ */
+export async function subjectsSinceMs(
+  db: Queryable,
+  sourceId: string,
+  timelines: readonly Timeline[],
+  throughMs: number,
+): Promise<number> {
+  const versions = (await selectChanges(db, { source: [sourceId] })).flatMap(({ kind, number, value }) =>
+    kind === 'source' && value ? { number, ...value } : [],
+  );
+  const startsMs = versions
+    .filter(
+      ({ serial, body }, index) =>
+        versions[index - 1]?.serial === serial && !hasSameSubjects(versions[index - 1].body, body),
+    )
+    .flatMap(({ number }) => timelines.map((timeline) => timeline.startMsOf(number)));
+  return Math.max(0, ...startsMs.filter((startMs) => startMs <= throughMs));
+}

@@ -1,0 +1,38 @@
+import type { Logger } from 'pino';
+import type { Database } from '../shared/database/database.ts';
+import { InputError } from '../shared/input-error.ts';
+import { ARCHIVE_BEHIND } from '../shared/inquiries/inquiry.ts';
+import type { KafkaClient } from '../shared/kafka/client.ts';
+import type { ArchiverSettings } from '../shared/settings.ts';
+import type { Store } from '../shared/storage/store.ts';
+
+/** What the parts of one archiver share. */
+export interface HistoryContext {
+  settings: ArchiverSettings;
+  db: Database;
+  kafka: KafkaClient;
+  store: Store;
+  shardCount: number;
+  scratchFolder: string;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+export interface InquiryContext extends HistoryContext {
+  inquiryId: string;
+  /** Has the archivers write all that the shard log and these topics hold now. False if the time runs out first, or they get no further. */
+  catchUp(deliveryTopics: readonly string[], timeoutMs: number): Promise<boolean>;
+}
+
+/** How long a question waits for the archive: while its caller holds a request open, or follows a `Location`. */
+export const CATCH_UP_TIMEOUT_MS = { prompt: 20_000, long: 600_000 };
+
+/** An answer from an archive that is behind would pass for a whole one. */
+export async function requireCaughtUp(
+  context: InquiryContext,
+  deliveryTopics: readonly string[],
+  pace: keyof typeof CATCH_UP_TIMEOUT_MS,
+): Promise<void> {
+  if (!(await context.catchUp(deliveryTopics, CATCH_UP_TIMEOUT_MS[pace])))
+    throw new InputError(ARCHIVE_BEHIND);
+}

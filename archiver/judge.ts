@@ -1,0 +1,112 @@
+import { isAllowedByNewest, isInScope } from '../matcher/core/delivery/policy.ts';
+import type { Match } from '../matcher/core/match.ts';
+import { hasOptedOut } from '../matcher/core/rules/opt-outs.ts';
+import type { RuleBook } from '../matcher/core/rules/rule-book.ts';
+import type { Shard } from '../matcher/core/shard.ts';
+import type { Change } from '../shared/config/change.ts';
+import { latestOf } from '../shared/config/latest.ts';
+import { fieldPaths } from '../shared/filter/filter.ts';
+import { parseFilter } from '../shared/filter/parse-pattern.ts';
+import type { JsonObject } from '../shared/json.ts';
+import { grantedFields } from '../shared/model/subscriber.ts';
+import { shardOf, toSubjectKey } from '../shared/subject.ts';
+import type { MatchRow } from './archive/tables.ts';
+import { selectChanges, Timeline } from './config-history.ts';
+import type { HistoryContext } from './context.ts';
+import { bookOf, Rerun } from './rerun.ts';
+
+/** Judges archived matches as the outbox does held ones: by today's grants and opt-outs. */
+export class Judge {
+  /** Today's config, as far as it decides what a subscriber may be shown. */
+  readonly book: RuleBook;
+  /** Every kept version of the subscribers, and the live tags' names. */
+  readonly #past: RuleBook;
+  readonly #context: HistoryContext;
+  readonly #shards = new Map<number, Shard>();
+  readonly #timelines = new Map<string, Timeline>();
+
+  private constructor(book: RuleBook, past: RuleBook, context: HistoryContext) {
+    this.book = book;
+    this.#past = past;
+    this.#context = context;
+  }
+
+  /** For one subscriber, or for all. `extra` changes go into the book too. */
+  static async open(context: HistoryContext, subscriber?: string, extra: Change[] = []): Promise<Judge> {
+    const { db } = context;
+    const fences = await db.query<{ key: string }>(
+      `SELECT subscriber || '/' || id AS key FROM fences
+       WHERE subscriber IN (SELECT id FROM subscribers WHERE coalesce(id = $1, true) AND fence_review IS NOT NULL)`,
+      [subscriber],
+    );
+    const owners = subscriber === undefined || [subscriber];
+    const today = await selectChanges(db, {
+      ...{
+        source: true,
+        scenario: true,
+        'tag-set': true,
+        'live-tag': true,
+        'opt-out': true,
+        'opt-out-list': true,
+      },
+      subscriber: owners,
+      fence: fences.map(({ key }) => key),
+    });
+    const past = await selectChanges(db, { subscriber: owners, 'live-tag': true });
+    return new Judge(bookOf(latestOf([...today, ...extra])), bookOf(past), context);
+  }
+
+  /** Undefined if its subscriber may no longer have it. */
+  async allowed(row: MatchRow): Promise<Match | undefined> {
+    const { book } = this;
+    const { id, subscriber, scenario, subject, topic, time_ms: timeMs } = row;
+    const source = book.history.scenario.at(scenario, book.latestNumber)?.body.source ?? '';
+    const sourceSerial = book.history.source.at(source, book.latestNumber)?.serial;
+    const grants = book.history.subscriber.at(subscriber, book.latestNumber)?.grants;
+    if (sourceSerial === undefined || grants === undefined) return undefined;
+    const shardIndex = shardOf(toSubjectKey(subject), this.#context.shardCount);
+    const configNumber = (await this.#timelineOf(sourceSerial, shardIndex)).configNumberAt(timeMs);
+    const match = {
+      ...{ id, subscriber, scenario, source, topic, subject, timeMs, configNumber },
+      subscriptionSerial: 0,
+      cause: '',
+      data: JSON.parse(row.data),
+    };
+    const shard = await this.#shardAt(shardIndex);
+    const isAllowed =
+      isAllowedByNewest(match, book) &&
+      (grants.optOutExempt || !hasOptedOut(subject, shard.config)) &&
+      this.#isInScope(match, grants.scope ?? {}, shard);
+    return isAllowed ? match : undefined;
+  }
+
+  /** The copy has only the fields then granted, and no live tag. A new scope that reads more keeps it out. */
+  #isInScope(match: Match, scope: JsonObject, shard: Shard): boolean {
+    const { history, latestNumber } = this.#past;
+    const grantsThen = history.subscriber.at(match.subscriber, match.configNumber)?.grants;
+    if (Object.keys(scope).length === 0 || JSON.stringify(scope) === JSON.stringify(grantsThen?.scope))
+      return true;
+    const source = this.book.history.source.at(match.source, this.book.latestNumber)?.body;
+    const fields = source && grantsThen ? grantedFields(source, grantsThen) : [];
+    const isKnown = ([root, ...rest]: readonly string[]): boolean =>
+      root === 'tags'
+        ? history['live-tag'].at(rest.join('.'), latestNumber) === undefined
+        : fields.some((field) => `${rest.join('.')}.`.startsWith(`${field}.`));
+    return fieldPaths(parseFilter(scope)).every(isKnown) && isInScope(match, scope, shard);
+  }
+
+  async #shardAt(index: number): Promise<Shard> {
+    const at = { shard: index, configNumber: this.book.latestNumber };
+    const shard =
+      this.#shards.get(index) ?? (await Rerun.open(this.book, this.#context.store, at, () => {})).shard;
+    this.#shards.set(index, shard);
+    return shard;
+  }
+
+  async #timelineOf(sourceSerial: number, shard: number): Promise<Timeline> {
+    const key = `${sourceSerial}/${shard}`;
+    const timeline = this.#timelines.get(key) ?? (await Timeline.load(this.#context.db, sourceSerial, shard));
+    this.#timelines.set(key, timeline);
+    return timeline;
+  }
+}

@@ -1,0 +1,114 @@
+/** Compares one subscription's `expected` and `delivered` matches, by subject, time and fence. */
+
+import { ownedKey } from '../../shared/config/change.ts';
+import type { Difference } from '../../shared/inquiries/answers.ts';
+import type { Interval } from '../../shared/inquiries/inquiry.ts';
+import type { ShardRun } from '../../shared/status/match-runs.ts';
+import { isoOf } from '../../shared/time/calendar.ts';
+import { joined } from './pattern-sql.ts';
+import type { RuleVersion } from './rules.ts';
+import type { SourceTables } from './source-tables.ts';
+import type { Span } from './versions.ts';
+
+const MAX_DIFFERENCES_LISTED = 1000;
+/** These say nothing against the matchers. */
+const EXCUSED = "('undelivered', 'version-not-kept')";
+
+export interface Comparison {
+  agreed: number;
+  missing: number;
+  extra: number;
+  excused: number;
+  differences: Omit<Difference, 'subscriber' | 'subscription'>[];
+}
+
+export interface Circumstances extends Interval {
+  rules: readonly RuleVersion[];
+  /** Matches that the shards report as held, expired, or dropped after they were made. */
+  undelivered: readonly ShardRun[];
+  /** When a table was in force that is no longer in storage. */
+  unkept: readonly Span[];
+}
+
+export async function compare(
+  { rules, fromMs, toMs, undelivered, unkept }: Circumstances,
+  tables: SourceTables,
+): Promise<Comparison> {
+  const { workspace, versions } = tables;
+  const fenceKeys = new Set(
+    rules.flatMap(({ subscription: { subscriber, body } }) =>
+      (body.params.fences ?? []).map((id) => ownedKey(subscriber, id)),
+    ),
+  );
+  const changes = [
+    ...rules,
+    ...versions.of('cells'),
+    ...[...fenceKeys].flatMap((key) => versions.of('fence', key)),
+  ];
+  const changedInVisit = joined(
+    'OR',
+    changes.map(({ from }) => `(${tables.start(from)} BETWEEN entered_ms AND time_ms)`),
+  );
+  await tables.loadRows(
+    'undelivered',
+    { run_shard: 'INTEGER', first_ms: 'BIGINT', last_ms: 'BIGINT', run_count: 'BIGINT' },
+    undelivered.map(([run_shard, first_ms, last_ms, run_count]) => ({
+      run_shard,
+      first_ms,
+      last_ms,
+      run_count,
+    })),
+  );
+  await workspace.run(`
+    CREATE OR REPLACE TABLE compared AS
+    WITH sides AS (
+      SELECT subject, fired_ms AS time_ms, fence, entered_ms, 1 AS is_expected FROM expected
+      UNION ALL
+      SELECT DISTINCT ON (id) subject, time_ms, fence, epoch_ms(try_cast(data ->> '$.visit.enteredAt' AS TIMESTAMP)), 0 FROM delivered
+      WHERE time_ms >= ${fromMs} AND time_ms < ${toMs}
+    ), counted AS (
+      SELECT subject, time_ms, fence, min(entered_ms) AS entered_ms, sum(is_expected) AS expected, sum(1 - is_expected) AS delivered
+      FROM sides GROUP BY ALL
+    ), subjects AS (
+      SELECT subject, any_value(shard) AS shard, min(time_ms) FILTER (late_at_ms IS NOT NULL) AS first_late_ms FROM events GROUP BY subject
+    ), placed AS (
+      SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event FROM counted LEFT JOIN subjects USING (subject)
+    ), judged AS (
+      -- A run excuses as many as it counts, of its own shard and time, and last those with another cause.
+      SELECT *, expected > delivered AND sum(greatest(expected - delivered, 0))
+        OVER (PARTITION BY run_shard, first_ms ORDER BY follows_late_event, time_ms DESC, subject, fence ROWS UNBOUNDED PRECEDING)
+        <= coalesce(run_count, 0) AS is_held_back
+      FROM placed LEFT JOIN undelivered ON run_shard = shard AND time_ms BETWEEN first_ms AND last_ms
+    )
+    SELECT subject, time_ms, fence, least(expected, delivered)::BIGINT AS agreed, abs(expected - delivered)::BIGINT AS differing,
+           CASE WHEN expected > delivered THEN 'missing' ELSE 'extra' END AS kind,
+           CASE WHEN is_held_back THEN 'undelivered'
+                WHEN follows_late_event THEN 'late-event'
+                WHEN ${joined(
+                  'OR',
+                  unkept.map((span) => tables.during(span, 'time_ms')),
+                )} THEN 'version-not-kept'
+                WHEN ${changedInVisit} THEN 'change-in-visit'
+                ELSE 'unknown' END AS cause
+    FROM judged`);
+  const total = (column: string, where: string): string =>
+    `coalesce(sum(${column}) FILTER (${where}), 0)::BIGINT`;
+  const [counts] = await workspace.rows<Omit<Comparison, 'differences'>>(`
+    SELECT ${total('agreed', 'true')} AS agreed, ${total('differing', `cause IN ${EXCUSED}`)} AS excused,
+           ${total('differing', `kind = 'missing' AND cause NOT IN ${EXCUSED}`)} AS missing,
+           ${total('differing', `kind = 'extra' AND cause NOT IN ${EXCUSED}`)} AS extra
+    FROM compared`);
+  const rows = await workspace.rows<
+    Pick<Difference, 'subject' | 'kind' | 'cause'> & { time_ms: number; fence: string | null }
+  >(
+    `SELECT subject, time_ms, fence, kind, cause FROM compared WHERE differing > 0 ORDER BY cause IN ${EXCUSED}, time_ms, subject LIMIT ${MAX_DIFFERENCES_LISTED}`,
+  );
+  return {
+    ...counts,
+    differences: rows.map(({ time_ms, fence, ...row }) => ({
+      ...row,
+      time: isoOf(time_ms),
+      fence: fence ?? undefined,
+    })),
+  };
+}

@@ -1,0 +1,101 @@
+/** The matches that a subscription should have had: its firings, through its filters, times and cooldown. */
+import type { AudienceConfig } from '../../shared/config/change.ts';
+import type { Interval } from '../../shared/inquiries/inquiry.ts';
+import type { Subscription } from '../../shared/model/subscription.ts';
+import { literal } from '../workspace.ts';
+import { firingsSql } from './firings.ts';
+import { eventField, joined, patternSql, pointerTo } from './pattern-sql.ts';
+import type { RuleVersion } from './rules.ts';
+import type { SourceTables } from './source-tables.ts';
+import { SubjectFacts } from './subject-facts.ts';
+import { NEVER_MS } from './versions.ts';
+
+function timesSql({ startsAt, endsAt, schedule }: Subscription, sourceTimeZone = 'UTC'): string[] {
+  const tests = [
+    `fired_ms >= ${literal(startsAt ? Date.parse(startsAt) : 0)}`,
+    `fired_ms < ${literal(endsAt ? Date.parse(endsAt) : NEVER_MS)}`,
+  ];
+  if (schedule === undefined) return tests;
+  const time = `strftime(timezone(${literal(schedule.timeZone ?? sourceTimeZone)}, to_timestamp(fired_ms // 1000)), '%H:%M')`;
+  const bounds = [`${time} >= ${literal(schedule.from)}`, `${time} < ${literal(schedule.to)}`];
+  return [...tests, joined(schedule.from < schedule.to ? 'AND' : 'OR', bounds)];
+}
+
+function crossingSql({ scenario, subscription }: RuleVersion, facts: SubjectFacts): string {
+  const { value } = subscription.body.params;
+  if (value === undefined) return 'true';
+  const level =
+    typeof value === 'number'
+      ? literal(value)
+      : `printf('%.15g', number_in(${facts.tag(value.tag)}) * ${literal(value.times)})::DOUBLE`;
+  if (scenario.body.kind !== 'threshold') return `before < ${level} AND after >= ${level}`;
+  const beyond = scenario.body.direction === 'above' ? '>' : '<';
+  return `after ${beyond} ${level} AND NOT coalesce(before ${beyond} ${level}, false)`;
+}
+
+async function candidatesSql(
+  rule: RuleVersion,
+  { fromMs, toMs }: Interval,
+  tables: SourceTables,
+): Promise<string> {
+  const { body, id } = rule.subscription;
+  const facts = new SubjectFacts(tables);
+  const locate = ([root, ...path]: string[]): string => {
+    if (root === 'tags') return facts.tag(path.join('.'));
+    if (root === 'event' || root === 'previous')
+      return eventField(root === 'event' ? 'fields' : root, tables.source.fields, path);
+    if (root === 'visit') return `json_extract(visit, ${pointerTo(...path)})`;
+    return `to_json(${root === 'subscription' ? literal(id) : root === 'total' ? 'total' : 'fence'})`;
+  };
+  const isMember = (audience: AudienceConfig): string =>
+    'filter' in audience ? patternSql(audience.filter, locate) : facts.isListed(audience.directory);
+  const tests = [
+    ...[body.filter, rule.scenario.body.filter, rule.grants.scope].map((pattern) =>
+      patternSql(pattern, locate),
+    ),
+    ...timesSql(body, tables.source.timeZone),
+    crossingSql(rule, facts),
+    rule.audience ? isMember(rule.audience) : 'true',
+    rule.excluded ? `NOT (${isMember(rule.excluded)})` : 'true',
+    `(NOT ${facts.hasOptedOut()} OR ${rule.grants.optOutExempt === true})`,
+  ];
+  const firings = await firingsSql(rule, tables);
+  return `
+    SELECT subject, fired_ms, fence, entered_ms, ${body.oncePerSubject ? NEVER_MS : 1000 * body.cooldownSeconds}::BIGINT AS cooldown_ms
+    FROM (SELECT f.*, ${await facts.columnsSql()} FROM (${firings}) f
+          WHERE ${tables.during(rule, 'fired_ms')} AND fired_ms >= ${fromMs} AND fired_ms < ${toMs})
+    WHERE ${tests.map((test) => `(${test})`).join(' AND ')}`;
+}
+
+/**
+ * Makes the table `expected`. The table `delivered` must be there: a cooldown that was running when the interval
+ * began is known from the subject's last match before it.
+ */
+export async function computeExpected(
+  rules: readonly RuleVersion[],
+  interval: Interval,
+  tables: SourceTables,
+): Promise<void> {
+  const { workspace } = tables;
+  await workspace.run(
+    'CREATE OR REPLACE TABLE candidates (subject VARCHAR, fired_ms BIGINT, fence VARCHAR, entered_ms BIGINT, cooldown_ms BIGINT)',
+  );
+  for (const rule of rules.filter((each) => tables.wasInForce(each))) {
+    await workspace.run(`INSERT INTO candidates ${await candidatesSql(rule, interval, tables)}`);
+  }
+  await workspace.run(`
+    CREATE OR REPLACE TABLE expected AS
+    WITH RECURSIVE limited AS MATERIALIZED (
+      SELECT *, row_number() OVER (PARTITION BY subject ORDER BY fired_ms, fence) AS turn FROM candidates WHERE cooldown_ms > 0
+    ), passed (subject, turn, fired_ms) AS (
+      SELECT subject, 0::BIGINT, (SELECT max(time_ms) FROM delivered d WHERE d.subject = s.subject AND time_ms < ${interval.fromMs})
+      FROM (SELECT DISTINCT subject FROM limited) s
+      UNION ALL
+      SELECT l.subject, min(l.turn), min(l.fired_ms) FROM passed p
+      JOIN limited l ON l.subject = p.subject AND l.turn > p.turn AND coalesce(l.fired_ms - p.fired_ms >= cooldown_ms, true)
+      GROUP BY l.subject
+    )
+    SELECT subject, fired_ms, fence, entered_ms FROM candidates WHERE cooldown_ms = 0
+    UNION ALL
+    SELECT subject, l.fired_ms, fence, entered_ms FROM limited l JOIN passed USING (subject, turn)`);
+}

@@ -1,0 +1,151 @@
+/** An event pattern as SQL over a JSON document, written from the documented meaning and from nothing in the core. */
+import { isJsonObject, type Json, type JsonObject } from '../../shared/json.ts';
+import { literal } from '../workspace.ts';
+
+/** What this SQL cannot decide. */
+export class UnsupportedError extends Error {}
+
+export const PATTERN_MACROS = `
+  CREATE MACRO values_in(field) AS list_filter(
+    CASE WHEN field IS NULL THEN []::JSON[] WHEN json_type(field) = 'ARRAY' THEN json_extract(field, '$[*]') ELSE [field] END,
+    lambda v: json_type(v) NOT IN ('OBJECT', 'ARRAY'));
+  CREATE MACRO text_in(v) AS CASE WHEN json_type(v) = 'VARCHAR' THEN nfc_normalize(v ->> '$') END;
+  CREATE MACRO caseless(text) AS nfc_normalize(upper(replace(text, 'ß', 'SS')));
+  CREATE MACRO number_in(v) AS CASE WHEN json_type(v) IN ('BIGINT', 'UBIGINT', 'DOUBLE') THEN (v ->> '$')::DOUBLE END;`;
+
+/** A balanced tree, since DuckDB limits an expression's depth. */
+export function joined(operator: 'AND' | 'OR', parts: readonly string[]): string {
+  if (parts.length <= 1) return parts[0] ?? String(operator === 'AND');
+  const half = parts.length >> 1;
+  return `(${joined(operator, parts.slice(0, half))} ${operator} ${joined(operator, parts.slice(half))})`;
+}
+
+export const pointerTo = (...keys: string[]): string =>
+  literal(keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join(''));
+
+/** Texts compare in their composed form. */
+const textSql = (text: Json): string => literal(String(text).normalize());
+
+function wildcardRegex(wildcard: string): string {
+  const plain = (text: string): string => `\\x{${text.codePointAt(0)?.toString(16)}}`;
+  return `(?s)${wildcard.replace(/\\(.)|./gsu, (text, escaped) => (text === '*' ? '.*' : plain(escaped ?? text)))}`;
+}
+
+function operatorSql(operator: string, operand: Json): string {
+  if (Array.isArray(operand) && operator !== 'numeric' && operator !== 'anything-but') {
+    return joined(
+      'OR',
+      operand.map((each) => operatorSql(operator, each)),
+    );
+  }
+  const caseless = isJsonObject(operand) ? operand['equals-ignore-case'] : undefined;
+  const [text, wanted] =
+    caseless === undefined
+      ? ['text_in(v)', textSql(operand)]
+      : ['caseless(text_in(v))', `caseless(${textSql(caseless)})`];
+  switch (operator) {
+    case 'prefix':
+      return `starts_with(${text}, ${wanted})`;
+    case 'suffix':
+      return `ends_with(${text}, ${wanted})`;
+    case 'equals-ignore-case':
+      return `caseless(${text}) = caseless(${wanted})`;
+    case 'wildcard':
+      return `regexp_full_match(${text}, ${literal(wildcardRegex(String(operand).normalize()))})`;
+    case 'numeric': {
+      const terms = operand as (string | number)[];
+      return joined(
+        'AND',
+        terms.flatMap((term, at) => (at % 2 === 0 ? `number_in(v) ${term} ${literal(terms[at + 1])}` : [])),
+      );
+    }
+    case 'anything-but':
+      return `NOT ${valueSql([operand].flat())}`;
+    default:
+      throw new UnsupportedError(`it has a ${operator} test`);
+  }
+}
+
+/** Whether the value `v` passes any of the entries. Never NULL. */
+function valueSql(entries: readonly Json[]): string {
+  const texts = entries.filter((entry) => typeof entry === 'string').map(textSql);
+  const numbers = entries.filter((entry) => typeof entry === 'number').map(literal);
+  const parts = entries.flatMap((entry) => {
+    if (isJsonObject(entry)) return `(${operatorSql(...Object.entries(entry)[0])})`;
+    return entry === null || typeof entry === 'boolean' ? `v::VARCHAR = '${entry}'` : [];
+  });
+  if (texts.length > 0) parts.push(`list_contains([${texts}], text_in(v))`);
+  if (numbers.length > 0) parts.push(`list_contains([${numbers}]::DOUBLE[], number_in(v))`);
+  return `coalesce(${joined('OR', parts)}, false)`;
+}
+
+function fieldSql(field: string, entries: readonly Json[]): string {
+  const some = (of: readonly Json[]): string =>
+    `len(list_filter(values_in(${field}), lambda v: ${valueSql(of)})) > 0`;
+  const ofField = (entry: Json): string[] => {
+    if (!isJsonObject(entry)) return [];
+    if ('exists' in entry) return [`len(values_in(${field})) ${entry.exists ? '>' : '='} 0`];
+    return 'none-of' in entry ? [`NOT ${some([entry['none-of']].flat())}`] : [];
+  };
+  const ofValues = entries.filter((entry) => ofField(entry).length === 0);
+  return joined(
+    'OR',
+    [...entries.flatMap(ofField), ...(ofValues.length > 0 ? [some(ofValues)] : [])].map(
+      (part) => `(${part})`,
+    ),
+  );
+}
+
+/** Loading trims a tag's value, so a text that must equal the whole of one stands for its trimmed form too. */
+function withTrimmedTwins(entries: readonly Json[]): Json[] {
+  return entries.flatMap((entry): Json[] => {
+    if (typeof entry === 'string') return [...new Set([entry, entry.trim()])];
+    if (!isJsonObject(entry)) return [entry];
+    const [[operator, operand]] = Object.entries(entry);
+    if (!['equals-ignore-case', 'wildcard', 'none-of', 'anything-but'].includes(operator)) return [entry];
+    const isPartial = (each: Json): boolean =>
+      operator === 'wildcard' && String(each).replace(/\\./gs, '').includes('*');
+    return [
+      { [operator]: [operand].flat().flatMap((each) => (isPartial(each) ? each : withTrimmedTwins([each]))) },
+    ];
+  });
+}
+
+/** `locate` gives the SQL for the JSON at a path, whose dotted keys have been split. */
+export function patternSql(
+  pattern: JsonObject | undefined,
+  locate: (path: string[]) => string,
+  at: string[] = [],
+): string {
+  const parts = Object.entries(pattern ?? {}).map(([key, value]) => {
+    const isChoice = key === '$or' && Array.isArray(value) && value.every(isJsonObject);
+    if (isChoice)
+      return joined(
+        'OR',
+        value.map((branch) => patternSql(branch, locate, at)),
+      );
+    const path = [...at, ...key.normalize().split('.')];
+    return Array.isArray(value)
+      ? fieldSql(locate(path), path[0] === 'tags' ? withTrimmedTwins(value) : value)
+      : patternSql(value as JsonObject, locate, path);
+  });
+  return joined('AND', parts);
+}
+
+/** Finds a path in an event's fields, whose names may hold dots. `column` is their JSON. */
+export function eventField(
+  column: string,
+  fields: Readonly<Record<string, string>>,
+  path: readonly string[],
+): string {
+  const name = path.join('.');
+  const declared = Object.keys(fields).find((field) => field.normalize() === name.normalize());
+  if (
+    declared !== undefined ||
+    !Object.keys(fields).some((field) => name.startsWith(`${field.normalize()}.`))
+  ) {
+    return `json_extract(${column}, ${pointerTo(declared ?? name)})`;
+  }
+  // Such a path may run through arrays of objects, whose fields must then be found in one element.
+  throw new UnsupportedError('it tests inside a json field');
+}

@@ -1,0 +1,147 @@
+/** The production core over archived events, in one shard. */
+
+import { PackReader, PackWriter } from '../matcher/core/events/pack.ts';
+import type { Match } from '../matcher/core/match.ts';
+import { isInForce, type Rule } from '../matcher/core/rules/rule.ts';
+import { RuleBook } from '../matcher/core/rules/rule-book.ts';
+import { Shard } from '../matcher/core/shard.ts';
+import { ConfigLoader } from '../matcher/runtime/config-loader.ts';
+import { Geography } from '../matcher/runtime/geography.ts';
+import { type Change, ownedKey } from '../shared/config/change.ts';
+import type { Interval } from '../shared/inquiries/inquiry.ts';
+import { decodeEntry } from '../shared/shard-log/entry.ts';
+import type { Store } from '../shared/storage/store.ts';
+import { toSubjectKey } from '../shared/subject.ts';
+import { filesToRead } from './archive/files.ts';
+import { columnsOf, EVENT_ORDER, type EventRow } from './archive/tables.ts';
+import type { HistoryContext } from './context.ts';
+import type { Trigger } from './decidable.ts';
+import type { Workspace } from './workspace.ts';
+
+const LANE = { topic: 'archive', partition: 0, epoch: 0 };
+const MAX_PACK_EVENTS = 1000;
+
+export type SourcedRow = EventRow & { source: number };
+
+/** A late event was applied when it arrived, before those that were still waiting. */
+export const APPLIED_ORDER = `coalesce(late_at_ms, time_ms), late_at_ms IS NULL, ${EVENT_ORDER}`;
+export const appliedMsOf = (row: EventRow): number => row.late_at_ms ?? row.time_ms;
+
+export function bookOf(changes: readonly Change[]): RuleBook {
+  const book = new RuleBook();
+  for (const change of changes) book.apply(change);
+  return book;
+}
+
+/** For a book that has one subscription. */
+export function ruleAt(book: RuleBook, configNumber: number): Rule | undefined {
+  return rulesOf(book, configNumber).find((rule) => isInForce(rule, configNumber));
+}
+
+/** Every rule that the book has had through this config, oldest first. */
+export const rulesOf = (book: RuleBook, configNumber: number): Rule[] =>
+  book.changesBetween(0, configNumber).flatMap(({ addedRules }) => addedRules);
+
+export function triggerOf(
+  { scenario, subscription, from }: Rule,
+  { history, latestNumber }: RuleBook,
+): Trigger {
+  const { params } = subscription.body;
+  const fences = (params.fences ?? []).flatMap((id) => {
+    const key = ownedKey(subscription.subscriber, id);
+    return history.fence.at(key, latestNumber) ?? history.fence.at(key, from) ?? [];
+  });
+  return {
+    scenario,
+    params,
+    fences,
+    timeZone: history.source.at(scenario.source, latestNumber)?.body.timeZone,
+  };
+}
+
+/** The sources of the live tags that the book's rules read. */
+export function liveSourcesOf(book: RuleBook): number[] {
+  const { history, latestNumber } = book;
+  return [...book.tagsRead()].flatMap((tag) => {
+    const source = history['live-tag'].at(tag, latestNumber)?.body.source;
+    return source === undefined ? [] : (history.source.at(source, latestNumber)?.serial ?? []);
+  });
+}
+
+/** Adds to the table `sourced` the sources' events in the interval that meet `where`, each with its source's serial. */
+export async function loadSourced(
+  { db }: HistoryContext,
+  workspace: Workspace,
+  sourceSerials: readonly number[],
+  { where, ...interval }: Partial<Interval> & { where: string },
+): Promise<void> {
+  await workspace.run(`CREATE TABLE IF NOT EXISTS sourced (source BIGINT, ${columnsOf('events')})`);
+  for (const sourceSerial of new Set(sourceSerials)) {
+    await workspace.loadFiles(
+      'events',
+      await filesToRead(db, 'events', { sourceSerial, ...interval }),
+      where,
+    );
+    await workspace.run(`INSERT INTO sourced SELECT ${sourceSerial} AS source, * FROM events`);
+  }
+  await workspace.run('DROP TABLE events');
+}
+
+export class Rerun {
+  readonly shard: Shard;
+  private readonly loader: ConfigLoader;
+  private pack: { source: number; writer: PackWriter } | undefined;
+  private offset = 0;
+
+  private constructor(loader: ConfigLoader, shard: Shard) {
+    this.loader = loader;
+    this.shard = shard;
+  }
+
+  static async open(
+    book: RuleBook,
+    store: Store,
+    at: { shard: number; configNumber: number },
+    onMatch: (match: Match) => void,
+  ): Promise<Rerun> {
+    const loader = new ConfigLoader({ book, store, geography: new Geography(book, store) }, at.shard);
+    return new Rerun(loader, new Shard(await loader.load(at.configNumber), onMatch));
+  }
+
+  /** Rows must come in `APPLIED_ORDER`. */
+  add(row: SourcedRow): void {
+    const { source, time_ms: timeMs, cell, lon, lat, fields: fieldsJson } = row;
+    // Sources keep in step, so that a match finds another's live tags as they stood at its time.
+    if (
+      this.pack?.source !== source ||
+      this.pack.writer.eventCount >= MAX_PACK_EVENTS ||
+      row.late_at_ms !== null
+    ) {
+      this.advanceTo(appliedMsOf(row));
+    }
+    this.pack ??= { source, writer: new PackWriter({ sourceSerial: source, configNumber: 0 }) };
+    const event = {
+      subject: toSubjectKey(row.subject),
+      timeMs,
+      cell,
+      lon: lon ?? Number.NaN,
+      lat: lat ?? Number.NaN,
+      fieldsJson,
+    };
+    this.pack.writer.add(event, LANE, this.offset++);
+  }
+
+  advanceTo(clockMs: number): void {
+    const entry = this.pack && decodeEntry(this.pack.writer.seal());
+    if (entry?.type === 'pack') this.shard.ingest(new PackReader(entry.body));
+    this.pack = undefined;
+    for (const { serial } of this.shard.sourceStatuses()) {
+      this.shard.advance({ sourceSerial: serial, configNumber: 0, clockMs, stalledAtMs: null });
+    }
+  }
+
+  async switchTo(configNumber: number, clockMs: number): Promise<void> {
+    this.advanceTo(clockMs);
+    this.shard.configure(await this.loader.load(configNumber, this.shard.config));
+  }
+}

@@ -1,0 +1,100 @@
+import { join } from 'node:path';
+import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import { withScratch } from '../shared/storage/scratch.ts';
+import { checkFileVersion, columnsOf, type TableName } from './archive/tables.ts';
+import type { HistoryContext } from './context.ts';
+
+/** With S3, this many files are on the local disk at a time. */
+const FILES_PER_READ = 64;
+const MAX_ROW_BYTES = 2 ** 26;
+
+/** Any text or number as SQL. Text that a literal cannot hold goes as hex. */
+export function literal(value: string | number | boolean | null | undefined): string {
+  if (typeof value === 'number')
+    return Number.isSafeInteger(value) ? `(${value})::BIGINT` : `'${value}'::DOUBLE`;
+  if (typeof value !== 'string') return String(value ?? 'NULL');
+  return /[\0\p{Cs}]/u.test(value)
+    ? `decode(from_hex('${Buffer.from(value).toString('hex')}'))`
+    : `'${value.replaceAll("'", "''")}'`;
+}
+
+/** Whole numbers here are times, offsets and counts, which all fit a double. */
+function withNumbers<Row>(row: Record<string, unknown>): Row {
+  for (const name in row) if (typeof row[name] === 'bigint') row[name] = Number(row[name]);
+  return row as Row;
+}
+
+/** A DuckDB database that lasts for one piece of work. One call at a time. */
+export class Workspace {
+  readonly folder: string;
+  readonly #context: HistoryContext;
+  readonly #connection: DuckDBConnection;
+
+  private constructor(context: HistoryContext, folder: string, connection: DuckDBConnection) {
+    this.#context = context;
+    this.folder = folder;
+    this.#connection = connection;
+  }
+
+  static use<T>(context: HistoryContext, work: (workspace: Workspace) => Promise<T>): Promise<T> {
+    const { settings, scratchFolder, signal } = context;
+    return withScratch(scratchFolder, async (folder) => {
+      const instance = await DuckDBInstance.create(':memory:', {
+        memory_limit: `${settings.WEIR_ARCHIVE_MEMORY_MB}MB`,
+        temp_directory: join(folder, 'spill'),
+        autoinstall_known_extensions: 'false',
+      });
+      const connection = await instance.connect();
+      const interrupt = (): void => connection.interrupt();
+      signal.addEventListener('abort', interrupt);
+      try {
+        return await work(new Workspace(context, folder, connection));
+      } finally {
+        signal.removeEventListener('abort', interrupt);
+        connection.closeSync();
+        instance.closeSync();
+      }
+    });
+  }
+
+  async run(sql: string): Promise<void> {
+    this.#context.signal.throwIfAborted();
+    await this.#connection.run(sql);
+  }
+
+  async rows<Row>(sql: string): Promise<Row[]> {
+    this.#context.signal.throwIfAborted();
+    return (await this.#connection.runAndReadAll(sql)).getRowObjects().map((row) => withNumbers<Row>(row));
+  }
+
+  /** No other call may be made until it ends. */
+  async *batches<Row>(sql: string): AsyncIterable<Row[]> {
+    for await (const rows of (await this.#connection.stream(sql)).yieldRowObjects())
+      yield rows.map((row) => withNumbers<Row>(row));
+    // A stream that is interrupted can end as if it were complete.
+    this.#context.signal.throwIfAborted();
+  }
+
+  /** Makes the table `name` from a file of JSON Lines. `columns` gives their SQL types. */
+  loadLines(name: string, path: string, columns: Record<string, string>): Promise<void> {
+    const types = Object.entries(columns).map(([column, type]) => `${literal(column)}: ${literal(type)}`);
+    return this.run(
+      `CREATE OR REPLACE TABLE ${name} AS
+       FROM read_json(${literal(path)}, format = 'newline_delimited', columns = {${types}}, maximum_object_size = ${MAX_ROW_BYTES})`,
+    );
+  }
+
+  /** Makes a table of the same name from the rows of these files that meet `where`. */
+  async loadFiles(table: TableName, keys: readonly string[], where = 'true'): Promise<void> {
+    keys.forEach(checkFileVersion);
+    await this.run(`CREATE OR REPLACE TABLE ${table} (${columnsOf(table)})`);
+    const read = (waiting: readonly string[], paths: readonly string[]): Promise<void> =>
+      waiting.length > 0
+        ? this.#context.store.withLocalFile(waiting[0], (path) => read(waiting.slice(1), [...paths, path]))
+        : this.run(
+            `INSERT INTO ${table} BY NAME FROM read_parquet([${paths.map(literal)}], hive_partitioning = false) WHERE ${where}`,
+          );
+    for (let first = 0; first < keys.length; first += FILES_PER_READ)
+      await read(keys.slice(first, first + FILES_PER_READ), []);
+  }
+}
