@@ -1,8 +1,9 @@
+import { MatchRenderer } from '../matcher/core/delivery/match-renderer.ts';
 import type { Match } from '../matcher/core/match.ts';
 import { lifetimeMsOf } from '../matcher/core/rules/rule.ts';
-import { Courier } from '../matcher/delivery/courier.ts';
 import { type Change, ownedKey, type SubscriptionConfig } from '../shared/config/change.ts';
 import { latestOf } from '../shared/config/latest.ts';
+import { Courier } from '../shared/delivery/courier.ts';
 import { InputError } from '../shared/input-error.ts';
 import type { Inquiries } from '../shared/inquiries/inquiry.ts';
 import { backoffMs, sleep } from '../shared/runtime/retry.ts';
@@ -75,7 +76,10 @@ export async function redeliver(
         const match = await judge.allowed(row);
         if (match && !isStale(match, terms)) rowOfMatch.set({ ...match, format }, row);
       }
-      const courier = new Courier({ admin: kafka.admin, openAppender: () => appender }, judge.book);
+      const courier = new Courier(
+        { admin: kafka.admin, openAppender: () => appender },
+        new MatchRenderer(judge.book),
+      );
       const { unsent, error } = await courier.send(subscription.topic, [...rowOfMatch.keys()]);
       result.withheld += left.length - rowOfMatch.size;
       result.delivered += rowOfMatch.size - unsent.length;

@@ -4,10 +4,11 @@ import { PackReader, PackWriter } from '../matcher/core/events/pack.ts';
 import type { Match } from '../matcher/core/match.ts';
 import { isInForce, type Rule } from '../matcher/core/rules/rule.ts';
 import { RuleBook } from '../matcher/core/rules/rule-book.ts';
+import type { ShardConfig } from '../matcher/core/rules/shard-config.ts';
+import { ShardConfigBuilder } from '../matcher/core/rules/shard-config-builder.ts';
 import { Shard } from '../matcher/core/shard.ts';
-import { ConfigLoader } from '../matcher/runtime/config-loader.ts';
-import { Geography } from '../matcher/runtime/geography.ts';
 import { type Change, ownedKey } from '../shared/config/change.ts';
+import { ConfigLoader } from '../shared/config/config-loader.ts';
 import type { Interval } from '../shared/inquiries/inquiry.ts';
 import { decodeEntry } from '../shared/shard-log/entry.ts';
 import type { Store } from '../shared/storage/store.ts';
@@ -89,11 +90,11 @@ export async function loadSourced(
 
 export class Rerun {
   readonly shard: Shard;
-  private readonly loader: ConfigLoader;
+  private readonly loader: ConfigLoader<ShardConfig>;
   private pack: { source: number; writer: PackWriter } | undefined;
   private offset = 0;
 
-  private constructor(loader: ConfigLoader, shard: Shard) {
+  private constructor(loader: ConfigLoader<ShardConfig>, shard: Shard) {
     this.loader = loader;
     this.shard = shard;
   }
@@ -104,7 +105,7 @@ export class Rerun {
     at: { shard: number; configNumber: number },
     onMatch: (match: Match) => void,
   ): Promise<Rerun> {
-    const loader = new ConfigLoader({ book, store, geography: new Geography(book, store) }, at.shard);
+    const loader = new ConfigLoader(new ShardConfigBuilder(book), store, at.shard);
     return new Rerun(loader, new Shard(await loader.load(at.configNumber), onMatch));
   }
 

@@ -1,4 +1,6 @@
 import type { Logger } from 'pino';
+import { CellTables } from '../shared/config/config-loader.ts';
+import { Courier } from '../shared/delivery/courier.ts';
 import type { GroupMember, Unit } from '../shared/kafka/client.ts';
 import { retry } from '../shared/runtime/retry.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
@@ -6,13 +8,13 @@ import { aborted, runTogether } from '../shared/runtime/task.ts';
 import type { Store } from '../shared/storage/store.ts';
 import { MATCHERS_GROUP, TOPICS } from '../shared/topics.ts';
 import { ConfigFeed } from './config-feed.ts';
-import { Courier } from './delivery/courier.ts';
+import { MatchRenderer } from './core/delivery/match-renderer.ts';
+import { ShardConfigBuilder } from './core/rules/shard-config-builder.ts';
 import { DailyQuotas } from './delivery/daily-quotas.ts';
 import { Intake } from './intake/intake.ts';
 import { ProgressBoard } from './intake/progress-board.ts';
 import type { IntakeOptions } from './intake/source-intake.ts';
 import type { MatcherKafka, WorkerContext } from './ports.ts';
-import { Geography } from './runtime/geography.ts';
 import type { LocalCopies } from './runtime/local-copy.ts';
 import type { ShardContext } from './runtime/shard-context.ts';
 import { ShardOwner } from './runtime/shard-owner.ts';
@@ -63,9 +65,10 @@ export async function runWorker(
     ...ports,
     worker,
     feed,
-    geography: new Geography(feed.book, ports.store),
+    configBuilder: new ShardConfigBuilder(feed.book),
+    cellTables: new CellTables(ports.store),
     preloadTurns: new Turns(),
-    courier: new Courier(kafka, feed.book),
+    courier: new Courier(kafka, new MatchRenderer(feed.book)),
     quotas,
     logReader: kafka.openReader(),
     changelogReader: kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 }),

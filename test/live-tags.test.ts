@@ -4,12 +4,12 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { PackReader, PackWriter } from '../matcher/core/events/pack.ts';
 import { RuleBook } from '../matcher/core/rules/rule-book.ts';
+import { ShardConfigBuilder } from '../matcher/core/rules/shard-config-builder.ts';
 import { Shard } from '../matcher/core/shard.ts';
 import { TopicNeeds } from '../matcher/intake/topic-needs.ts';
 import { planChanges } from '../matcher/replay/plan-config.ts';
 import { Replay } from '../matcher/replay/replay.ts';
-import { ConfigLoader } from '../matcher/runtime/config-loader.ts';
-import { Geography } from '../matcher/runtime/geography.ts';
+import { ConfigLoader } from '../shared/config/config-loader.ts';
 import { checkCutOver } from '../shared/live-tags/cut-over.ts';
 import { decodeHistoryShard } from '../shared/live-tags/history-shard.ts';
 import { planBody } from '../shared/model/plan.ts';
@@ -141,8 +141,7 @@ const decoded = ({ subject, timeMs, fields = {} }) => ({
 async function startShard(changes) {
   const book = new RuleBook();
   for (const change of changes) book.apply(change);
-  const load = () =>
-    new ConfigLoader({ book, store, geography: new Geography(book, store) }, 0).load(book.latestNumber);
+  const load = () => new ConfigLoader(new ShardConfigBuilder(book), store, 0).load(book.latestNumber);
   const [matches, stored] = [[], new Map()];
   const onMatch = (match) => matches.push(JSON.parse(JSON.stringify(match)));
   let shard = new Shard(await load(), onMatch);

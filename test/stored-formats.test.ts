@@ -2,6 +2,7 @@
  * The golden samples of what matchers store. They come from one short story: a shard is configured, takes some
  * events, and checkpoints with its matches held; then its log goes on.
  */
+
 import { cpSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -9,16 +10,16 @@ import { pino } from 'pino';
 import { afterAll, describe, expect, it } from 'vitest';
 import { PackReader } from '../matcher/core/events/pack.ts';
 import { RuleBook } from '../matcher/core/rules/rule-book.ts';
+import { ShardConfigBuilder } from '../matcher/core/rules/shard-config-builder.ts';
 import { Shard } from '../matcher/core/shard.ts';
 import { Outbox } from '../matcher/delivery/outbox.ts';
 import { Packer } from '../matcher/intake/packer.ts';
 import { planChanges } from '../matcher/replay/plan-config.ts';
 import { headWrite } from '../matcher/runtime/checkpoint-format.ts';
-import { ConfigLoader } from '../matcher/runtime/config-loader.ts';
-import { Geography } from '../matcher/runtime/geography.ts';
 import { restore } from '../matcher/runtime/restore.ts';
 import { rocksCopies } from '../matcher/runtime/rocks-copies.ts';
 import { CellTable } from '../shared/cells/cell-table.ts';
+import { ConfigLoader } from '../shared/config/config-loader.ts';
 import { decodeConfigRecord, encodeConfigRecord } from '../shared/config/config-record.ts';
 import { planBody } from '../shared/model/plan.ts';
 import { decodeEntry, encodeClock, encodeMarker } from '../shared/shard-log/entry.ts';
@@ -93,7 +94,7 @@ const asView = (record) => ({ key: () => Buffer.from(record.key), value: () => b
 async function configOf(changes) {
   const book = new RuleBook();
   for (const change of changes) book.apply(change);
-  return new ConfigLoader({ book, store, geography: new Geography(book, store) }, 0).load(book.latestNumber);
+  return new ConfigLoader(new ShardConfigBuilder(book), store, 0).load(book.latestNumber);
 }
 
 function applyEntries(shard, entries) {

@@ -9,6 +9,7 @@
  */
 
 import type { Logger } from 'pino';
+import type { Courier } from '../../shared/delivery/courier.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { backoffMs, isWorthLogging, sleep } from '../../shared/runtime/retry.ts';
 import type { MatchRun } from '../../shared/status/match-runs.ts';
@@ -16,7 +17,6 @@ import type { DeliveryPolicy } from '../core/delivery/policy.ts';
 import type { Match } from '../core/match.ts';
 import type { PutState } from '../core/source-state.ts';
 import { deliveredMatches, noteDelay } from '../metrics.ts';
-import type { Courier } from './courier.ts';
 import type { DailyQuotas } from './daily-quotas.ts';
 import { DropCounts, type DropReason } from './drop-counts.ts';
 import { Parcel } from './parcel.ts';
@@ -27,7 +27,7 @@ const OVER_QUOTA_WAIT_MS = 500;
 const MAX_CHANGED_PARCELS = 200;
 
 export interface OutboxContext {
-  courier: Pick<Courier, 'send'>;
+  courier: Pick<Courier<Match>, 'send'>;
   quotas: Pick<DailyQuotas, 'roomFor' | 'take' | 'giveBack'>;
   policy: DeliveryPolicy;
   /** Reads a held parcel back from the local copy of the checkpoint. */

@@ -1,4 +1,5 @@
 import type { Change, SourceConfig } from '../../shared/config/change.ts';
+import { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
 import type { SourceStatus } from '../../shared/status/status-record.ts';
@@ -9,10 +10,9 @@ import type { Lane } from '../core/events/event.ts';
 import { PackReader } from '../core/events/pack.ts';
 import type { Match } from '../core/match.ts';
 import { RuleBook } from '../core/rules/rule-book.ts';
+import { ShardConfigBuilder } from '../core/rules/shard-config-builder.ts';
 import { Shard } from '../core/shard.ts';
 import { Packer } from '../intake/packer.ts';
-import { ConfigLoader } from '../runtime/config-loader.ts';
-import { Geography } from '../runtime/geography.ts';
 import { runInStep } from './in-step.ts';
 
 const FILE_LANE: Lane = { topic: 'file', partition: 0, epoch: 0 };
@@ -50,7 +50,7 @@ export class Replay {
   static async open(changes: readonly Change[], store: Store): Promise<Replay> {
     const book = new RuleBook();
     for (const change of changes) book.apply(change);
-    const loader = new ConfigLoader({ book, store, geography: new Geography(book, store) }, 0);
+    const loader = new ConfigLoader(new ShardConfigBuilder(book), store, 0);
     const matches: Match[] = [];
     return new Replay(
       new Shard(await loader.load(book.latestNumber), (match) => matches.push(match)),

@@ -1,10 +1,12 @@
+import type { CellTables } from '../../shared/config/config-loader.ts';
+import type { Courier } from '../../shared/delivery/courier.ts';
 import type { Reader } from '../../shared/kafka/log.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import type { ConfigFeed } from '../config-feed.ts';
-import type { Courier } from '../delivery/courier.ts';
+import type { Match } from '../core/match.ts';
+import type { ShardConfigBuilder } from '../core/rules/shard-config-builder.ts';
 import type { DailyQuotas } from '../delivery/daily-quotas.ts';
 import type { WorkerContext } from '../ports.ts';
-import type { Geography } from './geography.ts';
 import type { LocalCopies } from './local-copy.ts';
 import type { Turns } from './tag-preloader.ts';
 
@@ -12,11 +14,12 @@ import type { Turns } from './tag-preloader.ts';
 export interface ShardContext {
   readonly worker: WorkerContext;
   readonly feed: ConfigFeed;
-  readonly geography: Geography;
+  readonly configBuilder: ShardConfigBuilder;
+  readonly cellTables: CellTables;
   readonly store: Store;
   readonly preloadTurns: Turns;
   readonly copies: LocalCopies;
-  readonly courier: Courier;
+  readonly courier: Courier<Match>;
   readonly quotas: DailyQuotas;
   readonly logReader: Reader;
   readonly changelogReader: Reader;

@@ -7,6 +7,7 @@
  * the real owner and write an old state over a newer one.
  */
 import { randomUUID } from 'node:crypto';
+import { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { NewerFormatError } from '../../shared/format-version.ts';
 import type { FencedWriter } from '../../shared/kafka/log.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
@@ -17,7 +18,6 @@ import { policyOf } from '../core/delivery/policy.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import { Shard } from '../core/shard.ts';
 import { restoreSeconds, shardFailures } from '../metrics.ts';
-import { ConfigLoader } from './config-loader.ts';
 import { decodeLogTrail, LOG_TRAIL_KEY } from './log-trail.ts';
 import { restore } from './restore.ts';
 import { RunningShard } from './running-shard.ts';
@@ -120,7 +120,7 @@ export class ShardOwner {
       log,
     });
     try {
-      const loader = new ConfigLoader({ ...context, book }, index);
+      const loader = new ConfigLoader(context.configBuilder, context.store, index, context.cellTables);
       const loadConfig = async (number: number, stop: AbortSignal): Promise<ShardConfig> => {
         await context.feed.waitFor(number, stop);
         return retry({ what: `load config ${number}`, signal: stop, log }, () =>

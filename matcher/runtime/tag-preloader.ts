@@ -1,9 +1,10 @@
 import type { Logger } from 'pino';
 import type { TagSetConfig } from '../../shared/config/change.ts';
+import type { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { retry } from '../../shared/runtime/retry.ts';
 import type { ShardStatus } from '../../shared/status/status-record.ts';
 import type { ConfigFeed } from '../config-feed.ts';
-import type { ConfigLoader } from './config-loader.ts';
+import type { ShardConfig } from '../core/rules/shard-config.ts';
 
 /** A worker's shards preload one at a time, which leaves the processor and the disk to matching. */
 export class Turns {
@@ -23,13 +24,17 @@ export class Turns {
 export class TagPreloader {
   private readonly feed: ConfigFeed;
   private readonly turns: Turns;
-  private readonly loader: ConfigLoader;
+  private readonly loader: ConfigLoader<ShardConfig>;
   private readonly log: Logger;
   private readonly loadedKeys = new Set<string>();
   private loadedConfigNumber = 0;
   private tagsLoaded = new Set<string>();
 
-  constructor(context: { feed: ConfigFeed; preloadTurns: Turns }, loader: ConfigLoader, log: Logger) {
+  constructor(
+    context: { feed: ConfigFeed; preloadTurns: Turns },
+    loader: ConfigLoader<ShardConfig>,
+    log: Logger,
+  ) {
     this.feed = context.feed;
     this.turns = context.preloadTurns;
     this.loader = loader;

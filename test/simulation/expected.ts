@@ -1,10 +1,10 @@
 import { toCloudEvent } from '../../matcher/core/delivery/cloud-event.ts';
 import { PackReader } from '../../matcher/core/events/pack.ts';
 import { RuleBook } from '../../matcher/core/rules/rule-book.ts';
+import { ShardConfigBuilder } from '../../matcher/core/rules/shard-config-builder.ts';
 import { Shard } from '../../matcher/core/shard.ts';
 import { Packer } from '../../matcher/intake/packer.ts';
-import { ConfigLoader } from '../../matcher/runtime/config-loader.ts';
-import { Geography } from '../../matcher/runtime/geography.ts';
+import { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { decodeEntry, encodeClock, encodeMarker } from '../../shared/shard-log/entry.ts';
 import { compileEventReader } from '../../shared/sources/event-reader.ts';
 import { SOURCE_SERIAL } from './story.ts';
@@ -13,7 +13,7 @@ import { SOURCE_SERIAL } from './story.ts';
 export async function applyLog(log, { changes, store, index, source }) {
   const book = new RuleBook();
   for (const change of changes) book.apply(change);
-  const loader = new ConfigLoader({ book, store, geography: new Geography(book, store) }, index);
+  const loader = new ConfigLoader(new ShardConfigBuilder(book), store, index);
   const matches = [];
   const shard = new Shard(await loader.load(0), (match) => {
     const subscriber = book.history.subscriber.at(match.subscriber, book.latestNumber);
