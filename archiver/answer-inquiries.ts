@@ -8,7 +8,7 @@ import { TOPICS } from '../shared/topics.ts';
 import { selectPositions } from './archive/round.ts';
 import { eraseFromArchive } from './archive/upkeep.ts';
 import { runBacktest } from './backtest.ts';
-import type { HistoryContext, InquiryContext } from './context.ts';
+import type { ArchiverContext, InquiryContext } from './context.ts';
 import { countMatches, listMatches } from './delivered-matches.ts';
 import { explain } from './explain/explain.ts';
 import { historyFromArchive } from './live-history.ts';
@@ -52,7 +52,7 @@ const answerTo = <Kind extends InquiryKind>(
 
 /** False if the attempt is over. `assignments` number their values from $3. */
 async function update(
-  { db }: HistoryContext,
+  { db }: ArchiverContext,
   { id, attempt }: Claim,
   assignments: string,
   values: unknown[] = [],
@@ -65,7 +65,7 @@ async function update(
 }
 
 async function catchUp(
-  context: HistoryContext,
+  context: ArchiverContext,
   claim: Claim,
   deliveryTopics: readonly string[],
   timeoutMs: number,
@@ -110,7 +110,7 @@ async function catchUp(
   }
 }
 
-async function answer(context: HistoryContext, claim: Claim): Promise<void> {
+async function answer(context: ArchiverContext, claim: Claim): Promise<void> {
   const finish = (state: Inquiry['state'], result: object | null, error: string | null): Promise<boolean> =>
     update(
       context,
@@ -160,7 +160,7 @@ async function answer(context: HistoryContext, claim: Claim): Promise<void> {
 }
 
 /** Answers one at a time, until the archiver stops: those that someone is waiting for, or the others. */
-export async function answerInquiries(context: HistoryContext, pace: 'prompt' | 'long'): Promise<void> {
+export async function answerInquiries(context: ArchiverContext, pace: 'prompt' | 'long'): Promise<void> {
   const { db, signal } = context;
   while (!signal.aborted) {
     const [claim] = await db.query<Claim>(

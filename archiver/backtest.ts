@@ -35,9 +35,9 @@ const readsVisitStart = ({ scenario, filter }: Rule): boolean =>
   scenario.kind === 'exit' && fieldPaths(filter).some(([root]) => root === 'event' || root === 'visit');
 
 /** Whether a match may depend on an event of any age. */
-function hasLongMemory(rule: Rule, { history, latestNumber }: RuleBook): boolean {
+function hasLongMemory(rule: Rule, { entities, latestNumber }: RuleBook): boolean {
   const isLastValue = (tag: string): boolean =>
-    history['live-tag'].at(tag, latestNumber)?.body.kind === 'last';
+    entities['live-tag'].at(tag, latestNumber)?.body.kind === 'last';
   return comparesReadings(rule.scenario) || readsVisitStart(rule) || rule.tagsRead.some(isLastValue);
 }
 
@@ -58,13 +58,13 @@ interface Lack {
 
 async function lacksOfLiveTags(
   rule: Rule,
-  { history, latestNumber }: RuleBook,
+  { entities, latestNumber }: RuleBook,
   db: Queryable,
 ): Promise<Lack[]> {
   const lacks: Lack[] = [];
   for (const name of new Set(rule.tagsRead)) {
-    const tag = history['live-tag'].at(name, latestNumber);
-    const source = tag && history.source.at(tag.body.source, latestNumber);
+    const tag = entities['live-tag'].at(name, latestNumber);
+    const source = tag && entities.source.at(tag.body.source, latestNumber);
     const wholeFromMs = source && (await eventsWholeFromMs(db, source.serial));
     if (!tag || !source || wholeFromMs === undefined) continue;
     // It goes unnamed, since it may be the scope that reads it.

@@ -7,7 +7,7 @@ import type { ArchiverSettings } from '../shared/settings.ts';
 import type { Store } from '../shared/storage/store.ts';
 
 /** What the parts of one archiver share. */
-export interface HistoryContext {
+export interface ArchiverContext {
   settings: ArchiverSettings;
   db: Database;
   kafka: KafkaClient;
@@ -18,7 +18,7 @@ export interface HistoryContext {
   signal: AbortSignal;
 }
 
-export interface InquiryContext extends HistoryContext {
+export interface InquiryContext extends ArchiverContext {
   inquiryId: string;
   /** Has the archivers write all that the shard log and these topics hold now. False if the time runs out first, or they get no further. */
   catchUp(deliveryTopics: readonly string[], timeoutMs: number): Promise<boolean>;

@@ -10,7 +10,7 @@ import { archivedTopicsOf } from './archive/delivered.ts';
 import { filesToRead } from './archive/files.ts';
 import { matchesWholeFromMs } from './archive/gaps.ts';
 import type { MatchRow } from './archive/tables.ts';
-import { type HistoryContext, type InquiryContext, requireCaughtUp } from './context.ts';
+import { type ArchiverContext, type InquiryContext, requireCaughtUp } from './context.ts';
 import { Judge } from './judge.ts';
 import { literal, Workspace } from './workspace.ts';
 
@@ -20,7 +20,7 @@ export const FIRST_COPIES =
 
 /** Makes the table `matches`. */
 export async function loadMatches(
-  { db }: HistoryContext,
+  { db }: ArchiverContext,
   workspace: Workspace,
   selection: MatchSelection & { subject?: string; sourceSerial?: number },
 ): Promise<void> {
@@ -38,7 +38,7 @@ export async function loadMatches(
 
 /** Undefined unless the selection begins before the archive is whole. */
 export async function archivedFromOf(
-  { db }: HistoryContext,
+  { db }: ArchiverContext,
   selection: MatchSelection,
 ): Promise<string | undefined> {
   const wholeFromMs = await matchesWholeFromMs(db, selection);
@@ -83,15 +83,15 @@ export function listMatches(
 ): Promise<Report<DeliveredRecord>> {
   return report(params, context, async (workspace) => {
     const judge = await Judge.open(context, params.subscriber);
-    const { history, latestNumber } = judge.book;
+    const { entities, latestNumber } = judge.book;
     const records: DeliveredRecord[] = [];
     const query = `SELECT printf('%015d.%s', time_ms, md5(subscriber || id)) AS cursor, * FROM (${FIRST_COPIES}) WHERE cursor > ${literal(params.after)} ORDER BY cursor`;
     for await (const rows of workspace.batches<MatchRow & { cursor: string }>(query)) {
       for (const row of rows) {
         const match = await judge.allowed(row);
         const [owner, source] = [
-          history.subscriber.at(row.subscriber, latestNumber),
-          history.source.at(match?.source ?? '', latestNumber),
+          entities.subscriber.at(row.subscriber, latestNumber),
+          entities.source.at(match?.source ?? '', latestNumber),
         ];
         if (!match || !owner || !source) continue;
         const { cursor: id, subscriber, topic } = row;

@@ -4,8 +4,8 @@ import { latestOf } from '../shared/config/latest.ts';
 import { InputError } from '../shared/input-error.ts';
 import type { Subscription } from '../shared/model/subscription.ts';
 import { eventsWholeFromMs } from './archive/gaps.ts';
-import { loadTimelines, selectChanges, subjectsSinceMs } from './config-history.ts';
 import type { InquiryContext } from './context.ts';
+import { loadTimelines, selectChanges, subjectsSinceMs } from './past-config.ts';
 import { bookOf } from './rerun.ts';
 
 /** A smaller count could tell where one person was. */
@@ -56,14 +56,14 @@ export async function openDrafts(
     audience: own(bodies.flatMap(({ audience, excludeAudience }) => [audience, excludeAudience])),
   };
   const current = latestOf(await selectChanges(db, { ...shared, ...named }));
-  const { history, latestNumber } = bookOf(current);
-  const owner = history.subscriber.at(subscriber, latestNumber);
+  const { entities, latestNumber } = bookOf(current);
+  const owner = entities.subscriber.at(subscriber, latestNumber);
   if (owner === undefined) throw new InputError('its subscriber has been deleted');
 
   const sources: ArchivedSource[] = [];
-  const sourceIds = named.scenario.map((id) => history.scenario.at(id, latestNumber)?.body.source ?? '');
+  const sourceIds = named.scenario.map((id) => entities.scenario.at(id, latestNumber)?.body.source ?? '');
   for (const id of new Set(sourceIds)) {
-    const serial = history.source.at(id, latestNumber)?.serial;
+    const serial = entities.source.at(id, latestNumber)?.serial;
     if (serial === undefined) throw new InputError('its scenario has been deleted');
     const timelines = await loadTimelines(db, serial, shardCount);
     const clockMs = Math.min(...timelines.map((timeline) => timeline.clockMs));

@@ -11,8 +11,8 @@ import type { JsonObject } from '../shared/json.ts';
 import { grantedFields } from '../shared/model/subscriber.ts';
 import { shardOf, toSubjectKey } from '../shared/subject.ts';
 import type { MatchRow } from './archive/tables.ts';
-import { selectChanges, Timeline } from './config-history.ts';
-import type { HistoryContext } from './context.ts';
+import type { ArchiverContext } from './context.ts';
+import { selectChanges, Timeline } from './past-config.ts';
 import { bookOf, Rerun } from './rerun.ts';
 
 /** Judges archived matches as the outbox does held ones: by today's grants and opt-outs. */
@@ -21,18 +21,18 @@ export class Judge {
   readonly book: RuleBook;
   /** Every kept version of the subscribers, and the live tags' names. */
   readonly #past: RuleBook;
-  readonly #context: HistoryContext;
+  readonly #context: ArchiverContext;
   readonly #shards = new Map<number, Shard>();
   readonly #timelines = new Map<string, Timeline>();
 
-  private constructor(book: RuleBook, past: RuleBook, context: HistoryContext) {
+  private constructor(book: RuleBook, past: RuleBook, context: ArchiverContext) {
     this.book = book;
     this.#past = past;
     this.#context = context;
   }
 
   /** For one subscriber, or for all. `extra` changes go into the book too. */
-  static async open(context: HistoryContext, subscriber?: string, extra: Change[] = []): Promise<Judge> {
+  static async open(context: ArchiverContext, subscriber?: string, extra: Change[] = []): Promise<Judge> {
     const { db } = context;
     const fences = await db.query<{ key: string }>(
       `SELECT subscriber || '/' || id AS key FROM fences
@@ -60,9 +60,9 @@ export class Judge {
   async allowed(row: MatchRow): Promise<Match | undefined> {
     const { book } = this;
     const { id, subscriber, scenario, subject, topic, time_ms: timeMs } = row;
-    const source = book.history.scenario.at(scenario, book.latestNumber)?.body.source ?? '';
-    const sourceSerial = book.history.source.at(source, book.latestNumber)?.serial;
-    const grants = book.history.subscriber.at(subscriber, book.latestNumber)?.grants;
+    const source = book.entities.scenario.at(scenario, book.latestNumber)?.body.source ?? '';
+    const sourceSerial = book.entities.source.at(source, book.latestNumber)?.serial;
+    const grants = book.entities.subscriber.at(subscriber, book.latestNumber)?.grants;
     if (sourceSerial === undefined || grants === undefined) return undefined;
     const shardIndex = shardOf(toSubjectKey(subject), this.#context.shardCount);
     const configNumber = (await this.#timelineOf(sourceSerial, shardIndex)).configNumberAt(timeMs);
@@ -82,15 +82,15 @@ export class Judge {
 
   /** The copy has only the fields then granted, and no live tag. A new scope that reads more keeps it out. */
   #isInScope(match: Match, scope: JsonObject, shard: Shard): boolean {
-    const { history, latestNumber } = this.#past;
-    const grantsThen = history.subscriber.at(match.subscriber, match.configNumber)?.grants;
+    const { entities, latestNumber } = this.#past;
+    const grantsThen = entities.subscriber.at(match.subscriber, match.configNumber)?.grants;
     if (Object.keys(scope).length === 0 || JSON.stringify(scope) === JSON.stringify(grantsThen?.scope))
       return true;
-    const source = this.book.history.source.at(match.source, this.book.latestNumber)?.body;
+    const source = this.book.entities.source.at(match.source, this.book.latestNumber)?.body;
     const fields = source && grantsThen ? grantedFields(source, grantsThen) : [];
     const isKnown = ([root, ...rest]: readonly string[]): boolean =>
       root === 'tags'
-        ? history['live-tag'].at(rest.join('.'), latestNumber) === undefined
+        ? entities['live-tag'].at(rest.join('.'), latestNumber) === undefined
         : fields.some((field) => `${rest.join('.')}.`.startsWith(`${field}.`));
     return fieldPaths(parseFilter(scope)).every(isKnown) && isInScope(match, scope, shard);
   }

@@ -13,8 +13,8 @@ import type { Source } from '../shared/model/source.ts';
 import { calendarOf, DAY_MS, isoOf } from '../shared/time/calendar.ts';
 import { filesToRead } from './archive/files.ts';
 import { eventsWholeFromMs } from './archive/gaps.ts';
-import { loadTimelines } from './config-history.ts';
 import { type InquiryContext, requireCaughtUp } from './context.ts';
+import { loadTimelines } from './past-config.ts';
 import { eventField, PATTERN_MACROS, patternSql, UnsupportedError } from './reconcile/pattern-sql.ts';
 import { literal, Workspace } from './workspace.ts';
 

@@ -32,7 +32,7 @@ export async function countInside(
       "people cannot be counted where the scope or the scenario's filter reads a live tag",
     );
   const silenceMs =
-    1000 * (book.history.fence.at(ownedKey(subscriber, fence), book.latestNumber)?.silenceSeconds ?? 0);
+    1000 * (book.entities.fence.at(ownedKey(subscriber, fence), book.latestNumber)?.silenceSeconds ?? 0);
   for (const { id, serial, clockMs, wholeFromMs = -Infinity } of sources) {
     if (clockMs === 0 ? startedSources.includes(serial) : wholeFromMs > clockMs - silenceMs)
       throw new InputError(

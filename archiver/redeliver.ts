@@ -9,10 +9,10 @@ import type { Inquiries } from '../shared/inquiries/inquiry.ts';
 import { backoffMs, sleep } from '../shared/runtime/retry.ts';
 import { archivedTopicsOf } from './archive/delivered.ts';
 import type { MatchRow } from './archive/tables.ts';
-import { selectChanges } from './config-history.ts';
 import { type InquiryContext, requireCaughtUp } from './context.ts';
 import { archivedFromOf, FIRST_COPIES, loadMatches } from './delivered-matches.ts';
 import { Judge } from './judge.ts';
+import { selectChanges } from './past-config.ts';
 import { Workspace } from './workspace.ts';
 
 /** About a minute. Erasures wait in the same queue. */
@@ -50,7 +50,7 @@ async function currentTerms(
 
 /** `maxHoldSeconds` promises that no stale offer goes out, whoever sends it. */
 function isStale({ source: id, timeMs }: Match, { subscription, judge: { book } }: Terms): boolean {
-  const source = book.history.source.at(id, book.latestNumber);
+  const source = book.entities.source.at(id, book.latestNumber);
   return timeMs + ((source && lifetimeMsOf(subscription, source.body)) ?? Infinity) <= Date.now();
 }
 

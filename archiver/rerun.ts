@@ -15,7 +15,7 @@ import type { Store } from '../shared/storage/store.ts';
 import { toSubjectKey } from '../shared/subject.ts';
 import { filesToRead } from './archive/files.ts';
 import { columnsOf, EVENT_ORDER, type EventRow } from './archive/tables.ts';
-import type { HistoryContext } from './context.ts';
+import type { ArchiverContext } from './context.ts';
 import type { Trigger } from './decidable.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -45,33 +45,33 @@ export const rulesOf = (book: RuleBook, configNumber: number): Rule[] =>
 
 export function triggerOf(
   { scenario, subscription, from }: Rule,
-  { history, latestNumber }: RuleBook,
+  { entities, latestNumber }: RuleBook,
 ): Trigger {
   const { params } = subscription.body;
   const fences = (params.fences ?? []).flatMap((id) => {
     const key = ownedKey(subscription.subscriber, id);
-    return history.fence.at(key, latestNumber) ?? history.fence.at(key, from) ?? [];
+    return entities.fence.at(key, latestNumber) ?? entities.fence.at(key, from) ?? [];
   });
   return {
     scenario,
     params,
     fences,
-    timeZone: history.source.at(scenario.source, latestNumber)?.body.timeZone,
+    timeZone: entities.source.at(scenario.source, latestNumber)?.body.timeZone,
   };
 }
 
 /** The sources of the live tags that the book's rules read. */
 export function liveSourcesOf(book: RuleBook): number[] {
-  const { history, latestNumber } = book;
+  const { entities, latestNumber } = book;
   return [...book.tagsRead()].flatMap((tag) => {
-    const source = history['live-tag'].at(tag, latestNumber)?.body.source;
-    return source === undefined ? [] : (history.source.at(source, latestNumber)?.serial ?? []);
+    const source = entities['live-tag'].at(tag, latestNumber)?.body.source;
+    return source === undefined ? [] : (entities.source.at(source, latestNumber)?.serial ?? []);
   });
 }
 
 /** Adds to the table `sourced` the sources' events in the interval that meet `where`, each with its source's serial. */
 export async function loadSourced(
-  { db }: HistoryContext,
+  { db }: ArchiverContext,
   workspace: Workspace,
   sourceSerials: readonly number[],
   { where, ...interval }: Partial<Interval> & { where: string },

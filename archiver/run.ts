@@ -11,7 +11,7 @@ import { scratchFolderOf } from '../shared/storage/store.ts';
 import { answerInquiries, POLL_MS } from './answer-inquiries.ts';
 import { archiveRound, mirrorPositions } from './archive/round.ts';
 import { applyRetention, mergeSmallFiles } from './archive/upkeep.ts';
-import type { HistoryContext } from './context.ts';
+import type { ArchiverContext } from './context.ts';
 
 const GROUP_ID = 'weir.archivers';
 const SESSION_TIMEOUT_MS = 10_000;
@@ -19,7 +19,7 @@ const SESSION_TIMEOUT_MS = 10_000;
 const DUTIES = 'duties';
 
 /** The group only spares double work: each commit checks for itself that it was first. */
-async function archiveAndAnswer(context: HistoryContext, onReady: () => void): Promise<void> {
+async function archiveAndAnswer(context: ArchiverContext, onReady: () => void): Promise<void> {
   const { settings, db, kafka, shardCount, signal, log } = context;
   const share = { shards: new Set<number>(), hasDeliveries: false };
   kafka.joinGroup({

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { withScratch } from '../shared/storage/scratch.ts';
 import { checkFileVersion, columnsOf, type TableName } from './archive/tables.ts';
-import type { HistoryContext } from './context.ts';
+import type { ArchiverContext } from './context.ts';
 
 /** With S3, this many files are on the local disk at a time. */
 const FILES_PER_READ = 64;
@@ -27,16 +27,16 @@ function withNumbers<Row>(row: Record<string, unknown>): Row {
 /** A DuckDB database that lasts for one piece of work. One call at a time. */
 export class Workspace {
   readonly folder: string;
-  readonly #context: HistoryContext;
+  readonly #context: ArchiverContext;
   readonly #connection: DuckDBConnection;
 
-  private constructor(context: HistoryContext, folder: string, connection: DuckDBConnection) {
+  private constructor(context: ArchiverContext, folder: string, connection: DuckDBConnection) {
     this.#context = context;
     this.folder = folder;
     this.#connection = connection;
   }
 
-  static use<T>(context: HistoryContext, work: (workspace: Workspace) => Promise<T>): Promise<T> {
+  static use<T>(context: ArchiverContext, work: (workspace: Workspace) => Promise<T>): Promise<T> {
     const { settings, scratchFolder, signal } = context;
     return withScratch(scratchFolder, async (folder) => {
       const instance = await DuckDBInstance.create(':memory:', {

@@ -147,7 +147,7 @@ async function startShard(changes) {
   let shard = new Shard(await load(), onMatch);
   let offset = 0;
   const header = (id) => ({
-    sourceSerial: book.history.source.at(id, book.latestNumber).serial,
+    sourceSerial: book.entities.source.at(id, book.latestNumber).serial,
     configNumber: 0,
   });
   return {
@@ -161,7 +161,7 @@ async function startShard(changes) {
     },
     advance: (id, clockMs) => shard.advance({ ...header(id), clockMs, stalledAtMs: null }),
     async change(kind, key, edit) {
-      const value = edit(book.history[kind].at(key, book.latestNumber));
+      const value = edit(book.entities[kind].at(key, book.latestNumber));
       book.apply({ number: book.latestNumber + 1, kind, key, value });
       shard.configure(await load());
     },

@@ -9,7 +9,7 @@ import { join, relative } from 'node:path';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { Interval } from '../../shared/inquiries/inquiry.ts';
 import { HOUR_MS } from '../../shared/time/calendar.ts';
-import type { HistoryContext } from '../context.ts';
+import type { ArchiverContext } from '../context.ts';
 import { literal, type Workspace } from '../workspace.ts';
 import { newFileKey, type Slice, TABLES, type TableName } from './tables.ts';
 
@@ -61,7 +61,7 @@ export async function filesToRead(
  * columns, the query gives the source's serial as `source`.
  */
 export async function writeDrafts(
-  { db, store }: HistoryContext,
+  { db, store }: ArchiverContext,
   workspace: Workspace,
   { table, archivedAt }: Pick<ArchiveFile, 'table' | 'archivedAt'>,
   query: string,

@@ -16,13 +16,13 @@ import {
   UnknownTopicError,
 } from '../../shared/kafka/log.ts';
 import { ARCHIVED_GROUP, TOPICS } from '../../shared/topics.ts';
-import type { HistoryContext } from '../context.ts';
+import type { ArchiverContext } from '../context.ts';
 import { archivedRows } from '../metrics.ts';
 import { Workspace } from '../workspace.ts';
 import { type DeliveryTopic, loadDeliveryTopics } from './delivered.ts';
 import { moveFiles, OvertakenError } from './files.ts';
 import { noteEventGap, noteMatchGap } from './gaps.ts';
-import { ShardLane } from './shard-lane.ts';
+import { ShardFollower } from './shard-follower.ts';
 import { Spool } from './spool.ts';
 
 const MAX_ROUND_ROWS = 1_000_000;
@@ -44,7 +44,7 @@ export const selectPositions = <State>(
   );
 
 /** A partition that has something new. */
-interface Lane extends Omit<Position, 'state'> {
+interface Cursor extends Omit<Position, 'state'> {
   /** Undefined before its first round. */
   storedOffset: number | undefined;
   endOffset: number;
@@ -57,9 +57,9 @@ interface Lane extends Omit<Position, 'state'> {
 }
 
 type Spools = Record<'events' | 'matches', Spool>;
-type LaneStart = Omit<Lane, 'read' | 'skip' | 'commit'> & { state: object };
+type CursorStart = Omit<Cursor, 'read' | 'skip' | 'commit'> & { state: object };
 
-async function startsOf({ db, kafka }: HistoryContext, topic: string): Promise<LaneStart[]> {
+async function startsOf({ db, kafka }: ArchiverContext, topic: string): Promise<CursorStart[]> {
   const [stored, offsets] = await Promise.all([
     selectPositions<object>(db, [topic]),
     kafka.admin.offsetsIfAny(topic),
@@ -73,32 +73,32 @@ async function startsOf({ db, kafka }: HistoryContext, topic: string): Promise<L
   });
 }
 
-function shardLane(start: LaneStart, { log }: HistoryContext, spools: () => Spools): Lane {
+function shardCursor(start: CursorStart, { log }: ArchiverContext, spools: () => Spools): Cursor {
   const { partition: shard } = start;
-  const lane = new ShardLane(shard, start.state);
+  const follower = new ShardFollower(shard, start.state);
   let { lastSourceAtSkip } = start.state as { lastSourceAtSkip?: number };
   let isSkipNew = false;
   return {
     ...start,
     read: (record) =>
-      lane.read(record.value() ?? Buffer.alloc(0), (serial, row) => spools().events.add(serial, row)),
+      follower.read(record.value() ?? Buffer.alloc(0), (serial, row) => spools().events.add(serial, row)),
     skip() {
       log.warn({ shard }, "part of the shard's log was trimmed before it was archived");
-      lane.skip();
+      follower.skip();
       isSkipNew = true;
     },
     async commit(tx) {
       await tx.query(
         `INSERT INTO archive_switches (shard, config_number, clocks)
          SELECT $1, "configNumber", "clocksMs" FROM json_to_recordset($2) AS switch ("configNumber" bigint, "clocksMs" json)`,
-        [shard, JSON.stringify(lane.switches)],
+        [shard, JSON.stringify(follower.switches)],
       );
-      if (isSkipNew || lane.gaps.length > 0) {
+      if (isSkipNew || follower.gaps.length > 0) {
         const sources = await tx.query<{ serial: number; latenessSeconds: number }>(
           `SELECT serial, body -> 'latenessSeconds' AS "latenessSeconds" FROM sources ORDER BY serial`,
         );
         if (isSkipNew) lastSourceAtSkip = sources.at(-1)?.serial ?? 0;
-        const clocksMs = new Map(lane.gaps);
+        const clocksMs = new Map(follower.gaps);
         for (const { serial, latenessSeconds } of sources) {
           const clockMs = clocksMs.get(serial);
           // A source that was made after the skip has lost nothing. Any other's lost events ran ahead of its clock.
@@ -106,16 +106,16 @@ function shardLane(start: LaneStart, { log }: HistoryContext, spools: () => Spoo
             await noteEventGap(tx, serial, clockMs + Math.ceil(1000 * latenessSeconds));
         }
       }
-      return { ...lane.state, lastSourceAtSkip };
+      return { ...follower.state, lastSourceAtSkip };
     },
   };
 }
 
-function deliveryLane(start: LaneStart, topic: DeliveryTopic, spools: () => Spools): Lane {
+function deliveryCursor(start: CursorStart, topic: DeliveryTopic, spools: () => Spools): Cursor {
   const total = { records: 0, bytes: 0 };
   let hasLostRecords = false;
   let firstKeptMs: number | undefined;
-  const lane: Lane = {
+  const cursor: Cursor = {
     ...start,
     ...start.state,
     read(record) {
@@ -126,7 +126,7 @@ function deliveryLane(start: LaneStart, topic: DeliveryTopic, spools: () => Spoo
       total.bytes += record.valueEnd - record.valueStart;
     },
     skip(earliestOffset) {
-      if (earliestOffset <= lane.nextOffset) return;
+      if (earliestOffset <= cursor.nextOffset) return;
       hasLostRecords = true;
       firstKeptMs = undefined;
     },
@@ -137,35 +137,39 @@ function deliveryLane(start: LaneStart, topic: DeliveryTopic, spools: () => Spoo
          ON CONFLICT (subscriber) DO UPDATE SET records = old.records + $2, bytes = old.bytes + $3`,
         [topic.subscriber, total.records, total.bytes],
       );
-      return { topicId: lane.topicId };
+      return { topicId: cursor.topicId };
     },
   };
-  return lane;
+  return cursor;
 }
 
 /** Returns whether it has reached its end. */
-async function readOnce(lane: Lane, reader: Reader, onFailure: (error: unknown) => void): Promise<boolean> {
+async function readOnce(
+  cursor: Cursor,
+  reader: Reader,
+  onFailure: (error: unknown) => void,
+): Promise<boolean> {
   let fetched: Fetched;
   try {
-    fetched = await reader.read(lane.topic, lane.partition, lane.nextOffset, lane.topicId);
+    fetched = await reader.read(cursor.topic, cursor.partition, cursor.nextOffset, cursor.topicId);
   } catch (error) {
     if (error instanceof OffsetOutOfRangeError) {
-      lane.skip(error.earliestOffset);
-      lane.nextOffset = error.earliestOffset;
-      lane.topicId = undefined;
+      cursor.skip(error.earliestOffset);
+      cursor.nextOffset = error.earliestOffset;
+      cursor.topicId = undefined;
       return false;
     }
     if (!(error instanceof UnknownTopicError)) onFailure(error);
     return true;
   }
-  fetched.forEach(lane.read);
-  lane.nextOffset = fetched.nextOffset;
-  lane.topicId = fetched.topicId;
-  return lane.nextOffset >= lane.endOffset || fetched.caughtUp;
+  fetched.forEach(cursor.read);
+  cursor.nextOffset = fetched.nextOffset;
+  cursor.topicId = fetched.topicId;
+  return cursor.nextOffset >= cursor.endOffset || fetched.caughtUp;
 }
 
-async function commitLane(tx: Queryable, lane: Lane): Promise<void> {
-  const { topic, partition, nextOffset, storedOffset } = lane;
+async function commitCursor(tx: Queryable, cursor: Cursor): Promise<void> {
+  const { topic, partition, nextOffset, storedOffset } = cursor;
   // The position is claimed first, so that a zombie learns that it is one before its other rows collide.
   const moved = await tx.query(
     `INSERT INTO archive_positions AS old VALUES ($1, $2, $3, '{}')
@@ -173,7 +177,7 @@ async function commitLane(tx: Queryable, lane: Lane): Promise<void> {
     [topic, partition, nextOffset, storedOffset],
   );
   if (moved.length === 0) throw new OvertakenError(`another archiver has moved on in ${topic}`);
-  const state = JSON.stringify(await lane.commit(tx));
+  const state = JSON.stringify(await cursor.commit(tx));
   await tx.query('UPDATE archive_positions SET state = $3 WHERE topic = $1 AND partition = $2', [
     topic,
     partition,
@@ -188,7 +192,7 @@ export interface Share {
 
 /** Returns whether it has caught up with what the topics held when it began. */
 export async function archiveRound(
-  context: HistoryContext,
+  context: ArchiverContext,
   reader: Reader,
   { shards, hasDeliveries }: Share,
 ): Promise<boolean> {
@@ -197,7 +201,7 @@ export async function archiveRound(
   const ownShards = (await startsOf(context, TOPICS.shardLog)).filter(({ partition }) =>
     shards.has(partition),
   );
-  const lanes = ownShards.map((start) => shardLane(start, context, () => spools));
+  const cursors = ownShards.map((start) => shardCursor(start, context, () => spools));
   // A subscriber's topic that cannot be read waits for the next round, and holds up nothing else.
   const passOver = (topic: string, error: unknown): void => {
     if (topic === TOPICS.shardLog || error instanceof DatabaseUnavailableError) throw error;
@@ -205,17 +209,17 @@ export async function archiveRound(
   };
   for (const topic of hasDeliveries ? await loadDeliveryTopics(db) : []) {
     const starts = await startsOf(context, topic.name).catch((error) => passOver(topic.name, error));
-    lanes.push(...(starts ?? []).map((start) => deliveryLane(start, topic, () => spools)));
+    cursors.push(...(starts ?? []).map((start) => deliveryCursor(start, topic, () => spools)));
   }
-  if (lanes.length === 0) return true;
+  if (cursors.length === 0) return true;
 
   return Workspace.use(context, async (workspace) => {
     spools = { events: new Spool('events', workspace), matches: new Spool('matches', workspace) };
-    let unread = lanes;
+    let unread = cursors;
     while (unread.length > 0 && spools.events.rowCount + spools.matches.rowCount < MAX_ROUND_ROWS) {
       signal.throwIfAborted();
       const haveEnded = await Promise.all(
-        unread.map((lane) => readOnce(lane, reader, (error) => passOver(lane.topic, error))),
+        unread.map((cursor) => readOnce(cursor, reader, (error) => passOver(cursor.topic, error))),
       );
       unread = unread.filter((_, index) => !haveEnded[index]);
       for (const spool of Object.values(spools)) await spool.flush();
@@ -225,7 +229,7 @@ export async function archiveRound(
       ...(await spools.matches.writeDrafts(context)),
     ];
     await inTransaction(db, async (tx) => {
-      for (const lane of lanes) await commitLane(tx, lane);
+      for (const cursor of cursors) await commitCursor(tx, cursor);
       await moveFiles(tx, drafts, 'draft');
     });
     for (const [table, { rowCount }] of Object.entries(spools)) archivedRows.inc({ table }, rowCount);
@@ -234,7 +238,7 @@ export async function archiveRound(
 }
 
 /** Kafka forgets these a week after the last archiver has stopped, and the shards then trim without it. */
-export async function mirrorPositions({ db, kafka, shardCount }: HistoryContext): Promise<void> {
+export async function mirrorPositions({ db, kafka, shardCount }: ArchiverContext): Promise<void> {
   const stored = await selectPositions(db, [TOPICS.shardLog]);
   const offsets = Array.from({ length: shardCount }, (_, partition) => ({
     topic: TOPICS.shardLog,

@@ -1,6 +1,6 @@
 import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { HistoryContext } from '../context.ts';
+import type { ArchiverContext } from '../context.ts';
 import type { Workspace } from '../workspace.ts';
 import { writeDrafts } from './files.ts';
 import { type EventRow, type MatchRow, TABLES, type TableName } from './tables.ts';
@@ -36,7 +36,7 @@ export class Spool {
   }
 
   /** Returns their keys. */
-  async writeDrafts(context: HistoryContext): Promise<string[]> {
+  async writeDrafts(context: ArchiverContext): Promise<string[]> {
     const { table, workspace } = this;
     if (this.rowCount === 0) return [];
     await workspace.loadLines('spooled', this.path, { source: 'BIGINT', ...TABLES[table].columns });

@@ -5,7 +5,7 @@ import { inTransaction } from '../../shared/database/database.ts';
 import { type Inquiries, PROMPT_KINDS } from '../../shared/inquiries/inquiry.ts';
 import { uploadOf } from '../../shared/jobs/job.ts';
 import { HOUR_MS } from '../../shared/time/calendar.ts';
-import type { HistoryContext, InquiryContext } from '../context.ts';
+import type { ArchiverContext, InquiryContext } from '../context.ts';
 import { literal, Workspace } from '../workspace.ts';
 import { archivedTopicsOf } from './delivered.ts';
 import { type ArchiveFile, moveFiles, OvertakenError, SELECT_LIVE_FILES, writeDrafts } from './files.ts';
@@ -23,7 +23,7 @@ const DRAFT_GRACE = "interval '1 hour'";
 
 /** Replaces files of one slice by one that holds their rows that meet `where`. */
 async function rewrite(
-  context: HistoryContext,
+  context: ArchiverContext,
   workspace: Workspace,
   files: readonly ArchiveFile[],
   where: string,
@@ -40,7 +40,7 @@ async function rewrite(
   });
 }
 
-export async function mergeSmallFiles(context: HistoryContext): Promise<void> {
+export async function mergeSmallFiles(context: ArchiverContext): Promise<void> {
   const { db, settings } = context;
   const slices = await db.query<{ keys: string[] }>(
     `SELECT (array_agg(key ORDER BY bytes))[1:$2] AS keys FROM archive_files WHERE state = 'live' AND bytes < $1
@@ -63,7 +63,7 @@ export async function mergeSmallFiles(context: HistoryContext): Promise<void> {
 }
 
 /** By when a file was written: by the events' own time, a replayed backlog would go at once. */
-export async function applyRetention({ db, store }: HistoryContext): Promise<void> {
+export async function applyRetention({ db, store }: ArchiverContext): Promise<void> {
   await inTransaction(db, async (tx) => {
     const gaps = await tx.query<{ table: TableName; sourceSerial: number; hour: number }>(
       `WITH expired AS (

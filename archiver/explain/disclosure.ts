@@ -28,7 +28,7 @@ export class Disclosure {
   readonly #source: Source;
 
   constructor({ book, name, source }: Trace) {
-    const grants = book.history.subscriber.at(name.subscriber, book.latestNumber)?.grants;
+    const grants = book.entities.subscriber.at(name.subscriber, book.latestNumber)?.grants;
     if (grants === undefined) throw new InputError('the subscriber has been deleted');
     this.#book = book;
     this.#subscriber = name.subscriber;
@@ -45,7 +45,7 @@ export class Disclosure {
   allowsRule({ subscription, scenario }: Rule, configNumber: number): boolean {
     const { body } = subscription;
     const ofAudiences = audienceKeysOf(subscription).flatMap((key) => {
-      const audience = this.#book.history.audience.at(key, configNumber);
+      const audience = this.#book.entities.audience.at(key, configNumber);
       return audience && 'filter' in audience ? tagsTestedBy(audience.filter) : [];
     });
     const fieldsRead = fieldPaths(compilePatterns(body.filter))
@@ -80,16 +80,16 @@ export class Disclosure {
     const { scope = {} } = this.#grants;
     if (document !== undefined) return passes(compilePatterns(scope), document);
     // The copy of a match lacks the fields that a new scope may read.
-    const scopeThen = this.#book.history.subscriber.at(this.#subscriber, configNumber)?.grants.scope;
+    const scopeThen = this.#book.entities.subscriber.at(this.#subscriber, configNumber)?.grants.scope;
     return Object.keys(scope).length === 0 || isDeepStrictEqual(scope, scopeThen ?? {});
   }
 
   #allowsFence(fence: string, configNumber: number): boolean {
-    const { history, latestNumber } = this.#book;
+    const { entities, latestNumber } = this.#book;
     const subscriber = this.#subscriber;
-    const review = history.subscriber.at(subscriber, latestNumber)?.fenceReview;
+    const review = entities.subscriber.at(subscriber, latestNumber)?.fenceReview;
     // A subscription outlives the review that forbids its fence by the few changes until it is paused.
-    const drawnAt = history.fence.changedAt(ownedKey(subscriber, fence), configNumber) ?? 0;
+    const drawnAt = entities.fence.changedAt(ownedKey(subscriber, fence), configNumber) ?? 0;
     if (review?.forbidden.includes(fence) && drawnAt < review.configNumber) return false;
     return isFenceStillAllowed(fence, { subscriber, configNumber }, this.#book);
   }

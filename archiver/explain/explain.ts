@@ -176,7 +176,7 @@ function fromArchive(params: Params, context: InquiryContext): Promise<Explanati
       return { ...forSubscriber(params, rule, { traced, today, outcomes }), archivedFrom };
     }
 
-    const directories = [...traced.book.history['tag-set'].allAt(traced.configNumber).values()].map(
+    const directories = [...traced.book.entities['tag-set'].allAt(traced.configNumber).values()].map(
       ({ directory }) => directory,
     );
     const tagVersions = await context.db.query<Explanation['tagVersions'][number]>(

@@ -15,7 +15,7 @@ export function lastRuleOf({ book, configNumber, scenario }: Trace): Rule | unde
 }
 
 function stateAt({ book, name, scenario }: Trace, configNumber: number, timeMs: number): string | undefined {
-  const subscription = book.history.subscription.at(ownedKey(name.subscriber, name.id), configNumber);
+  const subscription = book.entities.subscription.at(ownedKey(name.subscriber, name.id), configNumber);
   if (subscription?.body.scenario !== scenario) return undefined;
   return Date.parse(subscription.body.endsAt ?? '') <= timeMs ? 'had ended' : 'was paused';
 }

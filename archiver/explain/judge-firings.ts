@@ -68,16 +68,16 @@ function hindranceTo(firing: Firing, rule: Rule, book: RuleBook): Decision | und
   const { configNumber, subscriber, timeMs } = firing;
   const { body } = rule.subscription;
   const document: JsonObject = JSON.parse(JSON.stringify(firing.data));
-  const scope = book.history.subscriber.at(subscriber, configNumber)?.grants.scope;
+  const scope = book.entities.subscriber.at(subscriber, configNumber)?.grants.scope;
   const { required = [] } =
     audiencePatterns({ ...rule.subscription, body: { ...body, excludeAudience: undefined } }, (key) =>
-      book.history.audience.at(key, configNumber),
+      book.entities.audience.at(key, configNumber),
     ) ?? {};
   const isExcluded = (id: string): boolean => {
     const [pattern] =
       audiencePatterns(
         { ...rule.subscription, body: { ...body, audience: id, excludeAudience: undefined } },
-        () => book.history.audience.at(ownedKey(subscriber, id), configNumber),
+        () => book.entities.audience.at(ownedKey(subscriber, id), configNumber),
       )?.required ?? [];
     return passes(compilePatterns(pattern), document);
   };

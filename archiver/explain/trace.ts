@@ -17,8 +17,8 @@ import type { Source } from '../../shared/model/source.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
 import { shardOf, toSubjectKey } from '../../shared/subject.ts';
 import { eventsWholeFromMs } from '../archive/gaps.ts';
-import { selectChanges, Timeline, withKeptVersions } from '../config-history.ts';
-import type { HistoryContext } from '../context.ts';
+import type { ArchiverContext } from '../context.ts';
+import { selectChanges, Timeline, withKeptVersions } from '../past-config.ts';
 import {
   APPLIED_ORDER,
   appliedMsOf,
@@ -76,7 +76,7 @@ export interface Trace {
 async function changesFor(
   { subscriber, id }: SubscriptionName,
   subject: string,
-  { db }: HistoryContext,
+  { db }: ArchiverContext,
 ): Promise<Change[]> {
   const key = ownedKey(subscriber, id);
   const versions = (await selectChanges(db, { subscription: [key] })).flatMap(({ kind, value }) =>
@@ -123,7 +123,7 @@ function unhindered(change: Change, tags: string[]): Change {
 }
 
 export async function trace(
-  context: HistoryContext,
+  context: ArchiverContext,
   workspace: Workspace,
   { subscriber, id, subject, atMs = Infinity }: SubscriptionName & { subject: string; atMs?: number },
 ): Promise<Trace> {
@@ -131,11 +131,11 @@ export async function trace(
   const { db, store, shardCount } = context;
   const changes = await changesFor(name, subject, context);
   const book = bookOf(changes);
-  const { history, latestNumber } = book;
+  const { entities, latestNumber } = book;
   const scenarioId =
-    history.subscription.at(ownedKey(name.subscriber, name.id), latestNumber)?.body.scenario ?? '';
-  const source = history.scenario.at(scenarioId, latestNumber)?.body.source ?? '';
-  const sourceConfig = history.source.at(source, latestNumber);
+    entities.subscription.at(ownedKey(name.subscriber, name.id), latestNumber)?.body.scenario ?? '';
+  const source = entities.scenario.at(scenarioId, latestNumber)?.body.source ?? '';
+  const sourceConfig = entities.source.at(source, latestNumber);
   if (sourceConfig === undefined) throw new InputError('the subscription has been deleted');
   const sourceSerial = sourceConfig.serial;
 
@@ -170,7 +170,7 @@ export async function trace(
     rerun.shard.inspect(
       subject,
       sourceSerial,
-      history.scenario.at(scenarioId, rerun.shard.config.number)?.serial ?? 0,
+      entities.scenario.at(scenarioId, rerun.shard.config.number)?.serial ?? 0,
     );
   const moments: Moment[] = [];
   for (const [appliedMs, ofInstant] of runsOf(rows, appliedMsOf)) {

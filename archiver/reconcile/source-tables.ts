@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Source } from '../../shared/model/source.ts';
 import type { Store } from '../../shared/storage/store.ts';
-import type { Timeline } from '../config-history.ts';
+import type { Timeline } from '../past-config.ts';
 import type { Workspace } from '../workspace.ts';
 import { duringSql, type Span, startSql, type Versions } from './versions.ts';
 

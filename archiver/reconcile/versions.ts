@@ -1,6 +1,6 @@
 /** Config changes as versions, each in force from one change until another, and the times that this was in each shard. */
 import type { Change, ConfigKind, ConfigOfKind } from '../../shared/config/change.ts';
-import type { Timeline } from '../config-history.ts';
+import type { Timeline } from '../past-config.ts';
 
 /** Later than any event. */
 export const NEVER_MS = 2 ** 52;

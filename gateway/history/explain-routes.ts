@@ -11,7 +11,7 @@ import { id } from '../../shared/model/primitives.ts';
 import { compileNationalizer } from '../../shared/sources/country-prefix.ts';
 import { quotaDayOf } from '../../shared/status/usage-board.ts';
 import { subjectText } from '../access/people/subjects.ts';
-import { rulesOf } from '../feeds/scenarios/rulebook.ts';
+import { rulesOf } from '../feeds/scenarios/definitions.ts';
 import { type Api, idParams, queryInstant } from '../http/api.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { findSubscription, type SubscriptionRow } from '../subscriptions/queries.ts';
@@ -98,14 +98,14 @@ export function explainRoutes(api: Api, services: Services): void {
       const own = ownerOf(caller);
       const owner = own ?? query.subscriber;
       if (owner === undefined) throw new InputError('is required: whose subscription is it?', ['subscriber']);
-      const { row, subscriber, rulebook } = await inSnapshot(services.db, async (tx) => {
+      const { row, subscriber, definitions } = await inSnapshot(services.db, async (tx) => {
         const row = (query.subscriber ?? owner) === owner ? await findSubscription(tx, owner, id) : undefined;
         if (!row) throw notFound('subscription', id);
         return { row, ...(await loadSurroundings(tx, owner)) };
       });
       if (own && subscriber.grants.subjectIds !== 'plain')
         throw new Problem('forbidden', 'asking about a subject needs the grant of plain ids');
-      const { source, sourceSerial } = rulesOf(rulebook, row.body.scenario);
+      const { source, sourceSerial } = rulesOf(definitions, row.body.scenario);
       const subject = compileNationalizer(source)(query.subject);
       const atMs = query.at === undefined ? undefined : Date.parse(query.at);
       const past = await ask(

@@ -6,7 +6,7 @@ import { requireScopeFits } from '../../shared/model/check-scope.ts';
 import { id } from '../../shared/model/primitives.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
 import { loadSubscriber } from '../access/subscribers/queries.ts';
-import { loadRulebook, type Rulebook, rulesOf } from '../feeds/scenarios/rulebook.ts';
+import { type Definitions, loadDefinitions, rulesOf } from '../feeds/scenarios/definitions.ts';
 import { type Api, idParams } from '../http/api.ts';
 import { notFound } from '../http/problem.ts';
 import { visitScenariosOf } from '../subscriptions/fences/preview-routes.ts';
@@ -18,11 +18,11 @@ import { ask } from './inquire.ts';
  * Of these scenarios, as few as see everyone that any of them does. One on a source that the scope does not fit is of
  * no use to the subscriber, and is an error only if no other is left.
  */
-function widestOf(scenarios: readonly string[], grants: Grants, rulebook: Rulebook): string[] {
+function widestOf(scenarios: readonly string[], grants: Grants, definitions: Definitions): string[] {
   const byView = new Map<string, string>();
   let misfit: unknown;
   for (const id of scenarios) {
-    const { scenario, source, tags } = rulesOf(rulebook, id);
+    const { scenario, source, tags } = rulesOf(definitions, id);
     try {
       requireScopeFits(grants.scope, source, tags);
       byView.set(JSON.stringify([scenario.source, scenario.filter ?? {}]), id);
@@ -32,7 +32,7 @@ function widestOf(scenarios: readonly string[], grants: Grants, rulebook: Rulebo
   }
   if (byView.size === 0) throw misfit;
   const unfilteredTwinOf = (id: string): string | undefined =>
-    byView.get(JSON.stringify([rulesOf(rulebook, id).scenario.source, {}]));
+    byView.get(JSON.stringify([rulesOf(definitions, id).scenario.source, {}]));
   return [...new Set([...byView.values()].map((id) => unfilteredTwinOf(id) ?? id))].sort();
 }
 
@@ -69,7 +69,7 @@ export function occupancyRoutes(api: Api, services: Services): void {
       const chosen = granted.filter((id) => id === (query.scenario ?? id));
       if (chosen.length === 0)
         throw new InputError('must be an enter, dwell or exit scenario that you are granted', ['scenario']);
-      const scenarios = widestOf(chosen, grants, await inSnapshot(db, loadRulebook));
+      const scenarios = widestOf(chosen, grants, await inSnapshot(db, loadDefinitions));
       const status = loadedStatus(services);
       const startedSources = status
         .sourceSerials()

@@ -64,8 +64,8 @@ export function rerunRoutes(api: Api, services: Services): void {
       reply,
     ) => {
       await inSnapshot(db, async (tx) => {
-        const { subscriber, rulebook } = await loadSurroundings(tx, caller.id);
-        await requireAllowed(tx, subscriber, rulebook, body);
+        const { subscriber, definitions } = await loadSurroundings(tx, caller.id);
+        await requireAllowed(tx, subscriber, definitions, body);
       });
       const inquiry = await submitFor(db, 'backtest', { subscriber: caller.id, body, hours }, caller.id);
       reply.code(202).header('location', `/v1/backtests/${inquiry.id}`);

@@ -12,7 +12,7 @@ import { tagsTestedBy } from '../../shared/tags/tag-use.ts';
 import type { Subscriber } from '../access/subscribers/queries.ts';
 import { selectSubscribers } from '../access/subscribers/queries.ts';
 import { refusalBy } from '../feeds/scenarios/breakage.ts';
-import { loadRulebook, type Rulebook, rulesOf } from '../feeds/scenarios/rulebook.ts';
+import { type Definitions, loadDefinitions, rulesOf } from '../feeds/scenarios/definitions.ts';
 import { Problem } from '../http/problem.ts';
 import { audienceCheck } from './audiences/allowed.ts';
 import { eachSubscription, takeOutOfForce } from './queries.ts';
@@ -32,10 +32,10 @@ async function loadFenceRefusals(
   return new Map(rows.map(({ id, refusal }) => [id, refusal]));
 }
 
-function check(body: Subscription, grants: Grants, rulebook: Rulebook, fences: FenceRefusals): void {
-  requireScenario(body.scenario, [...rulebook.scenarios.keys()], grants);
+function check(body: Subscription, grants: Grants, definitions: Definitions, fences: FenceRefusals): void {
+  requireScenario(body.scenario, [...definitions.scenarios.keys()], grants);
   checkSubscription(body, {
-    ...rulesOf(rulebook, body.scenario),
+    ...rulesOf(definitions, body.scenario),
     grants,
     hasFence: (id) => fences.has(id),
     fenceIds: fences.keys(),
@@ -50,15 +50,15 @@ function check(body: Subscription, grants: Grants, rulebook: Rulebook, fences: F
 export async function requireAllowed(
   tx: Queryable,
   subscriber: Subscriber,
-  rulebook: Rulebook,
+  definitions: Definitions,
   body: Subscription,
 ): Promise<void> {
   const named = body.params.fences ?? [];
   const found = await loadFenceRefusals(tx, subscriber.id, named);
   // The rest are read only to suggest one in place of a mistyped id.
   const fences = found.size === named.length ? found : await loadFenceRefusals(tx, subscriber.id);
-  check(body, subscriber.grants, rulebook, fences);
-  (await audienceCheck(tx, subscriber, rulebook.tags, body))(body);
+  check(body, subscriber.grants, definitions, fences);
+  (await audienceCheck(tx, subscriber, definitions.tags, body))(body);
 }
 
 /** After a recovery that lost a newer list or tag, a subscription that began or resumed would match the wrong people. */
@@ -86,12 +86,12 @@ async function subscriptionJudge(
   tx: Queryable,
   subscriber: Subscriber,
 ): Promise<(body: Subscription) => string | undefined> {
-  const rulebook = await loadRulebook(tx);
+  const definitions = await loadDefinitions(tx);
   const fences = await loadFenceRefusals(tx, subscriber.id);
-  const checkAudiences = await audienceCheck(tx, subscriber, rulebook.tags);
+  const checkAudiences = await audienceCheck(tx, subscriber, definitions.tags);
   return (body) =>
     refusalBy(() => {
-      check(body, subscriber.grants, rulebook, fences);
+      check(body, subscriber.grants, definitions, fences);
       checkAudiences(body);
     });
 }

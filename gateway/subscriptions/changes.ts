@@ -6,7 +6,7 @@ import { id } from '../../shared/model/primitives.ts';
 import { type Subscription, subscriptionBody, subscriptionShape } from '../../shared/model/subscription.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
 import { requireRoom } from '../access/subscribers/queries.ts';
-import { rulesOf } from '../feeds/scenarios/rulebook.ts';
+import { rulesOf } from '../feeds/scenarios/definitions.ts';
 import { isSameJson, mergePatch, patchShape } from '../http/merge-patch.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import type { Saved } from '../http/saved.ts';
@@ -44,7 +44,7 @@ export async function createSubscription(
   body: Subscription,
 ): Promise<SavedSubscription & { hasTopic: boolean }> {
   const surroundings = await loadSurroundings(tx, owner);
-  const { subscriber, rulebook } = surroundings;
+  const { subscriber, definitions } = surroundings;
   const old = await findSubscription(tx, owner, id);
   if (old) {
     if (!isSameJson(old.body, body)) {
@@ -53,8 +53,8 @@ export async function createSubscription(
     }
     return { value: old, isNew: false, surroundings, hasTopic: await claimTopic(tx, subscriber, old.topic) };
   }
-  await requireAllowed(tx, subscriber, rulebook, body);
-  await requireNothingLost(tx, subscriber, rulesOf(rulebook, body.scenario).scenario);
+  await requireAllowed(tx, subscriber, definitions, body);
+  await requireNothingLost(tx, subscriber, rulesOf(definitions, body.scenario).scenario);
   await requireRoom(tx, subscriber, 'subscriptions');
   const topic = topicOf(owner, body);
   const hasTopic = await claimTopic(tx, subscriber, topic);
@@ -106,11 +106,11 @@ export async function patchSubscription(
   const old = await findSubscription(tx, owner, id);
   if (!old) throw notFound('subscription', id);
   const surroundings = await loadSurroundings(tx, owner);
-  const { subscriber, rulebook } = surroundings;
+  const { subscriber, definitions } = surroundings;
   const { body, paused } = applyPatch(old, patch);
   const state = stateAfter(old, body, paused);
   const isEndKept = body.endsAt === old.body.endsAt;
-  const { sourceSerial } = rulesOf(rulebook, body.scenario);
+  const { sourceSerial } = rulesOf(definitions, body.scenario);
   if (paused === false && isEndKept && endReason(old, status.source(sourceSerial), Date.now())) {
     throw new Problem('conflict', 'the subscription has ended: to resume it, change or remove endsAt');
   }
@@ -118,9 +118,9 @@ export async function patchSubscription(
   if (resumes && status.counts(old.serial).held >= settings.WEIR_MAX_HELD_MATCHES) {
     throw new Problem('conflict', 'the subscription still holds as many undelivered matches as it may');
   }
-  if (resumes) await requireNothingLost(tx, subscriber, rulesOf(rulebook, body.scenario).scenario);
+  if (resumes) await requireNothingLost(tx, subscriber, rulesOf(definitions, body.scenario).scenario);
   const isEdited = !isSameJson(old.body, body);
-  if (isEdited || resumes) await requireAllowed(tx, subscriber, rulebook, body);
+  if (isEdited || resumes) await requireAllowed(tx, subscriber, definitions, body);
   const topic = topicOf(owner, body);
   await claimTopic(tx, subscriber, topic);
   if (!isEdited && state === old.state) return { value: old, isNew: false, surroundings };

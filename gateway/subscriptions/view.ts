@@ -7,7 +7,7 @@ import { subscriptionShape } from '../../shared/model/subscription.ts';
 import { catalogOf } from '../../shared/model/tag-catalog.ts';
 import { kafkaAccess, kafkaAccessView } from '../access/subscribers/kafka-access.ts';
 import { loadSubscriber, type Subscriber } from '../access/subscribers/queries.ts';
-import { loadRulebook, type Rulebook, rulesOf } from '../feeds/scenarios/rulebook.ts';
+import { type Definitions, loadDefinitions, rulesOf } from '../feeds/scenarios/definitions.ts';
 import { jsonSchema } from '../http/api.ts';
 import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
@@ -37,25 +37,25 @@ export const subscriptionView = z.object({
 /** What a subscription is judged by and shown with. */
 export interface Surroundings {
   subscriber: Subscriber;
-  rulebook: Rulebook;
+  definitions: Definitions;
 }
 
 export async function loadSurroundings(tx: Queryable, owner: string): Promise<Surroundings> {
-  return { subscriber: await loadSubscriber(tx, owner), rulebook: await loadRulebook(tx) };
+  return { subscriber: await loadSubscriber(tx, owner), definitions: await loadDefinitions(tx) };
 }
 
 export function viewSubscription(
   services: Services,
-  { subscriber, rulebook }: Surroundings,
+  { subscriber, definitions }: Surroundings,
   row: SubscriptionRow,
 ): z.infer<typeof subscriptionView> {
   const status = loadedStatus(services);
   const { body } = row;
-  const { scenario, source, sourceSerial } = rulesOf(rulebook, body.scenario);
+  const { scenario, source, sourceSerial } = rulesOf(definitions, body.scenario);
   const progress = status.source(sourceSerial);
   const tags = catalogOf(
-    [...rulebook.tags].filter(([tag]) => body.tags.includes(tag)),
-    rulebook.tags.locating,
+    [...definitions.tags].filter(([tag]) => body.tags.includes(tag)),
+    definitions.tags.locating,
   );
   return {
     id: row.id,

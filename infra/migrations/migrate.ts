@@ -33,12 +33,12 @@ const MIGRATIONS: Record<string, string> = {
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;
-const HISTORY_TABLE = 'migrations';
+const APPLIED_TABLE = 'migrations';
 
 async function refuseNewerSchema(pool: pg.Pool): Promise<void> {
-  const history = await pool.query('SELECT WHERE to_regclass($1) IS NOT NULL', [HISTORY_TABLE]);
-  if (history.rowCount === 0) return;
-  const applied = await pool.query<{ name: string }>(`SELECT name FROM ${HISTORY_TABLE} ORDER BY name`);
+  const table = await pool.query('SELECT WHERE to_regclass($1) IS NOT NULL', [APPLIED_TABLE]);
+  if (table.rowCount === 0) return;
+  const applied = await pool.query<{ name: string }>(`SELECT name FROM ${APPLIED_TABLE} ORDER BY name`);
   const unknown = applied.rows.find(({ name }) => !Object.hasOwn(MIGRATIONS, name));
   if (unknown) {
     throw new NewerFormatError(
@@ -66,8 +66,8 @@ export async function migrate(postgresUrl: string, upTo = LATEST): Promise<void>
       const { error } = await new Migrator({
         db: new Kysely({ dialect: new PostgresDialect({ pool }) }),
         provider: { getMigrations: async () => Object.fromEntries(migrations) },
-        migrationTableName: HISTORY_TABLE,
-        migrationLockTableName: `${HISTORY_TABLE}_lock`,
+        migrationTableName: APPLIED_TABLE,
+        migrationLockTableName: `${APPLIED_TABLE}_lock`,
       }).migrateTo(upTo);
       if (error) throw error;
     } finally {

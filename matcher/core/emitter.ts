@@ -61,7 +61,7 @@ export class Emitter {
     const { passed } = this;
     rung.index.match(this.firing, passed);
     if (passed.length === 0) return;
-    // The index's order depends on the worker's history, which must not show in the output.
+    // The index's order depends on what the worker has done before, which must not show in the output.
     passed.sort((a, b) => a.subscription.serial - b.subscription.serial);
     for (const rule of passed) this.admit(rule);
     passed.length = 0;

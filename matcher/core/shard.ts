@@ -45,7 +45,7 @@ export class Shard {
 
   /** `config` must be later than the one in force. */
   configure(config: ShardConfig): void {
-    const { history } = config.book;
+    const { entities } = config.book;
     const earlierNumber = this.config.number;
     const changes = config.book.changesBetween(earlierNumber, config.number);
     const addedRules = changes
@@ -59,7 +59,7 @@ export class Shard {
 
     for (const { kind, key, number } of changes)
       if (kind === 'source') this.forgetIfRenamed(key, earlierNumber, number);
-    const serials = new Set([...history.source.allAt(config.number).values()].map(({ serial }) => serial));
+    const serials = new Set([...entities.source.allAt(config.number).values()].map(({ serial }) => serial));
     for (const [serial, source] of this.sources) {
       if (serials.has(serial)) {
         source.configure(config, addedRules);
@@ -72,8 +72,8 @@ export class Shard {
 
     for (const { kind, key } of changes) {
       const serial =
-        kind === 'subscription' ? history.subscription.at(key, earlierNumber)?.serial : undefined;
-      if (serial !== undefined && serial !== history.subscription.at(key, config.number)?.serial) {
+        kind === 'subscription' ? entities.subscription.at(key, earlierNumber)?.serial : undefined;
+      if (serial !== undefined && serial !== entities.subscription.at(key, config.number)?.serial) {
         this.counts.remove(serial);
       }
     }
@@ -99,7 +99,7 @@ export class Shard {
   /** The subject's tags as they are now, with live ones as of the match's time. */
   tagsOf({ source, subject, timeMs }: Pick<Match, 'source' | 'subject' | 'timeMs'>): SubjectTags {
     const { book, number, tags } = this.config;
-    const state = this.sources.get(book.history.source.at(source, number)?.serial ?? 0)?.state;
+    const state = this.sources.get(book.entities.source.at(source, number)?.serial ?? 0)?.state;
     return tags.select(toSubjectKey(subject), timeMs, state && this.liveTags.readerFor(state));
   }
 
@@ -119,7 +119,7 @@ export class Shard {
 
   /** What is known under an id means nothing once ids are read another way. Waiting events are still applied. */
   private forgetIfRenamed(sourceId: string, earlierNumber: number, changeNumber: number): void {
-    const versions = this.config.book.history.source;
+    const versions = this.config.book.entities.source;
     const [before, after] = [versions.at(sourceId, earlierNumber), versions.at(sourceId, changeNumber)];
     if (before === undefined || after === undefined || hasSameSubjects(before.body, after.body)) return;
     this.sources.get(before.serial)?.state.subjects.forgetAll();
@@ -136,7 +136,7 @@ export class Shard {
 
   private addSources(stored: GetState): void {
     const { config } = this;
-    for (const [id, { serial }] of config.book.history.source.allAt(config.number)) {
+    for (const [id, { serial }] of config.book.entities.source.allAt(config.number)) {
       if (this.sources.has(serial)) continue;
       const source = new SourceShard(id, new SourceState(serial, stored), config, this.sink, this.liveTags);
       source.state.restoreSubjects(stored);

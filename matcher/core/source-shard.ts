@@ -195,7 +195,7 @@ export class SourceShard {
     const { book, number } = this.context.emitter.config;
     const ofVisits: Announcement[] = [];
     for (const announcement of announcements) {
-      const scenario = book.history.scenario.at(announcement.rule.subscription.body.scenario, number);
+      const scenario = book.entities.scenario.at(announcement.rule.subscription.body.scenario, number);
       const tracker = scenario && this.scenarioTrackers.get(scenario.serial);
       if (tracker === undefined) ofVisits.push(announcement);
       else tracker.announce?.(announcement);
@@ -215,7 +215,7 @@ export class SourceShard {
   private forgetIdleSubjects(): void {
     const { book, number } = this.context.emitter.config;
     const { clockMs, subjects } = this.state;
-    const subscriptions = [...book.history.subscription.allAt(number).values()];
+    const subscriptions = [...book.entities.subscription.allAt(number).values()];
     // Cooldowns outlast their end by a day, for late events.
     this.cooldowns.expire(
       clockMs - DAY_MS,
@@ -227,7 +227,7 @@ export class SourceShard {
   /** Returns whether the parts of a subject's state have changed. */
   private adoptScenarios({ book, number }: ShardConfig): boolean {
     const earlier = this.scenarioTrackers;
-    const scenarios = [...book.history.scenario.allAt(number)]
+    const scenarios = [...book.entities.scenario.allAt(number)]
       .filter(([, { body }]) => body.source === this.id && !isVisitKind(body.kind))
       .sort(([, a], [, b]) => a.serial - b.serial);
     this.scenarioTrackers = new Map(
@@ -257,7 +257,7 @@ export class SourceShard {
   }
 
   private sourceIn({ book, number }: ShardConfig): Source {
-    const source = book.history.source.at(this.id, number);
+    const source = book.entities.source.at(this.id, number);
     if (source === undefined) throw new Error(`config ${number} has no source ${this.id}`);
     return source.body;
   }

@@ -61,7 +61,7 @@ export class DailyQuotas {
   }
 
   roomFor(subscriber: string, board = this.board): number {
-    const limit = this.book.history.subscriber.at(subscriber, this.book.latestNumber)?.quotas.matchesPerDay;
+    const limit = this.book.entities.subscriber.at(subscriber, this.book.latestNumber)?.quotas.matchesPerDay;
     if (limit === null || limit === undefined) return Infinity;
     const { day, count } = this.tallyOf(subscriber);
     return limit - count - board.sentTo(subscriber, day, this.id);
@@ -94,8 +94,8 @@ export class DailyQuotas {
   }
 
   private tallyOf(subscriber: string): Tally {
-    const { history, latestNumber } = this.book;
-    const day = quotaDayOf(history.subscriber.at(subscriber, latestNumber)?.quotas ?? {}, Date.now());
+    const { entities, latestNumber } = this.book;
+    const day = quotaDayOf(entities.subscriber.at(subscriber, latestNumber)?.quotas ?? {}, Date.now());
     let tally = this.tallies.get(subscriber);
     if (tally?.day !== day) {
       tally = { day, count: 0, reportedCount: 0 };

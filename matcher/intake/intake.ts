@@ -55,11 +55,11 @@ export class Intake {
   }
 
   private wantedSources(): SourceView[] {
-    const { history, latestNumber } = this.feed.book;
-    return [...history.source.allAt(latestNumber)]
+    const { entities, latestNumber } = this.feed.book;
+    return [...entities.source.allAt(latestNumber)]
       .filter(([, { body }]) => !body.paused)
       .map(([id, config]) => {
-        const configNumber = history.source.changedAt(id, latestNumber) ?? latestNumber;
+        const configNumber = entities.source.changedAt(id, latestNumber) ?? latestNumber;
         return new SourceView(id, config, configNumber, this.board.of(config.serial));
       })
       .sort((a, b) => a.configNumber - b.configNumber);

@@ -125,8 +125,8 @@ export class SourceIntake {
   }
 
   async close(): Promise<void> {
-    const { history, latestNumber } = this.context.feed.book;
-    const next = history.source.at(this.source.id, latestNumber);
+    const { entities, latestNumber } = this.context.feed.book;
+    const next = entities.source.at(this.source.id, latestNumber);
     const isDeleted = next?.serial !== this.source.config.serial;
     const hadLanes = this.lanes.size > 0;
     await this.setPartitions([], !isDeleted && (next.moves ?? 0) > this.source.move);

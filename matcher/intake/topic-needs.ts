@@ -20,7 +20,7 @@ export class TopicNeeds {
   }
 
   /** As of the newest config. */
-  unneeded({ history, latestNumber }: RuleBook): Set<string> {
+  unneeded({ entities, latestNumber }: RuleBook): Set<string> {
     const unneeded = new Set(Object.keys(this.partitioning?.values ?? {}));
     if (unneeded.size === 0) return unneeded;
     const need = (...patterns: (JsonObject | undefined)[]): void => {
@@ -30,20 +30,20 @@ export class TopicNeeds {
     const whereOf = (scenario: Scenario): JsonObject | undefined =>
       'where' in scenario ? scenario.where : undefined;
 
-    for (const { body } of history['live-tag'].allAt(latestNumber).values()) {
+    for (const { body } of entities['live-tag'].allAt(latestNumber).values()) {
       if (body.source === this.sourceId) need(body.where);
     }
-    const scenarios = history.scenario.allAt(latestNumber);
+    const scenarios = entities.scenario.allAt(latestNumber);
     for (const { body } of scenarios.values()) {
       if (body.source === this.sourceId && KEEPS_STATE_UNSUBSCRIBED.includes(body.kind)) need(whereOf(body));
     }
-    for (const { body, subscriber, activation } of history.subscription.allAt(latestNumber).values()) {
+    for (const { body, subscriber, activation } of entities.subscription.allAt(latestNumber).values()) {
       const scenario = scenarios.get(body.scenario)?.body;
       if (scenario?.source !== this.sourceId) continue;
       // Filters never change state: an event that fails them still ends a visit or a silence, in a pause too.
       if (scenario.kind !== 'event') need(whereOf(scenario));
       else if (activation !== null) {
-        const scope = history.subscriber.at(subscriber, latestNumber)?.grants.scope;
+        const scope = entities.subscriber.at(subscriber, latestNumber)?.grants.scope;
         need(scenario.where, scenario.filter, body.filter, scope);
       }
     }

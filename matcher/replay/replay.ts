@@ -43,7 +43,7 @@ export class Replay {
     this.matches = matches;
     const { book, number } = shard.config;
     this.isInStep =
-      book.history['live-tag'].allAt(number).size > 0 && book.history.source.allAt(number).size > 1;
+      book.entities['live-tag'].allAt(number).size > 0 && book.entities.source.allAt(number).size > 1;
   }
 
   /** `store` has the cell table and the one-shard tag sets that the changes name. */
@@ -124,7 +124,7 @@ export class Replay {
 
   private render(match: Match, source: SourceConfig): CloudEvent {
     const { book, number } = this.shard.config;
-    const subscriber = book.history.subscriber.at(match.subscriber, number);
+    const subscriber = book.entities.subscriber.at(match.subscriber, number);
     if (subscriber === undefined) throw new Error(`a match names the missing subscriber ${match.subscriber}`);
     return toCloudEvent(match, subscriber, source.body, newestCatalogOf(book));
   }
@@ -133,7 +133,7 @@ export class Replay {
     let feed = this.feeds.get(sourceId);
     if (feed === undefined) {
       const { book, number } = this.shard.config;
-      const config = book.history.source.at(sourceId, number);
+      const config = book.entities.source.at(sourceId, number);
       if (config === undefined) throw new Error(`there is no source ${sourceId}`);
       const packer = new Packer({ sourceSerial: config.serial, configNumber: number }, 1);
       feed = { config, packer, eventCount: 0, newestMs: 0, sampledTimesMs: [], held: [] };

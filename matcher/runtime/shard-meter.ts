@@ -15,7 +15,7 @@ export function meterOf(shard: Shard): () => void {
   return () => {
     const { book, number, tags } = shard.config;
     const now = totals();
-    for (const [source, { serial }] of book.history.source.allAt(number)) {
+    for (const [source, { serial }] of book.entities.source.allAt(number)) {
       for (const [count, kind] of Object.entries(KINDS) as [keyof SourceCounts, string][]) {
         shardEvents.inc(
           { source, kind },

@@ -9,7 +9,7 @@ test("a tag's first use counts as under way while a staged version is still load
   const book = {
     latestNumber: 1,
     tagsRead: () => new Set(tagsRead),
-    history: { 'tag-set': setsOf('current'), 'next-tag-set': setsOf('staged') },
+    entities: { 'tag-set': setsOf('current'), 'next-tag-set': setsOf('staged') },
   };
   const feed = { book, changed: new Condition() };
   let finishStaged;

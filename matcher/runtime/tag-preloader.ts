@@ -64,19 +64,19 @@ export class TagPreloader {
   }
 
   private staged(): Map<string, TagSetConfig> {
-    const { history, latestNumber } = this.feed.book;
-    return history['next-tag-set'].allAt(latestNumber);
+    const { entities, latestNumber } = this.feed.book;
+    return entities['next-tag-set'].allAt(latestNumber);
   }
 
   private async loadAhead(signal: AbortSignal, onLoaded: () => void): Promise<void> {
-    const { history, latestNumber } = this.feed.book;
+    const { entities, latestNumber } = this.feed.book;
     const staged = this.staged();
     this.loader.dropUnneeded();
     for (const key of this.loadedKeys) if (!staged.has(key)) this.loadedKeys.delete(key);
     const tagsRead = this.feed.book.tagsRead();
     const hasNewTags = this.lacksTags();
     const loadCurrent = async (): Promise<void> => {
-      for (const set of history['tag-set'].allAt(latestNumber).values())
+      for (const set of entities['tag-set'].allAt(latestNumber).values())
         await this.loader.preload(set, signal);
     };
     await (hasNewTags ? this.turns.take(loadCurrent) : loadCurrent());

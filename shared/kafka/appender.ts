@@ -1,7 +1,7 @@
 /**
- *   append calls ─▶ a queue for each partition ─▶ one batch at a time ─▶ a lane for each broker ─▶ Produce
+ *   append calls ─▶ a queue for each partition ─▶ one batch at a time ─▶ a backlog for each broker ─▶ Produce
  *
- * A partition has at most one batch under way, which keeps its order. A lane has at most one request
+ * A partition has at most one batch under way, which keeps its order. A backlog has at most one request
  * in flight, and whatever gathers meanwhile makes up the next.
  */
 import { setImmediate as nextTurn } from 'node:timers/promises';
@@ -45,7 +45,7 @@ export class BatchingAppender implements Appender {
   readonly #sockets: Sockets;
   /** Both hold an entry only while a loop is draining it. */
   readonly #queues = new Map<string, Call[]>();
-  readonly #lanes = new Map<string, Shipment[]>();
+  readonly #backlogs = new Map<string, Shipment[]>();
 
   constructor(topology: Topology, sockets: Sockets) {
     this.#topology = topology;
@@ -100,23 +100,23 @@ export class BatchingAppender implements Appender {
   ): Promise<Map<string, Produced>> {
     return new Promise((resolve) => {
       const shipment = { topic, partition, seal, resolve };
-      const lane = this.#lanes.get(address);
-      if (lane) lane.push(shipment);
-      else void this.#drainLane(address, [shipment]);
+      const backlog = this.#backlogs.get(address);
+      if (backlog) backlog.push(shipment);
+      else void this.#drainBacklog(address, [shipment]);
     });
   }
 
-  async #drainLane(address: string, lane: Shipment[]): Promise<void> {
-    this.#lanes.set(address, lane);
-    for (await nextTurn(); lane.length > 0; await nextTurn()) {
-      const shipments = takeUpTo(lane, MAX_REQUEST_BYTES, ({ seal }) => seal().length);
+  async #drainBacklog(address: string, backlog: Shipment[]): Promise<void> {
+    this.#backlogs.set(address, backlog);
+    for (await nextTurn(); backlog.length > 0; await nextTurn()) {
+      const shipments = takeUpTo(backlog, MAX_REQUEST_BYTES, ({ seal }) => seal().length);
       const batches = shipments.map(({ topic, partition, seal }) => ({ topic, partition, batch: seal() }));
       const answer = this.#sockets.send(address, produceRequest(batches, null));
       for (const shipment of shipments) shipment.resolve(answer);
       await answer.catch(() => {
-        for (const shipment of lane.splice(0)) shipment.resolve(answer);
+        for (const shipment of backlog.splice(0)) shipment.resolve(answer);
       });
     }
-    this.#lanes.delete(address);
+    this.#backlogs.delete(address);
   }
 }

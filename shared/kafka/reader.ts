@@ -1,7 +1,7 @@
 import { decodeBatches } from './batch-decoder.ts';
+import { BrokerFetcher } from './broker-fetcher.ts';
 import { type FetchLimits, partitionName } from './data-requests.ts';
 import { Code, check, errorFor } from './errors.ts';
-import { FetchLane } from './fetch-lane.ts';
 import { type EpochEnd, findDivergence } from './leader-trail.ts';
 import {
   type Fetched,
@@ -27,7 +27,7 @@ export class FetchingReader implements Reader {
   readonly #topology: Topology;
   readonly #sockets: Sockets;
   readonly #limits: FetchLimits;
-  readonly #lanes = new Map<string, FetchLane>();
+  readonly #fetchers = new Map<string, BrokerFetcher>();
   readonly #pendingRejections = new Set<(error: Error) => void>();
   /** The last answer for each partition. It holds for the leader's whole term, so a quiet partition asks once. */
   readonly #epochEnds = new Map<string, { question: string; end: EpochEnd | undefined }>();
@@ -106,11 +106,11 @@ export class FetchingReader implements Reader {
 
   async #fetch(read: Read): Promise<Fetched> {
     const { address, topic, name, offset, leaderEpoch } = read;
-    const lane = this.#lanes.get(address) ?? new FetchLane(address, this.#sockets, this.#limits);
-    this.#lanes.set(address, lane);
+    const fetcher = this.#fetchers.get(address) ?? new BrokerFetcher(address, this.#sockets, this.#limits);
+    this.#fetchers.set(address, fetcher);
     const topicId = this.#topology.topicId(topic);
     this.#topology.watchLeader(read);
-    const outcome = await lane.fetch(read);
+    const outcome = await fetcher.fetch(read);
 
     // If the log has grown past the offset since, it is thrown all the same: those are other records.
     if (outcome.errorCode === Code.offsetOutOfRange)

@@ -1,5 +1,5 @@
 /**
- * A set's history. Only two versions have files: the one in force, and the one that it replaced.
+ * A set's versions. Only two versions have files: the one in force, and the one that it replaced.
  *
  *     load 1, load 2, load 3      in force 3, previous 2
  *     roll back                   in force 2, previous 3
@@ -81,7 +81,7 @@ export async function addVersion(
   return { version, change };
 }
 
-/** Deletes a set with its history. Returns the change's number. */
+/** Deletes a set with its versions. Returns the change's number. */
 export async function removeSet(tx: ConfigTransaction, id: string, set: SetInForce): Promise<number> {
   const previous = await previousVersion(tx, id);
   await tx.query('DELETE FROM tag_sets WHERE id = $1', [id]);

@@ -16,7 +16,7 @@ export async function applyLog(log, { changes, store, index, source }) {
   const loader = new ConfigLoader(new ShardConfigBuilder(book), store, index);
   const matches = [];
   const shard = new Shard(await loader.load(0), (match) => {
-    const subscriber = book.history.subscriber.at(match.subscriber, book.latestNumber);
+    const subscriber = book.entities.subscriber.at(match.subscriber, book.latestNumber);
     matches.push({ topic: match.topic, text: JSON.stringify(toCloudEvent(match, subscriber, source)) });
   });
   for (const decoded of log.map(decodeEntry)) {

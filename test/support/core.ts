@@ -170,12 +170,12 @@ export function runCore(
   const load = (number, earlier?) => {
     for (const change of changes.slice(book.latestNumber, options.isBookAhead ? undefined : number))
       book.apply(change);
-    const cells = files.get(book.history.cells.at(CELL_TABLE_KEY, number)?.file) ?? CellTable.EMPTY;
-    const fences = [...book.history.fence.allAt(number).values()];
+    const cells = files.get(book.entities.cells.at(CELL_TABLE_KEY, number)?.file) ?? CellTable.EMPTY;
+    const fences = [...book.entities.fence.allAt(number).values()];
     const coverage = earlier?.isOf(cells, fences)
       ? earlier
       : new Coverage(cells, fences, book.fenceNumbers, earlier);
-    const table = files.get(book.history['tag-set'].at('tags', number)?.directory) ?? {};
+    const table = files.get(book.entities['tag-set'].at('tags', number)?.directory) ?? {};
     return { number, book, coverage, tags: tagsOf(table, book.tagsRead()) };
   };
   const stores = Array.from({ length: shardCount }, () => new Map<string, Buffer>());

@@ -8,7 +8,7 @@ import { sourceBody } from '../../../shared/model/source.ts';
 import type { Api } from '../../http/api.ts';
 import type { Services } from '../../sync/services.ts';
 import { findSource } from '../live-tags/changes.ts';
-import { loadRulebook } from '../scenarios/rulebook.ts';
+import { loadDefinitions } from '../scenarios/definitions.ts';
 import { withInheritedSpelling } from '../sources/changes.ts';
 import { dropsOfNewPrefix, isNewPrefix, type Shards } from '../sources/new-prefix.ts';
 import type { Dependents } from './dependents.ts';
@@ -30,16 +30,16 @@ async function dropsOf(
     const tag = await findLiveTag(tx, id);
     return tag ? dropsOfLiveTagEdit(tag, body, await findSource(tx, body.source)) : [];
   }
-  const rulebook = await loadRulebook(tx);
+  const definitions = await loadDefinitions(tx);
   if (of === 'scenarios') {
-    const before = rulebook.scenarios.get(id)?.body;
+    const before = definitions.scenarios.get(id)?.body;
     return before ? dropsOfScenarioEdit(tx, dependents, id, before, body) : [];
   }
-  const before = rulebook.sources.get(id)?.body;
+  const before = definitions.sources.get(id)?.body;
   const after = await withInheritedSpelling(tx, body);
   return [
     ...((await isNewPrefix(tx, after)) ? await dropsOfNewPrefix(tx, after, shards) : []),
-    ...(before ? (await resetsOfSourceEdit(tx, dependents, rulebook, id, { before, after })).drops : []),
+    ...(before ? (await resetsOfSourceEdit(tx, dependents, definitions, id, { before, after })).drops : []),
   ];
 }
 

@@ -12,7 +12,7 @@ import {
 } from '../../../shared/model/kept-state.ts';
 import { isVisitKind, type Scenario, type ScenarioKind } from '../../../shared/model/scenario.ts';
 import type { Source } from '../../../shared/model/source.ts';
-import type { Rulebook } from '../scenarios/rulebook.ts';
+import type { Definitions } from '../scenarios/definitions.ts';
 import type { Dependents } from './dependents.ts';
 
 /** An `event` scenario keeps nothing, and visits belong to a source and a fence. */
@@ -85,7 +85,7 @@ const zoneOf = ({ timeZone = 'UTC' }: Source): string =>
 export async function resetsOfSourceEdit(
   tx: Queryable,
   dependents: Dependents,
-  rulebook: Rulebook,
+  definitions: Definitions,
   id: string,
   { before, after }: { before: Source; after: Source },
 ): Promise<SourceResets> {
@@ -100,7 +100,7 @@ export async function resetsOfSourceEdit(
     resets.drops.push(...states.map((state) => `${state} ${because(settings)}`));
   };
 
-  const scenarios = [...rulebook.scenarios].filter(([, { body }]) => body.source === id);
+  const scenarios = [...definitions.scenarios].filter(([, { body }]) => body.source === id);
   for (const [scenarioId, { body }] of scenarios) {
     const settings = [
       ...renaming,

@@ -6,7 +6,7 @@ import type { Grants } from '../../../shared/model/subscriber.ts';
 import { loadSubscriber } from '../../access/subscribers/queries.ts';
 import { describeFieldError, Problem } from '../../http/problem.ts';
 import type { Dependents } from '../edits/dependents.ts';
-import { type Rulebook, rulesOf } from './rulebook.ts';
+import { type Definitions, rulesOf } from './definitions.ts';
 
 /** What `check` refuses, in words, or undefined if it passes. */
 export function refusalBy(check: () => void): string | undefined {
@@ -19,21 +19,21 @@ export function refusalBy(check: () => void): string | undefined {
   }
 }
 
-/** Throws a 409 if these scenarios, or a subscription to one, fit the rulebook `before` an edit but not `after`. */
+/** Throws a 409 if these scenarios, or a subscription to one, fit the definitions `before` an edit but not `after`. */
 export async function refuseBreakage(
   tx: Queryable,
   dependents: Dependents,
   scenarioIds: readonly string[],
-  { before, after }: { before: Rulebook; after: Rulebook },
+  { before, after }: { before: Definitions; after: Definitions },
 ): Promise<void> {
-  const compare = (what: string, check: (rulebook: Rulebook) => void): void => {
+  const compare = (what: string, check: (definitions: Definitions) => void): void => {
     const refusal = refusalBy(() => check(after));
     if (refusal === undefined || refusalBy(() => check(before)) !== undefined) return;
     throw new Problem('in-use', `this would break ${what} (${refusal})`);
   };
   for (const id of scenarioIds) {
-    compare(`the scenario "${id}"`, (rulebook) => {
-      const rules = rulesOf(rulebook, id);
+    compare(`the scenario "${id}"`, (definitions) => {
+      const rules = rulesOf(definitions, id);
       checkScenario(rules.scenario, rules);
     });
   }
@@ -42,8 +42,8 @@ export async function refuseBreakage(
     if (state === 'ended') continue;
     const grants = grantsOf.get(subscriber) ?? (await loadSubscriber(tx, subscriber)).grants;
     grantsOf.set(subscriber, grants);
-    compare(`the subscription "${id}" of "${subscriber}"`, (rulebook) =>
-      checkSubscription(body, { ...rulesOf(rulebook, body.scenario), grants, hasFence: () => true }),
+    compare(`the subscription "${id}" of "${subscriber}"`, (definitions) =>
+      checkSubscription(body, { ...rulesOf(definitions, body.scenario), grants, hasFence: () => true }),
     );
   }
 }

@@ -11,7 +11,7 @@ import type { Saved } from '../../http/saved.ts';
 import { type EditOptions, refuseUnlessForced } from '../edits/force.ts';
 import { dropsOfScenarioEdit } from '../edits/state-drops.ts';
 import { refuseBreakage } from './breakage.ts';
-import { loadRulebook, type Rulebook } from './rulebook.ts';
+import { type Definitions, loadDefinitions } from './definitions.ts';
 
 /** With a new serial, it starts afresh. Returns the change's number. */
 export async function writeScenario(
@@ -33,8 +33,8 @@ export async function saveScenario(
   id: string,
   body: Scenario,
   options: EditOptions,
-): Promise<Saved<Rulebook>> {
-  const before = await loadRulebook(tx);
+): Promise<Saved<Definitions>> {
+  const before = await loadDefinitions(tx);
   const source = before.sources.get(body.source);
   if (!source)
     throw new InputError(

@@ -12,16 +12,19 @@ import type { Services } from '../../sync/services.ts';
 import type { Dependents } from '../edits/dependents.ts';
 import { editOptionsOf, editQuery } from '../edits/force.ts';
 import { deleteScenario, saveScenario } from './changes.ts';
-import { loadRulebook, type Rulebook } from './rulebook.ts';
+import { type Definitions, loadDefinitions } from './definitions.ts';
 import { scenarioView, viewScenario } from './view.ts';
 
 export function scenarioRoutes(api: Api, { db, status }: Services, dependents: Dependents): void {
-  const visibleTo = ({ role, id }: Caller): Promise<{ rulebook: Rulebook; ids: string[]; grants?: Grants }> =>
+  const visibleTo = ({
+    role,
+    id,
+  }: Caller): Promise<{ definitions: Definitions; ids: string[]; grants?: Grants }> =>
     inSnapshot(db, async (tx) => {
-      const rulebook = await loadRulebook(tx);
+      const definitions = await loadDefinitions(tx);
       const grants = role === 'subscriber' ? (await loadSubscriber(tx, id)).grants : undefined;
-      const ids = [...rulebook.scenarios.keys()].filter((id) => isGranted(grants?.scenarios ?? '*', id));
-      return { rulebook, ids, grants };
+      const ids = [...definitions.scenarios.keys()].filter((id) => isGranted(grants?.scenarios ?? '*', id));
+      return { definitions, ids, grants };
     });
 
   api.put(
@@ -56,9 +59,9 @@ export function scenarioRoutes(api: Api, { db, status }: Services, dependents: D
       },
     },
     async ({ caller, query }) => {
-      const { rulebook, ids, grants } = await visibleTo(caller);
+      const { definitions, ids, grants } = await visibleTo(caller);
       const rows = ids.filter((id) => id > query.cursor).map((id) => ({ id }));
-      return toPage(rows, query, ({ id }) => viewScenario(rulebook, id, grants));
+      return toPage(rows, query, ({ id }) => viewScenario(definitions, id, grants));
     },
   );
 
@@ -69,9 +72,9 @@ export function scenarioRoutes(api: Api, { db, status }: Services, dependents: D
       schema: { summary: 'Read a scenario', params: idParams, response: { 200: scenarioView } },
     },
     async ({ caller, params: { id } }) => {
-      const { rulebook, ids, grants } = await visibleTo(caller);
+      const { definitions, ids, grants } = await visibleTo(caller);
       if (!ids.includes(id)) throw notFound('scenario', id);
-      return viewScenario(rulebook, id, grants);
+      return viewScenario(definitions, id, grants);
     },
   );
 

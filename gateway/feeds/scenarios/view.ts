@@ -5,7 +5,7 @@ import { scenarioBody, watchedField } from '../../../shared/model/scenario.ts';
 import { ALL_GRANTS, type Grants, grantedFields } from '../../../shared/model/subscriber.ts';
 import { paramsOfKind } from '../../../shared/model/subscription.ts';
 import { jsonSchema } from '../../http/api.ts';
-import { type Rulebook, rulesOf } from './rulebook.ts';
+import { type Definitions, rulesOf } from './definitions.ts';
 
 export const scenarioView = z
   .looseObject({
@@ -18,8 +18,12 @@ export const scenarioView = z
   .describe("The scenario's settings, and the JSON Schemas of a subscription's params and of its matches");
 
 /** `grants` are the subscriber's; an admin has none, and sees everything. */
-export function viewScenario(rulebook: Rulebook, id: string, grants?: Grants): z.infer<typeof scenarioView> {
-  const rules = rulesOf(rulebook, id);
+export function viewScenario(
+  definitions: Definitions,
+  id: string,
+  grants?: Grants,
+): z.infer<typeof scenarioView> {
+  const rules = rulesOf(definitions, id);
   const { scenario, source } = rules;
   const watched = watchedField(scenario);
   // An admin's patterns may name any field or tag, so a subscriber sees none of them.

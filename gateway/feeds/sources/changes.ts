@@ -13,7 +13,7 @@ import { resetsOfSourceEdit, type SourceResets } from '../edits/state-drops.ts';
 import { refuseBrokenLiveTags, startLiveTag } from '../live-tags/changes.ts';
 import { refuseBreakage } from '../scenarios/breakage.ts';
 import { writeScenario } from '../scenarios/changes.ts';
-import { loadRulebook } from '../scenarios/rulebook.ts';
+import { loadDefinitions } from '../scenarios/definitions.ts';
 import { dropsOfNewPrefix, isNewPrefix, optOutUnderNewPrefix, type Shards } from './new-prefix.ts';
 import { isMove, type Placement, startOffsetsOf } from './placement.ts';
 import { findSource, type StoredSource, writeSource } from './queries.ts';
@@ -27,7 +27,7 @@ async function judgeEdit(
   body: Source,
 ): Promise<SourceResets> {
   await refuseBrokenLiveTags(tx, id, body);
-  const before = await loadRulebook(tx);
+  const before = await loadDefinitions(tx);
   const after = { ...before, sources: new Map(before.sources).set(id, { serial: old.serial, body }) };
   const users = [...before.scenarios].flatMap(([user, scenario]) =>
     scenario.body.source === id ? user : [],

@@ -13,7 +13,7 @@ import { convertPasswords } from '../../../shared/sealing/secrets.ts';
 import { removeSet, type SetInForce } from '../../../shared/tags/versions.ts';
 import { bodyOf } from '../../access/subscribers/model.ts';
 import { loadSubscriber, publishSubscriber, selectSubscribers } from '../../access/subscribers/queries.ts';
-import { loadRulebook } from '../../feeds/scenarios/rulebook.ts';
+import { loadDefinitions } from '../../feeds/scenarios/definitions.ts';
 import { loadSource, writeSource } from '../../feeds/sources/queries.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import type { SinceBackup } from './since.ts';
@@ -75,7 +75,7 @@ async function keepSources(tx: ConfigTransaction, since: SinceBackup): Promise<s
 /** One that has moved to a source which the backup lacks cannot be kept, and counts as deleted. */
 async function keepScenarios(tx: ConfigTransaction, since: SinceBackup): Promise<string[]> {
   const plan: string[] = [];
-  const { scenarios, sources } = await loadRulebook(tx);
+  const { scenarios, sources } = await loadDefinitions(tx);
   for (const id of scenarios.keys()) {
     const newer = since.newer('scenario', id);
     if (newer && sources.has(newer.body.source)) {

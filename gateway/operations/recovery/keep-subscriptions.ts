@@ -7,7 +7,7 @@ import type { Subscription } from '../../../shared/model/subscription.ts';
 import { tagsTestedBy } from '../../../shared/tags/tag-use.ts';
 import type { Subscriber } from '../../access/subscribers/model.ts';
 import { selectSubscribers } from '../../access/subscribers/queries.ts';
-import { loadRulebook } from '../../feeds/scenarios/rulebook.ts';
+import { loadDefinitions } from '../../feeds/scenarios/definitions.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { pauseDisallowed } from '../../subscriptions/allowed.ts';
 import {
@@ -71,7 +71,7 @@ export async function keepSubscriptions(
   losses: KeptLists & KeptTags,
 ): Promise<string[]> {
   const moved = await movedFences(tx, since);
-  const { scenarios } = await loadRulebook(tx);
+  const { scenarios } = await loadDefinitions(tx);
   function whatWentBack({ id: owner, grants }: Subscriber, body: Subscription): string | undefined {
     const fence = body.params.fences?.find((id) => moved.has(ownedKey(owner, id)));
     if (fence) return `the fence "${fence}" went back to an earlier shape`;

@@ -8,7 +8,7 @@ import { listTags } from '../../../shared/tags/catalog.ts';
 import { tagsTestedBy } from '../../../shared/tags/tag-use.ts';
 import { addVersion, dropPreviousVersion, setInForce } from '../../../shared/tags/versions.ts';
 import { selectSubscribers } from '../../access/subscribers/queries.ts';
-import { loadRulebook } from '../../feeds/scenarios/rulebook.ts';
+import { loadDefinitions } from '../../feeds/scenarios/definitions.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { adoptVersion, type TableSizes } from './newer-tables.ts';
 import type { SinceBackup } from './since.ts';
@@ -25,7 +25,7 @@ export async function keepTestedTags(
   sizes: TableSizes,
 ): Promise<KeptTags> {
   const scopes = (await selectSubscribers(tx, 'true')).map(({ grants }) => grants.scope);
-  const filters = [...(await loadRulebook(tx)).scenarios.values()].map(({ body }) => body.filter);
+  const filters = [...(await loadDefinitions(tx)).scenarios.values()].map(({ body }) => body.filter);
   const tested = new Set([...scopes, ...filters].flatMap(tagsTestedBy));
   const kept: KeptTags = { plan: [], lostTags: new Set() };
   for (const { kind, key: id, value } of since.newerOfKind('tag-set')) {

@@ -11,7 +11,7 @@ import type { Queryable } from '../../../shared/database/database.ts';
 import { listTags } from '../../../shared/tags/catalog.ts';
 import { tagsReadBy, tagsTestedBy } from '../../../shared/tags/tag-use.ts';
 import { selectSubscribers } from '../../access/subscribers/queries.ts';
-import { loadRulebook } from '../../feeds/scenarios/rulebook.ts';
+import { loadDefinitions } from '../../feeds/scenarios/definitions.ts';
 import { selectSubscriptions } from '../../subscriptions/queries.ts';
 import type { TopicSample } from '../monitor/sample-subscribers.ts';
 
@@ -47,7 +47,7 @@ export async function loadLineage(tx: Queryable, channels: readonly TopicSample[
     return id;
   };
   const tags = (names: string[]): string[] => names.map((name) => `tag:${name}`);
-  const { sources, scenarios } = await loadRulebook(tx);
+  const { sources, scenarios } = await loadDefinitions(tx);
   for (const [id, { body }] of sources) add('source', id, ...body.topics.map((topic) => add('topic', topic)));
   for (const { name, set } of await listTags(tx)) if (set !== null) add('tag', name, add('tag-set', set));
   for (const { name, source } of await tx.query<{ name: string; source: string }>(

@@ -7,14 +7,14 @@ import { type Grants, isGranted } from '../../../shared/model/subscriber.ts';
 import { loadSubscriber } from '../../access/subscribers/queries.ts';
 import { cellsIn, cellsView } from '../../feeds/cells/cells-in.ts';
 import { currentCellTable } from '../../feeds/cells/current-cell-table.ts';
-import { loadRulebook } from '../../feeds/scenarios/rulebook.ts';
+import { loadDefinitions } from '../../feeds/scenarios/definitions.ts';
 import { type Api, MAX_GEOMETRY_BODY_BYTES, warnings } from '../../http/api.ts';
 import type { Services } from '../../sync/services.ts';
 import { requireAllowed } from './changes.ts';
 import { warningsOf } from './view.ts';
 
 export async function visitScenariosOf(db: Queryable, grants: Grants): Promise<string[]> {
-  return [...(await loadRulebook(db)).scenarios]
+  return [...(await loadDefinitions(db)).scenarios]
     .filter(([id, { body }]) => isVisitKind(body.kind) && isGranted(grants.scenarios, id))
     .map(([id]) => id);
 }

@@ -22,9 +22,9 @@ export class MatchRenderer implements Renderer<Match> {
   }
 
   render(match: Match): (OutgoingRecord & { key: string }) | undefined {
-    const { history, latestNumber } = this.book;
-    const subscriber = history.subscriber.at(match.subscriber, latestNumber);
-    const source = history.source.at(match.source, latestNumber);
+    const { entities, latestNumber } = this.book;
+    const subscriber = entities.subscriber.at(match.subscriber, latestNumber);
+    const source = entities.source.at(match.source, latestNumber);
     if (!subscriber || !source || !isAllowedByNewest(match, this.book)) return undefined;
     const event = toCloudEvent(match, subscriber, source.body, newestCatalogOf(this.book));
     if (match.format !== 'avro')
@@ -39,7 +39,7 @@ export class MatchRenderer implements Renderer<Match> {
 
   /** The gateway creates a missing topic again only while a subscription names it. */
   isInUse(topic: string): boolean {
-    const { history, latestNumber } = this.book;
-    return [...history.subscription.allAt(latestNumber).values()].some((each) => each.topic === topic);
+    const { entities, latestNumber } = this.book;
+    return [...entities.subscription.allAt(latestNumber).values()].some((each) => each.topic === topic);
   }
 }

@@ -6,14 +6,14 @@ const known = new WeakMap<RuleBook, { number: number; catalog: TagCatalog }>();
 
 /** The tags of the newest config in the book. */
 export function newestCatalogOf(book: RuleBook): TagCatalog {
-  const { history, latestNumber: number } = book;
+  const { entities, latestNumber: number } = book;
   const cached = known.get(book);
   if (cached?.number === number) return cached.catalog;
 
-  const loaded = [...history['tag-set'].allAt(number).values()].flatMap(({ tags }) => tags);
-  const live = [...history['live-tag'].allAt(number)];
+  const loaded = [...entities['tag-set'].allAt(number).values()].flatMap(({ tags }) => tags);
+  const live = [...entities['live-tag'].allAt(number)];
   const locating = live.filter(([, { body }]) => {
-    const source = history.source.at(body.source, number);
+    const source = entities.source.at(body.source, number);
     return source === undefined || isLocatingTag(body, source.body);
   });
   const catalog = catalogOf(

@@ -19,13 +19,13 @@ export interface DeliveryPolicy {
 
 /** What can be decided by the newest config that this matcher knows, however far behind a shard is. */
 export function isAllowedByNewest(match: Match, book: RuleBook): boolean {
-  const { history, latestNumber } = book;
-  const subscriber = history.subscriber.at(match.subscriber, latestNumber);
-  const source = history.source.at(match.source, latestNumber);
+  const { entities, latestNumber } = book;
+  const subscriber = entities.subscriber.at(match.subscriber, latestNumber);
+  const source = entities.source.at(match.source, latestNumber);
   if (!subscriber || !source || !isGranted(subscriber.grants.scenarios, match.scenario)) return false;
-  if (!subscriber.grants.optOutExempt && history['opt-out'].at(match.subject, latestNumber)) return false;
+  if (!subscriber.grants.optOutExempt && entities['opt-out'].at(match.subject, latestNumber)) return false;
   // `total`, and the fact of a change or a crossing, reveal the field that the scenario follows.
-  const scenario = history.scenario.at(match.scenario, latestNumber);
+  const scenario = entities.scenario.at(match.scenario, latestNumber);
   const watched = scenario && watchedField(scenario.body);
   if (watched !== undefined && !grantedFields(source.body, subscriber.grants).includes(watched)) return false;
   return isFenceStillAllowed(match.data.fence, match, book);
@@ -35,12 +35,12 @@ export function isAllowedByNewest(match: Match, book: RuleBook): boolean {
 export function isFenceStillAllowed(
   fence: string | undefined,
   match: Pick<Match, 'subscriber' | 'configNumber'>,
-  { history, latestNumber }: RuleBook,
+  { entities, latestNumber }: RuleBook,
 ): boolean {
-  const fenceReview = history.subscriber.at(match.subscriber, latestNumber)?.fenceReview;
+  const fenceReview = entities.subscriber.at(match.subscriber, latestNumber)?.fenceReview;
   if (fence === undefined || fenceReview === undefined || match.configNumber >= fenceReview.configNumber)
     return true;
-  const definedAt = history.fence.changedAt(ownedKey(match.subscriber, fence), latestNumber) ?? Infinity;
+  const definedAt = entities.fence.changedAt(ownedKey(match.subscriber, fence), latestNumber) ?? Infinity;
   return definedAt <= match.configNumber && !fenceReview.forbidden.includes(fence);
 }
 
@@ -49,7 +49,7 @@ const compiledScopes = new WeakMap<JsonObject, Filter>();
 /** What needs the shard's own tags and lists, and so goes by the config in force there. */
 function isAllowedInShard(match: Match, shard: Shard): boolean {
   const { book, number } = shard.config;
-  const { subscriber } = book.history;
+  const { subscriber } = book.entities;
   const { scope, optOutExempt } = subscriber.at(match.subscriber, number)?.grants ?? {};
   if (!optOutExempt && hasOptedOut(match.subject, shard.config)) return false;
   if (scope === undefined || (subscriber.changedAt(match.subscriber, number) ?? 0) <= match.configNumber)

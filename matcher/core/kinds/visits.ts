@@ -248,7 +248,7 @@ export class Visits implements Tracker {
 
   private numberOf({ subscription }: Rule, fenceId: string): number {
     const { book, number } = this.context.emitter.config;
-    const fence = book.history.fence.at(ownedKey(subscription.subscriber, fenceId), number);
+    const fence = book.entities.fence.at(ownedKey(subscription.subscriber, fenceId), number);
     if (fence === undefined) throw new Error(`a subscription in force names the missing fence ${fenceId}`);
     return book.fenceNumbers.of(fence.serial);
   }

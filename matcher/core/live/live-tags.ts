@@ -12,14 +12,14 @@ export class LiveTags {
   configure({ book, number, liveHistories }: ShardConfig): void {
     const earlier = this.byName;
     this.byName = new Map();
-    const configs = [...book.history['live-tag'].allAt(number)].sort(([, a], [, b]) => a.serial - b.serial);
+    const configs = [...book.entities['live-tag'].allAt(number)].sort(([, a], [, b]) => a.serial - b.serial);
     for (const [name, config] of configs) {
       const { serial, body, history } = config;
       let tracker = earlier.get(name);
       if (tracker?.config.serial !== serial) {
         tracker = new LiveTagTracker(
           config,
-          calendarOf(book.history.source.at(body.source, number)?.body.timeZone),
+          calendarOf(book.entities.source.at(body.source, number)?.body.timeZone),
         );
       }
       tracker.reconfigure(config);

@@ -5,9 +5,9 @@
 
 import type { Change, ConfigKind, ConfigOfKind, SubscriptionConfig } from '../../../shared/config/change.ts';
 import { AudienceUsers, audiencePatterns } from './audiences.ts';
+import { EntityVersions } from './entity-versions.ts';
 import { FenceGates } from './fence-gates.ts';
 import { FenceNumbers } from './fence-numbers.ts';
-import { History } from './history.ts';
 import { Ladder, type Ladders } from './ladder.ts';
 import { compilePatterns, compileRule, type Rule, tagsIn } from './rule.ts';
 
@@ -27,20 +27,22 @@ export class RuleBook {
   /** The last change to an opt-out or to any subscriber: what may be delivered depends on these. */
   lastPolicyChange = 0;
   /** Safeguards are no rules: the book only counts them. */
-  readonly history: { readonly [Kind in Exclude<ConfigKind, 'safeguard'>]: History<ConfigOfKind[Kind]> } = {
-    source: new History(),
-    scenario: new History(),
-    subscriber: new History(),
-    fence: new History(),
-    subscription: new History(),
-    audience: new History(),
-    'live-tag': new History(),
-    cells: new History(),
-    'tag-set': new History(),
-    'next-tag-set': new History(),
-    'opt-out': new History(),
-    'opt-out-list': new History(),
-    erasure: new History(),
+  readonly entities: {
+    readonly [Kind in Exclude<ConfigKind, 'safeguard'>]: EntityVersions<ConfigOfKind[Kind]>;
+  } = {
+    source: new EntityVersions(),
+    scenario: new EntityVersions(),
+    subscriber: new EntityVersions(),
+    fence: new EntityVersions(),
+    subscription: new EntityVersions(),
+    audience: new EntityVersions(),
+    'live-tag': new EntityVersions(),
+    cells: new EntityVersions(),
+    'tag-set': new EntityVersions(),
+    'next-tag-set': new EntityVersions(),
+    'opt-out': new EntityVersions(),
+    'opt-out-list': new EntityVersions(),
+    erasure: new EntityVersions(),
   };
   /** The rules with `includePresent`. */
   readonly presenceRules = new Set<Rule>();
@@ -60,8 +62,12 @@ export class RuleBook {
   apply(change: Change): void {
     const { number, kind, key } = change;
     if (kind === 'subscription')
-      this.audienceUsers.replace(key, this.history.subscription.at(key, number), change.value);
-    (this.history as Partial<Record<ConfigKind, History<unknown>>>)[kind]?.set(key, change.value, number);
+      this.audienceUsers.replace(key, this.entities.subscription.at(key, number), change.value);
+    (this.entities as Partial<Record<ConfigKind, EntityVersions<unknown>>>)[kind]?.set(
+      key,
+      change.value,
+      number,
+    );
     this.latestNumber = number;
     if (change.kind === 'subscriber') {
       for (const tag of tagsIn(compilePatterns(change.value?.grants.scope))) {
@@ -86,7 +92,7 @@ export class RuleBook {
   erasedBetween(after: number, through: number): Set<string> {
     const erasures = this.changesBetween(after, through).filter(({ kind }) => kind === 'erasure');
     return new Set(
-      erasures.flatMap(({ key, number }) => this.history.erasure.at(key, number)?.subjects ?? []),
+      erasures.flatMap(({ key, number }) => this.entities.erasure.at(key, number)?.subjects ?? []),
     );
   }
 
@@ -113,13 +119,13 @@ export class RuleBook {
     if (horizon <= this.horizon) return;
     this.horizon = horizon;
     this.latestNumber = Math.max(this.latestNumber, horizon);
-    for (const history of Object.values(this.history)) history.forgetBefore(horizon);
+    for (const versions of Object.values(this.entities)) versions.forgetBefore(horizon);
     this.fenceNumbers.forgetBefore(horizon);
     this.applied = this.applied.filter(({ number }) => number > horizon);
     for (const rule of this.retiredRules) if (rule.until <= horizon) this.unindex(rule);
     this.retiredRules = this.retiredRules.filter((rule) => rule.until > horizon);
     for (const [sourceId, ladders] of this.laddersBySource) {
-      const isGone = ladders.size === 0 && !this.history.source.hasAny(sourceId);
+      const isGone = ladders.size === 0 && !this.entities.source.hasAny(sourceId);
       if (!isGone) continue;
       this.laddersBySource.delete(sourceId);
       this.gatesBySource.delete(sourceId);
@@ -128,7 +134,7 @@ export class RuleBook {
 
   private subscriptionsTouchedBy({ kind, key, number }: Change): string[] {
     const where = (touches: (subscription: SubscriptionConfig) => boolean): string[] =>
-      [...this.history.subscription.allAt(number)].flatMap(([key, value]) => (touches(value) ? [key] : []));
+      [...this.entities.subscription.allAt(number)].flatMap(([key, value]) => (touches(value) ? [key] : []));
     switch (kind) {
       case 'subscription':
         return [key];
@@ -139,7 +145,7 @@ export class RuleBook {
       case 'scenario':
         return where(({ body }) => body.scenario === key);
       case 'source':
-        return where(({ body }) => this.history.scenario.at(body.scenario, number)?.body.source === key);
+        return where(({ body }) => this.entities.scenario.at(body.scenario, number)?.body.source === key);
       default:
         return [];
     }
@@ -153,12 +159,12 @@ export class RuleBook {
       this.retiredRules.push(old);
       this.currentRules.delete(subscriptionKey);
     }
-    const subscription = this.history.subscription.at(subscriptionKey, number);
+    const subscription = this.entities.subscription.at(subscriptionKey, number);
     if (subscription === undefined || subscription.activation === null) return undefined;
-    const scenario = this.history.scenario.at(subscription.body.scenario, number)?.body;
-    const source = scenario && this.history.source.at(scenario.source, number)?.body;
-    const grants = this.history.subscriber.at(subscription.subscriber, number)?.grants;
-    const audiences = audiencePatterns(subscription, (key) => this.history.audience.at(key, number));
+    const scenario = this.entities.scenario.at(subscription.body.scenario, number)?.body;
+    const source = scenario && this.entities.source.at(scenario.source, number)?.body;
+    const grants = this.entities.subscriber.at(subscription.subscriber, number)?.grants;
+    const audiences = audiencePatterns(subscription, (key) => this.entities.audience.at(key, number));
     if (!scenario || !source || !grants || !audiences) return undefined;
     const rule = compileRule(subscription, { scenario, source, grants, audiences }, number);
     this.currentRules.set(subscriptionKey, rule);

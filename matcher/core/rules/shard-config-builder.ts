@@ -23,26 +23,26 @@ export class ShardConfigBuilder implements ConfigBuilder<ShardConfig> {
   }
 
   needsAt(number: number, current?: ShardConfig): TableNeeds {
-    const { history } = this.book;
+    const { entities } = this.book;
     const tagsRead = this.book.tagsRead();
-    const audienceLists = [...history.audience.allAt(number).values()].flatMap((audience) =>
+    const audienceLists = [...entities.audience.allAt(number).values()].flatMap((audience) =>
       'directory' in audience && tagsRead.has(listTag(audience)) ? audience.directory : [],
     );
     return {
       cellsFile: this.keptCoverage(number, current)
         ? undefined
-        : history.cells.at(CELL_TABLE_KEY, number)?.file,
-      sets: [...history['tag-set'].allAt(number).values()],
-      lists: audienceLists.concat(history['opt-out-list'].at(OPT_OUT_LIST_KEY, number)?.directory ?? []),
-      histories: [...history['live-tag'].allAt(number)].flatMap(([name, tag]) =>
+        : entities.cells.at(CELL_TABLE_KEY, number)?.file,
+      sets: [...entities['tag-set'].allAt(number).values()],
+      lists: audienceLists.concat(entities['opt-out-list'].at(OPT_OUT_LIST_KEY, number)?.directory ?? []),
+      histories: [...entities['live-tag'].allAt(number)].flatMap(([name, tag]) =>
         tag.history !== null && tagsRead.has(name) ? tag.history.directory : [],
       ),
     };
   }
 
   setsAhead(): TagSetConfig[] {
-    const { history, latestNumber } = this.book;
-    return [history['tag-set'], history['next-tag-set']].flatMap((sets) => [
+    const { entities, latestNumber } = this.book;
+    return [entities['tag-set'], entities['next-tag-set']].flatMap((sets) => [
       ...sets.allAt(latestNumber).values(),
     ]);
   }
@@ -54,11 +54,11 @@ export class ShardConfigBuilder implements ConfigBuilder<ShardConfig> {
 
   build(number: number, { cells, sets, lists, histories }: LoadedTables, current?: ShardConfig): ShardConfig {
     const { book } = this;
-    const audienceLists = [...book.history.audience.allAt(number).values()].flatMap((audience) => {
+    const audienceLists = [...book.entities.audience.allAt(number).values()].flatMap((audience) => {
       const list = 'directory' in audience && lists.get(audience.directory);
       return list ? { rows: this.asTag(list), tags: [listTag(audience)] } : [];
     });
-    const optOuts = book.history['opt-out-list'].at(OPT_OUT_LIST_KEY, number);
+    const optOuts = book.entities['opt-out-list'].at(OPT_OUT_LIST_KEY, number);
     return {
       number,
       book,
@@ -76,7 +76,7 @@ export class ShardConfigBuilder implements ConfigBuilder<ShardConfig> {
   }
 
   private coverageOf(cells: CellTable, number: number, current: Coverage | undefined): Coverage {
-    const fences = [...this.book.history.fence.allAt(number).values()];
+    const fences = [...this.book.entities.fence.allAt(number).values()];
     const known = [current, ...this.coverages].find((coverage) => coverage?.isOf(cells, fences));
     if (known !== undefined) return known;
     const coverage = new Coverage(cells, fences, this.book.fenceNumbers, current ?? this.coverages[0]);

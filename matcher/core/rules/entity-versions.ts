@@ -7,7 +7,7 @@ interface Version<Value> {
 const NONE: never[] = [];
 
 /** The versions of entities of one kind. Each is in force for the config numbers `from` ≤ n < `until`. */
-export class History<Value> {
+export class EntityVersions<Value> {
   private readonly versions = new Map<string, Version<Value>[]>();
 
   /** Numbers must rise. Null deletes. */

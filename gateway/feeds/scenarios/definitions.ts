@@ -10,14 +10,14 @@ interface Entry<Body> {
 }
 
 /** All that admins have defined. It is small: tens of sources and scenarios. */
-export interface Rulebook {
+export interface Definitions {
   sources: ReadonlyMap<string, Entry<Source>>;
   scenarios: ReadonlyMap<string, Entry<Scenario>>;
   tags: TagCatalog;
 }
 
 /** Read it in a snapshot or a config change, so that every scenario's source is in it. */
-export async function loadRulebook(tx: Queryable): Promise<Rulebook> {
+export async function loadDefinitions(tx: Queryable): Promise<Definitions> {
   const rows = await tx.query<Entry<Source & Scenario> & { kind: string; id: string }>(
     `SELECT 'source' AS kind, id, serial, body FROM sources
      UNION ALL SELECT 'scenario', id, serial, body FROM scenarios ORDER BY id`,
@@ -31,13 +31,14 @@ export interface ScenarioRules {
   scenario: Scenario;
   source: Source;
   sourceSerial: number;
-  tags: Rulebook['tags'];
+  tags: Definitions['tags'];
 }
 
 /** The scenario must exist. */
-export function rulesOf({ sources, scenarios, tags }: Rulebook, scenarioId: string): ScenarioRules {
+export function rulesOf({ sources, scenarios, tags }: Definitions, scenarioId: string): ScenarioRules {
   const scenario = scenarios.get(scenarioId)?.body;
   const source = scenario && sources.get(scenario.source);
-  if (!scenario || !source) throw new Error(`the rulebook lacks the scenario "${scenarioId}" or its source`);
+  if (!scenario || !source)
+    throw new Error(`the definitions lacks the scenario "${scenarioId}" or its source`);
   return { scenario, source: source.body, sourceSerial: source.serial, tags };
 }

@@ -6,8 +6,8 @@ import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import { subjectOf } from '../../shared/subject.ts';
 import type { EventRow } from './tables.ts';
 
-/** Stored with the lane's position. Sources go by their serials. */
-export interface ShardLaneState {
+/** Stored with the cursor's position. Sources go by their serials. */
+export interface ShardFollowerState {
   configNumber?: number;
   clocksMs?: Record<number, number>;
   repeats?: Record<number, RepeatMark[]>;
@@ -20,7 +20,7 @@ export interface Switch {
   clocksMs: Record<number, number>;
 }
 
-export class ShardLane {
+export class ShardFollower {
   readonly switches: Switch[] = [];
   readonly gaps: [sourceSerial: number, beforeMs: number][] = [];
   private readonly shard: number;
@@ -29,7 +29,7 @@ export class ShardLane {
   private clocksMs: Record<number, number>;
   private hasSkipped: boolean;
 
-  constructor(shard: number, state: ShardLaneState) {
+  constructor(shard: number, state: ShardFollowerState) {
     this.shard = shard;
     this.configNumber = state.configNumber ?? 0;
     this.clocksMs = state.clocksMs ?? {};
@@ -38,7 +38,7 @@ export class ShardLane {
       this.repeats.set(Number(serial), new RepeatMarks(marks));
   }
 
-  get state(): ShardLaneState {
+  get state(): ShardFollowerState {
     const { configNumber, clocksMs, hasSkipped } = this;
     const repeats = Object.fromEntries([...this.repeats].map(([serial, marks]) => [serial, marks.list()]));
     return { configNumber, clocksMs, repeats, hasSkipped };

@@ -37,7 +37,7 @@ interface Read extends FetchPosition {
 }
 
 /** Gathers the reads that wait on one broker into one Fetch at a time. */
-export class FetchLane {
+export class BrokerFetcher {
   readonly #address: string;
   readonly #sockets: Sockets;
   readonly #limits: FetchLimits;
