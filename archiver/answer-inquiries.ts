@@ -2,6 +2,7 @@ import { type Actor, actAs } from '../shared/audit/actor.ts';
 import { DatabaseUnavailableError } from '../shared/database/database.ts';
 import { InputError } from '../shared/input-error.ts';
 import { type Inquiries, type Inquiry, type InquiryKind, PROMPT_KINDS } from '../shared/inquiries/inquiry.ts';
+import { attemptUpdater, BEGIN_ATTEMPT, IS_CLAIMABLE } from '../shared/jobs/lease.ts';
 import { sleep } from '../shared/runtime/retry.ts';
 import { runTogether } from '../shared/runtime/task.ts';
 import { TOPICS } from '../shared/topics.ts';
@@ -19,7 +20,6 @@ import { redeliver } from './redeliver.ts';
 
 export const POLL_MS = 250;
 const HEARTBEAT_MS = 1000;
-const LEASE_SECONDS = 15;
 /** A question that kills every archiver must not be asked for ever. */
 const MAX_ATTEMPTS = 3;
 
@@ -50,19 +50,7 @@ const answerTo = <Kind extends InquiryKind>(
   context: InquiryContext,
 ): Promise<object> => ANSWERS[kind](params, context);
 
-/** False if the attempt is over. `assignments` number their values from $3. */
-async function update(
-  { db }: ArchiverContext,
-  { id, attempt }: Claim,
-  assignments: string,
-  values: unknown[] = [],
-): Promise<boolean> {
-  const updated = await db.query(
-    `UPDATE inquiries SET ${assignments} WHERE id = $1 AND attempt = $2 AND state = 'running' RETURNING id`,
-    [id, attempt, ...values],
-  );
-  return updated.length > 0;
-}
+const update = attemptUpdater('inquiries');
 
 async function catchUp(
   context: ArchiverContext,
@@ -104,7 +92,7 @@ async function catchUp(
     if (offsetSum !== progress.offsetSum) progress = { offsetSum, atMs: Date.now() };
     const standsStill = Number.isFinite(timeoutMs) && Date.now() > progress.atMs + STANDSTILL_MS;
     const isOver = hasCaughtUp || standsStill || Date.now() > deadlineMs;
-    if (isAsked === isOver) await update(context, claim, 'awaits_archive = $3', [!isOver]);
+    if (isAsked === isOver) await update(context.db, claim, 'awaits_archive = $3', [!isOver]);
     if (isOver) return hasCaughtUp;
     isAsked = true;
   }
@@ -113,7 +101,7 @@ async function catchUp(
 async function answer(context: ArchiverContext, claim: Claim): Promise<void> {
   const finish = (state: Inquiry['state'], result: object | null, error: string | null): Promise<boolean> =>
     update(
-      context,
+      context.db,
       claim,
       'state = $3, result = $4, error = $5, finished_at = now(), awaits_archive = false',
       [state, result && JSON.stringify(result), error && JSON.stringify(error)],
@@ -154,7 +142,7 @@ async function answer(context: ArchiverContext, claim: Claim): Promise<void> {
     (signal) => actAs(claim.actor, () => work(signal)),
     async (signal) => {
       do await sleep(HEARTBEAT_MS, signal);
-      while (!signal.aborted && (await update(context, claim, 'heartbeat_at = now()').catch(() => true)));
+      while (!signal.aborted && (await update(context.db, claim, 'heartbeat_at = now()').catch(() => true)));
     },
   ]);
 }
@@ -164,12 +152,11 @@ export async function answerInquiries(context: ArchiverContext, pace: 'prompt' |
   const { db, signal } = context;
   while (!signal.aborted) {
     const [claim] = await db.query<Claim>(
-      `UPDATE inquiries SET state = 'running', attempt = attempt + 1, heartbeat_at = now(), awaits_archive = false WHERE id = (
-         SELECT id FROM inquiries WHERE (kind = ANY($1)) = $2
-           AND (state = 'queued' OR (state = 'running' AND heartbeat_at < now() - make_interval(secs => $3)))
+      `UPDATE inquiries SET ${BEGIN_ATTEMPT}, awaits_archive = false WHERE id = (
+         SELECT id FROM inquiries WHERE (kind = ANY($1)) = $2 AND ${IS_CLAIMABLE}
          ORDER BY serial LIMIT 1 FOR UPDATE SKIP LOCKED)
        RETURNING *`,
-      [PROMPT_KINDS, pace === 'prompt', LEASE_SECONDS],
+      [PROMPT_KINDS, pace === 'prompt'],
     );
     await (claim ? answer(context, claim) : sleep(POLL_MS, signal));
   }

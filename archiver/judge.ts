@@ -1,6 +1,5 @@
-import { isAllowedByNewest, isInScope } from '../matcher/core/delivery/policy.ts';
+import { isInScope, mayBeDelivered } from '../matcher/core/delivery/policy.ts';
 import type { Match } from '../matcher/core/match.ts';
-import { hasOptedOut } from '../matcher/core/rules/opt-outs.ts';
 import type { RuleBook } from '../matcher/core/rules/rule-book.ts';
 import type { Shard } from '../matcher/core/shard.ts';
 import type { Change } from '../shared/config/change.ts';
@@ -62,8 +61,7 @@ export class Judge {
     const { id, subscriber, scenario, subject, topic, time_ms: timeMs } = row;
     const source = book.entities.scenario.at(scenario, book.latestNumber)?.body.source ?? '';
     const sourceSerial = book.entities.source.at(source, book.latestNumber)?.serial;
-    const grants = book.entities.subscriber.at(subscriber, book.latestNumber)?.grants;
-    if (sourceSerial === undefined || grants === undefined) return undefined;
+    if (sourceSerial === undefined) return undefined;
     const shardIndex = shardOf(toSubjectKey(subject), this.#context.shardCount);
     const configNumber = (await this.#timelineOf(sourceSerial, shardIndex)).configNumberAt(timeMs);
     const match = {
@@ -73,11 +71,7 @@ export class Judge {
       data: JSON.parse(row.data),
     };
     const shard = await this.#shardAt(shardIndex);
-    const isAllowed =
-      isAllowedByNewest(match, book) &&
-      (grants.optOutExempt || !hasOptedOut(subject, shard.config)) &&
-      this.#isInScope(match, grants.scope ?? {}, shard);
-    return isAllowed ? match : undefined;
+    return mayBeDelivered(match, shard, (scope) => this.#isInScope(match, scope, shard)) ? match : undefined;
   }
 
   /** The copy has only the fields then granted, and no live tag. A new scope that reads more keeps it out. */

@@ -7,9 +7,7 @@ import {
   type JobRequest,
   type JobResult,
 } from '../shared/jobs/job.ts';
-
-/** How long a running job's heartbeat may be silent before another loader takes it. */
-export const LEASE_SECONDS = 15;
+import { attemptUpdater, BEGIN_ATTEMPT, IS_CLAIMABLE } from '../shared/jobs/lease.ts';
 
 export interface Claim<Kind extends JobKind = JobKind> extends JobRequest<Kind>, Attempt {
   /** Earlier attempts that ended in a fault, or whose loader died. */
@@ -19,7 +17,7 @@ export interface Claim<Kind extends JobKind = JobKind> extends JobRequest<Kind>,
 }
 
 const IS_DUE = `
-  (state = 'queued' OR (state = 'running' AND heartbeat_at < now() - interval '${LEASE_SECONDS} seconds'))
+  ${IS_CLAIMABLE}
   AND NOT EXISTS (
     SELECT FROM jobs AS earlier
     WHERE earlier.${IS_UNFINISHED} AND (earlier.kind, earlier.target) = (jobs.kind, jobs.target)
@@ -32,27 +30,15 @@ export function dueJobs(db: Queryable): Promise<(Attempt & { kind: JobKind })[]>
 /** Undefined if the job is finished, is another loader's, or must wait for an earlier one. */
 export async function claimJob(db: Queryable, id: string): Promise<Claim | undefined> {
   const [claim] = await db.query<Claim>(
-    `UPDATE jobs SET state = 'running', attempt = attempt + 1, failures = failures + (state = 'running')::int,
-       progress = 0, started_at = now(), heartbeat_at = now()
+    `UPDATE jobs SET ${BEGIN_ATTEMPT}, failures = failures + (state = 'running')::int,
+       progress = 0, started_at = now()
      WHERE id = $1 AND ${IS_DUE} RETURNING id, kind, target, params, attempt, failures, actor`,
     [id],
   );
   return claim;
 }
 
-/** False if the attempt is over: replaced, cancelled or finished. `assignments` number their values from $3. */
-async function update(
-  db: Queryable,
-  claim: Attempt,
-  assignments: string,
-  values: unknown[],
-): Promise<boolean> {
-  const updated = await db.query(
-    `UPDATE jobs SET ${assignments} WHERE id = $1 AND attempt = $2 AND state = 'running' RETURNING id`,
-    [claim.id, claim.attempt, ...values],
-  );
-  return updated.length > 0;
-}
+const update = attemptUpdater('jobs');
 
 export function beat(db: Queryable, claim: Attempt, progress: number): Promise<boolean> {
   return update(db, claim, 'heartbeat_at = now(), progress = $3', [progress]);

@@ -77,9 +77,7 @@ export class ShardFollower {
     const clockMs = this.clocksMs[sourceSerial] ?? 0;
     const repeats = this.repeats.get(sourceSerial) ?? new RepeatMarks();
     this.repeats.set(sourceSerial, repeats);
-    let line = 0;
-    for (let lane = event.lane, offset = -1; pack.next(); lane = event.lane, offset = event.offset) {
-      line = event.offset === offset && event.lane === lane ? line + 1 : 0;
+    while (pack.next()) {
       if (!repeats.accept(event.lane, event.offset)) continue;
       const isPoint = !Number.isNaN(event.lon);
       onEvent(sourceSerial, {
@@ -94,7 +92,7 @@ export class ShardFollower {
         partition: event.lane.partition,
         epoch: event.lane.epoch,
         record_offset: event.offset,
-        line,
+        line: repeats.line,
         late_at_ms: event.timeMs < clockMs ? clockMs : null,
       });
     }

@@ -93,14 +93,11 @@ export class SourceShard {
     const { event } = pack;
     const { state } = this;
     this.visits.offers.refresh(false);
-    // The rank of the event within its record, which with the offset identifies a stale event.
-    let line = 0;
-    for (let lane = event.lane, offset = -1; pack.next(); lane = event.lane, offset = event.offset) {
-      line = event.offset === offset && event.lane === lane ? line + 1 : 0;
+    while (pack.next()) {
       if (!state.repeats.accept(event.lane, event.offset)) continue;
       state.counts.events++;
       if (event.timeMs >= state.clockMs) state.waiting.add(event);
-      else this.applyLate(event, line);
+      else this.applyLate(event, state.repeats.line);
     }
   }
 

@@ -46,15 +46,34 @@ export function isFenceStillAllowed(
 
 const compiledScopes = new WeakMap<JsonObject, Filter>();
 
-/** What needs the shard's own tags and lists, and so goes by the config in force there. */
-function isAllowedInShard(match: Match, shard: Shard): boolean {
+/**
+ * The whole policy, for a held match and an archived one alike. What needs the shard's own tags and lists goes by the
+ * config in force there. `fitsScope` is asked only if the subscriber has a scope.
+ */
+export function mayBeDelivered(
+  match: Match,
+  shard: Shard,
+  fitsScope: (scope: JsonObject) => boolean,
+): boolean {
   const { book, number } = shard.config;
-  const { subscriber } = book.entities;
-  const { scope, optOutExempt } = subscriber.at(match.subscriber, number)?.grants ?? {};
-  if (!optOutExempt && hasOptedOut(match.subject, shard.config)) return false;
-  if (scope === undefined || (subscriber.changedAt(match.subscriber, number) ?? 0) <= match.configNumber)
-    return true;
-  return isInScope(match, scope, shard);
+  const { scope, optOutExempt } = book.entities.subscriber.at(match.subscriber, number)?.grants ?? {};
+  return (
+    isAllowedByNewest(match, book) &&
+    (optOutExempt || !hasOptedOut(match.subject, shard.config)) &&
+    (scope === undefined || fitsScope(scope))
+  );
+}
+
+/** A held match passed the scope when it was made, so only a newer one can keep it out. */
+function mayHeldBeDelivered(match: Match, shard: Shard): boolean {
+  const { book, number } = shard.config;
+  return mayBeDelivered(
+    match,
+    shard,
+    (scope) =>
+      (book.entities.subscriber.changedAt(match.subscriber, number) ?? 0) <= match.configNumber ||
+      isInScope(match, scope, shard),
+  );
 }
 
 export function isInScope(match: Match, scope: JsonObject, shard: Shard): boolean {
@@ -65,7 +84,7 @@ export function isInScope(match: Match, scope: JsonObject, shard: Shard): boolea
 
 export function policyOf(shard: () => Shard): DeliveryPolicy {
   return {
-    allows: (match) => isAllowedByNewest(match, shard().config.book) && isAllowedInShard(match, shard()),
+    allows: (match) => mayHeldBeDelivered(match, shard()),
     revision() {
       // A change counts twice: when the book has it, and when the shard has.
       const { book, number } = shard().config;

@@ -10,6 +10,8 @@ export interface RepeatMark extends Lane {
  * without gaps, and never splits a record between packs; so one offset a lane is all there is to remember.
  */
 export class RepeatMarks {
+  /** The rank, within its record, of the event that was last accepted. With the offset, it identifies that event. */
+  line = 0;
   private readonly marks = new Map<string, RepeatMark>();
   private lane: Lane | null = null;
   /** The mark of `lane`, or null if its epoch is over. */
@@ -25,7 +27,12 @@ export class RepeatMarks {
     if (lane !== this.lane) this.enter(lane);
     if (this.mark === null) return false;
     // The later events of a record that holds several share the offset of the one just accepted.
-    if (offset < this.mark.nextOffset) return offset === this.acceptedOffset;
+    if (offset === this.acceptedOffset) {
+      this.line++;
+      return true;
+    }
+    if (offset < this.mark.nextOffset) return false;
+    this.line = 0;
     this.mark.nextOffset = offset + 1;
     this.acceptedOffset = offset;
     return true;
