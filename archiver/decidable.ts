@@ -1,7 +1,9 @@
 /** A match can depend on events long before it. So an archive that begins at one time decides matches from a later one. */
+
 import type { FenceConfig } from '../shared/config/change.ts';
 import { dayStartMs } from '../shared/live-tags/cut-over.ts';
-import type { Scenario } from '../shared/model/scenario.ts';
+import type { KINDS } from '../shared/model/kinds.ts';
+import type { Scenario, ScenarioKind } from '../shared/model/scenario.ts';
 import type { Subscription } from '../shared/model/subscription.ts';
 import { type Calendar, calendarOf } from '../shared/time/calendar.ts';
 
@@ -42,5 +44,16 @@ export function decidableFromMs(trigger: Trigger, wholeFromMs: number): number {
   return dayStartMs(calendar, day);
 }
 
-/** Whether it compares each reading with the one before, however old that is. */
-export const comparesReadings = ({ kind }: Scenario): boolean => kind === 'change' || kind === 'threshold';
+/** As `KINDS` says. That table loads the filter code, which reconciliation must not share. */
+const COMPARES_READINGS: { [Kind in ScenarioKind]: (typeof KINDS)[Kind]['comparesReadings'] } = {
+  enter: false,
+  dwell: false,
+  exit: false,
+  event: false,
+  change: true,
+  threshold: true,
+  total: false,
+  absence: false,
+};
+
+export const comparesReadings = ({ kind }: Scenario): boolean => COMPARES_READINGS[kind];

@@ -4,7 +4,7 @@ import type { Inspection, OpenVisit } from '../../matcher/core/inspection.ts';
 import { roundOff } from '../../matcher/core/kinds/scenario-tracker.ts';
 import type { Rule } from '../../matcher/core/rules/rule.ts';
 import type { Decision, Explanation } from '../../shared/inquiries/answers.ts';
-import { isVisitKind, watchedField } from '../../shared/model/scenario.ts';
+import { type ScenarioKind, watchedField } from '../../shared/model/scenario.ts';
 import { calendarOf, isoOf } from '../../shared/time/calendar.ts';
 import { decidableFromMs, periodStartMs } from '../decidable.ts';
 import { appliedMsOf, triggerOf } from '../rerun.ts';
@@ -115,7 +115,8 @@ function ofVisits(rule: Rule, trace: Trace, lastEventMs: number): Standing {
 }
 
 /** A threshold or a total: either its value is short of the rule's, or it went past it at some event. */
-function ofLevel(rule: Rule, trace: Trace, value: number, lastEventMs: number): Verdict {
+function ofLevel(rule: Rule, trace: Trace, last: Last, lastEventMs: number): Verdict {
+  const value = Number(last.value);
   const { scenario, level, levelTag } = rule;
   const own = levelTag === null ? 1 : trace.tags[levelTag];
   if (typeof own !== 'number') {
@@ -159,36 +160,32 @@ function ofLevel(rule: Rule, trace: Trace, value: number, lastEventMs: number): 
   };
 }
 
-function ofLastValue(rule: Rule, trace: Trace, lastEventMs: number): Verdict {
-  const { scenario, level } = rule;
-  const { state, clockMs, moments } = trace;
-  const field = watchedField(scenario);
-  const path = field && `event.${field}`;
-  if (state.last === undefined) {
-    const message = field ? `no event has had ${path}` : 'no event has reached the scenario';
-    return { decision: unmet(`${message} since the scenario was made`, { path }), sinceMs: lastEventMs };
-  }
-  const { value, timeMs } = state.last;
-  if (scenario.kind === 'absence') {
-    const dueMs = timeMs + level * 1000;
-    const missed =
-      dueMs < clockMs
-        ? (missedBy(rule, trace, 'the absence', dueMs) ?? {
-            step: 'scenario-filter' as const,
-            message:
-              "the event before the silence does not pass the scenario's where, as it has been edited since",
-          })
-        : undefined;
-    const compared = { value: Math.floor((clockMs - timeMs) / 1000), wanted: level };
-    return {
-      decision: missed ?? unmet(`silent for ${progressText(clockMs - timeMs, level * 1000)}`, compared),
-      sinceMs: timeMs + 1,
-    };
-  }
-  if (scenario.kind !== 'change') return ofLevel(rule, trace, Number(value), lastEventMs);
+type Last = NonNullable<Inspection['last']>;
+
+function ofAbsence(rule: Rule, trace: Trace, { timeMs }: Last): Verdict {
+  const [{ level }, { clockMs }] = [rule, trace];
+  const dueMs = timeMs + level * 1000;
+  const missed =
+    dueMs < clockMs
+      ? (missedBy(rule, trace, 'the absence', dueMs) ?? {
+          step: 'scenario-filter' as const,
+          message:
+            "the event before the silence does not pass the scenario's where, as it has been edited since",
+        })
+      : undefined;
+  const compared = { value: Math.floor((clockMs - timeMs) / 1000), wanted: level };
+  return {
+    decision: missed ?? unmet(`silent for ${progressText(clockMs - timeMs, level * 1000)}`, compared),
+    sinceMs: timeMs + 1,
+  };
+}
+
+function ofChange(rule: Rule, trace: Trace, { value, timeMs }: Last, lastEventMs: number): Verdict {
+  const [{ scenario }, { moments }] = [rule, trace];
+  const path = `event.${watchedField(scenario)}`;
   const wasFirst = moments.every(({ state: { last } }) => (last?.timeMs ?? timeMs) === timeMs);
   const missed =
-    timeMs === lastEventMs && (scenario.fireOnFirst || !wasFirst)
+    timeMs === lastEventMs && (('fireOnFirst' in scenario && scenario.fireOnFirst) || !wasFirst)
       ? missedBy(rule, trace, `the change of ${path} to ${JSON.stringify(value)}`, appliedMsAt(trace, timeMs))
       : undefined;
   const since = wasFirst ? 'its first reading, at ' : '';
@@ -200,34 +197,60 @@ function ofLastValue(rule: Rule, trace: Trace, lastEventMs: number): Verdict {
   };
 }
 
-function ofEvents(rule: Rule, trace: Trace, lastEventMs: number): Standing {
-  const { scenario } = rule;
-  const { lastEvent, state } = trace;
-  const dueMs = scenario.kind === 'absence' && state.last ? state.last.timeMs + rule.level * 1000 : -Infinity;
-  const timers: Standing['timers'] = dueMs >= trace.clockMs ? [{ kind: 'absence', dueAt: isoOf(dueMs) }] : [];
-  if (scenario.kind !== 'event' && state.last !== undefined)
-    return { ...ofLastValue(rule, trace, lastEventMs), timers };
-
-  const unseen = refusalBy(
-    'scenario-filter',
-    "the scenario's where",
-    'where' in scenario ? scenario.where : undefined,
-    {
-      event: JSON.parse(lastEvent?.fields ?? '{}'),
-    },
-  );
-  if (unseen) return { decision: unseen, timers, sinceMs: lastEventMs };
-  if (scenario.kind !== 'event') return { ...ofLastValue(rule, trace, lastEventMs), timers };
-  const decision = missedBy(rule, trace, 'the last event', lastEvent ? appliedMsOf(lastEvent) : 0) ?? {
-    step: 'not-in-force',
-    message: 'the subscription was not in force at the last event',
-  };
-  return { decision, timers, sinceMs: lastEventMs };
+/** Undefined if the last event passes the scenario's `where`. */
+function unseenBy({ scenario }: Rule, { lastEvent }: Trace): Decision | undefined {
+  const where = 'where' in scenario ? scenario.where : undefined;
+  return refusalBy('scenario-filter', "the scenario's where", where, {
+    event: JSON.parse(lastEvent?.fields ?? '{}'),
+  });
 }
+
+function ofEveryEvent(rule: Rule, trace: Trace, lastEventMs: number): Standing {
+  const { lastEvent } = trace;
+  const decision = unseenBy(rule, trace) ??
+    missedBy(rule, trace, 'the last event', lastEvent ? appliedMsOf(lastEvent) : 0) ?? {
+      step: 'not-in-force',
+      message: 'the subscription was not in force at the last event',
+    };
+  return { decision, timers: [], sinceMs: lastEventMs };
+}
+
+type StandingOf = (rule: Rule, trace: Trace, lastEventMs: number) => Standing;
+
+/** For a kind that remembers something of each subject, and has nothing to say until it does. */
+function ofRemembered(
+  judge: (rule: Rule, trace: Trace, last: Last, lastEventMs: number) => Verdict,
+): StandingOf {
+  return (rule, trace, lastEventMs) => {
+    const { last } = trace.state;
+    if (last === undefined) {
+      const field = watchedField(rule.scenario);
+      const path = field && `event.${field}`;
+      const message = field ? `no event has had ${path}` : 'no event has reached the scenario';
+      const decision = unseenBy(rule, trace) ?? unmet(`${message} since the scenario was made`, { path });
+      return { decision, timers: [], sinceMs: lastEventMs };
+    }
+    const dueMs = rule.scenario.kind === 'absence' ? last.timeMs + rule.level * 1000 : -Infinity;
+    const timers: Standing['timers'] =
+      dueMs >= trace.clockMs ? [{ kind: 'absence', dueAt: isoOf(dueMs) }] : [];
+    return { ...judge(rule, trace, last, lastEventMs), timers };
+  };
+}
+
+const STANDING_OF_KIND: Record<ScenarioKind, StandingOf> = {
+  enter: ofVisits,
+  dwell: ofVisits,
+  exit: ofVisits,
+  event: ofEveryEvent,
+  change: ofRemembered(ofChange),
+  threshold: ofRemembered(ofLevel),
+  total: ofRemembered(ofLevel),
+  absence: ofRemembered(ofAbsence),
+};
 
 export function standingOf(rule: Rule, trace: Trace): Standing {
   const lastEventMs = trace.lastEvent?.time_ms ?? 0;
-  const standing = (isVisitKind(rule.scenario.kind) ? ofVisits : ofEvents)(rule, trace, lastEventMs);
+  const standing = STANDING_OF_KIND[rule.scenario.kind](rule, trace, lastEventMs);
   const { wholeFromMs, clockMs } = trace;
   const isCounted = rule.scenario.kind === 'total' || standing.decision.step === 'dwell-not-reached';
   if (

@@ -1,6 +1,7 @@
 /** When each kind of scenario fires, as a query. Its rows have the columns of `BLANK`, and are not filtered yet. */
+
 import { ownedKey } from '../../shared/config/change.ts';
-import type { Scenario } from '../../shared/model/scenario.ts';
+import type { Scenario, VisitKind } from '../../shared/model/scenario.ts';
 import { literal } from '../workspace.ts';
 import { eventField, joined, patternSql, pointerTo } from './pattern-sql.ts';
 import type { RuleVersion } from './rules.ts';
@@ -19,7 +20,13 @@ function announcedSql({ subscription, activatedBy }: RuleVersion, tables: Source
   return `greatest(${tables.start(activatedBy)}, ${literal(startsAt === undefined ? 0 : Date.parse(startsAt))})`;
 }
 
-function visitFirings(rule: RuleVersion, fence: string, stretches: string, tables: SourceTables): string[] {
+function visitFirings(
+  kind: VisitKind,
+  rule: RuleVersion,
+  fence: string,
+  stretches: string,
+  tables: SourceTables,
+): string[] {
   const { params, includePresent } = rule.subscription.body;
   const select = (
     time: string,
@@ -34,7 +41,7 @@ function visitFirings(rule: RuleVersion, fence: string, stretches: string, table
   const announced = announcedSql(rule, tables);
   const isOpenThen = `time_ms < ${announced} AND ${announced} <= least(next_ms, end_ms)`;
   const due = `(entered_ms + ${1000 * (params.seconds ?? 0)})`;
-  switch (rule.scenario.body.kind) {
+  switch (kind) {
     case 'enter':
       return [
         select('time_ms', 'seen_ms', `is_first AND (${includePresent} OR NOT was_inside)`),
@@ -50,7 +57,7 @@ function visitFirings(rule: RuleVersion, fence: string, stretches: string, table
           `${includePresent} AND ${isOpenThen} AND ${due} < ${announced} AND ${due} <= coalesce(left_ms, ${NEVER_MS})`,
         ),
       ];
-    default:
+    case 'exit':
       return [
         select(
           'end_ms',
@@ -83,8 +90,11 @@ export function seenSql(rule: RuleVersion, tables: SourceTables): string {
     WHERE (${joined('OR', passesWhere)}) AND json_type(${value}) <> 'NULL')`;
 }
 
-function eventFirings(rule: RuleVersion, tables: SourceTables): string[] {
-  const { body: scenario } = rule.scenario;
+function eventFirings(
+  scenario: Exclude<Scenario, { kind: VisitKind }>,
+  rule: RuleVersion,
+  tables: SourceTables,
+): string[] {
   const { params, includePresent } = rule.subscription.body;
   const [field, seen] = [fieldOf(rule), seenSql(rule, tables)];
   // What fires on a remembered event asks that it pass the `where` of that time too.
@@ -124,18 +134,23 @@ function eventFirings(rule: RuleVersion, tables: SourceTables): string[] {
         `SELECT shard, subject, ${due} AS fired_ms, fields FROM ${seen} ${life} QUALIFY coalesce(lead(time_ms) OVER life >= ${due}, true) AND ${where}`,
       ];
     }
-    default:
+    case 'event':
       return [`SELECT ${common} FROM ${seen}`];
   }
 }
 
-export async function firingsSql(rule: RuleVersion, tables: SourceTables): Promise<string> {
-  const { subscriber, body } = rule.subscription;
-  const parts = body.params.fences === undefined ? eventFirings(rule, tables) : [];
+async function partsOf(rule: RuleVersion, tables: SourceTables): Promise<string[]> {
+  const [{ subscriber, body }, scenario] = [rule.subscription, rule.scenario.body];
+  if (scenario.kind !== 'enter' && scenario.kind !== 'dwell' && scenario.kind !== 'exit')
+    return eventFirings(scenario, rule, tables);
+  const parts: string[] = [];
   for (const fence of body.params.fences ?? []) {
-    parts.push(
-      ...visitFirings(rule, fence, await stretchesTable(ownedKey(subscriber, fence), tables), tables),
-    );
+    const stretches = await stretchesTable(ownedKey(subscriber, fence), tables);
+    parts.push(...visitFirings(scenario.kind, rule, fence, stretches, tables));
   }
-  return [BLANK, ...parts].map((part) => `(${part})`).join(' UNION ALL BY NAME ');
+  return parts;
+}
+
+export async function firingsSql(rule: RuleVersion, tables: SourceTables): Promise<string> {
+  return [BLANK, ...(await partsOf(rule, tables))].map((part) => `(${part})`).join(' UNION ALL BY NAME ');
 }

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { paramsOfKind } from '../../shared/model/subscription.ts';
+import { KINDS } from '../../shared/model/kinds.ts';
 import {
   CASE_PLAN,
   CATALOGUE,
@@ -24,7 +24,7 @@ describe('the catalogue', () => {
     expect(FAMILY_SIZES).toEqual([14, 6, 8]);
     expect(ids).toHaveLength(28);
     const kinds = Object.values(CATALOGUE.scenarios).map(({ kind }) => kind);
-    expect(new Set(kinds)).toEqual(new Set(Object.keys(paramsOfKind)));
+    expect(new Set(kinds)).toEqual(new Set(Object.keys(KINDS)));
   });
 
   it.each(ids)('%s fires where it should, and nowhere else', (id) => {

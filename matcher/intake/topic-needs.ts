@@ -1,12 +1,12 @@
 /** Which topics of a partitioned source could matter to a match, now or through state that is being kept. */
+
 import { mayPassWith } from '../../shared/filter/check-paths.ts';
 import type { JsonObject } from '../../shared/json.ts';
+import { KINDS } from '../../shared/model/kinds.ts';
 import type { Scenario } from '../../shared/model/scenario.ts';
 import type { Source } from '../../shared/model/source.ts';
 import { compilePatterns } from '../core/rules/rule.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
-
-const KEEPS_STATE_UNSUBSCRIBED: readonly Scenario['kind'][] = ['change', 'threshold', 'total'];
 
 export class TopicNeeds {
   private readonly sourceId: string;
@@ -35,16 +35,16 @@ export class TopicNeeds {
     }
     const scenarios = entities.scenario.allAt(latestNumber);
     for (const { body } of scenarios.values()) {
-      if (body.source === this.sourceId && KEEPS_STATE_UNSUBSCRIBED.includes(body.kind)) need(whereOf(body));
+      if (body.source === this.sourceId && KINDS[body.kind].readsWhile === 'defined') need(whereOf(body));
     }
     for (const { body, subscriber, activation } of entities.subscription.allAt(latestNumber).values()) {
       const scenario = scenarios.get(body.scenario)?.body;
       if (scenario?.source !== this.sourceId) continue;
       // Filters never change state: an event that fails them still ends a visit or a silence, in a pause too.
-      if (scenario.kind !== 'event') need(whereOf(scenario));
+      if (KINDS[scenario.kind].readsWhile !== 'running') need(whereOf(scenario));
       else if (activation !== null) {
         const scope = entities.subscriber.at(subscriber, latestNumber)?.grants.scope;
-        need(scenario.where, scenario.filter, body.filter, scope);
+        need(whereOf(scenario), scenario.filter, body.filter, scope);
       }
     }
     return unneeded;

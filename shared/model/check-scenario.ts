@@ -1,6 +1,7 @@
 import { InputError } from '../input-error.ts';
 import { didYouMean } from '../near-name.ts';
 import { checkPattern } from './check-pattern.ts';
+import { KINDS } from './kinds.ts';
 import { matchShape } from './match-schema.ts';
 import { isVisitKind, type Scenario, watchedField } from './scenario.ts';
 import { hasPosition, type Source } from './source.ts';
@@ -26,7 +27,7 @@ export function checkScenario(scenario: Scenario, { source, tags }: ScenarioCont
       const hint = didYouMean(field, fields.keys());
       throw new InputError(`"${field}" is not in the fields of "${scenario.source}"${hint}`, ['field']);
     }
-    if (scenario.kind !== 'change' && type !== 'number') {
+    if (KINDS[scenario.kind].followsNumber && type !== 'number') {
       throw new InputError(`"${field}" is a ${type} field, and ${scenario.kind} needs a number`, ['field']);
     }
   }

@@ -2,10 +2,11 @@ import { InputError } from '../input-error.ts';
 import { didYouMean } from '../near-name.ts';
 import { checkPattern } from './check-pattern.ts';
 import { requireScopeFits } from './check-scope.ts';
+import { KINDS } from './kinds.ts';
 import { type MatchView, matchShape } from './match-schema.ts';
 import { type Scenario, type ScenarioKind, watchedField } from './scenario.ts';
 import { type Grants, grantedFields, grantedTags, isGranted, isTagGranted } from './subscriber.ts';
-import { paramsOfKind, type Subscription } from './subscription.ts';
+import type { Subscription } from './subscription.ts';
 
 export interface SubscriptionContext extends MatchView {
   scenario: Scenario;
@@ -13,8 +14,6 @@ export interface SubscriptionContext extends MatchView {
   /** The subscriber's own, among which to find the one that a mistyped id meant. */
   fenceIds?: Iterable<string>;
 }
-
-const KINDS_WITH_PRESENT: readonly ScenarioKind[] = ['enter', 'dwell', 'threshold'];
 
 /** One error for both, so that a subscriber learns nothing of what exists beyond its grants. */
 function unknownOrNotGranted(
@@ -40,7 +39,7 @@ export function requireScenario(id: string, existing: readonly string[], grants:
 }
 
 function checkParams({ params }: Subscription, kind: ScenarioKind): void {
-  const taken = Object.keys(paramsOfKind[kind].shape);
+  const taken = Object.keys(KINDS[kind].params.shape);
   const given = Object.keys(params);
   const extra = given.find((param) => !taken.includes(param));
   if (extra) throw new InputError(`is not a param of ${kind} scenarios`, ['params', extra]);
@@ -79,8 +78,11 @@ export function checkSubscription(subscription: Subscription, context: Subscript
   checkTags(subscription, context);
   requireScopeFits(grants.scope, source, context.tags);
   checkPattern('filter', subscription.filter, matchShape(scenario, context));
-  if (subscription.includePresent && !KINDS_WITH_PRESENT.includes(scenario.kind)) {
-    throw new InputError('is only for enter, dwell and threshold scenarios', ['includePresent']);
+  if (subscription.includePresent && !KINDS[scenario.kind].takesIncludePresent) {
+    const kinds = Object.entries(KINDS).flatMap(([kind, traits]) => (traits.takesIncludePresent ? kind : []));
+    throw new InputError(`is only for ${new Intl.ListFormat('en-GB').format(kinds)} scenarios`, [
+      'includePresent',
+    ]);
   }
   const { startsAt, endsAt } = subscription;
   if (startsAt !== undefined && endsAt !== undefined && Date.parse(startsAt) >= Date.parse(endsAt)) {

@@ -1,26 +1,6 @@
 import { z } from 'zod';
-import { description, distinctList, id, instant, name, pattern, timeZone } from './primitives.ts';
-import type { ScenarioKind } from './scenario.ts';
-
-const TEN_YEARS_SECONDS = 3650 * 86_400;
-
-/** Composed, as the names of tags are when they are loaded. */
-const tagName = name.normalize();
-const fences = distinctList(id, 10_000).min(1);
-const seconds = z.int().min(1).max(TEN_YEARS_SECONDS);
-const value = z.union([z.number(), z.strictObject({ tag: tagName, times: z.number().default(1) })]);
-
-/** The params that each kind of scenario takes. */
-export const paramsOfKind = {
-  enter: z.strictObject({ fences }),
-  dwell: z.strictObject({ fences, seconds }),
-  exit: z.strictObject({ fences }),
-  event: z.strictObject({}),
-  change: z.strictObject({}),
-  threshold: z.strictObject({ value }),
-  total: z.strictObject({ value }),
-  absence: z.strictObject({ seconds }),
-} satisfies Record<ScenarioKind, z.ZodType>;
+import { PARAMS, TEN_YEARS_SECONDS, tagName } from './kinds.ts';
+import { description, distinctList, id, instant, pattern, timeZone } from './primitives.ts';
 
 const timeOfDay = z
   .string()
@@ -34,7 +14,7 @@ export type Schedule = z.infer<typeof schedule>;
 export const subscriptionShape = {
   description: description.optional(),
   scenario: id,
-  params: z.strictObject({ fences, seconds, value }).partial().default({}),
+  params: z.strictObject(PARAMS).partial().default({}),
   filter: pattern.optional(),
   audience: id.optional(),
   excludeAudience: id.optional(),

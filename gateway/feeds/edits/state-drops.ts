@@ -10,23 +10,17 @@ import {
   settingsThatRenameSubjects,
   settingsThatReset,
 } from '../../../shared/model/kept-state.ts';
-import { isVisitKind, type Scenario, type ScenarioKind } from '../../../shared/model/scenario.ts';
+import { KINDS } from '../../../shared/model/kinds.ts';
+import { isVisitKind, type Scenario } from '../../../shared/model/scenario.ts';
 import type { Source } from '../../../shared/model/source.ts';
 import type { Definitions } from '../scenarios/definitions.ts';
 import type { Dependents } from './dependents.ts';
 
-/** An `event` scenario keeps nothing, and visits belong to a source and a fence. */
-const STATE_OF_KIND: Partial<Record<ScenarioKind, string>> = {
-  change: 'previous values',
-  threshold: 'last readings',
-  total: 'sums',
-  absence: 'running silences',
-};
-
 const because = (settings: readonly string[]): string => `(changing ${settings.join(', ')})`;
 
 function stateOfScenario(id: string, { kind }: Scenario): string[] {
-  return STATE_OF_KIND[kind] ? [`the ${STATE_OF_KIND[kind]} of the scenario "${id}"`] : [];
+  const { state } = KINDS[kind];
+  return state ? [`the ${state} of the scenario "${id}"`] : [];
 }
 
 const stateOfLiveTag = ({ name, history }: LiveTagRow): string =>

@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { KINDS } from '../../../shared/model/kinds.ts';
 import { matchSchema } from '../../../shared/model/match-schema.ts';
 import { id } from '../../../shared/model/primitives.ts';
 import { scenarioBody, watchedField } from '../../../shared/model/scenario.ts';
 import { ALL_GRANTS, type Grants, grantedFields } from '../../../shared/model/subscriber.ts';
-import { paramsOfKind } from '../../../shared/model/subscription.ts';
 import { jsonSchema } from '../../http/api.ts';
 import { type Definitions, rulesOf } from './definitions.ts';
 
@@ -36,7 +36,7 @@ export function viewScenario(
     id,
     ...scenario,
     ...hidden,
-    paramsSchema: z.toJSONSchema(paramsOfKind[scenario.kind], { io: 'input' }),
+    paramsSchema: z.toJSONSchema(KINDS[scenario.kind].params, { io: 'input' }),
     matchSchema: matchSchema(id, scenario, { ...rules, grants: grants ?? ALL_GRANTS }),
   };
 }

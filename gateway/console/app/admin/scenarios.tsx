@@ -3,12 +3,13 @@ import { Link, useLocation, useParams } from 'wouter';
 import type { Body } from '../api/client.ts';
 import { create, type Save } from '../api/edits.ts';
 import { useAction, useAll } from '../api/hooks.ts';
+import type { Kind } from '../subscriber/schema.ts';
 import { Editing } from '../ui/editing.tsx';
 import { ActionButton, Check, Form, IdField, Json, Select, Text, Writable } from '../ui/form.tsx';
 import { Badge, Card, Loaded, Page } from '../ui/page.tsx';
 import { Table } from '../ui/table.tsx';
 
-const SETTINGS_OF_KIND: Record<string, Record<string, unknown>> = {
+const SETTINGS_OF_KIND: Record<Kind, Record<string, unknown>> = {
   enter: {},
   dwell: {},
   exit: {},
@@ -65,7 +66,7 @@ function Editor({
   const [draft, setDraft] = useState(stored);
   const sources = useAll('GET /v1/sources').data ?? [];
   const source = sources.find((each) => each.id === draft.source) ?? sources[0];
-  const settings = SETTINGS_OF_KIND[String(draft.kind)];
+  const settings = SETTINGS_OF_KIND[draft.kind as Kind];
   const own = Object.fromEntries(
     Object.entries(settings).map(([name, usual]) => [name, draft[name] ?? usual]),
   );

@@ -64,3 +64,16 @@ function exampleOf(schema: Schema, name: string, isOwn: boolean): unknown {
 
 export const exampleMatch = ({ matchSchema }: Scenario): object =>
   exampleOf(matchSchema, '', false) as object;
+
+export type Kind = Scenario['kind'];
+
+export const TAKES_INCLUDE_PRESENT: Record<Kind, boolean> = {
+  enter: true,
+  dwell: true,
+  exit: false,
+  event: false,
+  change: false,
+  threshold: true,
+  total: false,
+  absence: false,
+};

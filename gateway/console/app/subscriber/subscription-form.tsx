@@ -7,7 +7,7 @@ import { TIME_ZONE } from '../ui/format.tsx';
 import { Card } from '../ui/page.tsx';
 import { sizeOf } from './audiences.tsx';
 import { type Draft, EstimateCard, useEstimate } from './estimate.tsx';
-import { type Scenario, takesParam, testablesOf } from './schema.ts';
+import { type Scenario, TAKES_INCLUDE_PRESENT, takesParam, testablesOf } from './schema.ts';
 
 interface Part {
   draft: Draft;
@@ -196,7 +196,7 @@ export function SubscriptionForm({ scenario, initial, chooser, save }: Props): R
               </div>
             )}
             <Params {...part} scenario={scenario} />
-            {['enter', 'dwell', 'threshold'].includes(scenario.kind) && (
+            {TAKES_INCLUDE_PRESENT[scenario.kind] && (
               <Check
                 label="Also those for whom it is already so"
                 value={draft.includePresent ?? false}
