@@ -26,7 +26,7 @@ const stageBacklog = gauge(
   'stage',
 );
 
-export async function showReplicationLag({ db, status }: Services): Promise<void> {
+export async function showReplicationLag({ db, status }: Pick<Services, 'db' | 'status'>): Promise<void> {
   lagChanges.set(Math.max(0, (await lastChangeNumber(db)) - status.configNumber));
   const [slot] = await db.query<{ bytes: number | null }>(
     `SELECT max(pg_wal_lsn_diff(pg_current_wal_lsn(), confirmed_flush_lsn))::bigint AS bytes

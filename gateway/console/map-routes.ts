@@ -46,7 +46,7 @@ async function visibilityFor(
   return (index) => region?.contains(table.lons[index], table.lats[index], index) ?? true;
 }
 
-export function mapRoutes(api: Api, { db, store }: Services): void {
+export function mapRoutes(api: Api, { db, store }: Pick<Services, 'db' | 'store'>): void {
   api.get(
     '/v1/map',
     { config: { access: 'any' }, schema: { summary: "Read the map's settings", response: { 200: mapBody } } },

@@ -25,7 +25,7 @@ function policyWith(tileOrigin: string): string {
     .join('; ');
 }
 
-export async function consoleRoutes(api: Api, { db }: Services): Promise<void> {
+export async function consoleRoutes(api: Api, { db }: Pick<Services, 'db'>): Promise<void> {
   await api.register(serveFiles, { root: BUILT, serve: false, suppressWarning: true });
   const route = { config: { access: 'public' }, schema: { hide: true } } as const;
 

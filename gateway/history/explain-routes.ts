@@ -76,7 +76,7 @@ function withPresent(
   };
 }
 
-export function explainRoutes(api: Api, services: Services): void {
+export function explainRoutes(api: Api, services: Pick<Services, 'signal' | 'db' | 'status'>): void {
   api.get(
     '/v1/subscriptions/:id/explain',
     {

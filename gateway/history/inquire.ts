@@ -78,7 +78,7 @@ export function submitFor<Kind extends InquiryKind>(
 
 /** Waits for the answer, and leaves no trace of it: it may tell of a person. */
 export async function ask<Kind extends InquiryKind>(
-  { db, signal }: Services,
+  { db, signal }: Pick<Services, 'signal' | 'db'>,
   kind: Kind,
   params: Inquiries[Kind]['params'],
   subscriber?: string,

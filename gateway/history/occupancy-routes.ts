@@ -36,7 +36,7 @@ function widestOf(scenarios: readonly string[], grants: Grants, definitions: Def
   return [...new Set([...byView.values()].map((id) => unfilteredTwinOf(id) ?? id))].sort();
 }
 
-export function occupancyRoutes(api: Api, services: Services): void {
+export function occupancyRoutes(api: Api, services: Pick<Services, 'signal' | 'db' | 'status'>): void {
   const { db } = services;
   const config = { access: 'subscriber' } as const;
 

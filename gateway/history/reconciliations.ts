@@ -47,7 +47,11 @@ async function startReconciliation(
 }
 
 /** Any gateway may call it: the day is claimed in the transaction that records the work. */
-export async function reconcileDaily({ db, status, settings }: Services): Promise<void> {
+export async function reconcileDaily({
+  db,
+  status,
+  settings,
+}: Pick<Services, 'settings' | 'db' | 'status'>): Promise<void> {
   const sample = settings.WEIR_RECONCILE_SAMPLE;
   if (sample === 0 || !status.isLoaded || (await isClearingRestoredArchive(db))) return;
   await inTransaction(db, async (tx) => {
@@ -59,7 +63,7 @@ export async function reconcileDaily({ db, status, settings }: Services): Promis
   });
 }
 
-export function reconciliationRoutes(api: Api, services: Services): void {
+export function reconciliationRoutes(api: Api, services: Pick<Services, 'db' | 'status'>): void {
   const { db } = services;
   const config = { access: 'admin' } as const;
 

@@ -36,7 +36,7 @@ const seedingView = inquiryView(
   }),
 );
 
-export function rerunRoutes(api: Api, services: Services): void {
+export function rerunRoutes(api: Api, services: Pick<Services, 'db' | 'status'>): void {
   const { db } = services;
   const admin = { access: 'admin' } as const;
 

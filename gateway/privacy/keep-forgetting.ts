@@ -8,7 +8,7 @@ const FIRST_AFTER_MS = 60_000;
 const INTERVAL_MS = 3_600_000;
 
 /** Finishes the removals that a crash cut short or a lock held up, and drops the safeguards whose time is over. */
-export function keepForgetting(api: Api, { db, store, log }: Services): void {
+export function keepForgetting(api: Api, { db, store, log }: Pick<Services, 'log' | 'db' | 'store'>): void {
   const closing = new AbortController();
   const { signal } = closing;
   const report = (error: unknown): void =>

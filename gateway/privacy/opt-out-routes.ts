@@ -14,7 +14,7 @@ import type { Services } from '../sync/services.ts';
 const config = { access: 'admin' } as const;
 const subjectsBody = z.strictObject({ subjects: z.array(subjectText).min(1).max(1000), reason });
 
-function listUploadRoute(api: Api, services: Services): void {
+function listUploadRoute(api: Api, services: Pick<Services, 'log' | 'db' | 'redis' | 'store'>): void {
   const submit = acceptUploads(api, services, MAX_LIST_UPLOAD_BYTES);
   api.put(
     '/v1/opt-outs/list',
@@ -34,7 +34,10 @@ function listUploadRoute(api: Api, services: Services): void {
   );
 }
 
-export async function optOutRoutes(api: Api, services: Services): Promise<void> {
+export async function optOutRoutes(
+  api: Api,
+  services: Pick<Services, 'log' | 'shardCount' | 'db' | 'redis' | 'store' | 'status'>,
+): Promise<void> {
   const { db, status } = services;
   await api.register(async (scope: Api) => listUploadRoute(scope, services));
 

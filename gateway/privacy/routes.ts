@@ -12,7 +12,7 @@ import type { Services } from '../sync/services.ts';
 import { keepForgetting } from './keep-forgetting.ts';
 import { recordErasure, uploadSubjects } from './record-erasure.ts';
 
-export function privacyRoutes(api: Api, services: Services): void {
+export function privacyRoutes(api: Api, services: Pick<Services, 'log' | 'db' | 'store'>): void {
   const { db, store } = services;
   keepForgetting(api, services);
 

@@ -100,7 +100,7 @@ function stateAfter(
 
 export async function patchSubscription(
   tx: ConfigTransaction,
-  { status, settings }: Services,
+  { status, settings }: Pick<Services, 'settings' | 'status'>,
   { owner, id, patch }: { owner: string; id: string; patch: Patch },
 ): Promise<SavedSubscription> {
   const old = await findSubscription(tx, owner, id);

@@ -27,7 +27,7 @@ function jsonOf(record: RecordView): string {
 }
 
 async function pour(
-  services: Services,
+  services: Pick<Services, 'log' | 'shardCount' | 'db' | 'kafka' | 'store'>,
   request: FastifyRequest,
   from: { id: string; topic: string; offsets: number[] },
   out: PassThrough,
@@ -64,7 +64,10 @@ async function pour(
   await runTogether(signal, [keepChecking, ...followers]).finally(reader.close);
 }
 
-export function liveMatchRoutes(api: Api, services: Services): void {
+export function liveMatchRoutes(
+  api: Api,
+  services: Pick<Services, 'log' | 'signal' | 'shardCount' | 'db' | 'kafka' | 'store'>,
+): void {
   const streamCounts = new Map<string, number>();
   const count = (subscriber: string, step: number): void =>
     void streamCounts.set(subscriber, (streamCounts.get(subscriber) ?? 0) + step);

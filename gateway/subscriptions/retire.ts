@@ -11,7 +11,7 @@ type Finder = (db: Queryable) => Promise<SubscriptionRow[]>;
 
 /** Looks without the lock, which is nearly always enough, and again under it before acting. */
 async function retireAll(
-  { db, signal }: Services,
+  { db, signal }: Pick<Services, 'signal' | 'db'>,
   find: Finder,
   state: 'paused' | 'ended',
   reason: string,
@@ -24,7 +24,9 @@ async function retireAll(
 }
 
 /** Ends the subscriptions whose end every shard has passed, and pauses those that hold too many matches. */
-export async function retireSubscriptions(services: Services): Promise<void> {
+export async function retireSubscriptions(
+  services: Pick<Services, 'settings' | 'signal' | 'db' | 'status'>,
+): Promise<void> {
   const { status, settings } = services;
   if (!status.isLoaded) return;
 

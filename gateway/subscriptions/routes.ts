@@ -20,7 +20,10 @@ import {
 import { findSubscription, selectSubscriptions } from './queries.ts';
 import { loadSurroundings, subscriptionView, viewSubscription } from './view.ts';
 
-export function subscriptionRoutes(api: Api, services: Services): void {
+export function subscriptionRoutes(
+  api: Api,
+  services: Pick<Services, 'settings' | 'log' | 'db' | 'kafka' | 'status' | 'provisioner'>,
+): void {
   const { db, kafka, provisioner, log } = services;
   const config = { access: 'subscriber' } as const;
   // Asked before anything is written, so that a call which needs Kafka while it is down changes nothing.

@@ -45,7 +45,7 @@ export async function loadSurroundings(tx: Queryable, owner: string): Promise<Su
 }
 
 export function viewSubscription(
-  services: Services,
+  services: Pick<Services, 'settings' | 'status'>,
   { subscriber, definitions }: Surroundings,
   row: SubscriptionRow,
 ): z.infer<typeof subscriptionView> {

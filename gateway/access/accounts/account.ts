@@ -42,7 +42,7 @@ async function selectAccount(db: Queryable, sql: string, value: string): Promise
 
 /** Looked up for each request, so that a change reaches every gateway at once. */
 export async function findAccount(
-  { settings, db }: Services,
+  { settings, db }: Pick<Services, 'settings' | 'db'>,
   clientId: string,
 ): Promise<Account | undefined> {
   if (clientId === settings.WEIR_ADMIN_CLIENT_ID) {

@@ -54,7 +54,7 @@ async function writeAdmin(tx: ConfigTransaction, admin: Admin, secret = ''): Pro
   await recordAdmins(tx);
 }
 
-export function adminRoutes(api: Api, { db }: Services): void {
+export function adminRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
   const config = { access: 'admin' } as const;
 
   api.post(

@@ -15,7 +15,7 @@ const meView = z.object({
     .describe("A subscriber's, but for its scope, which may name what is not granted"),
 });
 
-export function meRoutes(api: Api, { db }: Services): void {
+export function meRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
   api.get(
     '/v1/me',
     { config: { access: 'any' }, schema: { summary: 'Say whose token this is', response: { 200: meView } } },

@@ -47,7 +47,7 @@ function basicCredentials(authorization: string | undefined): Credentials[] {
 
 /** Throws a 429 after too many failures. */
 async function limitFailures<T>(
-  { counters }: Services,
+  { counters }: Pick<Services, 'counters'>,
   address: string,
   clientId: string,
   attempt: () => Promise<T | undefined>,
@@ -69,7 +69,7 @@ interface Login {
 }
 
 async function loginWith(
-  services: Services,
+  services: Pick<Services, 'settings' | 'db'>,
   clientId: string,
   isShown: (hash: string) => boolean,
 ): Promise<Login | undefined> {
@@ -81,7 +81,7 @@ async function loginWith(
 }
 
 async function loginByCredentials(
-  services: Services,
+  services: Pick<Services, 'settings' | 'db' | 'counters'>,
   { headers, ip }: FastifyRequest,
   form: z.infer<typeof credentialsForm>,
 ): Promise<Login> {
@@ -104,7 +104,11 @@ async function loginByCredentials(
   });
 }
 
-async function loginByCode(services: Services, { ip }: FastifyRequest, code: string): Promise<Login> {
+async function loginByCode(
+  services: Pick<Services, 'settings' | 'db' | 'counters'>,
+  { ip }: FastifyRequest,
+  code: string,
+): Promise<Login> {
   const login = await limitFailures(services, ip, '', async () => {
     const [row] = await services.db.query<{ client_id: string; secret_hash: string }>(
       'DELETE FROM sign_in_codes WHERE code_hash = $1 AND expires_at > now() RETURNING *',
@@ -119,7 +123,10 @@ async function loginByCode(services: Services, { ip }: FastifyRequest, code: str
   });
 }
 
-export async function tokenRoutes(api: Api, services: Services): Promise<void> {
+export async function tokenRoutes(
+  api: Api,
+  services: Pick<Services, 'settings' | 'db' | 'counters'>,
+): Promise<void> {
   await api.register(formBody);
   const route = { config: { access: 'public', mediaType: FORM }, bodyLimit: 16_384 } as const;
 

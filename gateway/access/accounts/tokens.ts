@@ -24,12 +24,14 @@ interface Session {
   identity: TokenIdentity;
 }
 
+type TokensServices = Pick<Services, 'settings' | 'log' | 'db'>;
+
 export class Tokens implements TokenService {
   readonly #jwt: Api['jwt'];
-  readonly #services: Services;
+  readonly #services: TokensServices;
   readonly #verifyOidc: OidcVerifier;
 
-  constructor(jwt: Api['jwt'], services: Services) {
+  constructor(jwt: Api['jwt'], services: TokensServices) {
     this.#jwt = jwt;
     this.#services = services;
     this.#verifyOidc = oidcVerifier(services.settings, services.log);

@@ -33,7 +33,7 @@ async function* exported(
   }
 }
 
-export function auditRoutes(api: Api, { db }: Services): void {
+export function auditRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
   const config = { access: 'admin' } as const;
   const pagedFilter = numberedPageQuery.extend(auditFilter);
 

@@ -54,7 +54,7 @@ export async function setOptedOut(
 let opened = { directory: '', shards: new Map<number, OpenTagShard>() };
 
 export async function optedOutAmong(
-  { db, store, shardCount }: Services,
+  { db, store, shardCount }: Pick<Services, 'shardCount' | 'db' | 'store'>,
   subjects: readonly string[],
 ): Promise<{ named: Set<string>; listed: Set<string> }> {
   const rows = await db.query<{ subject: string }>('SELECT subject FROM opt_outs WHERE subject = ANY($1)', [

@@ -29,7 +29,7 @@ const usageView = z.object({
 });
 
 async function usageOf(
-  { db, counters, status }: Services,
+  { db, counters, status }: Pick<Services, 'db' | 'counters' | 'status'>,
   { id, quotas }: Subscriber,
 ): Promise<z.infer<typeof usageView>> {
   const against = (quota: Exclude<keyof Quotas, 'timeZone'>, used: number): z.infer<typeof use> => ({
@@ -70,7 +70,7 @@ async function saveDefaults(tx: ConfigTransaction, defaults: Quotas): Promise<nu
   return change;
 }
 
-export function quotaRoutes(api: Api, services: Services): void {
+export function quotaRoutes(api: Api, services: Pick<Services, 'db' | 'counters' | 'status'>): void {
   const { db, status } = services;
   const config = { access: 'admin' } as const;
 

@@ -49,7 +49,7 @@ async function writeSubscriber(tx: ConfigTransaction, body: SubscriberBody): Pro
  * All that it can leave behind is an account whose password nobody has, which the next try replaces.
  */
 export function createSubscriber(
-  services: Services,
+  services: Pick<Services, 'settings' | 'db' | 'provisioner'>,
   body: SubscriberBody,
 ): Promise<{ clientSecret: string; kafkaPassword: string | undefined }> {
   const { id } = body;
@@ -94,7 +94,7 @@ function accountOf({ suspended, oidcSubject, kafkaPrincipal }: SubscriberBody): 
 
 export async function patchSubscriber(
   tx: ConfigTransaction,
-  services: Services,
+  services: Pick<Services, 'settings'>,
   belongings: Belongings,
   id: string,
   patch: object,

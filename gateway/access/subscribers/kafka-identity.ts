@@ -16,7 +16,7 @@ import { loadSubscriber } from './queries.ts';
 /** Two subscribers under one principal would read each other's topics. */
 export async function requireOwnPrincipal(
   tx: Queryable,
-  { settings }: Services,
+  { settings }: Pick<Services, 'settings'>,
   { id, kafkaPrincipal }: SubscriberBody,
 ): Promise<void> {
   if (kafkaPrincipal === undefined) return;
@@ -56,7 +56,7 @@ export interface Rotated {
 
 /** Kafka comes first, as at creation: a failure leaves the old secrets in force. */
 export function rotateSecrets(
-  { db, provisioner }: Services,
+  { db, provisioner }: Pick<Services, 'db' | 'provisioner'>,
   id: string,
   overlapSeconds: number,
 ): Promise<Rotated> {

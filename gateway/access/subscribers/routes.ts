@@ -18,7 +18,11 @@ const subscriberView = z.object({ ...subscriberBody.shape, clientId: z.string(),
 const kafkaPassword = z.string().optional().describe('Shown once. There is none with `kafkaPrincipal`');
 const createdView = subscriberView.extend({ clientSecret: rotatedView.shape.clientSecret, kafkaPassword });
 
-export function subscriberRoutes(api: Api, services: Services, belongings: Belongings): void {
+export function subscriberRoutes(
+  api: Api,
+  services: Pick<Services, 'settings' | 'db' | 'status' | 'provisioner'>,
+  belongings: Belongings,
+): void {
   const { db, settings, status, provisioner } = services;
   const config = { access: 'admin' } as const;
   const view = (subscriber: Subscriber): z.infer<typeof subscriberView> => ({

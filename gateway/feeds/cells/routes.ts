@@ -59,7 +59,10 @@ async function filesToSwap(db: Queryable): Promise<{ file: string; previous: str
 }
 
 /** Like a tag set's rollback it may shrink the table, but is refused if it would break what is in use. */
-async function rollBackCellTable({ db, store }: Services, force: boolean): Promise<number> {
+async function rollBackCellTable(
+  { db, store }: Pick<Services, 'db' | 'store'>,
+  force: boolean,
+): Promise<number> {
   const { file, previous } = await filesToSwap(db);
   // If storage has lost the table in force, there is nothing to compare with.
   const isJudged = !force && (await hasWholeFile(store, file));
@@ -82,7 +85,10 @@ async function rollBackCellTable({ db, store }: Services, force: boolean): Promi
   });
 }
 
-export function cellRoutes(api: Api, services: Services): void {
+export function cellRoutes(
+  api: Api,
+  services: Pick<Services, 'log' | 'db' | 'redis' | 'store' | 'status'>,
+): void {
   const { db, store, status } = services;
   const submit = acceptUploads(api, services, MAX_UPLOAD_BYTES);
 

@@ -16,7 +16,10 @@ const query = pageQuery.extend({
     .default(''),
 });
 
-export function deadLetterRoutes(api: Api, { db, kafka, log, status }: Services): void {
+export function deadLetterRoutes(
+  api: Api,
+  { db, kafka, log, status }: Pick<Services, 'log' | 'db' | 'kafka' | 'status'>,
+): void {
   const config = { access: 'admin' } as const;
 
   api.get(

@@ -43,7 +43,11 @@ async function dropsOf(
   ];
 }
 
-export function editTestRoutes(api: Api, services: Services, dependents: Dependents): void {
+export function editTestRoutes(
+  api: Api,
+  services: Pick<Services, 'shardCount' | 'db' | 'store'>,
+  dependents: Dependents,
+): void {
   api.post(
     '/v1/edit-tests',
     {

@@ -32,7 +32,7 @@ const historyQuery = z.strictObject({
 
 /** Throws unless a history that ends at `given` would meet the tag's own events exactly. */
 export async function cutOverOf(
-  services: Services,
+  services: Pick<Services, 'db' | 'status'>,
   name: string,
   given: string | undefined,
 ): Promise<{ serial: number; untilMs: number }> {
@@ -56,7 +56,10 @@ export async function cutOverOf(
   return { serial, untilMs };
 }
 
-export function liveHistoryRoutes(api: Api, services: Services): void {
+export function liveHistoryRoutes(
+  api: Api,
+  services: Pick<Services, 'log' | 'db' | 'redis' | 'store' | 'status'>,
+): void {
   const { db, status } = services;
   const config = { access: 'admin' } as const;
   const submit = acceptUploads(api, services, MAX_UPLOAD_BYTES);

@@ -38,7 +38,11 @@ function viewLiveTag({ name, type, body, startedByMs, history }: LiveTagRow): z.
   };
 }
 
-export async function liveTagRoutes(api: Api, services: Services, dependents: Dependents): Promise<void> {
+export async function liveTagRoutes(
+  api: Api,
+  services: Pick<Services, 'log' | 'db' | 'redis' | 'store' | 'status'>,
+  dependents: Dependents,
+): Promise<void> {
   const { db, status } = services;
   const config = { access: 'admin' } as const;
   const show = async (name: string): Promise<z.infer<typeof liveTagView>> => {

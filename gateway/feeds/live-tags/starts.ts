@@ -5,7 +5,7 @@ import type { Services } from '../../sync/services.ts';
  * Records, for each new live tag that every shard now has, the fastest shard's clock. A clock never runs backward
  * and has passed every event applied, so no shard has missed an event from that time on.
  */
-export async function noteLiveTagStarts({ db, status }: Services): Promise<void> {
+export async function noteLiveTagStarts({ db, status }: Pick<Services, 'db' | 'status'>): Promise<void> {
   if (!status.isLoaded) return;
   for (const { serial, sourceSerial, firstChange } of await selectLiveTags(db, 'started_by_ms IS NULL')) {
     const clockMs = status.fastestClockMs(sourceSerial, firstChange);

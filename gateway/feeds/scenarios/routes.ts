@@ -15,7 +15,11 @@ import { deleteScenario, saveScenario } from './changes.ts';
 import { type Definitions, loadDefinitions } from './definitions.ts';
 import { scenarioView, viewScenario } from './view.ts';
 
-export function scenarioRoutes(api: Api, { db, status }: Services, dependents: Dependents): void {
+export function scenarioRoutes(
+  api: Api,
+  { db, status }: Pick<Services, 'db' | 'status'>,
+  dependents: Dependents,
+): void {
   const visibleTo = ({
     role,
     id,

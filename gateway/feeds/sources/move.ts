@@ -9,7 +9,10 @@ import type { Services } from '../../sync/services.ts';
 import type { StoredSource } from './queries.ts';
 
 /** From Weir's own cluster, since the one that is being left may be dead. */
-export async function readMarks({ kafka, log }: Services, sourceSerial: number): Promise<LaneMark[]> {
+export async function readMarks(
+  { kafka, log }: Pick<Services, 'log' | 'kafka'>,
+  sourceSerial: number,
+): Promise<LaneMark[]> {
   const marks = new Map<string, LaneMark>();
   const reader = kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 });
   const done = new AbortController();

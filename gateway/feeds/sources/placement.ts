@@ -66,7 +66,7 @@ export function offsetsFrom(
 
 /** A topic that is put back with `startFrom: earliest` goes on from its marks too, if it was last read elsewhere. */
 async function findResumptions(
-  services: Services,
+  services: Pick<Services, 'log' | 'kafka'>,
   body: Source,
   old: StoredSource,
 ): Promise<Map<string, Resumption>> {
@@ -97,7 +97,7 @@ async function findResumptions(
 
 /** Asks Kafka, and so runs before the change's transaction. */
 export async function findPlacement(
-  services: Services,
+  services: Pick<Services, 'log' | 'kafka'>,
   body: Source,
   old: StoredSource | undefined,
 ): Promise<Placement> {

@@ -45,7 +45,11 @@ function viewSource(status: StatusBoard, { id, serial, body }: SourceRow): z.inf
   return { id, ...withoutPasswords(body), deadLetterTopic: TOPICS.deadLetters, clock, stalled, counts };
 }
 
-export function sourceRoutes(api: Api, services: Services, dependents: Dependents): void {
+export function sourceRoutes(
+  api: Api,
+  services: Pick<Services, 'log' | 'shardCount' | 'db' | 'kafka' | 'store' | 'status'>,
+  dependents: Dependents,
+): void {
   const { db } = services;
   const config = { access: 'admin' } as const;
 

@@ -154,7 +154,7 @@ async function tryOn(
   });
 }
 
-export function sourceTrialRoutes(api: Api, services: Services): void {
+export function sourceTrialRoutes(api: Api, services: Pick<Services, 'log' | 'db' | 'kafka'>): void {
   api.post(
     '/v1/source-tests',
     {

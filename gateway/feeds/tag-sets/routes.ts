@@ -55,7 +55,7 @@ async function deleteTagSet(tx: ConfigTransaction, id: string): Promise<number> 
   return removeSet(tx, id, set);
 }
 
-function uploadRoutes(api: Api, services: Services): void {
+function uploadRoutes(api: Api, services: Pick<Services, 'log' | 'db' | 'redis' | 'store'>): void {
   const submit = acceptUploads(api, services, MAX_UPLOAD_BYTES);
   const config = { access: 'admin' } as const;
   const schema = { ...tableUpload, params: idParams, response: { 202: acceptedJob } };
@@ -91,7 +91,10 @@ function uploadRoutes(api: Api, services: Services): void {
   );
 }
 
-export function tagSetRoutes(api: Api, services: Services): void {
+export function tagSetRoutes(
+  api: Api,
+  services: Pick<Services, 'log' | 'db' | 'redis' | 'store' | 'status'>,
+): void {
   const { db, status } = services;
   api.register(async (scope: Api) => uploadRoutes(scope, services));
   tagRoutes(api, services);

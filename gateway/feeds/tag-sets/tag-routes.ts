@@ -18,7 +18,7 @@ async function grantsOf(db: Queryable, { role, id }: Caller): Promise<Grants> {
   return subscriber.grants;
 }
 
-export function tagRoutes(api: Api, { db }: Services): void {
+export function tagRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
   api.get(
     '/v1/tags',
     {

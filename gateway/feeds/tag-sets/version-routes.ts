@@ -31,7 +31,7 @@ const rollbackQuery = z.strictObject({
     .describe('Refuses unless this is the previous version, so a retry is safe'),
 });
 
-export function versionRoutes(api: Api, { db }: Services): void {
+export function versionRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
   api.get(
     '/v1/tag-sets/:id/versions',
     {

@@ -73,7 +73,7 @@ async function showWatch(db: Queryable, id: string): Promise<WatchView> {
   return viewWatch(watch);
 }
 
-export function watchRoutes(api: Api, { db }: Services): void {
+export function watchRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
   const config = { access: 'admin' } as const;
 
   api.put(

@@ -11,7 +11,7 @@ const alarmView = z.object({
   raisedAt: z.iso.datetime(),
 });
 
-export function alarmRoutes(api: Api, services: Services): void {
+export function alarmRoutes(api: Api, services: Pick<Services, 'status'>): void {
   api.get(
     '/v1/alarms',
     {

@@ -31,7 +31,7 @@ function viewReceiver({ id, body, last_error }: ReceiverRow): z.infer<typeof rec
   return { id, kind: body.kind, origin: new URL(unseal(body.url)).origin, lastError: last_error };
 }
 
-export function alertRoutes(api: Api, { db }: Services): void {
+export function alertRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
   const config = { access: 'admin' } as const;
 
   api.get(

@@ -5,7 +5,10 @@ import { fromKafka } from '../../http/from-kafka.ts';
 import type { Services } from '../../sync/services.ts';
 import { loadedStatus } from '../../sync/status/loaded-status.ts';
 
-export function healthRoutes(api: Api, services: Services): void {
+export function healthRoutes(
+  api: Api,
+  services: Pick<Services, 'log' | 'db' | 'redis' | 'kafka' | 'status'>,
+): void {
   const { db, kafka, redis, log } = services;
   api.get(
     '/healthz',

@@ -21,14 +21,16 @@ const MIN_RATE_SPAN_MS = 4000;
 const FAILURES_TO_ALERT = 3;
 const MIN_LEASE_MS = 15_000;
 
+type MonitorServices = Pick<Services, 'settings' | 'log' | 'signal' | 'db' | 'kafka' | 'status'>;
+
 export class Monitor {
-  readonly #services: Services;
+  readonly #services: MonitorServices;
   readonly #id = randomUUID();
   readonly #alerts: AlertKeeper;
   #window: Sample[] = [];
   #failures = 0;
 
-  constructor(services: Services) {
+  constructor(services: MonitorServices) {
     this.#services = services;
     this.#alerts = new AlertKeeper(services.db);
   }

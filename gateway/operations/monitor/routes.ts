@@ -7,7 +7,7 @@ import { figuresOfLast, latestFigures } from './series.ts';
 
 const seriesQuery = z.strictObject({ hours: z.coerce.number().min(0.01).max(192).default(1) });
 
-export function monitorRoutes(api: Api, { db }: Services): void {
+export function monitorRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
   api.get(
     '/v1/pipeline',
     {

@@ -74,7 +74,10 @@ async function sampleTopic(
 }
 
 /** By subscriber. */
-export async function sampleTopics({ db, kafka: { admin } }: Services): Promise<Map<string, TopicSample[]>> {
+export async function sampleTopics({
+  db,
+  kafka: { admin },
+}: Pick<Services, 'db' | 'kafka'>): Promise<Map<string, TopicSample[]>> {
   const allGroups = await admin.listGroups();
   const owners = await db.query<{ subscriber: string; names: string[] }>(
     "SELECT subscriber, array_agg(name ORDER BY name) AS names FROM delivery_topics WHERE state = 'ready' GROUP BY subscriber",
@@ -92,7 +95,9 @@ export async function sampleTopics({ db, kafka: { admin } }: Services): Promise<
   return topics;
 }
 
-export async function sampleSubscribers(services: Services): Promise<SubscriberSample[]> {
+export async function sampleSubscribers(
+  services: Pick<Services, 'db' | 'kafka' | 'status'>,
+): Promise<SubscriberSample[]> {
   const { db, status } = services;
   const [topics, owned] = [await sampleTopics(services), await countAllOwned(db)];
   const subscriptions = await db.query<{ subscriber: string; serials: number[]; sources: string[] | null }>(

@@ -92,7 +92,11 @@ async function sampleLanes(
   return (await Promise.all(body.topics.map(ofTopic))).flat();
 }
 
-async function sampleSource(services: Services, row: SourceRow, signs = noSigns()): Promise<SourceSample> {
+async function sampleSource(
+  services: Pick<Services, 'log' | 'kafka' | 'status'>,
+  row: SourceRow,
+  signs = noSigns(),
+): Promise<SourceSample> {
   const { id, serial, body } = row;
   const offsets = await onCluster(services, body, ({ admin, topicPrefix }) =>
     sampleLanes(row, admin, topicPrefix),
@@ -113,7 +117,7 @@ async function sampleSource(services: Services, row: SourceRow, signs = noSigns(
 }
 
 async function sampleShards(
-  { db, kafka, status }: Services,
+  { db, kafka, status }: Pick<Services, 'db' | 'kafka' | 'status'>,
   atMs: number,
   earlier: Sample | undefined,
 ): Promise<ShardSample[]> {
@@ -138,7 +142,10 @@ async function sampleShards(
   });
 }
 
-export async function takeSample(services: Services, earlier: Sample | undefined): Promise<Sample> {
+export async function takeSample(
+  services: Pick<Services, 'log' | 'db' | 'kafka' | 'status'>,
+  earlier: Sample | undefined,
+): Promise<Sample> {
   const atMs = Date.now();
   // The first call has a deadline, so that brokers that hang count as down.
   const shards = await fromKafka(services.log, sampleShards(services, atMs, earlier));

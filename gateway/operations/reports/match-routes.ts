@@ -38,7 +38,7 @@ function selectionOf(
   };
 }
 
-export function matchReportRoutes(api: Api, services: Services): void {
+export function matchReportRoutes(api: Api, services: Pick<Services, 'signal' | 'db'>): void {
   api.get(
     '/v1/reports/matches',
     {

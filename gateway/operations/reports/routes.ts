@@ -25,7 +25,7 @@ const subscriberReport = z.object({
   deliveredBytes: z.int().nullable().describe('In all, as far as archived. Null if no archiver has ever run'),
 });
 
-export function reportRoutes(api: Api, services: Services): void {
+export function reportRoutes(api: Api, services: Pick<Services, 'log' | 'db' | 'kafka' | 'status'>): void {
   const { db, log } = services;
   const config = { access: 'admin' } as const;
 

@@ -29,7 +29,9 @@ export const wasteView = z.object({
   }),
 });
 
-export async function findWaste(services: Services): Promise<z.infer<typeof wasteView>> {
+export async function findWaste(
+  services: Pick<Services, 'log' | 'db' | 'kafka' | 'status'>,
+): Promise<z.infer<typeof wasteView>> {
   const status = loadedStatus(services);
   const topics = [...(await fromKafka(services.log, sampleTopics(services))).values()].flat();
   return inSnapshot(services.db, async (tx) => {

@@ -15,7 +15,10 @@ import { askAbout, audienceView, viewAudiences } from './view.ts';
 
 const JSON_TYPE = /^\s*application\/(?:merge-patch\+)?json\s*(?:;|$)/i;
 
-export function audienceRoutes(api: Api, services: Services): void {
+export function audienceRoutes(
+  api: Api,
+  services: Pick<Services, 'log' | 'signal' | 'shardCount' | 'db' | 'redis' | 'store' | 'status'>,
+): void {
   const { db, status } = services;
   const config = { access: 'subscriber' } as const;
   const submit = acceptUploads(api, services, MAX_LIST_UPLOAD_BYTES);

@@ -40,7 +40,7 @@ export interface Asked {
 
 /** The owner's audiences that meet `clauses`, whose values are numbered from $2, each with its query as of now. */
 export function askAbout(
-  { db }: Services,
+  { db }: Pick<Services, 'db'>,
   owner: string,
   clauses: string,
   values: unknown[],
@@ -76,7 +76,10 @@ function sizeOf({ row, query }: Asked, cached: ReadonlyMap<string, Tally>): Omit
   };
 }
 
-export async function viewAudiences({ redis }: Services, audiences: readonly Asked[]): Promise<View[]> {
+export async function viewAudiences(
+  { redis }: Pick<Services, 'redis'>,
+  audiences: readonly Asked[],
+): Promise<View[]> {
   const stale = audiences.flatMap(({ row, query }) =>
     'reason' in query || row.tally?.basis === query.sizeBasis ? [] : [query.sizeBasis],
   );

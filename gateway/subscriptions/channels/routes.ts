@@ -22,7 +22,7 @@ const SELECT_CHANNELS = `
   FROM delivery_topics WHERE subscriber = $1 AND state <> 'deleting'`;
 
 /** A channel outlives its subscriptions, since its topic may hold matches that have not been read. */
-export function channelRoutes(api: Api, services: Services): void {
+export function channelRoutes(api: Api, services: Pick<Services, 'db' | 'provisioner'>): void {
   const { db } = services;
   const config = { access: 'subscriber' } as const;
 

@@ -29,7 +29,7 @@ export function requireAllowed(area: Area, grants: Grants, cells: CellPositions)
 
 /** Its value is the cell table that the fence was judged by. */
 export async function saveFence(
-  { db, store }: Services,
+  { db, store }: Pick<Services, 'db' | 'store'>,
   owner: string,
   { id, body, area }: FenceRow,
 ): Promise<Saved<CellPositions>> {

@@ -19,7 +19,7 @@ export async function visitScenariosOf(db: Queryable, grants: Grants): Promise<s
     .map(([id]) => id);
 }
 
-export function fencePreviewRoutes(api: Api, services: Services): void {
+export function fencePreviewRoutes(api: Api, services: Pick<Services, 'db' | 'store'>): void {
   const { db, store } = services;
   const config = { access: 'subscriber' } as const;
 

@@ -54,7 +54,7 @@ export async function noteFenceReview(tx: ConfigTransaction, { id, grants }: Sub
 }
 
 /** Gives a task that acts when the cell table has changed, which can shrink a fence or move it out of its area. */
-export function fenceRejudger({ db, store }: Services): () => Promise<void> {
+export function fenceRejudger({ db, store }: Pick<Services, 'db' | 'store'>): () => Promise<void> {
   let judgedBy: CellPositions | undefined;
   return async () => {
     const cells = await currentCellTable(db, store);

@@ -14,7 +14,7 @@ import { fenceView, viewFence } from './view.ts';
 /** A page of large fences ends early, at about this much in storage. */
 const MAX_PAGE_STORED_BYTES = 4 * 2 ** 20;
 
-export function fenceRoutes(api: Api, services: Services): void {
+export function fenceRoutes(api: Api, services: Pick<Services, 'db' | 'store' | 'status'>): void {
   const { db, store, status } = services;
   const config = { access: 'subscriber' } as const;
   const loadFences = (owner: string, ids: string[]): Promise<FenceRow[]> =>

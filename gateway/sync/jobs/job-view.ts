@@ -59,7 +59,11 @@ function secondsLeft({ state, progress, started_at, heartbeat_at }: JobRow): num
   return Math.ceil((elapsedMs * (1 - progress)) / progress / 1000);
 }
 
-export function viewJob(services: Services, job: JobRow, { role }: Caller): z.infer<typeof jobView> {
+export function viewJob(
+  services: Pick<Services, 'status'>,
+  job: JobRow,
+  { role }: Caller,
+): z.infer<typeof jobView> {
   const isInForce = job.change_number !== null && loadedStatus(services).configNumber >= job.change_number;
   const status = job.state !== 'applied' ? job.state : isInForce ? 'succeeded' : 'running';
   return {

@@ -17,7 +17,10 @@ const IS_VISIBLE = '($1::text IS NULL OR subscriber = $1)';
 
 const ownerOf = ({ role, id }: Caller): string | null => (role === 'subscriber' ? id : null);
 
-function keepSweeping(api: Api, { db, store, status, log }: Services): void {
+function keepSweeping(
+  api: Api,
+  { db, store, status, log }: Pick<Services, 'log' | 'db' | 'store' | 'status'>,
+): void {
   const closing = new AbortController();
   const { signal } = closing;
   let sweeping: Promise<void> | undefined;
@@ -36,7 +39,7 @@ function keepSweeping(api: Api, { db, store, status, log }: Services): void {
   });
 }
 
-export function jobRoutes(api: Api, services: Services): void {
+export function jobRoutes(api: Api, services: Pick<Services, 'log' | 'db' | 'store' | 'status'>): void {
   const { db, store } = services;
   keepSweeping(api, services);
 

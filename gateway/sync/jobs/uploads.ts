@@ -54,7 +54,11 @@ async function* limited(request: FastifyRequest, maxBytes: number): AsyncIterabl
 }
 
 /** Leaves every body in this scope unparsed, for `SubmitJob` to stream to storage. */
-export function acceptUploads(api: Api, services: Services, maxBytes: number): SubmitJob {
+export function acceptUploads(
+  api: Api,
+  services: Pick<Services, 'log' | 'db' | 'redis' | 'store'>,
+  maxBytes: number,
+): SubmitJob {
   const { db, store, log } = services;
   const queues = new JobQueues(services.redis);
   api.addHook('onClose', () => queues.close());

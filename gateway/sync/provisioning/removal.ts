@@ -10,7 +10,10 @@ export const REMOVAL_RESPONSES = {
 };
 
 /** Carries a committed deletion through to Kafka. If that fails the deletion stands, and is reconciled later. */
-export function removalStatus({ provisioner }: Services, subscriber: string): Promise<202 | 204> {
+export function removalStatus(
+  { provisioner }: Pick<Services, 'provisioner'>,
+  subscriber: string,
+): Promise<202 | 204> {
   return provisioner.provision(subscriber).then(
     () => 204,
     () => 202,

@@ -5,7 +5,10 @@ import { TOPICS } from '../../../shared/topics.ts';
 import type { Services } from '../services.ts';
 
 /** Keeps the board current until the gateway stops. Calls `onLoaded` when it first reaches the topic's end. */
-export function followStatus({ kafka, status, signal, log }: Services, onLoaded: () => void): Promise<void> {
+export function followStatus(
+  { kafka, status, signal, log }: Pick<Services, 'log' | 'signal' | 'kafka' | 'status'>,
+  onLoaded: () => void,
+): Promise<void> {
   const reader = kafka.openReader();
   return keepRunning({ what: "follow the shards' status", signal, log }, async () => {
     const { earliestOffset, endOffset } = await kafka.admin.partitionOffsets(TOPICS.status, 0);
@@ -29,7 +32,12 @@ export function followStatus({ kafka, status, signal, log }: Services, onLoaded:
   });
 }
 
-export function followUsage({ kafka, status, signal, log }: Services): Promise<void> {
+export function followUsage({
+  kafka,
+  status,
+  signal,
+  log,
+}: Pick<Services, 'log' | 'signal' | 'kafka' | 'status'>): Promise<void> {
   const reader = kafka.openReader({ maxWaitMs: 5000 });
   return keepRunning({ what: "follow subscribers' usage", signal, log }, () =>
     follow(reader, { topic: TOPICS.usage, partition: 0, offset: 0, signal, log }, (fetched) =>
