@@ -126,3 +126,12 @@ describe('a quiet source', () => {
     expect(lanes.read().clockMs).toBe(695_000);
   });
 });
+
+test('a quiet lane vouches for the later of two reads that another lane made in one millisecond', () => {
+  const clock = new SourceClock();
+  const lane = { sourceSerial: 1, topic: 'feed', epoch: 0, emptyAtMs: null, lastEventAtMs: 100_000 };
+  clock.observe({ ...lane, partition: 0, nextOffset: 1, newestMs: 5000 });
+  clock.observe({ ...lane, partition: 0, nextOffset: 2, newestMs: 9000 });
+  clock.observe({ ...lane, partition: 1, nextOffset: 0, newestMs: -1, lastEventAtMs: 0, emptyAtMs: 110_000 });
+  expect(clock.read(['feed/0', 'feed/1'], { latenessSeconds: 0, quietSeconds: 0 }).frontierMs).toBe(9000);
+});

@@ -69,7 +69,8 @@ export class SourceClock {
     this.marks.set(laneKey(mark), mark);
     this.lastEventAtMs = Math.max(this.lastEventAtMs, mark.lastEventAtMs);
     this.latestWallMs = Math.max(this.latestWallMs, mark.lastEventAtMs, mark.emptyAtMs ?? 0);
-    if (mark.lastEventAtMs !== known?.lastEventAtMs) this.remember(mark);
+    // Two reads may fall in one millisecond. Were the second forgotten, its lane would wait on the quiet ones for ever.
+    if (mark.lastEventAtMs !== known?.lastEventAtMs || mark.newestMs > known.newestMs) this.remember(mark);
   }
 
   /** `lanes` are the keys of all the source's partitions. */
