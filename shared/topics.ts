@@ -1,4 +1,5 @@
 import type { TopicSpec } from './kafka/admin.ts';
+import { type Layout, suffixOf } from './layout.ts';
 import { DAY_MS } from './time/calendar.ts';
 
 /** Weir's own topics. Every one starts with `weir.`, so that one ACL prefix covers them. */
@@ -17,6 +18,17 @@ export const TOPICS = {
   usage: 'weir.usage',
   deadLetters: 'weir.dead-letters',
 } as const;
+
+export type LayoutTopics = Record<'shardLog' | 'changelog' | 'progress', string>;
+
+export function topicsOf(layout: Layout): LayoutTopics {
+  const suffix = suffixOf(layout);
+  return {
+    shardLog: TOPICS.shardLog + suffix,
+    changelog: TOPICS.changelog + suffix,
+    progress: TOPICS.progress + suffix,
+  };
+}
 
 export const deliveryTopicPrefix = (subscriber: string): string => `weir.out.${subscriber}.`;
 

@@ -14,6 +14,8 @@ import { archiveGaps } from './0010-archive-gaps.ts';
 import { phoneSpelling } from './0011-phone-spelling.ts';
 import { fieldPresence } from './0012-field-presence.ts';
 import { recoveryMarks } from './0013-recovery.ts';
+import { clusterGrowth } from './0014-growing.ts';
+import { archiveLayouts } from './0015-archive-layouts.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -30,6 +32,8 @@ const MIGRATIONS: Record<string, string> = {
   '0011-phone-spelling': phoneSpelling,
   '0012-field-presence': fieldPresence,
   '0013-recovery': recoveryMarks,
+  '0014-growing': clusterGrowth,
+  '0015-archive-layouts': archiveLayouts,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -1,4 +1,5 @@
 import { InputError } from '../input-error.ts';
+import type { ClusterLayout } from '../layout.ts';
 import type { Queryable } from './database.ts';
 
 const DEFAULT_SHARD_COUNT = 16;
@@ -10,11 +11,21 @@ export async function readShardCount(db: Queryable): Promise<number> {
   return cluster.shard_count;
 }
 
+/** Rejects until a gateway has set the cluster up. It changes while Weir runs, under the config lock. */
+export async function readLayout(db: Queryable): Promise<ClusterLayout> {
+  const [layout] = await db.query<ClusterLayout>(
+    'SELECT shard_count AS "shardCount", first_shard_count AS "firstShardCount", growth FROM cluster',
+  );
+  if (!layout) throw new Error('the cluster is not set up yet: start a gateway');
+  return layout;
+}
+
 /** The first call decides for good, since subjects are spread over shards by this number. */
 export async function fixShardCount(db: Queryable, requested: number | undefined): Promise<number> {
-  await db.query('INSERT INTO cluster (shard_count) VALUES ($1) ON CONFLICT DO NOTHING', [
-    requested ?? DEFAULT_SHARD_COUNT,
-  ]);
+  await db.query(
+    'INSERT INTO cluster (shard_count, first_shard_count) VALUES ($1, $1) ON CONFLICT DO NOTHING',
+    [requested ?? DEFAULT_SHARD_COUNT],
+  );
   const shardCount = await readShardCount(db);
   if (requested !== undefined && requested !== shardCount) {
     throw new InputError(
