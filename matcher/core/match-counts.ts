@@ -35,10 +35,13 @@ export class MatchCounts {
   }
 
   checkpoint(put: PutState): void {
-    if (this.isStored) return;
+    if (!this.isStored) this.putAll(put);
+    this.isStored = true;
+  }
+
+  putAll(put: PutState): void {
     const rows = [...this.bySerial].map(([serial, { matched, suppressed }]) => [serial, matched, suppressed]);
     put(KEY, Buffer.from(JSON.stringify(rows)));
-    this.isStored = true;
   }
 
   private touch(serial: number): void {

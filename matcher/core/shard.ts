@@ -6,7 +6,7 @@
 import { hasSameSubjects } from '../../shared/model/kept-state.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
 import type { SourceStatus } from '../../shared/status/status-record.ts';
-import { toSubjectKey } from '../../shared/subject.ts';
+import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
 import type { MatchSink } from './emitter.ts';
 import type { PackReader } from './events/pack.ts';
 import type { Inspection } from './inspection.ts';
@@ -18,6 +18,7 @@ import type { ShardConfig } from './rules/shard-config.ts';
 import type { SubjectTags } from './rules/subject-tags.ts';
 import { SourceShard } from './source-shard.ts';
 import { type GetState, type PutState, type ShardSigns, SourceState } from './source-state.ts';
+import { finish, type Steps } from './state/steps.ts';
 
 const NOTHING_STORED: GetState = () => undefined;
 
@@ -91,9 +92,26 @@ export class Shard {
 
   /** Puts the state that has changed since the last call. */
   checkpoint(put: PutState): void {
+    finish(this.checkpointInSteps(put));
+  }
+
+  *checkpointInSteps(put: PutState): Steps {
     for (const key of this.keysToDelete.splice(0)) put(key, null);
-    for (const { state } of this.sources.values()) state.checkpoint(put);
+    for (const { state } of this.sources.values()) yield* state.checkpoint(put);
     this.counts.checkpoint(put);
+  }
+
+  /**
+   * Puts the first checkpoint of a shard that takes over some of this one's subjects, and changes nothing here.
+   * Only the eldest heir inherits the totals, so that they still add up over all shards.
+   */
+  bequeath(isHeirs: (subject: SubjectKey) => boolean, isEldest: boolean, put: PutState): void {
+    finish(this.bequeathInSteps(isHeirs, isEldest, put));
+  }
+
+  *bequeathInSteps(isHeirs: (subject: SubjectKey) => boolean, isEldest: boolean, put: PutState): Steps {
+    for (const { state } of this.sources.values()) yield* state.bequeath(isHeirs, isEldest, put);
+    if (isEldest) this.counts.putAll(put);
   }
 
   /** The subject's tags as they are now, with live ones as of the match's time. */

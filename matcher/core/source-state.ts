@@ -14,6 +14,7 @@ import { PackReader, PackWriter } from './events/pack.ts';
 import { ReorderBuffer } from './events/reorder-buffer.ts';
 import { type RepeatMark, RepeatMarks } from './events/repeat-marks.ts';
 import { type Moment, Presence } from './presence.ts';
+import type { Steps } from './state/steps.ts';
 import { Subjects } from './state/subjects.ts';
 
 /** Stores one piece of a checkpoint. Null deletes it. */
@@ -21,6 +22,8 @@ export type PutState = (key: string, value: Buffer | null) => void;
 export type GetState = (key: string) => Buffer | undefined;
 
 const MAX_WAITING_PACK_BYTES = 256 * 1024;
+
+const noCounts = (): SourceCounts => ({ events: 0, late: 0, stale: 0, unplaced: 0 });
 
 interface Head {
   clockMs: number;
@@ -56,7 +59,7 @@ export class SourceState {
     const head: Partial<Head> = JSON.parse(get(this.key())?.toString() ?? '{}');
     this.clockMs = head.clockMs ?? 0;
     this.stalledAtMs = head.stalledAtMs ?? null;
-    this.counts = head.counts ?? { events: 0, late: 0, stale: 0, unplaced: 0 };
+    this.counts = head.counts ?? noCounts();
     this.repeats = new RepeatMarks(head.repeats);
     this.presence = new Presence(head.announced);
     this.subjects.forgottenThroughMs = head.forgottenThroughMs ?? -1;
@@ -84,21 +87,34 @@ export class SourceState {
   }
 
   /** Puts what has changed since the last call. */
-  checkpoint(put: PutState): void {
-    const waitingPackCount = this.putWaiting(put);
+  *checkpoint(put: PutState): Steps {
+    const waitingPackCount = this.putWaiting(() => true, put);
     for (let index = waitingPackCount; index < this.stored.waitingPackCount; index++) {
       put(this.key('waiting', index), null);
     }
-    this.subjects.encodeChangedBlocks((block, bytes) => put(this.key('block', block), bytes));
+    yield* this.subjects.encodeChangedBlocks((block, bytes) => put(this.key('block', block), bytes));
     this.stored = { waitingPackCount, blockCount: this.subjects.blockCount };
+    this.putHead(this.counts, this.stored, put);
+  }
+
+  /** Puts a whole checkpoint of the heir's subjects. */
+  *bequeath(isHeirs: (subject: SubjectKey) => boolean, isEldest: boolean, put: PutState): Steps {
+    const waitingPackCount = this.putWaiting(isHeirs, put);
+    const blockCount = yield* this.subjects.encodeShare(isHeirs, (block, bytes) =>
+      put(this.key('block', block), bytes),
+    );
+    this.putHead(isEldest ? this.counts : noCounts(), { waitingPackCount, blockCount }, put);
+  }
+
+  private putHead(counts: SourceCounts, stored: SourceState['stored'], put: PutState): void {
     const head: Head = {
       clockMs: this.clockMs,
       stalledAtMs: this.stalledAtMs,
-      counts: this.counts,
+      counts,
       repeats: this.repeats.list(),
       announced: this.presence.list(),
       forgottenThroughMs: this.subjects.forgottenThroughMs,
-      ...this.stored,
+      ...stored,
     };
     put(this.key(), Buffer.from(JSON.stringify(head)));
   }
@@ -112,10 +128,11 @@ export class SourceState {
     ];
   }
 
-  private putWaiting(put: PutState): number {
+  private putWaiting(isWanted: (subject: SubjectKey) => boolean, put: PutState): number {
     const pack = new PackWriter({ sourceSerial: this.serial, configNumber: 0 });
     let packCount = 0;
     this.waiting.forEach((event) => {
+      if (!isWanted(event.subject)) return;
       pack.add(event, event.lane, 0);
       if (pack.byteLength > MAX_WAITING_PACK_BYTES) put(this.key('waiting', packCount++), pack.seal());
     });

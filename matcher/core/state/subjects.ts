@@ -1,5 +1,6 @@
 import type { SubjectKey } from '../../../shared/subject.ts';
 import { BLOCK_SLOTS, BlockReader, BlockWriter, ChangedBlocks, type SubjectState } from './block.ts';
+import type { Steps } from './steps.ts';
 import { NEWEST_MS, RANK, ROW_DOUBLES, ROW_WORDS, SubjectRows } from './subject-rows.ts';
 import { SubjectTable } from './subject-table.ts';
 
@@ -61,7 +62,7 @@ export class Subjects {
   }
 
   /** Null for a block with no subject. */
-  encodeChangedBlocks(put: (block: number, bytes: Buffer | null) => void): void {
+  *encodeChangedBlocks(put: (block: number, bytes: Buffer | null) => void): Steps {
     const out = new BlockWriter();
     const slots = new Int32Array(BLOCK_SLOTS);
     for (const block of this.changed.take()) {
@@ -69,15 +70,38 @@ export class Subjects {
       for (let row = 0; row < count; row++) slots[row] = block * BLOCK_SLOTS + row;
       for (const part of this.parts) part.prefetch?.(slots, count);
       for (let row = 0, slot = block * BLOCK_SLOTS; row < BLOCK_SLOTS; row++, slot++) {
-        if (!this.table.has(slot)) continue;
-        out.byte(row);
-        out.subject(this.table.keyAt(slot));
-        out.signed(this.newestMsOf(slot));
-        out.unsigned(this.rows.words[slot * ROW_WORDS + RANK]);
-        for (const part of this.parts) part.write(slot, out);
+        if (this.table.has(slot)) this.encode(slot, row, out);
       }
       put(block, out.length === 0 ? null : out.take());
+      yield;
     }
+  }
+
+  /** Encodes some subjects as if they had the first slots. Returns how many blocks they fill. */
+  *encodeShare(
+    isWanted: (subject: SubjectKey) => boolean,
+    put: (block: number, bytes: Buffer) => void,
+  ): Steps<number> {
+    const out = new BlockWriter();
+    let [block, row] = [0, 0];
+    for (let slot = 0; slot < this.table.end; slot++) {
+      if (!this.table.has(slot) || !isWanted(this.table.keyAt(slot))) continue;
+      this.encode(slot, row++, out);
+      if (row < BLOCK_SLOTS) continue;
+      put(block++, out.take());
+      row = 0;
+      yield;
+    }
+    if (row > 0) put(block++, out.take());
+    return block;
+  }
+
+  private encode(slot: number, row: number, out: BlockWriter): void {
+    out.byte(row);
+    out.subject(this.table.keyAt(slot));
+    out.signed(this.newestMsOf(slot));
+    out.unsigned(this.rows.words[slot * ROW_WORDS + RANK]);
+    for (const part of this.parts) part.write(slot, out);
   }
 
   /** Blocks must come in rising order. */
