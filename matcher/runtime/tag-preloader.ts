@@ -2,20 +2,12 @@ import type { Logger } from 'pino';
 import type { TagSetConfig } from '../../shared/config/change.ts';
 import type { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { retry } from '../../shared/runtime/retry.ts';
+import { Turns } from '../../shared/runtime/turns.ts';
 import type { ShardStatus } from '../../shared/status/status-record.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 
-/** A worker's shards preload one at a time, which leaves the processor and the disk to matching. */
-export class Turns {
-  private last: Promise<unknown> = Promise.resolve();
-
-  take(work: () => Promise<void>): Promise<void> {
-    const turn = this.last.then(work);
-    this.last = turn.catch(() => {});
-    return turn;
-  }
-}
+export { Turns };
 
 /**
  * Loads a shard's tags ahead of the markers that need them: versions that are staged, and whatever the newest
@@ -23,6 +15,7 @@ export class Turns {
  */
 export class TagPreloader {
   private readonly feed: ConfigFeed;
+  /** A worker's shards preload one at a time, which leaves the processor and the disk to matching. */
   private readonly turns: Turns;
   private readonly loader: ConfigLoader<ShardConfig>;
   private readonly log: Logger;

@@ -1,6 +1,7 @@
 /** Reads from storage what a config refers to, for one shard. What that is, and what is made of it, the core says. */
 import { CellTable } from '../cells/cell-table.ts';
-import { decodeHistoryShard, type HistoryShard } from '../live-tags/history-shard.ts';
+import type { ShardId } from '../layout.ts';
+import { decodeHistoryShard, type HistoryShard, openHistoryShard } from '../live-tags/history-shard.ts';
 import { sleep } from '../runtime/retry.ts';
 import type { Pace, Store } from '../storage/store.ts';
 import { type OpenTagShard, openTagShard } from '../tags/open-tag-shard.ts';
@@ -76,7 +77,7 @@ async function loadEach<Table>(
 export class ConfigLoader<Config> {
   private readonly builder: ConfigBuilder<Config>;
   private readonly store: Store;
-  private readonly shard: number;
+  private readonly shard: ShardId | number;
   private readonly cellTables: CellTables;
   /** By directory. */
   private readonly tagShards = new Map<string, Promise<OpenTagShard>>();
@@ -88,7 +89,7 @@ export class ConfigLoader<Config> {
   constructor(
     builder: ConfigBuilder<Config>,
     store: Store,
-    shard: number,
+    shard: ShardId | number,
     cellTables = new CellTables(store),
   ) {
     this.builder = builder;
@@ -104,10 +105,12 @@ export class ConfigLoader<Config> {
     const cells =
       needs.cellsFile === undefined ? CellTable.EMPTY : await this.cellTables.read(needs.cellsFile);
     const lists = await loadEach(needs.lists, this.lists, (directory) =>
-      openTagShard(store, { directory, tags: [] }, shard),
+      openTagShard(store, directory, shard),
     );
     const histories = await loadEach(needs.histories, this.histories, async (directory) =>
-      decodeHistoryShard(await store.read(shardFile(directory, shard))),
+      typeof shard === 'number'
+        ? decodeHistoryShard(await store.read(shardFile(directory, shard)))
+        : openHistoryShard(store, directory, shard),
     );
     this.lists = lists;
     this.histories = histories;
@@ -164,7 +167,7 @@ export class ConfigLoader<Config> {
   private open(set: TagSetConfig, pace?: Pace): Promise<OpenTagShard> {
     let opening = this.tagShards.get(set.directory);
     if (opening === undefined) {
-      opening = openTagShard(this.store, set, this.shard, pace);
+      opening = openTagShard(this.store, set.directory, this.shard, pace);
       opening.catch(() => this.tagShards.delete(set.directory));
       this.tagShards.set(set.directory, opening);
     }

@@ -1,17 +1,12 @@
-import type { TagSetConfig } from '../config/change.ts';
-import { KeyIndex } from '../storage/key-index.ts';
-import {
-  HEAD_BYTES,
-  locateDirectory,
-  type Section,
-  TAIL_BYTES,
-  verifiedInSlices,
-  viewAs,
-} from '../storage/sectioned-file.ts';
+import type { ShardId } from '../layout.ts';
+import type { KeyIndex } from '../storage/key-index.ts';
+import { inTurn, pickRowsOf } from '../storage/pick-rows.ts';
+import { filesFor } from '../storage/shard-files.ts';
 import type { Pace, Store } from '../storage/store.ts';
 import type { SubjectKey } from '../subject.ts';
 import { decodeColumn } from './decode-column.ts';
-import { SHARD_FORMAT, type ShardDirectory, type StoredColumn, shardFile } from './shard-format.ts';
+import { narrowColumn } from './narrow-column.ts';
+import { openTagFile, type TagFile } from './tag-file.ts';
 import type { TagColumn, TagRows } from './tag-shard.ts';
 
 export interface OpenTagShard extends TagRows {
@@ -29,19 +24,19 @@ export interface OpenTagShard extends TagRows {
   dropColumnsBut(names: readonly string[]): void;
 }
 
-type ReadSection = (section: Section, pace?: Pace) => Promise<Buffer>;
+type LoadColumn = (name: string, pace?: Pace) => Promise<TagColumn>;
 
 class TagShard implements OpenTagShard {
   readonly index: KeyIndex;
-  readonly #stored: Map<string, StoredColumn>;
-  readonly #read: ReadSection;
+  readonly #stored: Set<string>;
+  readonly #loadColumn: LoadColumn;
   #loaded = new Map<string, TagColumn>();
   #lastChange: Promise<void> = Promise.resolve();
 
-  constructor(index: KeyIndex, columns: StoredColumn[], read: ReadSection) {
+  constructor(index: KeyIndex, tags: string[], loadColumn: LoadColumn) {
     this.index = index;
-    this.#stored = new Map(columns.map((column) => [column.name, column]));
-    this.#read = read;
+    this.#stored = new Set(tags);
+    this.#loadColumn = loadColumn;
   }
 
   rowOf(key: SubjectKey): number {
@@ -77,14 +72,11 @@ class TagShard implements OpenTagShard {
   }
 
   #load(names: Iterable<string>, others: 'keep' | 'drop', pace?: Pace): Promise<void> {
-    const wanted = [...new Set(names)].flatMap((name) => this.#stored.get(name) ?? []);
+    const wanted = [...new Set(names)].filter((name) => this.#stored.has(name));
     const change = this.#lastChange.then(async () => {
       const next = new Map(others === 'keep' ? this.#loaded : []);
-      for (const { name, encoding, sections } of wanted) {
-        const read = (): Promise<Buffer[]> =>
-          Promise.all(sections.map((section) => this.#read(section, pace)));
-        next.set(name, this.#loaded.get(name) ?? decodeColumn(encoding, await read()));
-      }
+      for (const name of wanted)
+        next.set(name, this.#loaded.get(name) ?? (await this.#loadColumn(name, pace)));
       this.#loaded = next;
     });
     this.#lastChange = change.catch(() => {});
@@ -92,29 +84,55 @@ class TagShard implements OpenTagShard {
   }
 }
 
-/** Loads one shard's subjects, and none of their tags yet. */
+/** One column of several files, whose rows follow each other. */
+function joinColumns(columns: TagColumn[], rowCounts: number[]): TagColumn {
+  if (columns.length === 1) return columns[0];
+  return {
+    valueAt(row) {
+      let [part, rest] = [0, row];
+      while (rest >= rowCounts[part]) rest -= rowCounts[part++];
+      return columns[part].valueAt(rest);
+    },
+  };
+}
+
+/** From files of another layout. It keeps nothing of other shards' subjects. */
+async function pickShard(files: TagFile[], shard: ShardId, pace?: Pace): Promise<OpenTagShard> {
+  const { index, rows } = await inTurn(async () => {
+    const indexes = await Promise.all(files.map((file) => file.readIndex(pace)));
+    return pickRowsOf(shard, indexes, pace);
+  }, pace);
+  const loadColumn: LoadColumn = async (name, columnPace) => {
+    const columns: TagColumn[] = [];
+    for (const [at, file] of files.entries()) {
+      const { encoding, sections } = await narrowColumn(await file.readColumn(name, columnPace), rows[at]);
+      columns.push(decodeColumn(encoding, sections));
+    }
+    return joinColumns(
+      columns,
+      rows.map(({ length }) => length),
+    );
+  };
+  return new TagShard(index, files[0].tags, (name, columnPace) =>
+    inTurn(() => loadColumn(name, columnPace), columnPace),
+  );
+}
+
+/** Loads one shard's subjects, and none of their tags yet. The directory may be cut for any of the cluster's layouts. */
 export async function openTagShard(
   store: Store,
-  set: TagSetConfig,
-  shard: number,
+  set: string | { directory: string; tags: unknown },
+  id: ShardId | number,
   pace?: Pace,
 ): Promise<OpenTagShard> {
-  const file = shardFile(set.directory, shard);
-  const format = { ...SHARD_FORMAT, name: `${SHARD_FORMAT.name} (${file})` };
-  const read: ReadSection = async (section, sectionPace) =>
-    verifiedInSlices(format, section, await store.read(file, section, sectionPace));
-
-  const size = await store.size(file);
-  const head = await store.read(file, { offset: 0, length: Math.min(size, HEAD_BYTES) });
-  const tailBytes = Math.min(size, TAIL_BYTES);
-  const tail = await store.read(file, { offset: size - tailBytes, length: tailBytes });
-  const directory: ShardDirectory = JSON.parse(String(await read(locateDirectory(format, head, tail, size))));
-  if (directory.shard !== shard) throw new Error(`${file} holds shard ${directory.shard}`);
-
-  const index = new KeyIndex({
-    slots: viewAs(Uint32Array, await read(directory.slots, pace)),
-    keys: viewAs(Float64Array, await read(directory.keys, pace)),
-    text: await read(directory.text, pace),
+  const directory = typeof set === 'string' ? set : set.directory;
+  const shard = typeof id === 'number' ? { index: id, shardCount: 0, firstShardCount: 0 } : id;
+  const stored = typeof id === 'number' ? [shard] : filesFor(directory, shard);
+  const files = await Promise.all(stored.map((each) => openTagFile(store, directory, each)));
+  if (stored[0].shardCount !== shard.shardCount) return pickShard(files, shard, pace);
+  const [file] = files;
+  return new TagShard(await file.readIndex(pace), file.tags, async (name, columnPace) => {
+    const { encoding, sections } = await file.readColumn(name, columnPace);
+    return decodeColumn(encoding, sections);
   });
-  return new TagShard(index, directory.columns, read);
 }

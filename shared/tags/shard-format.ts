@@ -35,4 +35,4 @@ export interface ShardDirectory {
   columns: StoredColumn[];
 }
 
-export const shardFile = (directory: string, shard: number): string => `${directory}/shard-${shard}`;
+export { shardFile } from '../storage/shard-files.ts';
