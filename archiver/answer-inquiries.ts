@@ -5,8 +5,7 @@ import { type Inquiries, type Inquiry, type InquiryKind, PROMPT_KINDS } from '..
 import { attemptUpdater, BEGIN_ATTEMPT, IS_CLAIMABLE } from '../shared/jobs/lease.ts';
 import { sleep } from '../shared/runtime/retry.ts';
 import { runTogether } from '../shared/runtime/task.ts';
-import { TOPICS } from '../shared/topics.ts';
-import { selectPositions } from './archive/round.ts';
+import { catchUp } from './archive/catch-up.ts';
 import { eraseFromArchive } from './archive/upkeep.ts';
 import { runBacktest } from './backtest.ts';
 import type { ArchiverContext, InquiryContext } from './context.ts';
@@ -22,9 +21,6 @@ export const POLL_MS = 250;
 const HEARTBEAT_MS = 1000;
 /** A question that kills every archiver must not be asked for ever. */
 const MAX_ATTEMPTS = 3;
-
-/** Longer than a full round takes. A wait with a time limit ends sooner once the archive has stood still this long. */
-const STANDSTILL_MS = 90_000;
 
 const ANSWERS: {
   [Kind in InquiryKind]: (
@@ -52,52 +48,6 @@ const answerTo = <Kind extends InquiryKind>(
 
 const update = attemptUpdater('inquiries');
 
-async function catchUp(
-  context: ArchiverContext,
-  claim: Claim,
-  deliveryTopics: readonly string[],
-  timeoutMs: number,
-): Promise<boolean> {
-  const { db, kafka, signal } = context;
-  const deadlineMs = Date.now() + timeoutMs;
-  const topics = [TOPICS.shardLog, ...deliveryTopics];
-  const endsOf = async (
-    topic: string,
-  ): Promise<{ topic: string; partition: number; endOffset: number }[]> => {
-    const offsets = await kafka.admin.offsetsIfAny(topic);
-    return offsets.map((each) => ({ ...each, topic }));
-  };
-  let ends = (await Promise.all(topics.map(endsOf))).flat();
-  let progress = { offsetSum: -1, atMs: 0 };
-  for (let isAsked = false; ; await sleep(POLL_MS / 5, signal)) {
-    signal.throwIfAborted();
-    const positions = new Map(
-      (await selectPositions(db, topics)).map(({ topic, partition, nextOffset }) => [
-        `${topic}/${partition}`,
-        nextOffset,
-      ]),
-    );
-    ends = ends.filter(
-      ({ topic, partition, endOffset }) => (positions.get(`${topic}/${partition}`) ?? 0) < endOffset,
-    );
-    // What was in a topic that has since been deleted will never be archived.
-    const [awaited] = ends;
-    if (awaited && !(await endsOf(awaited.topic)).some(({ endOffset }) => endOffset >= awaited.endOffset))
-      ends = ends.filter(({ topic }) => topic !== awaited.topic);
-    const hasCaughtUp = ends.length === 0;
-    const offsetSum = ends.reduce(
-      (sum, { topic, partition }) => sum + (positions.get(`${topic}/${partition}`) ?? 0),
-      0,
-    );
-    if (offsetSum !== progress.offsetSum) progress = { offsetSum, atMs: Date.now() };
-    const standsStill = Number.isFinite(timeoutMs) && Date.now() > progress.atMs + STANDSTILL_MS;
-    const isOver = hasCaughtUp || standsStill || Date.now() > deadlineMs;
-    if (isAsked === isOver) await update(context.db, claim, 'awaits_archive = $3', [!isOver]);
-    if (isOver) return hasCaughtUp;
-    isAsked = true;
-  }
-}
-
 async function answer(context: ArchiverContext, claim: Claim): Promise<void> {
   const finish = (state: Inquiry['state'], result: object | null, error: string | null): Promise<boolean> =>
     update(
@@ -115,7 +65,10 @@ async function answer(context: ArchiverContext, claim: Claim): Promise<void> {
       const result = await answerTo(claim, {
         ...own,
         inquiryId: claim.id,
-        catchUp: (...call) => catchUp(own, claim, ...call),
+        catchUp: (deliveryTopics, timeoutMs) =>
+          catchUp(own, { deliveryTopics, timeoutMs }, (isWaiting) =>
+            update(context.db, claim, 'awaits_archive = $3', [isWaiting]),
+          ),
       });
       await finish('succeeded', result, null);
     } catch (error) {

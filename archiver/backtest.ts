@@ -7,12 +7,14 @@ import { fieldPaths } from '../shared/filter/filter.ts';
 import { InputError } from '../shared/input-error.ts';
 import type { Backtest } from '../shared/inquiries/answers.ts';
 import type { Inquiries } from '../shared/inquiries/inquiry.ts';
+import { shardsOf } from '../shared/layout.ts';
 import { dayStartMs, sinceMsOf } from '../shared/live-tags/cut-over.ts';
 import { calendarOf, DAY_MS, HOUR_MS, isoOf } from '../shared/time/calendar.ts';
 import { eventsWholeFromMs } from './archive/gaps.ts';
 import { type InquiryContext, requireCaughtUp } from './context.ts';
 import { comparesReadings, decidableFromMs, longestUnseenMs, type Trigger } from './decidable.ts';
 import { DRAFT_SERIAL, openDrafts } from './draft.ts';
+import { placeEvents } from './placement.ts';
 import {
   APPLIED_ORDER,
   bookOf,
@@ -81,10 +83,10 @@ async function lacksOfLiveTags(
 }
 
 export async function runBacktest(params: Params, context: InquiryContext): Promise<Backtest> {
-  const { db, store, shardCount } = context;
+  const { db, store } = context;
   await requireCaughtUp(context, [], 'long');
   const drafts = await openDrafts(params.subscriber, [params.body], context);
-  const { dailyLimit: limit, changes, shown } = drafts;
+  const { dailyLimit: limit, layout, changes, shown } = drafts;
   const [{ serial: sourceSerial, clockMs: toMs, wholeFromMs, subjectsFromMs }] = drafts.sources;
   if (toMs <= subjectsFromMs) throw new InputError(NO_EVENTS);
 
@@ -118,7 +120,8 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
       where,
     });
     await workspace.run(`DELETE FROM sourced WHERE source = ${sourceSerial} AND time_ms < ${subjectsFromMs}`);
-    for (let shard = 0; shard < shardCount; shard++) {
+    await placeEvents(workspace, 'sourced', layout);
+    for (const shard of shardsOf(layout)) {
       const matched = new Set<string>();
       const rerun = await Rerun.open(
         book,
@@ -132,7 +135,7 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
         },
       );
       for await (const rows of workspace.batches<SourcedRow>(
-        `FROM sourced WHERE shard = ${shard} ORDER BY ${APPLIED_ORDER}`,
+        `FROM sourced WHERE shard = ${shard.index} ORDER BY ${APPLIED_ORDER}`,
       )) {
         for (const row of rows) rerun.add(row);
       }

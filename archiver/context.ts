@@ -12,7 +12,6 @@ export interface ArchiverContext {
   db: Database;
   kafka: KafkaClient;
   store: Store;
-  shardCount: number;
   scratchFolder: string;
   log: Logger;
   signal: AbortSignal;

@@ -1,11 +1,14 @@
 /** Subscriptions that do not exist, under today's config. */
+
 import { type Change, ownedKey } from '../shared/config/change.ts';
 import { latestOf } from '../shared/config/latest.ts';
+import { readLayout } from '../shared/database/cluster.ts';
 import { InputError } from '../shared/input-error.ts';
+import type { Layout } from '../shared/layout.ts';
 import type { Subscription } from '../shared/model/subscription.ts';
 import { eventsWholeFromMs } from './archive/gaps.ts';
 import type { InquiryContext } from './context.ts';
-import { loadTimelines, selectChanges, subjectsSinceMs } from './past-config.ts';
+import { COMMON_KINDS, loadTimelines, selectChanges, subjectsSinceMs } from './past-config.ts';
 import { bookOf } from './rerun.ts';
 
 /** A smaller count could tell where one person was. */
@@ -25,6 +28,7 @@ export interface ArchivedSource {
 }
 
 export interface Drafts {
+  layout: Layout;
   /** Those of the drafts' scenarios, each once. */
   sources: ArchivedSource[];
   dailyLimit: number | null | undefined;
@@ -37,25 +41,18 @@ export interface Drafts {
 export async function openDrafts(
   subscriber: string,
   bodies: readonly Subscription[],
-  { db, shardCount }: InquiryContext,
+  { db }: InquiryContext,
 ): Promise<Drafts> {
   const own = (ids: (string | undefined)[]): string[] =>
     ids.flatMap((id) => (id === undefined ? [] : ownedKey(subscriber, id)));
-  const shared = {
-    source: true,
-    cells: true,
-    'tag-set': true,
-    'live-tag': true,
-    'opt-out': true,
-    'opt-out-list': true,
-  } as const;
   const named = {
     scenario: bodies.map(({ scenario }) => scenario),
     subscriber: [subscriber],
     fence: own(bodies.flatMap(({ params }) => params.fences ?? [])),
     audience: own(bodies.flatMap(({ audience, excludeAudience }) => [audience, excludeAudience])),
   };
-  const current = latestOf(await selectChanges(db, { ...shared, ...named }));
+  const current = latestOf(await selectChanges(db, { ...COMMON_KINDS, ...named }));
+  const layout = await readLayout(db);
   const { entities, latestNumber } = bookOf(current);
   const owner = entities.subscriber.at(subscriber, latestNumber);
   if (owner === undefined) throw new InputError('its subscriber has been deleted');
@@ -65,7 +62,7 @@ export async function openDrafts(
   for (const id of new Set(sourceIds)) {
     const serial = entities.source.at(id, latestNumber)?.serial;
     if (serial === undefined) throw new InputError('its scenario has been deleted');
-    const timelines = await loadTimelines(db, serial, shardCount);
+    const timelines = await loadTimelines(db, serial, layout);
     const clockMs = Math.min(...timelines.map((timeline) => timeline.clockMs));
     sources.push({
       id,
@@ -76,6 +73,7 @@ export async function openDrafts(
     });
   }
   return {
+    layout,
     sources,
     dailyLimit: owner.quotas.matchesPerDay,
     changes: (edits) => [

@@ -4,14 +4,16 @@ import type { RuleBook } from '../matcher/core/rules/rule-book.ts';
 import type { Shard } from '../matcher/core/shard.ts';
 import type { Change } from '../shared/config/change.ts';
 import { latestOf } from '../shared/config/latest.ts';
+import { readLayout } from '../shared/database/cluster.ts';
 import { fieldPaths } from '../shared/filter/filter.ts';
 import { parseFilter } from '../shared/filter/parse-pattern.ts';
 import type { JsonObject } from '../shared/json.ts';
+import type { Layout, ShardId } from '../shared/layout.ts';
 import { grantedFields } from '../shared/model/subscriber.ts';
-import { shardOf, toSubjectKey } from '../shared/subject.ts';
 import type { MatchRow } from './archive/tables.ts';
 import type { ArchiverContext } from './context.ts';
 import { selectChanges, Timeline } from './past-config.ts';
+import { shardOfSubject } from './placement.ts';
 import { bookOf, Rerun } from './rerun.ts';
 
 /** Judges archived matches as the outbox does held ones: by today's grants and opt-outs. */
@@ -20,13 +22,15 @@ export class Judge {
   readonly book: RuleBook;
   /** Every kept version of the subscribers, and the live tags' names. */
   readonly #past: RuleBook;
+  readonly #layout: Layout;
   readonly #context: ArchiverContext;
   readonly #shards = new Map<number, Shard>();
   readonly #timelines = new Map<string, Timeline>();
 
-  private constructor(book: RuleBook, past: RuleBook, context: ArchiverContext) {
+  private constructor(book: RuleBook, past: RuleBook, layout: Layout, context: ArchiverContext) {
     this.book = book;
     this.#past = past;
+    this.#layout = layout;
     this.#context = context;
   }
 
@@ -52,7 +56,7 @@ export class Judge {
       fence: fences.map(({ key }) => key),
     });
     const past = await selectChanges(db, { subscriber: owners, 'live-tag': true });
-    return new Judge(bookOf(latestOf([...today, ...extra])), bookOf(past), context);
+    return new Judge(bookOf(latestOf([...today, ...extra])), bookOf(past), await readLayout(db), context);
   }
 
   /** Undefined if its subscriber may no longer have it. */
@@ -62,15 +66,15 @@ export class Judge {
     const source = book.entities.scenario.at(scenario, book.latestNumber)?.body.source ?? '';
     const sourceSerial = book.entities.source.at(source, book.latestNumber)?.serial;
     if (sourceSerial === undefined) return undefined;
-    const shardIndex = shardOf(toSubjectKey(subject), this.#context.shardCount);
-    const configNumber = (await this.#timelineOf(sourceSerial, shardIndex)).configNumberAt(timeMs);
+    const shardId = shardOfSubject(subject, this.#layout);
+    const configNumber = (await this.#timelineOf(sourceSerial, shardId)).configNumberAt(timeMs);
     const match = {
       ...{ id, subscriber, scenario, source, topic, subject, timeMs, configNumber },
       subscriptionSerial: 0,
       cause: '',
       data: JSON.parse(row.data),
     };
-    const shard = await this.#shardAt(shardIndex);
+    const shard = await this.#shardAt(shardId);
     return mayBeDelivered(match, shard, (scope) => this.#isInScope(match, scope, shard)) ? match : undefined;
   }
 
@@ -89,16 +93,16 @@ export class Judge {
     return fieldPaths(parseFilter(scope)).every(isKnown) && isInScope(match, scope, shard);
   }
 
-  async #shardAt(index: number): Promise<Shard> {
-    const at = { shard: index, configNumber: this.book.latestNumber };
+  async #shardAt(id: ShardId): Promise<Shard> {
+    const at = { shard: id, configNumber: this.book.latestNumber };
     const shard =
-      this.#shards.get(index) ?? (await Rerun.open(this.book, this.#context.store, at, () => {})).shard;
-    this.#shards.set(index, shard);
+      this.#shards.get(id.index) ?? (await Rerun.open(this.book, this.#context.store, at, () => {})).shard;
+    this.#shards.set(id.index, shard);
     return shard;
   }
 
-  async #timelineOf(sourceSerial: number, shard: number): Promise<Timeline> {
-    const key = `${sourceSerial}/${shard}`;
+  async #timelineOf(sourceSerial: number, shard: ShardId): Promise<Timeline> {
+    const key = `${sourceSerial}/${shard.index}`;
     const timeline = this.#timelines.get(key) ?? (await Timeline.load(this.#context.db, sourceSerial, shard));
     this.#timelines.set(key, timeline);
     return timeline;

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { changeConfig } from '../shared/database/change-config.ts';
+import { readLayout } from '../shared/database/cluster.ts';
 import { InputError } from '../shared/input-error.ts';
 import type { Inquiries } from '../shared/inquiries/inquiry.ts';
 import { uploadOf } from '../shared/jobs/job.ts';
@@ -22,7 +23,7 @@ export async function historyFromArchive(
   { name, serial, untilMs }: Inquiries['live-history']['params'],
   context: InquiryContext,
 ): Promise<Inquiries['live-history']['result']> {
-  const { db, store, shardCount } = context;
+  const { db, store } = context;
   const tag = await findLiveTag(db, name);
   if (tag?.serial !== serial || tag.body.kind === 'last')
     throw new InputError('the live tag has been redefined or deleted since');
@@ -32,7 +33,9 @@ export async function historyFromArchive(
     [body.source],
   );
   await requireCaughtUp(context, [], 'long');
-  if ((await loadTimelines(db, sourceSerial, shardCount)).some(({ clockMs }) => clockMs < untilMs)) {
+  if (
+    (await loadTimelines(db, sourceSerial, await readLayout(db))).some(({ clockMs }) => clockMs < untilMs)
+  ) {
     throw new InputError(
       `the source's clock has not reached ${isoOf(untilMs)} yet, so events before it may still come`,
     );

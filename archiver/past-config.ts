@@ -2,10 +2,21 @@
 
 import type { Change, ConfigKind } from '../shared/config/change.ts';
 import type { Queryable } from '../shared/database/database.ts';
+import { type Layout, type ShardId, shardsOf } from '../shared/layout.ts';
 import { hasSameSubjects } from '../shared/model/kept-state.ts';
 import { unseal } from '../shared/sealing/seal.ts';
 import { convertSecrets } from '../shared/sealing/secrets.ts';
-import { TOPICS } from '../shared/topics.ts';
+import { latestStateOf, lineageOf } from './archive/positions.ts';
+
+/** Every entity of the kinds that belong to no subscriber or scenario, and that any match may depend on. */
+export const COMMON_KINDS = {
+  source: true,
+  cells: true,
+  'tag-set': true,
+  'live-tag': true,
+  'opt-out': true,
+  'opt-out-list': true,
+} as const;
 
 /** Every kept version of the entities that `keys` names by kind, in order. `true` is all of a kind. */
 export async function selectChanges(
@@ -58,7 +69,7 @@ export async function withKeptVersions(
   return { changes: kept.reverse(), substituted };
 }
 
-/** One source in one shard. */
+/** One source in one shard, and before that in the shard's ancestors. */
 export class Timeline {
   /** The archive has all of the shard's events before this that were not late. 0 before the first. */
   readonly clockMs: number;
@@ -69,17 +80,16 @@ export class Timeline {
     this.switches = switches;
   }
 
-  static async load(db: Queryable, sourceSerial: number, shard: number): Promise<Timeline> {
-    const [position] = await db.query<{ clockMs: number | null }>(
-      `SELECT state -> 'clocksMs' -> $3 AS "clockMs" FROM archive_positions WHERE topic = $1 AND partition = $2`,
-      [TOPICS.shardLog, shard, String(sourceSerial)],
-    );
+  static async load(db: Queryable, sourceSerial: number, shard: ShardId): Promise<Timeline> {
+    const { clocksMs } = await latestStateOf(db, shard);
+    const lineage = lineageOf(shard);
     const switches = await db.query<{ configNumber: number; clockMs: number }>(
-      `SELECT max(config_number) AS "configNumber", coalesce((clocks ->> $2)::bigint, 0) AS "clockMs"
-       FROM archive_switches WHERE shard = $1 GROUP BY 2 ORDER BY 1`,
-      [shard, String(sourceSerial)],
+      `SELECT max(config_number) AS "configNumber", coalesce((clocks ->> $3)::bigint, 0) AS "clockMs"
+       FROM unnest($1::integer[], $2::integer[]) AS lineage (shard_count, shard)
+       JOIN archive_switches USING (shard_count, shard) GROUP BY 2 ORDER BY 1`,
+      [lineage.map(({ shardCount }) => shardCount), lineage.map(({ index }) => index), String(sourceSerial)],
     );
-    return new Timeline(position?.clockMs ?? 0, switches);
+    return new Timeline(clocksMs?.[sourceSerial] ?? 0, switches);
   }
 
   /** The change applies to events and timers from this time on. Infinity if it has not reached the archive. */
@@ -92,10 +102,8 @@ export class Timeline {
   }
 }
 
-export function loadTimelines(db: Queryable, sourceSerial: number, shardCount: number): Promise<Timeline[]> {
-  return Promise.all(
-    Array.from({ length: shardCount }, (_, shard) => Timeline.load(db, sourceSerial, shard)),
-  );
+export function loadTimelines(db: Queryable, sourceSerial: number, layout: Layout): Promise<Timeline[]> {
+  return Promise.all(shardsOf(layout).map((shard) => Timeline.load(db, sourceSerial, shard)));
 }
 
 /**

@@ -10,6 +10,7 @@ import { Shard } from '../matcher/core/shard.ts';
 import { type Change, ownedKey } from '../shared/config/change.ts';
 import { ConfigLoader } from '../shared/config/config-loader.ts';
 import type { Interval } from '../shared/inquiries/inquiry.ts';
+import type { ShardId } from '../shared/layout.ts';
 import { decodeEntry } from '../shared/shard-log/entry.ts';
 import type { Store } from '../shared/storage/store.ts';
 import { toSubjectKey } from '../shared/subject.ts';
@@ -102,7 +103,7 @@ export class Rerun {
   static async open(
     book: RuleBook,
     store: Store,
-    at: { shard: number; configNumber: number },
+    at: { shard: ShardId; configNumber: number },
     onMatch: (match: Match) => void,
   ): Promise<Rerun> {
     const loader = new ConfigLoader(new ShardConfigBuilder(book), store, at.shard);

@@ -1,7 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { readShardCount } from '../shared/database/cluster.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { readLayout } from '../shared/database/cluster.ts';
 import { openDatabase } from '../shared/database/database.ts';
 import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
+import type { ClusterLayout } from '../shared/layout.ts';
 import { keepRunning, retry, sleep } from '../shared/runtime/retry.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { ArchiverSettings } from '../shared/settings.ts';
@@ -9,7 +11,8 @@ import { openStorage } from '../shared/storage/open-store.ts';
 import { removeAbandonedScratch } from '../shared/storage/scratch.ts';
 import { scratchFolderOf } from '../shared/storage/store.ts';
 import { answerInquiries, POLL_MS } from './answer-inquiries.ts';
-import { archiveRound, mirrorPositions } from './archive/round.ts';
+import { mirrorPositions } from './archive/positions.ts';
+import { archiveRound } from './archive/round.ts';
 import { applyRetention, mergeSmallFiles } from './archive/upkeep.ts';
 import type { ArchiverContext } from './context.ts';
 
@@ -17,15 +20,21 @@ const GROUP_ID = 'weir.archivers';
 const SESSION_TIMEOUT_MS = 10_000;
 /** The group's name for the one unit of all that is not a shard: subscribers' topics, and upkeep. */
 const DUTIES = 'duties';
+/** The end of a growth waits for the archive, so rounds are at most this far apart while one lasts. */
+const GROWTH_INTERVAL_MS = 2000;
 
 /** The group only spares double work: each commit checks for itself that it was first. */
-async function archiveAndAnswer(context: ArchiverContext, onReady: () => void): Promise<void> {
-  const { settings, db, kafka, shardCount, signal, log } = context;
-  const share = { shards: new Set<number>(), hasDeliveries: false };
-  kafka.joinGroup({
+async function archiveAndAnswer(
+  context: ArchiverContext,
+  layout: ClusterLayout,
+  onReady: () => void,
+): Promise<void> {
+  const { settings, db, kafka, signal, log } = context;
+  const share = { layout, shards: new Set<number>(), hasDeliveries: false };
+  const member = kafka.joinGroup({
     groupId: GROUP_ID,
     sessionTimeoutMs: SESSION_TIMEOUT_MS,
-    resources: () => ({ shards: shardCount, [DUTIES]: 1 }),
+    resources: () => ({ shards: share.layout.shardCount, [DUTIES]: 1 }),
     onAssigned({ resource, partition }) {
       if (resource === DUTIES) share.hasDeliveries = true;
       else share.shards.add(partition);
@@ -44,15 +53,24 @@ async function archiveAndAnswer(context: ArchiverContext, onReady: () => void): 
         "SELECT FROM inquiries WHERE state = 'running' AND awaits_archive AND heartbeat_at > now() - interval '5 seconds'",
       )
     ).length > 0;
+  /** Returns whether it has changed. */
+  const followLayout = async (): Promise<boolean> => {
+    const earlier = share.layout;
+    share.layout = await readLayout(db);
+    if (share.layout.shardCount !== earlier.shardCount) member.rejoin();
+    return !isDeepStrictEqual(share.layout, earlier);
+  };
   const keep = (what: string, loop: () => Promise<void>): Promise<void> =>
     keepRunning({ what, signal, log }, loop);
   await Promise.all([
     keep('archive', async () => {
       while (!signal.aborted) {
-        const dueMs = Date.now() + settings.WEIR_ARCHIVE_INTERVAL_MS;
+        await followLayout();
+        const longestMs = share.layout.growth ? GROWTH_INTERVAL_MS : Infinity;
+        const dueMs = Date.now() + Math.min(settings.WEIR_ARCHIVE_INTERVAL_MS, longestMs);
         if (!(await archiveRound(context, reader, share))) continue;
         do await sleep(POLL_MS, signal);
-        while (!signal.aborted && Date.now() < dueMs && !(await isAwaited()));
+        while (!signal.aborted && Date.now() < dueMs && !(await isAwaited()) && !(await followLayout()));
       }
     }),
     keep('tend the archive', async () => {
@@ -77,7 +95,7 @@ export async function runArchiver(
   setMaxListeners(0, signal);
   const db = openDatabase(settings.WEIR_POSTGRES_URL);
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-archiver', log);
-  const base = {
+  const context = {
     settings,
     db,
     kafka,
@@ -87,14 +105,14 @@ export async function runArchiver(
     log,
   };
   try {
-    const context = await retry({ what: 'find the cluster', signal, log }, async () => {
-      const found = { ...base, shardCount: await readShardCount(db) };
+    const layout = await retry({ what: 'find the cluster', signal, log }, async () => {
+      const found = await readLayout(db);
       // First, so that nothing is trimmed or forgotten from now on.
       await db.query('UPDATE cluster SET archive_days = $1', [settings.WEIR_ARCHIVE_DAYS]);
-      await mirrorPositions(found);
+      await mirrorPositions(context);
       return found;
     });
-    await archiveAndAnswer(context, ready);
+    await archiveAndAnswer(context, layout, ready);
   } finally {
     await kafka.close();
     await db.close();

@@ -1,3 +1,4 @@
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { withScratch } from '../shared/storage/scratch.ts';
@@ -82,6 +83,27 @@ export class Workspace {
       `CREATE OR REPLACE TABLE ${name} AS
        FROM read_json(${literal(path)}, format = 'newline_delimited', columns = {${types}}, maximum_object_size = ${MAX_ROW_BYTES})`,
     );
+  }
+
+  /** The same from objects. */
+  async loadRows(
+    name: string,
+    columns: Record<string, string>,
+    rows: Iterable<object> | AsyncIterable<object>,
+  ): Promise<void> {
+    const path = join(this.folder, 'rows.jsonl');
+    async function* chunks(): AsyncIterable<string> {
+      let text = '';
+      for await (const row of rows) {
+        text += `${JSON.stringify(row)}\n`;
+        if (text.length < 2 ** 20) continue;
+        yield text;
+        text = '';
+      }
+      yield text;
+    }
+    await writeFile(path, chunks());
+    await this.loadLines(name, path, columns);
   }
 
   /** Makes a table of the same name from the rows of these files that meet `where`. */

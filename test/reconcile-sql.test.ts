@@ -119,7 +119,7 @@ test('SQL and the matcher agree on stored shapes at the antimeridian and the pol
       lat: -84.567 + 10 * Math.floor(place / 36),
     }));
     await tables.workspace.run(GEOMETRY_MACROS);
-    await tables.loadRows('places', { place: 'INTEGER', lon: 'DOUBLE', lat: 'DOUBLE' }, places);
+    await tables.workspace.loadRows('places', { place: 'INTEGER', lon: 'DOUBLE', lat: 'DOUBLE' }, places);
     const drawn = fc.sample(fc.array(anyPosition, { minLength: 3, maxLength: 6 }), { seed: 1, numRuns: 40 });
     for (const polygon of [...NAMED_POLYGONS, ...drawn.map((ring) => [ring.flat()])]) {
       const area = { kind: 'polygons', polygons: [polygon], bufferMeters: 0 };

@@ -6,6 +6,8 @@ import type { RecordView } from '../../shared/kafka/log.ts';
 import { AVRO_CONTENT_TYPE, avroMatchToJson } from '../../shared/model/match-avro.ts';
 import { Pseudonyms } from '../../shared/pseudonym.ts';
 import { unseal } from '../../shared/sealing/seal.ts';
+import type { Cursor, CursorStart } from './cursor.ts';
+import { noteMatchGap } from './gaps.ts';
 import type { MatchRow } from './tables.ts';
 
 /** For a match whose scenario has been deleted since. */
@@ -85,4 +87,36 @@ export async function loadDeliveryTopics(db: Queryable): Promise<DeliveryTopic[]
       },
     };
   });
+}
+
+export function deliveryCursor(start: CursorStart, topic: DeliveryTopic): Cursor {
+  const total = { records: 0, bytes: 0 };
+  let hasLostRecords = false;
+  let firstKeptMs: number | undefined;
+  const cursor: Cursor = {
+    ...start,
+    ...start.state,
+    read(record, { matches }) {
+      const match = topic.read(record, start.partition);
+      if (match) matches.add(match.sourceSerial, match.row);
+      if (hasLostRecords) firstKeptMs ??= match?.row.time_ms;
+      total.records++;
+      total.bytes += record.valueEnd - record.valueStart;
+    },
+    skip(earliestOffset) {
+      if (earliestOffset <= cursor.nextOffset) return;
+      hasLostRecords = true;
+      firstKeptMs = undefined;
+    },
+    async commit(tx) {
+      if (hasLostRecords) await noteMatchGap(tx, { topic: topic.name }, firstKeptMs ?? Date.now());
+      await tx.query(
+        `INSERT INTO delivery_totals AS old VALUES ($1, $2, $3)
+         ON CONFLICT (subscriber) DO UPDATE SET records = old.records + $2, bytes = old.bytes + $3`,
+        [topic.subscriber, total.records, total.bytes],
+      );
+      return { topicId: cursor.topicId };
+    },
+  };
+  return cursor;
 }

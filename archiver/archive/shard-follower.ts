@@ -2,7 +2,8 @@
 
 import { PackReader } from '../../matcher/core/events/pack.ts';
 import { type RepeatMark, RepeatMarks } from '../../matcher/core/events/repeat-marks.ts';
-import { decodeEntry } from '../../shared/shard-log/entry.ts';
+import { ancestorOf, type ShardId } from '../../shared/layout.ts';
+import { type ClockAdvance, decodeEntry } from '../../shared/shard-log/entry.ts';
 import { subjectOf } from '../../shared/subject.ts';
 import type { EventRow } from './tables.ts';
 
@@ -23,14 +24,17 @@ export interface Switch {
 export class ShardFollower {
   readonly switches: Switch[] = [];
   readonly gaps: [sourceSerial: number, beforeMs: number][] = [];
-  private readonly shard: number;
+  private readonly firstLayoutShard: number;
+  private readonly cutNumber: number;
   private readonly repeats = new Map<number, RepeatMarks>();
   private configNumber: number;
   private clocksMs: Record<number, number>;
   private hasSkipped: boolean;
 
-  constructor(shard: number, state: ShardFollowerState) {
-    this.shard = shard;
+  /** With a `cutNumber`, the log ends before the first entry that names that config or a later one. */
+  constructor(shard: ShardId, state: ShardFollowerState, cutNumber = Infinity) {
+    this.firstLayoutShard = ancestorOf(shard, shard.firstShardCount).index;
+    this.cutNumber = cutNumber;
     this.configNumber = state.configNumber ?? 0;
     this.clocksMs = state.clocksMs ?? {};
     this.hasSkipped = state.hasSkipped ?? false;
@@ -49,19 +53,21 @@ export class ShardFollower {
     this.clocksMs = {};
   }
 
-  read(value: Buffer, onEvent: (sourceSerial: number, row: EventRow) => void): void {
-    const entry = decodeEntry(value);
-    if (entry.type === 'pack') {
-      const pack = new PackReader(entry.body);
-      this.reach(pack.configNumber);
-      this.readPack(pack, onEvent);
-      return;
-    }
+  /** Returns false, and takes nothing from the entry, if the log ends before it. */
+  read(value: Buffer, onEvent: (sourceSerial: number, row: EventRow) => void): boolean {
+    const decoded = decodeEntry(value);
+    const entry = decoded.type === 'pack' ? new PackReader(decoded.body) : decoded;
+    if (entry.configNumber >= this.cutNumber) return false;
     this.reach(entry.configNumber);
-    if (entry.type !== 'clock' || entry.clockMs <= (this.clocksMs[entry.sourceSerial] ?? 0)) return;
-    if (this.hasSkipped && !(entry.sourceSerial in this.clocksMs))
-      this.gaps.push([entry.sourceSerial, entry.clockMs]);
-    this.clocksMs = { ...this.clocksMs, [entry.sourceSerial]: entry.clockMs };
+    if (entry instanceof PackReader) this.readPack(entry, onEvent);
+    else if (entry.type === 'clock') this.advance(entry);
+    return true;
+  }
+
+  private advance({ sourceSerial, clockMs }: ClockAdvance): void {
+    if (clockMs <= (this.clocksMs[sourceSerial] ?? 0)) return;
+    if (this.hasSkipped && !(sourceSerial in this.clocksMs)) this.gaps.push([sourceSerial, clockMs]);
+    this.clocksMs = { ...this.clocksMs, [sourceSerial]: clockMs };
   }
 
   private reach(configNumber: number): void {
@@ -81,7 +87,7 @@ export class ShardFollower {
       if (!repeats.accept(event.lane, event.offset)) continue;
       const isPoint = !Number.isNaN(event.lon);
       onEvent(sourceSerial, {
-        shard: this.shard,
+        shard: this.firstLayoutShard,
         subject: subjectOf(event.subject),
         time_ms: event.timeMs,
         cell: event.cell,

@@ -12,6 +12,7 @@ import { HOUR_MS, isoOf } from '../../shared/time/calendar.ts';
 const VERSION = 1;
 
 export interface EventRow {
+  /** The subject's in the cluster's first layout, so that it has one meaning in every file. */
   shard: number;
   subject: string;
   time_ms: number;
@@ -24,7 +25,7 @@ export interface EventRow {
   partition: number;
   epoch: number;
   record_offset: number;
-  /** Its rank among the events of that record in that shard. */
+  /** Its rank among the events of that record in the shard that took it. */
   line: number;
   /** The shard's clock when it arrived, if it was behind that. */
   late_at_ms: number | null;

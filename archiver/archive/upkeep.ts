@@ -79,7 +79,8 @@ export async function applyRetention({ db, store }: ArchiverContext): Promise<vo
   });
   await db.query(
     `DELETE FROM archive_switches AS old WHERE config_number < (
-       SELECT max(config_number) FROM archive_switches WHERE shard = old.shard AND archived_at < ${ARCHIVE_START})`,
+       SELECT max(config_number) FROM archive_switches
+       WHERE (shard_count, shard) = (old.shard_count, old.shard) AND archived_at < ${ARCHIVE_START})`,
   );
   await db.query(
     `DELETE FROM inquiries WHERE created_at < now() - CASE

@@ -10,15 +10,16 @@ import { hasOptedOut } from '../../matcher/core/rules/opt-outs.ts';
 import type { RuleBook } from '../../matcher/core/rules/rule-book.ts';
 import { type Change, ownedKey } from '../../shared/config/change.ts';
 import { latestOf } from '../../shared/config/latest.ts';
+import { readLayout } from '../../shared/database/cluster.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { SubscriptionName } from '../../shared/inquiries/inquiry.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import type { Source } from '../../shared/model/source.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
-import { shardOf, toSubjectKey } from '../../shared/subject.ts';
 import { eventsWholeFromMs } from '../archive/gaps.ts';
 import type { ArchiverContext } from '../context.ts';
-import { selectChanges, Timeline, withKeptVersions } from '../past-config.ts';
+import { COMMON_KINDS, selectChanges, Timeline, withKeptVersions } from '../past-config.ts';
+import { isSubjectsSql, shardOfSubject } from '../placement.ts';
 import {
   APPLIED_ORDER,
   appliedMsOf,
@@ -83,7 +84,7 @@ async function changesFor(
     kind === 'subscription' && value ? value : [],
   );
   const changes = await selectChanges(db, {
-    ...{ source: true, cells: true, 'tag-set': true, 'live-tag': true, 'opt-out-list': true },
+    ...COMMON_KINDS,
     subscription: [key],
     subscriber: [subscriber],
     scenario: versions.map(({ body }) => body.scenario),
@@ -128,7 +129,7 @@ export async function trace(
   { subscriber, id, subject, atMs = Infinity }: SubscriptionName & { subject: string; atMs?: number },
 ): Promise<Trace> {
   const name = { subscriber, id };
-  const { db, store, shardCount } = context;
+  const { db, store } = context;
   const changes = await changesFor(name, subject, context);
   const book = bookOf(changes);
   const { entities, latestNumber } = book;
@@ -139,10 +140,10 @@ export async function trace(
   if (sourceConfig === undefined) throw new InputError('the subscription has been deleted');
   const sourceSerial = sourceConfig.serial;
 
-  const shard = shardOf(toSubjectKey(subject), shardCount);
+  const shard = shardOfSubject(subject, await readLayout(db));
   const timeline = await Timeline.load(db, sourceSerial, shard);
   const clockMs = Math.min(timeline.clockMs, atMs + 1);
-  const where = `shard = ${shard} AND subject = ${literal(subject)} AND time_ms <= ${literal(atMs)}`;
+  const where = `${isSubjectsSql(subject, shard)} AND time_ms <= ${literal(atMs)}`;
   await loadSourced(context, workspace, [sourceSerial, ...liveSourcesOf(book)], { toMs: atMs, where });
   const archived = await workspace.rows<SourcedRow>(`FROM sourced ORDER BY ${APPLIED_ORDER}`);
   await workspace.run('DROP TABLE sourced');

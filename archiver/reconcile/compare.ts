@@ -49,7 +49,7 @@ export async function compare(
     'OR',
     changes.map(({ from }) => `(${tables.start(from)} BETWEEN entered_ms AND time_ms)`),
   );
-  await tables.loadRows(
+  await tables.workspace.loadRows(
     'undelivered',
     { run_shard: 'INTEGER', first_ms: 'BIGINT', last_ms: 'BIGINT', run_count: 'BIGINT' },
     undelivered.map(([run_shard, first_ms, last_ms, run_count]) => ({

@@ -28,7 +28,7 @@ export function positionsTable(tables: SourceTables): Promise<string> {
           yield { table_number: from, cell: table.idAt(row), lon: table.lons[row], lat: table.lats[row] };
       }
     }
-    await tables.loadRows(
+    await tables.workspace.loadRows(
       'cells',
       { table_number: 'BIGINT', cell: 'VARCHAR', lon: 'DOUBLE', lat: 'DOUBLE' },
       cells(),
@@ -77,7 +77,7 @@ export async function placesIn(area: Area, tables: SourceTables): Promise<string
     case 'circle':
       return `SELECT place FROM places WHERE meters_between(lon, lat, ${literal(area.lon)}, ${literal(area.lat)}) <= ${reach(area.radiusMeters)}`;
     case 'cells': {
-      await tables.loadRows(
+      await tables.workspace.loadRows(
         'listed',
         { cell: 'VARCHAR' },
         area.cells.map((cell) => ({ cell })),
@@ -97,7 +97,7 @@ export async function placesIn(area: Area, tables: SourceTables): Promise<string
         x2: 'DOUBLE',
         y2: 'DOUBLE',
       };
-      await tables.loadRows('edges', columns, edgesOf(area.polygons));
+      await tables.workspace.loadRows('edges', columns, edgesOf(area.polygons));
       return polygonsSql(area.bufferMeters);
     }
   }

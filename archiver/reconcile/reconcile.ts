@@ -2,8 +2,10 @@
  * Computes matches again from the archive, in SQL that shares no code with the core, and compares them with what
  * subscribers' topics received. Nothing in this folder may import the core's rules, filters or geometry.
  */
+
 import { auditHashesOf } from '../../shared/audit/audit.ts';
 import { type Change, ownedKey } from '../../shared/config/change.ts';
+import { readLayout } from '../../shared/database/cluster.ts';
 import type { Difference, Reconciliation } from '../../shared/inquiries/answers.ts';
 import type { Inquiries } from '../../shared/inquiries/inquiry.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
@@ -14,7 +16,14 @@ import { eventsWholeFromMs, matchesAgedOutBeforeMs } from '../archive/gaps.ts';
 import { EVENT_ORDER } from '../archive/tables.ts';
 import { type InquiryContext, requireCaughtUp } from '../context.ts';
 import { comparesReadings, decidableFromMs } from '../decidable.ts';
-import { loadTimelines, selectChanges, subjectsSinceMs, withKeptVersions } from '../past-config.ts';
+import {
+  COMMON_KINDS,
+  loadTimelines,
+  selectChanges,
+  subjectsSinceMs,
+  withKeptVersions,
+} from '../past-config.ts';
+import { placeEvents } from '../placement.ts';
 import { literal, Workspace } from '../workspace.ts';
 import { compare } from './compare.ts';
 import { computeExpected } from './expected.ts';
@@ -80,14 +89,15 @@ async function reconcileSource(
   job: { params: Params; versions: Versions; substituted: ReadonlySet<Change>; findings: Findings },
   context: InquiryContext,
 ): Promise<void> {
-  const { db, store, shardCount } = context;
+  const { db, store } = context;
   const { params, versions, substituted, findings } = job;
   const { serial: sourceSerial, body: source } = versions.of('source', sourceId).at(-1)?.value ?? {};
   const skipAll = (reason: string): void => {
     for (const { subscriber, id } of wanted) findings.skipped.push({ subscriber, id, reason });
   };
   if (sourceSerial === undefined || source === undefined) return skipAll('it has been deleted');
-  const timelines = await loadTimelines(db, sourceSerial, shardCount);
+  const layout = await readLayout(db);
+  const timelines = await loadTimelines(db, sourceSerial, layout);
   const toMs = Math.min(
     params.toMs ?? Infinity,
     params.clocksMs[sourceSerial] ?? 0,
@@ -107,13 +117,14 @@ async function reconcileSource(
   );
 
   await Workspace.use(context, async (workspace) => {
-    const tables = new SourceTables({ workspace, store, versions, timelines, source });
+    const tables = new SourceTables({ workspace, store, versions, layout, timelines, source });
     await workspace.run(PATTERN_MACROS + GEOMETRY_MACROS);
     await workspace.loadFiles(
       'events',
       await filesToRead(db, 'events', { sourceSerial, toMs }),
       `time_ms < ${toMs} AND coalesce(late_at_ms, time_ms) >= ${subjectsFromMs}`,
     );
+    await placeEvents(workspace, 'events', layout);
     await workspace.run(
       `CREATE OR REPLACE TABLE events AS SELECT *, row_number() OVER (ORDER BY ${EVENT_ORDER}) AS seq FROM events`,
     );
@@ -171,16 +182,11 @@ export async function reconcile(params: Params, context: InquiryContext): Promis
 
   const subscription = params.subscriptions.map(({ subscriber, id }) => ownedKey(subscriber, id));
   const everyKind = {
-    source: true,
+    ...COMMON_KINDS,
     scenario: true,
     subscriber: true,
     fence: true,
     audience: true,
-    cells: true,
-    'tag-set': true,
-    'live-tag': true,
-    'opt-out': true,
-    'opt-out-list': true,
   } as const;
   const { changes, substituted } = await withKeptVersions(
     db,

@@ -1,5 +1,4 @@
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import type { Layout } from '../../shared/layout.ts';
 import type { Source } from '../../shared/model/source.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import type { Timeline } from '../past-config.ts';
@@ -11,14 +10,19 @@ export class SourceTables {
   readonly workspace: Workspace;
   readonly store: Store;
   readonly versions: Versions;
+  readonly layout: Layout;
+  /** By shard of that layout. */
   readonly timelines: readonly Timeline[];
   readonly source: Source;
   private readonly made = new Map<string, Promise<string>>();
 
-  constructor(parts: Pick<SourceTables, 'workspace' | 'store' | 'versions' | 'timelines' | 'source'>) {
+  constructor(
+    parts: Pick<SourceTables, 'workspace' | 'store' | 'versions' | 'layout' | 'timelines' | 'source'>,
+  ) {
     this.workspace = parts.workspace;
     this.store = parts.store;
     this.versions = parts.versions;
+    this.layout = parts.layout;
     this.timelines = parts.timelines;
     this.source = parts.source;
   }
@@ -47,25 +51,5 @@ export class SourceTables {
           .then(() => name),
       );
     return this.made.get(key) as Promise<string>;
-  }
-
-  async loadRows(
-    name: string,
-    columns: Record<string, string>,
-    rows: Iterable<object> | AsyncIterable<object>,
-  ): Promise<void> {
-    const path = join(this.workspace.folder, 'rows.jsonl');
-    async function* chunks(): AsyncIterable<string> {
-      let text = '';
-      for await (const row of rows) {
-        text += `${JSON.stringify(row)}\n`;
-        if (text.length < 2 ** 20) continue;
-        yield text;
-        text = '';
-      }
-      yield text;
-    }
-    await writeFile(path, chunks());
-    await this.workspace.loadLines(name, path, columns);
   }
 }

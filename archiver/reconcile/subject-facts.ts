@@ -1,5 +1,6 @@
 /** Tags, lists and opt-outs as they stood at each firing, read from the stored versions that were then in force. */
 import type { TagSetConfig } from '../../shared/config/change.ts';
+import { shardsOf } from '../../shared/layout.ts';
 import { toSubjectKey } from '../../shared/subject.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import { UnsupportedError } from './pattern-sql.ts';
@@ -8,13 +9,13 @@ import { startsMsOf } from './versions.ts';
 
 /** Returns a table `(subject, value JSON)` of those with events whom the version has. With no tag, the value is true. */
 function valuesTable(set: TagSetConfig, tag: string | undefined, tables: SourceTables): Promise<string> {
-  const { workspace, store, timelines } = tables;
+  const { workspace, store, layout } = tables;
   async function* rows(): AsyncIterable<object> {
-    for (const shard of timelines.keys()) {
-      const opened = await openTagShard(store, set, shard);
+    for (const shard of shardsOf(layout)) {
+      const opened = await openTagShard(store, set.directory, shard);
       await opened.keepColumns(tag === undefined ? [] : [tag]);
       for await (const batch of workspace.batches<{ subject: string }>(
-        `SELECT DISTINCT subject FROM events WHERE shard = ${shard}`,
+        `SELECT DISTINCT subject FROM events WHERE shard = ${shard.index}`,
       )) {
         for (const { subject } of batch) {
           const row = opened.rowOf(toSubjectKey(subject));
@@ -25,7 +26,7 @@ function valuesTable(set: TagSetConfig, tag: string | undefined, tables: SourceT
     }
   }
   return tables.once(JSON.stringify([set.directory, tag]), (name) =>
-    tables.loadRows(name, { subject: 'VARCHAR', value: 'JSON' }, rows()),
+    tables.workspace.loadRows(name, { subject: 'VARCHAR', value: 'JSON' }, rows()),
   );
 }
 
@@ -67,7 +68,11 @@ export class SubjectFacts {
           from_ms: startsMsOf(tables.timelines, from),
           until_ms: startsMsOf(tables.timelines, until),
         }));
-        return tables.loadRows(name, { subject: 'VARCHAR', from_ms: 'BIGINT[]', until_ms: 'BIGINT[]' }, rows);
+        return tables.workspace.loadRows(
+          name,
+          { subject: 'VARCHAR', from_ms: 'BIGINT[]', until_ms: 'BIGINT[]' },
+          rows,
+        );
       });
       return `(${await this.byVersion(lists, undefined)}) IS NOT NULL OR EXISTS (
         FROM ${named} n WHERE n.subject = f.subject AND fired_ms >= from_ms[f.shard + 1] AND fired_ms < until_ms[f.shard + 1])`;

@@ -115,7 +115,6 @@ describe('faults', () => {
     const context = {
       db,
       store: new DirectoryStore(stack.env.WEIR_STORAGE),
-      shardCount: 4,
       settings: { WEIR_ARCHIVE_MEMORY_MB: 256 },
       scratchFolder: join(stack.directory, 'own-scratch'),
       signal: new AbortController().signal,

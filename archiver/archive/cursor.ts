@@ -1,0 +1,92 @@
+/** The reading of one partition in one round. */
+import type { Queryable } from '../../shared/database/database.ts';
+import {
+  type Fetched,
+  OffsetOutOfRangeError,
+  type Reader,
+  type RecordView,
+  UnknownTopicError,
+} from '../../shared/kafka/log.ts';
+import type { ArchiverContext } from '../context.ts';
+import { OvertakenError } from './files.ts';
+import { type Position, selectPositions } from './positions.ts';
+import type { Spool } from './spool.ts';
+
+export interface CursorStart<State = object> extends Position<State> {
+  /** Undefined before its first round. */
+  storedOffset: number | undefined;
+  endOffset: number;
+}
+
+export type Spools = Record<'events' | 'matches', Spool>;
+
+export interface Cursor extends Omit<CursorStart, 'state'> {
+  topicId?: string;
+  /** Set by `read` at a record from which on nothing in the partition counts. */
+  cutOffset?: number;
+  read(record: RecordView, spools: Spools): void;
+  /** Kafka does not have the next offset. Reading goes on from this one. */
+  skip(earliestOffset: number): void;
+  /** Stores what it has learnt, and returns its state. */
+  commit(tx: Queryable): Promise<object>;
+}
+
+/** One for each partition. */
+export async function startsOf({ db, kafka }: ArchiverContext, topic: string): Promise<CursorStart[]> {
+  const [stored, offsets] = await Promise.all([
+    selectPositions<object>(db, [topic]),
+    kafka.admin.offsetsIfAny(topic),
+  ]);
+  const positions = new Map(stored.map((position) => [position.partition, position]));
+  return offsets.map(({ partition, endOffset }) => {
+    const { nextOffset: storedOffset, state = {} } = positions.get(partition) ?? {};
+    return { topic, partition, nextOffset: storedOffset ?? 0, storedOffset, endOffset, state };
+  });
+}
+
+export const hasNews = ({ nextOffset, endOffset }: CursorStart): boolean => nextOffset !== endOffset;
+
+/** Returns whether it has reached its end. */
+export async function readOnce(
+  cursor: Cursor,
+  reader: Reader,
+  spools: Spools,
+  onFailure: (error: unknown) => void,
+): Promise<boolean> {
+  let fetched: Fetched;
+  try {
+    fetched = await reader.read(cursor.topic, cursor.partition, cursor.nextOffset, cursor.topicId);
+  } catch (error) {
+    if (error instanceof OffsetOutOfRangeError) {
+      cursor.skip(error.earliestOffset);
+      cursor.nextOffset = error.earliestOffset;
+      cursor.topicId = undefined;
+      return false;
+    }
+    if (!(error instanceof UnknownTopicError)) onFailure(error);
+    return true;
+  }
+  fetched.forEach((record) => {
+    if (cursor.cutOffset === undefined) cursor.read(record, spools);
+  });
+  cursor.nextOffset = cursor.cutOffset ?? fetched.nextOffset;
+  cursor.topicId = fetched.topicId;
+  return cursor.cutOffset !== undefined || cursor.nextOffset >= cursor.endOffset || fetched.caughtUp;
+}
+
+export async function commitCursor(tx: Queryable, cursor: Cursor): Promise<void> {
+  const { topic, partition, nextOffset, storedOffset } = cursor;
+  // The position is claimed first, so that a zombie learns that it is one before its other rows collide.
+  const moved = await tx.query(
+    `INSERT INTO archive_positions AS old VALUES ($1, $2, $3, '{}')
+     ON CONFLICT (topic, partition) DO UPDATE SET next_offset = $3 WHERE old.next_offset = $4 RETURNING topic`,
+    [topic, partition, nextOffset, storedOffset],
+  );
+  if (moved.length === 0) throw new OvertakenError(`another archiver has moved on in ${topic}`);
+  const state = JSON.stringify(await cursor.commit(tx));
+  await tx.query('UPDATE archive_positions SET state = $3 WHERE topic = $1 AND partition = $2', [
+    topic,
+    partition,
+    state,
+  ]);
+}
