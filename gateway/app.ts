@@ -33,6 +33,7 @@ import { validateRequests } from './http/validation.ts';
 import { requestSeconds } from './metrics.ts';
 import { alarmRoutes } from './operations/alerts/alarm-routes.ts';
 import { alertRoutes } from './operations/alerts/routes.ts';
+import { clusterRoutes } from './operations/cluster/routes.ts';
 import { healthRoutes } from './operations/health/routes.ts';
 import { monitorRoutes } from './operations/monitor/routes.ts';
 import { matchReportRoutes } from './operations/reports/match-routes.ts';
@@ -73,6 +74,7 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   channelRoutes,
   filterTestRoutes,
   alarmRoutes,
+  clusterRoutes,
   cellRoutes,
   tagSetRoutes,
   jobRoutes,

@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { Redis } from 'ioredis';
 import { changeConfig } from '../shared/database/change-config.ts';
-import { fixShardCount, isBehindKafka } from '../shared/database/cluster.ts';
+import { isBehindKafka, readLayout, setUpLayout } from '../shared/database/cluster.ts';
 import { type Database, DatabaseUnavailableError, openDatabase } from '../shared/database/database.ts';
 import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
+import type { Layout } from '../shared/layout.ts';
 import { backoffMs, keepRunning, retry, sleep } from '../shared/runtime/retry.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { GatewaySettings } from '../shared/settings.ts';
@@ -15,6 +16,7 @@ import { failUnattended } from './history/inquire.ts';
 import { reconcileDaily } from './history/reconciliations.ts';
 import { MinuteCounters } from './http/minute-counters.ts';
 import { notifier } from './operations/alerts/notify.ts';
+import { resharder } from './operations/cluster/reshard.ts';
 import { Monitor } from './operations/monitor/monitor.ts';
 import { resealDatabase } from './operations/reseal-database.ts';
 import { pausePositionReaders } from './subscriptions/allowed.ts';
@@ -28,6 +30,7 @@ import { StatusBoard } from './sync/status/status-board.ts';
 
 const REDIS_TIMEOUT_MS = 500;
 const RECONCILE_INTERVAL_MS = 3000;
+const RESHARD_INTERVAL_MS = 1000;
 const RETIRE_INTERVAL_MS = 1000;
 /** How long requests that are under way get to finish. */
 const DRAIN_TIMEOUT_MS = 5000;
@@ -48,14 +51,14 @@ function openRedis(url: string, { log }: RoleContext): Redis {
   return redis;
 }
 
-/** Waits for PostgreSQL, but not for a mistake in the settings to mend itself. Returns the shard count. */
-async function settleCluster(db: Database, settings: GatewaySettings, context: RoleContext): Promise<number> {
-  const settle = async (): Promise<number> => {
-    const shardCount = await fixShardCount(db, settings.WEIR_SHARDS);
+/** Waits for PostgreSQL, but not for a mistake in the settings to mend itself. */
+async function settleCluster(db: Database, settings: GatewaySettings, context: RoleContext): Promise<Layout> {
+  const settle = async (): Promise<Layout> => {
+    const layout = await setUpLayout(db, settings.WEIR_SHARDS);
     const rows = await resealDatabase(db);
     if (rows > 0) context.log.info({ rows }, 'sealed stored secrets under the present key');
     await changeConfig(db, pausePositionReaders);
-    return shardCount;
+    return layout;
   };
   const outcome = await retry({ what: 'reach PostgreSQL', ...context }, () =>
     settle().catch((error: Error) => {
@@ -68,14 +71,14 @@ async function settleCluster(db: Database, settings: GatewaySettings, context: R
 }
 
 async function runBackground(services: Services, onReady: () => void): Promise<void> {
-  const { settings, db, kafka, shardCount, status, provisioner, signal, log } = services;
+  const { settings, db, kafka, status, provisioner, signal, log } = services;
   const every = (intervalMs: number, what: string, task: () => Promise<void>): Promise<void> =>
     keepRunning({ what, signal, log }, async () => {
       for (; !signal.aborted; await sleep(intervalMs, signal)) await task();
     });
 
   await keepRunning({ what: "create Weir's topics", signal, log }, async () => {
-    await Promise.all(internalTopics(shardCount).map((topic) => kafka.admin.ensureTopic(topic)));
+    await Promise.all(internalTopics(await readLayout(db)).map((topic) => kafka.admin.ensureTopic(topic)));
   });
   if (signal.aborted) return;
   const [monitor, notify] = [new Monitor(services), notifier(services.db, signal)];
@@ -87,13 +90,18 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
     every(monitorIntervalMs, 'fail questions that no archiver takes', () => failUnattended(services.db)),
     followStatus(services, onReady),
     followUsage(services),
-    runRelay({ ...services, postgresUrl: settings.WEIR_POSTGRES_URL }),
+    runRelay({
+      ...services,
+      firstShardCount: status.layout.firstShardCount,
+      postgresUrl: settings.WEIR_POSTGRES_URL,
+    }),
     every(RECONCILE_INTERVAL_MS, "reconcile subscribers' topics", async () => {
       // An older copy of the database would give back the rights that have since been taken away.
       if (status.isLoaded && !(await isBehindKafka(db, status.configNumber))) await provisioner.reconcile();
     }),
     every(RECONCILE_INTERVAL_MS, 'judge fences by the cell table', fenceRejudger(services)),
     every(RECONCILE_INTERVAL_MS, 'note when live tags began', () => noteLiveTagStarts(services)),
+    every(RESHARD_INTERVAL_MS, 'go on with a resharding', resharder(services)),
     every(RETIRE_INTERVAL_MS, 'end and pause subscriptions', () => retireSubscriptions(services)),
   ]);
 }
@@ -126,8 +134,8 @@ export async function runGateway(settings: GatewaySettings, context: RoleContext
   const db = openDatabase(settings.WEIR_POSTGRES_URL);
   const redis = openRedis(settings.WEIR_REDIS_URL, context);
   try {
-    const shardCount = await settleCluster(db, settings, context);
-    const status = new StatusBoard(shardCount);
+    const { shardCount, firstShardCount } = await settleCluster(db, settings, context);
+    const status = new StatusBoard(firstShardCount);
     const provisioner = new Provisioner(db, kafka.admin, settings.WEIR_DELIVERY_PARTITIONS, log);
     await serve(
       {

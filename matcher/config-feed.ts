@@ -3,8 +3,10 @@ import { type ConfigRecord, decodeConfigRecord } from '../shared/config/config-r
 import { PublishedConfig } from '../shared/config/published-config.ts';
 import type { Fetched } from '../shared/kafka/log.ts';
 import { OffsetOutOfRangeError } from '../shared/kafka/log.ts';
+import { type ClusterLayout, firstLayout, layoutSetBy } from '../shared/layout.ts';
 import { Erasures } from '../shared/privacy/erasures.ts';
 import { Condition } from '../shared/runtime/condition.ts';
+import { retry } from '../shared/runtime/retry.ts';
 import { unseal } from '../shared/sealing/seal.ts';
 import { convertSecrets } from '../shared/sealing/secrets.ts';
 import { TOPICS } from '../shared/topics.ts';
@@ -17,14 +19,26 @@ export class ConfigFeed {
   readonly book = new RuleBook();
   readonly erasures = new Erasures();
   readonly changed = new Condition();
+  private readonly worker: WorkerContext;
   private readonly tail: TopicTail;
+  private newestLayout: ClusterLayout | undefined;
 
   constructor(worker: WorkerContext) {
+    this.worker = worker;
     this.tail = new TopicTail(worker, TOPICS.config);
+  }
+
+  /** It is another object after each change. */
+  get layout(): ClusterLayout {
+    if (this.newestLayout === undefined)
+      throw new Error(`Kafka has lost ${TOPICS.shardLog}. See "weir recover --help"`);
+    return this.newestLayout;
   }
 
   /** Nothing is applied before the topic's end. */
   async load(signal: AbortSignal): Promise<void> {
+    const firstShardCount = await this.waitForTopics(signal);
+    if (firstShardCount !== undefined) this.newestLayout = firstLayout(firstShardCount);
     const published = await this.readWhole(signal);
     for (const change of published.changes) this.take(change);
     this.book.forgetBefore(published.horizon);
@@ -48,6 +62,22 @@ export class ConfigFeed {
   async waitFor(configNumber: number, signal: AbortSignal): Promise<void> {
     await this.changed.until(() => this.book.latestNumber >= configNumber, signal);
     signal.throwIfAborted();
+  }
+
+  /**
+   * The first gateway creates Weir's topics. Their partitions tell the shard count until the cluster grows, and the
+   * config does from then on.
+   */
+  private waitForTopics(signal: AbortSignal): Promise<number | undefined> {
+    const { kafka, log } = this.worker;
+    return retry({ what: "find Weir's topics", signal, log }, async () => {
+      const counts = await kafka.admin.partitionCounts(Object.values(TOPICS));
+      const hasConfig =
+        counts.has(TOPICS.config) && (await kafka.admin.offsets(TOPICS.config))[0].endOffset > 0;
+      if (counts.size < Object.values(TOPICS).length && !hasConfig)
+        throw new Error('no gateway has created them yet');
+      return counts.get(TOPICS.shardLog);
+    });
   }
 
   /** The relay trims the topic after it has written a copy. Any other trimming has removed rules. */
@@ -82,6 +112,8 @@ export class ConfigFeed {
 
   private take(change: Change): void {
     this.erasures.apply(change);
+    if (change.kind === 'layout' && change.value)
+      this.newestLayout = layoutSetBy(change.number, change.value);
     this.book.apply(change.kind === 'safeguard' ? change : convertSecrets(change, unseal));
   }
 }

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { KafkaAdmin, KafkaClient, KafkaConnection } from '../shared/kafka/client.ts';
 import type { Appender } from '../shared/kafka/log.ts';
+import type { Layout } from '../shared/layout.ts';
 import type { FetchSchema } from '../shared/sources/schema-registry.ts';
 
 /** A cluster that holds a source's topics. */
@@ -25,8 +26,12 @@ export interface WorkerContext {
   readonly appender: Appender;
   /** Called only for a source with a schema registry. */
   readonly fetchSchema: FetchSchema;
-  readonly shardCount: number;
   readonly log: Logger;
   /** Stops the matcher: for what no retry can mend. */
   readonly fail: (error: unknown) => void;
+}
+
+/** What the intake of one layout shares. */
+export interface IntakeContext extends WorkerContext {
+  readonly layout: Layout;
 }

@@ -34,8 +34,9 @@ export class TopicTail {
 
   /** If the topic loses what was read, it rejects: the matcher must start afresh, from what the topic holds. */
   async follow(signal: AbortSignal, onFetched: (fetched: Fetched) => void): Promise<void> {
+    const reader = this.worker.kafka.openReader({ maxWaitMs: 5000 });
     try {
-      await follow(this.worker.kafka.openReader({ maxWaitMs: 5000 }), this.position(signal), (fetched) => {
+      await follow(reader, this.position(signal), (fetched) => {
         onFetched(fetched);
         this.pass(fetched);
         this.advanced.notify();
@@ -51,6 +52,8 @@ export class TopicTail {
         );
       }
       throw error;
+    } finally {
+      await reader.close();
     }
   }
 

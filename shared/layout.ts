@@ -63,3 +63,27 @@ export function heirsOf(shard: ShardId, laterCount: number): ShardId[] {
 export function suffixOf({ shardCount, firstShardCount }: Layout): string {
   return shardCount === firstShardCount ? '' : `-${shardCount}`;
 }
+
+/** Unique among all of a cluster's layouts. */
+export function nameOf(shard: ShardId): string {
+  return suffixOf(shard) === '' ? String(shard.index) : `${shard.index}-of-${shard.shardCount}`;
+}
+
+/** The counts that a cluster of this layout may have had before. */
+export function earlierCountsOf({ shardCount, firstShardCount }: Layout): number[] {
+  const counts: number[] = [];
+  for (let count = firstShardCount; count < shardCount; count *= 2) counts.push(count);
+  return counts;
+}
+
+/** A layout as the config has it. `fromShardCount` is there for as long as the earlier shards may be needed. */
+export interface LayoutConfig extends Layout {
+  fromShardCount?: number;
+}
+
+export function layoutSetBy(
+  changeNumber: number,
+  { fromShardCount, ...layout }: LayoutConfig,
+): ClusterLayout {
+  return { ...layout, growth: fromShardCount ? { fromShardCount, cutNumber: changeNumber } : null };
+}

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { InputError } from './input-error.ts';
+import { MAX_SHARDS } from './layout.ts';
 
 const count = (fallback: number, max: number) => z.coerce.number().int().min(1).max(max).default(fallback);
 const milliseconds = (fallback: number) => z.coerce.number().int().min(1).default(fallback);
@@ -90,9 +91,9 @@ export const gatewayShape = {
     .number()
     .int()
     .min(1)
-    .max(4096)
+    .max(MAX_SHARDS)
     .optional()
-    .describe('Fixed when the cluster is first set up; 16 by default'),
+    .describe('When the cluster is first set up; 16 by default. `weir reshard` multiplies it'),
   WEIR_DELIVERY_PARTITIONS: count(3, 1024).describe("Partitions of each new subscriber's topic"),
   WEIR_MAX_HELD_MATCHES: count(1_000_000, 2 ** 31).describe('Held matches at which a subscription is paused'),
   WEIR_KAFKA_PUBLIC_BROKERS: z.string().optional().describe('Bootstrap servers as subscribers reach them'),

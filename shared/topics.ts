@@ -21,6 +21,7 @@ export const TOPICS = {
 
 export type LayoutTopics = Record<'shardLog' | 'changelog' | 'progress', string>;
 
+/** `TOPICS` has these names for the first layout alone. */
 export function topicsOf(layout: Layout): LayoutTopics {
   const suffix = suffixOf(layout);
   return {
@@ -62,30 +63,38 @@ export function printsTopicSpec(sourceSerial: number): TopicSpec {
   return { name: printsTopic(sourceSerial), partitions: 1, configs };
 }
 
-export function internalTopics(shardCount: number): TopicSpec[] {
-  const compacted = (segmentBytes: number, segmentMs: number): Record<string, string> => ({
-    ...base,
-    'cleanup.policy': 'compact',
-    'segment.bytes': String(segmentBytes),
-    'segment.ms': String(segmentMs),
-    // This bounds how long what was erased stays in a replaced record.
-    'max.compaction.lag.ms': String(DAY_MS),
-    'delete.retention.ms': String(TOMBSTONE_RETENTION_MS),
-  });
+const compacted = (segmentBytes: number, segmentMs: number): Record<string, string> => ({
+  ...base,
+  'cleanup.policy': 'compact',
+  'segment.bytes': String(segmentBytes),
+  'segment.ms': String(segmentMs),
+  // This bounds how long what was erased stays in a replaced record.
+  'max.compaction.lag.ms': String(DAY_MS),
+  'delete.retention.ms': String(TOMBSTONE_RETENTION_MS),
+});
+
+export function layoutTopics(layout: Layout): TopicSpec[] {
+  const { shardLog, changelog, progress } = topicsOf(layout);
+  return [
+    {
+      name: shardLog,
+      partitions: layout.shardCount,
+      // Only a shard's owner trims its log, and only behind its checkpoint and the archive.
+      configs: { ...base, 'retention.ms': '-1', 'retention.bytes': '-1', 'segment.bytes': String(128 * MIB) },
+    },
+    { name: changelog, partitions: layout.shardCount, configs: compacted(32 * MIB, DAY_MS / 24) },
+    { name: progress, partitions: 1, configs: compacted(32 * MIB, 600_000) },
+  ];
+}
+
+export function internalTopics(layout: Layout): TopicSpec[] {
   return [
     {
       name: TOPICS.config,
       partitions: 1,
       configs: { ...compacted(64 * MIB, DAY_MS), 'min.compaction.lag.ms': String(DAY_MS / 24) },
     },
-    {
-      name: TOPICS.shardLog,
-      partitions: shardCount,
-      // Only a shard's owner trims its log, and only behind its checkpoint and the archive.
-      configs: { ...base, 'retention.ms': '-1', 'retention.bytes': '-1', 'segment.bytes': String(128 * MIB) },
-    },
-    { name: TOPICS.changelog, partitions: shardCount, configs: compacted(32 * MIB, DAY_MS / 24) },
-    { name: TOPICS.progress, partitions: 1, configs: compacted(32 * MIB, 600_000) },
+    ...layoutTopics(layout),
     { name: TOPICS.status, partitions: 1, configs: compacted(32 * MIB, 600_000) },
     { name: TOPICS.usage, partitions: 1, configs: compacted(8 * MIB, 600_000) },
     { name: TOPICS.deadLetters, partitions: 1, configs: { ...base, 'retention.ms': String(14 * DAY_MS) } },
@@ -93,3 +102,7 @@ export function internalTopics(shardCount: number): TopicSpec[] {
 }
 
 export const TOMBSTONE_RETENTION_MS = DAY_MS;
+
+/** Whether it is one of `TOPICS`, of any layout. */
+export const isInternalTopic = (topic: string): boolean =>
+  Object.values<string>(TOPICS).includes(topic.replace(/-\d+$/, ''));

@@ -3,6 +3,7 @@ import type { Queryable } from '../shared/database/database.ts';
 import {
   type Attempt,
   IS_UNFINISHED,
+  JOB_KINDS,
   type JobKind,
   type JobRequest,
   type JobResult,
@@ -24,7 +25,10 @@ const IS_DUE = `
       AND earlier.serial < jobs.serial)`;
 
 export function dueJobs(db: Queryable): Promise<(Attempt & { kind: JobKind })[]> {
-  return db.query(`SELECT id, kind, attempt FROM jobs WHERE ${IS_UNFINISHED} AND ${IS_DUE} ORDER BY serial`);
+  return db.query(
+    `SELECT id, kind, attempt FROM jobs WHERE kind = ANY($1) AND ${IS_UNFINISHED} AND ${IS_DUE} ORDER BY serial`,
+    [JOB_KINDS],
+  );
 }
 
 /** Undefined if the job is finished, is another loader's, or must wait for an earlier one. */

@@ -176,7 +176,7 @@ async function restoreFrom(changelog, directory) {
     },
     policy: { allows: () => true, revision: () => 0 },
     quotas: { roomFor: () => Infinity, take: async (_subscriber, wanted) => wanted, giveBack() {} },
-    shard: 0,
+    shard: { index: 0, shardCount: 1, firstShardCount: 1 },
     signal: new AbortController().signal,
     log,
   });

@@ -51,6 +51,10 @@ export const ITEMS: Readonly<Record<string, Item | undefined>> = {
     version: `SELECT nonce::text FROM delivery_topics
               WHERE name = format('${deliveryTopic('%s', '%s')}', asked.caller, asked.key) AND state <> 'deleting'`,
   },
+  '/v1/cluster': {
+    version: `SELECT coalesce((SELECT params ->> 'shards' FROM jobs WHERE kind = 'reshard' AND ${IS_UNFINISHED}), shard_count::text)
+              FROM cluster`,
+  },
   '/v1/fences/:id': { version: digest('serial, body', `fences ${OWNED}`) },
   '/v1/jobs/:id': {
     version: `SELECT id FROM jobs ${BY_ID} AND (NOT asked.is_subscriber OR subscriber = asked.caller)`,

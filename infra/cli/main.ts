@@ -11,6 +11,7 @@ import * as filter from './filter.ts';
 import * as recover from './recover.ts';
 import { refuseRepeatedOptions } from './repeated-options.ts';
 import * as replay from './replay.ts';
+import * as reshard from './reshard.ts';
 import * as roles from './roles.ts';
 import * as tags from './tags.ts';
 import * as up from './up.ts';
@@ -21,6 +22,7 @@ const COMMANDS: readonly { register(program: Command): void }[] = [
   roles,
   doctor,
   recover,
+  reshard,
   apply,
   consume,
   explain,

@@ -2,44 +2,17 @@ import { open, readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { InputError } from '../../shared/input-error.ts';
-import type { JobResult, LoadMode } from '../../shared/jobs/job.ts';
-import { sleep } from '../../shared/runtime/retry.ts';
+import type { LoadMode } from '../../shared/jobs/job.ts';
 import { isPartName, type PartFile, packParts } from '../../shared/tables/parts-archive.ts';
 import { adminAccess } from './access.ts';
 import type { AccessOptions } from './access-options.ts';
-import { type ApiClient, ApiError } from './api-client.ts';
-
-const POLL_INTERVAL_MS = 250;
-const REPORT_INTERVAL_MS = process.stderr.isTTY ? 250 : 10_000;
-const OUTAGE_TIMEOUT_MS = 300_000;
+import type { ApiClient } from './api-client.ts';
+import { followJob, type Job, Progress } from './follow-job.ts';
 
 export interface LoadOptions extends AccessOptions {
   mode: LoadMode;
   /** The rest are the upload's query. */
   [option: string]: unknown;
-}
-
-interface Job {
-  status: 'queued' | 'running' | 'succeeded' | 'failed';
-  progress: number;
-  secondsLeft?: number;
-  result?: JobResult;
-  error?: string;
-}
-
-/** One line that is rewritten on a terminal, and a line now and then elsewhere. */
-class Progress {
-  #shownAtMs = -Infinity;
-
-  show(text: string): void {
-    if (performance.now() - this.#shownAtMs < REPORT_INTERVAL_MS) return;
-    this.#shownAtMs = performance.now();
-    process.stderr.write(process.stderr.isTTY ? `\r\x1b[K${text}` : `${text}\n`);
-  }
-
-  clear(): void {
-    if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
-  }
 }
 
 const percent = (fraction: number): string => `${Math.min(100, Math.floor(fraction * 100))}%`;
@@ -84,27 +57,9 @@ function describe({ status, progress, secondsLeft }: Job): string {
   return `Loading: ${percent(progress)}${secondsLeft === undefined ? '' : `, about ${secondsLeft} s left`}`;
 }
 
-async function followJob(api: ApiClient, set: string, id: string, progress: Progress): Promise<void> {
-  for (let answeredAtMs = Date.now(); ; await sleep(POLL_INTERVAL_MS)) {
-    const job = await api.call<Job>('GET', `/v1/jobs/${id}`).catch((error) => {
-      if (!(error instanceof ApiError)) throw error;
-      if (error.isPassing && Date.now() - answeredAtMs < OUTAGE_TIMEOUT_MS) return undefined;
-      progress.clear();
-      throw new InputError(`Lost sight of the job ${id}: ${error.message}`);
-    });
-    if (!job) continue;
-    answeredAtMs = Date.now();
-    if (job.status === 'queued' || job.status === 'running') {
-      progress.show(describe(job));
-      continue;
-    }
-    progress.clear();
-    if (!job.result) throw new InputError(`Nothing changed: ${job.error}`);
-    const { version, subjects, tags, warnings } = job.result;
-    for (const warning of warnings) console.error(`Warning: ${warning}`);
-    console.log(`Version ${version} of ${set} is in force. Subjects: ${subjects}. Tags: ${tags}.`);
-    return;
-  }
+async function followLoad(api: ApiClient, set: string, id: string, progress: Progress): Promise<void> {
+  const { version, subjects, tags } = await followJob(api, id, progress, describe);
+  console.log(`Version ${version} of ${set} is in force. Subjects: ${subjects}. Tags: ${tags}.`);
 }
 
 const pathOf = (set: string): string => `/v1/tag-sets/${encodeURIComponent(set)}`;
@@ -122,11 +77,11 @@ export async function loadTags(set: string, table: string, options: LoadOptions)
   const { job } = await api
     .upload<{ job: string }>(mode === 'replace' ? 'PUT' : 'PATCH', `${pathOf(set)}?${query}`, stream)
     .finally(() => progress.clear());
-  await followJob(api, set, job, progress);
+  await followLoad(api, set, job, progress);
 }
 
 export async function rollBackTags(set: string, options: AccessOptions): Promise<void> {
   const api = adminAccess(options);
   const { job } = await api.call<{ job: string }>('POST', `${pathOf(set)}/rollback`);
-  await followJob(api, set, job, new Progress());
+  await followLoad(api, set, job, new Progress());
 }

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import type { Acl } from '../../shared/kafka/client.ts';
 import { matcherSettings, readSettings } from '../../shared/settings.ts';
-import { TOPICS } from '../../shared/topics.ts';
+import { isInternalTopic } from '../../shared/topics.ts';
 import type { Servers } from '../client/servers.ts';
 import { type Finding, judged, tried } from './finding.ts';
 
@@ -85,9 +85,7 @@ async function* checkSettings({ kafka }: Servers): AsyncIterable<Finding> {
       broken?.grade,
     );
   }
-  for (const topic of (
-    await kafka.admin.partitionCounts(Object.values(TOPICS)).catch(() => new Map())
-  ).keys()) {
+  for (const topic of (await kafka.admin.listTopics().catch(() => [])).filter(isInternalTopic)) {
     const replicas = await kafka.admin.replicationFactor(topic);
     if (replicas < Math.min(SAFE_REPLICAS, brokers.length))
       yield judged(

@@ -1,5 +1,6 @@
 import { decodeVersionedJson, encodeVersionedJson } from '../../shared/format-version.ts';
-import { compactRuns, type MatchRun } from '../../shared/status/match-runs.ts';
+import type { ShardId } from '../../shared/layout.ts';
+import { compactRuns, type MatchRun, type ShardRun } from '../../shared/status/match-runs.ts';
 import type { Match } from '../core/match.ts';
 import type { PutState } from '../core/source-state.ts';
 
@@ -9,16 +10,41 @@ export const DROP_TIMES_KEY = 'drop-times';
 const DROP_TIMES_VERSION = 1;
 
 export type DropReason = 'suppressed' | 'expired';
-export type Drops = Record<DropReason, number> & { runs: readonly MatchRun[] };
+export type Drops = Record<DropReason, number> & {
+  runs: readonly MatchRun[];
+  /** Those of the shard's ancestors. Whose the matches were is not known, so they keep the shard that made them. */
+  inherited: readonly ShardRun[];
+};
 
-const NO_DROPS: Drops = { suppressed: 0, expired: 0, runs: [] };
+interface StoredTimes {
+  runs: [serial: number, runs: readonly MatchRun[], inherited?: readonly ShardRun[]][];
+}
+
+const decodeTimes = (value: Buffer): StoredTimes =>
+  decodeVersionedJson('list of dropped matches', DROP_TIMES_VERSION, value.toString());
+const encodeTimes = (times: StoredTimes): Buffer =>
+  Buffer.from(encodeVersionedJson(DROP_TIMES_VERSION, times));
+
+/** A parent's stored times, as its eldest heir holds them. */
+export function inheritDropTimes(value: Buffer, { index, shardCount }: ShardId): Buffer {
+  return encodeTimes({
+    runs: decodeTimes(value).runs.map(([serial, runs, inherited = []]) => [
+      serial,
+      [],
+      [...inherited, ...runs.map((run): ShardRun => [index, ...run, shardCount])],
+    ]),
+  });
+}
+
+const NO_DROPS: Drops = { suppressed: 0, expired: 0, runs: [], inherited: [] };
 
 function addTo(totals: Map<number, Drops>, serial: number, more: Partial<Drops>): void {
-  const { suppressed, expired, runs } = totals.get(serial) ?? NO_DROPS;
+  const { suppressed, expired, runs, inherited } = totals.get(serial) ?? NO_DROPS;
   totals.set(serial, {
     suppressed: suppressed + (more.suppressed ?? 0),
     expired: expired + (more.expired ?? 0),
     runs: compactRuns(runs.concat(more.runs ?? [])),
+    inherited: inherited.concat(more.inherited ?? []),
   });
 }
 
@@ -39,13 +65,8 @@ export class DropCounts {
   }
 
   restoreTimes(value: Buffer): void {
-    type Stored = { runs: [serial: number, runs: MatchRun[]][] };
-    const stored = decodeVersionedJson<Stored>(
-      'list of dropped matches',
-      DROP_TIMES_VERSION,
-      value.toString(),
-    );
-    for (const [serial, runs] of stored.runs) this.addStored(serial, { runs });
+    for (const [serial, runs, inherited] of decodeTimes(value).runs)
+      this.addStored(serial, { runs, inherited });
   }
 
   of(serial: number): Drops {
@@ -86,9 +107,11 @@ export class DropCounts {
       serial,
       { suppressed, expired },
     ]);
-    const runs = [...this.stored].map(([serial, drops]) => [serial, drops.runs]);
+    const runs = [...this.stored].map(([serial, { runs, inherited }]): StoredTimes['runs'][number] =>
+      inherited.length > 0 ? [serial, runs, inherited] : [serial, runs],
+    );
     put(DROPS_KEY, Buffer.from(JSON.stringify(counts)));
-    put(DROP_TIMES_KEY, Buffer.from(encodeVersionedJson(DROP_TIMES_VERSION, { runs })));
+    put(DROP_TIMES_KEY, encodeTimes({ runs }));
   }
 
   private addStored(serial: number, drops: Partial<Drops>): void {

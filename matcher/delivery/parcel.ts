@@ -4,6 +4,9 @@ import type { Match } from '../core/match.ts';
 export const HELD_PREFIX = 'held/';
 const MAX_PARCEL_MATCHES = 500;
 
+export const encodeParcel = (matches: readonly Match[]): Buffer => Buffer.from(JSON.stringify(matches));
+export const decodeParcel = (value: Buffer): Match[] => JSON.parse(value.toString());
+
 /** A run of one topic's matches: the unit that is sent, and that a checkpoint holds if it could not be. */
 export class Parcel {
   readonly openedAtMs = Date.now();
@@ -33,7 +36,7 @@ export class Parcel {
   }
 
   static restored(key: string, value: Buffer): Parcel {
-    const matches: Match[] = JSON.parse(value.toString());
+    const matches = decodeParcel(value);
     const parcel = new Parcel(matches[0], Number(key.slice(HELD_PREFIX.length)));
     for (const match of matches) parcel.add(match);
     parcel.matches = null;
@@ -64,7 +67,7 @@ export class Parcel {
   ): Promise<T> {
     this.users++;
     const use = this.lastUse.then(async () => {
-      this.matches ??= JSON.parse(String(await load(this.key)));
+      this.matches ??= decodeParcel(await load(this.key));
       return work(() => this.matches ?? []);
     });
     this.lastUse = use.catch(() => {});
@@ -91,7 +94,7 @@ export class Parcel {
   store(): Buffer | null {
     this.isStored = true;
     this.storage = 'being written';
-    return this.size === 0 ? null : Buffer.from(JSON.stringify(this.matches));
+    return this.size === 0 ? null : encodeParcel(this.matches ?? []);
   }
 
   /** Call once the local copy has what `store` returned. */

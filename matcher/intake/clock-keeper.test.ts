@@ -21,7 +21,12 @@ test('does not write a reading from before a partition was found, whichever look
     stop.abort();
   };
   await keepClock(
-    { worker: { appender: { append }, shardCount: 1 }, source, refreshPartitions, intervalMs: 1 },
+    {
+      worker: { appender: { append }, layout: { shardCount: 1, firstShardCount: 1 } },
+      source,
+      refreshPartitions,
+      intervalMs: 1,
+    },
     stop.signal,
   );
   expect(written).toEqual([4000]);

@@ -5,16 +5,16 @@
 import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
 import { retry, sleep } from '../../shared/runtime/retry.ts';
 import { encodeClock } from '../../shared/shard-log/entry.ts';
-import { TOPICS } from '../../shared/topics.ts';
+import { topicsOf } from '../../shared/topics.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
-import type { WorkerContext } from '../ports.ts';
+import type { IntakeContext } from '../ports.ts';
 import type { SourceView } from './source-view.ts';
 
 /** How often a stalled source looks for a `startsAt` that the wall clock has passed. */
 const STALL_CHECK_INTERVAL_MS = 1000;
 
 export interface KeeperContext {
-  worker: WorkerContext;
+  worker: IntakeContext;
   source: SourceView;
   book: RuleBook;
   intervalMs: number;
@@ -24,7 +24,8 @@ export interface KeeperContext {
 
 export async function keepClock(context: KeeperContext, signal: AbortSignal): Promise<void> {
   const { worker, source, intervalMs } = context;
-  const { appender, log, shardCount } = worker;
+  const { appender, log, layout } = worker;
+  const topic = topicsOf(layout).shardLog;
   let written = { clockMs: 0, stalled: false, atMs: 0 };
   const hasNews = (): boolean => {
     const { clockMs, stalled } = source.reading();
@@ -52,8 +53,8 @@ export async function keepClock(context: KeeperContext, signal: AbortSignal): Pr
     });
     await Promise.all([
       rested,
-      ...Array.from({ length: shardCount }, (_, partition) =>
-        appendInOrder(appender, { topic: TOPICS.shardLog, partition, signal, log }, [{ key: null, value }]),
+      ...Array.from({ length: layout.shardCount }, (_, partition) =>
+        appendInOrder(appender, { topic, partition, signal, log }, [{ key: null, value }]),
       ),
     ]);
   }

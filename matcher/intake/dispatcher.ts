@@ -13,11 +13,11 @@ import type { OutgoingRecord } from '../../shared/kafka/log.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { type DeadLetter, encodeDeadLetter } from '../../shared/sources/dead-letter.ts';
 import { encodeLaneMark, type LaneMark } from '../../shared/sources/lane-mark.ts';
-import { TOPICS } from '../../shared/topics.ts';
+import { TOPICS, topicsOf } from '../../shared/topics.ts';
 import { laneKey } from '../core/events/event.ts';
 import type { PackHeader } from '../core/events/pack.ts';
 import { decodeErrors, noteDelay, packBytes, packs as packCount, withQueueShown } from '../metrics.ts';
-import type { WorkerContext } from '../ports.ts';
+import type { IntakeContext } from '../ports.ts';
 import type { PrintLog } from './overlap/print-log.ts';
 import { Packer } from './packer.ts';
 
@@ -27,7 +27,7 @@ const DEAD_LETTER_OVERHEAD_BYTES = 256;
 
 export class Dispatcher {
   readonly packer: Packer;
-  private readonly worker: WorkerContext;
+  private readonly worker: IntakeContext;
   private readonly windowMs: number;
   private readonly changed = new Condition();
   private readonly marks = new Map<string, LaneMark>();
@@ -40,11 +40,11 @@ export class Dispatcher {
   private roundsStarted = 0;
   private roundsDone = 0;
 
-  constructor(worker: WorkerContext, header: PackHeader, windowMs: number, printLog: PrintLog) {
+  constructor(worker: IntakeContext, header: PackHeader, windowMs: number, printLog: PrintLog) {
     this.printLog = printLog;
     this.worker = worker;
     this.windowMs = windowMs;
-    this.packer = new Packer(header, worker.shardCount);
+    this.packer = new Packer(header, worker.layout.shardCount);
   }
 
   addDeadLetter(letter: DeadLetter): void {
@@ -89,7 +89,8 @@ export class Dispatcher {
   }
 
   private async sendRounds(signal: AbortSignal): Promise<void> {
-    const { appender, log } = this.worker;
+    const { appender, log, layout } = this.worker;
+    const { shardLog, progress } = topicsOf(layout);
     const send = (topic: string, partition: number, records: OutgoingRecord[]): Promise<void> =>
       appendInOrder(appender, { topic, partition, signal, log }, records);
 
@@ -112,7 +113,7 @@ export class Dispatcher {
         send(TOPICS.deadLetters, 0, deadLetters),
         ...packs.map((values, shard) =>
           send(
-            TOPICS.shardLog,
+            shardLog,
             shard,
             values.map((value) => ({ key: null, value })),
           ),
@@ -123,7 +124,7 @@ export class Dispatcher {
       packCount.inc(sent.length);
       packBytes.inc(sent.reduce((sum, { length }) => sum + length, 0));
       await this.printLog.append(prints, signal);
-      await send(TOPICS.progress, 0, marks.map(encodeLaneMark));
+      await send(progress, 0, marks.map(encodeLaneMark));
       for (const mark of marks) this.sent.set(laneKey(mark), mark);
       this.roundsDone++;
       this.changed.notify();

@@ -1,7 +1,8 @@
 import { type Unit, unitKey } from '../../shared/kafka/assignor.ts';
+import { runTogether } from '../../shared/runtime/task.ts';
 import type { ConfigFeed } from '../config-feed.ts';
-import type { WorkerContext } from '../ports.ts';
-import type { ProgressBoard } from './progress-board.ts';
+import type { IntakeContext, WorkerContext } from '../ports.ts';
+import { ProgressBoard } from './progress-board.ts';
 import { type IntakeOptions, SourceIntake } from './source-intake.ts';
 import { SourceView } from './source-view.ts';
 
@@ -13,7 +14,6 @@ export class Intake {
   onResourcesChanged: () => void = () => {};
   private readonly worker: WorkerContext;
   private readonly feed: ConfigFeed;
-  private readonly board: ProgressBoard;
   private readonly options: IntakeOptions;
   /** By the number of the change that defined the source. Paused sources are not here. */
   private readonly sources = new Map<number, SourceIntake>();
@@ -22,10 +22,9 @@ export class Intake {
   private readonly assigned = new Map<string, Unit>();
   private announcedResources = '{}';
 
-  constructor(worker: WorkerContext, feed: ConfigFeed, board: ProgressBoard, options: IntakeOptions) {
+  constructor(worker: WorkerContext, feed: ConfigFeed, options: IntakeOptions) {
     this.worker = worker;
     this.feed = feed;
-    this.board = board;
     this.options = options;
   }
 
@@ -44,29 +43,62 @@ export class Intake {
     return this.readAssigned();
   }
 
-  /** Waits on no source's cluster, so that one that is dead holds up neither the others nor its own edits. */
+  /**
+   * Reads into each layout's logs in turn. It leaves one at once, with no last round: what comes after the cut is
+   * void, and the next layout starts from marks that were copied before it.
+   */
   async run(signal: AbortSignal): Promise<void> {
+    const { feed } = this;
+    while (!signal.aborted) {
+      const worker = { ...this.worker, layout: feed.layout };
+      const board = new ProgressBoard(worker);
+      await runTogether(signal, [
+        async (stop) =>
+          void (await feed.changed.until(() => feed.layout.shardCount !== worker.layout.shardCount, stop)),
+        async (stop) => {
+          await board.load(stop);
+          await runTogether(stop, [
+            (each) => board.follow(each),
+            (each) => this.followSources(worker, board, each),
+          ]);
+        },
+      ]);
+      const left = [...this.sources.values()];
+      this.sources.clear();
+      await Promise.all(left.map((source) => source.close()));
+    }
+  }
+
+  /** Waits on no source's cluster, so that one that is dead holds up neither the others nor its own edits. */
+  private async followSources(
+    worker: IntakeContext,
+    board: ProgressBoard,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { book, changed } = this.feed;
     let seenNumber = -1;
     while (await changed.until(() => seenNumber !== book.latestNumber, signal)) {
       seenNumber = book.latestNumber;
-      await this.adoptSources(signal);
+      await this.adoptSources(worker, this.wantedSources(board), signal);
     }
   }
 
-  private wantedSources(): SourceView[] {
+  private wantedSources(board: ProgressBoard): SourceView[] {
     const { entities, latestNumber } = this.feed.book;
     return [...entities.source.allAt(latestNumber)]
       .filter(([, { body }]) => !body.paused)
       .map(([id, config]) => {
         const configNumber = entities.source.changedAt(id, latestNumber) ?? latestNumber;
-        return new SourceView(id, config, configNumber, this.board.of(config.serial));
+        return new SourceView(id, config, configNumber, board.of(config.serial));
       })
       .sort((a, b) => a.configNumber - b.configNumber);
   }
 
-  private async adoptSources(signal: AbortSignal): Promise<void> {
-    const wanted = this.wantedSources();
+  private async adoptSources(
+    worker: IntakeContext,
+    wanted: readonly SourceView[],
+    signal: AbortSignal,
+  ): Promise<void> {
     const outdated = [...this.sources].filter(
       ([number]) => !wanted.some((view) => view.configNumber === number),
     );
@@ -80,7 +112,7 @@ export class Intake {
         void this.readAssigned();
         this.announce();
       };
-      const context = { worker: this.worker, feed: this.feed, onPartitions };
+      const context = { worker, feed: this.feed, onPartitions };
       this.sources.set(view.configNumber, new SourceIntake(context, view, this.options, signal));
     }
     for (const serial of this.partitionCounts.keys()) {

@@ -1,8 +1,8 @@
 import type { Fetched } from '../../shared/kafka/log.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { decodeLaneMark } from '../../shared/sources/lane-mark.ts';
-import { TOPICS } from '../../shared/topics.ts';
-import type { WorkerContext } from '../ports.ts';
+import { topicsOf } from '../../shared/topics.ts';
+import type { IntakeContext } from '../ports.ts';
 import { TopicTail } from '../topic-tail.ts';
 import { SourceClock } from './source-clock.ts';
 
@@ -18,8 +18,8 @@ export class ProgressBoard {
   private readonly sources = new Map<number, SourceProgress>();
   private readonly tail: TopicTail;
 
-  constructor(worker: WorkerContext) {
-    this.tail = new TopicTail(worker, TOPICS.progress);
+  constructor(worker: IntakeContext) {
+    this.tail = new TopicTail(worker, topicsOf(worker.layout).progress);
   }
 
   of(sourceSerial: number): SourceProgress {

@@ -4,7 +4,7 @@ import { runTogether, Task } from '../../shared/runtime/task.ts';
 import { intakeGroup } from '../../shared/topics.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import { type Lane, laneKey } from '../core/events/event.ts';
-import type { WorkerContext } from '../ports.ts';
+import type { IntakeContext } from '../ports.ts';
 import { keepClock } from './clock-keeper.ts';
 import { resendDeadLetters } from './dead-letter-lane.ts';
 import { Dispatcher } from './dispatcher.ts';
@@ -26,7 +26,7 @@ export interface IntakeOptions {
 }
 
 export interface SourceContext {
-  worker: WorkerContext;
+  worker: IntakeContext;
   feed: ConfigFeed;
   /** Called after the first look at the source's partitions, and whenever they change. */
   onPartitions(): void;

@@ -1,7 +1,8 @@
 import type { Logger } from 'pino';
 import { readToEnd } from '../../shared/kafka/follow.ts';
 import type { Reader } from '../../shared/kafka/log.ts';
-import { TOMBSTONE_RETENTION_MS, TOPICS } from '../../shared/topics.ts';
+import type { ShardId } from '../../shared/layout.ts';
+import { TOMBSTONE_RETENTION_MS, topicsOf } from '../../shared/topics.ts';
 import { BOOKMARK_KEY, bookmarkWrite, decodeBookmark, decodeHead, HEAD_KEY } from './checkpoint-format.ts';
 import type { LocalCopy, StateWrite } from './local-copy.ts';
 
@@ -11,7 +12,7 @@ import type { LocalCopy, StateWrite } from './local-copy.ts';
  */
 export async function catchUp(
   copy: LocalCopy,
-  from: { reader: Reader; shard: number; signal: AbortSignal; log: Logger },
+  from: { reader: Reader; shard: ShardId; signal: AbortSignal; log: Logger },
 ): Promise<number> {
   const [storedBookmark, storedHead] = await Promise.all([copy.get(BOOKMARK_KEY), copy.get(HEAD_KEY)]);
   const startedAtMs = Date.now();
@@ -28,7 +29,7 @@ export async function catchUp(
   let recordCount = 0;
   await readToEnd(
     from.reader,
-    { ...from, topic: TOPICS.changelog, partition: from.shard, offset },
+    { ...from, topic: topicsOf(from.shard).changelog, partition: from.shard.index, offset },
     (fetched) => {
       const writes: StateWrite[] = [];
       fetched.forEach((record) => {

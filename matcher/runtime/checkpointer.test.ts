@@ -8,7 +8,7 @@ test('the interval stretches with the size of the last checkpoint, at most three
   const checkpointer = new Checkpointer(
     {
       worker: { kafka: { admin: { groupOffsets: async () => new Map(), trim: async () => {} } } },
-      shard: 0,
+      shard: { index: 0, shardCount: 1, firstShardCount: 1 },
       writer: { commit: async () => ({ nextOffset: 1 }) },
       copy: { write: async () => {} },
       outbox: { seal() {}, settle() {}, hold: () => () => {} },

@@ -9,8 +9,10 @@
  * A crash at any point goes back to the last step 3, and can only repeat matches. After a failure the shard's
  * memory no longer matches any checkpoint, so the caller must drop it and restore.
  */
+
 import type { FencedWriter } from '../../shared/kafka/log.ts';
-import { ARCHIVED_GROUP, TOPICS } from '../../shared/topics.ts';
+import { nameOf, type ShardId } from '../../shared/layout.ts';
+import { ARCHIVED_GROUP, topicsOf } from '../../shared/topics.ts';
 import type { PutState } from '../core/source-state.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import { checkpointSeconds } from '../metrics.ts';
@@ -29,7 +31,7 @@ const stretchAfter = (bytes: number): number => Math.max(1, Math.min(MAX_STRETCH
 
 export interface CheckpointContext {
   worker: WorkerContext;
-  shard: number;
+  shard: ShardId;
   writer: FencedWriter;
   copy: LocalCopy;
   outbox: Outbox;
@@ -92,13 +94,14 @@ export class Checkpointer {
     this.trimmedAtMs = Date.now();
     const { admin } = worker.kafka;
     const { logOffset } = this.committed;
+    const { shardLog } = topicsOf(shard);
     admin
-      .groupOffsets(ARCHIVED_GROUP, TOPICS.shardLog)
+      .groupOffsets(ARCHIVED_GROUP, shardLog)
       .then((archived) =>
-        admin.trim(TOPICS.shardLog, shard, Math.min(logOffset, archived.get(shard) ?? Infinity)),
+        admin.trim(shardLog, shard.index, Math.min(logOffset, archived.get(shard.index) ?? Infinity)),
       )
       .catch((error: unknown) =>
-        worker.log.warn({ shard, cause: String(error) }, 'could not trim the shard log'),
+        worker.log.warn({ shard: nameOf(shard), cause: String(error) }, 'could not trim the shard log'),
       );
   }
 }

@@ -11,7 +11,7 @@ export interface LocalCopy {
 }
 
 export interface LocalCopies {
-  open(shard: number): Promise<LocalCopy>;
+  open(shardName: string): Promise<LocalCopy>;
   /** The copy must be closed. */
-  destroy(shard: number): Promise<void>;
+  destroy(shardName: string): Promise<void>;
 }

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { NewerFormatError } from '../../shared/format-version.ts';
 import type { Reader } from '../../shared/kafka/log.ts';
+import { nameOf, type ShardId } from '../../shared/layout.ts';
 import { DROP_TIMES_KEY, DROPS_KEY } from '../delivery/drop-counts.ts';
 import { Outbox, type OutboxContext } from '../delivery/outbox.ts';
 import { HELD_PREFIX } from '../delivery/parcel.ts';
@@ -12,7 +13,7 @@ import { Pieces } from './pieces.ts';
 export interface RestoreContext extends Pick<OutboxContext, 'courier' | 'quotas' | 'policy'> {
   copies: LocalCopies;
   reader: Reader;
-  shard: number;
+  shard: ShardId;
   signal: AbortSignal;
   log: Logger;
 }
@@ -37,13 +38,13 @@ export async function restore(context: RestoreContext): Promise<Restored> {
       { cause: String(error) },
       'discarding the local copy, and rebuilding it from the changelog',
     );
-    await context.copies.destroy(context.shard);
+    await context.copies.destroy(nameOf(context.shard));
     return restoreThroughCopy(context);
   }
 }
 
 async function restoreThroughCopy(context: RestoreContext): Promise<Restored> {
-  const copy = await context.copies.open(context.shard);
+  const copy = await context.copies.open(nameOf(context.shard));
   try {
     const changelogRecordsRead = await catchUp(copy, context);
     const pieces = new Pieces();

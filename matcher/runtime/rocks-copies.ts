@@ -5,7 +5,7 @@ import type { LocalCopies, LocalCopy } from './local-copy.ts';
 
 /** One RocksDB for each shard. Writes are not synced: one that a power cut loses is read again from Kafka. */
 export function rocksCopies(directory: string): LocalCopies {
-  const pathOf = (shard: number): string => join(directory, `shard-${shard}`);
+  const pathOf = (shard: string): string => join(directory, `shard-${shard}`);
   return {
     async open(shard): Promise<LocalCopy> {
       await mkdir(pathOf(shard), { recursive: true, mode: 0o700 });

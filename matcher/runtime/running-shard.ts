@@ -6,10 +6,11 @@ import {
   LogTruncatedError,
   OffsetOutOfRangeError,
 } from '../../shared/kafka/log.ts';
+import { nameOf, type ShardId } from '../../shared/layout.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { aborted, runTogether } from '../../shared/runtime/task.ts';
 import { decodeEntry, type Entry } from '../../shared/shard-log/entry.ts';
-import { TOPICS } from '../../shared/topics.ts';
+import { topicsOf } from '../../shared/topics.ts';
 import { PackReader } from '../core/events/pack.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import type { Shard } from '../core/shard.ts';
@@ -30,7 +31,7 @@ const MAX_BUSY_MS = 50;
 const BACKLOG_WAIT_MS = 1000;
 
 export interface ShardParts {
-  index: number;
+  id: ShardId;
   shard: Shard;
   head: Head;
   logTrail: LogTrail;
@@ -56,10 +57,12 @@ export class RunningShard {
   private logDelayMs = 0;
   /** False from the moment that an entry fails half-way: that state must never be checkpointed. */
   private isWhole = true;
+  /** Aborts when the next entry of the log is one that only the shard's heirs may take. */
+  private readonly cut = new AbortController();
 
   constructor(context: ShardContext, parts: ShardParts) {
     const { worker } = context;
-    const { index, shard, head, outbox, writer, copy, pieces, preloader } = parts;
+    const { id, shard, head, outbox, writer, copy, pieces, preloader } = parts;
     this.context = context;
     this.parts = parts;
     this.logOffset = head.logOffset;
@@ -67,7 +70,7 @@ export class RunningShard {
     this.checkpointer = new Checkpointer(
       {
         worker,
-        shard: index,
+        shard: id,
         writer,
         copy,
         pieces,
@@ -79,14 +82,16 @@ export class RunningShard {
           const { logTrail } = this;
           if (leadersOf(logTrail) !== this.storedLeaders) put(LOG_TRAIL_KEY, encodeLogTrail(logTrail));
           this.storedLeaders = leadersOf(logTrail);
-          return { lineage: head.lineage, logOffset: this.logOffset, configNumber: shard.config.number };
+          const { logOffset } = this;
+          const isLast = this.cut.signal.aborted || undefined;
+          return { lineage: head.lineage, logOffset, configNumber: shard.config.number, isLast };
         },
       },
       head,
     );
     this.reporter = new StatusReporter({
       worker,
-      index,
+      id,
       shard,
       outbox,
       checkpointer: this.checkpointer,
@@ -118,7 +123,12 @@ export class RunningShard {
     return this.parts.outbox.unstoredCount / this.context.maxUnstoredMatches;
   }
 
-  /** Runs until `handover` aborts and a last checkpoint is made, or until `signal` aborts. */
+  /** Whether its checkpoint is the last that it will ever make. */
+  get hasEnded(): boolean {
+    return this.checkpointer.committed.isLast === true;
+  }
+
+  /** Runs until `handover` aborts or the log reaches the cut, and then checkpoints; or until `signal` aborts. */
   run(handover: AbortSignal, signal: AbortSignal): Promise<void> {
     return runTogether(signal, [
       (stop) =>
@@ -136,6 +146,7 @@ export class RunningShard {
         await runTogether(stop, [
           (reading) => this.applyLog(reading, stop),
           (each) => aborted(handover, each),
+          (each) => aborted(this.cut.signal, each),
         ]);
         await this.checkpointIfChanged(stop);
       },
@@ -144,7 +155,8 @@ export class RunningShard {
 
   private async applyLog(reading: AbortSignal, signal: AbortSignal): Promise<void> {
     const { worker, logReader } = this.context;
-    const where = { topic: TOPICS.shardLog, partition: this.parts.index, signal: reading, log: worker.log };
+    const { id } = this.parts;
+    const where = { topic: topicsOf(id).shardLog, partition: id.index, signal: reading, log: worker.log };
     while (!reading.aborted) {
       try {
         await follow(logReader, { ...where, ...this.logTrail, offset: this.logOffset }, (fetched) =>
@@ -175,6 +187,10 @@ export class RunningShard {
     for (let index = 0; index < entries.length; ) {
       const [offset, entry] = entries[index];
       const { configNumber } = entry;
+      if (configNumber > shard.config.number && (await this.isPastCut(configNumber, reading))) {
+        this.cut.abort();
+        return sleep(Infinity, reading);
+      }
       const config = configNumber > shard.config.number ? await loadConfig(configNumber, reading) : undefined;
       const erased = config?.book.erasedBetween(shard.config.number, configNumber);
       if (erased?.size) await outbox.erase(erased);
@@ -204,6 +220,13 @@ export class RunningShard {
     this.reporter.configChanged.notify();
   }
 
+  private async isPastCut(configNumber: number, signal: AbortSignal): Promise<boolean> {
+    const { feed } = this.context;
+    await feed.waitFor(configNumber, signal);
+    const { shardCount, growth } = feed.layout;
+    return shardCount > this.parts.id.shardCount && configNumber >= (growth?.cutNumber ?? 0);
+  }
+
   private async relieveOutbox(signal: AbortSignal): Promise<void> {
     const { outbox } = this.parts;
     await outbox.settle(outbox.seal(), signal, BACKLOG_WAIT_MS);
@@ -212,36 +235,37 @@ export class RunningShard {
   }
 
   private async checkpointRegularly(signal: AbortSignal): Promise<void> {
-    const { checkpointIntervalMs, worker } = this.context;
+    const { index, shardCount } = this.parts.id;
     // Shards take turns, so that a worker's checkpoints do not all fall at once.
-    await sleep((checkpointIntervalMs * (this.parts.index + 1)) / worker.shardCount, signal);
+    await sleep((this.context.checkpointIntervalMs * (index + 1)) / shardCount, signal);
     for (; !signal.aborted; await sleep(this.checkpointIntervalMs, signal))
       await this.checkpointIfChanged(signal);
   }
 
   private async checkpointIfChanged(signal: AbortSignal): Promise<void> {
-    const hasChanged = this.logOffset !== this.checkpointer.committed.logOffset;
+    if (this.hasEnded) return;
+    const hasChanged = this.cut.signal.aborted || this.logOffset !== this.checkpointer.committed.logOffset;
     if (hasChanged || this.parts.outbox.hasChangedHeld) await this.checkpointer.checkpoint(signal);
   }
 
   private async moveInRange(error: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {
-    const { index } = this.parts;
-    const cut = error instanceof LogTruncatedError ? error.divergence : undefined;
+    const name = nameOf(this.parts.id);
+    const divergence = error instanceof LogTruncatedError ? error.divergence : undefined;
     // A zombie finds the log trimmed by the real owner, and has lost nothing. Its checkpoint fails here.
-    // After a cut, a checkpoint would trim the entries that have taken the lost ones' offsets.
-    if (!cut) await this.checkpointer.checkpoint(signal);
-    const { offset, trail } = cut ?? { offset: error.earliestOffset, trail: [] };
-    const what = cut
+    // After a truncation, a checkpoint would trim the entries that have taken the lost ones' offsets.
+    if (!divergence) await this.checkpointer.checkpoint(signal);
+    const { offset, trail } = divergence ?? { offset: error.earliestOffset, trail: [] };
+    const what = divergence
       ? `had read its log to offset ${this.logOffset}, but it has since been cut short, as by an unclean leader election, and events may be lost`
       : `needs its log from offset ${this.logOffset}, which Kafka no longer holds`;
-    const message = `Shard ${index} ${what}; going on from ${offset}`;
+    const message = `Shard ${name} ${what}; going on from ${offset}`;
     await raiseAlarm(
       this.context.worker,
-      { id: `shard/${index}/${this.logOffset}`, code: 'shard-log-lost', message },
+      { id: `shard/${name}/${this.logOffset}`, code: 'shard-log-lost', message },
       signal,
     );
     this.logOffset = offset;
-    this.earlierTrail = { topicId: cut && this.logTrail.topicId, trail };
+    this.earlierTrail = { topicId: divergence && this.logTrail.topicId, trail };
     this.applying = this.storedLeaders = undefined;
   }
 

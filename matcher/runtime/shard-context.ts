@@ -1,6 +1,7 @@
 import type { CellTables } from '../../shared/config/config-loader.ts';
 import type { Courier } from '../../shared/delivery/courier.ts';
 import type { Reader } from '../../shared/kafka/log.ts';
+import type { Turns } from '../../shared/runtime/turns.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import type { Match } from '../core/match.ts';
@@ -8,7 +9,6 @@ import type { ShardConfigBuilder } from '../core/rules/shard-config-builder.ts';
 import type { DailyQuotas } from '../delivery/daily-quotas.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { LocalCopies } from './local-copy.ts';
-import type { Turns } from './tag-preloader.ts';
 
 /** What the shards of one matcher share. */
 export interface ShardContext {

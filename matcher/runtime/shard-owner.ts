@@ -1,23 +1,25 @@
 /**
  * Owns one shard for as long as the group assigns it here. Each attempt goes:
  *
- *     confirm the assignment → fence earlier owners → restore → run
+ *     confirm the assignment → fence earlier owners → restore → run → bequeath, if the cluster grows
  *
  * Any failure drops the shard's memory and starts from the top. Merely reconnecting would let a zombie fence
  * the real owner and write an old state over a newer one.
  */
+
 import { randomUUID } from 'node:crypto';
 import { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { NewerFormatError } from '../../shared/format-version.ts';
 import type { FencedWriter } from '../../shared/kafka/log.ts';
+import { nameOf, type ShardId } from '../../shared/layout.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { backoffMs, retry, sleep } from '../../shared/runtime/retry.ts';
 import { Task } from '../../shared/runtime/task.ts';
-import { TOPICS } from '../../shared/topics.ts';
 import { policyOf } from '../core/delivery/policy.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import { Shard } from '../core/shard.ts';
 import { restoreSeconds, shardFailures } from '../metrics.ts';
+import { awaitBequest, bequeath, openChangelog, waitingHeirs } from './bequest.ts';
 import { decodeLogTrail, LOG_TRAIL_KEY } from './log-trail.ts';
 import { restore } from './restore.ts';
 import { RunningShard } from './running-shard.ts';
@@ -30,7 +32,7 @@ const SLOW_START_MS = 30_000;
 
 export class ShardOwner {
   private readonly context: ShardContext;
-  private readonly index: number;
+  private readonly id: ShardId;
   private readonly handover = new AbortController();
   private readonly runningChanged = new Condition();
   private readonly task: Task;
@@ -41,11 +43,11 @@ export class ShardOwner {
   /** `after` is the end of this matcher's last ownership of the shard, which has its local copy open. */
   constructor(
     context: ShardContext,
-    index: number,
+    id: ShardId,
     lease: { confirm(): Promise<boolean>; after: Promise<void> | undefined; signal: AbortSignal },
   ) {
     this.context = context;
-    this.index = index;
+    this.id = id;
     const own = async (signal: AbortSignal): Promise<void> => {
       void this.reportSlowStarts(signal);
       await lease.after;
@@ -70,27 +72,29 @@ export class ShardOwner {
     while (await this.runningChanged.until(() => !this.isRunning, signal)) {
       const hasStarted = await this.runningChanged.until(() => this.isRunning, signal, SLOW_START_MS);
       if (!hasStarted && !signal.aborted)
-        log.warn({ shard: this.index }, `not running: it waits for ${this.step}`);
+        log.warn({ shard: nameOf(this.id) }, `not running: it waits for ${this.step}`);
     }
   }
 
   private async own(confirm: () => Promise<boolean>, signal: AbortSignal): Promise<void> {
-    const { kafka, log } = this.context.worker;
+    const { worker } = this.context;
+    const { log } = worker;
     for (let failures = 1; !this.handover.signal.aborted && !signal.aborted; failures++) {
       let writer: FencedWriter | undefined;
       const startedAtMs = Date.now();
       try {
+        if (!(await this.awaitTurn(signal))) return;
         this.step = 'the group to confirm its assignment';
         if (!(await confirm())) throw new Error('the group does not confirm that the shard is assigned here');
         signal.throwIfAborted();
         this.step = 'Kafka to fence its earlier owners';
-        writer = await kafka.openFencedWriter(`weir.shard.${this.index}`, TOPICS.changelog, this.index);
+        writer = await openChangelog(worker, this.id);
         await this.restoreAndRun(writer, signal);
       } catch (error) {
         if (signal.aborted || error instanceof NewerFormatError) throw error;
         shardFailures.inc();
         log.warn(
-          { shard: this.index, cause: String(error) },
+          { shard: nameOf(this.id), cause: String(error) },
           'dropped the shard; it starts again from its checkpoint',
         );
       } finally {
@@ -103,10 +107,24 @@ export class ShardOwner {
     }
   }
 
+  /** An heir waits for its parent's bequest. False for a parent that has made them all. */
+  private async awaitTurn(signal: AbortSignal): Promise<boolean> {
+    const { worker, feed, logReader } = this.context;
+    const { shardCount, growth } = feed.layout;
+    if (this.id.shardCount === growth?.fromShardCount) {
+      this.step = "its heirs' changelogs to be read";
+      return (await waitingHeirs(worker, this.id, shardCount)).length > 0;
+    }
+    if (this.id.shardCount < shardCount) return false;
+    this.step = 'the shard that it is split from to bequeath its state';
+    if (growth) await awaitBequest(worker, logReader, this.id, signal);
+    return true;
+  }
+
   private async restoreAndRun(writer: FencedWriter, signal: AbortSignal): Promise<void> {
-    const { context, index } = this;
+    const { context, id } = this;
     const { book } = context.feed;
-    const log = context.worker.log.child({ shard: index });
+    const log = context.worker.log.child({ shard: nameOf(id) });
     const startedAtMs = Date.now();
     let shard: Shard | undefined;
     this.step = 'its checkpoint to be read';
@@ -115,12 +133,12 @@ export class ShardOwner {
       reader: context.changelogReader,
       // Nothing is sent before the shard exists.
       policy: policyOf(() => shard as Shard),
-      shard: index,
+      shard: id,
       signal,
       log,
     });
     try {
-      const loader = new ConfigLoader(context.configBuilder, context.store, index, context.cellTables);
+      const loader = new ConfigLoader(context.configBuilder, context.store, id, context.cellTables);
       const loadConfig = async (number: number, stop: AbortSignal): Promise<ShardConfig> => {
         await context.feed.waitFor(number, stop);
         return retry({ what: `load config ${number}`, signal: stop, log }, () =>
@@ -149,7 +167,7 @@ export class ShardOwner {
       this.runningChanged.notify();
       const preloader = new TagPreloader(context, loader, log);
       const running = new RunningShard(context, {
-        index,
+        id,
         shard,
         head,
         logTrail,
@@ -160,7 +178,14 @@ export class ShardOwner {
         preloader,
         loadConfig,
       });
-      await running.run(this.handover.signal, signal);
+      if (!running.hasEnded) await running.run(this.handover.signal, signal);
+      if (!running.hasEnded || signal.aborted) return;
+      // This matcher may not have heard yet of the growth at which another one stopped the shard.
+      await context.feed.catchUp(signal);
+      const { shardCount, growth } = context.feed.layout;
+      if (growth?.fromShardCount !== id.shardCount) return;
+      await bequeath(context.worker, { id, shard, copy }, shardCount, signal);
+      log.info({ shardCount }, 'bequeathed its state');
     } finally {
       await copy.close();
     }

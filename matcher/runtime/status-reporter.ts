@@ -1,10 +1,12 @@
 import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
+import type { ShardId } from '../../shared/layout.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { compactRuns } from '../../shared/status/match-runs.ts';
 import {
   COUNT_GROUP_SIZE,
   type CountsStatus,
   encodeStatusRecord,
+  reporterOf,
   type ShardLoad,
   type ShardStatus,
   type StatusRecord,
@@ -25,7 +27,7 @@ const groupOf = (serial: number): number => Math.floor(serial / COUNT_GROUP_SIZE
 
 interface Reported {
   worker: WorkerContext;
-  index: number;
+  id: ShardId;
   shard: Shard;
   outbox: Outbox;
   checkpointer: Checkpointer;
@@ -70,12 +72,12 @@ export class StatusReporter {
   }
 
   private news(): StatusRecord[] {
-    const { index, shard, checkpointer } = this.of;
+    const { id, shard, checkpointer } = this.of;
     const nowMs = Date.now();
     const isFull = nowMs - this.lastFullAtMs >= FULL_REPORT_INTERVAL_MS;
     const status: ShardStatus = {
       type: 'shard',
-      shard: index,
+      ...reporterOf(id),
       configNumber: shard.config.number,
       checkpointedConfigNumber: checkpointer.committed.configNumber,
       ...this.of.preloader.report(),
@@ -95,7 +97,7 @@ export class StatusReporter {
   }
 
   private countGroups(isFull: boolean): CountsStatus[] {
-    const { index, shard, outbox } = this.of;
+    const { id, shard, outbox } = this.of;
     const { bySerial, unreported } = shard.counts;
     const undelivered = outbox.undelivered();
     const serials = [
@@ -112,12 +114,14 @@ export class StatusReporter {
     return [...new Set(serials.map(groupOf))].map((group) => {
       const rows: CountsStatus['rows'] = [];
       const unsent: CountsStatus['undelivered'] = [];
+      const ofAncestors: CountsStatus['inherited'] = [];
       for (let serial = group * COUNT_GROUP_SIZE; groupOf(serial) === group; serial++) {
         const counts = bySerial.get(serial);
         if (counts === undefined) continue;
         // A match on its way is not counted yet: it is neither delivered nor held.
         const { held = 0, inFlight = 0, heldRuns = [] } = undelivered.get(serial) ?? {};
-        const { suppressed, expired, runs } = outbox.drops.of(serial);
+        const { suppressed, expired, runs, inherited } = outbox.drops.of(serial);
+        if (inherited.length > 0) ofAncestors.push([serial, inherited]);
         if (runs.length + held > 0) unsent.push([serial, compactRuns(runs.concat(heldRuns))]);
         rows.push([
           serial,
@@ -128,7 +132,14 @@ export class StatusReporter {
           suppressed,
         ]);
       }
-      return { type: 'counts', shard: index, group, rows, ...(unsent.length > 0 && { undelivered: unsent }) };
+      return {
+        type: 'counts',
+        ...reporterOf(id),
+        group,
+        rows,
+        ...(unsent.length > 0 && { undelivered: unsent }),
+        ...(ofAncestors.length > 0 && { inherited: ofAncestors }),
+      };
     });
   }
 }

@@ -1,5 +1,6 @@
 import type { Area } from '../geo/area.ts';
 import type { JsonObject } from '../json.ts';
+import type { LayoutConfig } from '../layout.ts';
 import type { LiveTag } from '../live-tags/live-tag.ts';
 import type { Scenario } from '../model/scenario.ts';
 import type { Source } from '../model/source.ts';
@@ -115,6 +116,8 @@ export interface ConfigOfKind {
   erasure: { subjects: string[] };
   /** Keyed by `safeguardKey`. It changes no rule. */
   safeguard: Safeguard;
+  /** Keyed by `LAYOUT_KEY`, once the cluster has grown. It changes no rule. */
+  layout: LayoutConfig;
 }
 
 export type ConfigKind = keyof ConfigOfKind;
@@ -125,6 +128,7 @@ export type Change = {
 }[ConfigKind];
 
 export const CELL_TABLE_KEY = 'cells';
+export const LAYOUT_KEY = 'shards';
 export const OPT_OUT_LIST_KEY = 'list';
 
 export const ownedKey = (subscriber: string, id: string): string => `${subscriber}/${id}`;

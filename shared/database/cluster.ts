@@ -1,5 +1,6 @@
 import { InputError } from '../input-error.ts';
 import type { ClusterLayout } from '../layout.ts';
+import { earlierCountsOf } from '../layout.ts';
 import type { Queryable } from './database.ts';
 
 const DEFAULT_SHARD_COUNT = 16;
@@ -20,19 +21,28 @@ export async function readLayout(db: Queryable): Promise<ClusterLayout> {
   return layout;
 }
 
-/** The first call decides for good, since subjects are spread over shards by this number. */
-export async function fixShardCount(db: Queryable, requested: number | undefined): Promise<number> {
+/** Under the config lock, beside the change that tells the shards. */
+export async function writeLayout(tx: Queryable, { shardCount, growth }: ClusterLayout): Promise<void> {
+  await tx.query('UPDATE cluster SET shard_count = $1, growth = $2', [
+    shardCount,
+    growth && JSON.stringify(growth),
+  ]);
+}
+
+/** Only the first call sets the count. A setting that the cluster has since outgrown is no mistake. */
+export async function setUpLayout(db: Queryable, requested: number | undefined): Promise<ClusterLayout> {
   await db.query(
     'INSERT INTO cluster (shard_count, first_shard_count) VALUES ($1, $1) ON CONFLICT DO NOTHING',
     [requested ?? DEFAULT_SHARD_COUNT],
   );
-  const shardCount = await readShardCount(db);
-  if (requested !== undefined && requested !== shardCount) {
+  const layout = await readLayout(db);
+  if (requested !== undefined && ![...earlierCountsOf(layout), layout.shardCount].includes(requested)) {
     throw new InputError(
-      `WEIR_SHARDS is ${requested}, but this cluster was set up with ${shardCount} shards, which cannot change`,
+      `WEIR_SHARDS is ${requested}, but this cluster has ${layout.shardCount} shards. ` +
+        'The setting counts only at the first start: remove it, and use "weir reshard" to grow',
     );
   }
-  return shardCount;
+  return layout;
 }
 
 /** SQL for the time before which nothing need be kept for the archive: now, if no archiver has ever run. */

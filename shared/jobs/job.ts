@@ -68,6 +68,12 @@ export interface JobRequest<Kind extends JobKind = JobKind> {
   params: ParamsOfKind[Kind];
 }
 
+/** The one job that gateways run, and no loader. */
+export interface ReshardRequest extends Pick<JobRequest, 'id' | 'target'> {
+  kind: 'reshard';
+  params: { shards: number };
+}
+
 export interface Attempt {
   id: string;
   attempt: number;
@@ -78,6 +84,7 @@ export interface JobResult {
   subjects?: number;
   tags?: number;
   version?: number;
+  shards?: number;
   warnings: string[];
 }
 

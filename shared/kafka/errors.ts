@@ -72,6 +72,11 @@ export function check(
   if (errorCode !== Code.none && errorCode !== tolerated) throw errorFor(errorCode, subject, errorMessage);
 }
 
+/** Whether a broker has said no, and would say so again. */
+export function isRefusal(error: unknown): error is KafkaError {
+  return error instanceof KafkaError && !errorCodes.find(({ code }) => code === error.code)?.retriable;
+}
+
 function patienceMsFor(error: unknown): number {
   if (error instanceof UnknownTopicError) return UNKNOWN_TOPIC_PATIENCE_MS;
   if (error instanceof NotYetVisibleError) return PATIENCE_MS;

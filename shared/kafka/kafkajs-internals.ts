@@ -83,7 +83,7 @@ export const Connection: new (options: ConnectionOptions) => Connection =
   require('kafkajs/src/network/connection');
 export const Encoder: new (initialBytes?: number) => Encoder = require('kafkajs/src/protocol/encoder');
 export const Decoder: new (payload: Buffer) => Decoder = require('kafkajs/src/protocol/decoder');
-export const errorCodes: { code: number; type: string; message: string }[] =
+export const errorCodes: { code: number; type: string; message: string; retriable: boolean }[] =
   require('kafkajs/src/protocol/error').errorCodes;
 
 interface Outcome {

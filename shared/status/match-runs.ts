@@ -6,8 +6,8 @@ const MAX_RUNS = 8;
 /** So many matches, whose own times lie from the first to the last. */
 export type MatchRun = readonly [firstMs: number, lastMs: number, count: number];
 
-/** A run, and the shard that made its matches. */
-export type ShardRun = readonly [shard: number, ...run: MatchRun];
+/** A run, and the shard that made its matches. With no count, that is a shard of the first layout. */
+export type ShardRun = readonly [shard: number, ...run: MatchRun, shardCount?: number];
 
 export const joinRuns = (a: MatchRun, b: MatchRun): MatchRun => [
   Math.min(a[0], b[0]),

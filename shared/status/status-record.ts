@@ -2,8 +2,9 @@
 
 import { decodeVersionedJson, encodeVersionedJson } from '../format-version.ts';
 import type { OutgoingRecord } from '../kafka/log.ts';
+import type { ShardId } from '../layout.ts';
 import type { FeedSigns } from './feed-signs.ts';
-import type { MatchRun } from './match-runs.ts';
+import type { MatchRun, ShardRun } from './match-runs.ts';
 
 const VERSION = 1;
 
@@ -40,9 +41,20 @@ export interface ShardLoad {
   busyShare: number;
 }
 
-export interface ShardStatus {
-  type: 'shard';
+/** Which shard speaks. */
+export interface Reporter {
   shard: number;
+  /** Of its layout; absent for the first. */
+  shardCount?: number;
+}
+
+export const reporterOf = (id: ShardId): Reporter => ({
+  shard: id.index,
+  ...(id.shardCount !== id.firstShardCount && { shardCount: id.shardCount }),
+});
+
+export interface ShardStatus extends Reporter {
+  type: 'shard';
   /** The config in force. After a crash it may briefly fall back to the checkpoint's. */
   configNumber: number;
   checkpointedConfigNumber: number;
@@ -63,9 +75,8 @@ export const COUNT_GROUP_SIZE = 256;
  * One shard's totals. What is not suppressed, held or expired is delivered. Of those suppressed, the withheld were
  * made, and then dropped by a narrower grant or an opt-out. Deleted subscriptions drop out.
  */
-export interface CountsStatus {
+export interface CountsStatus extends Reporter {
   type: 'counts';
-  shard: number;
   group: number;
   rows: [
     subscriptionSerial: number,
@@ -77,6 +88,8 @@ export interface CountsStatus {
   ][];
   /** When the held, expired and withheld matches were made. */
   undelivered?: [subscriptionSerial: number, runs: MatchRun[]][];
+  /** The same of the matches that its ancestors dropped. Only an eldest heir has these. */
+  inherited?: [subscriptionSerial: number, runs: readonly ShardRun[]][];
 }
 
 /** Something was lost or is broken, and an operator must know. */
@@ -108,7 +121,8 @@ export type StatusRecord = ShardStatus | CountsStatus | FeedStatus | Alarm;
 function keyOf(record: StatusRecord): string {
   if (record.type === 'alarm') return `alarm/${record.id}`;
   if (record.type === 'feed') return `feed/${record.serial}`;
-  return record.type === 'shard' ? `shard/${record.shard}` : `counts/${record.shard}/${record.group}`;
+  const shard = record.shardCount ? `${record.shard}-of-${record.shardCount}` : record.shard;
+  return record.type === 'shard' ? `shard/${shard}` : `counts/${shard}/${record.group}`;
 }
 
 export function encodeStatusRecord(record: StatusRecord): OutgoingRecord {

@@ -10,6 +10,7 @@ import { changeConfig, lastChangeNumber } from '../../shared/database/change-con
 import { fixShardCount } from '../../shared/database/cluster.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
+import { firstLayout } from '../../shared/layout.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import { internalTopics, TOPICS } from '../../shared/topics.ts';
 import { eventually } from '../support/eventually.ts';
@@ -26,7 +27,7 @@ beforeAll(async () => {
   await migrate(servers.env.WEIR_POSTGRES_URL);
   db = openDatabase(servers.env.WEIR_POSTGRES_URL);
   kafka = openKafka({ ...servers.env, WEIR_REDIS_URL: 'redis://unused' });
-  await Promise.all(internalTopics(SHARDS).map((topic) => kafka.admin.ensureTopic(topic)));
+  await Promise.all(internalTopics(firstLayout(SHARDS)).map((topic) => kafka.admin.ensureTopic(topic)));
   await db.query('CREATE TABLE other_work (value text)');
 });
 
@@ -60,7 +61,7 @@ function startRelay({
   const done = runRelay({
     db,
     kafka,
-    shardCount: SHARDS,
+    firstShardCount: SHARDS,
     postgresUrl,
     status,
     signal: stopping.signal,

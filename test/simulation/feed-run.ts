@@ -3,6 +3,7 @@ import { findPlacement, isMove, startOffsetsOf } from '../../gateway/feeds/sourc
 import { PackReader } from '../../matcher/core/events/pack.ts';
 import { RepeatMarks } from '../../matcher/core/events/repeat-marks.ts';
 import { shownQueues } from '../../matcher/metrics.ts';
+import { firstLayout } from '../../shared/layout.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import { decodeLaneMark, moveOf } from '../../shared/sources/lane-mark.ts';
 import { internalTopics, TOPICS } from '../../shared/topics.ts';
@@ -24,7 +25,8 @@ export class FeedRun {
     this.world = new World(seed);
     this.random = this.world.random;
     this.broker = new Broker(this.world);
-    for (const { name, partitions } of internalTopics(2)) this.broker.ensureTopic(name, partitions);
+    for (const { name, partitions } of internalTopics(firstLayout(2)))
+      this.broker.ensureTopic(name, partitions);
     this.relay = new Relay(this.broker);
     this.fleet = new Fleet(this.world, this.broker, {}, () => {});
   }
@@ -63,7 +65,11 @@ export class FeedRun {
   async putSource(settings) {
     const body = sourceWith({ topics: ['feed'], fields: { n: 'number' }, ...settings });
     const old = this.#source;
-    const placement = await findPlacement({ kafka: this.broker.client(), log: SILENT }, body, old);
+    const placement = await findPlacement(
+      { db: { query: async () => [firstLayout(2)] }, kafka: this.broker.client(), log: SILENT },
+      body,
+      old,
+    );
     const config = {
       serial: SERIAL,
       body,

@@ -1,6 +1,7 @@
 import { deepStrictEqual, strictEqual } from 'node:assert';
 import { shownQueues } from '../../matcher/metrics.ts';
 import { decodeHead } from '../../matcher/runtime/checkpoint-format.ts';
+import { firstLayout } from '../../shared/layout.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import { internalTopics, TOPICS } from '../../shared/topics.ts';
 import { Broker } from './broker.ts';
@@ -15,7 +16,8 @@ export async function simulate(seed, storage, print = () => {}) {
   const world = new World(seed);
   const startMs = world.nowMs;
   const broker = new Broker(world);
-  for (const { name, partitions } of internalTopics(SHARDS)) broker.ensureTopic(name, partitions);
+  for (const { name, partitions } of internalTopics(firstLayout(SHARDS)))
+    broker.ensureTopic(name, partitions);
   for (const topic of ['feed', ...DELIVERY_TOPICS]) broker.ensureTopic(topic, 2);
   const trace = (line) => print(`${((world.nowMs - startMs) / 1000).toFixed(3)} ${line}`);
   const run = {

@@ -47,6 +47,7 @@ const RULES = {
     'GET /v1/live-tags/{name}/history',
     'POST /v1/edit-tests',
     'GET /v1/alarms',
+    'GET /v1/cluster',
     'GET /v1/cells',
     'GET /v1/cells/{id}',
     'GET /v1/tag-sets',
@@ -70,6 +71,7 @@ const RULES = {
     'GET /v1/reports/waste',
   ],
   A: [
+    'PUT /v1/cluster',
     'POST /v1/admins',
     'PATCH DELETE /v1/admins/{id}',
     'POST /v1/admins/{id}/secrets',

@@ -1,10 +1,12 @@
 /** All that a stopped cluster holds, as files: PostgreSQL's dump, Kafka's records and the storage. */
+
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { POSTGRES } from '../../infra/stack/programs.ts';
 import { beside, provide } from '../../infra/stack/provide.ts';
 import { openDatabase } from '../../shared/database/database.ts';
+import { firstLayout } from '../../shared/layout.ts';
 import { internalTopics, TOPICS } from '../../shared/topics.ts';
 import { readPartition } from '../support/gateway.ts';
 
@@ -65,7 +67,7 @@ export async function restoreSample(folder, env, kafka) {
   const topics = readJson(folder, 'kafka.json');
   const newIds = [];
   for (const { name, id, partitions } of topics) {
-    const { configs } = internalTopics(1).find((topic) => topic.name === name) ?? {};
+    const { configs } = internalTopics(firstLayout(1)).find((topic) => topic.name === name) ?? {};
     await kafka.admin.ensureTopic({ name, partitions: partitions.length, configs });
     newIds.push([id, await topicIdOf(kafka, name)]);
   }

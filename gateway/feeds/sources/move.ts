@@ -1,38 +1,23 @@
 /** Where to go on reading on another cluster. Offsets mean nothing there, but records keep their timestamps. */
 
-import { readToEnd } from '../../../shared/kafka/follow.ts';
+import { readLayout } from '../../../shared/database/cluster.ts';
 import { startOf } from '../../../shared/model/source-cluster.ts';
-import { compareMarks, decodeLaneMark, type LaneMark, moveOf } from '../../../shared/sources/lane-mark.ts';
-import { TOPICS } from '../../../shared/topics.ts';
+import { type LaneMark, moveOf } from '../../../shared/sources/lane-mark.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
+import { readMarks } from '../../sync/read-marks.ts';
 import type { Services } from '../../sync/services.ts';
 import type { StoredSource } from './queries.ts';
 
 /** From Weir's own cluster, since the one that is being left may be dead. */
-export async function readMarks(
-  { kafka, log }: Pick<Services, 'log' | 'kafka'>,
+export async function readSourceMarks(
+  services: Pick<Services, 'db' | 'log' | 'kafka'>,
   sourceSerial: number,
 ): Promise<LaneMark[]> {
-  const marks = new Map<string, LaneMark>();
-  const reader = kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 });
-  const done = new AbortController();
-  const from = { topic: TOPICS.progress, partition: 0, offset: 0, signal: done.signal, log };
-  const reading = readToEnd(reader, from, (fetched) =>
-    fetched.forEach((record) => {
-      const key = String(record.key());
-      const value = key.startsWith(`${sourceSerial}/`) ? record.value() : null;
-      if (value === null) return;
-      const mark = decodeLaneMark(value);
-      if (compareMarks(mark, marks.get(key) ?? mark) >= 0) marks.set(key, mark);
-    }),
+  const [layout, done] = [await readLayout(services.db), new AbortController()];
+  const marks = await fromKafka(services.log, readMarks(services, layout, done.signal)).finally(() =>
+    done.abort(),
   );
-  try {
-    await fromKafka(log, reading);
-  } finally {
-    done.abort();
-    await reader.close();
-  }
-  return [...marks.values()];
+  return marks.filter((mark) => mark.sourceSerial === sourceSerial);
 }
 
 /**

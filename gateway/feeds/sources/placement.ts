@@ -13,7 +13,7 @@ import { moveOf } from '../../../shared/sources/lane-mark.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import type { Services } from '../../sync/services.ts';
 import { onCluster } from './cluster.ts';
-import { readMarks, resumeTimeMs } from './move.ts';
+import { readSourceMarks, resumeTimeMs } from './move.ts';
 import type { StoredSource } from './queries.ts';
 import { readTopicEnds } from './topic-ends.ts';
 
@@ -66,7 +66,7 @@ export function offsetsFrom(
 
 /** A topic that is put back with `startFrom: earliest` goes on from its marks too, if it was last read elsewhere. */
 async function findResumptions(
-  services: Pick<Services, 'log' | 'kafka'>,
+  services: Pick<Services, 'db' | 'log' | 'kafka'>,
   body: Source,
   old: StoredSource,
 ): Promise<Map<string, Resumption>> {
@@ -76,7 +76,7 @@ async function findResumptions(
     isKnown(topic) ? move > old.moves : move > 0 && body.startFrom === 'earliest',
   );
   if (candidates.length === 0) return new Map();
-  const marks = await readMarks(services, old.serial);
+  const marks = await readSourceMarks(services, old.serial);
   const wasReadElsewhere = (topic: string): boolean => {
     const moves = marks.filter((mark) => mark.topic === topic).map(moveOf);
     return moves.length > 0 && Math.max(...moves) < move;
@@ -97,7 +97,7 @@ async function findResumptions(
 
 /** Asks Kafka, and so runs before the change's transaction. */
 export async function findPlacement(
-  services: Pick<Services, 'log' | 'kafka'>,
+  services: Pick<Services, 'db' | 'log' | 'kafka'>,
   body: Source,
   old: StoredSource | undefined,
 ): Promise<Placement> {

@@ -1,5 +1,6 @@
 /** One look at the whole pipeline: Kafka's offsets, beside what the shards report. */
 
+import { readLayout } from '../../../shared/database/cluster.ts';
 import { hasArchive } from '../../../shared/inquiries/inquiry.ts';
 import type { KafkaAdmin } from '../../../shared/kafka/client.ts';
 import type { Source } from '../../../shared/model/source.ts';
@@ -7,7 +8,7 @@ import { unseal } from '../../../shared/sealing/seal.ts';
 import { convertPasswords } from '../../../shared/sealing/secrets.ts';
 import { type FeedSigns, noSigns } from '../../../shared/status/feed-signs.ts';
 import type { ShardLoad } from '../../../shared/status/status-record.ts';
-import { ARCHIVED_GROUP, intakeGroup, TOPICS } from '../../../shared/topics.ts';
+import { ARCHIVED_GROUP, intakeGroup, topicsOf } from '../../../shared/topics.ts';
 import { onCluster } from '../../feeds/sources/cluster.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
 import type { Services } from '../../sync/services.ts';
@@ -121,12 +122,15 @@ async function sampleShards(
   atMs: number,
   earlier: Sample | undefined,
 ): Promise<ShardSample[]> {
+  const layout = await readLayout(db);
+  const { shardLog } = topicsOf(layout);
+  const earlierShards = earlier?.shards.length === layout.shardCount ? earlier.shards : [];
   const archived = (await hasArchive(db))
-    ? await kafka.admin.groupOffsets(ARCHIVED_GROUP, TOPICS.shardLog)
+    ? await kafka.admin.groupOffsets(ARCHIVED_GROUP, shardLog)
     : undefined;
-  const loads = status.loads();
-  return (await kafka.admin.offsets(TOPICS.shardLog)).map(({ partition, endOffset }) => {
-    const [load, before] = [loads[partition] ?? NO_LOAD, earlier?.shards[partition]];
+  const loads = status.loads(layout.shardCount);
+  return (await kafka.admin.offsets(shardLog)).map(({ partition, endOffset }) => {
+    const [load, before] = [loads[partition] ?? NO_LOAD, earlierShards.at(partition)];
     const archivedOffset = archived && (archived.get(partition) ?? 0);
     const movedAtMs = (offset: number | undefined, of: 'checkpointed' | 'archived'): number =>
       offset !== undefined && before?.[`${of}Offset`] === offset && offset < before.endOffset

@@ -1,8 +1,9 @@
 /** After Kafka has lost Weir's topics: they are made again from PostgreSQL, with no state in the shards. */
+
 import { encodeConfigRecord } from '../../../shared/config/config-record.ts';
 import { changeConfig, lastChangeNumber } from '../../../shared/database/change-config.ts';
-import { readShardCount } from '../../../shared/database/cluster.ts';
-import { internalTopics, printsTopic, TOPICS } from '../../../shared/topics.ts';
+import { readLayout } from '../../../shared/database/cluster.ts';
+import { internalTopics, isInternalTopic, printsTopic, TOPICS, topicsOf } from '../../../shared/topics.ts';
 import { onCluster } from '../../feeds/sources/cluster.ts';
 import { offsetsFrom } from '../../feeds/sources/placement.ts';
 import { loadSource, type StoredSource, writeSource } from '../../feeds/sources/queries.ts';
@@ -10,6 +11,7 @@ import { readTopicEnds } from '../../feeds/sources/topic-ends.ts';
 import { TRANSACTIONAL_ID } from '../../sync/relay/config-topic.ts';
 import { changesAfter, forgetChanges, obsoleteChanges } from '../../sync/relay/outbox.ts';
 import type { Services } from '../../sync/services.ts';
+import { endGrowth } from '../cluster/reshard.ts';
 
 type Servers = Pick<Services, 'db' | 'kafka' | 'log'>;
 
@@ -33,9 +35,14 @@ export async function rebuild(servers: Servers, fromMs: number): Promise<void> {
   for (const { id } of await db.query<{ id: string }>('SELECT id FROM sources'))
     sources.set(id, await placedAt(servers, await loadSource(db, id), fromMs));
 
-  const topics = internalTopics(await readShardCount(db));
+  const layout = await readLayout(db);
+  // No parent is left to bequeath anything.
+  await changeConfig(db, (tx) => endGrowth(tx, layout));
+  const topics = internalTopics(layout);
   await kafka.admin.deleteTopics([
-    ...topics.map(({ name }) => name).filter((name) => name !== TOPICS.deadLetters),
+    ...(await kafka.admin.listTopics()).filter(
+      (name) => isInternalTopic(name) && name !== TOPICS.deadLetters,
+    ),
     // They would mark the records that are to be read again as read.
     ...[...sources.values()].map(({ serial }) => printsTopic(serial)),
   ]);
@@ -52,7 +59,12 @@ export async function rebuild(servers: Servers, fromMs: number): Promise<void> {
       [fromMs],
     );
     await tx.query('DELETE FROM archive_switches');
-    await tx.query('DELETE FROM archive_positions WHERE topic = $1', [TOPICS.shardLog]);
+    await tx.query('DELETE FROM archive_positions WHERE starts_with(topic, $1)', [TOPICS.shardLog]);
+    // To an archiver, a grown layout with no positions is one whose parents it has missed.
+    await tx.query("INSERT INTO archive_positions SELECT $1, generate_series(0, $2::integer - 1), 0, '{}'", [
+      topicsOf(layout).shardLog,
+      layout.shardCount,
+    ]);
   });
   const horizon = await lastChangeNumber(db);
   await forgetChanges(db, await obsoleteChanges(db, horizon));

@@ -12,10 +12,12 @@ const HIDDEN_ERROR = 'an admin can see the cause, which may quote the table';
 
 export const jobView = z.object({
   id: z.string(),
-  kind: z.enum(JOB_KINDS),
+  kind: z.enum([...JOB_KINDS, 'reshard']),
   target: z
     .string()
-    .describe("The tag set's id, `cells`, a live tag's name, SUBSCRIBER/AUDIENCE, `list` or `subjects`"),
+    .describe(
+      "The tag set's id, `cells`, a live tag's name, SUBSCRIBER/AUDIENCE, `list`, `subjects` or `cluster`",
+    ),
   status: z
     .enum(['queued', 'running', 'succeeded', 'failed'])
     .describe('`succeeded`: in force on every shard'),
@@ -28,6 +30,7 @@ export const jobView = z.object({
       subjects: z.int().optional(),
       tags: z.int().optional(),
       version: z.int().optional(),
+      shards: z.int().optional(),
       warnings,
     })
     .optional(),
@@ -39,7 +42,7 @@ export const jobView = z.object({
 export interface JobRow {
   id: string;
   serial: number;
-  kind: JobKind;
+  kind: JobKind | 'reshard';
   target: string;
   state: 'queued' | 'running' | 'applied' | 'failed';
   attempt: number;

@@ -7,10 +7,10 @@ import type { KafkaClient } from '../../../shared/kafka/client.ts';
 import type { FencedWriter } from '../../../shared/kafka/log.ts';
 import { reseal } from '../../../shared/sealing/seal.ts';
 import { convertSecrets } from '../../../shared/sealing/secrets.ts';
-import { encodeMarker } from '../../../shared/shard-log/entry.ts';
 import { TOPICS } from '../../../shared/topics.ts';
 import { findFork, readPublished, TRANSACTIONAL_ID, trimPublished } from './config-topic.ts';
 import { MarkerGate, type TagLoadStatus } from './marker-gate.ts';
+import { Markers } from './markers.ts';
 import { changesAfter, forgetChanges, obsoleteChanges } from './outbox.ts';
 
 /** Each batch costs every shard a pass over its subjects, so the greater a rush of subscriptions, the fewer batches. */
@@ -22,7 +22,7 @@ const TRIM_DELAY_MS = 5000;
 export interface PublisherOptions {
   db: Queryable;
   kafka: KafkaClient;
-  shardCount: number;
+  firstShardCount: number;
   status: TagLoadStatus;
   log: Logger;
 }
@@ -34,10 +34,9 @@ export interface PublisherOptions {
 export class Publisher {
   readonly #options: PublisherOptions;
   readonly #writer: FencedWriter;
-  readonly #appender: ReturnType<KafkaClient['openAppender']>;
+  readonly #markers: Markers;
   readonly #gate: MarkerGate;
   #published = 0;
-  #marked = -1;
   #horizon = 0;
   /** Set while the records before a copy wait to be trimmed. */
   #copy: { offset: number; trimAtMs: number } | undefined;
@@ -50,7 +49,7 @@ export class Publisher {
     this.#options = options;
     this.#writer = writer;
     this.#gate = new MarkerGate(options.status);
-    this.#appender = options.kafka.openAppender();
+    this.#markers = new Markers(options.kafka, options.firstShardCount);
   }
 
   get published(): number {
@@ -61,7 +60,7 @@ export class Publisher {
   gatherUntilMs = -Infinity;
 
   get owesMarker(): boolean {
-    return this.#marked < this.#published;
+    return this.#markers.marked < this.#published;
   }
 
   /** Finds where the last relay stopped, and repeats its marker, which may not have reached every shard. */
@@ -77,6 +76,7 @@ export class Publisher {
       );
     }
     for (const change of found.changes) this.#gate.recall(change);
+    this.#markers.followLayout(found.changes);
     this.#published = found.lastNumber;
     this.#horizon = found.horizon;
     await this.markShards();
@@ -115,18 +115,14 @@ export class Publisher {
     if (changes.every(({ kind, value }) => kind === 'subscription' && value !== null))
       this.gatherUntilMs = performance.now() + Math.min(MAX_GATHER_MS, GATHER_MS_EACH * changes.length);
     for (const change of changes) this.#gate.admit(change, performance.now());
+    this.#markers.followLayout(changes);
     await this.markShards();
     return true;
   }
 
   /** Tells the shards of all that is published, as far as the gate lets it. */
-  async markShards(): Promise<void> {
-    const number = this.#gate.openThrough(this.#published, performance.now());
-    if (number <= this.#marked) return;
-    const marker = [{ key: null, value: encodeMarker(number) }];
-    const shards = Array.from({ length: this.#options.shardCount }, (_, shard) => shard);
-    await Promise.all(shards.map((shard) => this.#appender.append(TOPICS.shardLog, shard, marker)));
-    this.#marked = number;
+  markShards(): Promise<void> {
+    return this.#markers.mark(this.#gate.openThrough(this.#published, performance.now()));
   }
 
   /** Forgets what no checkpoint can need, given that every shard has checkpointed config `checkpointed`. */
@@ -141,7 +137,7 @@ export class Publisher {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#writer.close(), this.#appender.close()]);
+    await Promise.all([this.#writer.close(), this.#markers.close()]);
   }
 
   /** The same changes under the same numbers, which matchers that have them pass over. */

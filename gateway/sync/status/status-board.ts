@@ -1,25 +1,26 @@
 /**
- * What the shards have reported, folded from the status topic:
+ * What the shards have reported, folded from the status topic. A shard that has not reported has config 0 and no
+ * clock, so nothing is ever claimed for it.
  *
- *     shards[shard]           its newest report, and the highest config number that it has ever had
- *     counts[group][shard]    serial → its totals there
- *
- * A shard that has not reported has config 0 and no clock, so nothing is ever claimed for it.
+ * While the cluster grows, the board shows the earlier shards until every heir has reported. So totals are never
+ * counted twice or in part, and the horizon never passes a parent that has yet to bequeath.
  */
 
 import { EventEmitter, once } from 'node:events';
+import type { Layout } from '../../../shared/layout.ts';
 import { addSigns, type FeedSigns, noSigns } from '../../../shared/status/feed-signs.ts';
-import type { MatchRun, ShardRun } from '../../../shared/status/match-runs.ts';
+import type { ShardRun } from '../../../shared/status/match-runs.ts';
 import {
   type Alarm,
   COUNT_GROUP_SIZE,
-  type CountsStatus,
+  type Reporter,
   type ShardLoad,
   type ShardStatus,
   type SourceCounts,
   type StatusRecord,
 } from '../../../shared/status/status-record.ts';
 import { UsageBoard } from '../../../shared/status/usage-board.ts';
+import { LayoutReports } from './layout-reports.ts';
 
 const SETTLE_TIMEOUT_MS = 2000;
 
@@ -38,25 +39,27 @@ export interface SourceProgress {
   counts: SourceCounts & { deadLetters: number };
 }
 
-type CountsRow = CountsStatus['rows'][number];
-
 export class StatusBoard {
   /** False until the topic has been read to its end once. */
   isLoaded = false;
   readonly usage = new UsageBoard();
-  readonly #shards: (ShardStatus | undefined)[];
-  readonly #highestConfig: number[];
-  readonly #counts = new Map<number, Map<number, Map<number, CountsRow>>>();
-  /** By group, shard and serial, as the counts are. */
-  readonly #undelivered = new Map<number, Map<number, MatchRun[]>[]>();
+  readonly #firstShardCount: number;
+  #shown: LayoutReports;
+  /** By shard count: the later layouts, of which some shards have yet to report. */
+  readonly #coming = new Map<number, LayoutReports>();
   readonly #alarms = new Map<string, Alarm>();
   readonly #deadLetters = new Map<number, number>();
   #signs = new Map<number, FeedSigns>();
   readonly #events = new EventEmitter().setMaxListeners(0);
 
-  constructor(shardCount: number) {
-    this.#shards = new Array(shardCount).fill(undefined);
-    this.#highestConfig = new Array(shardCount).fill(0);
+  constructor(firstShardCount: number) {
+    this.#firstShardCount = firstShardCount;
+    this.#shown = new LayoutReports(firstShardCount);
+  }
+
+  /** The layout whose shards the board shows. */
+  get layout(): Layout {
+    return { shardCount: this.#shown.shards.length, firstShardCount: this.#firstShardCount };
   }
 
   apply(record: StatusRecord): void {
@@ -70,20 +73,32 @@ export class StatusBoard {
       );
       if (record.signs) this.#addSigns(record.serial, record.signs);
     } else if (record.type === 'counts') {
-      const byShard = this.#counts.get(record.group) ?? new Map();
-      byShard.set(record.shard, new Map(record.rows.map((row) => [row[0], row])));
-      this.#counts.set(record.group, byShard);
-      const undelivered = this.#undelivered.get(record.group) ?? [];
-      undelivered[record.shard] = new Map(record.undelivered);
-      this.#undelivered.set(record.group, undelivered);
+      this.#reportsOf(record)?.applyCounts(record);
     } else {
-      this.#shards[record.shard] = record;
-      for (const [serial, signs] of record.signs ?? []) this.#addSigns(serial, { ...noSigns(), ...signs });
-      // A shard that falls back after a crash replays the same markers before any newer event.
-      if (record.configNumber <= this.#highestConfig[record.shard]) return;
-      this.#highestConfig[record.shard] = record.configNumber;
-      this.#events.emit('config');
+      this.#applyStatus(record);
     }
+  }
+
+  #applyStatus(status: ShardStatus): void {
+    const reports = this.#reportsOf(status);
+    if (reports === undefined) return;
+    for (const [serial, signs] of status.signs ?? []) this.#addSigns(serial, { ...noSigns(), ...signs });
+    const hasNewConfig = reports.applyStatus(status);
+    const takesOver = reports !== this.#shown && reports.isComplete;
+    if (takesOver) {
+      this.#shown = reports;
+      this.#coming.delete(reports.shards.length);
+    }
+    if (hasNewConfig || takesOver) this.#events.emit('config');
+  }
+
+  /** Undefined for a layout that has ended. */
+  #reportsOf({ shardCount = this.#firstShardCount }: Reporter): LayoutReports | undefined {
+    const shownCount = this.#shown.shards.length;
+    if (shardCount <= shownCount) return shardCount === shownCount ? this.#shown : undefined;
+    const reports = this.#coming.get(shardCount) ?? new LayoutReports(shardCount);
+    this.#coming.set(shardCount, reports);
+    return reports;
   }
 
   /** Those read before the topic's end are of the past. */
@@ -100,17 +115,17 @@ export class StatusBoard {
 
   /** Every shard has had the changes up to this number. */
   get configNumber(): number {
-    return Math.min(...this.#highestConfig);
+    return Math.min(...this.#shown.highestConfig);
   }
 
   /** No shard will ever again need a config older than this. */
   get checkpointedConfigNumber(): number {
-    return Math.min(...this.#shards.map((shard) => shard?.checkpointedConfigNumber ?? 0));
+    return Math.min(...this.#shown.shards.map((shard) => shard?.checkpointedConfigNumber ?? 0));
   }
 
   /** How far the shards are with loading the tags that a config reads. */
   tagLoadFor(configNumber: number): 'done' | 'under way' | 'not begun' {
-    const behind = this.#shards.filter((shard) => (shard?.loadedConfigNumber ?? 0) < configNumber);
+    const behind = this.#shown.shards.filter((shard) => (shard?.loadedConfigNumber ?? 0) < configNumber);
     if (behind.length === 0) return 'done';
     return behind.some((shard) => shard?.isLoadingTags) ? 'under way' : 'not begun';
   }
@@ -118,7 +133,7 @@ export class StatusBoard {
   /** Waits a moment for every shard to have a change, so that a caller reads its own write. Never rejects. */
   async settle(changeNumber: number | undefined): Promise<void> {
     // With a shard that has never reported, there is nothing to wait for.
-    if (changeNumber === undefined || this.#shards.includes(undefined)) return;
+    if (changeNumber === undefined || !this.#shown.isComplete) return;
     const signal = AbortSignal.timeout(SETTLE_TIMEOUT_MS);
     while (this.configNumber < changeNumber && !signal.aborted) {
       await once(this.#events, 'config', { signal }).catch(() => {});
@@ -127,11 +142,13 @@ export class StatusBoard {
 
   /** The serials of the sources that may have a clock on every shard. */
   sourceSerials(): number[] {
-    return this.#shards[0]?.sources.map(({ serial }) => serial) ?? [];
+    return this.#shown.shards[0]?.sources.map(({ serial }) => serial) ?? [];
   }
 
   source(serial: number): SourceProgress {
-    const reports = this.#shards.map((shard) => shard?.sources.find((source) => source.serial === serial));
+    const reports = this.#shown.shards.map((shard) =>
+      shard?.sources.find((source) => source.serial === serial),
+    );
     const sum = (count: keyof SourceCounts): number =>
       reports.reduce((total, report) => total + (report?.[count] ?? 0), 0);
     const slowestMs = Math.min(...reports.map((report) => report?.clockMs ?? -Infinity));
@@ -150,8 +167,8 @@ export class StatusBoard {
 
   /** The fastest shard's clock, or 0 if none has started. Undefined unless all report this config or a later one. */
   fastestClockMs(serial: number, configNumber: number): number | undefined {
-    if (!this.#shards.every((shard) => shard && shard.configNumber >= configNumber)) return undefined;
-    const clocks = this.#shards.map(
+    if (!this.#shown.shards.every((shard) => shard && shard.configNumber >= configNumber)) return undefined;
+    const clocks = this.#shown.shards.map(
       (shard) => shard?.sources.find((source) => source.serial === serial)?.clockMs,
     );
     return Math.max(...clocks.map((clockMs) => clockMs ?? 0));
@@ -159,7 +176,7 @@ export class StatusBoard {
 
   counts(serial: number): MatchCounts {
     let [matched, suppressed, held, expired] = [0, 0, 0, 0];
-    for (const rows of this.#counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {
+    for (const rows of this.#shown.counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {
       const row = rows.get(serial);
       if (!row) continue;
       matched += row[1];
@@ -172,16 +189,14 @@ export class StatusBoard {
 
   /** Matches that the core made and no topic has: held, expired or withheld. */
   undelivered(serial: number): ShardRun[] {
-    const byShard = this.#undelivered.get(Math.floor(serial / COUNT_GROUP_SIZE)) ?? [];
-    return byShard.flatMap((bySerial, shard) =>
-      (bySerial.get(serial) ?? []).map((run): ShardRun => [shard, ...run]),
-    );
+    const byShard = this.#shown.undelivered.get(Math.floor(serial / COUNT_GROUP_SIZE)) ?? [];
+    return byShard.flatMap((bySerial) => bySerial.get(serial) ?? []);
   }
 
   /** The serials of the subscriptions that hold `limit` matches or more. */
   holdingAtLeast(limit: number): number[] {
     const totals = new Map<number, number>();
-    for (const byShard of this.#counts.values()) {
+    for (const byShard of this.#shown.counts.values()) {
       for (const rows of byShard.values()) {
         for (const [serial, , , held] of rows.values()) {
           if (held > 0) totals.set(serial, (totals.get(serial) ?? 0) + held);
@@ -191,9 +206,9 @@ export class StatusBoard {
     return [...totals].filter(([, held]) => held >= limit).map(([serial]) => serial);
   }
 
-  /** By shard. */
-  loads(): (ShardLoad | undefined)[] {
-    return this.#shards.map((shard) => shard?.load);
+  /** By shard, of the layout that has this many. */
+  loads(shardCount: number): (ShardLoad | undefined)[] {
+    return this.#reportsOf({ shard: 0, shardCount })?.shards.map((shard) => shard?.load) ?? [];
   }
 
   alarms(): Alarm[] {

@@ -26,9 +26,9 @@ export class RuleBook {
   horizon = 0;
   /** The last change to an opt-out or to any subscriber: what may be delivered depends on these. */
   lastPolicyChange = 0;
-  /** Safeguards are no rules: the book only counts them. */
+  /** Safeguards and layouts are no rules: the book only counts them. */
   readonly entities: {
-    readonly [Kind in Exclude<ConfigKind, 'safeguard'>]: EntityVersions<ConfigOfKind[Kind]>;
+    readonly [Kind in Exclude<ConfigKind, 'safeguard' | 'layout'>]: EntityVersions<ConfigOfKind[Kind]>;
   } = {
     source: new EntityVersions(),
     scenario: new EntityVersions(),

@@ -1,0 +1,56 @@
+import type { Change } from '../../../shared/config/change.ts';
+import type { KafkaClient } from '../../../shared/kafka/client.ts';
+import {
+  type ClusterLayout,
+  firstLayout,
+  type Layout,
+  layoutOf,
+  layoutSetBy,
+  shardsOf,
+} from '../../../shared/layout.ts';
+import { encodeMarker } from '../../../shared/shard-log/entry.ts';
+import { topicsOf } from '../../../shared/topics.ts';
+
+/** Writes "config is now N" to the shards' logs, whichever layout they have. */
+export class Markers {
+  /** The last number that every shard of the present layout has been told. */
+  marked = -1;
+  readonly #appender: ReturnType<KafkaClient['openAppender']>;
+  #layout: ClusterLayout;
+  #owesCut = false;
+
+  constructor(kafka: Pick<KafkaClient, 'openAppender'>, firstShardCount: number) {
+    this.#appender = kafka.openAppender();
+    this.#layout = firstLayout(firstShardCount);
+  }
+
+  /** The changes must be published. */
+  followLayout(changes: readonly Change[]): void {
+    for (const { number, kind, value } of changes) {
+      if (kind !== 'layout' || value === null) continue;
+      this.#layout = layoutSetBy(number, value);
+      this.#owesCut = true;
+      this.marked = -1;
+    }
+  }
+
+  /** The cut does not wait for `number` to reach it: intake has left the earlier shards, so only their heirs can go on. */
+  async mark(number: number): Promise<void> {
+    const { growth } = this.#layout;
+    if (growth && this.#owesCut)
+      await this.#write(layoutOf(this.#layout, growth.fromShardCount), growth.cutNumber);
+    this.#owesCut = false;
+    if (number <= this.marked) return;
+    await this.#write(this.#layout, number);
+    this.marked = number;
+  }
+
+  close(): Promise<void> {
+    return this.#appender.close();
+  }
+
+  async #write(layout: Layout, number: number): Promise<void> {
+    const [topic, marker] = [topicsOf(layout).shardLog, [{ key: null, value: encodeMarker(number) }]];
+    await Promise.all(shardsOf(layout).map(({ index }) => this.#appender.append(topic, index, marker)));
+  }
+}

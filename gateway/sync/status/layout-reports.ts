@@ -1,0 +1,47 @@
+import type { ShardRun } from '../../../shared/status/match-runs.ts';
+import type { CountsStatus, ShardStatus } from '../../../shared/status/status-record.ts';
+
+type CountsRow = CountsStatus['rows'][number];
+
+/** The newest word of each shard of one layout. */
+export class LayoutReports {
+  readonly shards: (ShardStatus | undefined)[];
+  /** The highest config number that each shard has ever had. */
+  readonly highestConfig: number[];
+  /** By group, shard and serial. */
+  readonly counts = new Map<number, Map<number, Map<number, CountsRow>>>();
+  /** By group, shard and serial, as the counts are. */
+  readonly undelivered = new Map<number, Map<number, ShardRun[]>[]>();
+
+  constructor(shardCount: number) {
+    this.shards = new Array(shardCount).fill(undefined);
+    this.highestConfig = new Array(shardCount).fill(0);
+  }
+
+  get isComplete(): boolean {
+    return !this.shards.includes(undefined);
+  }
+
+  applyCounts({ group, shard, rows, undelivered: own = [], inherited = [] }: CountsStatus): void {
+    const byShard = this.counts.get(group) ?? new Map();
+    byShard.set(shard, new Map(rows.map((row) => [row[0], row])));
+    this.counts.set(group, byShard);
+    const undelivered = this.undelivered.get(group) ?? [];
+    const runsOf = new Map(inherited.map(([serial, runs]) => [serial, [...runs]]));
+    for (const [serial, runs] of own) {
+      const placed = runs.map((run): ShardRun => [shard, ...run, this.shards.length]);
+      runsOf.set(serial, [...(runsOf.get(serial) ?? []), ...placed]);
+    }
+    undelivered[shard] = runsOf;
+    this.undelivered.set(group, undelivered);
+  }
+
+  /** Returns whether the shard has a config that it never had before. */
+  applyStatus(status: ShardStatus): boolean {
+    this.shards[status.shard] = status;
+    // A shard that falls back after a crash replays the same markers before any newer event.
+    if (status.configNumber <= this.highestConfig[status.shard]) return false;
+    this.highestConfig[status.shard] = status.configNumber;
+    return true;
+  }
+}

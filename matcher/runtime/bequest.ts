@@ -1,0 +1,122 @@
+/**
+ * How a shard's state reaches its heirs when the cluster grows:
+ *
+ *     parent   … log ─▶ cut ─▶ last checkpoint ─▶ one transaction on each heir's changelog
+ *     heir     waits for that transaction ─▶ starts like any shard, at offset 0 of its own log
+ *
+ * The last checkpoint never changes, so whoever owns the parent after a crash makes the same bequests. It skips
+ * the heirs that have a checkpoint, as they may be far beyond it.
+ */
+
+import { randomUUID } from 'node:crypto';
+import { follow } from '../../shared/kafka/follow.ts';
+import type { Fetched, Reader } from '../../shared/kafka/log.ts';
+import { heirsOf, nameOf, type ShardId } from '../../shared/layout.ts';
+import { aborted, runTogether } from '../../shared/runtime/task.ts';
+import { type SubjectKey, shardOf } from '../../shared/subject.ts';
+import { topicsOf } from '../../shared/topics.ts';
+import type { Shard } from '../core/shard.ts';
+import type { PutState } from '../core/source-state.ts';
+import { shareUndelivered } from '../delivery/share-undelivered.ts';
+import type { WorkerContext } from '../ports.ts';
+import { headWrite } from './checkpoint-format.ts';
+import type { LocalCopy, StateWrite } from './local-copy.ts';
+import { Pieces } from './pieces.ts';
+
+/** Each has its whole state in memory once more, and a connection of its own. */
+const HEIRS_AT_ONCE = 4;
+
+export interface Parent {
+  id: ShardId;
+  shard: Shard;
+  /** It holds the last checkpoint. */
+  copy: LocalCopy;
+}
+
+/** Whoever writes a shard's changelog does so under this id, and so fences every other writer. */
+export function openChangelog(
+  { kafka }: WorkerContext,
+  id: ShardId,
+): ReturnType<typeof kafka.openFencedWriter> {
+  return kafka.openFencedWriter(`weir.shard.${nameOf(id)}`, topicsOf(id).changelog, id.index);
+}
+
+function hasRecords(fetched: Fetched): boolean {
+  let count = 0;
+  fetched.forEach(() => void count++);
+  return count > 0;
+}
+
+/** It does not wait for a transaction that is open. */
+async function hasCheckpoint(reader: Reader, id: ShardId): Promise<boolean> {
+  for (let offset = 0; ; ) {
+    const fetched = await reader.read(topicsOf(id).changelog, id.index, offset);
+    if (hasRecords(fetched)) return true;
+    if (fetched.nextOffset === offset) return false;
+    offset = fetched.nextOffset;
+  }
+}
+
+async function withReader<T>({ kafka }: WorkerContext, use: (reader: Reader) => Promise<T>): Promise<T> {
+  const reader = kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 2 ** 12 });
+  return use(reader).finally(() => reader.close());
+}
+
+/** The parent's heirs that have no checkpoint yet. */
+export function waitingHeirs(worker: WorkerContext, parent: ShardId, laterCount: number): Promise<ShardId[]> {
+  const heirs = heirsOf(parent, laterCount);
+  return withReader(worker, async (reader) => {
+    const haveOne = await Promise.all(heirs.map((heir) => hasCheckpoint(reader, heir)));
+    return heirs.filter((_, at) => !haveOne[at]);
+  });
+}
+
+/** An heir must not open its changelog before this, or it would fence the parent that is writing it. */
+export async function awaitBequest(
+  { log }: WorkerContext,
+  reader: Reader,
+  heir: ShardId,
+  signal: AbortSignal,
+): Promise<void> {
+  const found = new AbortController();
+  const from = { topic: topicsOf(heir).changelog, partition: heir.index, offset: 0, log };
+  await runTogether(signal, [
+    (stop) =>
+      follow(reader, { ...from, signal: stop }, (fetched) => {
+        if (hasRecords(fetched)) found.abort();
+      }),
+    (stop) => aborted(found.signal, stop),
+  ]);
+  signal.throwIfAborted();
+}
+
+export async function bequeath(
+  worker: WorkerContext,
+  { id, shard, copy }: Parent,
+  laterCount: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const [eldest] = heirsOf(id, laterCount);
+  const undelivered = await shareUndelivered(new Pieces().join(copy.entries()), id, laterCount);
+
+  async function bequeathTo(heir: ShardId): Promise<void> {
+    const writer = await openChangelog(worker, heir);
+    try {
+      // An earlier owner of the parent may have got there since the last look. From here on it cannot.
+      if (await withReader(worker, (reader) => hasCheckpoint(reader, heir))) return;
+      signal.throwIfAborted();
+      const [pieces, writes, isEldest] = [new Pieces(), [] as StateWrite[], heir.index === eldest.index];
+      const put: PutState = (key, value) => void (value && writes.push(...pieces.split(key, value)));
+      const isHeirs = (subject: SubjectKey): boolean => shardOf(subject, laterCount) === heir.index;
+      shard.bequeath(isHeirs, isEldest, put);
+      undelivered.bequeath(heir.index, isEldest, put);
+      writes.push(headWrite({ lineage: randomUUID(), logOffset: 0, configNumber: shard.config.number }));
+      await writer.commit(writes.map(([key, value]) => ({ key, value })));
+    } finally {
+      await writer.close();
+    }
+  }
+
+  const heirs = await waitingHeirs(worker, id, laterCount);
+  while (heirs.length > 0) await Promise.all(heirs.splice(0, HEIRS_AT_ONCE).map(bequeathTo));
+}
