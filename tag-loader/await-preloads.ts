@@ -1,14 +1,16 @@
+import { readLayout } from '../shared/database/cluster.ts';
 import { InputError } from '../shared/input-error.ts';
-import { follow } from '../shared/kafka/follow.ts';
-import { Condition } from '../shared/runtime/condition.ts';
+import type { ClusterLayout } from '../shared/layout.ts';
 import { sleep } from '../shared/runtime/retry.ts';
 import { runTogether } from '../shared/runtime/task.ts';
-import { decodeStatusRecord } from '../shared/status/status-record.ts';
 import { TOPICS } from '../shared/topics.ts';
 import type { LoadContext } from './load.ts';
+import { watchShards } from './shard-reports.ts';
 
 /** A shard that has not begun by then has no matcher, or Kafka is down. It will load the version when it must. */
 const BEGIN_TIMEOUT_MS = 10_000;
+/** An heir begins only once its parent has stopped and it has restored its share of the state. */
+const HEIR_BEGIN_TIMEOUT_MS = 60_000;
 const FINISH_TIMEOUT_MS = 600_000;
 
 /** Where the shards' next reports will be. Undefined if Kafka does not answer, or none will come. */
@@ -25,36 +27,46 @@ export async function statusEnd({ kafka, signal, isAlone }: LoadContext): Promis
   return end;
 }
 
-/** Waits until every shard that is at work holds the staged version `key`. */
-export async function awaitPreloads(
-  { kafka, log, signal }: LoadContext,
-  { key, shardCount, offset }: { key: string; shardCount: number; offset: number },
-): Promise<void> {
+interface Stage {
+  key: string;
+  /** Where the status topic ended before the version was staged. */
+  offset: number;
+}
+
+/** Returns the layout's shards that began to load the version and did not finish. A later layout ends the wait. */
+async function awaitLayout(
+  context: LoadContext,
+  { key, offset }: Stage,
+  layout: ClusterLayout,
+): Promise<number[]> {
   const isLoaded = new Map<number, boolean>();
   const loading = (): number[] => [...isLoaded].flatMap(([shard, isDone]) => (isDone ? [] : [shard]));
-  const reported = new Condition();
-  const reader = kafka.openReader();
-  await runTogether(signal, [
-    (stop) =>
-      follow(reader, { topic: TOPICS.status, partition: 0, offset, signal: stop, log }, (fetched) => {
-        fetched.forEach((record) => {
-          const value = record.value();
-          const status = value && decodeStatusRecord(value);
-          if (status?.type !== 'shard') return;
-          const preload = status.preloads?.find((each) => each.key === key);
-          if (preload) isLoaded.set(status.shard, preload.isDone);
-        });
-        reported.notify();
-      }),
-    async (stop) => {
-      await reported.until(() => isLoaded.size === shardCount, stop, BEGIN_TIMEOUT_MS);
-      await reported.until(() => loading().length === 0, stop, FINISH_TIMEOUT_MS);
+  let isOutgrown = false;
+  await watchShards(context, {
+    offset,
+    onReport({ shard, preloads }, shardCount) {
+      const preload = preloads?.find((each) => each.key === key);
+      if (preload && shardCount === layout.shardCount) isLoaded.set(shard, preload.isDone);
+      isOutgrown ||= shardCount > layout.shardCount;
     },
-  ]).finally(reader.close);
-  signal.throwIfAborted();
-  if (loading().length === 0) return;
+    async wait(reported, stop) {
+      const beginMs = layout.growth ? HEIR_BEGIN_TIMEOUT_MS : BEGIN_TIMEOUT_MS;
+      await reported.until(() => isOutgrown || isLoaded.size === layout.shardCount, stop, beginMs);
+      await reported.until(() => isOutgrown || loading().length === 0, stop, FINISH_TIMEOUT_MS);
+    },
+  });
+  return loading();
+}
+
+/** Waits until every shard that is at work holds the staged version. */
+export async function awaitPreloads(context: LoadContext, stage: Stage): Promise<void> {
+  const layout = await readLayout(context.db);
+  const loading = await awaitLayout(context, stage, layout);
+  // If the cluster has grown meanwhile, those shards will never take the version, and their heirs must load it.
+  if ((await readLayout(context.db)).shardCount !== layout.shardCount) return awaitPreloads(context, stage);
+  if (loading.length === 0) return;
   // Switching would stop that shard until it could.
   throw new InputError(
-    `shard ${loading()[0]} could not load the version in ${FINISH_TIMEOUT_MS / 60_000} minutes: its matcher's log says why`,
+    `shard ${loading[0]} could not load the version in ${FINISH_TIMEOUT_MS / 60_000} minutes: its matcher's log says why`,
   );
 }

@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { afterAll, describe, expect, it, vi } from 'vitest';
 import { NewerFormatError } from '../shared/format-version.ts';
 import { InputError } from '../shared/input-error.ts';
+import { firstLayout, shardsOf } from '../shared/layout.ts';
 import { openStore } from '../shared/storage/open-store.ts';
 import { bytesOf } from '../shared/storage/sectioned-file.ts';
 import { mix32, shardOf, toSubjectKey } from '../shared/subject.ts';
@@ -22,13 +23,15 @@ function build(content, options = {}) {
   const directory = `v${versions++}`;
   const path = join(scratch, `${directory}.csv`);
   writeFileSync(path, content);
-  return buildTagSet(path, { key: 'id', shardCount: 1, store, directory, ...options });
+  return buildTagSet(path, { key: 'id', firstShardCount: 1, store, directory, ...options });
 }
 
 /** Returns a function from a subject to its tags, in the order of the set's columns. */
 async function lookUpIn(set, shardCount = 1, from = store) {
   const names = set.tags.map(({ name }) => name);
-  const shards = await Promise.all(Array.from({ length: shardCount }, (_, i) => openTagShard(from, set, i)));
+  const shards = await Promise.all(
+    shardsOf(firstLayout(shardCount)).map((shard) => openTagShard(from, set.directory, shard)),
+  );
   for (const shard of shards) await shard.keepColumns(names);
   return (subject) => {
     const key = toSubjectKey(subject);
@@ -51,7 +54,7 @@ it('gives each subject its values back, past every block and dictionary', async 
   );
   const progress = [];
   const set = await build(`id,city,amount,__proto__,ratio\n${lines.join('\n')}`, {
-    shardCount: 3,
+    firstShardCount: 3,
     onProgress: (fraction) => progress.push(fraction),
   });
   expect(set.subjects).toBe(count);
@@ -167,10 +170,10 @@ it('takes ids that only look like rewritten numbers', async () => {
 
 it('reads only its own shard, and only the columns asked for', async () => {
   const lines = Array.from({ length: 2000 }, (_, i) => `${i},${i % 2},a long and unique text for ${i}`);
-  const set = await build(`id,small,large\n${lines.join('\n')}`, { shardCount: 2 });
+  const set = await build(`id,small,large\n${lines.join('\n')}`, { firstShardCount: 2 });
   const watched = openStore(scratch);
   const { mock } = vi.spyOn(watched, 'read');
-  const shard = await openTagShard(watched, set, 1);
+  const shard = await openTagShard(watched, set.directory, { ...firstLayout(2), index: 1 });
   await shard.keepColumns(['small', 'of-another-set']);
   const file = `${set.directory}/shard-1`;
   expect(new Set(mock.calls.map(([key]) => key))).toEqual(new Set([file]));

@@ -5,12 +5,11 @@ import { InputError } from '../shared/input-error.ts';
 import type { PartialMode } from '../shared/jobs/job.ts';
 import { name as nameSchema } from '../shared/model/primitives.ts';
 import type { CountryPrefix } from '../shared/sources/country-prefix.ts';
-import type { Store } from '../shared/storage/store.ts';
+import { cutOf, shardFile, storedShards, type TableStorage } from '../shared/storage/shard-files.ts';
 import { MAX_COLUMNS } from '../shared/tables/header.ts';
 import { openTable } from '../shared/tables/read-table.ts';
 import { type FileOptions, quoted, type Table } from '../shared/tables/table.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
-import { shardFile } from '../shared/tags/shard-format.ts';
 import { isListType, itemTypeOf, type TagType } from '../shared/tags/tag-type.ts';
 import { Spill } from './spill.ts';
 import { Places, type Split, splitTable } from './split-table.ts';
@@ -25,13 +24,11 @@ const PARTIAL_SPLIT_SHARE = 0.125;
 
 export const NO_ROWS = 'the table has a header, but no rows';
 
-export interface BuildOptions extends FileOptions {
+export interface BuildOptions extends FileOptions, TableStorage {
   /** The column of subjects. */
   key: string;
   countryPrefix?: CountryPrefix;
-  shardCount: number;
-  store: Store;
-  /** Where in `store` the shard files go. After a failure it may hold some of them. */
+  /** Where in `store` the shard files go, and how many: see `cutFor`. After a failure it may hold some of them. */
   directory: string;
   /** Types that are not to be inferred. */
   types?: ReadonlyMap<string, TagType>;
@@ -136,8 +133,8 @@ export async function buildTagSet(
   path: string,
   options: BuildOptions,
 ): Promise<BuiltTagSet & { counts: TableCounts }> {
-  const { key, shardCount, store, directory, encoding, delimiter, decimalMark, signal, onProgress, partial } =
-    options;
+  const { key, store, directory, encoding, delimiter, decimalMark, signal, onProgress, partial } = options;
+  const { shardCount } = cutOf(directory, options);
   const requiredColumns = [key, ...(options.types?.keys() ?? [])];
   const marksUnstated = partial?.mode === 'update';
   const table = await openTable(path, {
@@ -169,11 +166,14 @@ export async function buildTagSet(
     counts.rows = await splitTable(table, split, (fraction) => onProgress?.(fraction * splitShare));
     warnings = [...table.warnings, ...settleColumns(tags, options)];
     versionTags = tagsOfVersion(tags, options);
-    for (let shard = 0; shard < shardCount; shard++) {
+    for (const shard of storedShards(directory, options)) {
       const bytes = shardBytes(split, {
-        shard,
+        shard: shard.index,
         tags: versionTags,
-        partial: partial && { mode: partial.mode, old: await openTagShard(store, partial.old, shard) },
+        partial: partial && {
+          mode: partial.mode,
+          old: await openTagShard(store, partial.old.directory, shard),
+        },
         onSubjects(count) {
           subjects += count;
         },
@@ -183,7 +183,7 @@ export async function buildTagSet(
           onProgress?.(splitShare + ((1 - splitShare) * ++columnsDone) / (shardCount * versionTags.length));
         },
       });
-      await store.put(shardFile(directory, shard), Readable.from(bytes, { objectMode: false }));
+      await store.put(shardFile(directory, shard.index), Readable.from(bytes, { objectMode: false }));
     }
   } finally {
     await spill.close();

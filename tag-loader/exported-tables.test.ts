@@ -1,6 +1,8 @@
 /** Tables as people join them, and as R, pandas and databases' clients write them. */
+
 import { describe, expect, it, vi } from 'vitest';
 import { replayFiles } from '../infra/plans/replay-files.ts';
+import { firstLayout } from '../shared/layout.ts';
 import { openStore } from '../shared/storage/open-store.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { tableFiles } from '../test/support/table-files.ts';
@@ -16,12 +18,12 @@ let versions = 0;
 async function tagsOf(path, options = {}) {
   const set = await buildTagSet(path, {
     key: 'id',
-    shardCount: 1,
+    firstShardCount: 1,
     store,
     directory: `v${versions++}`,
     ...options,
   });
-  const shard = await openTagShard(store, set, 0);
+  const shard = await openTagShard(store, set.directory, { ...firstLayout(1), index: 0 });
   const names = set.tags.map(({ name }) => name);
   await shard.keepColumns(names);
   const rows = Array.from({ length: set.subjects }, (_, at) => shard.rowOf(11 + at));

@@ -1,5 +1,4 @@
 import { type ConfigTransaction, lastChangeNumber } from '../shared/database/change-config.ts';
-import { readShardCount } from '../shared/database/cluster.ts';
 import type { Queryable } from '../shared/database/database.ts';
 import { InputError } from '../shared/input-error.ts';
 import type { JobResult, TagLoadParams } from '../shared/jobs/job.ts';
@@ -67,13 +66,8 @@ interface Candidate {
   putInForce(tx: ConfigTransaction): Promise<{ version: number; change: number }>;
 }
 
-async function build(
-  job: Claim,
-  params: TagLoadParams,
-  context: LoadContext,
-  shardCount: number,
-): Promise<Candidate> {
-  const { db, store, scratchFolder, version: directory, signal, onProgress } = context;
+async function build(job: Claim, params: TagLoadParams, context: LoadContext): Promise<Candidate> {
+  const { db, store, firstShardCount, scratchFolder, version: directory, signal, onProgress } = context;
   const { mode, force, types, ...reading } = params;
   // Nothing else changes the set meanwhile: its jobs run one at a time, and it cannot be deleted under one.
   const old = await setInForce(db, job.target);
@@ -84,7 +78,7 @@ async function build(
     store,
     scratchFolder,
     directory,
-    shardCount,
+    firstShardCount,
     signal,
     onProgress,
     partial: mode !== 'replace' && old ? { mode, old } : undefined,
@@ -101,9 +95,9 @@ async function build(
   if (!force) {
     if (old) refuseLosses(shrinking('the set', 'subjects', old.subjects, next.subjects));
     if (isEmptyWhole) refuseLosses([NO_ROWS]);
-    if (old && mode === 'replace')
-      refuseLosses(await lostZerosBetween(store, old.directory, directory, shardCount));
-    if (old) refuseLosses(await tagLosses(db, { store, shardCount, old, mode, holders: counts.holders }));
+    if (old && mode === 'replace') refuseLosses(await lostZerosBetween(context, old.directory, directory));
+    if (old)
+      refuseLosses(await tagLosses(db, { store, firstShardCount, old, mode, holders: counts.holders }));
   }
   return {
     next,
@@ -139,12 +133,7 @@ async function refuseUnfit(tx: Queryable, id: string, { next }: Candidate): Prom
 }
 
 /** Has the shards load the version while they go on matching, if they will need any of it. */
-async function preload(
-  job: Claim,
-  candidate: Candidate,
-  context: LoadContext,
-  shardCount: number,
-): Promise<void> {
+async function preload(job: Claim, candidate: Candidate, context: LoadContext): Promise<void> {
   const names = new Set(candidate.next.tags.map(({ name }) => name));
   const isNeeded = await changePatiently(context, 'check a version', async (tx) => {
     await refuseUnfit(tx, job.target, candidate);
@@ -153,10 +142,10 @@ async function preload(
   const offset = isNeeded ? await statusEnd(context) : undefined;
   if (offset === undefined) return;
   await changePatiently(context, 'stage a version', (tx) => stage(tx, job, candidate.next));
-  await awaitPreloads(context, { key: stageKey(job), shardCount, offset });
+  await awaitPreloads(context, { key: stageKey(job), offset });
 }
 
-async function erase(job: Claim, erasure: string, context: LoadContext, shardCount: number): Promise<Loaded> {
+async function erase(job: Claim, erasure: string, context: LoadContext): Promise<Loaded> {
   const { next, dropsPrevious } = await eraseFromSet(job.target, erasure, context);
   if (next) {
     const putInForce: Candidate['putInForce'] = async (tx) => {
@@ -164,7 +153,7 @@ async function erase(job: Claim, erasure: string, context: LoadContext, shardCou
       await dropPreviousVersion(tx, job.target, added.change);
       return added;
     };
-    return offer(job, { next, putInForce }, context, shardCount);
+    return offer(job, { next, putInForce }, context);
   }
   return {
     result: { warnings: [] },
@@ -179,21 +168,15 @@ async function erase(job: Claim, erasure: string, context: LoadContext, shardCou
 
 export async function loadTagSet(job: Claim<'tag-set'>, context: LoadContext): Promise<Loaded> {
   const { params } = job;
-  const shardCount = await readShardCount(context.db);
-  if (params.mode === 'erase') return erase(job, params.erasure, context, shardCount);
+  if (params.mode === 'erase') return erase(job, params.erasure, context);
   const candidate =
-    params.mode === 'rollback' ? await restore(job, context) : await build(job, params, context, shardCount);
-  return offer(job, candidate, context, shardCount);
+    params.mode === 'rollback' ? await restore(job, context) : await build(job, params, context);
+  return offer(job, candidate, context);
 }
 
-async function offer(
-  job: Claim,
-  candidate: Candidate,
-  context: LoadContext,
-  shardCount: number,
-): Promise<Loaded> {
+async function offer(job: Claim, candidate: Candidate, context: LoadContext): Promise<Loaded> {
   context.onProgress(1);
-  await preload(job, candidate, context, shardCount);
+  await preload(job, candidate, context);
   const { tags, subjects, warnings } = candidate.next;
   const result: JobResult = { subjects, tags: tags.length, warnings };
   return {

@@ -3,17 +3,16 @@ import type { ConfigTransaction } from '../shared/database/change-config.ts';
 import type { Database } from '../shared/database/database.ts';
 import type { JobResult } from '../shared/jobs/job.ts';
 import type { KafkaClient } from '../shared/kafka/client.ts';
-import type { Store } from '../shared/storage/store.ts';
+import type { TableStorage } from '../shared/storage/shard-files.ts';
 
 /** What one attempt at a job works with. */
-export interface LoadContext {
+export interface LoadContext extends TableStorage {
   db: Database;
-  store: Store;
   kafka: KafkaClient;
   log: Logger;
   /** Lends the uploaded table, as a local file or a folder of parts. */
   withTable<T>(use: (path: string) => Promise<T>): Promise<T>;
-  /** The key in `store` that this attempt alone writes to. */
+  /** The key in `store` that this attempt alone writes to. It says how many shards to cut a table for. */
   version: string;
   scratchFolder: string;
   signal: AbortSignal;

@@ -10,7 +10,7 @@ let versions = 0;
 
 async function version(ids) {
   const table = saved(`id,a\n${ids.map((id) => `${id},x\n`).join('')}`);
-  return (await buildTagSet(table, { key: 'id', shardCount: 4, store, directory: `v${versions++}` }))
+  return (await buildTagSet(table, { key: 'id', firstShardCount: 4, store, directory: `v${versions++}` }))
     .directory;
 }
 
@@ -21,5 +21,7 @@ it.each([
   [['0571'], ['0571', '571'], []],
   [['0571'], ['0572'], []],
 ])('from %j to %j, it finds %j', async (before, after, losses) => {
-  expect(await lostZerosBetween(store, await version(before), await version(after), 4)).toEqual(losses);
+  expect(
+    await lostZerosBetween({ store, firstShardCount: 4 }, await version(before), await version(after)),
+  ).toEqual(losses);
 });

@@ -2,9 +2,9 @@
  * A table that has been through a spreadsheet has 571 where it had 0571. It looks sound, and no event finds those
  * rows. Only the version before can show it, by an id that has given way to its own form as a number.
  */
-import type { Store } from '../shared/storage/store.ts';
+import { cutOf, shardHolding, storedShards, type TableStorage } from '../shared/storage/shard-files.ts';
 import { hasWholeShards } from '../shared/storage/whole-files.ts';
-import { shardOf, subjectOf, toSubjectKey } from '../shared/subject.ts';
+import { subjectOf, toSubjectKey } from '../shared/subject.ts';
 import { quoted } from '../shared/tables/table.ts';
 import { type OpenTagShard, openTagShard } from '../shared/tags/open-tag-shard.ts';
 
@@ -36,30 +36,25 @@ export async function lostZeros(
 }
 
 /** Holds one shard's keys at a time. */
-function lookUpIn(store: Store, directory: string, shardCount: number): Has {
-  let open: { shard: number; rows: OpenTagShard } | undefined;
+function lookUpIn(storage: TableStorage, directory: string): Has {
+  let open: { index: number; rows: OpenTagShard } | undefined;
   return async (id) => {
     const key = toSubjectKey(id);
-    const shard = shardOf(key, shardCount);
-    if (open?.shard !== shard)
-      open = { shard, rows: await openTagShard(store, { directory, tags: [] }, shard) };
+    const shard = shardHolding(key, cutOf(directory, storage));
+    if (open?.index !== shard.index)
+      open = { index: shard.index, rows: await openTagShard(storage.store, directory, shard) };
     return open.rows.rowOf(key) >= 0;
   };
 }
 
 /** Between two stored versions of a tag set or a list, by their directories. */
-export async function lostZerosBetween(
-  store: Store,
-  old: string,
-  next: string,
-  shardCount: number,
-): Promise<string[]> {
-  if (!(await hasWholeShards(store, old, shardCount))) return [];
+export async function lostZerosBetween(storage: TableStorage, old: string, next: string): Promise<string[]> {
+  if (!(await hasWholeShards(storage, old))) return [];
   async function* oldIds(): AsyncIterable<string> {
-    for (let shard = 0; shard < shardCount; shard++) {
-      const { index } = await openTagShard(store, { directory: old, tags: [] }, shard);
+    for (const shard of storedShards(old, storage)) {
+      const { index } = await openTagShard(storage.store, old, shard);
       for (let row = 0; row < index.size; row++) yield subjectOf(index.keyAt(row));
     }
   }
-  return lostZeros(oldIds(), lookUpIn(store, old, shardCount), lookUpIn(store, next, shardCount));
+  return lostZeros(oldIds(), lookUpIn(storage, old), lookUpIn(storage, next));
 }

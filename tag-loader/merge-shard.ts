@@ -5,25 +5,16 @@
  *     oldRows    0   1   2  -1      where each was in the old version
  *     newRows   -1   1  -1   0      and where it is among the table's subjects
  */
-import { setImmediate as yieldToEvents } from 'node:timers/promises';
+
 import { InputError } from '../shared/input-error.ts';
 import type { PartialMode } from '../shared/jobs/job.ts';
 import { type KeyIndex, KeyIndexBuilder, MAX_KEYS } from '../shared/storage/key-index.ts';
+import { inSlices } from '../shared/storage/pick-rows.ts';
 import type { OpenTagShard } from '../shared/tags/open-tag-shard.ts';
 import type { ColumnCoder } from './column-coder.ts';
 
 /** In a column of the table: the row says nothing of this tag. */
 export const KEPT_VALUE = -Infinity;
-const SLICE_ROWS = 2 ** 16;
-
-/** The job's heartbeat shares this thread. */
-async function inSlices(count: number, work: (from: number, to: number) => void): Promise<void> {
-  for (let from = 0; from < count; from += SLICE_ROWS) {
-    work(from, Math.min(count, from + SLICE_ROWS));
-    await yieldToEvents();
-  }
-}
-
 export interface Merge {
   mode: PartialMode;
   old: OpenTagShard;

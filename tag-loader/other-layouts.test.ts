@@ -7,11 +7,14 @@ import { encodeHistoryShard, openHistoryShard } from '../shared/live-tags/histor
 import { KeyIndexBuilder } from '../shared/storage/key-index.ts';
 import { openStore } from '../shared/storage/open-store.ts';
 import { cutFor, shardFile } from '../shared/storage/shard-files.ts';
+import { hasWholeShards } from '../shared/storage/whole-files.ts';
 import { mix32, shardOf, subjectOf, toSubjectKey } from '../shared/subject.ts';
 import { narrowColumn } from '../shared/tags/narrow-column.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { openTagFile } from '../shared/tags/tag-file.ts';
+import { countKept } from './audiences/count-kept.ts';
 import { buildTagSet } from './build-tag-set.ts';
+import { lostZerosBetween } from './lost-zeros.ts';
 
 const FIRST = 2;
 const scratch = mkdtempSync(join(tmpdir(), 'weir-layouts-'));
@@ -28,7 +31,7 @@ function build(rows, shardCount, options = {}) {
   const path = join(scratch, 'table.jsonl');
   writeFileSync(path, rows.map((row) => JSON.stringify(row)).join('\n'));
   const directory = directoryFor(shardCount);
-  return buildTagSet(path, { key: 'id', ...layout(shardCount), store, directory, ...options });
+  return buildTagSet(path, { key: 'id', firstShardCount: FIRST, store, directory, ...options });
 }
 
 const subjectAt = (i) =>
@@ -109,6 +112,34 @@ describe('a tag set', () => {
       expect(bytesOf(await narrowColumn(column, quarter)), name).toBeLessThan(0.3 * bytesOf(column) + 32);
     }
     expect(kinds).toEqual(new Set(['texts', 'numbers', 'scaled', 'lists', 'doubles']));
+  });
+
+  it('keeps the rest through partial loads that are each cut for more shards', async () => {
+    const first = await build(people(0, 300), FIRST);
+    const aged = [...people(250, 300).map(({ id }) => ({ id, age: 99 })), ...people(300, 350)];
+    const updated = await build(aged, 8, { partial: { mode: 'update', old: first } });
+    const gone = people(0, 20).map(({ id }) => ({ id }));
+    const last = await build(gone, 16, { partial: { mode: 'delete', old: updated } });
+
+    const rows = people(20, 350).map((row, at) => (at >= 230 && at < 280 ? { ...row, age: 99 } : row));
+    expect(last.subjects).toBe(rows.length);
+    expect(await readAs(last, 16)).toEqual(spread(rows, 16));
+  });
+
+  it('is compared with a version that is cut for another count', async () => {
+    const storage = { store, firstShardCount: FIRST };
+    const ids = (from, lead) => Array.from({ length: 100 }, (_, i) => ({ id: `${lead}${from + i}`, a: 1 }));
+    const old = (await build(ids(500, '0'), FIRST)).directory;
+    const [moved, bare] = [await build(ids(530, '0'), 8), await build(ids(500, ''), 8)];
+    expect(await countKept(storage, old, moved.directory)).toBe(70);
+    expect(await lostZerosBetween(storage, old, moved.directory)).toEqual([]);
+    expect(await lostZerosBetween(storage, old, bare.directory)).toEqual([
+      expect.stringContaining('would become'),
+    ]);
+
+    expect(await hasWholeShards(storage, bare.directory)).toBe(true);
+    await store.remove(shardFile(bare.directory, 7));
+    expect(await hasWholeShards(storage, bare.directory)).toBe(false);
   });
 
   it('is refused if its files are not of the count that its name stands for', async () => {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import fc from 'fast-check';
 import { afterAll, describe, expect, it } from 'vitest';
+import { firstLayout } from '../shared/layout.ts';
 import { openStore } from '../shared/storage/open-store.ts';
 import { subjectOf } from '../shared/subject.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
@@ -16,7 +17,7 @@ const store = openStore(scratch);
 let versions = 0;
 
 const buildFile = (path, options = {}) =>
-  buildTagSet(path, { key: 'id', shardCount: SHARDS, store, directory: `v${versions++}`, ...options });
+  buildTagSet(path, { key: 'id', firstShardCount: SHARDS, store, directory: `v${versions++}`, ...options });
 
 function build(content, options) {
   writeFileSync(join(scratch, 'table'), content);
@@ -30,7 +31,7 @@ async function contents(set) {
   const names = set.tags.map(({ name }) => name);
   const subjects = {};
   for (let index = 0; index < SHARDS; index++) {
-    const shard = await openTagShard(store, set, index);
+    const shard = await openTagShard(store, set.directory, { ...firstLayout(SHARDS), index });
     await shard.keepColumns(names);
     for (let row = 0; row < shard.index.size; row++) {
       const key = shard.index.keyAt(row);

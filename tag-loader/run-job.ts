@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { actAs } from '../shared/audit/actor.ts';
+import { readLayout } from '../shared/database/cluster.ts';
 import { type Database, DatabaseUnavailableError } from '../shared/database/database.ts';
 import { InputError } from '../shared/input-error.ts';
 import { uploadOf } from '../shared/jobs/job.ts';
@@ -76,7 +77,12 @@ function tableLender(
     });
 }
 
-async function attempt(loader: Loader, claim: Claim, version: string): Promise<void> {
+async function attempt(
+  loader: Loader,
+  claim: Claim,
+  version: string,
+  firstShardCount: number,
+): Promise<void> {
   const { db } = loader;
   const over = new AbortController();
   const stop = (): void => over.abort();
@@ -95,7 +101,7 @@ async function attempt(loader: Loader, claim: Claim, version: string): Promise<v
   };
   try {
     const withTable = tableLender(loader, claim.id, signal);
-    const loaded = await load(claim, { ...loader, withTable, version, signal, onProgress });
+    const loaded = await load(claim, { ...loader, withTable, version, firstShardCount, signal, onProgress });
     await apply(loader, claim, version, loaded);
   } finally {
     loader.signal.removeEventListener('abort', stop);
@@ -129,13 +135,15 @@ export async function runJob(loader: Loader, id: string): Promise<void> {
   const { db, store, log } = loader;
   const claim = loader.signal.aborted ? undefined : await claimJob(db, id);
   if (!claim) return;
-  const version = await draftVersion(db, claim.kind, claim);
+  // The attempt keeps to this count even if the cluster grows meanwhile, as any later shard can read its files.
+  const { shardCount, firstShardCount } = await readLayout(db);
+  const version = await draftVersion(db, claim.kind, claim, claim.kind === 'cells' ? {} : { shardCount });
   let isFinished = true;
   try {
     if (claim.failures >= MAX_FAILURES) {
       throw new InputError(`the loader stopped ${claim.failures} times on this table: its log may say why`);
     }
-    await actAs(claim.actor, () => attempt(loader, claim, version));
+    await actAs(claim.actor, () => attempt(loader, claim, version, firstShardCount));
     log.info({ job: id, kind: claim.kind, target: claim.target }, 'loaded a table');
   } catch (error) {
     isFinished = await settleFailure(loader, claim, error);

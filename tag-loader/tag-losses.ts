@@ -1,7 +1,8 @@
 /** A set may keep its subjects and still lose their tags. A filter such as `none-of` would then pass everyone. */
+
 import type { Queryable } from '../shared/database/database.ts';
 import type { LoadMode } from '../shared/jobs/job.ts';
-import type { Store } from '../shared/storage/store.ts';
+import { storedShards, type TableStorage } from '../shared/storage/shard-files.ts';
 import { hasWholeShards } from '../shared/storage/whole-files.ts';
 import { quoted } from '../shared/tables/table.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
@@ -9,20 +10,18 @@ import { findTagUse } from '../shared/tags/tag-use.ts';
 import type { SetInForce } from '../shared/tags/versions.ts';
 import { isUnderHalf, shrinking } from './shrinking.ts';
 
-export interface Replacement {
-  store: Store;
-  shardCount: number;
+export interface Replacement extends TableStorage {
   old: SetInForce;
   mode: LoadMode;
   /** For each column of the table, how many of its subjects have a value. */
   holders: ReadonlyMap<string, number>;
 }
 
-async function countOldHolders(names: string[], { store, shardCount, old }: Replacement): Promise<number[]> {
+async function countOldHolders(names: string[], { old, ...storage }: Replacement): Promise<number[]> {
   const counts = names.map(() => 0);
-  if (names.length === 0 || !(await hasWholeShards(store, old.directory, shardCount))) return counts;
-  for (let shard = 0; shard < shardCount; shard++) {
-    const rows = await openTagShard(store, old, shard);
+  if (names.length === 0 || !(await hasWholeShards(storage, old.directory))) return counts;
+  for (const shard of storedShards(old.directory, storage)) {
+    const rows = await openTagShard(storage.store, old.directory, shard);
     for (const [at, name] of names.entries()) {
       await rows.keepColumns([name]);
       const column = rows.column(name);

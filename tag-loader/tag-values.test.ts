@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { firstLayout } from '../shared/layout.ts';
 import { openStore } from '../shared/storage/open-store.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { tableFiles } from '../test/support/table-files.ts';
@@ -11,8 +12,14 @@ let versions = 0;
 /** Each tag's values, in the order of their subjects' ids. */
 async function load(content, options = {}) {
   const directory = `v${versions++}`;
-  const set = await buildTagSet(saved(content), { key: 'id', shardCount: 1, store, directory, ...options });
-  const shard = await openTagShard(store, set, 0);
+  const set = await buildTagSet(saved(content), {
+    key: 'id',
+    firstShardCount: 1,
+    store,
+    directory,
+    ...options,
+  });
+  const shard = await openTagShard(store, set.directory, { ...firstLayout(1), index: 0 });
   await shard.keepColumns(set.tags.map(({ name }) => name));
   const rows = Array.from({ length: set.subjects }, (_, row) => row);
   rows.sort((a, b) => shard.index.keyAt(a) - shard.index.keyAt(b));

@@ -10,6 +10,7 @@ import { sourceBody } from '../shared/model/source.ts';
 import { ALL_GRANTS } from '../shared/model/subscriber.ts';
 import { subscriptionBody } from '../shared/model/subscription.ts';
 import { openStore } from '../shared/storage/open-store.ts';
+import { cutFor } from '../shared/storage/shard-files.ts';
 import { toSubjectKey } from '../shared/subject.ts';
 import { buildList } from '../tag-loader/audiences/build-list.ts';
 import { TagTable } from '../tag-loader/audiences/tag-table.ts';
@@ -19,7 +20,7 @@ const folder = mkdtempSync(join(tmpdir(), 'weir-audience-sql-'));
 const store = openStore(join(folder, 'store'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const SHARDS = 3;
+const SHARD_COUNTS = [2, 8, 4];
 const SETS = [
   { 'a"; DROP TABLE subjects; --': 'string', age: 'number', 'x.y': 'string' },
   { ['__proto__']: 'string', key: 'number', 城市: 'string[]', serial: 'string' },
@@ -135,8 +136,9 @@ function randomRows(types, seed) {
     .flatMap((row, i) => (row ? [Object.fromEntries([['who', SUBJECTS[i]], ...row])] : []));
 }
 
-/** The sets in `shardCount` shards, and a list of every third subject. */
-async function storeTables(tables, seed, shardCount) {
+/** The sets, and a list of every third subject. Each is cut for the next of the counts, as if loaded between growths. */
+async function storeTables(tables, seed, shardCounts) {
+  const directoryOf = (i) => cutFor(`${seed}-${i}`, shardCounts[(seed + i) % shardCounts.length]);
   const sets = [];
   for (const [i, rows] of tables.entries()) {
     const path = join(folder, 'table.jsonl');
@@ -145,18 +147,18 @@ async function storeTables(tables, seed, shardCount) {
     sets.push(
       await buildTagSet(path, {
         key: 'who',
-        shardCount,
+        firstShardCount: 1,
         store,
-        directory: `${seed}-${shardCount}-${i}`,
+        directory: directoryOf(i),
         types,
       }),
     );
   }
   const keys = SUBJECTS.filter((_, i) => i % 3 === 0).map(toSubjectKey);
-  const directory = `${seed}-${shardCount}-list`;
+  const directory = directoryOf(tables.length);
   const listed = await buildList(
     { batches: () => [{ keys, progress: 1 }] },
-    { store, directory, shardCount },
+    { store, directory, firstShardCount: 1 },
   );
   return { sets, list: { body: null, directory, listed } };
 }
@@ -205,7 +207,7 @@ async function matchedBy(sets, cases) {
 }
 
 const derive = (queries) =>
-  TagTable.derive(queries, { store, shardCount: SHARDS, signal: new AbortController().signal }, folder);
+  TagTable.derive(queries, { store, firstShardCount: 1, signal: new AbortController().signal }, folder);
 
 async function membersOf(table, query) {
   const members = [];
@@ -217,7 +219,10 @@ test.each([1, 2, 3])(
   'SQL and the matcher agree on random filters over random tables (seed %i)',
   async (seed) => {
     const tables = SETS.map((types, i) => randomRows(types, seed * 10 + i));
-    const [whole, split] = [await storeTables(tables, seed, 1), await storeTables(tables, seed, SHARDS)];
+    const [whole, split] = [
+      await storeTables(tables, seed, [1]),
+      await storeTables(tables, seed, SHARD_COUNTS),
+    ];
     const drawn = fc.sample(fc.tuple(anyFilter, fc.option(anyTags(1), { freq: 2 })), { seed, numRuns: 80 });
     const casesOn = (stored) =>
       drawn.map(([filter, scope], i) => ({
@@ -253,7 +258,7 @@ const filterQuery = (filter, sets, grants = ALL_GRANTS) =>
 
 test('a filter that passes the untagged counts nobody whom only ungranted sets know', async () => {
   const tables = SETS.map((types, i) => randomRows(types, 40 + i));
-  const { sets } = await storeTables(tables, 4, SHARDS);
+  const { sets } = await storeTables(tables, 4, SHARD_COUNTS);
   const queries = [['age'], '*'].map((tags) =>
     filterQuery({ age: [{ 'none-of': [-5] }] }, sets, { ...ALL_GRANTS, tags }),
   );
@@ -267,7 +272,7 @@ test('a filter that passes the untagged counts nobody whom only ungranted sets k
 
 test('a size leaves out those who have opted out, named or listed, unless the subscriber is exempt', async () => {
   const tables = SETS.map((types, i) => randomRows(types, 70 + i));
-  const { sets, list } = await storeTables(tables, 7, SHARDS);
+  const { sets, list } = await storeTables(tables, 7, SHARD_COUNTS);
   const named = SUBJECTS.filter((_, i) => i % 5 === 0);
   const optOuts = { namedDigest: '1', listDirectory: list.directory };
   const members = { body: { filter: { age: [{ exists: true }] } }, directory: null, listed: null };
@@ -276,7 +281,7 @@ test('a size leaves out those who have opted out, named or listed, unless the su
   const queries = [ask(true, optOuts), ask(false, optOuts)];
   const { signal } = new AbortController();
   const namedOptOuts = new Set(named.map(toSubjectKey));
-  const table = await TagTable.derive(queries, { store, shardCount: SHARDS, signal, namedOptOuts }, folder);
+  const table = await TagTable.derive(queries, { store, firstShardCount: 1, signal, namedOptOuts }, folder);
 
   const all = tables[0].filter(({ age }) => age !== null).map(({ who }) => who);
   const optedIn = all.filter((who) => !named.includes(who) && SUBJECTS.indexOf(who) % 3 !== 0);
@@ -293,7 +298,7 @@ test('a size leaves out those who have opted out, named or listed, unless the su
 
 test('filters at the limits of size run', async () => {
   const tables = SETS.map((types, i) => randomRows(types, 50 + i));
-  const { sets } = await storeTables(tables, 5, SHARDS);
+  const { sets } = await storeTables(tables, 5, SHARD_COUNTS);
   const upTo = (length, make) => Array.from({ length }, (_, i) => make(i));
   const queries = [
     { age: upTo(19_000, (i) => i) },
@@ -316,7 +321,7 @@ test('a test that many values pass, or many fail, is counted rightly', async () 
   const [others] = randomRows(SETS[1], 61);
   const rows = SUBJECTS.map((who, i) => ({ ...others, who, serial: i < 110 ? `${'ab'[i % 2]}${i}` : null }));
   const tables = SETS.map((types, i) => (i === 1 ? rows : randomRows(types, 60 + i)));
-  const { sets } = await storeTables(tables, 6, SHARDS);
+  const { sets } = await storeTables(tables, 6, SHARD_COUNTS);
   const tests = [{ prefix: 'a' }, { 'anything-but': ['a0', 'b1'] }, { 'anything-but': { prefix: 'a' } }];
   const queries = tests.map((each) => filterQuery({ serial: [each] }, sets));
   const table = await derive(queries);

@@ -324,7 +324,7 @@ test('visits follow live tags, and lists as they are replaced', async () => {
   for (const [round, listed] of ['1', '2'].entries()) {
     const directory = `list-${listed}`;
     const batches = () => [{ keys: [toSubjectKey(listed)], progress: 1 }];
-    await buildList({ batches }, { store, directory, shardCount: 1 });
+    await buildList({ batches }, { store, directory, firstShardCount: 1 });
     await shard.change('audience', 'plan/a', ({ serial }) => ({ serial, directory }));
     for (const lon of [0, 1]) {
       for (const subject of ['1', '2'])
@@ -386,7 +386,7 @@ describe('history', () => {
     };
     return {
       directory,
-      ...(await buildHistory(path, { ...options, store, directory, shardCount: 1, ...more })),
+      ...(await buildHistory(path, { ...options, store, directory, firstShardCount: 1, ...more })),
     };
   }
 

@@ -36,7 +36,7 @@ function listUploadRoute(api: Api, services: Pick<Services, 'log' | 'db' | 'redi
 
 export async function optOutRoutes(
   api: Api,
-  services: Pick<Services, 'log' | 'shardCount' | 'db' | 'redis' | 'store' | 'status'>,
+  services: Pick<Services, 'log' | 'db' | 'redis' | 'store' | 'status'>,
 ): Promise<void> {
   const { db, status } = services;
   await api.register(async (scope: Api) => listUploadRoute(scope, services));

@@ -27,7 +27,7 @@ function jsonOf(record: RecordView): string {
 }
 
 async function pour(
-  services: Pick<Services, 'log' | 'shardCount' | 'db' | 'kafka' | 'store'>,
+  services: Pick<Services, 'log' | 'db' | 'kafka' | 'store'>,
   request: FastifyRequest,
   from: { id: string; topic: string; offsets: number[] },
   out: PassThrough,
@@ -66,7 +66,7 @@ async function pour(
 
 export function liveMatchRoutes(
   api: Api,
-  services: Pick<Services, 'log' | 'signal' | 'shardCount' | 'db' | 'kafka' | 'store'>,
+  services: Pick<Services, 'log' | 'signal' | 'db' | 'kafka' | 'store'>,
 ): void {
   const streamCounts = new Map<string, number>();
   const count = (subscriber: string, step: number): void =>

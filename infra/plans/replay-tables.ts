@@ -78,7 +78,7 @@ export async function loadTags(
       ...params,
       types: new Map(types),
       countryPrefix,
-      shardCount: 1,
+      firstShardCount: 1,
       store,
       directory: 'tags',
     };

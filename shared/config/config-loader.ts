@@ -1,11 +1,12 @@
 /** Reads from storage what a config refers to, for one shard. What that is, and what is made of it, the core says. */
+
 import { CellTable } from '../cells/cell-table.ts';
 import type { ShardId } from '../layout.ts';
 import { decodeHistoryShard, type HistoryShard, openHistoryShard } from '../live-tags/history-shard.ts';
 import { sleep } from '../runtime/retry.ts';
+import { shardFile } from '../storage/shard-files.ts';
 import type { Pace, Store } from '../storage/store.ts';
 import { type OpenTagShard, openTagShard } from '../tags/open-tag-shard.ts';
-import { shardFile } from '../tags/shard-format.ts';
 import type { TagRows } from '../tags/tag-shard.ts';
 import type { TagSetConfig } from './change.ts';
 

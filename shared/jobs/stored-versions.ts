@@ -6,22 +6,28 @@
  * A draft is garbage once its attempt is over; a retired version, once every shard has checkpointed that change
  * and the archive has no event that it applied to.
  */
+
 import { ARCHIVE_START } from '../database/cluster.ts';
 import type { Queryable } from '../database/database.ts';
+import { cutFor } from '../storage/shard-files.ts';
 import type { Store } from '../storage/store.ts';
 import type { Attempt, JobKind } from './job.ts';
 
 /** Covers a reader that learned of a version just before it was retired. */
 const RETIRED_GRACE_SECONDS = 600;
 
-/** Returns the key under which the attempt may write. One that writes several versions numbers the others. */
+/**
+ * Returns the key under which the attempt may write. One that writes several versions numbers the others. A version
+ * that is a file for each shard is given its `shardCount`, which its key then says.
+ */
 export async function draftVersion(
   db: Queryable,
   kind: JobKind,
   { id, attempt }: Attempt,
-  part?: number,
+  { part, shardCount }: { part?: number; shardCount?: number } = {},
 ): Promise<string> {
-  const key = `${kind}/${id}-${attempt}${part === undefined ? '' : `-${part}`}`;
+  const name = `${kind}/${id}-${attempt}${part === undefined ? '' : `-${part}`}`;
+  const key = shardCount === undefined ? name : cutFor(name, shardCount);
   await db.query('INSERT INTO stored_versions (key, job, attempt) VALUES ($1, $2, $3)', [key, id, attempt]);
   return key;
 }

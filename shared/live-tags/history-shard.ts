@@ -88,7 +88,7 @@ export async function openHistoryShard(
   const read = async ({ index }: ShardId): Promise<HistoryShard> =>
     decodeHistoryShard(await store.read(shardFile(directory, index)));
   if (stored[0].shardCount === shard.shardCount) return read(shard);
-  return inTurn(async () => {
+  return inTurn(await store.size(shardFile(directory, stored[0].index)), async () => {
     const sources = await Promise.all(stored.map(read));
     const indexes = sources.map(({ index }) => index);
     return pickHistory(sources, await pickRowsOf(shard, indexes));

@@ -6,9 +6,10 @@ import { type SubjectKey, shardOf } from '../subject.ts';
 import { type KeyIndex, KeyIndexBuilder } from './key-index.ts';
 import type { Pace } from './store.ts';
 
-const SLICE_ROWS = 2 ** 14;
-
-export type Keys = Pick<KeyIndex, 'size' | 'keyAt'>;
+const STEP_ROWS = 2 ** 12;
+const SLICE_MS = 5;
+/** Less is read at once by all who want it, as waiting in line on a busy thread would take longer than the work. */
+const MIN_BYTES_IN_TURN = 2 ** 22;
 
 export interface PickedRows {
   /** The keys that were picked: those of the first source in their order, then those of the second, and so on. */
@@ -23,13 +24,18 @@ export async function inSlices(
   work: (from: number, to: number) => void,
   pace: Pace = (slice) => slice,
 ): Promise<void> {
-  for (let from = 0; from < count; from += SLICE_ROWS) {
-    await pace(yieldToEvents().then(() => work(from, Math.min(count, from + SLICE_ROWS))));
-  }
+  let from = 0;
+  const slice = async (): Promise<void> => {
+    const endMs = performance.now() + SLICE_MS;
+    for (; from < count && performance.now() < endMs; from += STEP_ROWS)
+      work(from, Math.min(count, from + STEP_ROWS));
+    if (from < count) await yieldToEvents();
+  };
+  while (from < count) await pace(slice());
 }
 
 async function rowsWhere(
-  keys: Keys,
+  keys: KeyIndex,
   isWanted: (key: SubjectKey) => boolean,
   pace?: Pace,
 ): Promise<Uint32Array> {
@@ -44,7 +50,7 @@ async function rowsWhere(
 
 /** No key may be in two of the sources. */
 export async function pickRows(
-  sources: readonly Keys[],
+  sources: readonly KeyIndex[],
   isWanted: (key: SubjectKey) => boolean,
   pace?: Pace,
 ): Promise<PickedRows> {
@@ -60,16 +66,16 @@ export async function pickRows(
   return { index: builder.finish(), rows };
 }
 
-export function pickRowsOf(shard: ShardId, sources: readonly Keys[], pace?: Pace): Promise<PickedRows> {
+export function pickRowsOf(shard: ShardId, sources: readonly KeyIndex[], pace?: Pace): Promise<PickedRows> {
   return pickRows(sources, (key) => shardOf(key, shard.shardCount) === shard.index, pace);
 }
 
 const turns = new Turns();
 
 /**
- * For work that reads a part of an ancestor's file whole, to keep a little of it. The heirs in a process all start
+ * For work that reads `bytes` of an ancestor's file, to keep a little of it. The heirs in a process all start
  * at once, and together they would hold many copies. Paced work takes no turn, as its rests would hold up the others.
  */
-export function inTurn<T>(work: () => Promise<T>, pace?: Pace): Promise<T> {
-  return pace ? work() : turns.take(work);
+export function inTurn<T>(bytes: number, work: () => Promise<T>, pace?: Pace): Promise<T> {
+  return pace || bytes < MIN_BYTES_IN_TURN ? work() : turns.take(work);
 }

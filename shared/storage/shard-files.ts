@@ -7,7 +7,7 @@
  *
  * Files are never cut again when the cluster grows. A shard takes its own rows from the file of its ancestor.
  */
-import { ancestorOf, heirsOf, type Layout, type ShardId } from '../layout.ts';
+import { ancestorOf, heirsOf, type Layout, type ShardId, shardsOf } from '../layout.ts';
 import { type SubjectKey, shardOf } from '../subject.ts';
 import type { Store } from './store.ts';
 
@@ -25,6 +25,11 @@ export const cutFor = (name: string, shardCount: number): string => `${name}.${s
 /** The layout that a directory is cut for. */
 export function cutOf(directory: string, { firstShardCount }: Pick<Layout, 'firstShardCount'>): Layout {
   return { shardCount: Number(COUNT.exec(directory)?.[1] ?? firstShardCount), firstShardCount };
+}
+
+/** One for each of the directory's files. Going through a table by these reads nothing twice. */
+export function storedShards(directory: string, cluster: Pick<Layout, 'firstShardCount'>): ShardId[] {
+  return shardsOf(cutOf(directory, cluster));
 }
 
 export const shardFile = (directory: string, index: number): string => `${directory}/shard-${index}`;

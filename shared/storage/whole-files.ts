@@ -1,6 +1,7 @@
 /** A copy of storage that was cut short may have only some of a table's files, and may have stopped inside one. */
-import { shardFile } from '../tags/shard-format.ts';
+
 import { endsAsWritten } from './sectioned-file.ts';
+import { shardFile, storedShards, type TableStorage } from './shard-files.ts';
 import type { Store } from './store.ts';
 
 async function hasAll(store: Store, folder: string, files: readonly string[]): Promise<boolean> {
@@ -17,7 +18,7 @@ export function hasWholeFile(store: Store, file: string): Promise<boolean> {
   return hasAll(store, file.slice(0, file.lastIndexOf('/')), [file]);
 }
 
-export function hasWholeShards(store: Store, directory: string, shardCount: number): Promise<boolean> {
-  const files = Array.from({ length: shardCount }, (_, shard) => shardFile(directory, shard));
-  return hasAll(store, directory, files);
+export function hasWholeShards(storage: TableStorage, directory: string): Promise<boolean> {
+  const files = storedShards(directory, storage).map(({ index }) => shardFile(directory, index));
+  return hasAll(storage.store, directory, files);
 }

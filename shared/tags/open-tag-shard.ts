@@ -1,6 +1,6 @@
 import type { ShardId } from '../layout.ts';
 import type { KeyIndex } from '../storage/key-index.ts';
-import { inTurn, pickRowsOf } from '../storage/pick-rows.ts';
+import { inTurn, type PickedRows, pickRowsOf } from '../storage/pick-rows.ts';
 import { filesFor } from '../storage/shard-files.ts';
 import type { Pace, Store } from '../storage/store.ts';
 import type { SubjectKey } from '../subject.ts';
@@ -98,10 +98,9 @@ function joinColumns(columns: TagColumn[], rowCounts: number[]): TagColumn {
 
 /** From files of another layout. It keeps nothing of other shards' subjects. */
 async function pickShard(files: TagFile[], shard: ShardId, pace?: Pace): Promise<OpenTagShard> {
-  const { index, rows } = await inTurn(async () => {
-    const indexes = await Promise.all(files.map((file) => file.readIndex(pace)));
-    return pickRowsOf(shard, indexes, pace);
-  }, pace);
+  const pick = async (): Promise<PickedRows> =>
+    pickRowsOf(shard, await Promise.all(files.map((file) => file.readIndex(pace))), pace);
+  const { index, rows } = await inTurn(files[0].bytesOf(), pick, pace);
   const loadColumn: LoadColumn = async (name, columnPace) => {
     const columns: TagColumn[] = [];
     for (const [at, file] of files.entries()) {
@@ -114,7 +113,7 @@ async function pickShard(files: TagFile[], shard: ShardId, pace?: Pace): Promise
     );
   };
   return new TagShard(index, files[0].tags, (name, columnPace) =>
-    inTurn(() => loadColumn(name, columnPace), columnPace),
+    inTurn(files[0].bytesOf(name), () => loadColumn(name, columnPace), columnPace),
   );
 }
 

@@ -34,5 +34,3 @@ export interface ShardDirectory {
   text: Section;
   columns: StoredColumn[];
 }
-
-export { shardFile } from '../storage/shard-files.ts';

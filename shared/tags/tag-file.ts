@@ -11,11 +11,13 @@ import {
 import { shardFile } from '../storage/shard-files.ts';
 import type { Pace, Store } from '../storage/store.ts';
 import type { ColumnBytes } from './narrow-column.ts';
-import { SHARD_FORMAT, type ShardDirectory } from './shard-format.ts';
+import { SHARD_FORMAT, type ShardDirectory, type StoredColumn } from './shard-format.ts';
 
 /** One stored file of a tag set or a list. It holds nothing of what it reads. */
 export interface TagFile {
   tags: string[];
+  /** What a column takes or, without a name, the index. */
+  bytesOf(name?: string): number;
   readIndex(pace?: Pace): Promise<KeyIndex>;
   readColumn(name: string, pace?: Pace): Promise<ColumnBytes>;
 }
@@ -39,8 +41,18 @@ export async function openTagFile(store: Store, directory: string, shard: ShardI
   }
 
   const columns = new Map(contents.columns.map((column) => [column.name, column]));
+  function columnOf(name: string): StoredColumn {
+    const column = columns.get(name);
+    if (!column) throw new Error(`${file} has no tag ${JSON.stringify(name)}`);
+    return column;
+  }
   return {
     tags: [...columns.keys()],
+    bytesOf(name) {
+      const { slots, keys, text } = contents;
+      const sections = name === undefined ? [slots, keys, text] : columnOf(name).sections;
+      return sections.reduce((sum, { length }) => sum + length, 0);
+    },
     readIndex: async (pace) =>
       new KeyIndex({
         slots: viewAs(Uint32Array, await read(contents.slots, pace)),
@@ -48,8 +60,7 @@ export async function openTagFile(store: Store, directory: string, shard: ShardI
         text: await read(contents.text, pace),
       }),
     async readColumn(name, pace) {
-      const column = columns.get(name);
-      if (!column) throw new Error(`${file} has no tag ${JSON.stringify(name)}`);
+      const column = columnOf(name);
       const sections = await Promise.all(column.sections.map((section) => read(section, pace)));
       return { encoding: column.encoding, sections };
     },

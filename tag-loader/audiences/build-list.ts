@@ -1,25 +1,24 @@
 import { InputError } from '../../shared/input-error.ts';
 import { type KeyIndex, KeyIndexBuilder } from '../../shared/storage/key-index.ts';
 import { SectionWriter } from '../../shared/storage/sectioned-file.ts';
-import type { Store } from '../../shared/storage/store.ts';
+import { cutOf, shardFile, type TableStorage } from '../../shared/storage/shard-files.ts';
 import { shardOf } from '../../shared/subject.ts';
-import { SHARD_FORMAT, type ShardDirectory, shardFile } from '../../shared/tags/shard-format.ts';
+import { SHARD_FORMAT, type ShardDirectory } from '../../shared/tags/shard-format.ts';
 import { KeyList } from './key-list.ts';
 import type { SubjectList } from './read-list.ts';
 
 const MAX_ROWS = 50_000_000;
 const MAX_KEY_BYTES = 2 ** 30;
 
-export interface ListTarget {
-  store: Store;
+export interface ListTarget extends TableStorage {
   directory: string;
-  shardCount: number;
   onProgress?(fraction: number): void;
 }
 
 /** Stores a list as a tag set with no tags, and returns the number of distinct subjects. */
 export async function buildList(list: SubjectList, target: ListTarget): Promise<number> {
-  const { store, directory, shardCount, onProgress } = target;
+  const { store, directory, onProgress } = target;
+  const { shardCount } = cutOf(directory, target);
   const shards = Array.from({ length: shardCount }, () => new KeyList());
   let [rows, bytes, subjects] = [0, 0, 0];
   for await (const { keys, progress } of list.batches()) {

@@ -8,7 +8,7 @@ import { type AudienceQuery, loadTagsInForce, queryOf } from '../../shared/audie
 import { selectAudiences } from '../../shared/audiences/rows.ts';
 import { cachedTallies, cacheTallies, type Tally } from '../../shared/audiences/tally.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
-import { readShardCount } from '../../shared/database/cluster.ts';
+import { readLayout } from '../../shared/database/cluster.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { type Database, DatabaseUnavailableError, inSnapshot } from '../../shared/database/database.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
@@ -195,9 +195,10 @@ export class AudienceCounter {
     keep(undefined);
     await old?.close();
     const served = isList ? queries : pending.filter((query) => !query.isList);
+    const { firstShardCount } = await readLayout(db);
     const table = await TagTable.derive(
       served,
-      { store, signal, shardCount: await readShardCount(db), namedOptOuts: this.#optOuts.named },
+      { store, signal, firstShardCount, namedOptOuts: this.#optOuts.named },
       scratchFolder,
     );
     keep(table);

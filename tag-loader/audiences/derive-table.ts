@@ -26,6 +26,8 @@ import type { OptOuts } from '../../shared/audiences/opt-outs.ts';
 import type { TagSetConfig } from '../../shared/config/change.ts';
 import { viewOf } from '../../shared/filter/value-test.ts';
 import type { Json } from '../../shared/json.ts';
+import { type ShardId, shardsOf } from '../../shared/layout.ts';
+import { cutOf, type TableStorage } from '../../shared/storage/shard-files.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import type { SubjectKey } from '../../shared/subject.ts';
 import { type OpenTagShard, openTagShard } from '../../shared/tags/open-tag-shard.ts';
@@ -41,16 +43,14 @@ export interface TableTag {
   isCoded: boolean;
 }
 
-export interface Layout {
+export interface Contents {
   bases: readonly TagSetConfig[];
   tags: readonly TableTag[];
   optOuts: OptOuts | undefined;
 }
 
-export interface Shards {
-  store: Store;
-  shardCount: number;
-  /** Those whom the layout's `optOuts` name. */
+export interface Shards extends TableStorage {
+  /** Those whom the contents' `optOuts` name. */
   namedOptOuts?: ReadonlySet<SubjectKey>;
   signal: AbortSignal;
 }
@@ -83,15 +83,22 @@ function dictionaryEncoder(tag: number, values: DuckDBAppender): Encoder {
   };
 }
 
+/** The sets may be cut for different counts. By the largest, no more of one is held at a time than one of its files. */
+function finestShards({ bases, tags }: Contents, { firstShardCount }: TableStorage): ShardId[] {
+  const sets = [...bases, ...tags.map(({ set }) => set)];
+  const counts = sets.map(({ directory }) => cutOf(directory, { firstShardCount }).shardCount);
+  return shardsOf({ firstShardCount, shardCount: Math.max(firstShardCount, ...counts) });
+}
+
 async function openShard(
-  { bases, tags }: Layout,
+  { bases, tags }: Contents,
   store: Store,
-  shard: number,
+  shard: ShardId,
 ): Promise<Map<string, OpenTagShard>> {
   const opened = new Map<string, OpenTagShard>();
   for (const set of [...bases, ...tags.map((tag) => tag.set)]) {
     if (opened.has(set.directory)) continue;
-    const rows = await openTagShard(store, set, shard);
+    const rows = await openTagShard(store, set.directory, shard);
     await rows.keepColumns(tags.filter((tag) => tag.set.directory === set.directory).map(({ name }) => name));
     opened.set(set.directory, rows);
   }
@@ -99,27 +106,26 @@ async function openShard(
 }
 
 async function openOptOuts(
-  { optOuts }: Layout,
+  { optOuts }: Contents,
   { store, namedOptOuts }: Shards,
-  shard: number,
+  shard: ShardId,
 ): Promise<(key: SubjectKey) => boolean> {
   const directory = optOuts?.listDirectory;
-  const list =
-    directory === undefined ? undefined : await openTagShard(store, { directory, tags: [] }, shard);
+  const list = directory === undefined ? undefined : await openTagShard(store, directory, shard);
   return (key) => namedOptOuts?.has(key) || (list !== undefined && list.rowOf(key) >= 0);
 }
 
 /** The columns of `subjects` for one shard, a chunk at a time. */
 function* chunksOf(
-  layout: Layout,
+  contents: Contents,
   opened: Map<string, OpenTagShard>,
   encoders: Encoder[],
   hasOptedOut: (key: SubjectKey) => boolean,
 ): Iterable<DuckDBValue[][]> {
   const shards = [...opened.values()];
   const placeOf = ({ directory }: TagSetConfig): number => [...opened.keys()].indexOf(directory);
-  const places = layout.tags.map(({ set }) => placeOf(set));
-  for (let base = 0; base < layout.bases.length; base++) {
+  const places = contents.tags.map(({ set }) => placeOf(set));
+  for (let base = 0; base < contents.bases.length; base++) {
     const subjects = shards[base].index;
     const earlier = shards.slice(0, base);
     for (let next = 0; next < subjects.size; ) {
@@ -139,8 +145,8 @@ function* chunksOf(
         keys.map((key) => (typeof key === 'number' ? key : null)),
         keys.map((key) => (typeof key === 'string' ? key : null)),
         keys.map(hasOptedOut),
-        ...layout.bases.map((_, i) => rows[i].map((row) => row >= 0)),
-        ...layout.tags.map(({ name }, i) => {
+        ...contents.bases.map((_, i) => rows[i].map((row) => row >= 0)),
+        ...contents.tags.map(({ name }, i) => {
           const [column, encode] = [shards[places[i]].column(name), encoders[i]];
           return rows[places[i]].map((row) => encode(row < 0 ? undefined : column.valueAt(row)));
         }),
@@ -149,18 +155,18 @@ function* chunksOf(
   }
 }
 
-/** Holds one shard's subjects and the layout's columns in memory at a time. The bases are distinct. */
+/** Holds one shard's subjects and the contents' columns in memory at a time. The bases are distinct. */
 export async function deriveTables(
   connection: DuckDBConnection,
-  layout: Layout,
+  contents: Contents,
   shards: Shards,
 ): Promise<void> {
   const columns: [string, DuckDBType][] = [
     ['key', DOUBLE],
     ['text_key', VARCHAR],
     ['has_opted_out', BOOLEAN],
-    ...layout.bases.map((_, i): [string, DuckDBType] => [`in_${i}`, BOOLEAN]),
-    ...layout.tags.map(({ isCoded }, i): [string, DuckDBType] => [`tag_${i}`, isCoded ? INTEGER : DOUBLE]),
+    ...contents.bases.map((_, i): [string, DuckDBType] => [`in_${i}`, BOOLEAN]),
+    ...contents.tags.map(({ isCoded }, i): [string, DuckDBType] => [`tag_${i}`, isCoded ? INTEGER : DOUBLE]),
   ];
   await connection.run(`
     CREATE TABLE subjects (${columns.map(([name, type]) => `${name} ${type}`)});
@@ -170,11 +176,18 @@ export async function deriveTables(
   const subjects = await connection.createAppender('subjects');
   const values = await connection.createAppender('tag_values');
   try {
-    const encoders = layout.tags.map(({ isCoded }, i) => (isCoded ? dictionaryEncoder(i, values) : asNumber));
+    const encoders = contents.tags.map(({ isCoded }, i) =>
+      isCoded ? dictionaryEncoder(i, values) : asNumber,
+    );
     const chunk = DuckDBDataChunk.create(columns.map(([, type]) => type));
-    for (let shard = 0; shard < shards.shardCount; shard++) {
-      const opened = await openShard(layout, shards.store, shard);
-      for (const vectors of chunksOf(layout, opened, encoders, await openOptOuts(layout, shards, shard))) {
+    for (const shard of finestShards(contents, shards)) {
+      const opened = await openShard(contents, shards.store, shard);
+      for (const vectors of chunksOf(
+        contents,
+        opened,
+        encoders,
+        await openOptOuts(contents, shards, shard),
+      )) {
         chunk.reset();
         chunk.setColumns(vectors);
         subjects.appendDataChunk(chunk);

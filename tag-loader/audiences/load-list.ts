@@ -1,6 +1,5 @@
 import { checkAudience } from '../../shared/audiences/audience.ts';
 import { findAudience, writeAudience } from '../../shared/audiences/rows.ts';
-import { readShardCount } from '../../shared/database/cluster.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { JobRequest, JobResult, ListParams } from '../../shared/jobs/job.ts';
@@ -36,13 +35,12 @@ export async function storeUploadedList(
   options: ListParams,
   context: LoadContext,
 ): Promise<JobResult & { subjects: number }> {
-  const { db, store, withTable, version: directory, signal, onProgress } = context;
+  const { db, store, firstShardCount, withTable, version: directory, signal, onProgress } = context;
   const countryPrefix = await sourcesCountryPrefix(db, options.countryPrefix);
-  const shardCount = await readShardCount(db);
   return withTable(async (path) => {
     const list = await openList(path, { ...options, countryPrefix, signal });
     return {
-      subjects: await buildList(list, { store, directory, shardCount, onProgress }),
+      subjects: await buildList(list, { store, firstShardCount, directory, onProgress }),
       warnings: list.warnings,
     };
   });
@@ -52,11 +50,10 @@ export async function loadList({ params }: JobRequest<'audience'>, context: Load
   const { subscriber, id, ...options } = params;
   const directory = context.version;
   const result = await storeUploadedList(options, context);
-  const { db, store } = context;
-  const old = await findAudience(db, subscriber, id);
+  const old = await findAudience(context.db, subscriber, id);
   if (old?.directory && !params.force) {
     refuseLosses(shrinking('the list', 'subjects', old.listed, result.subjects));
-    refuseLosses(await lostZerosBetween(store, old.directory, directory, await readShardCount(db)));
+    refuseLosses(await lostZerosBetween(context, old.directory, directory));
   }
   return {
     result,

@@ -7,7 +7,7 @@ import type { TagSetConfig } from '../../shared/config/change.ts';
 import type { Test } from '../../shared/filter/value-test.ts';
 import { subjectOf } from '../../shared/subject.ts';
 import { itemTypeOf } from '../../shared/tags/tag-type.ts';
-import { deriveTables, type Layout, type Shards } from './derive-table.ts';
+import { type Contents, deriveTables, type Shards } from './derive-table.ts';
 import { expressionSql, joined, Parameters, valueSql } from './sql.ts';
 
 /** Up to this many codes that pass, or that fail, are written into the query. A join is slower. */
@@ -19,7 +19,7 @@ const distinct = (sets: TagSetConfig[]): TagSetConfig[] => [
   ...new Map(sets.map((set) => [set.directory, set])).values(),
 ];
 
-function layoutFor(queries: readonly AudienceQuery[]): Layout {
+function contentsFor(queries: readonly AudienceQuery[]): Contents {
   const wanted = new Set(queries.flatMap(({ tags }) => tags));
   const tags = distinct(queries.flatMap(({ sets }) => sets)).flatMap((set) =>
     set.tags
@@ -35,18 +35,18 @@ export class TagTable {
   readonly #folder: string;
   readonly #instance: DuckDBInstance;
   readonly #connection: DuckDBConnection;
-  readonly #layout: Layout;
+  readonly #contents: Contents;
 
   private constructor(
     folder: string,
     instance: DuckDBInstance,
     connection: DuckDBConnection,
-    layout: Layout,
+    contents: Contents,
   ) {
     this.#folder = folder;
     this.#instance = instance;
     this.#connection = connection;
-    this.#layout = layout;
+    this.#contents = contents;
   }
 
   /** The queries must be of one config. */
@@ -57,9 +57,9 @@ export class TagTable {
   ): Promise<TagTable> {
     const folder = await mkdtemp(join(scratchFolder, 'table-'));
     const instance = await DuckDBInstance.create(join(folder, 'tags.duckdb'), SETTINGS);
-    const table = new TagTable(folder, instance, await instance.connect(), layoutFor(queries));
+    const table = new TagTable(folder, instance, await instance.connect(), contentsFor(queries));
     try {
-      await deriveTables(table.#connection, table.#layout, shards);
+      await deriveTables(table.#connection, table.#contents, shards);
     } catch (error) {
       await table.close();
       throw error;
@@ -68,9 +68,9 @@ export class TagTable {
   }
 
   canAnswer({ among, sets, tags, optOuts }: AudienceQuery): boolean {
-    if (optOuts && !isDeepStrictEqual(optOuts, this.#layout.optOuts)) return false;
+    if (optOuts && !isDeepStrictEqual(optOuts, this.#contents.optOuts)) return false;
     const hasTag = (tag: string): boolean =>
-      this.#layout.tags.some(
+      this.#contents.tags.some(
         ({ name, set }) => name === tag && sets.some(({ directory }) => directory === set.directory),
       );
     return among.every((set) => this.#baseOf(set) >= 0) && tags.every(hasTag);
@@ -114,7 +114,7 @@ export class TagTable {
   }
 
   #baseOf(set: TagSetConfig): number {
-    return this.#layout.bases.findIndex(({ directory }) => directory === set.directory);
+    return this.#contents.bases.findIndex(({ directory }) => directory === set.directory);
   }
 
   async #rows(sql: string, { values, types }: Parameters): Promise<unknown[][]> {
@@ -122,7 +122,7 @@ export class TagTable {
   }
 
   async #where({ filter, among }: AudienceQuery, parameters: Parameters): Promise<string> {
-    const isEveryRow = among.length === this.#layout.bases.length;
+    const isEveryRow = among.length === this.#contents.bases.length;
     const parts = isEveryRow
       ? []
       : [
@@ -142,8 +142,8 @@ export class TagTable {
   }
 
   async #someValue(tag: string, tests: readonly Test[], parameters: Parameters): Promise<string> {
-    const index = this.#layout.tags.findIndex(({ name }) => name === tag);
-    const { set, isCoded } = this.#layout.tags[index];
+    const index = this.#contents.tags.findIndex(({ name }) => name === tag);
+    const { set, isCoded } = this.#contents.tags[index];
     const column = `tag_${index}`;
     if (!isCoded)
       return `(${column} > '-inf'::DOUBLE AND ${valueSql(tests, { number: column }, parameters)})`;

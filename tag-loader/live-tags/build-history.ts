@@ -3,9 +3,8 @@ import { encodeHistoryShard, type HistoryShard } from '../../shared/live-tags/hi
 import { COMBINE } from '../../shared/live-tags/live-tag.ts';
 import { GrowingBytes } from '../../shared/storage/growing-bytes.ts';
 import { KeyIndexBuilder, MAX_KEYS } from '../../shared/storage/key-index.ts';
-import type { Store } from '../../shared/storage/store.ts';
+import { cutOf, shardFile, type TableStorage } from '../../shared/storage/shard-files.ts';
 import { shardOf } from '../../shared/subject.ts';
-import { shardFile } from '../../shared/tags/shard-format.ts';
 import { KeyList } from '../audiences/key-list.ts';
 import { type HistoryOptions, readHistory } from './read-history.ts';
 
@@ -63,9 +62,10 @@ function shardFrom({ keys, cells }: Rows, combine: (a: number, b: number) => num
 /** Turns a table of subjects, days or times, and values into one file for each shard. */
 export async function buildHistory(
   path: string,
-  options: HistoryOptions & { store: Store; directory: string; shardCount: number },
+  options: HistoryOptions & TableStorage & { directory: string },
 ): Promise<{ subjects: number; warnings: string[] }> {
-  const { store, directory, shardCount, tag, signal } = options;
+  const { store, directory, tag, signal } = options;
+  const { shardCount } = cutOf(directory, options);
   const shards = Array.from(
     { length: shardCount },
     (): Rows => ({ keys: new KeyList(), cells: new GrowingBytes() }),

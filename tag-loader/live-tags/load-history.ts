@@ -1,23 +1,21 @@
-import { readShardCount } from '../../shared/database/cluster.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { JobRequest } from '../../shared/jobs/job.ts';
-import { decodeHistoryShard } from '../../shared/live-tags/history-shard.ts';
+import { openHistoryShard } from '../../shared/live-tags/history-shard.ts';
 import type { WindowTag } from '../../shared/live-tags/live-tag.ts';
 import { findLiveTag, type LiveTagRow, writeLiveTag } from '../../shared/live-tags/rows.ts';
 import type { Source } from '../../shared/model/source.ts';
-import type { Store } from '../../shared/storage/store.ts';
+import { storedShards, type TableStorage } from '../../shared/storage/shard-files.ts';
 import { hasWholeShards } from '../../shared/storage/whole-files.ts';
-import { shardFile } from '../../shared/tags/shard-format.ts';
 import type { LoadContext, Loaded } from '../load.ts';
 import { refuseLosses, shrinking } from '../shrinking.ts';
 import { buildHistory } from './build-history.ts';
 
-async function countSubjects(store: Store, directory: string, shardCount: number): Promise<number> {
-  if (!(await hasWholeShards(store, directory, shardCount))) return 0;
+async function countSubjects(storage: TableStorage, directory: string): Promise<number> {
+  if (!(await hasWholeShards(storage, directory))) return 0;
   let count = 0;
-  for (let shard = 0; shard < shardCount; shard++) {
-    count += decodeHistoryShard(await store.read(shardFile(directory, shard))).index.size;
+  for (const shard of storedShards(directory, storage)) {
+    count += (await openHistoryShard(storage.store, directory, shard)).index.size;
   }
   return count;
 }
@@ -27,7 +25,7 @@ export async function loadHistory(
   { target, params }: JobRequest<'live-history'>,
   context: LoadContext,
 ): Promise<Loaded> {
-  const { db, store, withTable, version: directory, signal, onProgress } = context;
+  const { db, store, firstShardCount, withTable, version: directory, signal, onProgress } = context;
   const currentTag = async (tx: Queryable): Promise<LiveTagRow> => {
     const row = await findLiveTag(tx, target);
     if (row?.serial !== params.serial)
@@ -40,7 +38,6 @@ export async function loadHistory(
     'SELECT body AS source FROM sources WHERE id = $1',
     [tag.source],
   );
-  const shardCount = await readShardCount(db);
   const result = await withTable((path) =>
     buildHistory(path, {
       ...params,
@@ -48,13 +45,13 @@ export async function loadHistory(
       source,
       store,
       directory,
-      shardCount,
+      firstShardCount,
       signal,
       onProgress,
     }),
   );
   if (replaced && !params.force) {
-    const before = await countSubjects(store, replaced.directory, shardCount);
+    const before = await countSubjects(context, replaced.directory);
     refuseLosses(shrinking('the history', 'subjects', before, result.subjects));
   }
   return {

@@ -1,12 +1,10 @@
 /** Work that began before an erasure may still bring its subjects in, so the erasure lets it end first. */
+
 import { IS_UNFINISHED } from '../../shared/jobs/job.ts';
-import { follow } from '../../shared/kafka/follow.ts';
-import { Condition } from '../../shared/runtime/condition.ts';
 import { retry, sleep } from '../../shared/runtime/retry.ts';
-import { runTogether } from '../../shared/runtime/task.ts';
-import { decodeStatusRecord } from '../../shared/status/status-record.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { LoadContext } from '../load.ts';
+import { watchShards } from '../shard-reports.ts';
 
 export const POLL_MS = 250;
 
@@ -25,28 +23,24 @@ export async function awaitUnfinished(
   }
 }
 
-/** Until every shard has this config. One that is behind is still delivering the matches of those erased by then. */
-export async function awaitShards(
-  { kafka, log, signal }: LoadContext,
-  shardCount: number,
-  configNumber: number,
-): Promise<void> {
+/**
+ * Until every shard has this config. One that is behind is still delivering the matches of those erased by then.
+ * The shards of any one layout will do: heirs begin where their parent stopped, and take what it stopped short of.
+ */
+export async function awaitShards(context: LoadContext, configNumber: number): Promise<void> {
+  const { kafka, log, signal } = context;
   const { earliestOffset: offset } = await retry({ what: "find the shards' reports", signal, log }, () =>
     kafka.admin.partitionOffsets(TOPICS.status, 0),
   );
-  const [arrived, reported] = [new Set<number>(), new Condition()];
-  const reader = kafka.openReader();
-  await runTogether(signal, [
-    (stop) =>
-      follow(reader, { topic: TOPICS.status, partition: 0, offset, signal: stop, log }, (fetched) => {
-        fetched.forEach((record) => {
-          const value = String(record.key()).startsWith('shard/') && record.value();
-          const status = value ? decodeStatusRecord(value) : undefined;
-          if (status?.type === 'shard' && status.configNumber >= configNumber) arrived.add(status.shard);
-        });
-        reported.notify();
-      }),
-    async (stop) => void (await reported.until(() => arrived.size === shardCount, stop)),
-  ]).finally(reader.close);
-  signal.throwIfAborted();
+  /** By the count of their layout. */
+  const arrived = new Map<number, Set<number>>();
+  await watchShards(context, {
+    offset,
+    onReport(status, shardCount) {
+      if (status.configNumber >= configNumber)
+        arrived.set(shardCount, (arrived.get(shardCount) ?? new Set<number>()).add(status.shard));
+    },
+    wait: (reported, stop) =>
+      reported.until(() => [...arrived].some(([shardCount, shards]) => shards.size === shardCount), stop),
+  });
 }

@@ -17,10 +17,14 @@ export interface SetErasure {
 }
 
 export async function eraseFromSet(id: string, erasure: string, context: LoadContext): Promise<SetErasure> {
-  const { db, store, scratchFolder, version: directory, signal, onProgress } = context;
+  const { db, store, firstShardCount, scratchFolder, version: directory, signal, onProgress } = context;
   const erased = await ErasedSubjects.ofJob(erasure, context);
   const foundIn = async (set: TagSetConfig | undefined): Promise<string[]> =>
-    set ? [...(await erased.foundIn((shard) => openTagShard(store, set, shard)))].map(subjectOf) : [];
+    set
+      ? [...(await erased.foundIn(set.directory, (shard) => openTagShard(store, set.directory, shard)))].map(
+          subjectOf,
+        )
+      : [];
   const old = await setInForce(db, id);
   const subjects = await foundIn(old);
   if (old === undefined || subjects.length === 0) {
@@ -32,7 +36,6 @@ export async function eraseFromSet(id: string, erasure: string, context: LoadCon
       path,
       subjects.map((subject) => `${JSON.stringify({ subject })}\n`),
     );
-    const { shardCount } = erased;
     const partial = { mode: 'delete', old } as const;
     return buildTagSet(path, {
       key: 'subject',
@@ -40,7 +43,7 @@ export async function eraseFromSet(id: string, erasure: string, context: LoadCon
       store,
       scratchFolder,
       directory,
-      shardCount,
+      firstShardCount,
       signal,
       onProgress,
     });

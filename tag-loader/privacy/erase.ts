@@ -1,23 +1,26 @@
 /** The last step of an erasure: it waits for the tag sets' jobs, and takes the subjects out of the archive and the other files. */
+
 import { findAudience, selectAudiences, writeAudience } from '../../shared/audiences/rows.ts';
 import { type ConfigTransaction, lastChangeNumber } from '../../shared/database/change-config.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { uploadOf } from '../../shared/jobs/job.ts';
 import { removeRemnantsOfPeople } from '../../shared/jobs/storage-folders.ts';
 import { draftVersion, publishVersion, retireVersion } from '../../shared/jobs/stored-versions.ts';
+import type { ShardId } from '../../shared/layout.ts';
 import {
-  decodeHistoryShard,
   encodeHistoryShard,
   type HistoryShard,
+  openHistoryShard,
+  pickHistory,
 } from '../../shared/live-tags/history-shard.ts';
 import { findLiveTag, selectLiveTags, writeLiveTag } from '../../shared/live-tags/rows.ts';
 import type { Subscription } from '../../shared/model/subscription.ts';
 import { ERASURE_TARGETS } from '../../shared/privacy/erasure-jobs.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
-import { type KeyIndex, KeyIndexBuilder } from '../../shared/storage/key-index.ts';
-import type { SubjectKey } from '../../shared/subject.ts';
+import type { KeyIndex } from '../../shared/storage/key-index.ts';
+import { type PickedRows, pickRows } from '../../shared/storage/pick-rows.ts';
+import { shardFile, storedShards } from '../../shared/storage/shard-files.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
-import { shardFile } from '../../shared/tags/shard-format.ts';
 import { encodeListShard } from '../audiences/build-list.ts';
 import { beat, type Claim } from '../claims.ts';
 import type { LoadContext, Loaded } from '../load.ts';
@@ -29,8 +32,9 @@ import { ErasedSubjects } from './erased-subjects.ts';
 
 /** A sharded table of subjects. One that was replaced meanwhile is its owner's newer word, and is left. */
 interface Table<Shard extends { index: KeyIndex }> {
-  open(shard: number): Promise<Shard>;
-  encode(old: Shard, kept: { index: KeyIndex; rows: number[] }, shard: number): Buffer;
+  directory: string;
+  open(shard: ShardId): Promise<Shard>;
+  encode(old: Shard, kept: PickedRows, shard: ShardId): Promise<Buffer>;
   /** Returns false if the table is no longer in force. */
   replace(tx: ConfigTransaction, directory: string, removedCount: number): Promise<boolean>;
 }
@@ -51,10 +55,7 @@ async function awaitTagJobs(ids: readonly string[], { db, signal }: LoadContext)
 }
 
 /** A list that a subscription excludes keeps its subjects: forgetting one would let it in. */
-async function listTables(
-  { db, store }: LoadContext,
-  shardCount: number,
-): Promise<Table<{ index: KeyIndex }>[]> {
+async function listTables({ db, store }: LoadContext): Promise<Table<{ index: KeyIndex }>[]> {
   const users = await db.query<{ subscriber: string; body: Subscription }>(
     'SELECT subscriber, body FROM subscriptions',
   );
@@ -65,8 +66,9 @@ async function listTables(
     ({ subscriber, id, directory, listed }) => {
       if (directory === null || exclusions.has(`${subscriber}/${id}`)) return [];
       return {
-        open: (shard) => openTagShard(store, { directory, tags: [] }, shard),
-        encode: (_old, { index }, shard) => encodeListShard(index, shard, shardCount),
+        directory,
+        open: (shard) => openTagShard(store, directory, shard),
+        encode: async (_old, { index }, shard) => encodeListShard(index, shard.index, shard.shardCount),
         async replace(tx, next, removedCount) {
           if ((await findAudience(tx, subscriber, id))?.directory !== directory) return false;
           await writeAudience(tx, subscriber, id, {
@@ -85,18 +87,9 @@ async function historyTables({ db, store }: LoadContext): Promise<Table<HistoryS
   return (await selectLiveTags(db, 'history IS NOT NULL')).flatMap(({ name, history }) => {
     if (history === null) return [];
     return {
-      open: async (shard) => decodeHistoryShard(await store.read(shardFile(history.directory, shard))),
-      encode(old, { index, rows }) {
-        const starts = new Uint32Array(rows.length + 1);
-        for (const [at, row] of rows.entries())
-          starts[at + 1] = starts[at] + old.starts[row + 1] - old.starts[row];
-        const [days, values] = [new Int32Array(starts[rows.length]), new Float64Array(starts[rows.length])];
-        for (const [at, row] of rows.entries()) {
-          days.set(old.days.subarray(old.starts[row], old.starts[row + 1]), starts[at]);
-          values.set(old.values.subarray(old.starts[row], old.starts[row + 1]), starts[at]);
-        }
-        return encodeHistoryShard({ index, starts, days, values });
-      },
+      directory: history.directory,
+      open: (shard) => openHistoryShard(store, history.directory, shard),
+      encode: async (old, kept) => encodeHistoryShard(await pickHistory([old], kept)),
       async replace(tx, directory) {
         const tag = await findLiveTag(tx, name);
         if (tag?.history?.directory !== history.directory) return false;
@@ -107,16 +100,7 @@ async function historyTables({ db, store }: LoadContext): Promise<Table<HistoryS
   });
 }
 
-function without(index: KeyIndex, erased: ReadonlySet<SubjectKey>): { index: KeyIndex; rows: number[] } {
-  const builder = new KeyIndexBuilder(index.size);
-  const rows: number[] = [];
-  for (let row = 0; row < index.size; row++) {
-    if (!erased.has(index.keyAt(row))) rows[builder.add(index.keyAt(row))] = row;
-  }
-  return { index: builder.finish(), rows };
-}
-
-/** Rewrites the lists and histories that hold any of the subjects. */
+/** Rewrites the lists and histories that hold any of the subjects, each for as many shards as it was cut for. */
 async function eraseFromTables(
   job: Claim<'erasure'>,
   erased: ErasedSubjects,
@@ -124,18 +108,23 @@ async function eraseFromTables(
 ): Promise<void> {
   const { db, store, signal } = context;
   const tables: Table<{ index: KeyIndex }>[] = [
-    ...(await listTables(context, erased.shardCount)),
+    ...(await listTables(context)),
     ...(await historyTables(context)),
   ];
   const switches: ((tx: ConfigTransaction) => Promise<void>)[] = [];
   for (const table of tables) {
-    const found = await erased.foundIn(table.open);
+    const found = await erased.foundIn(table.directory, table.open);
     if (found.size === 0) continue;
-    const directory = await draftVersion(db, job.kind, job, switches.length);
-    for (let shard = 0; shard < erased.shardCount; shard++) {
+    const shards = storedShards(table.directory, context);
+    const directory = await draftVersion(db, job.kind, job, {
+      part: switches.length,
+      shardCount: shards.length,
+    });
+    for (const shard of shards) {
       signal.throwIfAborted();
       const old = await table.open(shard);
-      await store.put(shardFile(directory, shard), table.encode(old, without(old.index, found), shard));
+      const kept = await pickRows([old.index], (key) => !found.has(key));
+      await store.put(shardFile(directory, shard.index), await table.encode(old, kept, shard));
     }
     switches.push(async (tx) => {
       if (await table.replace(tx, directory, found.size)) await publishVersion(tx, directory);
@@ -174,7 +163,7 @@ export async function erase(job: Claim<'erasure'>, context: LoadContext): Promis
   // The restored tables are cleared while no role runs. The job for the restored archive then does all of this.
   const hasRoles = job.target !== ERASURE_TARGETS.restoredTables;
   if (hasRoles) {
-    await awaitShards(context, erased.shardCount, await lastChangeNumber(context.db));
+    await awaitShards(context, await lastChangeNumber(context.db));
     await eraseFromArchive(job.id, context);
     await awaitUnfinished(context, 'jobs', ['audience', 'live-history']);
   }

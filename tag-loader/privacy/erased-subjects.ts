@@ -1,35 +1,34 @@
-import { readShardCount } from '../../shared/database/cluster.ts';
 import { uploadOf } from '../../shared/jobs/job.ts';
+import type { ShardId } from '../../shared/layout.ts';
 import type { KeyIndex } from '../../shared/storage/key-index.ts';
+import { storedShards, type TableStorage } from '../../shared/storage/shard-files.ts';
 import { type SubjectKey, shardOf, toSubjectKey } from '../../shared/subject.ts';
-import type { LoadContext } from '../load.ts';
 
 export class ErasedSubjects {
   readonly texts: readonly string[];
-  readonly shardCount: number;
-  private readonly keysByShard = new Map<number, SubjectKey[]>();
+  private readonly firstShardCount: number;
 
-  private constructor(texts: string[], shardCount: number) {
+  private constructor(texts: string[], firstShardCount: number) {
     this.texts = texts;
-    this.shardCount = shardCount;
-    for (const key of texts.map(toSubjectKey)) {
-      const shard = shardOf(key, shardCount);
-      this.keysByShard.set(shard, [...(this.keysByShard.get(shard) ?? []), key]);
-    }
+    this.firstShardCount = firstShardCount;
   }
 
-  static async ofJob(erasure: string, { db, store }: LoadContext): Promise<ErasedSubjects> {
-    return new ErasedSubjects(
-      JSON.parse(String(await store.read(uploadOf(erasure)))),
-      await readShardCount(db),
-    );
+  static async ofJob(erasure: string, { store, firstShardCount }: TableStorage): Promise<ErasedSubjects> {
+    return new ErasedSubjects(JSON.parse(String(await store.read(uploadOf(erasure)))), firstShardCount);
   }
 
-  /** Those that a sharded table holds. It opens only the shards that could. */
-  async foundIn(open: (shard: number) => Promise<{ index: KeyIndex }>): Promise<Set<SubjectKey>> {
+  /** Those that the table in `directory` holds. It opens only the files that could. */
+  async foundIn(
+    directory: string,
+    open: (shard: ShardId) => Promise<{ index: KeyIndex }>,
+  ): Promise<Set<SubjectKey>> {
+    const shards = storedShards(directory, { firstShardCount: this.firstShardCount });
+    const keysByShard = shards.map((): SubjectKey[] => []);
+    for (const key of this.texts.map(toSubjectKey)) keysByShard[shardOf(key, shards.length)].push(key);
     const found = new Set<SubjectKey>();
-    for (const [shard, keys] of this.keysByShard) {
-      const { index } = await open(shard);
+    for (const [at, keys] of keysByShard.entries()) {
+      if (keys.length === 0) continue;
+      const { index } = await open(shards[at]);
       for (const key of keys) if (index.rowOf(key) >= 0) found.add(key);
     }
     return found;

@@ -1,4 +1,3 @@
-import { readShardCount } from '../../shared/database/cluster.ts';
 import type { JobRequest } from '../../shared/jobs/job.ts';
 import { findOptOutList, writeOptOutList } from '../../shared/privacy/opt-out-list.ts';
 import { hasWholeShards } from '../../shared/storage/whole-files.ts';
@@ -18,11 +17,10 @@ export async function loadOptOutList(
   const old = await findOptOutList(context.db);
   if (old && !params.force) {
     refuseLosses(shrinking('the list', 'subjects', old.subjects, subjects));
-    const shardCount = await readShardCount(context.db);
-    refuseLosses(await lostZerosBetween(context.store, old.directory, context.version, shardCount));
+    refuseLosses(await lostZerosBetween(context, old.directory, context.version));
     // One that storage has lost cannot be compared, and must be replaceable.
-    const isStored = await hasWholeShards(context.store, old.directory, shardCount);
-    const kept = isStored ? await countKept(old.directory, context) : old.subjects;
+    const isStored = await hasWholeShards(context, old.directory);
+    const kept = isStored ? await countKept(context, old.directory, context.version) : old.subjects;
     if (isUnderHalf(kept, old.subjects)) {
       refuseLosses([
         `${old.subjects - kept} of the ${old.subjects} who have opted out are not on the new list`,

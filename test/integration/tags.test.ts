@@ -13,10 +13,12 @@ import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
 import type { Appender } from '../../shared/kafka/log.ts';
+import { firstLayout } from '../../shared/layout.ts';
 import { encodeStatusRecord } from '../../shared/status/status-record.ts';
 import { openStore } from '../../shared/storage/open-store.ts';
+import { shardHolding } from '../../shared/storage/shard-files.ts';
 import type { Store } from '../../shared/storage/store.ts';
-import { shardOf, toSubjectKey } from '../../shared/subject.ts';
+import { toSubjectKey } from '../../shared/subject.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { eventually } from '../support/eventually.ts';
@@ -109,7 +111,7 @@ async function published(kind, key) {
 
 async function tagIn(set, subject, name) {
   const key = toSubjectKey(subject);
-  const shard = await openTagShard(store, set, shardOf(key, SHARDS));
+  const shard = await openTagShard(store, set.directory, shardHolding(key, firstLayout(SHARDS)));
   await shard.keepColumns([name]);
   return shard.column(name).valueAt(shard.rowOf(key));
 }

@@ -41,8 +41,8 @@ export async function prepareStorage() {
   for (const version of [0, 1]) {
     const rows = SUBJECTS.map((subject, index) => `${subject},${(index + version) % 3}`);
     await writeFile(join(folder, 'tags.csv'), ['subject,tier', ...rows].join('\n'));
-    const build = (shardCount, directory) =>
-      buildTagSet(join(folder, 'tags.csv'), { key: 'subject', shardCount, store: disk, directory });
+    const build = (firstShardCount, directory) =>
+      buildTagSet(join(folder, 'tags.csv'), { key: 'subject', firstShardCount, store: disk, directory });
     tagSets.push(await build(SHARDS, `tags/${version}`));
     await build(1, `unsharded/tags/${version}`);
     const cells = (version === 0 ? CELLS : CELLS.toReversed()).map((cell, index) => [cell, 120 + index, 30]);

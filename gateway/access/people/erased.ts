@@ -29,7 +29,7 @@ async function endsOf(db: Queryable, jobs: readonly string[]): Promise<Map<strin
 
 /** Of matches in a subscriber's topic, those that it may still be shown. */
 export async function withoutHiddenPeople<Delivered extends { subject: string; deliveredAtMs: number }>(
-  services: Pick<Services, 'shardCount' | 'db' | 'store'>,
+  services: Pick<Services, 'db' | 'store'>,
   owner: string,
   matches: readonly Delivered[],
 ): Promise<Delivered[]> {

@@ -2,12 +2,15 @@
  * Those who have opted out are named one by one, which is in force within a second, or are on one uploaded list,
  * which may hold millions. Either keeps a subject out.
  */
+
 import { auditEvent } from '../../../shared/audit/audit.ts';
 import type { ConfigTransaction } from '../../../shared/database/change-config.ts';
+import { readLayout } from '../../../shared/database/cluster.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
 import { InputError } from '../../../shared/input-error.ts';
 import { findOptOutList } from '../../../shared/privacy/opt-out-list.ts';
-import { shardOf, toSubjectKey } from '../../../shared/subject.ts';
+import { cutOf, shardHolding } from '../../../shared/storage/shard-files.ts';
+import { toSubjectKey } from '../../../shared/subject.ts';
 import { type OpenTagShard, openTagShard } from '../../../shared/tags/open-tag-shard.ts';
 import type { Services } from '../../sync/services.ts';
 import { formsOf } from './subjects.ts';
@@ -54,7 +57,7 @@ export async function setOptedOut(
 let opened = { directory: '', shards: new Map<number, OpenTagShard>() };
 
 export async function optedOutAmong(
-  { db, store, shardCount }: Pick<Services, 'shardCount' | 'db' | 'store'>,
+  { db, store }: Pick<Services, 'db' | 'store'>,
   subjects: readonly string[],
 ): Promise<{ named: Set<string>; listed: Set<string> }> {
   const rows = await db.query<{ subject: string }>('SELECT subject FROM opt_outs WHERE subject = ANY($1)', [
@@ -64,12 +67,14 @@ export async function optedOutAmong(
   const { directory = '' } = (await findOptOutList(db)) ?? {};
   if (opened.directory !== directory) opened = { directory, shards: new Map() };
   const { shards } = opened;
-  for (const subject of directory === '' ? [] : subjects) {
+  if (directory === '') return { named, listed };
+  const cut = cutOf(directory, await readLayout(db));
+  for (const subject of subjects) {
     const key = toSubjectKey(subject);
-    const index = shardOf(key, shardCount);
-    const shard = shards.get(index) ?? (await openTagShard(store, { directory, tags: [] }, index));
-    shards.set(index, shard);
-    if (shard.rowOf(key) >= 0) listed.add(subject);
+    const shard = shardHolding(key, cut);
+    const rows = shards.get(shard.index) ?? (await openTagShard(store, directory, shard));
+    shards.set(shard.index, rows);
+    if (rows.rowOf(key) >= 0) listed.add(subject);
   }
   return { named, listed };
 }

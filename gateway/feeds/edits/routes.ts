@@ -5,12 +5,13 @@ import { findLiveTag } from '../../../shared/live-tags/rows.ts';
 import { id } from '../../../shared/model/primitives.ts';
 import { scenarioBody } from '../../../shared/model/scenario.ts';
 import { sourceBody } from '../../../shared/model/source.ts';
+import type { Store } from '../../../shared/storage/store.ts';
 import type { Api } from '../../http/api.ts';
 import type { Services } from '../../sync/services.ts';
 import { findSource } from '../live-tags/changes.ts';
 import { loadDefinitions } from '../scenarios/definitions.ts';
 import { withInheritedSpelling } from '../sources/changes.ts';
-import { dropsOfNewPrefix, isNewPrefix, type Shards } from '../sources/new-prefix.ts';
+import { dropsOfNewPrefix, isNewPrefix } from '../sources/new-prefix.ts';
 import type { Dependents } from './dependents.ts';
 import { dropsOfLiveTagEdit, dropsOfScenarioEdit, resetsOfSourceEdit } from './state-drops.ts';
 
@@ -24,7 +25,7 @@ async function dropsOf(
   tx: Queryable,
   dependents: Dependents,
   { of, id, body }: z.infer<typeof editBody>,
-  shards: Shards,
+  store: Store,
 ): Promise<string[]> {
   if (of === 'liveTags') {
     const tag = await findLiveTag(tx, id);
@@ -38,14 +39,14 @@ async function dropsOf(
   const before = definitions.sources.get(id)?.body;
   const after = await withInheritedSpelling(tx, body);
   return [
-    ...((await isNewPrefix(tx, after)) ? await dropsOfNewPrefix(tx, after, shards) : []),
+    ...((await isNewPrefix(tx, after)) ? await dropsOfNewPrefix(tx, after, store) : []),
     ...(before ? (await resetsOfSourceEdit(tx, dependents, definitions, id, { before, after })).drops : []),
   ];
 }
 
 export function editTestRoutes(
   api: Api,
-  services: Pick<Services, 'shardCount' | 'db' | 'store'>,
+  services: Pick<Services, 'db' | 'store'>,
   dependents: Dependents,
 ): void {
   api.post(
@@ -59,7 +60,7 @@ export function editTestRoutes(
       },
     },
     async ({ body }) => ({
-      drops: await inSnapshot(services.db, (tx) => dropsOf(tx, dependents, body, services)),
+      drops: await inSnapshot(services.db, (tx) => dropsOf(tx, dependents, body, services.store)),
     }),
   );
 }

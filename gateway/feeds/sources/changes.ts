@@ -4,6 +4,7 @@ import type { Queryable } from '../../../shared/database/database.ts';
 import { InputError } from '../../../shared/input-error.ts';
 import { type Source, sourceBody } from '../../../shared/model/source.ts';
 import { withSpellingOf } from '../../../shared/sources/country-prefix.ts';
+import type { Store } from '../../../shared/storage/store.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
@@ -14,7 +15,7 @@ import { refuseBrokenLiveTags, startLiveTag } from '../live-tags/changes.ts';
 import { refuseBreakage } from '../scenarios/breakage.ts';
 import { writeScenario } from '../scenarios/changes.ts';
 import { loadDefinitions } from '../scenarios/definitions.ts';
-import { dropsOfNewPrefix, isNewPrefix, optOutUnderNewPrefix, type Shards } from './new-prefix.ts';
+import { dropsOfNewPrefix, isNewPrefix, optOutUnderNewPrefix } from './new-prefix.ts';
 import { isMove, type Placement, startOffsetsOf } from './placement.ts';
 import { findSource, type StoredSource, writeSource } from './queries.ts';
 
@@ -61,9 +62,9 @@ export async function saveSource(
   {
     seen,
     placement,
-    shards,
+    store,
     ...options
-  }: EditOptions & { seen: StoredSource | undefined; placement: Placement; shards: Shards },
+  }: EditOptions & { seen: StoredSource | undefined; placement: Placement; store: Store },
 ): Promise<Saved<SourceConfig>> {
   const body = await withInheritedSpelling(tx, given);
   const old = await findSource(tx, id);
@@ -81,7 +82,7 @@ export async function saveSource(
   }
   const resets = old && (await judgeEdit(tx, options.dependents, id, old, body));
   const hasNewPrefix = await isNewPrefix(tx, body);
-  const tableDrops = hasNewPrefix ? await dropsOfNewPrefix(tx, body, shards) : [];
+  const tableDrops = hasNewPrefix ? await dropsOfNewPrefix(tx, body, store) : [];
   refuseUnlessForced([...tableDrops, ...(resets?.drops ?? [])], options);
   if (hasNewPrefix) await optOutUnderNewPrefix(tx, body);
   const isMoving = isMove(old, body);

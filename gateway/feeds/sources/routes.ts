@@ -47,7 +47,7 @@ function viewSource(status: StatusBoard, { id, serial, body }: SourceRow): z.inf
 
 export function sourceRoutes(
   api: Api,
-  services: Pick<Services, 'log' | 'shardCount' | 'db' | 'kafka' | 'store' | 'status'>,
+  services: Pick<Services, 'log' | 'db' | 'kafka' | 'store' | 'status'>,
   dependents: Dependents,
 ): void {
   const { db } = services;
@@ -71,7 +71,12 @@ export function sourceRoutes(
       const body = withStoredPasswords(given, seen?.body);
       const placement = await findPlacement(services, body, seen);
       const saved = await changeConfig(db, (tx) =>
-        saveSource(tx, id, body, { seen, placement, shards: services, ...editOptionsOf(query, dependents) }),
+        saveSource(tx, id, body, {
+          seen,
+          placement,
+          store: services.store,
+          ...editOptionsOf(query, dependents),
+        }),
       );
       reply.code(await settledStatus(status, saved));
       const warnings = placement.missingTopics.map(

@@ -2,7 +2,9 @@
  * PostgreSQL lists the files in storage, and once either has gone back the two disagree. A file that is not listed
  * would stay for ever, out of any erasure's reach. One that is listed and gone would fail every erasure.
  */
+
 import { type ConfigTransaction, lastChangeNumber } from '../../../shared/database/change-config.ts';
+import { readLayout } from '../../../shared/database/cluster.ts';
 import { JOB_KINDS } from '../../../shared/jobs/job.ts';
 import { ARCHIVE_FOLDER, MEMBERS_FOLDER } from '../../../shared/jobs/storage-folders.ts';
 import { retireVersion } from '../../../shared/jobs/stored-versions.ts';
@@ -56,7 +58,7 @@ export async function findUnlisted({ db, store }: Servers, kept: readonly string
   };
 }
 
-export async function findGone({ db, store }: Servers, shardCount: number): Promise<Gone> {
+export async function findGone({ db, store }: Servers): Promise<Gone> {
   const gone: Gone = { archiveFiles: [], rollbacks: [] };
   const live = await db.query<{ key: string; bytes: number }>(
     "SELECT key, bytes FROM archive_files WHERE state = 'live'",
@@ -64,9 +66,11 @@ export async function findGone({ db, store }: Servers, shardCount: number): Prom
   const stored = new Set((await store.list(ARCHIVE_FOLDER)).map(({ key }) => key));
   for (const { key, bytes } of live)
     if (!stored.has(key) || (await store.size(key)) < bytes) gone.archiveFiles.push(key);
+  const { firstShardCount } = await readLayout(db);
   for (const { id } of await db.query<{ id: string }>('SELECT id FROM tag_sets ORDER BY id')) {
     const previous = await previousVersion(db, id);
-    if (previous && !(await hasWholeShards(store, previous.directory, shardCount))) gone.rollbacks.push(id);
+    if (previous && !(await hasWholeShards({ store, firstShardCount }, previous.directory)))
+      gone.rollbacks.push(id);
   }
   const [cells] = await db.query<{ file: string | null }>('SELECT previous_file AS file FROM cell_table');
   if (cells?.file && !(await hasWholeFile(store, cells.file))) gone.previousCells = cells.file;

@@ -1,6 +1,7 @@
 /** The lists and tag sets that were loaded after a backup. Kafka says where they are, and storage may still have them. */
+
 import type { Queryable } from '../../../shared/database/database.ts';
-import type { Store } from '../../../shared/storage/store.ts';
+import { storedShards, type TableStorage } from '../../../shared/storage/shard-files.ts';
 import { hasWholeShards } from '../../../shared/storage/whole-files.ts';
 import { openTagShard } from '../../../shared/tags/open-tag-shard.ts';
 import type { SinceBackup } from './since.ts';
@@ -9,20 +10,15 @@ import type { SinceBackup } from './since.ts';
 export type TableSizes = ReadonlyMap<string, number>;
 
 /** It reads storage, which is too slow for a transaction. */
-export async function measureNewerTables(
-  store: Store,
-  shardCount: number,
-  since: SinceBackup,
-): Promise<TableSizes> {
+export async function measureNewerTables(storage: TableStorage, since: SinceBackup): Promise<TableSizes> {
   const sizes = new Map<string, number>();
   for (const { value } of (['opt-out-list', 'audience', 'tag-set'] as const).flatMap((kind) =>
     since.newerOfKind(kind),
   )) {
-    if (!value || !('directory' in value) || !(await hasWholeShards(store, value.directory, shardCount)))
-      continue;
+    if (!value || !('directory' in value) || !(await hasWholeShards(storage, value.directory))) continue;
     let size = 0;
-    for (let shard = 0; shard < shardCount; shard++)
-      size += (await openTagShard(store, { directory: value.directory, tags: [] }, shard)).index.size;
+    for (const shard of storedShards(value.directory, storage))
+      size += (await openTagShard(storage.store, value.directory, shard)).index.size;
     sizes.set(value.directory, size);
   }
   return sizes;

@@ -1,8 +1,9 @@
 /** Makes Kafka and storage agree with a PostgreSQL that was restored from a backup, or that has outlived them. */
+
 import { actAs } from '../../../shared/audit/actor.ts';
 import type { PublishedConfig } from '../../../shared/config/published-config.ts';
 import { changeConfig, lastChangeNumber } from '../../../shared/database/change-config.ts';
-import { readShardCount } from '../../../shared/database/cluster.ts';
+import { readLayout } from '../../../shared/database/cluster.ts';
 import { ROLES_APPLICATION_NAME } from '../../../shared/database/database.ts';
 import { InputError } from '../../../shared/input-error.ts';
 import { MATCHERS_GROUP, TOPICS } from '../../../shared/topics.ts';
@@ -68,14 +69,14 @@ const describeRebuild = (fromMs: number): string[] => [
 export async function planRecovery(servers: Servers, rebuildFromMs: number | undefined): Promise<Recovery> {
   const { db, store } = servers;
   const published = await startingPoint(servers, rebuildFromMs !== undefined);
-  const [stored, shardCount] = await Promise.all([selectStored(db), readShardCount(db)]);
+  const [stored, { firstShardCount }] = await Promise.all([selectStored(db), readLayout(db)]);
   const fork = published && (await findFork(db, published));
-  const takeover = published && (await planTakeover(servers, { stored, published, fork, shardCount }));
+  const takeover = published && (await planTakeover(servers, { stored, published, fork, firstShardCount }));
   const inKafka = published?.changes ?? [];
-  const missing = await findMissingTables(store, shardCount, [inKafka, takeover?.outcome ?? stored]);
+  const missing = await findMissingTables({ store, firstShardCount }, [inKafka, takeover?.outcome ?? stored]);
   const unlisted = await findUnlisted(servers, takeover?.keptDirectories ?? []);
   // While tables are missing the copy may be unfinished, and nothing is given up for lost.
-  const gone = missing.length > 0 ? { archiveFiles: [], rollbacks: [] } : await findGone(servers, shardCount);
+  const gone = missing.length > 0 ? { archiveFiles: [], rollbacks: [] } : await findGone(servers);
   const repetition = await findRepetition(db, [stored, inKafka], fork);
   const erasedCount = repetition.subjects.length;
 

@@ -35,7 +35,7 @@ interface Sides {
   published: PublishedConfig;
   /** Undefined if the database has every change that Kafka has. */
   fork: number | undefined;
-  shardCount: number;
+  firstShardCount: number;
 }
 
 export const selectStored = (db: Queryable): Promise<Change[]> =>
@@ -58,7 +58,7 @@ function describeStep({ kind, key, value }: Change): string[] {
 
 export async function planTakeover(
   { db, kafka, store }: Pick<Services, 'db' | 'kafka' | 'store'>,
-  { stored, published, fork, shardCount }: Sides,
+  { stored, published, fork, firstShardCount }: Sides,
 ): Promise<Takeover> {
   const { changes, lastNumber } = published;
   const [topicNames, acls] = await Promise.all([
@@ -75,7 +75,7 @@ export async function planTakeover(
     };
   }
   const since = new SinceBackup(stored, changes, fork);
-  const sizes = await measureNewerTables(store, shardCount, since);
+  const sizes = await measureNewerTables({ store, firstShardCount }, since);
 
   const run = async (tx: ConfigTransaction): Promise<Pick<Takeover, 'plan' | 'outcome'>> => {
     await setBehindKafka(tx, false);

@@ -34,7 +34,7 @@ async function isExported(db: Queryable, basis: string): Promise<boolean> {
 
 /** Undefined while a loader is still listing them. The pages that one cursor leads through are of one instant. */
 export async function pageOfMembers(
-  services: Pick<Services, 'signal' | 'shardCount' | 'db' | 'store'>,
+  services: Pick<Services, 'signal' | 'db' | 'store'>,
   owner: string,
   id: string,
   { cursor, limit }: z.infer<typeof memberQuery>,

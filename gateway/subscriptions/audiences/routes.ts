@@ -17,7 +17,7 @@ const JSON_TYPE = /^\s*application\/(?:merge-patch\+)?json\s*(?:;|$)/i;
 
 export function audienceRoutes(
   api: Api,
-  services: Pick<Services, 'log' | 'signal' | 'shardCount' | 'db' | 'redis' | 'store' | 'status'>,
+  services: Pick<Services, 'log' | 'signal' | 'db' | 'redis' | 'store' | 'status'>,
 ): void {
   const { db, status } = services;
   const config = { access: 'subscriber' } as const;
