@@ -1,9 +1,10 @@
 import type { Change } from '../shared/config/change.ts';
+import { layoutAfter } from '../shared/config/change.ts';
 import { type ConfigRecord, decodeConfigRecord } from '../shared/config/config-record.ts';
 import { PublishedConfig } from '../shared/config/published-config.ts';
 import type { Fetched } from '../shared/kafka/log.ts';
 import { OffsetOutOfRangeError } from '../shared/kafka/log.ts';
-import { type ClusterLayout, firstLayout, layoutSetBy } from '../shared/layout.ts';
+import { type ClusterLayout, firstLayout } from '../shared/layout.ts';
 import { Erasures } from '../shared/privacy/erasures.ts';
 import { Condition } from '../shared/runtime/condition.ts';
 import { retry } from '../shared/runtime/retry.ts';
@@ -112,8 +113,7 @@ export class ConfigFeed {
 
   private take(change: Change): void {
     this.erasures.apply(change);
-    if (change.kind === 'layout' && change.value)
-      this.newestLayout = layoutSetBy(change.number, change.value);
+    this.newestLayout = layoutAfter([change]) ?? this.newestLayout;
     this.book.apply(change.kind === 'safeguard' ? change : convertSecrets(change, unseal));
   }
 }

@@ -11,10 +11,11 @@ import { randomUUID } from 'node:crypto';
 import { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { NewerFormatError } from '../../shared/format-version.ts';
 import type { FencedWriter } from '../../shared/kafka/log.ts';
-import { nameOf, type ShardId } from '../../shared/layout.ts';
+import type { ShardId } from '../../shared/layout.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { backoffMs, retry, sleep } from '../../shared/runtime/retry.ts';
 import { Task } from '../../shared/runtime/task.ts';
+import { reporterOf } from '../../shared/status/status-record.ts';
 import { policyOf } from '../core/delivery/policy.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import { Shard } from '../core/shard.ts';
@@ -72,7 +73,7 @@ export class ShardOwner {
     while (await this.runningChanged.until(() => !this.isRunning, signal)) {
       const hasStarted = await this.runningChanged.until(() => this.isRunning, signal, SLOW_START_MS);
       if (!hasStarted && !signal.aborted)
-        log.warn({ shard: nameOf(this.id) }, `not running: it waits for ${this.step}`);
+        log.warn(reporterOf(this.id), `not running: it waits for ${this.step}`);
     }
   }
 
@@ -94,7 +95,7 @@ export class ShardOwner {
         if (signal.aborted || error instanceof NewerFormatError) throw error;
         shardFailures.inc();
         log.warn(
-          { shard: nameOf(this.id), cause: String(error) },
+          { ...reporterOf(this.id), cause: String(error) },
           'dropped the shard; it starts again from its checkpoint',
         );
       } finally {
@@ -124,7 +125,7 @@ export class ShardOwner {
   private async restoreAndRun(writer: FencedWriter, signal: AbortSignal): Promise<void> {
     const { context, id } = this;
     const { book } = context.feed;
-    const log = context.worker.log.child({ shard: nameOf(id) });
+    const log = context.worker.log.child(reporterOf(id));
     const startedAtMs = Date.now();
     let shard: Shard | undefined;
     this.step = 'its checkpoint to be read';
@@ -185,7 +186,7 @@ export class ShardOwner {
       const { shardCount, growth } = context.feed.layout;
       if (growth?.fromShardCount !== id.shardCount) return;
       await bequeath(context.worker, { id, shard, copy }, shardCount, signal);
-      log.info({ shardCount }, 'bequeathed its state');
+      log.info({ heirs: shardCount / id.shardCount }, 'bequeathed its state');
     } finally {
       await copy.close();
     }

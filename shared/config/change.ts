@@ -1,6 +1,7 @@
 import type { Area } from '../geo/area.ts';
 import type { JsonObject } from '../json.ts';
 import type { LayoutConfig } from '../layout.ts';
+import { type ClusterLayout, layoutSetBy } from '../layout.ts';
 import type { LiveTag } from '../live-tags/live-tag.ts';
 import type { Scenario } from '../model/scenario.ts';
 import type { Source } from '../model/source.ts';
@@ -132,3 +133,9 @@ export const LAYOUT_KEY = 'shards';
 export const OPT_OUT_LIST_KEY = 'list';
 
 export const ownedKey = (subscriber: string, id: string): string => `${subscriber}/${id}`;
+
+/** Undefined if none of the changes sets a layout. */
+export function layoutAfter(changes: readonly Change[]): ClusterLayout | undefined {
+  const last = changes.findLast((change) => change.kind === 'layout');
+  return last?.value ? layoutSetBy(last.number, last.value) : undefined;
+}

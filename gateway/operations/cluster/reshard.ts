@@ -126,6 +126,9 @@ export function resharder(servers: Servers): () => Promise<void> {
     if (layout.growth) {
       if (await hasEnded(servers, layout, layout.growth))
         await changeConfig(db, (tx) => endGrowth(tx, layout));
+    } else if (job && job.params.shards <= layout.shardCount) {
+      // A database that was restored from a backup may hold a job that has since been done.
+      await finishJob(db, { id: job.id, shards: layout.shardCount }, 0);
     } else if (job) {
       await actAs(job.actor, () => cut(servers, layout, job));
     } else {

@@ -4,10 +4,14 @@
  *
  *     1 … fork-1 │ fork … last, as published │ what differs, as the database has it
  */
+
 import type { Change, ConfigKind } from '../../../shared/config/change.ts';
+import { layoutAfter } from '../../../shared/config/change.ts';
 import { latestOf } from '../../../shared/config/latest.ts';
 import type { PublishedConfig } from '../../../shared/config/published-config.ts';
 import type { ConfigTransaction } from '../../../shared/database/change-config.ts';
+import { readLayout, writeLayout } from '../../../shared/database/cluster.ts';
+import { firstLayout } from '../../../shared/layout.ts';
 import { reseal, seal, unseal } from '../../../shared/sealing/seal.ts';
 import { convertSecrets } from '../../../shared/sealing/secrets.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
@@ -47,14 +51,20 @@ function rankOf({ kind, value }: Change): number {
   return kind === 'subscription' && value?.activation === null ? -1 : KINDS_IN_ORDER.indexOf(kind);
 }
 
-/** `stored` already holds all that is to stand, but for opt-outs and for safeguards that only Kafka has. */
+/** `stored` already holds all that is to stand, but for opt-outs, safeguards that only Kafka has, and the layout. */
 export function planRewinding(
   stored: readonly Change[],
   published: readonly Change[],
   fork: number,
 ): Rewinding {
   const [wanted, present] = [stored, published].map(
-    (changes) => new Map(latestOf(changes).map((change) => [nameOf(change), convertSecrets(change, unseal)])),
+    (changes) =>
+      new Map(
+        latestOf(changes.filter(({ kind }) => kind !== 'layout')).map((change) => [
+          nameOf(change),
+          convertSecrets(change, unseal),
+        ]),
+      ),
   );
   const newer = [...present.values()].filter((change) => !wanted.has(nameOf(change)));
   const deletions = newer
@@ -100,6 +110,8 @@ export async function rewind(
     SKIPPED_SERIALS,
   ]);
   await tx.query('INSERT INTO opt_outs SELECT unnest($1::text[]) ON CONFLICT DO NOTHING', [newerOptOuts]);
+  // Shards are never joined again.
+  await writeLayout(tx, layoutAfter(changes) ?? firstLayout((await readLayout(tx)).firstShardCount));
   // The topic has forgotten more since the copy.
   const published = new Set(changes.map(({ number }) => number));
   const older = await tx.query<{ number: number }>('SELECT number FROM outbox WHERE forgotten_at IS NULL');

@@ -1,13 +1,7 @@
 import type { Change } from '../../../shared/config/change.ts';
+import { layoutAfter } from '../../../shared/config/change.ts';
 import type { KafkaClient } from '../../../shared/kafka/client.ts';
-import {
-  type ClusterLayout,
-  firstLayout,
-  type Layout,
-  layoutOf,
-  layoutSetBy,
-  shardsOf,
-} from '../../../shared/layout.ts';
+import { type ClusterLayout, firstLayout, type Layout, layoutOf, shardsOf } from '../../../shared/layout.ts';
 import { encodeMarker } from '../../../shared/shard-log/entry.ts';
 import { topicsOf } from '../../../shared/topics.ts';
 
@@ -26,12 +20,11 @@ export class Markers {
 
   /** The changes must be published. */
   followLayout(changes: readonly Change[]): void {
-    for (const { number, kind, value } of changes) {
-      if (kind !== 'layout' || value === null) continue;
-      this.#layout = layoutSetBy(number, value);
-      this.#owesCut = true;
-      this.marked = -1;
-    }
+    const layout = layoutAfter(changes);
+    if (layout === undefined) return;
+    this.#layout = layout;
+    this.#owesCut = true;
+    this.marked = -1;
   }
 
   /** The cut does not wait for `number` to reach it: intake has left the earlier shards, so only their heirs can go on. */

@@ -154,6 +154,7 @@ describe('a backup', () => {
     await roles.start(['archiver']);
 
     await cutRights();
+    await weir.untilSucceeded(await ok(weir.admin.put('/v1/cluster', { shards: 4 })));
     await ok(shop.delete('/v1/subscriptions/each'));
     await shop.subscribe({ id: 'newer', scenario: 'event', channel: 'all' });
     await weir.upload('/v1/tag-sets/crm?key=id', 'id,level\nann,2\nbob,2\ncat,2');
@@ -251,6 +252,7 @@ describe('a backup', () => {
       status: 503,
       body: { detail: expect.stringContaining('being cleared') },
     });
+    expect(await ok(weir.admin.get('/v1/cluster'))).toMatchObject({ shards: 4 });
     await roles.start(['matcher']);
     expect(await shop.status('each')).toMatchObject({
       status: 'paused',
