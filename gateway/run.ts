@@ -134,7 +134,7 @@ export async function runGateway(settings: GatewaySettings, context: RoleContext
   const db = openDatabase(settings.WEIR_POSTGRES_URL);
   const redis = openRedis(settings.WEIR_REDIS_URL, context);
   try {
-    const { shardCount, firstShardCount } = await settleCluster(db, settings, context);
+    const { firstShardCount } = await settleCluster(db, settings, context);
     const status = new StatusBoard(firstShardCount);
     const provisioner = new Provisioner(db, kafka.admin, settings.WEIR_DELIVERY_PARTITIONS, log);
     await serve(
@@ -142,7 +142,6 @@ export async function runGateway(settings: GatewaySettings, context: RoleContext
         settings,
         log,
         signal,
-        shardCount,
         db,
         redis,
         counters: new MinuteCounters(redis),

@@ -14,7 +14,6 @@ export interface Services {
   log: Logger;
   /** Aborts when the gateway begins to stop. */
   signal: AbortSignal;
-  shardCount: number;
   db: Database;
   /** Commands fail at once while Redis is down. */
   redis: Redis;

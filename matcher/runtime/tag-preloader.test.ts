@@ -1,7 +1,8 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Condition } from '../../shared/runtime/condition.ts';
-import { TagPreloader, Turns } from './tag-preloader.ts';
+import { Turns } from '../../shared/runtime/turns.ts';
+import { TagPreloader } from './tag-preloader.ts';
 
 test("a tag's first use counts as under way while a staged version is still loading", async () => {
   const setsOf = (...sets) => ({ allAt: () => new Map(sets.map((set) => [set, set])) });

@@ -2,12 +2,10 @@ import type { Logger } from 'pino';
 import type { TagSetConfig } from '../../shared/config/change.ts';
 import type { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { retry } from '../../shared/runtime/retry.ts';
-import { Turns } from '../../shared/runtime/turns.ts';
+import type { Turns } from '../../shared/runtime/turns.ts';
 import type { ShardStatus } from '../../shared/status/status-record.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
-
-export { Turns };
 
 /**
  * Loads a shard's tags ahead of the markers that need them: versions that are staged, and whatever the newest

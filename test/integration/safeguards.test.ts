@@ -6,3 +6,4 @@ import './safeguards/limits.ts';
 import './safeguards/logs.ts';
 import './safeguards/positions.ts';
 import './safeguards/opt-outs.ts';
+import './safeguards/growth.ts';

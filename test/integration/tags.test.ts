@@ -98,6 +98,7 @@ function settled(id) {
 
 const load = async (path, body) => settled(await upload(path, body));
 const keysIn = async (folder) => (await store.list(folder)).map(({ key }) => key);
+const filesOf = async (attempt) => (await keysIn('tag-set')).filter((key) => key.includes(attempt));
 
 /** The values that matchers are sent for an entity, oldest first. */
 async function published(kind, key) {
@@ -309,7 +310,7 @@ describe('loading', () => {
     expect((await admin.delete(`/v1/jobs/${job}`)).status).toBe(204);
     await eventually(async () => expect((await published('next-tag-set', `${job}-1`)).at(-1)).toBeNull());
     expect(await published('tag-set', 'used')).toEqual(before);
-    await eventually(async () => expect(await keysIn(`tag-set/${job}-1`)).toEqual([]));
+    await eventually(async () => expect(await filesOf(`${job}-1`)).toEqual([]));
   });
 
   test('a file is taken under any content type, as OpenAPI says', async () => {
@@ -405,7 +406,7 @@ describe('faults', () => {
     await settled(jobs[1]);
     expect(await history('killed')).toEqual([1, 2]);
     expect((await jobOf(jobs[0])).attempts).toBe(2);
-    expect(await keysIn(`tag-set/${jobs[0]}-1`)).toEqual([]);
+    expect(await filesOf(`${jobs[0]}-1`)).toEqual([]);
   });
 
   test('a frozen loader that wakes after it was replaced changes nothing', async () => {
