@@ -7,7 +7,7 @@ import { findFreeSlot } from '../../gateway/sync/relay/slot.ts';
 import { migrate } from '../../infra/migrations/migrate.ts';
 import { encodeConfigRecord } from '../../shared/config/config-record.ts';
 import { changeConfig, lastChangeNumber } from '../../shared/database/change-config.ts';
-import { fixShardCount } from '../../shared/database/cluster.ts';
+import { setUpLayout } from '../../shared/database/cluster.ts';
 import { type Database, openDatabase } from '../../shared/database/database.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
 import { firstLayout } from '../../shared/layout.ts';
@@ -290,7 +290,7 @@ describe('the horizon', () => {
       await change('b', null),
     ];
     const beyond = await change('a');
-    await fixShardCount(db, undefined);
+    await setUpLayout(db, undefined);
     const relay = startRelay({ checkpointedConfigNumber: deletion, forgetIntervalMs: 50 });
     await eventually(async () => {
       const left = await db.query('SELECT number FROM outbox WHERE number >= $1 ORDER BY number', [replaced]);
