@@ -39,14 +39,22 @@ export function mix32(value: number): number {
   return (hash ^ (hash >>> 16)) >>> 0;
 }
 
+/** A text is hashed a UTF-16 unit at a time (FNV-1a), and the result is then mixed. */
+export const EMPTY_TEXT_HASH = 0x811c9dc5;
+export const hashUnit = (hash: number, unit: number): number => Math.imul(hash ^ unit, 0x01000193);
+
 export function hashSubject(key: SubjectKey): number {
   if (typeof key === 'number') return mix32((key >>> 0) ^ mix32(Math.floor(key / 2 ** 32)));
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < key.length; i++) hash = Math.imul(hash ^ key.charCodeAt(i), 0x01000193);
+  let hash = EMPTY_TEXT_HASH;
+  for (let i = 0; i < key.length; i++) hash = hashUnit(hash, key.charCodeAt(i));
   return mix32(hash);
 }
 
 /** Uses the hash's high bits, which leaves the low ones even for hash tables inside a shard. */
+export function shardOfHash(hash: number, shardCount: number): number {
+  return Math.floor((hash / 2 ** 32) * shardCount);
+}
+
 export function shardOf(key: SubjectKey, shardCount: number): number {
-  return Math.floor((hashSubject(key) / 2 ** 32) * shardCount);
+  return shardOfHash(hashSubject(key), shardCount);
 }

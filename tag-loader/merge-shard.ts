@@ -44,9 +44,9 @@ export async function mergeSubjects(old: OpenTagShard, table: KeyIndex, mode: Pa
   await inSlices(old.index.size, (from, to) => {
     for (let oldRow = from; oldRow < to; oldRow++) {
       if (isDeletion && tableRowOfOld[oldRow] >= 0) continue;
-      const row = builder.add(old.index.keyAt(oldRow));
-      oldRows[row] = oldRow;
-      newRows[row] = tableRowOfOld[oldRow];
+      oldRows[builder.size] = oldRow;
+      newRows[builder.size] = tableRowOfOld[oldRow];
+      builder.copy(old.index, oldRow);
     }
   });
   await inSlices(isDeletion ? 0 : unknownCount, (from, to) => {

@@ -17,6 +17,11 @@ it('answers as a Map does', () => {
     const all = [...added, ...asked];
     expect(all.map((key) => index.rowOf(key))).toEqual(all.map((key) => rows.get(key) ?? -1));
     expect([...rows.values()].map((row) => index.keyAt(row))).toEqual([...rows.keys()]);
+    expect([...rows.values()].map((row) => index.hashAt(row))).toEqual([...rows.keys()].map(hashSubject));
+
+    const copier = new KeyIndexBuilder(added.length);
+    for (const row of rows.values()) copier.copy(index, row);
+    expect(copier.finish().arrays).toEqual(index.arrays);
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
 });

@@ -9,7 +9,7 @@
  * Keys are compared in full, so an answer is exact. The hash bits in a slot only save visits to `keys`.
  * A `Map` takes over ten times the memory, has to be built on loading, and stalls the collector.
  */
-import { hashSubject, mix32, type SubjectKey } from '../subject.ts';
+import { EMPTY_TEXT_HASH, hashSubject, hashUnit, mix32, type SubjectKey } from '../subject.ts';
 import { GrowingBytes } from './growing-bytes.ts';
 
 const ROW_BITS = 26;
@@ -33,6 +33,9 @@ export interface KeyArrays {
 /** Mixed again, as all keys of one shard share their hash's high bits. */
 const hashOf = (key: SubjectKey): number => mix32(hashSubject(key));
 
+const startOf = (stored: number): number => Math.floor((-stored - 1) / SHAPES);
+const shapeOf = (stored: number): number => -stored - 1 - startOf(stored) * SHAPES;
+
 const alphabetOf = (shape: number): string => (shape < UPPER_HEX ? '0123456789abcdef' : '0123456789ABCDEF');
 const nibbleAt = (text: Uint8Array, start: number, i: number): number =>
   (text[start + (i >> 1)] >> (i & 1 ? 0 : 4)) & 15;
@@ -48,9 +51,8 @@ function isHexKey(text: Uint8Array, start: number, shape: number, key: string): 
 
 function isTextKey(stored: number, text: Uint8Array, key: string): boolean {
   if (stored >= 0) return false;
-  const place = -stored - 1;
-  let at = Math.floor(place / SHAPES);
-  const shape = place - at * SHAPES;
+  let at = startOf(stored);
+  const shape = shapeOf(stored);
   if (shape >= LOWER_HEX) return isHexKey(text, at, shape, key);
   if (shape !== key.length) return false;
   for (let i = 0; i < key.length; i++) {
@@ -94,8 +96,8 @@ export class KeyIndex {
   keyAt(row: number): SubjectKey {
     const { keys, text } = this.arrays;
     if (keys[row] >= 0) return keys[row];
-    const place = -keys[row] - 1;
-    const [start, shape] = [Math.floor(place / SHAPES), place % SHAPES];
+    const start = startOf(keys[row]);
+    const shape = shapeOf(keys[row]);
     let key = '';
     if (shape >= LOWER_HEX) {
       while (key.length < shape % HEX_LENGTHS) key += alphabetOf(shape)[nibbleAt(text, start, key.length)];
@@ -106,6 +108,26 @@ export class KeyIndex {
       key += String.fromCharCode(unit === WIDE ? text[at++] | (text[at++] << 8) : unit);
     }
     return key;
+  }
+
+  /** The same as `hashSubject(keyAt(row))`. It makes no string of a text key, which would take most of the time. */
+  hashAt(row: number): number {
+    const { keys, text } = this.arrays;
+    if (keys[row] >= 0) return hashSubject(keys[row]);
+    const start = startOf(keys[row]);
+    const shape = shapeOf(keys[row]);
+    let hash = EMPTY_TEXT_HASH;
+    if (shape >= LOWER_HEX) {
+      const alphabet = alphabetOf(shape);
+      for (let i = 0; i < shape % HEX_LENGTHS; i++)
+        hash = hashUnit(hash, alphabet.charCodeAt(nibbleAt(text, start, i)));
+      return mix32(hash);
+    }
+    for (let i = 0, at = start; i < shape; i++) {
+      const unit = text[at++];
+      hash = hashUnit(hash, unit === WIDE ? text[at++] | (text[at++] << 8) : unit);
+    }
+    return mix32(hash);
   }
 }
 
@@ -132,9 +154,34 @@ export class KeyIndexBuilder {
     return this.size++;
   }
 
+  /** Gives the next row to a key of another index, without decoding it. The key must be new here. */
+  copy(source: KeyIndex, row: number): void {
+    const { slots, keys } = this.#arrays;
+    if (this.size === keys.length) throw new RangeError('the index is full');
+    const hash = mix32(source.hashAt(row));
+    // No key equals NaN, so this finds the first empty slot.
+    slots[slotOf(this.#arrays, NaN, hash)] = (hash << ROW_BITS) | (this.size + 1);
+    const stored = source.arrays.keys[row];
+    keys[this.size++] = stored >= 0 ? stored : this.#copyText(stored, source.arrays.text);
+  }
+
   finish(): KeyIndex {
     const { slots, keys } = this.#arrays;
     return new KeyIndex({ slots, keys: keys.subarray(0, this.size), text: this.#text.filled });
+  }
+
+  #copyText(stored: number, from: Uint8Array): number {
+    const start = startOf(stored);
+    const shape = shapeOf(stored);
+    let end = start;
+    if (shape >= LOWER_HEX) end += Math.ceil((shape % HEX_LENGTHS) / 2);
+    else for (let i = 0; i < shape; i++) end += from[end] === WIDE ? 3 : 1;
+    const text = this.#text;
+    const copied = -(1 + text.length * SHAPES + shape);
+    text.reserve(end - start);
+    this.#arrays.text = text.buffer;
+    for (let at = start; at < end; at++) text.buffer[text.length++] = from[at];
+    return copied;
   }
 
   #addText(key: string): number {

@@ -1,15 +1,18 @@
 /** Makes one index of some of the keys of others, for a shard that was not stored as such or for an erasure. */
+
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import type { ShardId } from '../layout.ts';
 import { Turns } from '../runtime/turns.ts';
-import { type SubjectKey, shardOf } from '../subject.ts';
-import { type KeyIndex, KeyIndexBuilder } from './key-index.ts';
+import { shardOfHash } from '../subject.ts';
+import { KeyIndex, KeyIndexBuilder } from './key-index.ts';
 import type { Pace } from './store.ts';
 
 const STEP_ROWS = 2 ** 12;
 const SLICE_MS = 5;
 /** Less is read at once by all who want it, as waiting in line on a busy thread would take longer than the work. */
 const MIN_BYTES_IN_TURN = 2 ** 22;
+
+type RowTest = (keys: KeyIndex, row: number) => boolean;
 
 export interface PickedRows {
   /** The keys that were picked: those of the first source in their order, then those of the second, and so on. */
@@ -34,15 +37,11 @@ export async function inSlices(
   while (from < count) await pace(slice());
 }
 
-async function rowsWhere(
-  keys: KeyIndex,
-  isWanted: (key: SubjectKey) => boolean,
-  pace?: Pace,
-): Promise<Uint32Array> {
+async function rowsWhere(keys: KeyIndex, isWanted: RowTest, pace?: Pace): Promise<Uint32Array> {
   const rows = new Uint32Array(keys.size);
   let count = 0;
   const pick = (from: number, to: number): void => {
-    for (let row = from; row < to; row++) if (isWanted(keys.keyAt(row))) rows[count++] = row;
+    for (let row = from; row < to; row++) if (isWanted(keys, row)) rows[count++] = row;
   };
   await inSlices(keys.size, pick, pace);
   return rows.slice(0, count);
@@ -51,7 +50,7 @@ async function rowsWhere(
 /** No key may be in two of the sources. */
 export async function pickRows(
   sources: readonly KeyIndex[],
-  isWanted: (key: SubjectKey) => boolean,
+  isWanted: RowTest,
   pace?: Pace,
 ): Promise<PickedRows> {
   const rows: Uint32Array[] = [];
@@ -59,15 +58,21 @@ export async function pickRows(
   const builder = new KeyIndexBuilder(rows.reduce((sum, { length }) => sum + length, 0));
   for (const [at, keys] of sources.entries()) {
     const add = (from: number, to: number): void => {
-      for (let i = from; i < to; i++) builder.add(keys.keyAt(rows[at][i]));
+      for (let i = from; i < to; i++) builder.copy(keys, rows[at][i]);
     };
     await inSlices(rows[at].length, add, pace);
   }
-  return { index: builder.finish(), rows };
+  const { arrays } = builder.finish();
+  // The builder's buffer of text has room to spare, which a shard would hold for as long as the table.
+  return { index: new KeyIndex({ ...arrays, text: new Uint8Array(arrays.text) }), rows };
 }
 
 export function pickRowsOf(shard: ShardId, sources: readonly KeyIndex[], pace?: Pace): Promise<PickedRows> {
-  return pickRows(sources, (key) => shardOf(key, shard.shardCount) === shard.index, pace);
+  return pickRows(
+    sources,
+    (keys, row) => shardOfHash(keys.hashAt(row), shard.shardCount) === shard.index,
+    pace,
+  );
 }
 
 const turns = new Turns();

@@ -123,7 +123,7 @@ async function eraseFromTables(
     for (const shard of shards) {
       signal.throwIfAborted();
       const old = await table.open(shard);
-      const kept = await pickRows([old.index], (key) => !found.has(key));
+      const kept = await pickRows([old.index], (keys, row) => !found.has(keys.keyAt(row)));
       await store.put(shardFile(directory, shard.index), await table.encode(old, kept, shard));
     }
     switches.push(async (tx) => {
