@@ -97,7 +97,7 @@ async function serveGroup(
   intake.onResourcesChanged = () => member.rejoin();
   role.ready();
   await runTogether(signal, [
-    (stop) => shards.followLayout(() => member.rejoin(), stop),
+    (stop) => shards.run(() => member.rejoin(), stop),
     (stop) => aborted(role.signal, stop),
   ]);
   await member.leave();

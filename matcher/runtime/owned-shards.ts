@@ -8,12 +8,15 @@ import {
   shardsOf,
   suffixOf,
 } from '../../shared/layout.ts';
+import { CopyKeeper } from './copy-keeper.ts';
 import type { ShardContext } from './shard-context.ts';
 import { ShardOwner } from './shard-owner.ts';
 
 /** The group's name for a layout's shards. A source's topics go by `SERIAL/TOPIC`. */
 const SHARDS = 'shards';
 const resourceOf = (layout: Layout): string => SHARDS + suffixOf(layout);
+
+const COPY_CHECK_INTERVAL_MS = 600_000;
 
 export const isShard = ({ resource }: Unit): boolean => resource.startsWith(SHARDS);
 
@@ -22,9 +25,11 @@ export class OwnedShards {
   private readonly context: ShardContext;
   /** The latest owner of each, by name. */
   private readonly owners = new Map<string, ShardOwner>();
+  private readonly copies: CopyKeeper;
 
   constructor(context: ShardContext) {
     this.context = context;
+    this.copies = new CopyKeeper(context.copies);
   }
 
   /** The shard count of each layout that is at work, for the group to share out. */
@@ -34,32 +39,38 @@ export class OwnedShards {
 
   assign(unit: Unit, confirm: () => Promise<boolean>, signal: AbortSignal): void {
     const id = this.idOf(unit);
-    const lease = { confirm, after: this.owners.get(nameOf(id))?.done, signal };
-    this.owners.set(nameOf(id), new ShardOwner(this.context, id, lease));
+    const name = nameOf(id);
+    const owner = new ShardOwner(this.context, id, { confirm, after: this.copies.free(name), signal });
+    this.owners.set(name, owner);
+    this.copies.use(name, owner.done);
   }
 
   async revoke(unit: Unit, how: 'handover' | 'lost'): Promise<void> {
     await this.owners.get(nameOf(this.idOf(unit)))?.release(how);
   }
 
-  /** Calls `onResourcesChanged` at each change of layout, and removes the local copies of shards that have ended. */
-  async followLayout(onResourcesChanged: () => void, signal: AbortSignal): Promise<void> {
+  /** Calls `onResourcesChanged` at each change of layout, and removes the local copies that are of no more use. */
+  async run(onResourcesChanged: () => void, signal: AbortSignal): Promise<void> {
     const { feed, worker } = this.context;
-    for (let seen = feed.layout; ; seen = feed.layout, onResourcesChanged()) {
-      this.removeEndedCopies().catch((error: unknown) =>
-        worker.log.warn({ cause: String(error) }, 'could not remove the local copies of earlier shards'),
+    while (!signal.aborted) {
+      const seen = feed.layout;
+      this.removeUnusedCopies().catch((error: unknown) =>
+        worker.log.warn(
+          { cause: String(error) },
+          'could not remove the local copies of shards that have left',
+        ),
       );
-      if (!(await feed.changed.until(() => feed.layout !== seen, signal))) return;
+      if (await feed.changed.until(() => feed.layout !== seen, signal, COPY_CHECK_INTERVAL_MS))
+        onResourcesChanged();
     }
   }
 
-  private async removeEndedCopies(): Promise<void> {
-    const { copies, feed } = this.context;
-    const oldestAtWork = this.layouts()[0];
-    const ended = earlierCountsOf(oldestAtWork).flatMap((count) => shardsOf(layoutOf(feed.layout, count)));
-    for (const name of ended.map(nameOf)) {
-      await this.owners.get(name)?.done;
-      await copies.destroy(name);
+  private async removeUnusedCopies(): Promise<void> {
+    const atWork = this.layouts();
+    const ended = earlierCountsOf(atWork[0]).map((count) => layoutOf(atWork[0], count));
+    for (const name of ended.flatMap(shardsOf).map(nameOf)) await this.copies.remove(name);
+    for (const name of atWork.flatMap(shardsOf).map(nameOf)) {
+      if (this.copies.isLongUnused(name)) await this.copies.remove(name);
     }
   }
 
