@@ -24,7 +24,7 @@ export function register(program: Command): void {
     // Two, so that shards have somewhere to move when one dies.
     .option('--matchers <count>', 'matcher processes', wholeNumber(64), 2)
     .addOption(
-      new Option('--shards <count>', "shards, fixed at the directory's first start (default: 8)")
+      new Option('--shards <count>', "shards at the directory's first start (default: 8)")
         .env('WEIR_SHARDS')
         .argParser(wholeNumber(4096)),
     )

@@ -65,7 +65,7 @@ export async function settleIdentity(directory: string, request: IdentityRequest
   const shards = request.shards ?? stored?.shards ?? DEFAULT_SHARDS;
   if (stored && stored.shards !== shards) {
     throw new InputError(
-      `${directory} was set up with ${stored.shards} shards, which cannot change. Use another --dir for ${shards}.`,
+      `${directory} was set up with ${stored.shards} shards. Leave out --shards, and grow with "weir reshard" once it runs; or use another --dir.`,
     );
   }
   if (request.port !== undefined && !(await isFree(request.port))) {

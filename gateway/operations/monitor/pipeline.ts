@@ -105,7 +105,7 @@ function bottleneckOf(
   }
   if (matching.delaySeconds > SLOW_SECONDS) {
     const advice = isBusy
-      ? `Add matchers, one for each core, up to the ${matching.shards} shards`
+      ? `Add matchers, one for each core, up to the ${matching.shards} shards. "weir reshard" makes more`
       : 'The matchers have time to spare: look at the brokers, and at the network to them';
     return {
       stage: 'matching',
