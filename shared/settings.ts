@@ -156,7 +156,7 @@ export const matcherSettings = z.object({
     'How far a partition is read beyond the slowest one',
   ),
   WEIR_CHECKPOINT_INTERVAL_MS: milliseconds(10_000).describe(
-    'Longer costs less, and repeats more after a crash. A shard that writes over 8 MiB waits up to three times as long',
+    'Longer costs less, and repeats more after a crash',
   ),
   WEIR_SESSION_TIMEOUT_MS: milliseconds(8000).describe(
     "How long until a silent matcher's work moves. Kafka's default minimum is 6000",

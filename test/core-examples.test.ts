@@ -366,7 +366,7 @@ describe('idle subjects', () => {
 
   test('leave the checkpoint after 45 days', () => {
     const steps = [...WATCHED_PARK, ...crowd];
-    expect(blocksOf(run([...steps, clock('2026-06-14T00:00:00.000Z')]))).toHaveLength(3);
+    expect(blocksOf(run([...steps, clock('2026-06-14T00:00:00.000Z')]))).toHaveLength(1);
     expect(
       blocksOf(
         run([...steps, clock('09:00'), clock(JULY)], { restoreEvery: CITY.length + steps.length + 1 }),
@@ -391,7 +391,7 @@ describe('idle subjects', () => {
     ]);
   });
 
-  test('leave nothing to whoever comes next, and their own old events stay stale', () => {
+  test('leave nothing to whoever comes next, and are new if an old event of theirs still comes', () => {
     const rules = [fence(['gate']), WATCH_PARK[0]];
     const later = [event('00:30', 'gate'), event('2026-07-01T05:00:00.000Z', 'gate', {}, 'bob')];
     const steps = [
@@ -401,8 +401,8 @@ describe('idle subjects', () => {
       ...later,
       clock('2026-07-02T00:00:00.000Z'),
     ];
-    expect(brief(run(steps))).toEqual(['01:00 ann in', '05:00 bob in']);
-    expect(brief(run(steps, { restoreEvery: 1 }))).toEqual(['01:00 ann in', '05:00 bob in']);
+    expect(brief(run(steps))).toEqual(['01:00 ann in', '00:30 ann in', '05:00 bob in']);
+    expect(brief(run(steps, { restoreEvery: 1 }))).toEqual(['01:00 ann in', '00:30 ann in', '05:00 bob in']);
   });
 });
 

@@ -344,7 +344,8 @@ test('a busy subject takes little room, and none once its window has passed', as
     [...shard.stored].filter(([key]) => key.includes('block')).map(([, bytes]) => bytes.length);
   shard.restore();
   expect(blocks()).toHaveLength(1);
-  expect(blocks()[0]).toBeLessThan(60);
+  // 50 of these bytes name the block's parts.
+  expect(blocks()[0]).toBeLessThan(50 + 60);
   shard.advance('usage', START + 200 * DAY);
   shard.restore();
   expect(blocks()).toEqual([]);

@@ -94,7 +94,11 @@ const asView = (record) => ({ key: () => Buffer.from(record.key), value: () => b
 async function configOf(changes) {
   const book = new RuleBook();
   for (const change of changes) book.apply(change);
-  return new ConfigLoader(new ShardConfigBuilder(book), store, 0).load(book.latestNumber);
+  return new ConfigLoader(new ShardConfigBuilder(book), store, {
+    index: 0,
+    shardCount: 1,
+    firstShardCount: 1,
+  }).load(book.latestNumber);
 }
 
 function applyEntries(shard, entries) {
@@ -291,9 +295,9 @@ describe('a newer version is refused', () => {
   });
 
   it('in the changelog', async () => {
-    const changelog = golden.changelog.map((record) => (record.key === 'head' ? newer(record) : record));
+    const changelog = golden.changelog.map((record) => (record.key === 'head' ? newer(record, 2) : record));
     await expect(restoreFrom(changelog, join(scratch, 'newer-changelog'))).rejects.toThrow(
-      refusal('checkpoint'),
+      refusal('checkpoint', 2),
     );
   });
 

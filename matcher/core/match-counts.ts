@@ -35,12 +35,15 @@ export class MatchCounts {
   }
 
   checkpoint(put: PutState): void {
-    if (!this.isStored) this.putAll(put);
+    if (!this.isStored) this.putRows(true, put);
     this.isStored = true;
   }
 
-  putAll(put: PutState): void {
-    const rows = [...this.bySerial].map(([serial, { matched, suppressed }]) => [serial, matched, suppressed]);
+  /** Without totals the rows hold zeros: a shard reports held matches only for subscriptions that have a row. */
+  putRows(hasTotals: boolean, put: PutState): void {
+    const rows = [...this.bySerial].map(([serial, { matched, suppressed }]) =>
+      hasTotals ? [serial, matched, suppressed] : [serial, 0, 0],
+    );
     put(KEY, Buffer.from(JSON.stringify(rows)));
   }
 

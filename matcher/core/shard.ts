@@ -19,6 +19,7 @@ import type { SubjectTags } from './rules/subject-tags.ts';
 import { SourceShard } from './source-shard.ts';
 import { type GetState, type PutState, type ShardSigns, SourceState } from './source-state.ts';
 import { finish, type Steps } from './state/steps.ts';
+import { lengthensLifetimes } from './state/subscribed-lifetimes.ts';
 
 const NOTHING_STORED: GetState = () => undefined;
 
@@ -52,6 +53,8 @@ export class Shard {
     const addedRules = changes
       .flatMap((change) => change.addedRules)
       .filter((rule) => isInForce(rule, config.number));
+    if (lengthensLifetimes(earlierNumber, config))
+      for (const { state } of this.sources.values()) state.subjects.sweepAll();
     this.config = config;
     this.liveTags.configure(config);
 
@@ -111,7 +114,7 @@ export class Shard {
 
   *bequeathInSteps(isHeirs: (subject: SubjectKey) => boolean, isEldest: boolean, put: PutState): Steps {
     for (const { state } of this.sources.values()) yield* state.bequeath(isHeirs, isEldest, put);
-    if (isEldest) this.counts.putAll(put);
+    this.counts.putRows(isEldest, put);
   }
 
   /** The subject's tags as they are now, with live ones as of the match's time. */

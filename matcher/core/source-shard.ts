@@ -11,7 +11,6 @@ import type { Source } from '../../shared/model/source.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
 import { addLate } from '../../shared/status/feed-signs.ts';
 import type { SubjectKey } from '../../shared/subject.ts';
-import { DAY_MS } from '../../shared/time/calendar.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { Emitter, type MatchSink } from './emitter.ts';
 import { type Event, laneKey } from './events/event.ts';
@@ -22,15 +21,16 @@ import type { TrackedScenario } from './kinds/scenario-tracker.ts';
 import type { Announcement, Tracker, TrackerContext } from './kinds/tracker.ts';
 import { Visits } from './kinds/visits.ts';
 import type { LiveTags } from './live/live-tags.ts';
-import { cooldownMsOf, isInForce, type Rule } from './rules/rule.ts';
+import { isInForce, type Rule } from './rules/rule.ts';
 import type { ShardConfig } from './rules/shard-config.ts';
 import type { SourceState } from './source-state.ts';
+import { withIds } from './state/block.ts';
 import { Cooldowns } from './state/cooldowns.ts';
 import { STALE } from './state/subjects.ts';
 import { TimerWheel } from './state/timer-wheel.ts';
 
-/** Longer than a month, so that no total is forgotten within its period. */
-const FORGET_AFTER_MS = 45 * DAY_MS;
+/** How many blocks an advance that may stop early sweeps in one go. */
+const MAX_SWEPT_BLOCKS = 8;
 
 export class SourceShard {
   readonly state: SourceState;
@@ -55,7 +55,7 @@ export class SourceShard {
       wheel: new TimerWheel(state.subjects.rows),
       changed: state.subjects.changed,
     };
-    this.cooldowns = new Cooldowns(state.subjects.changed);
+    this.cooldowns = new Cooldowns(this.context);
     this.visits = new Visits(this.context, state, config.book.gatesOf(id));
     this.adoptScenarios(config);
     this.adoptPresenceRules(config);
@@ -72,11 +72,12 @@ export class SourceShard {
   /** Switches to a later config, at the clock as it stands. */
   configure(config: ShardConfig, addedRules: readonly Rule[]): void {
     const { emitter } = this.context;
-    const { clockMs, presence, subjects } = this.state;
+    const { clockMs, presence } = this.state;
     const { coverage: earlierCoverage, tags: earlierTags } = emitter.config;
     emitter.config = config;
     this.context.source = this.sourceIn(config);
-    if (this.adoptScenarios(config)) subjects.changed.touchAll(subjects.table.end);
+    this.state.repeats.setTopics([...this.context.source.topics, TOPICS.deadLetters]);
+    this.adoptScenarios(config);
     this.adoptPresenceRules(config);
 
     this.visits.offers.refresh(!config.tags.hasSameColumnsAs(earlierTags));
@@ -102,8 +103,8 @@ export class SourceShard {
   }
 
   /**
-   * Returns false if it stopped early, having made `maxMatches` or more. It must then be called again with the
-   * same advance before anything else, though a checkpoint and a restore may come between.
+   * Returns false if it stopped early, having made `maxMatches` or more, or with much left to sweep. It must then be
+   * called again with the same advance before anything else, though a checkpoint and a restore may come between.
    */
   advance({ clockMs, stalledAtMs }: ClockAdvance, maxMatches: number): boolean {
     const { state } = this;
@@ -112,15 +113,15 @@ export class SourceShard {
       const isDone = this.runUpTo(clockMs, () => this.context.emitter.pendingCount >= maxMatches);
       this.flush();
       if (!isDone) return false;
-      const isNewDay = Math.floor(clockMs / DAY_MS) > Math.floor(state.clockMs / DAY_MS);
       state.clockMs = clockMs;
-      if (isNewDay) this.forgetIdleSubjects();
+      state.subjects.ageTo(Math.min(clockMs, state.waitingFromMs));
+      state.repeats.expire(clockMs);
     }
     // A clock from behind comes from a keeper that is catching up, and knows nothing of a stall's end.
     if (stalledAtMs !== null || clockMs === state.clockMs) state.stalledAtMs = stalledAtMs;
     this.announceInStall();
     this.flush();
-    return true;
+    return state.subjects.sweep(maxMatches === Infinity ? Infinity : MAX_SWEPT_BLOCKS);
   }
 
   inspect(subject: SubjectKey, scenarioSerial: number): Inspection {
@@ -166,7 +167,7 @@ export class SourceShard {
 
   private applyLate(event: Event, line: number): void {
     const { subjects, counts, signs, clockMs } = this.state;
-    const slot = subjects.slotOf(event.subject);
+    const slot = subjects.slotOfLate(event.subject, event.timeMs);
     const rank = subjects.observe(slot, event.timeMs);
     counts.late++;
     signs.applied++;
@@ -209,20 +210,7 @@ export class SourceShard {
     this.context.emitter.flush(this.cooldowns, this.sink);
   }
 
-  private forgetIdleSubjects(): void {
-    const { book, number } = this.context.emitter.config;
-    const { clockMs, subjects } = this.state;
-    const subscriptions = [...book.entities.subscription.allAt(number).values()];
-    // Cooldowns outlast their end by a day, for late events.
-    this.cooldowns.expire(
-      clockMs - DAY_MS,
-      new Map(subscriptions.map((each) => [each.serial, cooldownMsOf(each)])),
-    );
-    subjects.forgetIdle(clockMs - FORGET_AFTER_MS);
-  }
-
-  /** Returns whether the parts of a subject's state have changed. */
-  private adoptScenarios({ book, number }: ShardConfig): boolean {
+  private adoptScenarios({ book, number }: ShardConfig): void {
     const earlier = this.scenarioTrackers;
     const scenarios = [...book.entities.scenario.allAt(number)]
       .filter(([, { body }]) => body.source === this.id && !isVisitKind(body.kind))
@@ -234,18 +222,16 @@ export class SourceShard {
         return [serial, tracker];
       }),
     );
-    const earlierTrackers = this.trackers;
+    const liveTags = this.liveTags.attach(this.id, this.state);
     // Live tags come first, so that they include the event that fires a match.
-    this.trackers = [
-      ...this.liveTags.attach(this.id, this.state),
-      this.visits,
-      ...this.scenarioTrackers.values(),
-    ];
-    this.state.subjects.parts = [this.cooldowns, ...this.trackers.flatMap(({ state }) => state)];
-    return (
-      earlierTrackers.length !== this.trackers.length ||
-      this.trackers.some((tracker, i) => tracker !== earlierTrackers[i])
-    );
+    this.trackers = [...liveTags, this.visits, ...this.scenarioTrackers.values()];
+    // A checkpoint of version 1 names no parts, and is read in this order.
+    this.state.subjects.setParts([
+      ...withIds([this.cooldowns]),
+      ...liveTags.flatMap(({ state, config }) => withIds(state, config.serial)),
+      ...withIds(this.visits.state),
+      ...[...this.scenarioTrackers].flatMap(([serial, { state }]) => withIds(state, serial)),
+    ]);
   }
 
   private adoptPresenceRules({ book, number }: ShardConfig): void {

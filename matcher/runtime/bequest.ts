@@ -22,6 +22,7 @@ import type { WorkerContext } from '../ports.ts';
 import { headWrite } from './checkpoint-format.ts';
 import type { LocalCopy, StateWrite } from './local-copy.ts';
 import { Pieces } from './pieces.ts';
+import { inSlices } from './slices.ts';
 
 /** Each has its whole state in memory once more, and a connection of its own. */
 const HEIRS_AT_ONCE = 4;
@@ -108,7 +109,7 @@ export async function bequeath(
       const [pieces, writes, isEldest] = [new Pieces(), [] as StateWrite[], heir.index === eldest.index];
       const put: PutState = (key, value) => void (value && writes.push(...pieces.split(key, value)));
       const isHeirs = (subject: SubjectKey): boolean => shardOf(subject, laterCount) === heir.index;
-      shard.bequeath(isHeirs, isEldest, put);
+      await inSlices(shard.bequeathInSteps(isHeirs, isEldest, put), signal);
       undelivered.bequeath(heir.index, isEldest, put);
       writes.push(headWrite({ lineage: randomUUID(), logOffset: 0, configNumber: shard.config.number }));
       await writer.commit(writes.map(([key, value]) => ({ key, value })));

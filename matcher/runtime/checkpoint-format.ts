@@ -7,7 +7,7 @@
 import { decodeVersionedJson, encodeVersionedJson } from '../../shared/format-version.ts';
 import type { StateWrite } from './local-copy.ts';
 
-const CHANGELOG_VERSION = 1;
+const CHANGELOG_VERSION = 2;
 const LOCAL_COPY_VERSION = 1;
 
 export const HEAD_KEY = 'head';

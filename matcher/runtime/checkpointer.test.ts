@@ -1,33 +1,61 @@
-import { expect, test } from 'vitest';
+import { afterEach, expect, test, vi } from 'vitest';
 import { Checkpointer } from './checkpointer.ts';
 import { Pieces } from './pieces.ts';
 
-test('the interval stretches with the size of the last checkpoint, at most threefold', async () => {
-  const head = { lineage: 'one', logOffset: 0, configNumber: 0 };
-  let state;
+const HEAD = { lineage: 'one', logOffset: 0, configNumber: 0 };
+
+afterEach(() => vi.useRealTimers());
+
+/** Its state takes 100 steps, of 2 ms each by a clock that nothing else moves. */
+function slowCheckpointer() {
+  vi.useFakeTimers({ toFake: ['Date'] });
+  const seen = { steps: 0, commits: [] };
   const checkpointer = new Checkpointer(
     {
       worker: { kafka: { admin: { groupOffsets: async () => new Map(), trim: async () => {} } } },
       shard: { index: 0, shardCount: 1, firstShardCount: 1 },
-      writer: { commit: async () => ({ nextOffset: 1 }) },
+      writer: { commit: async (records) => ({ nextOffset: seen.commits.push(records.length) }) },
       copy: { write: async () => {} },
       outbox: { seal() {}, settle() {}, hold: () => () => {} },
       pieces: new Pieces(),
-      capture(put) {
-        put('state', state);
-        return head;
+      *capture(put) {
+        for (; seen.steps < 100; seen.steps++) {
+          put(`state/${seen.steps}`, Buffer.alloc(1));
+          vi.setSystemTime(Date.now() + 2);
+          yield;
+        }
+        return HEAD;
       },
     },
-    head,
+    HEAD,
   );
-  for (const [mebibytes, stretch] of [
-    [4, 1],
-    [16, 2],
-    [40, 3],
-    [1, 1],
-  ]) {
-    state = Buffer.alloc(mebibytes * 2 ** 20);
-    await checkpointer.checkpoint(new AbortController().signal);
-    expect(checkpointer.stretch).toBeCloseTo(stretch);
+  return { checkpointer, seen };
+}
+
+const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
+
+test('other work runs while a large state is encoded, and all of it is one transaction', async () => {
+  const { checkpointer, seen } = slowCheckpointer();
+  const done = checkpointer.checkpoint(new AbortController().signal);
+  const stepsAtTurns = [0];
+  while (seen.steps < 100) {
+    await nextTurn();
+    stepsAtTurns.push(seen.steps);
+    expect(checkpointer.capturing !== undefined).toBe(seen.steps < 100);
   }
+  await done;
+  const mostSteps = Math.max(...stepsAtTurns.slice(1).map((steps, at) => steps - stepsAtTurns[at]));
+  expect(2 * mostSteps).toBeLessThan(50);
+  expect(seen.commits).toEqual([101]);
+});
+
+test('a shard that is lost between two slices commits nothing', async () => {
+  const { checkpointer, seen } = slowCheckpointer();
+  const lost = new AbortController();
+  const done = checkpointer.checkpoint(lost.signal);
+  await nextTurn();
+  lost.abort(new Error('lost'));
+  await expect(done).rejects.toThrow('lost');
+  expect(seen.steps).toBeLessThan(100);
+  expect(seen.commits).toEqual([]);
 });

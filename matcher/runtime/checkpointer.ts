@@ -1,7 +1,7 @@
 /**
  * The commit order, on which "no match is lost" rests:
  *
- *     1. take the state and the log offset, at one instant
+ *     1. take the state and the log offset, at one instant: the state is encoded in slices, while the log waits
  *     2. every match made before that instant is acknowledged, or else goes into the checkpoint as held
  *     3. commit all of it to the changelog, in one fenced transaction
  *     4. only then write the local copy, and trim the log
@@ -14,20 +14,17 @@ import type { FencedWriter } from '../../shared/kafka/log.ts';
 import { nameOf, type ShardId } from '../../shared/layout.ts';
 import { ARCHIVED_GROUP, topicsOf } from '../../shared/topics.ts';
 import type { PutState } from '../core/source-state.ts';
+import type { Steps } from '../core/state/steps.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import { checkpointSeconds } from '../metrics.ts';
 import type { WorkerContext } from '../ports.ts';
 import { bookmarkWrite, type Head, headWrite } from './checkpoint-format.ts';
 import type { LocalCopy, StateWrite } from './local-copy.ts';
 import type { Pieces } from './pieces.ts';
+import { inSlices } from './slices.ts';
 
 const ACKNOWLEDGEMENT_WAIT_MS = 1000;
 const TRIM_INTERVAL_MS = 60_000;
-/** Events touch every block, so a checkpoint costs as much as the state is large. Past this size they come less often. */
-const USUAL_BYTES = 8 * 2 ** 20;
-const MAX_STRETCH = 3;
-
-const stretchAfter = (bytes: number): number => Math.max(1, Math.min(MAX_STRETCH, bytes / USUAL_BYTES));
 
 export interface CheckpointContext {
   worker: WorkerContext;
@@ -37,14 +34,14 @@ export interface CheckpointContext {
   outbox: Outbox;
   pieces: Pieces;
   /** Puts the state that changed, and returns the head that describes it. */
-  capture(put: PutState): Head;
+  capture(put: PutState): Steps<Head>;
   hasSubscription(serial: number): boolean;
 }
 
 export class Checkpointer {
   committed: Head;
-  /** How many times the usual interval should pass before the next checkpoint. */
-  stretch = 1;
+  /** Set while the state is being encoded. Nothing may change the shard until it settles, and is unset. */
+  capturing: Promise<unknown> | undefined = undefined;
   private readonly context: CheckpointContext;
   private last: Promise<void> = Promise.resolve();
   private trimmedAtMs = 0;
@@ -67,8 +64,12 @@ export class Checkpointer {
     const stopTimer = checkpointSeconds.startTimer();
     const writes: StateWrite[] = [];
     const put: PutState = (key, value) => writes.push(...pieces.split(key, value));
-    const head = capture(put);
     const sealed = outbox.seal();
+    const capturing = inSlices(capture(put), signal).finally(() => {
+      this.capturing = undefined;
+    });
+    this.capturing = capturing;
+    const head = await capturing;
 
     await outbox.settle(sealed, signal, ACKNOWLEDGEMENT_WAIT_MS);
     signal.throwIfAborted();
@@ -79,7 +80,6 @@ export class Checkpointer {
     const records = writes.map(([key, value]) => ({ key, value }));
     const { nextOffset } = await writer.commit(records);
     this.committed = head;
-    this.stretch = stretchAfter(writes.reduce((bytes, [, value]) => bytes + (value?.length ?? 0), 0));
 
     signal.throwIfAborted();
     await copy.write([...writes, bookmarkWrite({ changelogOffset: nextOffset, currentAtMs })]);

@@ -14,6 +14,8 @@ import { topicsOf } from '../../shared/topics.ts';
 import { PackReader } from '../core/events/pack.ts';
 import type { ShardConfig } from '../core/rules/shard-config.ts';
 import type { Shard } from '../core/shard.ts';
+import type { PutState } from '../core/source-state.ts';
+import type { Steps } from '../core/state/steps.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import { noteDelay, withQueueShown } from '../metrics.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
@@ -76,16 +78,7 @@ export class RunningShard {
         pieces,
         outbox,
         hasSubscription: (serial) => shard.counts.bySerial.has(serial),
-        capture: (put) => {
-          this.checkUsable();
-          shard.checkpoint(put);
-          const { logTrail } = this;
-          if (leadersOf(logTrail) !== this.storedLeaders) put(LOG_TRAIL_KEY, encodeLogTrail(logTrail));
-          this.storedLeaders = leadersOf(logTrail);
-          const { logOffset } = this;
-          const isLast = this.cut.signal.aborted || undefined;
-          return { lineage: head.lineage, logOffset, configNumber: shard.config.number, isLast };
-        },
+        capture: (put) => this.capture(put),
       },
       head,
     );
@@ -100,16 +93,12 @@ export class RunningShard {
       load: () => ({
         logOffset: this.logOffset,
         checkpointedOffset: this.checkpointer.committed.logOffset,
-        checkpointIntervalMs: this.checkpointIntervalMs,
+        checkpointIntervalMs: this.context.checkpointIntervalMs,
         logDelayMs: this.logDelayMs,
         outboxFill: Number(this.outboxFill.toFixed(1)),
         busyShare: Number(context.busyShare().toFixed(1)),
       }),
     });
-  }
-
-  private get checkpointIntervalMs(): number {
-    return Math.round(this.context.checkpointIntervalMs * this.checkpointer.stretch);
   }
 
   private get logTrail(): LogTrail {
@@ -194,6 +183,7 @@ export class RunningShard {
       const config = configNumber > shard.config.number ? await loadConfig(configNumber, reading) : undefined;
       const erased = config?.book.erasedBetween(shard.config.number, configNumber);
       if (erased?.size) await outbox.erase(erased);
+      while (this.checkpointer.capturing) await this.checkpointer.capturing;
       reading.throwIfAborted();
       this.checkUsable();
 
@@ -227,6 +217,19 @@ export class RunningShard {
     return shardCount > this.parts.id.shardCount && configNumber >= (growth?.cutNumber ?? 0);
   }
 
+  private *capture(put: PutState): Steps<Head> {
+    const { shard, head } = this.parts;
+    this.checkUsable();
+    const { logOffset, logTrail } = this;
+    const isLast = this.cut.signal.aborted || undefined;
+    if (leadersOf(logTrail) !== this.storedLeaders) put(LOG_TRAIL_KEY, encodeLogTrail(logTrail));
+    this.storedLeaders = leadersOf(logTrail);
+    yield* shard.checkpointInSteps(put);
+    // The book may have forgotten this config meanwhile, and with it the numbers of its fences.
+    this.checkUsable();
+    return { lineage: head.lineage, logOffset, configNumber: shard.config.number, isLast };
+  }
+
   private async relieveOutbox(signal: AbortSignal): Promise<void> {
     const { outbox } = this.parts;
     await outbox.settle(outbox.seal(), signal, BACKLOG_WAIT_MS);
@@ -238,7 +241,7 @@ export class RunningShard {
     const { index, shardCount } = this.parts.id;
     // Shards take turns, so that a worker's checkpoints do not all fall at once.
     await sleep((this.context.checkpointIntervalMs * (index + 1)) / shardCount, signal);
-    for (; !signal.aborted; await sleep(this.checkpointIntervalMs, signal))
+    for (; !signal.aborted; await sleep(this.context.checkpointIntervalMs, signal))
       await this.checkpointIfChanged(signal);
   }
 

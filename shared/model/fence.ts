@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { CRS_NAMES } from '../geo/crs.ts';
+import { POSITION_LIFETIME_MS } from './lifetimes.ts';
 import { description } from './primitives.ts';
 
-const MAX_SILENCE_SECONDS = 2 * 86_400;
+const MAX_SILENCE_SECONDS = POSITION_LIFETIME_MS / 1000;
 
 /** Most cell ids are digits, and many tools export them as numbers. */
 const cellId = z.union([z.string().trim().min(1).max(256), z.int().transform(String).pipe(z.string())]);

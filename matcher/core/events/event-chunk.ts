@@ -19,6 +19,8 @@ export class EventChunk {
   /** Rows below this have been filled. */
   end = 0;
   earliestMs = Infinity;
+  /** The number under which the checkpoint has these very events. Whoever changes them clears it. */
+  storedAs: number | undefined = undefined;
   /** For each row: its time again, a numeric subject, lon and lat. */
   private readonly numbers = new Float64Array(CHUNK_EVENTS * NUMBERS);
   /** For each row: a text subject, its station, fields and lane. */
@@ -26,6 +28,7 @@ export class EventChunk {
 
   add(event: Event): void {
     const row = this.end++;
+    this.storedAs = undefined;
     const { numbers, references } = this;
     const { subject, timeMs } = event;
     this.timesMs[row] = timeMs;
@@ -48,6 +51,11 @@ export class EventChunk {
 
   laneAt(row: number): Lane {
     return this.references[row * REFERENCES + 3] as Lane;
+  }
+
+  /** Fills `event` with each that has not been taken, in order of arrival. */
+  forEachWaiting(event: Event, visit: (event: Event) => void): void {
+    for (let row = 0; row < this.end; row++) if (this.timesMs[row] !== TAKEN) visit(this.read(row, event));
   }
 
   /** It works on a taken row too, until the chunk is reused. */

@@ -27,7 +27,8 @@ const groupHashes = new Int32Array(PREFETCH_GROUP);
 
 export class ReorderBuffer {
   size = 0;
-  private chunks: EventChunk[] = [];
+  /** In order of arrival. None is empty. */
+  chunks: EventChunk[] = [];
   private readonly event = new Event();
 
   add(event: Event): void {
@@ -73,13 +74,13 @@ export class ReorderBuffer {
 
   /** Visits the waiting events in arrival order. */
   forEach(visit: (event: Event) => void): void {
-    for (const chunk of this.chunks) visitWaiting(chunk, this.event, visit);
+    for (const chunk of this.chunks) chunk.forEachWaiting(this.event, visit);
   }
 
   keepOnly(isKept: (event: Event) => boolean): void {
     const old = this.chunks.splice(0);
     this.size = 0;
-    for (const chunk of old) visitWaiting(chunk, this.event, (event) => isKept(event) && this.add(event));
+    for (const chunk of old) chunk.forEachWaiting(this.event, (event) => isKept(event) && this.add(event));
   }
 
   /** Fills `due`, and returns the order to go through it in. */
@@ -94,6 +95,7 @@ export class ReorderBuffer {
       due.timesMs = withRoomFor(due.timesMs, count + CHUNK_EVENTS);
       due.lanes = withRoomFor(due.lanes, count + CHUNK_EVENTS);
       const { timesMs } = chunk;
+      chunk.storedAs = undefined;
       let earliestKeptMs = Infinity;
       for (let row = 0; row < chunk.end; row++) {
         const timeMs = timesMs[row];
@@ -133,17 +135,13 @@ export class ReorderBuffer {
     this.chunks = isSparse ? [] : kept;
     if (isSparse) this.size = 0;
     for (const chunk of old) {
-      if (isSparse) visitWaiting(chunk, this.event, (event) => this.add(event));
+      if (isSparse) chunk.forEachWaiting(this.event, (event) => this.add(event));
       else if (chunk.earliestMs !== TAKEN) continue;
       chunk.end = 0;
       chunk.earliestMs = Infinity;
       if (spareChunks.length < MAX_SPARE_CHUNKS) spareChunks.push(chunk);
     }
   }
-}
-
-function visitWaiting(chunk: EventChunk, event: Event, visit: (event: Event) => void): void {
-  for (let row = 0; row < chunk.end; row++) if (chunk.timesMs[row] !== TAKEN) visit(chunk.read(row, event));
 }
 
 /** Equal lanes get the same rank. */

@@ -4,21 +4,24 @@ import { PHASE } from '../firing.ts';
 import type { Inspection } from '../inspection.ts';
 import type { Rule } from '../rules/rule.ts';
 import { Silences } from '../state/silences.ts';
+import { subscribedLifetimesOf } from '../state/subscribed-lifetimes.ts';
 import { ScenarioTracker } from './scenario-tracker.ts';
 import { secondsPassed } from './tracker.ts';
 
 export class Absences extends ScenarioTracker<ScenarioOf<'absence'>> {
-  private readonly silences = new Silences();
+  private readonly silences = new Silences(() =>
+    subscribedLifetimesOf(this.context.emitter.config).longSilencesMs.get(this.id),
+  );
   readonly state = [this.silences];
 
-  inspect(slot: number): Inspection['last'] {
-    return this.silences.inspect(slot);
+  inspect(slot: number, clockMs: number): Inspection['last'] {
+    return this.silences.inspect(slot, clockMs);
   }
 
   protected observe(slot: number, event: Event): void {
     const { silences } = this;
     // A late twin of the last event starts no new silence, or the same one would be reported twice.
-    if (!silences.has(slot) || silences.timeMsOf(slot) < event.timeMs) silences.setSeconds(slot, 0);
+    if (!silences.holds(slot) || silences.timeMsOf(slot) < event.timeMs) silences.setSeconds(slot, 0);
     silences.set(slot, event.timeMs, event.fields);
     this.context.wheel.wakeBy(slot, this.fireTimers(slot, -Infinity));
   }
@@ -26,7 +29,7 @@ export class Absences extends ScenarioTracker<ScenarioOf<'absence'>> {
   fireTimers(slot: number, throughMs: number): number {
     const { silences, ladder } = this;
     const { emitter } = this.context;
-    if (ladder === undefined || !silences.has(slot)) return Infinity;
+    if (ladder === undefined || !silences.holds(slot)) return Infinity;
     const lastMs = silences.timeMsOf(slot);
     for (;;) {
       const rung = ladder.nextAbove(silences.secondsOf(slot), emitter.config.number);
@@ -44,7 +47,7 @@ export class Absences extends ScenarioTracker<ScenarioOf<'absence'>> {
     if (!rules.some(({ subscription }) => subscription.body.scenario === this.id)) return;
     const { silences, context } = this;
     for (let slot = 0; slot < silences.end; slot++) {
-      if (!silences.has(slot)) continue;
+      if (!silences.holds(slot)) continue;
       const passed = secondsPassed(silences.timeMsOf(slot), clockMs);
       silences.setSeconds(slot, Math.max(silences.secondsOf(slot), passed));
       context.wheel.wakeBy(slot, this.fireTimers(slot, -Infinity));

@@ -7,20 +7,20 @@ import { ScenarioTracker, valueFor } from './scenario-tracker.ts';
 import type { Announcement } from './tracker.ts';
 
 export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
-  private readonly last = new LastEvents();
+  private readonly last = new LastEvents('reading');
   /** Readings announced in a stall, with its clock, so that a newer one that is still beyond is no news. */
-  private readonly toldEarly = new LastEvents();
+  private readonly toldEarly = new LastEvents('told-early');
   readonly state = [this.last, this.toldEarly];
 
-  inspect(slot: number): Inspection['last'] {
-    return this.last.inspect(slot, this.scenario.field);
+  inspect(slot: number, clockMs: number): Inspection['last'] {
+    return this.last.inspect(slot, clockMs, this.scenario.field);
   }
 
   protected observe(slot: number, event: Event, origin: number | string): void {
     const { field, direction } = this.scenario;
     const reading = event.fields.valueOrNull(field);
     if (typeof reading !== 'number') return;
-    const previous = this.readingIn(this.last, slot);
+    const previous = this.readingIn(this.last, slot, event.timeMs);
     this.last.set(slot, event.timeMs, event.fields);
 
     // With no previous reading, the subject comes from beyond no value at all.
@@ -40,12 +40,12 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
     const { emitter, changed } = this.context;
     const { last, toldEarly } = this;
     for (let slot = 0; slot < last.end; slot++) {
-      const reading = this.readingIn(last, slot);
+      const reading = this.readingIn(last, slot, timeMs);
       if (reading === undefined || last.timeMsOf(slot) < sinceMs || !this.sees(last.fieldsOf(slot))) continue;
       const firing = emitter.begin(slot, timeMs, PHASE.present, last.fieldsOf(slot), origin);
       const value = valueFor(firing, rule);
       if (!this.isBeyond(reading, value)) continue;
-      const told = this.readingIn(toldEarly, slot);
+      const told = this.readingIn(toldEarly, slot, timeMs);
       if (told !== undefined && toldEarly.timeMsOf(slot) === sinceMs && this.isBeyond(told, value)) continue;
       emitter.offerTo(rule);
       if (clockMs === timeMs) continue;
@@ -54,8 +54,10 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
     }
   }
 
-  private readingIn(events: LastEvents, slot: number): number | undefined {
-    const reading = events.has(slot) ? events.fieldsOf(slot).valueOrNull(this.scenario.field) : null;
+  private readingIn(events: LastEvents, slot: number, timeMs: number): number | undefined {
+    const reading = events.hasAt(slot, timeMs)
+      ? events.fieldsOf(slot).valueOrNull(this.scenario.field)
+      : null;
     return typeof reading === 'number' ? reading : undefined;
   }
 

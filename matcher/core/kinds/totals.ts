@@ -20,6 +20,7 @@ export class Totals extends ScenarioTracker<ScenarioOf<'total'>> {
     const { field, period } = this.scenario;
     const amount = field === undefined ? 1 : event.fields.valueOrNull(field);
     if (typeof amount !== 'number') return;
+    this.sums.noteEvent(slot, event.timeMs);
     const place = this.sums.locate(slot, calendarOf(this.context.source.timeZone)[period](event.timeMs));
     if (place < 0) return;
     const before = this.sums.sumAt(place);

@@ -5,7 +5,8 @@ import type { Event } from '../events/event.ts';
 import type { Inspection } from '../inspection.ts';
 import type { Ladders } from '../rules/ladder.ts';
 import type { Rule } from '../rules/rule.ts';
-import type { ChangedBlocks, SubjectState } from '../state/block.ts';
+import type { SubjectState } from '../state/block.ts';
+import type { ChangedSubjects } from '../state/changed-subjects.ts';
 import type { TimerWheel } from '../state/timer-wheel.ts';
 
 /** What the trackers of one source in one shard share. */
@@ -15,7 +16,7 @@ export interface TrackerContext {
   readonly ladders: Ladders;
   readonly wheel: TimerWheel;
   /** The subject of an event or a timer is marked for the tracker. Any other that it changes, it must mark. */
-  readonly changed: ChangedBlocks;
+  readonly changed: ChangedSubjects;
 }
 
 /** Tells a subscription with `includePresent` of what is already so. */

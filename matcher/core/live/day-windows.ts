@@ -6,8 +6,10 @@
  * An instant's stamp is its time. A day's is below zero, in the same order as the days, so stamps only fall along
  * a chain. An event is in exactly one entry, and the first entry is always an instant.
  */
+
 import type { HistoryShard } from '../../../shared/live-tags/history-shard.ts';
 import { COMBINE, type WindowTag } from '../../../shared/live-tags/live-tag.ts';
+import { SUMS_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { SubjectKey } from '../../../shared/subject.ts';
 import type { Calendar } from '../../../shared/time/calendar.ts';
 import type { BlockReader, BlockWriter, SubjectState } from '../state/block.ts';
@@ -25,6 +27,8 @@ export interface LoadedHistory {
 }
 
 export class DayWindows implements SubjectState {
+  readonly name = 'window';
+  readonly version = 1;
   history: LoadedHistory | undefined = undefined;
   /** An edit may change it. A longer window has the days that the shorter one had not dropped yet. */
   days: number;
@@ -32,19 +36,18 @@ export class DayWindows implements SubjectState {
   private readonly ofNothing: number | undefined;
   private readonly combine: (a: number, b: number) => number;
   private readonly calendar: Calendar;
-  private readonly clockMs: () => number;
 
-  constructor({ kind, days }: WindowTag, calendar: Calendar, clockMs: () => number) {
+  constructor({ kind, days }: WindowTag, calendar: Calendar) {
     this.days = days;
     this.ofNothing = kind === 'count' || kind === 'sum' ? 0 : undefined;
     this.combine = COMBINE[kind];
     this.calendar = calendar;
-    this.clockMs = clockMs;
   }
 
   /** Events may come in any order. */
   add(slot: number, timeMs: number, value: number): void {
     const { chains } = this;
+    this.expire(slot, timeMs);
     this.merge(slot, END, timeMs, value);
     const newestMs = chains.stamps[chains.head(slot)];
     let last = chains.head(slot);
@@ -65,13 +68,20 @@ export class DayWindows implements SubjectState {
   }
 
   /** Over the days that end with that of `timeMs`, without the instants after `throughMs`. */
-  valueAt(slot: number, subject: SubjectKey, timeMs: number, throughMs: number): number | undefined {
+  valueAt(
+    slot: number,
+    subject: SubjectKey,
+    timeMs: number,
+    throughMs: number,
+    horizonMs: number,
+  ): number | undefined {
     const { chains, history, combine } = this;
     const lastDay = this.calendar.day(timeMs);
     const firstDay = lastDay - this.days + 1;
     const firstStreamDay = Math.max(firstDay, history?.firstStreamDay ?? firstDay);
     let result = this.ofNothing;
-    for (let entry = chains.head(slot); entry !== END; entry = chains.next[entry]) {
+    const first = this.hasEnded(slot, horizonMs) ? END : chains.head(slot);
+    for (let entry = first; entry !== END; entry = chains.next[entry]) {
       const day = this.dayOf(entry);
       if (day < firstStreamDay || day > lastDay || chains.stamps[entry] > throughMs) continue;
       result = result === undefined ? chains.values[entry] : combine(result, chains.values[entry]);
@@ -94,13 +104,25 @@ export class DayWindows implements SubjectState {
     this.chains.read(slot, input, readNumber);
   }
 
+  expire(slot: number, horizonMs: number): boolean {
+    const hasEnded = this.hasEnded(slot, horizonMs);
+    if (hasEnded) this.clear(slot);
+    return hasEnded;
+  }
+
   holds(slot: number): boolean {
-    const head = this.chains.head(slot);
-    return head !== END && this.dayOf(head) >= this.oldestDayAt(this.clockMs());
+    return this.chains.head(slot) !== END;
   }
 
   clear(slot: number): void {
     while (this.chains.head(slot) !== END) this.chains.removeAfter(slot, END);
+  }
+
+  /** A subject's days end together, so that a late event that is its newest still finds its whole window. */
+  private hasEnded(slot: number, atMs: number): boolean {
+    const head = this.chains.head(slot);
+    if (head === END || atMs < this.chains.stamps[head] + SUMS_LIFETIME_MS) return false;
+    return this.dayOf(head) < this.oldestDayAt(atMs);
   }
 
   private oldestDayAt(timeMs: number): number {

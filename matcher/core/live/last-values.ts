@@ -6,8 +6,10 @@
  * The oldest is stamped EARLIER once anything before it has been dropped: a match from further back then sees the
  * nearest value that is known, and not a missing tag. A text is stored once, and entries hold its number.
  */
+import { READING_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { BlockReader, BlockWriter, SubjectState } from '../state/block.ts';
 import { RowAllocator, withRoomFor } from '../state/columns.ts';
+import { LastTimes } from '../state/last-times.ts';
 import { Chains, END, EXACT_MS, MAX_EXACT_ENTRIES, readNumber, writeNumber } from './chains.ts';
 
 const EARLIER = -1;
@@ -40,6 +42,10 @@ class TextPool {
 }
 
 export class LastValues implements SubjectState {
+  readonly name = 'last-value';
+  readonly version = 2;
+  /** A value lasts from its last reading, though that changed nothing. */
+  private readonly readTimes = new LastTimes();
   private readonly chains = new Chains();
   private readonly pool: TextPool | undefined;
   private readonly writeValue = writeNumber;
@@ -57,6 +63,8 @@ export class LastValues implements SubjectState {
   /** The value has this tag's type, and is no older than the subject's last. */
   set(slot: number, timeMs: number, value: string | number): void {
     const { chains, pool } = this;
+    this.expire(slot, timeMs);
+    this.readTimes.set(slot, timeMs);
     const head = chains.head(slot);
     if (head !== END && this.valueIn(head) === value) return;
     if (head !== END && chains.stamps[head] === timeMs) this.removeAfter(slot, END);
@@ -69,7 +77,8 @@ export class LastValues implements SubjectState {
     while (chains.next[last] !== END) this.removeAfter(slot, last);
   }
 
-  valueAt(slot: number, throughMs: number): string | number | undefined {
+  valueAt(slot: number, throughMs: number, horizonMs: number): string | number | undefined {
+    if (this.readTimes.hasEnded(slot, READING_LIFETIME_MS, Math.max(throughMs, horizonMs))) return undefined;
     const { chains } = this;
     let entry = chains.head(slot);
     while (entry !== END && chains.stamps[entry] > throughMs) entry = chains.next[entry];
@@ -78,10 +87,20 @@ export class LastValues implements SubjectState {
 
   write(slot: number, out: BlockWriter): void {
     this.chains.write(slot, out, this.writeValue);
+    if (this.holds(slot)) this.readTimes.write(slot, out);
   }
 
-  read(slot: number, input: BlockReader): void {
+  read(slot: number, input: BlockReader, version: number): void {
     this.chains.read(slot, input, this.readValue);
+    if (!this.holds(slot)) return;
+    if (version === 1) this.readTimes.set(slot, input.newestMs);
+    else this.readTimes.read(slot, input);
+  }
+
+  expire(slot: number, horizonMs: number): boolean {
+    const hasEnded = this.readTimes.hasEnded(slot, READING_LIFETIME_MS, horizonMs);
+    if (hasEnded) this.clear(slot);
+    return hasEnded;
   }
 
   holds(slot: number): boolean {
@@ -90,6 +109,7 @@ export class LastValues implements SubjectState {
 
   clear(slot: number): void {
     while (this.holds(slot)) this.removeAfter(slot, END);
+    this.readTimes.clear(slot);
   }
 
   private valueIn(entry: number): string | number {

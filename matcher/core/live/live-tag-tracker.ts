@@ -33,7 +33,7 @@ export class LiveTagTracker implements Tracker {
     this.state = [
       body.kind === 'last'
         ? new LastValues(type === 'number' ? type : 'string')
-        : new DayWindows(body, calendar, () => this.source?.clockMs ?? 0),
+        : new DayWindows(body, calendar),
     ];
   }
 
@@ -71,9 +71,10 @@ export class LiveTagTracker implements Tracker {
   valueAt(subject: SubjectKey, timeMs: number, reader: SourceState): string | number | undefined {
     const slot = this.source?.subjects.table.find(subject) ?? -1;
     const throughMs = reader === this.source ? timeMs : timeMs - 1;
+    const horizonMs = this.source?.subjects.horizonMsOf(slot) ?? 0;
     const values = this.state[0];
-    if (values instanceof LastValues) return values.valueAt(slot, throughMs);
-    const value = values.valueAt(slot, subject, timeMs, throughMs);
+    if (values instanceof LastValues) return values.valueAt(slot, throughMs, horizonMs);
+    const value = values.valueAt(slot, subject, timeMs, throughMs, horizonMs);
     // A sum can pass the largest number, and JSON has no infinity.
     return Number.isFinite(value) ? value : undefined;
   }

@@ -32,6 +32,10 @@ export class FenceNumbers {
     this.lives.set(key, [...lives, { number, until: Infinity }]);
   }
 
+  has(serial: number): boolean {
+    return this.numbers.has(serial);
+  }
+
   of(serial: number): number {
     const number = this.numbers.get(serial);
     if (number === undefined) throw new Error(`no fence has the serial ${serial}`);

@@ -1,9 +1,8 @@
-/** Subjects are checkpointed in blocks of neighbouring slots: a block is written whole if any of it changed. */
+/** Subjects are stored, and checked for expiry, in blocks of neighbouring slots. */
 import { ByteReader, ByteWriter } from '../bytes.ts';
 import { type EventFields, FIELD_SETS } from '../events/event-fields.ts';
-import { withRoomFor } from './columns.ts';
 
-const BLOCK_SHIFT = 8;
+export const BLOCK_SHIFT = 12;
 export const BLOCK_SLOTS = 2 ** BLOCK_SHIFT;
 
 export class BlockWriter extends ByteWriter {
@@ -20,6 +19,8 @@ export class BlockWriter extends ByteWriter {
 }
 
 export class BlockReader extends ByteReader {
+  /** The newest event of the subject being read. It stands in for a time that a part's version 1 did not store. */
+  newestMs = 0;
   private readonly fieldSets: EventFields[] = [];
 
   fields(): EventFields {
@@ -29,33 +30,31 @@ export class BlockReader extends ByteReader {
 
 /** One part of each subject's state. */
 export interface SubjectState {
+  /** Tells it from the other parts of its tracker. It is stored, so it never changes. */
+  readonly name: string;
+  /** Of what `write` writes. `read` takes this and every earlier one. */
+  readonly version: number;
   /** Called before these subjects are written, if their state is scattered. */
   prefetch?(slots: Int32Array, count: number): void;
   write(slot: number, out: BlockWriter): void;
-  read(slot: number, input: BlockReader): void;
-  /** Whether forgetting the subject could change a match. */
+  read(slot: number, input: BlockReader, version: number): void;
+  /**
+   * Drops what had ended by `horizonMs`, and returns whether there was any. It may be called a day late or more, so
+   * whatever reads the part at the horizon or after must itself pass over what has ended.
+   */
+  expire(slot: number, horizonMs: number): boolean;
+  /** Whether it has anything for the subject. */
   holds(slot: number): boolean;
-  /** Leaves the slot as new, for the next subject to take it. */
+  /** Leaves the slot as new. */
   clear(slot: number): void;
 }
 
-export class ChangedBlocks {
-  private flags = new Uint8Array(0);
+/** A source's parts by id: the name, and after it the serial of the scenario or live tag that has it, if any. */
+export type Parts = ReadonlyMap<string, SubjectState>;
 
-  touch(slot: number): void {
-    const block = slot >>> BLOCK_SHIFT;
-    if (block >= this.flags.length) this.flags = withRoomFor(this.flags, block);
-    this.flags[block] = 1;
-  }
-
-  touchAll(slotCount: number): void {
-    for (let slot = 0; slot < slotCount; slot += BLOCK_SLOTS) this.touch(slot);
-  }
-
-  /** Lists the changed blocks, and counts them as unchanged from now on. */
-  take(): number[] {
-    const blocks = [...this.flags.keys()].filter((block) => this.flags[block] === 1);
-    this.flags.fill(0);
-    return blocks;
-  }
+export function withIds(states: readonly SubjectState[], ownerSerial?: number): [string, SubjectState][] {
+  return states.map((state) => [
+    ownerSerial === undefined ? state.name : `${state.name}/${ownerSerial}`,
+    state,
+  ]);
 }

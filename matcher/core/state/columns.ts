@@ -32,8 +32,12 @@ export class RowAllocator {
     this.free.push(row);
   }
 
-  /** Takes a particular row while restoring. Rows must be claimed in rising order. */
+  /** Takes a particular free row while restoring. It is quick only for one near the end, or beyond it. */
   claim(row: number): void {
+    if (row < this.end) {
+      this.free.splice(this.free.lastIndexOf(row), 1);
+      return;
+    }
     while (this.end < row) this.free.push(this.end++);
     this.end = row + 1;
   }

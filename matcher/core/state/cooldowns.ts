@@ -1,14 +1,24 @@
 import type { Rule } from '../rules/rule.ts';
-import type { BlockReader, BlockWriter, ChangedBlocks, SubjectState } from './block.ts';
+import type { ShardConfig } from '../rules/shard-config.ts';
+import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
+import type { ChangedSubjects } from './changed-subjects.ts';
+import { subscribedLifetimesOf } from './subscribed-lifetimes.ts';
+
+interface Context {
+  readonly changed: ChangedSubjects;
+  readonly emitter: { readonly config: ShardConfig };
+}
 
 /** When each subject last had an unsuppressed match, for the subscriptions that limit repeats. */
 export class Cooldowns implements SubjectState {
+  readonly name = 'cooldowns';
+  readonly version = 1;
   /** slot → subscription serial, time, subscription serial, time… Few subjects have any, and those few pairs. */
   private readonly pairsBySlot = new Map<number, number[]>();
-  private readonly changed: ChangedBlocks;
+  private readonly context: Context;
 
-  constructor(changed: ChangedBlocks) {
-    this.changed = changed;
+  constructor(context: Context) {
+    this.context = context;
   }
 
   /** False if the match is suppressed. Otherwise it starts the next cooldown. */
@@ -21,23 +31,23 @@ export class Cooldowns implements SubjectState {
     pairs[at] = serial;
     pairs[at + 1] = timeMs;
     this.pairsBySlot.set(slot, pairs);
-    this.changed.touch(slot);
+    this.context.changed.touch(slot);
     return true;
   }
 
-  /** Drops the cooldowns that ended before `beforeMs`, and those of subscriptions that are gone. */
-  expire(beforeMs: number, cooldownMsBySerial: ReadonlyMap<number, number>): void {
-    for (const [slot, pairs] of this.pairsBySlot) {
-      const kept: number[] = [];
-      for (let at = 0; at < pairs.length; at += 2) {
-        const cooldownMs = cooldownMsBySerial.get(pairs[at]) ?? -Infinity;
-        if (pairs[at + 1] + cooldownMs >= beforeMs) kept.push(pairs[at], pairs[at + 1]);
-      }
-      if (kept.length === pairs.length) continue;
-      this.changed.touch(slot);
-      if (kept.length === 0) this.pairsBySlot.delete(slot);
-      else this.pairsBySlot.set(slot, kept);
+  /** A cooldown ends when it has run its time, or with its subscription. */
+  expire(slot: number, horizonMs: number): boolean {
+    const pairs = this.pairsBySlot.get(slot);
+    if (pairs === undefined) return false;
+    const { cooldownMsBySerial } = subscribedLifetimesOf(this.context.emitter.config);
+    const kept: number[] = [];
+    for (let at = 0; at < pairs.length; at += 2) {
+      const cooldownMs = cooldownMsBySerial.get(pairs[at]) ?? -Infinity;
+      if (pairs[at + 1] + cooldownMs > horizonMs) kept.push(pairs[at], pairs[at + 1]);
     }
+    if (kept.length === 0) this.pairsBySlot.delete(slot);
+    else if (kept.length < pairs.length) this.pairsBySlot.set(slot, kept);
+    return kept.length < pairs.length;
   }
 
   write(slot: number, out: BlockWriter): void {

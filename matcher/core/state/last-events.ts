@@ -1,58 +1,75 @@
+import { READING_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import { type EventFields, NO_FIELDS } from '../events/event-fields.ts';
 import type { Inspection } from '../inspection.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
-import { setDense, withRoomFor } from './columns.ts';
-
-const NEVER = -1;
+import { setDense } from './columns.ts';
+import { LastTimes } from './last-times.ts';
 
 /** Each subject's last event of some sort: when it was, and its fields. */
 export class LastEvents implements SubjectState {
-  private timesMs = new Float64Array(0);
+  readonly name: string;
+  readonly version: number = 1;
+  private readonly times = new LastTimes();
   private readonly fields: EventFields[] = [];
+
+  constructor(name: string) {
+    this.name = name;
+  }
 
   /** Every slot that has an event is below this. */
   get end(): number {
     return this.fields.length;
   }
 
-  has(slot: number): boolean {
-    return slot < this.timesMs.length && this.timesMs[slot] !== NEVER;
+  /** Whether it has an event that still counts at that time. */
+  hasAt(slot: number, timeMs: number): boolean {
+    return this.holds(slot) && timeMs < this.endMsOf(slot);
   }
 
   timeMsOf(slot: number): number {
-    return this.timesMs[slot];
+    return this.times.of(slot);
   }
 
   fieldsOf(slot: number): EventFields {
     return this.fields[slot];
   }
 
-  inspect(slot: number, field?: string): Inspection['last'] {
-    if (!this.has(slot)) return undefined;
-    return { timeMs: this.timesMs[slot], value: field && this.fields[slot].valueOrNull(field) };
+  inspect(slot: number, clockMs: number, field?: string): Inspection['last'] {
+    if (!this.hasAt(slot, clockMs)) return undefined;
+    return { timeMs: this.timeMsOf(slot), value: field && this.fields[slot].valueOrNull(field) };
   }
 
   set(slot: number, timeMs: number, fields: EventFields): void {
-    if (slot >= this.timesMs.length) this.timesMs = withRoomFor(this.timesMs, slot, NEVER);
-    this.timesMs[slot] = timeMs;
+    this.times.set(slot, timeMs);
     setDense(this.fields, slot, fields, NO_FIELDS);
   }
 
   write(slot: number, out: BlockWriter): void {
-    out.unsigned(this.has(slot) ? this.timesMs[slot] + 1 : 0);
-    if (this.has(slot)) out.fields(this.fields[slot]);
+    this.times.write(slot, out);
+    if (this.holds(slot)) out.fields(this.fields[slot]);
   }
 
-  read(slot: number, input: BlockReader): void {
-    const timeMs = input.unsigned() - 1;
-    if (timeMs !== NEVER) this.set(slot, timeMs, input.fields());
+  read(slot: number, input: BlockReader, _version: number): void {
+    this.times.read(slot, input);
+    if (this.holds(slot)) setDense(this.fields, slot, input.fields(), NO_FIELDS);
+  }
+
+  expire(slot: number, horizonMs: number): boolean {
+    const hasEnded = this.holds(slot) && !this.hasAt(slot, horizonMs);
+    if (hasEnded) this.clear(slot);
+    return hasEnded;
   }
 
   holds(slot: number): boolean {
-    return this.has(slot);
+    return this.times.has(slot);
   }
 
   clear(slot: number): void {
-    if (this.has(slot)) this.set(slot, NEVER, NO_FIELDS);
+    if (this.holds(slot)) this.fields[slot] = NO_FIELDS;
+    this.times.clear(slot);
+  }
+
+  protected endMsOf(slot: number): number {
+    return this.timeMsOf(slot) + READING_LIFETIME_MS;
   }
 }

@@ -5,15 +5,27 @@
  *
  * The older ones are kept for records that arrive after their day or month has turned.
  */
+import { SUMS_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import { withRoomFor } from './columns.ts';
+import { LastTimes } from './last-times.ts';
 
 const PERIODS_KEPT = 3;
 const STRIDE = 2 * PERIODS_KEPT;
 const UNUSED = -Infinity;
 
 export class PeriodSums implements SubjectState {
+  readonly name = 'sums';
+  readonly version = 2;
   private cells = new Float64Array(0);
+  /** Of the newest event that was added. All of a subject's sums end together. */
+  private readonly times = new LastTimes();
+
+  /** Call it before an event is added. */
+  noteEvent(slot: number, timeMs: number): void {
+    this.expire(slot, timeMs);
+    if (timeMs > this.times.of(slot)) this.times.set(slot, timeMs);
+  }
 
   /** Returns the period's place, for `sumAt` and `setSumAt`; or -1 if it is older than all that are kept. */
   locate(slot: number, period: number): number {
@@ -53,20 +65,29 @@ export class PeriodSums implements SubjectState {
       out.signed(this.cells[at]);
       out.double(this.cells[at + 1]);
     }
+    if (this.holds(slot)) this.times.write(slot, out);
   }
 
-  read(slot: number, input: BlockReader): void {
-    for (let count = input.byte(); count > 0; count--) {
-      this.setSumAt(this.locate(slot, input.signed()), input.double());
-    }
+  read(slot: number, input: BlockReader, version: number): void {
+    const count = input.byte();
+    if (count === 0) return;
+    for (let left = count; left > 0; left--) this.setSumAt(this.locate(slot, input.signed()), input.double());
+    if (version === 1) this.times.set(slot, input.newestMs);
+    else this.times.read(slot, input);
   }
 
-  /** A subject is forgotten only after a silence longer than any period. */
-  holds(): boolean {
-    return false;
+  expire(slot: number, horizonMs: number): boolean {
+    const hasEnded = this.times.hasEnded(slot, SUMS_LIFETIME_MS, horizonMs);
+    if (hasEnded) this.clear(slot);
+    return hasEnded;
+  }
+
+  holds(slot: number): boolean {
+    return this.times.has(slot);
   }
 
   clear(slot: number): void {
     this.cells.fill(UNUSED, slot * STRIDE, (slot + 1) * STRIDE);
+    this.times.clear(slot);
   }
 }

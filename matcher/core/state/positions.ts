@@ -1,11 +1,20 @@
 import type { CellTable } from '../../../shared/cells/cell-table.ts';
+import { POSITION_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { Event } from '../events/event.ts';
 import type { EventFields } from '../events/event-fields.ts';
 import type { Coverage } from '../rules/coverage.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import { withRoomFor } from './columns.ts';
 import type { KeptFields } from './kept-fields.ts';
-import { FIELDS, PLACE, PLACED_MS, ROW_DOUBLES, ROW_WORDS, type SubjectRows } from './subject-rows.ts';
+import {
+  FIELDS,
+  PLACE,
+  PLACED_MS,
+  ROW_DOUBLES,
+  ROW_WORDS,
+  type SubjectRows,
+  VISIT_COUNT,
+} from './subject-rows.ts';
 
 export const NOWHERE = -1;
 export const POINT = -2;
@@ -23,6 +32,8 @@ export function placeOf(event: Event, cells: CellTable): number {
  * so a new table renumbers them. It is stored doubled, with the settled flag in the lowest bit.
  */
 export class Positions implements SubjectState {
+  readonly name = 'position';
+  readonly version = 1;
   private readonly rows: SubjectRows;
   private readonly kept: KeptFields;
   /** lon, lat, lon, lat… It stays empty for a source of cells. */
@@ -125,12 +136,25 @@ export class Positions implements SubjectState {
     else this.move(slot, place, 0, 0);
   }
 
-  /** No fence's silence is as long as the one after which a subject is forgotten. */
-  holds(): boolean {
-    return false;
+  /** A visit's times are kept relative to the position, which therefore outlasts it. */
+  expire(slot: number, horizonMs: number): boolean {
+    const hasEnded =
+      this.has(slot) &&
+      this.timeMsOf(slot) + POSITION_LIFETIME_MS <= horizonMs &&
+      this.rows.words[slot * ROW_WORDS + VISIT_COUNT] === 0;
+    if (hasEnded) this.clear(slot);
+    return hasEnded;
+  }
+
+  holds(slot: number): boolean {
+    return this.has(slot);
   }
 
   clear(slot: number): void {
-    this.kept.release(this.rows.words[slot * ROW_WORDS + FIELDS]);
+    const { words, doubles } = this.rows;
+    this.kept.release(words[slot * ROW_WORDS + FIELDS]);
+    words[slot * ROW_WORDS + FIELDS] = words[slot * ROW_WORDS + PLACE] = 0;
+    doubles[slot * ROW_DOUBLES + PLACED_MS] = 0;
+    this.points.fill(0, 2 * slot, 2 * slot + 2);
   }
 }

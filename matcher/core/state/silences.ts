@@ -1,3 +1,4 @@
+import { READING_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { BlockReader, BlockWriter } from './block.ts';
 import { withRoomFor } from './columns.ts';
 import { LastEvents } from './last-events.ts';
@@ -5,6 +6,13 @@ import { LastEvents } from './last-events.ts';
 /** Each subject's last event, and how many seconds of the silence since then have been dealt with. */
 export class Silences extends LastEvents {
   private seconds = new Uint32Array(0);
+  private readonly longerLifetimeMs: () => number | undefined;
+
+  /** `longerLifetimeMs` is the longest silence that a subscription waits for, if that outlasts a reading. */
+  constructor(longerLifetimeMs: () => number | undefined) {
+    super('silence');
+    this.longerLifetimeMs = longerLifetimeMs;
+  }
 
   secondsOf(slot: number): number {
     return this.seconds[slot];
@@ -17,11 +25,15 @@ export class Silences extends LastEvents {
 
   override write(slot: number, out: BlockWriter): void {
     super.write(slot, out);
-    if (this.has(slot)) out.unsigned(this.seconds[slot]);
+    if (this.holds(slot)) out.unsigned(this.seconds[slot]);
   }
 
-  override read(slot: number, input: BlockReader): void {
-    super.read(slot, input);
-    if (this.has(slot)) this.setSeconds(slot, input.unsigned());
+  override read(slot: number, input: BlockReader, version: number): void {
+    super.read(slot, input, version);
+    if (this.holds(slot)) this.setSeconds(slot, input.unsigned());
+  }
+
+  protected override endMsOf(slot: number): number {
+    return this.timeMsOf(slot) + (this.longerLifetimeMs() ?? READING_LIFETIME_MS);
   }
 }

@@ -74,7 +74,7 @@ export class SubjectTable {
     return slot;
   }
 
-  /** Puts a subject back in the slot that a checkpoint recorded. Slots must come in rising order. */
+  /** Puts a subject back in the slot that a checkpoint recorded. Blocks must come in rising order. */
   restore(key: SubjectKey, slot: number): void {
     this.slots.claim(slot);
     this.place(key, slot);

@@ -1,24 +1,49 @@
+/**
+ * The subjects of one source in one shard: who is known, their newest event, and when their state goes.
+ *
+ *     ──────────────── horizon ──── a day ──── clock ────▶ event time
+ *       state that ended here may go    │ events here find all that had not ended by their own time
+ *
+ * A sweep visits each block once in a day of the horizon. No match depends on when it comes: after the horizon each
+ * part passes over what has ended, and an event from before the horizon first sweeps its own subject.
+ */
+import { LATE_MARGIN_MS, SUBJECT_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { SubjectKey } from '../../../shared/subject.ts';
-import { BLOCK_SLOTS, BlockReader, BlockWriter, ChangedBlocks, type SubjectState } from './block.ts';
-import type { Steps } from './steps.ts';
+import { DAY_MS } from '../../../shared/time/calendar.ts';
+import { BLOCK_SLOTS, type Parts, type SubjectState, withIds } from './block.ts';
+import { ChangedSubjects } from './changed-subjects.ts';
+import { Reprieves } from './reprieves.ts';
 import { NEWEST_MS, RANK, ROW_DOUBLES, ROW_WORDS, SubjectRows } from './subject-rows.ts';
 import { SubjectTable } from './subject-table.ts';
 
 /** The rank of an event that is older than one already applied for its subject. */
 export const STALE = -1;
+/** Between the times of day at which neighbouring blocks are swept. The golden ratio spreads any number evenly. */
+const SWEEP_SPACING_MS = Math.round(0.618034 * DAY_MS);
 
-/** The subjects of one source in one shard: who is known, their newest event, and their blocks. */
 export class Subjects {
   readonly rows = new SubjectRows();
   readonly table = new SubjectTable(this.rows);
-  readonly changed = new ChangedBlocks();
-  /** The parts of each subject's state, in the order in which a block holds them. */
-  parts: readonly SubjectState[] = [];
-  /** The newest event of any forgotten subject. An older event of an unknown subject may be stale, so it is. */
-  forgottenThroughMs = -1;
+  readonly changed = new ChangedSubjects();
+  readonly reprieves = new Reprieves();
+  /** It never goes back. */
+  horizonMs = 0;
+  parts: Parts = new Map();
+  private states: readonly SubjectState[] = [];
+  /** Not stored: a block that a restore makes miss its turn has the next, a day later. */
+  private readonly blocksToSweep = new Set<number>();
 
   get blockCount(): number {
     return Math.ceil(this.table.end / BLOCK_SLOTS);
+  }
+
+  /** A new part is empty, so nothing need be stored for it. One that is gone must leave every stored block. */
+  setParts(parts: readonly [id: string, state: SubjectState][]): void {
+    const earlier = this.parts;
+    this.parts = new Map([...withIds([this.reprieves]), ...parts]);
+    this.states = [...this.parts.values()];
+    if ([...earlier].some(([id, state]) => this.parts.get(id) !== state))
+      this.changed.touchAll(this.table.end);
   }
 
   /** Finds or adds the subject, which the caller is about to change. */
@@ -26,9 +51,19 @@ export class Subjects {
     let slot = this.table.find(key);
     if (slot < 0) {
       slot = this.table.add(key);
-      this.setNewest(slot, this.forgottenThroughMs, 0);
+      this.setNewest(slot, -1, 0);
     }
     this.changed.touch(slot);
+    return slot;
+  }
+
+  /** The same, for an event that is behind the clock. */
+  slotOfLate(key: SubjectKey, timeMs: number): number {
+    if (timeMs >= this.horizonMs) return this.slotOf(key);
+    const known = this.table.find(key);
+    if (known >= 0) this.expire(known);
+    const slot = this.slotOf(key);
+    this.reprieves.grant(slot, this.horizonMs + LATE_MARGIN_MS);
     return slot;
   }
 
@@ -36,19 +71,43 @@ export class Subjects {
   observe(slot: number, timeMs: number): number {
     const newestMs = this.newestMsOf(slot);
     if (timeMs < newestMs) return STALE;
-    const rank = timeMs === newestMs ? this.rows.words[slot * ROW_WORDS + RANK] + 1 : 0;
+    const rank = timeMs === newestMs ? this.rankOf(slot) + 1 : 0;
     this.setNewest(slot, timeMs, rank);
     return rank;
   }
 
-  /** Forgets those with no event since `beforeMs` and no state that a match depends on. */
-  forgetIdle(beforeMs: number): void {
-    for (let slot = 0; slot < this.table.end; slot++) {
-      if (!this.table.has(slot) || this.newestMsOf(slot) >= beforeMs) continue;
-      if (this.parts.some((part) => part.holds(slot))) continue;
-      this.forgottenThroughMs = Math.max(this.forgottenThroughMs, this.newestMsOf(slot));
-      this.forget(slot);
+  /** What of this subject had ended by then may be gone, so a reader from further back must take it for gone. */
+  horizonMsOf(slot: number): number {
+    return this.reprieves.covers(slot, this.horizonMs) ? 0 : this.horizonMs;
+  }
+
+  /** Moves the horizon. Only late events may still ask for a time before `nowMs`. */
+  ageTo(nowMs: number): void {
+    const [fromMs, toMs] = [this.horizonMs, nowMs - LATE_MARGIN_MS];
+    if (toMs <= fromMs) return;
+    this.horizonMs = toMs;
+    for (let block = 0; block < this.blockCount; block++) {
+      const shiftMs = block * SWEEP_SPACING_MS;
+      if (Math.floor((toMs + shiftMs) / DAY_MS) > Math.floor((fromMs + shiftMs) / DAY_MS))
+        this.blocksToSweep.add(block);
     }
+  }
+
+  /** Sweeps up to so many of the blocks whose turn has come. Returns whether none is left. */
+  sweep(maxBlocks: number): boolean {
+    let count = 0;
+    for (const block of this.blocksToSweep) {
+      if (count++ === maxBlocks) return false;
+      this.blocksToSweep.delete(block);
+      for (let slot = block * BLOCK_SLOTS; slot < (block + 1) * BLOCK_SLOTS; slot++)
+        if (this.table.has(slot)) this.expire(slot);
+    }
+    return true;
+  }
+
+  /** Call it before a lifetime gets longer, or what had ended would come back only if no sweep had found it. */
+  sweepAll(): void {
+    for (let slot = 0; slot < this.table.end; slot++) if (this.table.has(slot)) this.expire(slot);
   }
 
   forgetAll(): void {
@@ -56,70 +115,33 @@ export class Subjects {
   }
 
   forget(slot: number): void {
-    for (const part of this.parts) part.clear(slot);
+    this.clearParts(slot);
     this.table.remove(slot);
-    this.changed.touch(slot);
+    this.changed.purge(slot);
   }
 
-  /** Null for a block with no subject. */
-  *encodeChangedBlocks(put: (block: number, bytes: Buffer | null) => void): Steps {
-    const out = new BlockWriter();
-    const slots = new Int32Array(BLOCK_SLOTS);
-    for (const block of this.changed.take()) {
-      const count = Math.min(BLOCK_SLOTS, this.table.end - block * BLOCK_SLOTS);
-      for (let row = 0; row < count; row++) slots[row] = block * BLOCK_SLOTS + row;
-      for (const part of this.parts) part.prefetch?.(slots, count);
-      for (let row = 0, slot = block * BLOCK_SLOTS; row < BLOCK_SLOTS; row++, slot++) {
-        if (this.table.has(slot)) this.encode(slot, row, out);
-      }
-      put(block, out.length === 0 ? null : out.take());
-      yield;
-    }
+  clearParts(slot: number): void {
+    for (const state of this.states) state.clear(slot);
   }
 
-  /** Encodes some subjects as if they had the first slots. Returns how many blocks they fill. */
-  *encodeShare(
-    isWanted: (subject: SubjectKey) => boolean,
-    put: (block: number, bytes: Buffer) => void,
-  ): Steps<number> {
-    const out = new BlockWriter();
-    let [block, row] = [0, 0];
-    for (let slot = 0; slot < this.table.end; slot++) {
-      if (!this.table.has(slot) || !isWanted(this.table.keyAt(slot))) continue;
-      this.encode(slot, row++, out);
-      if (row < BLOCK_SLOTS) continue;
-      put(block++, out.take());
-      row = 0;
-      yield;
-    }
-    if (row > 0) put(block++, out.take());
-    return block;
-  }
-
-  private encode(slot: number, row: number, out: BlockWriter): void {
-    out.byte(row);
-    out.subject(this.table.keyAt(slot));
-    out.signed(this.newestMsOf(slot));
-    out.unsigned(this.rows.words[slot * ROW_WORDS + RANK]);
-    for (const part of this.parts) part.write(slot, out);
-  }
-
-  /** Blocks must come in rising order. */
-  restoreBlock(block: number, bytes: Buffer): void {
-    for (const input = new BlockReader(bytes); !input.done; ) {
-      const slot = block * BLOCK_SLOTS + input.byte();
-      this.table.restore(input.subject(), slot);
-      this.setNewest(slot, input.signed(), input.unsigned());
-      for (const part of this.parts) part.read(slot, input);
-    }
-  }
-
-  private setNewest(slot: number, timeMs: number, rank: number): void {
+  setNewest(slot: number, timeMs: number, rank: number): void {
     this.rows.doubles[slot * ROW_DOUBLES + NEWEST_MS] = timeMs;
     this.rows.words[slot * ROW_WORDS + RANK] = rank;
   }
 
-  private newestMsOf(slot: number): number {
+  newestMsOf(slot: number): number {
     return this.rows.doubles[slot * ROW_DOUBLES + NEWEST_MS];
+  }
+
+  rankOf(slot: number): number {
+    return this.rows.words[slot * ROW_WORDS + RANK];
+  }
+
+  private expire(slot: number): void {
+    const { horizonMs, states } = this;
+    if (this.reprieves.covers(slot, horizonMs)) return;
+    for (const state of states) if (state.expire(slot, horizonMs)) this.changed.purge(slot);
+    const isIdle = this.newestMsOf(slot) + SUBJECT_LIFETIME_MS <= horizonMs;
+    if (isIdle && !states.some((state) => state.holds(slot))) this.forget(slot);
   }
 }

@@ -41,6 +41,8 @@ const capacityFor = (count: number): number =>
   count <= MAX_EXACT_RUN ? count : 2 ** (32 - Math.clz32(count - 1));
 
 export class VisitTable implements SubjectState {
+  readonly name = 'visits';
+  readonly version = 1;
   private doubles = new Float64Array(0);
   private words = new Int32Array(0);
   private end = 0;
@@ -174,14 +176,20 @@ export class VisitTable implements SubjectState {
   read(slot: number, input: BlockReader): void {
     const placedMs = this.rows.doubles[slot * ROW_DOUBLES + PLACED_MS];
     for (let count = input.unsigned(); count > 0; count--) {
-      const fence = this.fenceNumbers.of(input.unsigned());
-      const visit = this.open(slot, fence, placedMs - input.signed(), input.signed(), input.fields());
-      this.setDwelledSeconds(visit, input.unsigned());
-      const unseenMs = input.signed();
-      if (unseenMs === NOT_LEFT) continue;
-      const leftAtMs = placedMs - input.signed();
-      this.startGrace(visit, leftAtMs, leftAtMs - unseenMs);
+      const [serial, enteredAtMs, origin] = [input.unsigned(), placedMs - input.signed(), input.signed()];
+      const [fields, dwelledSeconds, unseenMs] = [input.fields(), input.unsigned(), input.signed()];
+      const leftAtMs = unseenMs === NOT_LEFT ? 0 : placedMs - input.signed();
+      // What a later delta replaces may be older than the deletion of a fence.
+      if (!this.fenceNumbers.has(serial)) continue;
+      const visit = this.open(slot, this.fenceNumbers.of(serial), enteredAtMs, origin, fields);
+      this.setDwelledSeconds(visit, dwelledSeconds);
+      if (unseenMs !== NOT_LEFT) this.startGrace(visit, leftAtMs, leftAtMs - unseenMs);
     }
+  }
+
+  /** A visit ends by its own timer, in an exit. */
+  expire(): boolean {
+    return false;
   }
 
   holds(slot: number): boolean {
