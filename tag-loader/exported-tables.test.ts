@@ -2,8 +2,8 @@
 
 import { describe, expect, it, vi } from 'vitest';
 import { replayFiles } from '../infra/plans/replay-files.ts';
-import { firstLayout } from '../shared/layout.ts';
 import { openStore } from '../shared/storage/open-store.ts';
+import { ONLY_SHARD } from '../shared/storage/shard-files.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { tableFiles } from '../test/support/table-files.ts';
 import { openList } from './audiences/read-list.ts';
@@ -23,7 +23,7 @@ async function tagsOf(path, options = {}) {
     directory: `v${versions++}`,
     ...options,
   });
-  const shard = await openTagShard(store, set.directory, { ...firstLayout(1), index: 0 });
+  const shard = await openTagShard(store, set.directory, ONLY_SHARD);
   const names = set.tags.map(({ name }) => name);
   await shard.keepColumns(names);
   const rows = Array.from({ length: set.subjects }, (_, at) => shard.rowOf(11 + at));

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { firstLayout } from '../shared/layout.ts';
 import { openStore } from '../shared/storage/open-store.ts';
+import { ONLY_SHARD } from '../shared/storage/shard-files.ts';
 import { openTagShard } from '../shared/tags/open-tag-shard.ts';
 import { tableFiles } from '../test/support/table-files.ts';
 import { buildTagSet } from './build-tag-set.ts';
@@ -19,7 +19,7 @@ async function load(content, options = {}) {
     directory,
     ...options,
   });
-  const shard = await openTagShard(store, set.directory, { ...firstLayout(1), index: 0 });
+  const shard = await openTagShard(store, set.directory, ONLY_SHARD);
   await shard.keepColumns(set.tags.map(({ name }) => name));
   const rows = Array.from({ length: set.subjects }, (_, row) => row);
   rows.sort((a, b) => shard.index.keyAt(a) - shard.index.keyAt(b));

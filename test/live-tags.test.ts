@@ -15,6 +15,7 @@ import { decodeHistoryShard } from '../shared/live-tags/history-shard.ts';
 import { planBody } from '../shared/model/plan.ts';
 import { decodeEntry } from '../shared/shard-log/entry.ts';
 import { openStore } from '../shared/storage/open-store.ts';
+import { ONLY_SHARD } from '../shared/storage/shard-files.ts';
 import { toSubjectKey } from '../shared/subject.ts';
 import { calendarOf } from '../shared/time/calendar.ts';
 import { buildList } from '../tag-loader/audiences/build-list.ts';
@@ -141,7 +142,8 @@ const decoded = ({ subject, timeMs, fields = {} }) => ({
 async function startShard(changes) {
   const book = new RuleBook();
   for (const change of changes) book.apply(change);
-  const load = () => new ConfigLoader(new ShardConfigBuilder(book), store, 0).load(book.latestNumber);
+  const load = () =>
+    new ConfigLoader(new ShardConfigBuilder(book), store, ONLY_SHARD).load(book.latestNumber);
   const [matches, stored] = [[], new Map()];
   const onMatch = (match) => matches.push(JSON.parse(JSON.stringify(match)));
   let shard = new Shard(await load(), onMatch);

@@ -8,10 +8,10 @@ import { Replay } from '../../matcher/replay/replay.ts';
 import { CellTable } from '../../shared/cells/cell-table.ts';
 import type { Change } from '../../shared/config/change.ts';
 import { InputError } from '../../shared/input-error.ts';
-import { firstLayout } from '../../shared/layout.ts';
 import type { Plan } from '../../shared/model/plan.ts';
 import { compileTimeFormat } from '../../shared/sources/time-format.ts';
 import { openStore } from '../../shared/storage/open-store.ts';
+import { ONLY_SHARD } from '../../shared/storage/shard-files.ts';
 import { type SubjectKey, subjectOf } from '../../shared/subject.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
 import { EVENT_FLAGS } from '../cli/replay-flags.ts';
@@ -110,7 +110,7 @@ async function openReplay(
     const changes = changesOf(planFile, plan, { tagSet, cellsFile: cells && CELLS_FILE });
     for (const warning of fenceWarnings(plan, cells ?? CellTable.EMPTY))
       console.error(`${planFile}: ${warning}`);
-    const tagged = tagSet && (await openTagShard(store, tagSet.directory, { ...firstLayout(1), index: 0 }));
+    const tagged = tagSet && (await openTagShard(store, tagSet.directory, ONLY_SHARD));
     return {
       replay: await Replay.open(changes, store),
       hasTags: (subject) => tagged !== undefined && tagged.rowOf(subject) >= 0,

@@ -3,6 +3,7 @@ import { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import type { DecodedEvent } from '../../shared/sources/event.ts';
 import type { SourceStatus } from '../../shared/status/status-record.ts';
+import { ONLY_SHARD } from '../../shared/storage/shard-files.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import { type CloudEvent, toCloudEvent } from '../core/delivery/cloud-event.ts';
 import { newestCatalogOf } from '../core/delivery/newest-catalog.ts';
@@ -50,7 +51,7 @@ export class Replay {
   static async open(changes: readonly Change[], store: Store): Promise<Replay> {
     const book = new RuleBook();
     for (const change of changes) book.apply(change);
-    const loader = new ConfigLoader(new ShardConfigBuilder(book), store, 0);
+    const loader = new ConfigLoader(new ShardConfigBuilder(book), store, ONLY_SHARD);
     const matches: Match[] = [];
     return new Replay(
       new Shard(await loader.load(book.latestNumber), (match) => matches.push(match)),

@@ -13,6 +13,9 @@ import type { Store } from './store.ts';
 
 const COUNT = /\.(\d+)-shards$/;
 
+/** For a replay, which has all subjects in one shard. */
+export const ONLY_SHARD: ShardId = { index: 0, shardCount: 1, firstShardCount: 1 };
+
 /** All that is needed to read or write a directory by its name. Neither changes when the cluster grows. */
 export interface TableStorage {
   store: Store;
