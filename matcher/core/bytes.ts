@@ -18,7 +18,13 @@ export class ByteWriter {
     this.bytes[this.length++] = value;
   }
 
+  /** Most values take one byte, and this is short enough for the compiler to put in its callers. */
   unsigned(value: number): void {
+    if (value < 128 && this.length < this.bytes.length) this.bytes[this.length++] = value;
+    else this.longUnsigned(value);
+  }
+
+  private longUnsigned(value: number): void {
     this.reserve(8);
     const { bytes } = this;
     let at = this.length;
@@ -81,13 +87,13 @@ export class ByteWriter {
     this.length += 7;
   }
 
-  /** Writes `value` in full the first time that `table` sees it, and as a number after that. */
-  sharedText(value: string, table: Map<string, number>): void {
+  /** Writes `value` in full the first time that `table` sees it, and as a number after that. Returns the number. */
+  sharedText(value: string, table: Map<string, number>): number {
     const known = table.get(value);
     this.unsigned(known ?? table.size);
-    if (known !== undefined) return;
-    table.set(value, table.size);
+    if (known !== undefined) return known;
     this.text(value);
+    return table.set(value, table.size).size - 1;
   }
 
   /** Returns a copy of what was written, and starts again. */

@@ -52,7 +52,7 @@ export class SourceShard {
       source: this.sourceIn(config),
       emitter: new Emitter(state.subjects.table, config, liveTags.readerFor(state)),
       ladders: config.book.laddersOf(id),
-      wheel: new TimerWheel(state.subjects.rows),
+      wheel: new TimerWheel(state.subjects.rows, state.clockMs),
       changed: state.subjects.changed,
     };
     this.cooldowns = new Cooldowns(this.context);

@@ -1,9 +1,14 @@
 import type { Json, JsonObject } from '../../../shared/json.ts';
 import { TextPool } from './text-pool.ts';
 
+export const FIELD_HINTS = 256;
+let madeCount = 0;
+
 /** An event's declared fields. They stay text until a filter or a match needs them, which most never do. */
 export class EventFields {
   readonly json: string;
+  /** Below FIELD_HINTS, and seldom the same for two in use. A small array by it spares most lookups in a map. */
+  readonly hint = madeCount++ % FIELD_HINTS;
   private parsed: JsonObject | undefined = undefined;
 
   constructor(json: string) {

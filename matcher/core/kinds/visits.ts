@@ -67,7 +67,7 @@ export class Visits implements Tracker {
       return;
     }
     const previousMs = positions.timeMsOf(slot);
-    positions.see(slot, event.timeMs, event.fields);
+    positions.see(slot, event.fields);
     if (positions.isSettledAt(slot, place)) return;
     positions.move(slot, place, event.lon, event.lat);
     this.onMove(slot, event.timeMs, previousMs, origin);

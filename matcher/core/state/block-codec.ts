@@ -55,8 +55,8 @@ function encodeSome(
     const slot = slots[count];
     out.unsigned(firstRow === undefined ? slot % BLOCK_SLOTS : firstRow + count);
     out.subject(subjects.table.keyAt(slot));
-    out.signed(subjects.newestMsOf(slot));
-    out.unsigned(subjects.rankOf(slot));
+    out.signed(subjects.rows.newestMsOf(slot));
+    out.unsigned(subjects.rows.rankOf(slot));
     for (const state of states) state.write(slot, out);
   }
   return count;
@@ -96,6 +96,6 @@ function decodeSubject(
   if (subjects.table.has(slot)) subjects.clearParts(slot);
   else subjects.table.restore(key, slot);
   input.newestMs = input.signed();
-  subjects.setNewest(slot, input.newestMs, input.unsigned());
+  subjects.rows.setNewest(slot, input.newestMs, 0, input.unsigned());
   for (const [state, version] of parts) state.read(slot, input, version);
 }

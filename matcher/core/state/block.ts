@@ -1,25 +1,35 @@
 /** Subjects are stored, and checked for expiry, in blocks of neighbouring slots. */
 import { ByteReader, ByteWriter } from '../bytes.ts';
-import { type EventFields, FIELD_SETS } from '../events/event-fields.ts';
+import { type EventFields, FIELD_HINTS, FIELD_SETS } from '../events/event-fields.ts';
 
 export const BLOCK_SHIFT = 12;
 export const BLOCK_SLOTS = 2 ** BLOCK_SHIFT;
 
 export class BlockWriter extends ByteWriter {
   private readonly fieldSets = new Map<string, number>();
+  /** By hint: the fields last written, and their number. */
+  private readonly recent: (EventFields | undefined)[] = new Array(FIELD_HINTS).fill(undefined);
+  private readonly recentNumbers = new Int32Array(FIELD_HINTS);
 
   fields(fields: EventFields): void {
-    this.sharedText(fields.json, this.fieldSets);
+    const { hint } = fields;
+    if (this.recent[hint] === fields) {
+      this.unsigned(this.recentNumbers[hint]);
+      return;
+    }
+    this.recent[hint] = fields;
+    this.recentNumbers[hint] = this.sharedText(fields.json, this.fieldSets);
   }
 
   override take(): Buffer {
     this.fieldSets.clear();
+    this.recent.fill(undefined);
     return super.take();
   }
 }
 
 export class BlockReader extends ByteReader {
-  /** The newest event of the subject being read. It stands in for a time that a part's version 1 did not store. */
+  /** The newest event of the subject being read. A part may count its times from it. */
   newestMs = 0;
   private readonly fieldSets: EventFields[] = [];
 

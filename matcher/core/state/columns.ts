@@ -1,7 +1,8 @@
 type NumberColumn = Float64Array | Int32Array | Uint32Array | Uint8Array;
 
-/** By a half: each copy is fresh memory, which is dear, and room that is never written is never resident. */
-export const grownLength = (index: number): number => 64 + index + Math.ceil(index / 2);
+/** Each copy is fresh memory, which is dear, so a short column grows by a half. A long one would waste too much. */
+export const grownLength = (index: number): number =>
+  64 + index + Math.ceil(Math.max(index / 6, Math.min(index / 2, 4096)));
 
 /** Returns `column` if it has a cell at `index`, or else a larger copy whose new cells hold `blank`. */
 export function withRoomFor<Column extends NumberColumn>(column: Column, index: number, blank = 0): Column {

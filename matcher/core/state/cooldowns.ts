@@ -51,7 +51,7 @@ export class Cooldowns implements SubjectState {
   }
 
   write(slot: number, out: BlockWriter): void {
-    const pairs = this.pairsBySlot.get(slot);
+    const pairs = this.pairsBySlot.size === 0 ? undefined : this.pairsBySlot.get(slot);
     out.unsigned(pairs?.length ?? 0);
     if (pairs !== undefined) for (const value of pairs) out.unsigned(value);
   }

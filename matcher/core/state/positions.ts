@@ -6,15 +6,7 @@ import type { Coverage } from '../rules/coverage.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import { withRoomFor } from './columns.ts';
 import type { KeptFields } from './kept-fields.ts';
-import {
-  FIELDS,
-  PLACE,
-  PLACED_MS,
-  ROW_DOUBLES,
-  ROW_WORDS,
-  type SubjectRows,
-  VISIT_COUNT,
-} from './subject-rows.ts';
+import { FIELDS, MAX_AGE_MS, PLACE, ROW_WORDS, type SubjectRows } from './subject-rows.ts';
 
 export const NOWHERE = -1;
 export const POINT = -2;
@@ -33,7 +25,7 @@ export function placeOf(event: Event, cells: CellTable): number {
  */
 export class Positions implements SubjectState {
   readonly name = 'position';
-  readonly version = 1;
+  readonly version = 2;
   private readonly rows: SubjectRows;
   private readonly kept: KeptFields;
   /** lon, lat, lon, lat… It stays empty for a source of cells. */
@@ -51,7 +43,7 @@ export class Positions implements SubjectState {
   }
 
   timeMsOf(slot: number): number {
-    return this.rows.doubles[slot * ROW_DOUBLES + PLACED_MS];
+    return this.rows.placedMsOf(slot);
   }
 
   fieldsOf(slot: number): EventFields {
@@ -67,12 +59,13 @@ export class Positions implements SubjectState {
     return slot < this.places.length ? this.places[slot] : NOWHERE;
   }
 
-  see(slot: number, timeMs: number, fields: EventFields): void {
-    const { words, doubles } = this.rows;
+  /** For the subject's newest event. */
+  see(slot: number, fields: EventFields): void {
+    const { words } = this.rows;
     const earlier = words[slot * ROW_WORDS + FIELDS];
     words[slot * ROW_WORDS + FIELDS] = this.kept.keep(fields);
     this.kept.release(earlier);
-    doubles[slot * ROW_DOUBLES + PLACED_MS] = timeMs;
+    this.rows.setPositionAge(slot, 0);
   }
 
   move(slot: number, place: number, lon: number, lat: number): void {
@@ -118,19 +111,26 @@ export class Positions implements SubjectState {
   }
 
   write(slot: number, out: BlockWriter): void {
-    out.unsigned(this.has(slot) ? this.timeMsOf(slot) + 1 : 0);
-    if (!this.has(slot)) return;
+    const has = this.has(slot);
+    out.unsigned(has ? this.rows.newestMsOf(slot) - this.timeMsOf(slot) + 1 : 0);
+    if (!has) return;
+    const place = this.placeOf(slot);
     out.fields(this.fieldsOf(slot));
-    out.signed(this.placeOf(slot));
-    if (this.placeOf(slot) !== POINT) return;
+    out.signed(place);
+    if (place !== POINT) return;
     out.double(this.points[2 * slot]);
     out.double(this.points[2 * slot + 1]);
   }
 
-  read(slot: number, input: BlockReader): void {
-    const timeMs = input.unsigned() - 1;
-    if (timeMs < 0) return;
-    this.see(slot, timeMs, input.fields());
+  /** Version 1 has the position's time, and version 2 how long that is before the newest event. */
+  read(slot: number, input: BlockReader, version: number): void {
+    const storedMs = input.unsigned() - 1;
+    if (storedMs < 0) return;
+    this.see(slot, input.fields());
+    this.rows.setPositionAge(
+      slot,
+      Math.min(MAX_AGE_MS, version === 1 ? input.newestMs - storedMs : storedMs),
+    );
     const place = input.signed();
     if (place === POINT) this.move(slot, place, input.double(), input.double());
     else this.move(slot, place, 0, 0);
@@ -141,7 +141,7 @@ export class Positions implements SubjectState {
     const hasEnded =
       this.has(slot) &&
       this.timeMsOf(slot) + POSITION_LIFETIME_MS <= horizonMs &&
-      this.rows.words[slot * ROW_WORDS + VISIT_COUNT] === 0;
+      this.rows.visitCountOf(slot) === 0;
     if (hasEnded) this.clear(slot);
     return hasEnded;
   }
@@ -151,10 +151,9 @@ export class Positions implements SubjectState {
   }
 
   clear(slot: number): void {
-    const { words, doubles } = this.rows;
+    const { words } = this.rows;
     this.kept.release(words[slot * ROW_WORDS + FIELDS]);
     words[slot * ROW_WORDS + FIELDS] = words[slot * ROW_WORDS + PLACE] = 0;
-    doubles[slot * ROW_DOUBLES + PLACED_MS] = 0;
     this.points.fill(0, 2 * slot, 2 * slot + 2);
   }
 }

@@ -13,7 +13,7 @@ import { DAY_MS } from '../../../shared/time/calendar.ts';
 import { BLOCK_SLOTS, type Parts, type SubjectState, withIds } from './block.ts';
 import { ChangedSubjects } from './changed-subjects.ts';
 import { Reprieves } from './reprieves.ts';
-import { NEWEST_MS, RANK, ROW_DOUBLES, ROW_WORDS, SubjectRows } from './subject-rows.ts';
+import { SubjectRows } from './subject-rows.ts';
 import { SubjectTable } from './subject-table.ts';
 
 /** The rank of an event that is older than one already applied for its subject. */
@@ -49,10 +49,7 @@ export class Subjects {
   /** Finds or adds the subject, which the caller is about to change. */
   slotOf(key: SubjectKey): number {
     let slot = this.table.find(key);
-    if (slot < 0) {
-      slot = this.table.add(key);
-      this.setNewest(slot, -1, 0);
-    }
+    if (slot < 0) slot = this.table.add(key);
     this.changed.touch(slot);
     return slot;
   }
@@ -69,10 +66,10 @@ export class Subjects {
 
   /** Notes an event, and returns its rank among the subject's events of that instant, or STALE. */
   observe(slot: number, timeMs: number): number {
-    const newestMs = this.newestMsOf(slot);
+    const newestMs = this.rows.newestMsOf(slot);
     if (timeMs < newestMs) return STALE;
-    const rank = timeMs === newestMs ? this.rankOf(slot) + 1 : 0;
-    this.setNewest(slot, timeMs, rank);
+    const rank = timeMs === newestMs ? this.rows.rankOf(slot) + 1 : 0;
+    this.rows.setNewest(slot, timeMs, timeMs - newestMs, rank);
     return rank;
   }
 
@@ -124,24 +121,11 @@ export class Subjects {
     for (const state of this.states) state.clear(slot);
   }
 
-  setNewest(slot: number, timeMs: number, rank: number): void {
-    this.rows.doubles[slot * ROW_DOUBLES + NEWEST_MS] = timeMs;
-    this.rows.words[slot * ROW_WORDS + RANK] = rank;
-  }
-
-  newestMsOf(slot: number): number {
-    return this.rows.doubles[slot * ROW_DOUBLES + NEWEST_MS];
-  }
-
-  rankOf(slot: number): number {
-    return this.rows.words[slot * ROW_WORDS + RANK];
-  }
-
   private expire(slot: number): void {
     const { horizonMs, states } = this;
     if (this.reprieves.covers(slot, horizonMs)) return;
     for (const state of states) if (state.expire(slot, horizonMs)) this.changed.purge(slot);
-    const isIdle = this.newestMsOf(slot) + SUBJECT_LIFETIME_MS <= horizonMs;
+    const isIdle = this.rows.newestMsOf(slot) + SUBJECT_LIFETIME_MS <= horizonMs;
     if (isIdle && !states.some((state) => state.holds(slot))) this.forget(slot);
   }
 }

@@ -8,15 +8,19 @@
  * When the seconds run out, or outdated entries pile up, one pass over the rows files them all again.
  *
  * A wake-up may be too early, never too late: an event that only postpones a silence leaves the wheel alone.
+ * So a row has only 32 bits, counted from `originMs`, and a timer that is weeks away wakes its subject on the way.
  * Timers follow from state and rules, so they are not checkpointed.
  */
 import { withRoomFor } from './columns.ts';
-import { type Pacing, PREFETCH_GROUP, ROW_DOUBLES, SubjectRows, WAKE_MS } from './subject-rows.ts';
+import { type Pacing, PREFETCH_GROUP, ROW_WORDS, SubjectRows, WAKE } from './subject-rows.ts';
 
 const SECONDS = 4096;
 const CHUNK_WORDS = 16;
-/** As a tail or a link: no chunk. In a row: no timer, which is why times are stored plus one. */
+/** As a tail or a link: no chunk. In a row: no timer. */
 const NONE = 0;
+/** A row's time reaches 12 days back from the first list, where all is overdue alike, and 37 days ahead. */
+const REACH_BACK_MS = 2 ** 30;
+const MAX_STORED = 2 ** 32 - 1;
 
 const secondOf = (timeMs: number): number => Math.floor(timeMs / 1000);
 const group = new Int32Array(PREFETCH_GROUP);
@@ -32,14 +36,16 @@ export class TimerWheel {
   /** The lists cover the seconds from the first to before the end. Earlier timers go in the first. */
   private firstSecond = 0;
   private endSecond = 0;
+  private originMs: number;
 
-  constructor(rows = new SubjectRows()) {
+  constructor(rows = new SubjectRows(), clockMs = 0) {
     this.rows = rows;
+    this.originMs = clockMs - REACH_BACK_MS;
   }
 
   wakeMsOf(slot: number): number {
-    const stored = slot < this.rows.end ? this.rows.doubles[slot * ROW_DOUBLES + WAKE_MS] : NONE;
-    return stored === NONE ? Infinity : stored - 1;
+    const stored = slot < this.rows.end ? this.rows.words[slot * ROW_WORDS + WAKE] >>> 0 : NONE;
+    return stored === NONE ? Infinity : this.originMs + stored;
   }
 
   /** Makes sure that the subject is woken no later than `dueMs`. */
@@ -50,8 +56,8 @@ export class TimerWheel {
   /** Infinity cancels. */
   set(slot: number, dueMs: number): void {
     this.rows.include(slot);
-    this.rows.doubles[slot * ROW_DOUBLES + WAKE_MS] = dueMs === Infinity ? NONE : dueMs + 1;
-    this.file(slot, dueMs);
+    this.store(slot, dueMs - this.originMs);
+    this.file(slot, this.wakeMsOf(slot));
   }
 
   /**
@@ -90,6 +96,11 @@ export class TimerWheel {
       }
       if (this.firstSecond >= lastSecond) return true;
     }
+  }
+
+  private store(slot: number, sinceOriginMs: number): void {
+    this.rows.words[slot * ROW_WORDS + WAKE] =
+      sinceOriginMs === Infinity ? NONE : Math.max(1, Math.min(MAX_STORED, sinceOriginMs));
   }
 
   private keepDue(count: number, throughMs: number): void {
@@ -135,6 +146,12 @@ export class TimerWheel {
     this.entryCount = 0;
     this.firstSecond = firstSecond;
     this.endSecond = firstSecond + SECONDS;
-    for (let slot = 0; slot < this.rows.end; slot++) this.file(slot, this.wakeMsOf(slot));
+    const originMs = 1000 * firstSecond - REACH_BACK_MS;
+    for (let slot = 0; slot < this.rows.end; slot++) {
+      const wakeMs = this.wakeMsOf(slot);
+      this.store(slot, wakeMs - originMs);
+      this.file(slot, wakeMs);
+    }
+    this.originMs = originMs;
   }
 }
