@@ -32,6 +32,7 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
   const options = {
     packWindowMs: settings.WEIR_PACK_WINDOW_MS,
     maxEventsAhead: settings.WEIR_MAX_EVENTS_AHEAD,
+    maxEventsApart: settings.WEIR_MAX_EVENTS_APART,
     checkpointIntervalMs: settings.WEIR_CHECKPOINT_INTERVAL_MS,
     maxUnstoredMatches: MAX_UNSTORED_MATCHES,
     sessionTimeoutMs: settings.WEIR_SESSION_TIMEOUT_MS,

@@ -155,6 +155,9 @@ export const matcherSettings = z.object({
   WEIR_MAX_EVENTS_AHEAD: count(50_000, 2 ** 31).describe(
     'How far a partition is read beyond the slowest one',
   ),
+  WEIR_MAX_EVENTS_APART: count(250_000, 1_000_000).describe(
+    'How far, for each shard, a source is read beyond one that it shares live tags with',
+  ),
   WEIR_CHECKPOINT_INTERVAL_MS: milliseconds(10_000).describe(
     'Longer costs less, and repeats more after a crash',
   ),

@@ -162,6 +162,7 @@ async function startShard(changes) {
       shard.ingest(new PackReader(decodeEntry(pack.seal()).body));
     },
     advance: (id, clockMs) => shard.advance({ ...header(id), clockMs, stalledAtMs: null }),
+    stopWaiting: () => shard.stopWaiting(),
     async change(kind, key, edit) {
       const value = edit(book.entities[kind].at(key, book.latestNumber));
       book.apply({ number: book.latestNumber + 1, kind, key, value });
@@ -174,9 +175,11 @@ async function startShard(changes) {
   };
 }
 
+/** As if the other source were stalled. */
 function apply(shard, event) {
   shard.ingest(event);
   shard.advance(event.source, event.timeMs + 1);
+  shard.stopWaiting();
 }
 
 describe.each([1, 2, 3, 4])('seed %i', (seed) => {

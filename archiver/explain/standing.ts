@@ -1,7 +1,7 @@
 /** Where a subject stands against a rule: what is still to happen, and why nothing fires now. */
 
 import type { Inspection, OpenVisit } from '../../matcher/core/inspection.ts';
-import { roundOff } from '../../matcher/core/kinds/scenario-tracker.ts';
+import { roundOff } from '../../matcher/core/round-off.ts';
 import type { Rule } from '../../matcher/core/rules/rule.ts';
 import type { Decision, Explanation } from '../../shared/inquiries/answers.ts';
 import { type ScenarioKind, watchedField } from '../../shared/model/scenario.ts';

@@ -27,6 +27,7 @@ export const subscriptionView = z.object({
     held: z.int(),
   }),
   stalled: z.boolean().describe('Whether its source is stalled'),
+  waitingFor: z.array(id).describe('The other sources that its matches are waiting for now'),
   delivery: z.object({
     topic: z.string(),
     ...kafkaAccessView.shape,
@@ -63,6 +64,7 @@ export function viewSubscription(
     ...standingOf(row, progress, status.configNumber, Date.now()),
     counts: status.counts(row.serial),
     stalled: progress.stalled,
+    waitingFor: status.waitingFor(row.serial),
     delivery: {
       topic: row.topic,
       ...kafkaAccess(services.settings, subscriber),

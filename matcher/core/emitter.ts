@@ -1,8 +1,14 @@
 import { passes } from '../../shared/filter/evaluate.ts';
 import { subjectOf } from '../../shared/subject.ts';
+import type { AwaitingRules } from './across/awaiting-rules.ts';
+import type { SourceWaits } from './across/source-waits.ts';
+import type { Question, Terms } from './across/terms.ts';
+import { extraLatenessMs } from './across/ties.ts';
+import type { Candidate } from './across/waiting-room.ts';
+import { type Crossing, isCrossed, ownValueOf } from './crossing.ts';
 import type { EventFields } from './events/event-fields.ts';
 import { Firing, type Phase } from './firing.ts';
-import type { Match } from './match.ts';
+import { type Match, tagValues } from './match.ts';
 import type { Rung } from './rules/ladder.ts';
 import { hasOptedOut } from './rules/opt-outs.ts';
 import { isInForce, type Rule } from './rules/rule.ts';
@@ -15,24 +21,34 @@ export interface MatchSink {
   accept(match: Match, suppressed: boolean): void;
 }
 
-interface Candidate {
-  readonly match: Match;
-  readonly rule: Rule;
+export interface Decided extends Pick<Candidate, 'match' | 'cooldownMs'> {
+  /** Its subject's. Only a cooldown needs it. */
   readonly slot: number;
-  readonly phase: Phase;
   suppressed: boolean;
 }
 
-/** Turns what happens to subjects into matches: filters and time bounds at once, cooldowns at `flush`. */
+interface Fired extends Candidate, Decided {
+  readonly phase: Phase;
+}
+
+/**
+ * Turns what happens to subjects into matches: filters and time bounds at once, cooldowns at `flush`. A rule that
+ * reads a source which is behind is only screened here, and its match is handed on with a question.
+ */
 export class Emitter {
   config: ShardConfig;
   private readonly subjects: SubjectTable;
   private readonly liveTags: LiveTagReader;
   private readonly firing = new Firing();
   private readonly passed: Rule[] = [];
-  private candidates: Candidate[] = [];
+  private readonly screened: Rule[] = [];
+  private readonly waits: SourceWaits;
+  /** Set if the firing at hand is ahead of a source that some rule reads. */
+  private awaiting: AwaitingRules | undefined = undefined;
+  private candidates: Fired[] = [];
 
-  constructor(subjects: SubjectTable, config: ShardConfig, liveTags: LiveTagReader) {
+  constructor(subjects: SubjectTable, config: ShardConfig, liveTags: LiveTagReader, waits: SourceWaits) {
+    this.waits = waits;
     this.liveTags = liveTags;
     this.subjects = subjects;
     this.config = config;
@@ -53,13 +69,22 @@ export class Emitter {
     firing.origin = origin;
     firing.tags = this.config.tags.select(this.subjects.keyAt(slot), timeMs, this.liveTags);
     firing.forPresenceRules = false;
-    firing.fence = firing.previous = firing.total = firing.exitReason = undefined;
+    firing.fence = firing.previous = firing.total = firing.exitReason = firing.crossing = undefined;
+    this.awaiting = this.waits.rulesAwaitingAt(timeMs);
     return firing;
   }
 
+  /** Whether the firing crosses a rule's value, or may turn out to once the tag that gives it is known. */
+  mayCross({ level, levelTag }: Pick<Rule, 'level' | 'levelTag'>, crossing: Crossing): boolean {
+    if (levelTag === null) return isCrossed(level, crossing);
+    if (this.awaiting?.foreignTags.has(levelTag)) return true;
+    return isCrossed(ownValueOf(this.firing.tags.field(levelTag), level), crossing);
+  }
+
   offer(rung: Rung): void {
-    const { passed } = this;
-    rung.index.match(this.firing, passed);
+    const { passed, awaiting } = this;
+    if (awaiting === undefined) rung.index.match(this.firing, passed);
+    else this.screen(rung, awaiting);
     if (passed.length === 0) return;
     // The index's order depends on what the worker has done before, which must not show in the output.
     passed.sort((a, b) => a.subscription.serial - b.subscription.serial);
@@ -68,20 +93,24 @@ export class Emitter {
   }
 
   offerTo(rule: Rule): void {
-    if (passes(rule.filter, this.firing)) this.admit(rule);
+    if (passes(this.awaiting?.of(rule)?.screen ?? rule.filter, this.firing)) this.admit(rule);
   }
 
   /** Call once an instant is complete: which of its matches a cooldown lets through depends on all of them. */
-  flush(cooldowns: Cooldowns, sink: MatchSink): void {
+  flush(cooldowns: Cooldowns, sink: MatchSink, turnMsOf: (timeMs: number) => number): void {
     const { candidates } = this;
     if (candidates.length === 0) return;
     this.candidates = [];
     candidates.sort((a, b) => a.match.timeMs - b.match.timeMs || a.phase - b.phase);
-    const limited = candidates.filter(({ rule }) => rule.cooldownMs > 0).sort(byTimeThenFence);
-    for (const candidate of limited) {
-      candidate.suppressed = !cooldowns.admit(candidate.slot, candidate.rule, candidate.match.timeMs);
-    }
-    for (const { match, suppressed } of candidates) sink.accept(match, suppressed);
+    sendOn(this.waits.keepWaiting(candidates, turnMsOf), cooldowns, sink);
+  }
+
+  private screen(rung: Rung, awaiting: AwaitingRules): void {
+    const { firing, passed, screened } = this;
+    rung.index.match(firing, screened);
+    for (const rule of screened) if (awaiting.of(rule) === null) passed.push(rule);
+    screened.length = 0;
+    awaiting.screensOf(rung).match(firing, passed);
   }
 
   private admit(rule: Rule): void {
@@ -89,7 +118,8 @@ export class Emitter {
     const { subscription } = rule;
     if (!isInForce(rule, this.config.number) || !rule.isOpenAt(firing.timeMs)) return;
     if (firing.forPresenceRules && !subscription.body.includePresent) return;
-    if (rule.excluded !== null && passes(rule.excluded, firing)) return;
+    const terms = this.awaiting?.of(rule)?.terms;
+    if (terms === undefined && rule.excluded !== null && passes(rule.excluded, firing)) return;
     const subject = subjectOf(this.subjects.keyAt(firing.slot));
     if (!rule.isOptOutExempt && hasOptedOut(subject, this.config)) return;
     const match: Match = {
@@ -99,18 +129,44 @@ export class Emitter {
       source: rule.scenario.source,
       topic: subscription.topic,
       format: subscription.body.format === 'avro' ? 'avro' : undefined,
-      expiresAtMs: rule.lifetimeMs && firing.timeMs + rule.lifetimeMs,
+      expiresAtMs: rule.lifetimeMs && firing.timeMs + rule.lifetimeMs + extraLatenessMs(rule, this.config),
       subject,
       timeMs: firing.timeMs,
       configNumber: this.config.number,
       cause: firing.cause(),
       data: firing.dataFor(rule),
     };
-    this.candidates.push({ match, rule, slot: firing.slot, phase: firing.phase, suppressed: false });
+    if (rule.scopeHash !== undefined) match.scopeHash = rule.scopeHash;
+    if (rule.scopeTags.length > 0) this.keepScopeValues(match, rule);
+    const { slot, phase } = firing;
+    const question = terms && this.questionOf(rule, terms);
+    this.candidates.push({ match, cooldownMs: rule.cooldownMs, question, slot, phase, suppressed: false });
+  }
+
+  private keepScopeValues(match: Match, { scopeTags }: Rule): void {
+    const { tags } = this.firing;
+    const live = scopeTags.filter((tag) => tags.loaded(tag) === undefined);
+    if (live.length > 0) match.scopeValues = tagValues(live, (tag) => tags.field(tag) ?? null);
+  }
+
+  private questionOf({ tagsRead, levelTag }: Rule, terms: Terms): Question {
+    const { tags, crossing } = this.firing;
+    const { awaited } = terms.body;
+    const known = tagValues(tagsRead, (tag) => (awaited.includes(tag) ? undefined : tags.field(tag)));
+    return { terms, known, crossing: levelTag !== null && awaited.includes(levelTag) ? crossing : undefined };
   }
 }
 
-function byTimeThenFence({ match: a }: Candidate, { match: b }: Candidate): number {
+/** Puts matches before their cooldowns. They must be in order, and have the whole of each instant. */
+export function sendOn(matches: readonly Decided[], cooldowns: Cooldowns, sink: MatchSink): void {
+  for (const limited of matches.filter(({ cooldownMs }) => cooldownMs > 0).sort(byTimeThenFence)) {
+    const { slot, match, cooldownMs } = limited;
+    limited.suppressed = !cooldowns.admit(slot, match.subscriptionSerial, cooldownMs, match.timeMs);
+  }
+  for (const { match, suppressed } of matches) sink.accept(match, suppressed);
+}
+
+function byTimeThenFence({ match: a }: Decided, { match: b }: Decided): number {
   const fenceA = a.data.fence ?? '';
   const fenceB = b.data.fence ?? '';
   return a.timeMs - b.timeMs || (fenceA < fenceB ? -1 : fenceA > fenceB ? 1 : 0);

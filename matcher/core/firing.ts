@@ -1,7 +1,8 @@
 import { type FieldValue, LazyObject } from '../../shared/filter/evaluate.ts';
 import type { JsonObject } from '../../shared/json.ts';
+import type { Crossing } from './crossing.ts';
 import { type EventFields, NO_FIELDS } from './events/event-fields.ts';
-import type { MatchData } from './match.ts';
+import { type MatchData, tagValues } from './match.ts';
 import type { Rule } from './rules/rule.ts';
 import { SubjectTags } from './rules/subject-tags.ts';
 
@@ -27,6 +28,8 @@ export class Firing extends LazyObject {
   forPresenceRules = false;
   previous: JsonObject | undefined = undefined;
   total: number | undefined = undefined;
+  /** Set for thresholds and totals. */
+  crossing: Crossing | undefined = undefined;
 
   /** Set for visits only, and with it all that follows. */
   fence: string | undefined = undefined;
@@ -62,10 +65,6 @@ export class Firing extends LazyObject {
   }
 
   dataFor({ subscription }: Rule): MatchData {
-    const tags = subscription.body.tags.flatMap((tag) => {
-      const value = this.tags.field(tag);
-      return value === undefined ? [] : [[tag, value] as const];
-    });
     return {
       subscription: subscription.id,
       fence: this.fence,
@@ -73,7 +72,7 @@ export class Firing extends LazyObject {
       event: this.fields.object,
       previous: this.previous,
       total: this.total,
-      tags: Object.fromEntries(tags),
+      tags: tagValues(subscription.body.tags, (tag) => this.tags.field(tag)),
     };
   }
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../shared/json.ts';
+import type { Json, JsonObject } from '../../shared/json.ts';
 
 /** A match as the core finds it: about a plain subject, with nothing yet cut to the subscriber's grants. */
 export interface Match {
@@ -19,6 +19,10 @@ export interface Match {
   configNumber: number;
   /** Tells this match from any other of the same subscription, subject and time. */
   cause: string;
+  /** Names the subscriber's scope that it passed, if there was one. */
+  scopeHash?: string;
+  /** The live tags that this scope read, with null for a missing one. A later scope may read them when they are gone. */
+  scopeValues?: JsonObject;
   data: MatchData;
 }
 
@@ -30,4 +34,14 @@ export interface MatchData {
   previous?: JsonObject;
   total?: number;
   tags: JsonObject;
+}
+
+/** Leaves out the tags that are missing. */
+export function tagValues(tags: readonly string[], read: (tag: string) => Json | undefined): JsonObject {
+  return Object.fromEntries(
+    tags.flatMap((tag) => {
+      const value = read(tag);
+      return value === undefined ? [] : [[tag, value]];
+    }),
+  );
 }

@@ -7,6 +7,7 @@ import { hasSameSubjects } from '../../shared/model/kept-state.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
 import type { SourceStatus } from '../../shared/status/status-record.ts';
 import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
+import { OneTime } from './across/one-time.ts';
 import type { MatchSink } from './emitter.ts';
 import type { PackReader } from './events/pack.ts';
 import type { Inspection } from './inspection.ts';
@@ -26,6 +27,7 @@ const NOTHING_STORED: GetState = () => undefined;
 export class Shard {
   config: ShardConfig;
   readonly counts: MatchCounts;
+  readonly oneTime: OneTime;
   private readonly sources = new Map<number, SourceShard>();
   private readonly liveTags = new LiveTags();
   private readonly sink: MatchSink;
@@ -42,7 +44,9 @@ export class Shard {
       },
     };
     this.liveTags.configure(config);
+    this.oneTime = new OneTime(config, this.sources, this.liveTags, stored);
     this.addSources(stored);
+    this.oneTime.startPasts();
   }
 
   /** `config` must be later than the one in force. */
@@ -57,9 +61,10 @@ export class Shard {
       for (const { state } of this.sources.values()) state.subjects.sweepAll();
     this.config = config;
     this.liveTags.configure(config);
+    this.oneTime.configure(config, changes);
 
     const erased = new Set([...config.book.erasedBetween(earlierNumber, config.number)].map(toSubjectKey));
-    if (erased.size > 0) for (const { state } of this.sources.values()) state.erase(erased);
+    if (erased.size > 0) for (const part of [...this.sourceStates(), this.oneTime]) part.erase(erased);
 
     for (const { kind, key, number } of changes)
       if (kind === 'source') this.forgetIfRenamed(key, earlierNumber, number);
@@ -79,18 +84,36 @@ export class Shard {
         kind === 'subscription' ? entities.subscription.at(key, earlierNumber)?.serial : undefined;
       if (serial !== undefined && serial !== entities.subscription.at(key, config.number)?.serial) {
         this.counts.remove(serial);
+        this.oneTime.dropSubscription(serial);
       }
     }
+    this.oneTime.decideDue(Infinity);
   }
 
   /** The pack's config must be in force. Events of a source that has since been deleted are dropped. */
   ingest(pack: PackReader): void {
-    this.sources.get(pack.sourceSerial)?.ingest(pack);
+    const source = this.sources.get(pack.sourceSerial);
+    const waitingCount = source?.waits.room.size;
+    source?.ingest(pack);
+    // A late event fires at once.
+    if (source?.waits.room.size !== waitingCount) this.oneTime.decideDue(Infinity);
   }
 
   /** Returns false if it stopped early, at about `maxMatches`. The same advance must then come next. */
   advance(advance: ClockAdvance, maxMatches = Infinity): boolean {
-    return this.sources.get(advance.sourceSerial)?.advance(advance, maxMatches) ?? true;
+    const { sourceSerial, check } = advance;
+    if (this.sources.get(sourceSerial)?.advance(advance, maxMatches) === false) return false;
+    if (check !== undefined) this.oneTime.noteCheck(sourceSerial, check);
+    return this.oneTime.decideDue(maxMatches);
+  }
+
+  /**
+   * For whoever knows, with no log to say so, that the sources have nothing more from before the waiting matches:
+   * those go on with what is known. Without `sourceSerials`, it is said of every source.
+   */
+  stopWaiting(sourceSerials?: readonly number[]): void {
+    this.oneTime.clear(sourceSerials ?? this.sources.keys());
+    this.oneTime.decideDue(Infinity);
   }
 
   /** Puts the state that has changed since the last call. */
@@ -101,6 +124,7 @@ export class Shard {
   *checkpointInSteps(put: PutState): Steps {
     for (const key of this.keysToDelete.splice(0)) put(key, null);
     for (const { state } of this.sources.values()) yield* state.checkpoint(put);
+    yield* this.oneTime.checkpoint(put);
     this.counts.checkpoint(put);
   }
 
@@ -114,14 +138,19 @@ export class Shard {
 
   *bequeathInSteps(isHeirs: (subject: SubjectKey) => boolean, isEldest: boolean, put: PutState): Steps {
     for (const { state } of this.sources.values()) yield* state.bequeath(isHeirs, isEldest, put);
+    yield* this.oneTime.bequeath(isHeirs, put);
     this.counts.putRows(isEldest, put);
   }
 
   /** The subject's tags as they are now, with live ones as of the match's time. */
-  tagsOf({ source, subject, timeMs }: Pick<Match, 'source' | 'subject' | 'timeMs'>): SubjectTags {
+  tagsOf(match: Pick<Match, 'source' | 'subject' | 'timeMs' | 'scopeValues'>): SubjectTags {
+    const { source, subject, timeMs, scopeValues = {} } = match;
     const { book, number, tags } = this.config;
     const state = this.sources.get(book.entities.source.at(source, number)?.serial ?? 0)?.state;
-    return tags.select(toSubjectKey(subject), timeMs, state && this.liveTags.readerFor(state));
+    const read = state && this.liveTags.readerFor(state);
+    return tags.select(toSubjectKey(subject), timeMs, (tag, key) =>
+      Object.hasOwn(scopeValues, tag) ? (scopeValues[tag] ?? undefined) : read?.(tag, key, timeMs),
+    );
   }
 
   inspect(subject: string, sourceSerial: number, scenarioSerial: number): Inspection {
@@ -143,7 +172,13 @@ export class Shard {
     const versions = this.config.book.entities.source;
     const [before, after] = [versions.at(sourceId, earlierNumber), versions.at(sourceId, changeNumber)];
     if (before === undefined || after === undefined || hasSameSubjects(before.body, after.body)) return;
-    this.sources.get(before.serial)?.state.subjects.forgetAll();
+    const state = this.sources.get(before.serial)?.state;
+    state?.subjects.forgetAll();
+    if (state !== undefined) this.liveTags.forgetPasts(state);
+  }
+
+  private sourceStates(): SourceState[] {
+    return [...this.sources.values()].map(({ state }) => state);
   }
 
   /** By source serial: what it has seen of each feed since the last call. */
@@ -159,7 +194,15 @@ export class Shard {
     const { config } = this;
     for (const [id, { serial }] of config.book.entities.source.allAt(config.number)) {
       if (this.sources.has(serial)) continue;
-      const source = new SourceShard(id, new SourceState(serial, stored), config, this.sink, this.liveTags);
+      const waits = this.oneTime.openWaits(id, serial, stored);
+      const source = new SourceShard(
+        id,
+        new SourceState(serial, stored),
+        config,
+        this.sink,
+        this.liveTags,
+        waits,
+      );
       source.state.restoreSubjects(stored);
       source.resume();
       this.sources.set(serial, source);

@@ -10,9 +10,11 @@ import { isVisitKind } from '../../shared/model/scenario.ts';
 import type { Source } from '../../shared/model/source.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
 import { addLate } from '../../shared/status/feed-signs.ts';
-import type { SubjectKey } from '../../shared/subject.ts';
+import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
 import { TOPICS } from '../../shared/topics.ts';
-import { Emitter, type MatchSink } from './emitter.ts';
+import type { SourceWaits } from './across/source-waits.ts';
+import type { Candidate } from './across/waiting-room.ts';
+import { Emitter, type MatchSink, sendOn } from './emitter.ts';
 import { type Event, laneKey } from './events/event.ts';
 import type { PackReader } from './events/pack.ts';
 import type { Inspection } from './inspection.ts';
@@ -34,6 +36,7 @@ const MAX_SWEPT_BLOCKS = 8;
 
 export class SourceShard {
   readonly state: SourceState;
+  readonly waits: SourceWaits;
   private readonly id: string;
   private readonly sink: MatchSink;
   private readonly liveTags: LiveTags;
@@ -43,14 +46,22 @@ export class SourceShard {
   private scenarioTrackers = new Map<number, Tracker>();
   private trackers: Tracker[] = [];
 
-  constructor(id: string, state: SourceState, config: ShardConfig, sink: MatchSink, liveTags: LiveTags) {
+  constructor(
+    id: string,
+    state: SourceState,
+    config: ShardConfig,
+    sink: MatchSink,
+    liveTags: LiveTags,
+    waits: SourceWaits,
+  ) {
+    this.waits = waits;
     this.id = id;
     this.state = state;
     this.sink = sink;
     this.liveTags = liveTags;
     this.context = {
       source: this.sourceIn(config),
-      emitter: new Emitter(state.subjects.table, config, liveTags.readerFor(state)),
+      emitter: new Emitter(state.subjects.table, config, liveTags.readerFor(state), waits),
       ladders: config.book.laddersOf(id),
       wheel: new TimerWheel(state.subjects.rows, state.clockMs),
       changed: state.subjects.changed,
@@ -111,10 +122,11 @@ export class SourceShard {
     this.visits.offers.refresh(false);
     if (clockMs > state.clockMs) {
       const isDone = this.runUpTo(clockMs, () => this.context.emitter.pendingCount >= maxMatches);
-      this.flush();
+      this.flush((timeMs) => Math.max(timeMs, state.clockMs));
       if (!isDone) return false;
       state.clockMs = clockMs;
-      state.subjects.ageTo(Math.min(clockMs, state.waitingFromMs));
+      // Waiting matches have yet to meet their cooldowns.
+      state.subjects.ageTo(Math.min(clockMs, this.waits.room.earliestTurnMs()));
       state.repeats.expire(clockMs);
     }
     // A clock from behind comes from a keeper that is catching up, and knows nothing of a stall's end.
@@ -122,6 +134,14 @@ export class SourceShard {
     this.announceInStall();
     this.flush();
     return state.subjects.sweep(maxMatches === Infinity ? Infinity : MAX_SWEPT_BLOCKS);
+  }
+
+  release(candidates: readonly Candidate[]): void {
+    const decided = candidates.map(({ match, cooldownMs }) => {
+      const slot = cooldownMs > 0 ? this.state.subjects.slotOf(toSubjectKey(match.subject)) : -1;
+      return { match, cooldownMs, slot, suppressed: false };
+    });
+    sendOn(decided, this.cooldowns, this.sink);
   }
 
   inspect(subject: SubjectKey, scenarioSerial: number): Inspection {
@@ -206,8 +226,8 @@ export class SourceShard {
     if (stalledAtMs !== null) this.announce(presence.takeDueInStall(clockMs, stalledAtMs));
   }
 
-  private flush(): void {
-    this.context.emitter.flush(this.cooldowns, this.sink);
+  private flush(turnMsOf: (timeMs: number) => number = () => this.state.clockMs): void {
+    this.context.emitter.flush(this.cooldowns, this.sink, turnMsOf);
   }
 
   private adoptScenarios({ book, number }: ShardConfig): void {

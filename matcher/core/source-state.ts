@@ -49,8 +49,6 @@ export class SourceState {
   readonly counts: SourceCounts;
   /** Since they were last taken. No match depends on them, and no checkpoint holds them. */
   signs: ShardSigns = { applied: 0, unknownCells: 0, late: [] };
-  /** The earliest time of a match that is still to be decided. What it may need does not expire. Not stored. */
-  waitingFromMs = Infinity;
   readonly repeats: RepeatMarks;
   readonly presence: Presence;
   readonly waiting = new ReorderBuffer();

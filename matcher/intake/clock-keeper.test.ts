@@ -8,6 +8,7 @@ test('does not write a reading from before a partition was found, whichever look
     config: { serial: 1 },
     configNumber: 1,
     lanes: ['feed/0'],
+    seenStalledAtMs: () => -Infinity,
     progress: { changed: new Condition() },
     reading: () => ({ clockMs: source.lanes.length === 1 ? 9000 : 4000, stalled: false }),
   };
@@ -24,6 +25,7 @@ test('does not write a reading from before a partition was found, whichever look
     {
       worker: { appender: { append }, layout: { shardCount: 1, firstShardCount: 1 } },
       source,
+      ties: { isAwaited: false, mayHaveBeenAwaited: false },
       refreshPartitions,
       intervalMs: 1,
     },

@@ -8,14 +8,17 @@ import { encodeClock } from '../../shared/shard-log/entry.ts';
 import { topicsOf } from '../../shared/topics.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { IntakeContext } from '../ports.ts';
+import type { SourceTies } from './source-ties.ts';
 import type { SourceView } from './source-view.ts';
+import { StallChecker } from './stall-checker.ts';
 
 /** How often a stalled source looks for a `startsAt` that the wall clock has passed. */
-const STALL_CHECK_INTERVAL_MS = 1000;
+const STALL_LOOK_INTERVAL_MS = 1000;
 
 export interface KeeperContext {
   worker: IntakeContext;
   source: SourceView;
+  ties: SourceTies;
   book: RuleBook;
   intervalMs: number;
   /** Asks Kafka for the source's partitions. */
@@ -26,17 +29,20 @@ export async function keepClock(context: KeeperContext, signal: AbortSignal): Pr
   const { worker, source, intervalMs } = context;
   const { appender, log, layout } = worker;
   const topic = topicsOf(layout).shardLog;
+  const checker = new StallChecker(context.ties);
   let written = { clockMs: 0, stalled: false, atMs: 0 };
   const hasNews = (): boolean => {
     const { clockMs, stalled } = source.reading();
+    if (checker.isDue(source.seenStalledAtMs())) return true;
     if (clockMs > written.clockMs || stalled !== written.stalled) return true;
     return stalled && hasStartedSince(context, written.atMs);
   };
 
   while (!signal.aborted) {
-    if (!(await source.progress.changed.until(hasNews, signal, STALL_CHECK_INTERVAL_MS)) && !hasNews())
+    if (!(await source.progress.changed.until(hasNews, signal, STALL_LOOK_INTERVAL_MS)) && !hasNews())
       continue;
     const { clockMs, stalled } = source.reading();
+    const isCheckDue = checker.isDue(source.seenStalledAtMs());
     const rested = sleep(intervalMs, signal);
     // A partition added since the last look may already hold events that this reading would make late.
     const { lanes } = source;
@@ -45,18 +51,21 @@ export async function keepClock(context: KeeperContext, signal: AbortSignal): Pr
     if (source.lanes !== lanes) continue;
 
     written = { clockMs: Math.max(clockMs, written.clockMs), stalled, atMs: Date.now() };
+    const check = isCheckDue ? checker.next(written.atMs) : undefined;
     const value = encodeClock({
       sourceSerial: source.config.serial,
       configNumber: source.configNumber,
       clockMs: written.clockMs,
       stalledAtMs: stalled ? written.atMs : null,
+      check,
     });
-    await Promise.all([
-      rested,
-      ...Array.from({ length: layout.shardCount }, (_, partition) =>
+    await Promise.all(
+      Array.from({ length: layout.shardCount }, (_, partition) =>
         appendInOrder(appender, { topic, partition, signal, log }, [{ key: null, value }]),
       ),
-    ]);
+    );
+    if (check !== undefined) checker.noteStored(check, Date.now());
+    await rested;
   }
 }
 

@@ -112,13 +112,17 @@ export class Intake {
         void this.readAssigned();
         this.announce();
       };
-      const context = { worker, feed: this.feed, onPartitions };
+      const context = { worker, feed: this.feed, onPartitions, viewOf: (id: string) => this.viewOf(id) };
       this.sources.set(view.configNumber, new SourceIntake(context, view, this.options, signal));
     }
     for (const serial of this.partitionCounts.keys()) {
       if (!wanted.some(({ config }) => config.serial === serial)) this.partitionCounts.delete(serial);
     }
     this.announce();
+  }
+
+  private viewOf(sourceId: string): SourceView | undefined {
+    return [...this.sources.values()].find(({ source }) => source.id === sourceId)?.source;
   }
 
   private announce(): void {

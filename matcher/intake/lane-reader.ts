@@ -2,6 +2,7 @@ import { follow } from '../../shared/kafka/follow.ts';
 import { extendTrail, splitByLeader } from '../../shared/kafka/leader-trail.ts';
 import { type EpochSpan, type Fetched, OffsetOutOfRangeError, type Reader } from '../../shared/kafka/log.ts';
 import { startOf } from '../../shared/model/source-cluster.ts';
+import { sleep } from '../../shared/runtime/retry.ts';
 import { compareMarks, EPOCHS_PER_MOVE, type LaneMark, reachMsOf } from '../../shared/sources/lane-mark.ts';
 import { type Lane, laneKey } from '../core/events/event.ts';
 import { decodeSeconds, noteDelay, sourceBytes, sourceRecords, withQueueShown } from '../metrics.ts';
@@ -11,10 +12,12 @@ import { lastRecordOf } from './overlap/find-record.ts';
 import type { Sifted } from './overlap/overlaps.ts';
 import { placeLane } from './overlap/place-lane.ts';
 import { ChunkWriter, printOf, stampOf } from './overlap/prints.ts';
+import { ReadsAhead } from './reads-ahead.ts';
 import { Batch } from './record-packer.ts';
 
-/** A stalled source's marks change nothing, so they are only a sign of life. */
+/** Unless another source waits for it, a stalled source's marks change nothing, so they are only a sign of life. */
 const STALLED_MARK_INTERVAL_MS = 5000;
+const APART_LOOK_INTERVAL_MS = 50;
 
 /** Reads one partition of a source, from its stored position. */
 export class LaneReader {
@@ -29,9 +32,8 @@ export class LaneReader {
   private isFullyPrinted = false;
   private markedAtMs = 0;
   private readAtMs = Date.now();
-  /** The reads that are beyond the slowest lane, oldest first: the shards can only buffer their events. */
-  private readonly ahead: { reachMs: number; eventCount: number }[] = [];
-  private eventsAhead = 0;
+  private readonly aheadOfLanes = new ReadsAhead();
+  private readonly aheadOfTies = new ReadsAhead();
 
   constructor(context: LaneContext, topic: string, partition: number) {
     const { source } = context;
@@ -65,7 +67,7 @@ export class LaneReader {
   run(signal: AbortSignal): Promise<void> {
     return withQueueShown(
       'reorder',
-      () => this.eventsAhead / this.context.maxEventsAhead,
+      () => this.aheadOfLanes.eventCount / this.context.maxEventsAhead,
       () => this.read(signal),
     );
   }
@@ -86,6 +88,7 @@ export class LaneReader {
           fetched.release?.();
           await dispatcher.waitForRoom(signal);
           await source.progress.changed.until(() => !this.isTooFarAhead(), signal);
+          while (this.isTooFarApart() && !signal.aborted) await sleep(APART_LOOK_INTERVAL_MS, signal);
         });
       } catch (error) {
         if (!(error instanceof OffsetOutOfRangeError)) throw error;
@@ -222,17 +225,19 @@ export class LaneReader {
       emptyAtMs: fetched.caughtUp ? fetched.requestedAtMs : null,
       lastRecord: value === undefined ? lastRecord : lastRecordOf(timestampMs, value),
     });
-    if (eventCount > 0) this.ahead.push({ reachMs: reachMsOf(this.mark), eventCount });
-    this.eventsAhead += eventCount;
+    for (const ahead of [this.aheadOfLanes, this.aheadOfTies]) ahead.add(reachMsOf(this.mark), eventCount);
   }
 
   private publish({ hasLeft, isFullyPrinted, ...mark }: LaneMark): void {
-    const { dispatcher, source } = this.context;
+    const { dispatcher, source, ties } = this.context;
     this.inheritPrints();
     this.isFullyPrinted ||= mark.emptyAtMs !== null;
     const nowMs = Date.now();
     const isNews =
-      compareMarks(mark, this.mark) !== 0 || mark.emptyAtMs === null || !source.reading().stalled;
+      compareMarks(mark, this.mark) !== 0 ||
+      mark.emptyAtMs === null ||
+      !source.reading().stalled ||
+      ties.isAwaited;
     this.mark = mark;
     if (!isNews && nowMs - this.markedAtMs < STALLED_MARK_INTERVAL_MS) return;
     dispatcher.addMark(mark);
@@ -241,10 +246,13 @@ export class LaneReader {
 
   /** The slowest lane is never too far ahead, since its own mark is the frontier. */
   private isTooFarAhead(): boolean {
-    const { frontierMs } = this.context.source.reading();
-    while (this.ahead.length > 0 && this.ahead[0].reachMs <= frontierMs) {
-      this.eventsAhead -= this.ahead.shift()?.eventCount ?? 0;
-    }
-    return this.eventsAhead >= this.context.maxEventsAhead;
+    const { source, maxEventsAhead } = this.context;
+    return this.aheadOfLanes.countBeyond(source.reading().frontierMs) >= maxEventsAhead;
+  }
+
+  private isTooFarApart(): boolean {
+    const { worker, source, ties, maxEventsApart } = this.context;
+    const share = (maxEventsApart * worker.layout.shardCount) / source.lanes.length;
+    return this.aheadOfTies.countBeyond(ties.slowestReachMs()) >= share;
   }
 }

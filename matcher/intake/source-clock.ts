@@ -96,6 +96,11 @@ export class SourceClock {
     return this.reading(frontierMs, Math.min(runOnMs, standsAtMs), runOnMs >= standsAtMs);
   }
 
+  /** The latest time at which none of these lanes is known to have had a backlog. */
+  emptyAtMs(lanes: readonly string[]): number {
+    return Math.min(...lanes.map((lane) => this.marks.get(lane)?.emptyAtMs ?? -Infinity));
+  }
+
   private reading(frontierMs: number, clockMs: number, stalled: boolean): ClockReading {
     this.highestClockMs = Math.max(this.highestClockMs, clockMs);
     return { frontierMs, clockMs: Math.max(0, clockMs), stalled };

@@ -15,6 +15,7 @@ import { Overlaps } from './overlap/overlaps.ts';
 import { PrintLog } from './overlap/print-log.ts';
 import { RecordPacker } from './record-packer.ts';
 import { skipUnneeded } from './skip-unneeded.ts';
+import { SourceTies, type ViewOf } from './source-ties.ts';
 import { SourceTopics } from './source-topics.ts';
 import type { SourceView } from './source-view.ts';
 
@@ -23,6 +24,7 @@ export type Partition = Pick<Lane, 'topic' | 'partition'>;
 export interface IntakeOptions {
   packWindowMs: number;
   maxEventsAhead: number;
+  maxEventsApart?: number;
 }
 
 export interface SourceContext {
@@ -30,6 +32,7 @@ export interface SourceContext {
   feed: ConfigFeed;
   /** Called after the first look at the source's partitions, and whenever they change. */
   onPartitions(): void;
+  viewOf: ViewOf;
 }
 
 /** Giving up the wait only makes the next reader repeat some events. */
@@ -53,6 +56,8 @@ export class SourceIntake {
   private readonly signal: AbortSignal;
   /** What the reader of the first lane does for the whole source. */
   private duties: Task[] | undefined;
+  /** While the source has no first lane, every matcher keeps its clock, to tell those who wait for it. */
+  private standIn: Task | undefined;
 
   constructor(context: SourceContext, source: SourceView, options: IntakeOptions, signal: AbortSignal) {
     const { worker, feed } = context;
@@ -74,6 +79,8 @@ export class SourceIntake {
       topics: this.topics,
       records: new RecordPacker(worker, source, dispatcher, feed.erasures),
       maxEventsAhead: options.maxEventsAhead,
+      ties: new SourceTies(source.id, feed.book, context.viewOf),
+      maxEventsApart: options.maxEventsApart ?? Infinity,
     };
     this.reporter = new FeedReporter(worker, source, this.laneContext.records.watch);
     source.judgeNeeds(feed.book);
@@ -141,6 +148,7 @@ export class SourceIntake {
     this.start((stop) => this.reporter.finish(stop));
     if (isDeleted) this.prints.delete();
     await Promise.all([this.topics.close(), this.prints.close()]);
+    void this.standIn?.stop();
   }
 
   private start(work: (signal: AbortSignal) => Promise<void>): Task {
@@ -148,18 +156,23 @@ export class SourceIntake {
   }
 
   private startDuties(): Task[] {
+    return [
+      this.startKeeper(),
+      this.start((stop) => resendDeadLetters(this.context.worker, this.laneContext.records, stop)),
+    ];
+  }
+
+  private startKeeper(): Task {
     const { worker, feed } = this.context;
     const keeper = {
       worker,
       source: this.source,
+      ties: this.laneContext.ties,
       book: feed.book,
       intervalMs: this.options.packWindowMs,
       refreshPartitions: () => this.refreshPartitions(),
     };
-    return [
-      this.start((stop) => keepClock(keeper, stop)),
-      this.start((stop) => resendDeadLetters(worker, this.laneContext.records, stop)),
-    ];
+    return this.start((stop) => keepClock(keeper, stop));
   }
 
   /** Reads the lanes that the newest config needs, and no others. */
@@ -192,10 +205,13 @@ export class SourceIntake {
   }
 
   private async refreshPartitions(): Promise<void> {
-    const hasChanged = this.source.setPartitionCounts(
-      await this.topics.partitionCounts(this.source.config.body.topics),
-    );
-    if (hasChanged) this.context.onPartitions();
+    const askedAtMs = Date.now();
+    const counts = await this.topics.partitionCounts(this.source.config.body.topics);
+    if (!this.source.setPartitionCounts(counts, askedAtMs)) return;
+    void this.standIn?.stop();
+    const needsStandIn = this.source.lanes.length === 0 && !this.closing.signal.aborted;
+    this.standIn = needsStandIn ? this.startKeeper() : undefined;
+    this.context.onPartitions();
   }
 
   /** Weir reads its positions from the progress topic. This copy lets ordinary Kafka tools show its lag. */

@@ -23,7 +23,8 @@ export class SourceView {
   readonly firstEpoch: number;
   private readonly needs: TopicNeeds;
   private needsNumber = -1;
-  private hasLooked = false;
+  /** When its partitions were last asked for, with an answer. */
+  private lookedAtMs = -Infinity;
   /** The lanes that its clock waits for. */
   private clockLanes: string[] = [];
   private last: { version: number; reading: ClockReading } | undefined;
@@ -54,7 +55,9 @@ export class SourceView {
   }
 
   /** Returns whether the source's partitions have changed. */
-  setPartitionCounts(counts: ReadonlyMap<string, number>): boolean {
+  setPartitionCounts(counts: ReadonlyMap<string, number>, askedAtMs: number): boolean {
+    const isFirstLook = this.lookedAtMs === -Infinity;
+    this.lookedAtMs = Math.max(this.lookedAtMs, askedAtMs);
     const own = this.config.body.topics.flatMap((topic) => {
       const count = counts.get(topic);
       return count === undefined ? [] : [[topic, count] as const];
@@ -62,8 +65,7 @@ export class SourceView {
     const lanes = own.flatMap(([topic, count]) =>
       Array.from({ length: count }, (_, partition) => laneKey({ topic, partition })),
     );
-    if (this.hasLooked && lanes.join() === this.lanes.join()) return false;
-    this.hasLooked = true;
+    if (!isFirstLook && lanes.join() === this.lanes.join()) return false;
     this.partitionCounts = new Map(own);
     this.lanes = lanes;
     this.chooseClockLanes();
@@ -75,6 +77,12 @@ export class SourceView {
     if (this.last?.version !== version)
       this.last = { version, reading: clock.read(this.clockLanes, this.config.body) };
     return this.last.reading;
+  }
+
+  /** The latest time at which it is known to have been stalled with no backlog, as a source with no topic is. */
+  seenStalledAtMs(): number {
+    if (this.lanes.length === 0) return this.lookedAtMs;
+    return this.reading().stalled ? this.progress.clock.emptyAtMs(this.clockLanes) : -Infinity;
   }
 
   private chooseClockLanes(): void {

@@ -76,13 +76,17 @@ export class Replay {
 
   /** Runs each source's clock through `untilMs`, or else through that source's last event. */
   *run(untilMs?: number): Iterable<CloudEvent> {
+    // A source with no events has a clock too.
+    const { book, number } = this.shard.config;
+    if (untilMs !== undefined)
+      for (const sourceId of book.entities.source.allAt(number).keys()) this.feedOf(sourceId);
     for (const _ of this.isInStep ? this.runTogether(untilMs) : this.runApart(untilMs)) {
       for (const match of this.matches.splice(0)) yield this.render(match, this.feedOf(match.source).config);
     }
   }
 
-  private runTogether(untilMs?: number): Iterable<void> {
-    return runInStep(
+  private *runTogether(untilMs?: number): Iterable<void> {
+    const steps = runInStep(
       [...this.feeds.values()].map((feed) => ({
         events: feed.held,
         endMs: (untilMs ?? feed.newestMs) + 1,
@@ -93,6 +97,11 @@ export class Replay {
         advance: (clockMs) => this.advance(feed, clockMs),
       })),
     );
+    for (const _ of steps) {
+      // Only a source whose events have ended can be behind the others.
+      this.shard.stopWaiting();
+      yield;
+    }
   }
 
   private *runApart(untilMs?: number): Iterable<void> {

@@ -1,5 +1,5 @@
 import { appendInOrder } from '../../shared/kafka/append-in-order.ts';
-import type { ShardId } from '../../shared/layout.ts';
+import { nameOf, type ShardId } from '../../shared/layout.ts';
 import { Condition } from '../../shared/runtime/condition.ts';
 import { compactRuns } from '../../shared/status/match-runs.ts';
 import {
@@ -11,10 +11,12 @@ import {
   type ShardStatus,
   type StatusRecord,
 } from '../../shared/status/status-record.ts';
+import { isoOf } from '../../shared/time/calendar.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { Shard } from '../core/shard.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import type { WorkerContext } from '../ports.ts';
+import { raiseAlarm } from '../raise-alarm.ts';
 import type { Checkpointer } from './checkpointer.ts';
 import { meterOf } from './shard-meter.ts';
 import type { TagPreloader } from './tag-preloader.ts';
@@ -41,6 +43,7 @@ export class StatusReporter {
   private readonly of: Reported;
   private isHurried = false;
   private lastStatus = '';
+  private lastOverflowId = '';
   private lastUndelivered: number[] = [];
   private lastCountsAtMs = 0;
   private lastFullAtMs = 0;
@@ -63,6 +66,7 @@ export class StatusReporter {
       const { number } = shard.config;
       this.isHurried = false;
       await appendInOrder(worker.appender, target, this.news().map(encodeStatusRecord));
+      if (shard.oneTime.takeOverflowCount() > 0) await this.raiseOverflow(signal);
       await this.configChanged.until(
         () => this.isHurried || shard.config.number !== number,
         signal,
@@ -71,10 +75,21 @@ export class StatusReporter {
     }
   }
 
+  /** At most one for each shard and day. */
+  private async raiseOverflow(signal: AbortSignal): Promise<void> {
+    const name = nameOf(this.of.id);
+    const id = `wait/${name}/${isoOf(Date.now()).slice(0, 10)}`;
+    if (id === this.lastOverflowId) return;
+    this.lastOverflowId = id;
+    const message = `Shard ${name} had no room to keep two sources in step, so some matches may have seen inexact live tags`;
+    await raiseAlarm(this.of.worker, { id, code: 'wait-overflow', message }, signal);
+  }
+
   private news(): StatusRecord[] {
     const { id, shard, checkpointer } = this.of;
     const nowMs = Date.now();
     const isFull = nowMs - this.lastFullAtMs >= FULL_REPORT_INTERVAL_MS;
+    const waitingFor = shard.oneTime.waitingFor();
     const status: ShardStatus = {
       type: 'shard',
       ...reporterOf(id),
@@ -83,6 +98,7 @@ export class StatusReporter {
       ...this.of.preloader.report(),
       load: this.of.load(),
       sources: shard.sourceStatuses(),
+      ...(waitingFor.length > 0 && { waitingFor }),
       signs: shard.takeSigns(),
     };
     const records: StatusRecord[] = [];

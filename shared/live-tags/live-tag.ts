@@ -13,10 +13,16 @@ export const liveTagName = name.refine(
   'must be in composed form (NFC), with no control characters and no space at either end',
 );
 
+export const MAX_WINDOW_DAYS = 90;
+
 const common = { description: description.optional(), source: id, where: pattern.optional() };
 const windowed = {
   ...common,
-  days: z.int().min(1).max(90).describe("Calendar days in the source's time zone, the match's own included"),
+  days: z
+    .int()
+    .min(1)
+    .max(MAX_WINDOW_DAYS)
+    .describe("Calendar days in the source's time zone, the match's own included"),
   since: instant.optional().describe('Earlier events are passed over, and left to a history table'),
 };
 

@@ -4,6 +4,7 @@
  *     version u8 | 1 | a pack of events (see the matcher's pack format)
  *     version u8 | 2 | source serial u32 | config number f64 | clock f64 | stalled-at f64
  *     version u8 | 3 | config number f64
+ *     version u8 | 4 | as 2 | check's id f64 | the id that it confirms f64
  */
 import { checkFormatVersion } from '../format-version.ts';
 
@@ -11,6 +12,15 @@ export const SHARD_LOG_VERSION = 1;
 export const PACK_ENTRY = 1;
 const CLOCK_ENTRY = 2;
 const MARKER_ENTRY = 3;
+const CHECKED_CLOCK_ENTRY = 4;
+
+/** Part of a stalled clock, while other sources' matches may be waiting for this one. */
+export interface StallCheck {
+  /** The wall clock when it was made. */
+  id: number;
+  /** An earlier check. The source was seen to be stalled and empty after that one was in every shard's log. */
+  confirms: number | null;
+}
 
 export interface ClockAdvance {
   sourceSerial: number;
@@ -20,6 +30,7 @@ export interface ClockAdvance {
   clockMs: number;
   /** Null while the source flows; while it is stalled, the wall clock when this was written. */
   stalledAtMs: number | null;
+  check?: StallCheck;
 }
 
 export type Entry =
@@ -28,12 +39,16 @@ export type Entry =
   | { type: 'marker'; configNumber: number };
 
 export function encodeClock(advance: ClockAdvance): Buffer {
-  const bytes = Buffer.alloc(30);
-  bytes.set([SHARD_LOG_VERSION, CLOCK_ENTRY]);
+  const { check } = advance;
+  const bytes = Buffer.alloc(check ? 46 : 30);
+  bytes.set([SHARD_LOG_VERSION, check ? CHECKED_CLOCK_ENTRY : CLOCK_ENTRY]);
   bytes.writeUInt32LE(advance.sourceSerial, 2);
   bytes.writeDoubleLE(advance.configNumber, 6);
   bytes.writeDoubleLE(advance.clockMs, 14);
   bytes.writeDoubleLE(advance.stalledAtMs ?? -1, 22);
+  if (check === undefined) return bytes;
+  bytes.writeDoubleLE(check.id, 30);
+  bytes.writeDoubleLE(check.confirms ?? -1, 38);
   return bytes;
 }
 
@@ -50,14 +65,19 @@ export function decodeEntry(bytes: Buffer): Entry {
   switch (bytes[1]) {
     case PACK_ENTRY:
       return { type: 'pack', body: bytes.subarray(2) };
-    case CLOCK_ENTRY: {
-      const stalledAtMs = bytes.readDoubleLE(22);
+    case CLOCK_ENTRY:
+    case CHECKED_CLOCK_ENTRY: {
+      const timeAt = (offset: number): number | null =>
+        bytes.readDoubleLE(offset) < 0 ? null : bytes.readDoubleLE(offset);
       return {
         type: 'clock',
         sourceSerial: bytes.readUInt32LE(2),
         configNumber: bytes.readDoubleLE(6),
         clockMs: bytes.readDoubleLE(14),
-        stalledAtMs: stalledAtMs < 0 ? null : stalledAtMs,
+        stalledAtMs: timeAt(22),
+        ...(bytes[1] === CHECKED_CLOCK_ENTRY && {
+          check: { id: bytes.readDoubleLE(30), confirms: timeAt(38) },
+        }),
       };
     }
     case MARKER_ENTRY:

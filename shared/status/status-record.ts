@@ -64,6 +64,8 @@ export interface ShardStatus extends Reporter {
   isLoadingTags?: boolean;
   load?: ShardLoad;
   sources: SourceStatus[];
+  /** The subscriptions that have matches waiting for each source. */
+  waitingFor?: [sourceId: string, subscriptionSerials: number[]][];
   /** Since its last report. */
   signs?: [sourceSerial: number, signs: Partial<FeedSigns>][];
 }
@@ -102,6 +104,7 @@ export interface Alarm {
     | 'source-partition-reset'
     | 'shard-log-lost'
     | 'source-switch-inexact'
+    | 'wait-overflow'
     | 'topic-truncated';
   message: string;
   raisedAtMs: number;

@@ -174,6 +174,12 @@ export class StatusBoard {
     return Math.max(...clocks.map((clockMs) => clockMs ?? 0));
   }
 
+  /** The ids of the sources that a subscription's matches are waiting for, in any shard. */
+  waitingFor(serial: number): string[] {
+    const holders = this.#shown.shards.flatMap((shard) => shard?.waitingFor ?? []);
+    return [...new Set(holders.flatMap(([id, serials]) => (serials.includes(serial) ? id : [])))].sort();
+  }
+
   counts(serial: number): MatchCounts {
     let [matched, suppressed, held, expired] = [0, 0, 0, 0];
     for (const rows of this.#shown.counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {

@@ -7,7 +7,7 @@ import { watchedField } from '../../../shared/model/scenario.ts';
 import { grantedFields, isGranted } from '../../../shared/model/subscriber.ts';
 import type { Match } from '../match.ts';
 import { hasOptedOut } from '../rules/opt-outs.ts';
-import { compilePatterns } from '../rules/rule.ts';
+import { compilePatterns, hashOfScope } from '../rules/rule.ts';
 import type { RuleBook } from '../rules/rule-book.ts';
 import type { Shard } from '../shard.ts';
 
@@ -64,13 +64,14 @@ export function mayBeDelivered(
   );
 }
 
-/** A held match passed the scope when it was made, so only a newer one can keep it out. */
+/** A held match passed the scope when it was made, so only another one can keep it out. */
 function mayHeldBeDelivered(match: Match, shard: Shard): boolean {
   const { book, number } = shard.config;
   return mayBeDelivered(
     match,
     shard,
     (scope) =>
+      match.scopeHash === hashOfScope(scope) ||
       (book.entities.subscriber.changedAt(match.subscriber, number) ?? 0) <= match.configNumber ||
       isInScope(match, scope, shard),
   );

@@ -1,6 +1,7 @@
 import { passes } from '../../../shared/filter/evaluate.ts';
 import type { Filter } from '../../../shared/filter/filter.ts';
 import type { Scenario, VisitKind } from '../../../shared/model/scenario.ts';
+import { type Crossing, isCrossed } from '../crossing.ts';
 import type { Event } from '../events/event.ts';
 import type { EventFields } from '../events/event-fields.ts';
 import type { Firing } from '../firing.ts';
@@ -10,11 +11,6 @@ import type { SubjectState } from '../state/block.ts';
 import type { Tracker, TrackerContext } from './tracker.ts';
 
 export type TrackedScenario = Exclude<Scenario, { kind: VisitKind }>;
-
-/** Decimal amounts should add up as people expect: 0.1 + 0.2 reaches 0.3, and so does 3 × 0.1. */
-export function roundOff(value: number): number {
-  return Number.isInteger(value) ? value : Number(value.toPrecision(15));
-}
 
 /** What the kinds that are not visits have in common: `where`, and the ladders of one scenario's rules. */
 export abstract class ScenarioTracker<Body extends TrackedScenario> implements Tracker {
@@ -58,29 +54,22 @@ export abstract class ScenarioTracker<Body extends TrackedScenario> implements T
     return this.context.ladders.get(this.place);
   }
 
-  /** Offers the firing to the rules whose value lies from `low` to `high` and passes `crosses`. */
-  protected offerCrossed(
-    firing: Firing,
-    low: number,
-    high: number,
-    crosses: (value: number) => boolean,
-  ): void {
+  /** Offers the firing to the rules whose value is crossed. */
+  protected offerCrossed(firing: Firing, crossing: Crossing): void {
     const { emitter, ladders } = this.context;
     const { ladder } = this;
+    firing.crossing = crossing;
     if (ladder !== undefined) {
-      for (let i = ladder.firstAbove(high) - 1; i >= 0 && ladder.rungs[i].level >= low; i--) {
-        if (crosses(ladder.rungs[i].level)) emitter.offer(ladder.rungs[i]);
+      for (
+        let i = ladder.firstAbove(crossing.high) - 1;
+        i >= 0 && ladder.rungs[i].level >= crossing.low;
+        i--
+      ) {
+        if (isCrossed(ladder.rungs[i].level, crossing)) emitter.offer(ladder.rungs[i]);
       }
     }
     for (const rung of ladders.get(this.ownValuePlace)?.rungs ?? []) {
-      if (crosses(valueFor(firing, rung))) emitter.offer(rung);
+      if (emitter.mayCross(rung, crossing)) emitter.offer(rung);
     }
   }
-}
-
-/** A rule's value for the firing's subject. NaN, which crosses nothing, if it needs a tag that is missing. */
-export function valueFor(firing: Firing, rule: { level: number; levelTag: string | null }): number {
-  if (rule.levelTag === null) return rule.level;
-  const own = firing.tags.field(rule.levelTag);
-  return typeof own === 'number' ? roundOff(own * rule.level) : Number.NaN;
 }

@@ -1,9 +1,10 @@
 import type { ScenarioOf } from '../../../shared/model/scenario.ts';
+import type { Crossing } from '../crossing.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
 import type { Inspection } from '../inspection.ts';
 import { LastEvents } from '../state/last-events.ts';
-import { ScenarioTracker, valueFor } from './scenario-tracker.ts';
+import { ScenarioTracker } from './scenario-tracker.ts';
 import type { Announcement } from './tracker.ts';
 
 export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
@@ -17,23 +18,17 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
   }
 
   protected observe(slot: number, event: Event, origin: number | string): void {
-    const { field, direction } = this.scenario;
+    const { field } = this.scenario;
     const reading = event.fields.valueOrNull(field);
     if (typeof reading !== 'number') return;
     const previous = this.readingIn(this.last, slot, event.timeMs);
     this.last.set(slot, event.timeMs, event.fields);
 
-    // With no previous reading, the subject comes from beyond no value at all.
-    const before = previous ?? (direction === 'above' ? -Infinity : Infinity);
-    if (!this.isBeyond(reading, before)) return;
+    const crossing = this.crossingOf(previous, reading);
+    if (crossing.low >= crossing.high) return;
     const firing = this.context.emitter.begin(slot, event.timeMs, PHASE.event, event.fields, origin);
     if (previous !== undefined) firing.previous = { [field]: previous };
-    this.offerCrossed(
-      firing,
-      Math.min(before, reading),
-      Math.max(before, reading),
-      (value) => this.isBeyond(reading, value) && !this.isBeyond(before, value),
-    );
+    this.offerCrossed(firing, crossing);
   }
 
   announce({ rule, timeMs, clockMs, sinceMs, origin }: Announcement): void {
@@ -43,10 +38,10 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
       const reading = this.readingIn(last, slot, timeMs);
       if (reading === undefined || last.timeMsOf(slot) < sinceMs || !this.sees(last.fieldsOf(slot))) continue;
       const firing = emitter.begin(slot, timeMs, PHASE.present, last.fieldsOf(slot), origin);
-      const value = valueFor(firing, rule);
-      if (!this.isBeyond(reading, value)) continue;
       const told = this.readingIn(toldEarly, slot, timeMs);
-      if (told !== undefined && toldEarly.timeMsOf(slot) === sinceMs && this.isBeyond(told, value)) continue;
+      const isTold = told !== undefined && toldEarly.timeMsOf(slot) === sinceMs;
+      firing.crossing = this.crossingOf(isTold ? told : undefined, reading);
+      if (!emitter.mayCross(rule, firing.crossing)) continue;
       emitter.offerTo(rule);
       if (clockMs === timeMs) continue;
       toldEarly.set(slot, clockMs, last.fieldsOf(slot));
@@ -61,7 +56,10 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
     return typeof reading === 'number' ? reading : undefined;
   }
 
-  private isBeyond(reading: number, value: number): boolean {
-    return this.scenario.direction === 'above' ? reading > value : reading < value;
+  /** The values that `reading` is beyond and `before` was not. With no reading before, it was beyond none. */
+  private crossingOf(before: number | undefined, reading: number): Crossing {
+    return this.scenario.direction === 'above'
+      ? { low: before ?? -Infinity, high: reading, includes: 'low' }
+      : { low: reading, high: before ?? Infinity, includes: 'high' };
   }
 }

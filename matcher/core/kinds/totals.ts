@@ -3,8 +3,9 @@ import { calendarOf } from '../../../shared/time/calendar.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
 import type { Inspection } from '../inspection.ts';
+import { roundOff } from '../round-off.ts';
 import { PeriodSums } from '../state/period-sums.ts';
-import { roundOff, ScenarioTracker } from './scenario-tracker.ts';
+import { ScenarioTracker } from './scenario-tracker.ts';
 
 export class Totals extends ScenarioTracker<ScenarioOf<'total'>> {
   private readonly sums = new PeriodSums();
@@ -30,6 +31,6 @@ export class Totals extends ScenarioTracker<ScenarioOf<'total'>> {
 
     const firing = this.context.emitter.begin(slot, event.timeMs, PHASE.event, event.fields, origin);
     firing.total = total;
-    this.offerCrossed(firing, before, total, (value) => before < value && value <= total);
+    this.offerCrossed(firing, { low: before, high: total, includes: 'high' });
   }
 }

@@ -7,8 +7,9 @@
  * a chain. An event is in exactly one entry, and the first entry is always an instant.
  */
 
+import { dayStartMs } from '../../../shared/live-tags/cut-over.ts';
 import type { HistoryShard } from '../../../shared/live-tags/history-shard.ts';
-import { COMBINE, type WindowTag } from '../../../shared/live-tags/live-tag.ts';
+import { COMBINE, MAX_WINDOW_DAYS, type WindowTag } from '../../../shared/live-tags/live-tag.ts';
 import { SUMS_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { SubjectKey } from '../../../shared/subject.ts';
 import type { Calendar } from '../../../shared/time/calendar.ts';
@@ -29,6 +30,8 @@ export interface LoadedHistory {
 export class DayWindows implements SubjectState {
   readonly name = 'window';
   readonly version = 1;
+  /** Called just before a subject's values expire. */
+  onExpiry: (slot: number) => void = () => {};
   history: LoadedHistory | undefined = undefined;
   /** An edit may change it. A longer window has the days that the shorter one had not dropped yet. */
   days: number;
@@ -96,6 +99,24 @@ export class DayWindows implements SubjectState {
     return result;
   }
 
+  /** The times after `fromMs`, through `throughMs`, at which the subject's window may change with no event. */
+  turnsBetween(slot: number, fromMs: number, throughMs: number): number[] {
+    const { calendar, history } = this;
+    const [fromDay, throughDay] = [calendar.day(fromMs), calendar.day(throughMs)];
+    if (fromDay === throughDay) return [];
+    const head = this.chains.head(slot);
+    const newestDay = Math.max(
+      head === END ? -Infinity : this.dayOf(head),
+      history?.firstStreamDay ?? -Infinity,
+    );
+    if (newestDay === -Infinity) return [];
+    const turnsMs: number[] = [];
+    const lastDay = Math.min(throughDay, newestDay + this.days);
+    for (let day = Math.max(fromDay + 1, newestDay - MAX_WINDOW_DAYS); day <= lastDay; day++)
+      turnsMs.push(dayStartMs(calendar, day));
+    return turnsMs;
+  }
+
   write(slot: number, out: BlockWriter): void {
     this.chains.write(slot, out, writeNumber);
   }
@@ -106,8 +127,10 @@ export class DayWindows implements SubjectState {
 
   expire(slot: number, horizonMs: number): boolean {
     const hasEnded = this.hasEnded(slot, horizonMs);
-    if (hasEnded) this.clear(slot);
-    return hasEnded;
+    if (!hasEnded) return false;
+    this.onExpiry(slot);
+    this.clear(slot);
+    return true;
   }
 
   holds(slot: number): boolean {

@@ -44,6 +44,8 @@ class TextPool {
 export class LastValues implements SubjectState {
   readonly name = 'last-value';
   readonly version = 2;
+  /** Called just before a subject's values expire. */
+  onExpiry: (slot: number) => void = () => {};
   /** A value lasts from its last reading, though that changed nothing. */
   private readonly readTimes = new LastTimes();
   private readonly chains = new Chains();
@@ -85,6 +87,12 @@ export class LastValues implements SubjectState {
     return entry === END ? undefined : this.valueIn(entry);
   }
 
+  /** The time, if it is after `fromMs` and through `throughMs`, from which another source finds the value gone. */
+  turnsBetween(slot: number, fromMs: number, throughMs: number): number[] {
+    const goneMs = this.holds(slot) ? this.readTimes.of(slot) + READING_LIFETIME_MS + 1 : Infinity;
+    return goneMs > fromMs && goneMs <= throughMs ? [goneMs] : [];
+  }
+
   write(slot: number, out: BlockWriter): void {
     this.chains.write(slot, out, this.writeValue);
     if (this.holds(slot)) this.readTimes.write(slot, out);
@@ -99,8 +107,10 @@ export class LastValues implements SubjectState {
 
   expire(slot: number, horizonMs: number): boolean {
     const hasEnded = this.readTimes.hasEnded(slot, READING_LIFETIME_MS, horizonMs);
-    if (hasEnded) this.clear(slot);
-    return hasEnded;
+    if (!hasEnded) return false;
+    this.onExpiry(slot);
+    this.clear(slot);
+    return true;
   }
 
   holds(slot: number): boolean {

@@ -1,8 +1,12 @@
-import { calendarOf } from '../../../shared/time/calendar.ts';
+import { calendarOf, DAY_MS } from '../../../shared/time/calendar.ts';
+import { PastValues } from '../across/past-values.ts';
 import type { ShardConfig } from '../rules/shard-config.ts';
 import type { LiveTagReader } from '../rules/subject-tags.ts';
 import type { SourceState } from '../source-state.ts';
 import { LiveTagTracker } from './live-tag-tracker.ts';
+
+/** A reader may never catch up, and past values must end. */
+const MAX_READER_LAG_MS = 400 * DAY_MS;
 
 /** A shard's live tags. Each is part of one source's state, and matches of any source read it. */
 export class LiveTags {
@@ -34,6 +38,37 @@ export class LiveTags {
     const own = [...this.byName.values()].filter(({ config }) => config.body.source === sourceId);
     for (const tracker of own) tracker.source = source;
     return own;
+  }
+
+  all(): LiveTagTracker[] {
+    return [...this.byName.values()];
+  }
+
+  /** Undefined if there is no such tag. */
+  sourceOf(tag: string): string | undefined {
+    return this.byName.get(tag)?.config.body.source;
+  }
+
+  /** Whether the tag's source has applied every event that another source's match at this time can see. */
+  isFinalAt(tag: string, timeMs: number): boolean {
+    return timeMs <= (this.byName.get(tag)?.source?.clockMs ?? 0);
+  }
+
+  /** Keeps the past values of just these tags, each from the given time on. */
+  keepPasts(neededFromMs: ReadonlyMap<string, number>): void {
+    for (const [tag, tracker] of this.byName) {
+      const [neededMs, clockMs] = [neededFromMs.get(tag), tracker.source?.clockMs ?? 0];
+      if (neededMs === undefined) {
+        tracker.past = undefined;
+      } else {
+        tracker.past ??= new PastValues(clockMs);
+        tracker.past.keepFrom(Math.max(neededMs, clockMs - MAX_READER_LAG_MS), clockMs);
+      }
+    }
+  }
+
+  forgetPasts(source: SourceState): void {
+    for (const tracker of this.byName.values()) if (tracker.source === source) tracker.past = undefined;
   }
 
   readerFor(source: SourceState): LiveTagReader {

@@ -55,8 +55,8 @@ export class RuleBook {
   private retiredRules: Rule[] = [];
   private readonly laddersBySource = new Map<string, Map<string, Ladder>>();
   private readonly audienceUsers = new AudienceUsers();
-  /** By tag: how many rules read it, and the change that brought the first. */
-  private readonly tagReaders = new Map<string, { count: number; from: number }>();
+  /** By tag: the rules that read it, by their source, and the change that brought the first. */
+  private readonly tagReaders = new Map<string, { bySource: Map<string, Set<Rule>>; from: number }>();
 
   /** Numbers must rise. They have gaps below the horizon, where a thing may arrive before what it refers to. */
   apply(change: Change): void {
@@ -113,6 +113,11 @@ export class RuleBook {
     for (const [tag, { from }] of this.tagReaders) if (from <= through) tags.add(tag);
     for (const [tag, from] of this.scopeTags) if (from <= through) tags.add(tag);
     return tags;
+  }
+
+  /** Every rule in the book that reads the tag, by its source. */
+  readersOf(tag: string): ReadonlyMap<string, ReadonlySet<Rule>> {
+    return this.tagReaders.get(tag)?.bySource ?? new Map();
   }
 
   forgetBefore(horizon: number): void {
@@ -181,7 +186,7 @@ export class RuleBook {
     }
     if (rule.subscription.body.includePresent) this.presenceRules.add(rule);
     this.gatesOf(rule.scenario.source).add(rule);
-    this.countTagReaders(rule, 1);
+    this.noteTagReader(rule, 'add');
   }
 
   private unindex(rule: Rule): void {
@@ -192,14 +197,18 @@ export class RuleBook {
     }
     this.presenceRules.delete(rule);
     this.gatesOf(rule.scenario.source).remove(rule);
-    this.countTagReaders(rule, -1);
+    this.noteTagReader(rule, 'delete');
   }
 
-  private countTagReaders(rule: Rule, step: number): void {
+  private noteTagReader(rule: Rule, step: 'add' | 'delete'): void {
+    const { source } = rule.scenario;
     for (const tag of rule.tagsRead) {
-      const readers = this.tagReaders.get(tag) ?? { count: 0, from: rule.from };
-      readers.count += step;
-      if (readers.count === 0) this.tagReaders.delete(tag);
+      const readers = this.tagReaders.get(tag) ?? { bySource: new Map<string, Set<Rule>>(), from: rule.from };
+      const rules = readers.bySource.get(source) ?? new Set();
+      rules[step](rule);
+      if (rules.size === 0) readers.bySource.delete(source);
+      else readers.bySource.set(source, rules);
+      if (readers.bySource.size === 0) this.tagReaders.delete(tag);
       else this.tagReaders.set(tag, readers);
     }
   }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { ownedKey, type SubscriptionConfig } from '../../../shared/config/change.ts';
 import { bindField } from '../../../shared/filter/check-paths.ts';
 import { allOf, type Filter, fieldPaths } from '../../../shared/filter/filter.ts';
@@ -19,6 +20,10 @@ export interface Rule {
   readonly filter: Filter;
   /** Whoever passes this is kept out. */
   readonly excluded: Filter | null;
+  /** What `filter` and `excluded` were compiled from. */
+  readonly patterns: { required: readonly JsonObject[]; excluded: JsonObject | undefined };
+  readonly scopeHash: string | undefined;
+  readonly scopeTags: readonly string[];
   readonly isOptOutExempt: boolean;
   /** Whether a match at this time is within `startsAt`, `endsAt` and `schedule`. */
   readonly isOpenAt: (timeMs: number) => boolean;
@@ -52,6 +57,16 @@ export function tagsIn(filter: Filter): string[] {
   return fieldPaths(filter).flatMap(([root, ...name]) => (root === 'tags' ? name.join('.') : []));
 }
 
+const scopeHashes = new WeakMap<JsonObject, string>();
+
+export function hashOfScope(scope: JsonObject): string {
+  const hash =
+    scopeHashes.get(scope) ??
+    createHash('sha256').update(JSON.stringify(scope)).digest('base64url').slice(0, 16);
+  scopeHashes.set(scope, hash);
+  return hash;
+}
+
 export function cooldownMsOf({ body }: SubscriptionConfig): number {
   return body.oncePerSubject ? Infinity : body.cooldownSeconds * 1000;
 }
@@ -69,11 +84,10 @@ export function compileRule(
   const { body } = subscription;
   const { scenario, source, grants, audiences } = context;
   const { value, seconds, fences = [] } = body.params;
-  const filter = bindField(
-    compilePatterns(body.filter, scenario.filter, grants.scope, ...audiences.required),
-    'subscription',
-    subscription.id,
+  const required = [body.filter, scenario.filter, grants.scope, ...audiences.required].filter(
+    (each) => each !== undefined,
   );
+  const filter = bindField(compilePatterns(...required), 'subscription', subscription.id);
   const excluded = compilePatterns(audiences.excluded);
   const levelTag = typeof value === 'object' ? value.tag : null;
   const startsAtMs = body.startsAt === undefined ? -Infinity : Date.parse(body.startsAt);
@@ -87,6 +101,9 @@ export function compileRule(
     scenario,
     filter,
     excluded: audiences.excluded === undefined ? null : excluded,
+    patterns: { required, excluded: audiences.excluded },
+    scopeHash: grants.scope && hashOfScope(grants.scope),
+    scopeTags: tagsIn(compilePatterns(grants.scope)),
     isOptOutExempt: grants.optOutExempt === true,
     isOpenAt: (timeMs) => timeMs >= startsAtMs && timeMs < endsAtMs && (isScheduled?.(timeMs) ?? true),
     startsAtMs,

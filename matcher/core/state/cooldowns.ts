@@ -1,4 +1,3 @@
-import type { Rule } from '../rules/rule.ts';
 import type { ShardConfig } from '../rules/shard-config.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import type { ChangedSubjects } from './changed-subjects.ts';
@@ -22,12 +21,11 @@ export class Cooldowns implements SubjectState {
   }
 
   /** False if the match is suppressed. Otherwise it starts the next cooldown. */
-  admit(slot: number, rule: Rule, timeMs: number): boolean {
-    const { serial } = rule.subscription;
+  admit(slot: number, serial: number, cooldownMs: number, timeMs: number): boolean {
     const pairs = this.pairsBySlot.get(slot) ?? [];
     let at = 0;
     while (at < pairs.length && pairs[at] !== serial) at += 2;
-    if (at < pairs.length && timeMs - pairs[at + 1] < rule.cooldownMs) return false;
+    if (at < pairs.length && timeMs - pairs[at + 1] < cooldownMs) return false;
     pairs[at] = serial;
     pairs[at + 1] = timeMs;
     this.pairsBySlot.set(slot, pairs);

@@ -137,7 +137,8 @@ function Connect({ id, delivery, format }: Stored): ReactNode {
   );
 }
 
-const draftOf = ({ id, status, reason, counts, stalled, delivery, ...body }: Stored): Draft => body;
+const draftOf = ({ id, status, reason, counts, stalled, waitingFor, delivery, ...body }: Stored): Draft =>
+  body;
 
 function Editor({ stored, send }: { stored: Stored; send: Save }): ReactNode {
   const body = draftOf(stored);
@@ -229,6 +230,9 @@ export function Subscription(): ReactNode {
                 It ends once its source has caught up with <Time of={stored.endsAt} />. Nothing later will
                 match.
               </Note>
+            )}
+            {stored.waitingFor.length > 0 && (
+              <Note>Its newest matches are waiting for the live tags of {stored.waitingFor.join(', ')}.</Note>
             )}
             {stored.stalled && (
               <Note tone="warn">Its source is stalled, so no timer fires until events come again.</Note>
