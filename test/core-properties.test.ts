@@ -1,5 +1,6 @@
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { Subjects } from '../matcher/core/state/subjects.ts';
 import { evaluate } from './reference/evaluate.ts';
 import { runCore } from './support/core.ts';
 import { randomScript } from './support/random-scripts.ts';
@@ -8,6 +9,7 @@ import { seeded } from './support/seeded.ts';
 /** Multiplies the number of scripts, for a longer search. */
 const SCALE = Number(process.env.WEIR_PROPERTY_SCALE ?? 1);
 const EVERYTHING = { hasChanges: true, hasLateEvents: true };
+const OVER_YEARS = { ...EVERYTHING, hasLongGaps: true };
 
 function forScripts(runCount, features, check) {
   const seeds = fc.noBias(fc.noShrink(fc.nat()));
@@ -40,6 +42,10 @@ const ALWAYS = [
 ];
 const WITH_CHANGES = ['state kept', 'already inside', 'fenced out', 'cut short'];
 const WITH_LATE_EVENTS = ['late', 'stale', 'forgotten period'];
+const WITH_LONG_GAPS = [
+  ...['change', 'threshold', 'total', 'absence', 'cooldown'].map((part) => `${part} expired`),
+  'subject forgotten',
+];
 
 describe('the core equals the reference', () => {
   test.each([
@@ -47,6 +53,7 @@ describe('the core equals the reference', () => {
     ['with late events', { hasLateEvents: true }, WITH_LATE_EVENTS],
     ['while the config changes', { hasChanges: true }, WITH_CHANGES],
     ['with late events while the config changes', EVERYTHING, [...WITH_CHANGES, ...WITH_LATE_EVENTS]],
+    ['over years, in which state expires', OVER_YEARS, WITH_LONG_GAPS],
   ])('%s', (_, features, corners) => {
     const scriptsReaching = {};
     forScripts(200, features, (script) => {
@@ -160,6 +167,46 @@ describe('no match, and no id, depends on', () => {
       const { steps } = inOnePackEach(script);
       const atOnce = steps.filter((step) => step.type !== 'clock' || step === steps.at(-1));
       expectSame(runCore({ ...script, steps: atOnce }).matches, runCore({ ...script, steps }).matches);
+    });
+  });
+
+  test('when expired state is swept away', () => {
+    forScripts(60, OVER_YEARS, (script, random) => {
+      const { matches } = runCore(repack(script, random, false), { restoreEvery: 1 + random.below(9) });
+      const neverSweeping = vi.spyOn(Subjects.prototype, 'sweep').mockReturnValue(true);
+      try {
+        expectSame(runCore(inOnePackEach(script)).matches, matches);
+      } finally {
+        neverSweeping.mockRestore();
+      }
+    });
+  });
+
+  test.each([
+    ['splitting the shards, once or twice', EVERYTHING],
+    ['splitting the shards while state expires', OVER_YEARS],
+  ])('%s', (_, features) => {
+    const totals = (shards) => {
+      const sums = {};
+      const add = (name, counts) => {
+        for (const [key, count] of Object.entries(counts))
+          sums[`${name} ${key}`] = (sums[`${name} ${key}`] ?? 0) + count;
+      };
+      for (const shard of shards) {
+        for (const [serial, counts] of shard.counts.bySerial) add(serial, counts);
+        for (const { events, late, stale, unplaced } of shard.sourceStatuses())
+          add('source', { events, late, stale, unplaced });
+      }
+      return sums;
+    };
+    forScripts(50, features, (script, random) => {
+      const log = repack(script, random, false);
+      const splitsAfter = [random.below(log.steps.length), random.maybe(0.6, random.below(log.steps.length))];
+      const plain = runCore(log);
+      const split = runCore(log, { splitsAfter, restoreEvery: random.pick([5, Infinity]) });
+      expect(split.shards.length).toBeGreaterThan(1);
+      expectSame(split.matches, plain.matches);
+      expect(totals(split.shards)).toEqual(totals(plain.shards));
     });
   });
 

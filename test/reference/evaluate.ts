@@ -1,4 +1,5 @@
 /** What Weir should do, said as plainly as possible and at any cost in speed. It shares no code with the core. */
+import { expire, noteLate } from './expiry.ts';
 import { release } from './gate.ts';
 import type { Script } from './script.ts';
 import { absenceTimers, announceCrossed, observe, skipPastAbsences } from './values.ts';
@@ -8,6 +9,7 @@ class World {
   clockMs = Number.NEGATIVE_INFINITY;
   waiting = [];
   newestMs = new Map();
+  reprievedUntilMs = new Map();
   positions = new Map();
   scenarios = new Map();
   fences = new Map();
@@ -46,6 +48,7 @@ export function evaluate({ steps, timeZone }: Script) {
       rejudge(world, step.type === 'fence' ? step.id : undefined);
     catchUp(world);
     release(world);
+    expire(world);
   }
   return { matches: world.matches, seen: world.seen };
 }
@@ -54,6 +57,7 @@ const take = {
   event(world, { event }) {
     if (event.timeMs >= world.clockMs) return world.waiting.push(event);
     world.saw('late');
+    noteLate(world, event);
     apply(world, event, true);
   },
   clock(world, { clockMs }) {

@@ -1,5 +1,7 @@
 /** Event, change, threshold, total and absence. */
+
 import { isDeepStrictEqual } from 'node:util';
+import { READING_MS, SUMS_MS } from './expiry.ts';
 import { holds, localTime, offer } from './gate.ts';
 
 const KEPT_PERIODS = 3;
@@ -26,7 +28,9 @@ export function observe(world, scenario, event, isStale) {
   const value = body.field === undefined ? 1 : fields[body.field];
   if (value === undefined || value === null) return world.saw('no value');
 
-  const last = subjects.get(subject);
+  const kept = subjects.get(subject);
+  const endMs = body.kind === 'total' ? kept?.newestMs + SUMS_MS : kept?.event.timeMs + READING_MS;
+  const last = timeMs < endMs ? kept : undefined;
   const previous = last?.value === undefined ? {} : { previous: { [body.field]: last.value } };
   const fireIf = (test, details) => {
     for (const subscription of subscriptionsTo(world, scenario)) {
@@ -43,7 +47,7 @@ export function observe(world, scenario, event, isStale) {
   }
   if (body.kind === 'change') {
     fireIf(() => (last ? !isDeepStrictEqual(last.value, value) : body.fireOnFirst), previous);
-    subjects.set(subject, { value });
+    subjects.set(subject, { value, event });
   }
   if (body.kind === 'threshold') {
     fireIf(
@@ -54,8 +58,8 @@ export function observe(world, scenario, event, isStale) {
   }
   if (body.kind === 'total') {
     const period = localTime(timeMs, world.timeZone).slice(0, body.period === 'day' ? 10 : 7);
-    const sums = last ?? new Map();
-    subjects.set(subject, sums);
+    const sums = last?.sums ?? new Map();
+    subjects.set(subject, { sums, newestMs: Math.max(timeMs, last?.newestMs ?? 0) });
     const before = sums.get(period) ?? 0;
     const total = round(before + value);
     sums.set(period, total);
@@ -93,6 +97,7 @@ export function skipPastAbsences(world, subscription) {
 export function announceCrossed(world, subscription, timeMs) {
   const { body, subjects } = world.scenarios.get(subscription.body.scenario);
   for (const [subject, { value, event }] of subjects) {
+    if (timeMs >= event.timeMs + READING_MS) continue;
     if (!isBeyond(body, value, limitOf(world, subscription, subject))) continue;
     if (!holds(body.where, { event: event.fields })) continue;
     world.saw('present threshold');

@@ -30,6 +30,7 @@ const LANES = [
 export type CoreStep =
   | Step
   | { type: 'source'; body: object }
+  | { type: 'erasure'; subjects: string[] }
   | { type: 'pack'; events: ScriptEvent[] }
   | { type: 'stall'; clockMs: number; wallMs: number };
 
@@ -37,6 +38,8 @@ export interface CoreOptions {
   shardCount?: number;
   /** After every so many steps, throws away all but the checkpoint and a compacted config history. */
   restoreEvery?: number;
+  /** After each of these steps, every shard gives way to two heirs. */
+  splitsAfter?: number[];
   /** Stops each clock advance after so many matches, and goes on from a checkpoint. For one shard. */
   maxMatches?: number;
   /** The book has every change of the script from the start. */
@@ -72,7 +75,7 @@ function configOf(steps, source) {
   add('subscriber', OWNER, () => SUBSCRIBER);
   add('source', SOURCE, (_, serial) => ({ serial, body: source, startOffsets: [] }));
 
-  const numbers = steps.map(({ type, id, body, table, paused }) => {
+  const numbers = steps.map(({ type, id, body, table, paused, subjects }) => {
     const owned = (make) =>
       add(
         type,
@@ -84,6 +87,7 @@ function configOf(steps, source) {
       return add(type, CELL_TABLE_KEY, () => ({ file }));
     }
     if (type === 'source') return add(type, SOURCE, (old) => ({ ...old, body: { ...source, ...body } }));
+    if (type === 'erasure') return add(type, `erasure-${changes.length}`, () => ({ subjects }));
     if (type === 'tags') return add('tag-set', 'tags', () => ({ directory: store(table), tags: [] }));
     if (type === 'fence') {
       return owned(() => ({
@@ -147,6 +151,8 @@ function compactedBook(changes, number) {
   return book;
 }
 
+export const putInto = (store) => (key, value) => (value ? store.set(key, value) : store.delete(key));
+
 /** Returns the CloudEvents as a subscriber would parse them, in the order sent. */
 export function runCore(
   { steps, timeZone }: Omit<Script, 'steps'> & { steps: CoreStep[] },
@@ -178,11 +184,11 @@ export function runCore(
     const table = files.get(book.entities['tag-set'].at('tags', number)?.directory) ?? {};
     return { number, book, coverage, tags: tagsOf(table, book.tagsRead()) };
   };
-  const stores = Array.from({ length: shardCount }, () => new Map<string, Buffer>());
+  let stores = Array.from({ length: shardCount }, () => new Map<string, Buffer>());
   let shards = stores.map(() => new Shard(load(SOURCE_SERIAL), onMatch));
   const checkpoint = () => {
     shards.forEach((shard, index) => {
-      shard.checkpoint((key, value) => (value ? stores[index].set(key, value) : stores[index].delete(key)));
+      shard.checkpoint(putInto(stores[index]));
     });
     return stores;
   };
@@ -192,7 +198,7 @@ export function runCore(
     shards.forEach((shard, index) => {
       if (step.type === 'event' || step.type === 'pack') {
         const events = step.type === 'pack' ? step.events : [step.event];
-        const own = events.filter(({ subject }) => shardOf(toSubjectKey(subject), shardCount) === index);
+        const own = events.filter(({ subject }) => shardOf(toSubjectKey(subject), shards.length) === index);
         if (own.length > 0) shard.ingest(packOf(own));
       } else if (step.type === 'clock' || step.type === 'stall') {
         const stalledAtMs = step.type === 'stall' ? step.wallMs : null;
@@ -212,6 +218,17 @@ export function runCore(
     });
     const { number } = shards[0].config;
     if (options.forgets) book.forgetBefore(number);
+    if (options.splitsAfter?.includes(at)) {
+      stores = shards.flatMap((parent, index) =>
+        [2 * index, 2 * index + 1].map((heir) => {
+          const store = new Map<string, Buffer>();
+          const isHeirs = (subject) => shardOf(subject, 2 * shards.length) === heir;
+          parent.bequeath(isHeirs, heir % 2 === 0, putInto(store));
+          return store;
+        }),
+      );
+      shards = stores.map((store) => new Shard(shards[0].config, onMatch, (key) => store.get(key)));
+    }
     if ((at + 1) % restoreEvery !== 0) return;
     book = compactedBook(changes, number);
     shards = checkpoint().map((store) => new Shard(load(number), onMatch, (key) => store.get(key)));

@@ -16,14 +16,22 @@ const SPARE_SCENARIO = 'spare';
 
 const defined = (object) => JSON.parse(JSON.stringify(object));
 
-export function randomScript({ seed, length, hasChanges = false, hasLateEvents = false }): Script {
+export function randomScript({
+  seed,
+  length,
+  hasChanges = false,
+  hasLateEvents = false,
+  hasLongGaps = false,
+}): Script {
   const { below, chance, pick, maybe, some } = seeded(seed);
   // Ticks of seconds cross a minute and a month's end. Ticks of hours cross many days.
-  const isLong = chance(0.2);
+  const isLong = chance(0.2) || hasLongGaps;
   const tickSeconds = isLong ? 6 * 3600 : 1;
   const originMs = Date.parse(isLong ? '2026-04-27T00:00:00Z' : '2026-04-30T23:59:48Z');
   const at = (tick) => originMs + tick * tickSeconds * 1000;
   const seconds = (least, most) => (least + below(most - least + 1)) * tickSeconds;
+  // In ticks, and close to a lifetime of some state.
+  const longGap = () => 4 * pick([2, 45, 45, 400, 400]) - 2 + below(9);
   const isoAt = (tick) => new Date(at(tick)).toISOString();
   const steps = [];
   const live = { scenario: new Map(), fence: new Map(), subscription: new Map() };
@@ -110,14 +118,12 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
       exit: { fences },
       threshold: { value },
       total: { value },
-      absence: { seconds: seconds(1, 4) },
+      absence: { seconds: hasLongGaps && chance(0.4) ? longGap() * tickSeconds : seconds(1, 4) },
     }[kind];
-    // Spent cooldowns are dropped after a day: no longer one, and no event as late as that, can bring them back.
     const limits = {
-      cooldownSeconds: maybe(isLong && hasLateEvents ? 0 : 0.25, seconds(1, 4)),
+      cooldownSeconds: maybe(0.25, hasLongGaps && chance(0.3) ? longGap() * tickSeconds : seconds(1, 4)),
       oncePerSubject: chance(0.1),
     };
-    const { cooldownSeconds, oncePerSubject } = isLong && old ? old : limits;
     const [from, to] = pick([
       ['00:00', '12:00'],
       ['18:00', '00:00'],
@@ -133,8 +139,7 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
       endsAt: maybe(0.1, isoAt(now + 5 + below(10))),
       schedule: maybe(0.1, { from, to, timeZone: maybe(0.5, pick(['UTC', 'Asia/Shanghai'])) }),
       includePresent: ['enter', 'dwell', 'threshold'].includes(kind) && chance(0.6),
-      cooldownSeconds,
-      oncePerSubject,
+      ...limits,
     };
     set('subscription', id, subscriptionBody.parse(defined(body)));
   };
@@ -182,7 +187,8 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
     offsets[lane] += 1 + below(2);
     // A record may hold several events.
     do {
-      const tick = hasLateEvents && chance(0.25) ? now - 1 - below(isLong ? 20 : 4) : now + below(3);
+      const lateTicks = () => (hasLongGaps && chance(0.4) ? longGap() : 1 + below(isLong ? 20 : 4));
+      const tick = hasLateEvents && chance(0.25) ? now - lateTicks() : now + below(3);
       const fields = defined({
         rat: pick(['4G', '5G', '5G', '3G', null, undefined]),
         level: pick([-2, 0, 0.3, 1, 2, 3, 4, null, undefined]),
@@ -214,7 +220,7 @@ export function randomScript({ seed, length, hasChanges = false, hasLateEvents =
     if (hasChanges && chance(0.3)) change();
     else if (chance(0.65)) event();
     else {
-      now += pick([0, 1, 1, 1, 2, 3]);
+      now += hasLongGaps && chance(0.25) ? longGap() : pick([0, 1, 1, 1, 2, 3]);
       steps.push({ type: 'clock', clockMs: at(now) });
     }
   }

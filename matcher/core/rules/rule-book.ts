@@ -9,7 +9,8 @@ import { EntityVersions } from './entity-versions.ts';
 import { FenceGates } from './fence-gates.ts';
 import { FenceNumbers } from './fence-numbers.ts';
 import { Ladder, type Ladders } from './ladder.ts';
-import { compilePatterns, compileRule, type Rule, tagsIn } from './rule.ts';
+import { compileRule, type Rule } from './rule.ts';
+import { ScopeTags } from './scope-tags.ts';
 
 export interface AppliedChange {
   readonly number: number;
@@ -48,8 +49,7 @@ export class RuleBook {
   readonly presenceRules = new Set<Rule>();
   readonly fenceNumbers = new FenceNumbers();
   private readonly gatesBySource = new Map<string, FenceGates>();
-  /** Held matches are judged by a new scope even when no rule is left to read its tags. */
-  private readonly scopeTags = new Map<string, number>();
+  private readonly scopeTags = new ScopeTags();
   private applied: AppliedChange[] = [];
   private readonly currentRules = new Map<string, Rule>();
   private retiredRules: Rule[] = [];
@@ -69,11 +69,7 @@ export class RuleBook {
       number,
     );
     this.latestNumber = number;
-    if (change.kind === 'subscriber') {
-      for (const tag of tagsIn(compilePatterns(change.value?.grants.scope))) {
-        if (!this.scopeTags.has(tag)) this.scopeTags.set(tag, number);
-      }
-    }
+    if (change.kind === 'subscriber') this.scopeTags.apply(change);
     if (POLICY_KINDS.includes(kind)) this.lastPolicyChange = number;
     if (change.kind === 'fence') this.fenceNumbers.apply(change);
     const addedRules = this.subscriptionsTouchedBy(change).flatMap(
@@ -111,7 +107,7 @@ export class RuleBook {
   tagsRead(through = Infinity): Set<string> {
     const tags = new Set<string>();
     for (const [tag, { from }] of this.tagReaders) if (from <= through) tags.add(tag);
-    for (const [tag, from] of this.scopeTags) if (from <= through) tags.add(tag);
+    for (const tag of this.scopeTags.through(through)) tags.add(tag);
     return tags;
   }
 
@@ -126,6 +122,7 @@ export class RuleBook {
     this.latestNumber = Math.max(this.latestNumber, horizon);
     for (const versions of Object.values(this.entities)) versions.forgetBefore(horizon);
     this.fenceNumbers.forgetBefore(horizon);
+    this.scopeTags.forgetBefore(horizon);
     this.applied = this.applied.filter(({ number }) => number > horizon);
     for (const rule of this.retiredRules) if (rule.until <= horizon) this.unindex(rule);
     this.retiredRules = this.retiredRules.filter((rule) => rule.until > horizon);
