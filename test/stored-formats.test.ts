@@ -12,6 +12,7 @@ import { PackReader } from '../matcher/core/events/pack.ts';
 import { RuleBook } from '../matcher/core/rules/rule-book.ts';
 import { ShardConfigBuilder } from '../matcher/core/rules/shard-config-builder.ts';
 import { Shard } from '../matcher/core/shard.ts';
+import { finish } from '../matcher/core/state/steps.ts';
 import { Outbox } from '../matcher/delivery/outbox.ts';
 import { Packer } from '../matcher/intake/packer.ts';
 import { planChanges } from '../matcher/replay/plan-config.ts';
@@ -142,7 +143,7 @@ async function writeStory() {
   const writes = [];
   const put = (key, value) => writes.push([key, value]);
   shard.checkpoint(put);
-  outbox.hold(outbox.seal(), put, () => true);
+  finish(outbox.hold(outbox.seal(), put, () => true));
   writes.push(headWrite({ lineage: 'golden', logOffset: CHECKPOINTED, configNumber: changes.length }));
   return {
     config: [...changes.map((change) => ({ type: 'change', change })), { type: 'horizon', number: 1 }]

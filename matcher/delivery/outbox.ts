@@ -16,10 +16,11 @@ import type { MatchRun } from '../../shared/status/match-runs.ts';
 import type { DeliveryPolicy } from '../core/delivery/policy.ts';
 import type { Match } from '../core/match.ts';
 import type { PutState } from '../core/source-state.ts';
+import type { Steps } from '../core/state/steps.ts';
 import { deliveredMatches, noteDelay } from '../metrics.ts';
 import type { DailyQuotas } from './daily-quotas.ts';
 import { DropCounts, type DropReason } from './drop-counts.ts';
-import { Parcel } from './parcel.ts';
+import { encodeParcel, Parcel } from './parcel.ts';
 
 /** How often a queue that is over quota looks for room, and for matches that have expired. */
 const OVER_QUOTA_WAIT_MS = 500;
@@ -125,15 +126,24 @@ export class Outbox {
 
   /**
    * Puts the sealed matches that are still unsent, and what has become of those held before.
+   * The first step takes them all at one instant, so sending may go on between steps.
    * Returns what to call once the local copy has it all.
    */
-  hold({ unstored, endSequence }: Sealed, put: PutState, exists: (serial: number) => boolean): () => void {
+  *hold(
+    { unstored, endSequence }: Sealed,
+    put: PutState,
+    exists: (serial: number) => boolean,
+  ): Steps<() => void> {
     const unsent = unstored.filter(({ size }) => size > 0);
     const written = [...this.changedParcels, ...unsent];
     this.changedParcels.clear();
-    for (const parcel of written) put(parcel.key, parcel.store());
+    const taken = written.map((parcel) => ({ key: parcel.key, matches: parcel.store() }));
     for (const { size } of unsent) this.unstoredCount -= size;
     this.drops.checkpoint(endSequence, exists, put);
+    for (const { key, matches } of taken) {
+      put(key, matches.length === 0 ? null : encodeParcel(matches));
+      yield;
+    }
     return () => {
       for (const parcel of written) parcel.noteWritten();
     };

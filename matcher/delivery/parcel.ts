@@ -90,11 +90,11 @@ export class Parcel {
     this.judgedAt = judgedAt;
   }
 
-  /** Null once it is empty. */
-  store(): Buffer | null {
+  /** Returns its matches as they are now, for the checkpoint. That list never changes, as the parcel is sealed. */
+  store(): readonly Match[] {
     this.isStored = true;
     this.storage = 'being written';
-    return this.size === 0 ? null : encodeParcel(this.matches ?? []);
+    return this.matches ?? [];
   }
 
   /** Call once the local copy has what `store` returned. */

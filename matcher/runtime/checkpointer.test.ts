@@ -16,7 +16,14 @@ function slowCheckpointer() {
       shard: { index: 0, shardCount: 1, firstShardCount: 1 },
       writer: { commit: async (records) => ({ nextOffset: seen.commits.push(records.length) }) },
       copy: { write: async () => {} },
-      outbox: { seal() {}, settle() {}, hold: () => () => {} },
+      outbox: {
+        seal() {},
+        settle() {},
+        *hold() {
+          yield;
+          return () => {};
+        },
+      },
       pieces: new Pieces(),
       *capture(put) {
         for (; seen.steps < 100; seen.steps++) {

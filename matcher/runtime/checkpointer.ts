@@ -73,7 +73,7 @@ export class Checkpointer {
 
     await outbox.settle(sealed, signal, ACKNOWLEDGEMENT_WAIT_MS);
     signal.throwIfAborted();
-    const noteWritten = outbox.hold(sealed, put, this.context.hasSubscription);
+    const noteWritten = await inSlices(outbox.hold(sealed, put, this.context.hasSubscription), signal);
     writes.push(headWrite(head));
 
     const currentAtMs = Date.now();

@@ -1,5 +1,7 @@
 /** Each part gives rows for the table of targets, and the runs behind them. They run in this order. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
+import { measureCheckpoints } from './checkpoints.ts';
 import { extraRules, measureActivation, measureLatency, paced } from './live-load.ts';
 import { median, percentile, startMeter } from './meter.ts';
 import { figure, row } from './table.ts';
@@ -53,6 +55,11 @@ function loadRows(what, loads) {
       ),
     ),
   ];
+}
+
+function stateRow(runs, { subjectsSeen }) {
+  const bytes = runs.map(({ stateBytes }) => stateBytes / subjectsSeen);
+  return row(`state a subject, with ${figure(subjectsSeen)} seen`, bytes, ' bytes', 'under', 150);
 }
 
 export const PARTS = {
@@ -198,20 +205,34 @@ export const PARTS = {
     return { rows, runs: { Weir, 'Weir, one matcher': alone } };
   },
 
+  async checkpoints(bench) {
+    const subjects = Math.ceil(bench.size.subjects / 2);
+    const runs = await eachRound(bench, () => measureCheckpoints(subjects));
+    const of = (key, factor = 1) => runs.map((run) => factor * run[key]);
+    const rows = [
+      row(`a full checkpoint of ${figure(subjects)} subjects`, of('fullBytes', 1e-6), ' MB'),
+      row('a checkpoint after a random 1% had an event, of a full one: mean', of('meanShare', 100), '%'),
+      row('the same: largest', of('largestShare', 100), '%', 'under', 5),
+      row('longest hold of the thread by a checkpoint', of('longestMs'), ' ms', 'at most', 50),
+    ];
+    return { rows };
+  },
+
+  /** It needs only the plain run, so it is the quickest way to see Weir's speed too. */
+  async state(bench) {
+    const Weir = await baselines(bench);
+    return { rows: [stateRow(Weir, await bench.feed())], runs: { Weir } };
+  },
+
   async subjects(bench) {
     const { size } = bench;
     const Weir = await baselines(bench);
     const changes = { subjects: 10 * size.subjects };
     const name = `Weir, ${figure(changes.subjects)} subjects`;
     const many = await eachRound(bench, () => bench.weir(name, { changes }));
-    const stateRow = (runs, { subjectsSeen }) => {
-      const bytes = runs.map(({ stateBytes }) => stateBytes / subjectsSeen);
-      return row(`state a subject, with ${figure(subjectsSeen)} seen`, bytes, ' bytes', 'under', 150);
-    };
     const measure = `CPU an event, ${figure(changes.subjects)} subjects against ${figure(size.subjects)}`;
     const rows = [
       row(measure, ratios(many, Weir), '×', 'at most', 1.5),
-      stateRow(Weir, await bench.feed()),
       stateRow(many, await bench.feed({ ...size, ...changes })),
     ];
     return { rows, runs: { Weir, [name]: many } };
