@@ -2,24 +2,18 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { PackReader, PackWriter } from '../matcher/core/events/pack.ts';
-import { RuleBook } from '../matcher/core/rules/rule-book.ts';
-import { ShardConfigBuilder } from '../matcher/core/rules/shard-config-builder.ts';
-import { Shard } from '../matcher/core/shard.ts';
 import { TopicNeeds } from '../matcher/intake/topic-needs.ts';
 import { planChanges } from '../matcher/replay/plan-config.ts';
 import { Replay } from '../matcher/replay/replay.ts';
-import { ConfigLoader } from '../shared/config/config-loader.ts';
 import { checkCutOver } from '../shared/live-tags/cut-over.ts';
 import { decodeHistoryShard } from '../shared/live-tags/history-shard.ts';
 import { planBody } from '../shared/model/plan.ts';
-import { decodeEntry } from '../shared/shard-log/entry.ts';
 import { openStore } from '../shared/storage/open-store.ts';
-import { ONLY_SHARD } from '../shared/storage/shard-files.ts';
 import { toSubjectKey } from '../shared/subject.ts';
 import { calendarOf } from '../shared/time/calendar.ts';
 import { buildList } from '../tag-loader/audiences/build-list.ts';
 import { buildHistory } from '../tag-loader/live-tags/build-history.ts';
+import { decoded, shardByHand } from './support/hand-shard.ts';
 import { seeded } from './support/seeded.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'weir-live-tags-'));
@@ -129,51 +123,7 @@ function referenceTags(tags, seen, timeMs) {
   return result;
 }
 
-const decoded = ({ subject, timeMs, fields = {} }) => ({
-  subject: toSubjectKey(subject),
-  timeMs,
-  cell: null,
-  lon: fields.lon ?? NaN,
-  lat: fields.lon === undefined ? NaN : 0,
-  fieldsJson: JSON.stringify(fields),
-});
-
-/** One shard, driven by hand. */
-async function startShard(changes) {
-  const book = new RuleBook();
-  for (const change of changes) book.apply(change);
-  const load = () =>
-    new ConfigLoader(new ShardConfigBuilder(book), store, ONLY_SHARD).load(book.latestNumber);
-  const [matches, stored] = [[], new Map()];
-  const onMatch = (match) => matches.push(JSON.parse(JSON.stringify(match)));
-  let shard = new Shard(await load(), onMatch);
-  let offset = 0;
-  const header = (id) => ({
-    sourceSerial: book.entities.source.at(id, book.latestNumber).serial,
-    configNumber: 0,
-  });
-  return {
-    matches,
-    stored,
-    book,
-    ingest(event) {
-      const pack = new PackWriter(header(event.source));
-      pack.add(decoded(event), { topic: 't', partition: 0, epoch: 0 }, offset++);
-      shard.ingest(new PackReader(decodeEntry(pack.seal()).body));
-    },
-    advance: (id, clockMs) => shard.advance({ ...header(id), clockMs, stalledAtMs: null }),
-    stopWaiting: () => shard.stopWaiting(),
-    async change(kind, key, edit) {
-      const value = edit(book.entities[kind].at(key, book.latestNumber));
-      book.apply({ number: book.latestNumber + 1, kind, key, value });
-      shard.configure(await load());
-    },
-    restore() {
-      shard.checkpoint((key, value) => (value ? stored.set(key, value) : stored.delete(key)));
-      shard = new Shard(shard.config, onMatch, (key) => stored.get(key));
-    },
-  };
-}
+const startShard = (changes) => shardByHand(changes, store);
 
 /** As if the other source were stalled. */
 function apply(shard, event) {

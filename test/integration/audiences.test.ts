@@ -7,6 +7,7 @@ import { measureList, measureRefresh } from '../bench/audiences/refresh.ts';
 import { eventually } from '../support/eventually.ts';
 import { connect, ok, withoutRepeats } from '../support/live.ts';
 import { startStack, WEIR_MAIN } from '../support/stack.ts';
+import { oneTimeTests } from './one-time.ts';
 
 const HOUR = 3_600_000;
 const PEOPLE = Array.from({ length: 100 }, (_, i) => String(13900000000 + i));
@@ -331,6 +332,8 @@ describe('live tags', () => {
     expect((await admin.delete(path)).status).toBe(204);
   });
 });
+
+oneTimeTests(() => ({ stack, weir }), addFeed);
 
 test('weir apply takes both from a plan, and finds nothing to do the second time', async () => {
   const { account } = await weir.subscriber('planner');

@@ -1,0 +1,58 @@
+import { expect, test } from 'vitest';
+import { planBody } from '../../shared/model/plan.ts';
+import { RuleBook } from '../core/rules/rule-book.ts';
+import { planChanges } from '../replay/plan-config.ts';
+import { SourceTies } from './source-ties.ts';
+import { StallChecker } from './stall-checker.ts';
+
+const SOURCE = { topics: ['t'], subject: 'who', time: 'ts' };
+
+function tiedBook() {
+  const plan = planBody.parse({
+    sources: { usage: SOURCE, calls: SOURCE, other: SOURCE },
+    liveTags: { uses: { source: 'usage', kind: 'count', days: 1 } },
+    scenarios: { call: { source: 'calls', kind: 'event' } },
+    subscriptions: { tied: { scenario: 'call', tags: ['uses'] } },
+  });
+  const book = new RuleBook();
+  for (const change of planChanges(plan)) book.apply(change);
+  return book;
+}
+
+const view = (frontierMs, clockMs, stalledAtMs = -Infinity) => ({
+  config: { body: { latenessSeconds: 5 } },
+  reading: () => ({ frontierMs, clockMs }),
+  seenStalledAtMs: () => stalledAtMs,
+});
+
+test.each([
+  ['its slowest lane, not its clock', view(9000, 4000), 9000],
+  ['its clock, once that runs on', view(9000, 20_000), 25_000],
+  ['nothing, if it is stalled', view(9000, 9001, Date.now() + 600_000), Infinity],
+  ['it again, if that stall is old news', view(9000, 9001, Date.now() - 60_000), 14_001],
+  ['nothing, if it is paused', undefined, Infinity],
+])('each of two tied sources is measured against %s', (_, other, limitMs) => {
+  const limitOf = (id) => new SourceTies(id, tiedBook(), () => other).slowestReachMs();
+  expect(['usage', 'calls', 'other'].map(limitOf)).toEqual([limitMs, limitMs, Infinity]);
+});
+
+test('checks go on while a source is awaited, and end once one that follows the last reader is confirmed', () => {
+  const book = tiedBook();
+  const checker = new StallChecker(new SourceTies('usage', book, () => undefined));
+  const checkAt = (nowMs) => {
+    if (!checker.isDue(nowMs)) return undefined;
+    const check = checker.next(nowMs);
+    checker.noteStored(check, nowMs + 5);
+    return check.confirms;
+  };
+  // At 14 the source was seen empty before the first check was stored.
+  expect([10, 14, 20, 30].map(checkAt)).toEqual([null, undefined, 10, 20]);
+  book.apply({ number: book.latestNumber + 1, kind: 'subscription', key: 'plan/tied', value: null });
+  expect([40, 50, 60].map(checkAt)).toEqual([30, 40, 50]);
+  book.forgetBefore(book.latestNumber);
+  expect([70, 80, 90].map(checkAt)).toEqual([60, 70, undefined]);
+});
+
+test('a source whose tags nobody could read has no checks', () => {
+  expect(new StallChecker(new SourceTies('calls', tiedBook(), () => undefined)).isDue(10)).toBe(false);
+});
