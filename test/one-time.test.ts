@@ -1,8 +1,11 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { policyOf } from '../matcher/core/delivery/policy.ts';
 import { planChanges } from '../matcher/replay/plan-config.ts';
 import { Replay } from '../matcher/replay/replay.ts';
 import { planBody } from '../shared/model/plan.ts';
+import { decodeEntry } from '../shared/shard-log/entry.ts';
 import { decoded, shardByHand } from './support/hand-shard.ts';
 import { seeded } from './support/seeded.ts';
 
@@ -139,6 +142,14 @@ describe('a match that is ahead of the source it reads', () => {
     expect([shard.matches, shard.acrossKeys()]).toEqual([[], []]);
   });
 
+  test('is decided as things stand, oldest first, when there is no room, and that is counted', async () => {
+    const shard = await start();
+    shard.core().oneTime.maxWaiting = 2;
+    for (const afterMs of [1, 2, 3, 4, 5]) shard.call(afterMs);
+    expect(shard.matches.map(({ timeMs }) => timeMs - START)).toEqual([1, 2, 3]);
+    expect(shard.core().oneTime.takeOverflowCount()).toBe(3);
+  });
+
   test('is decided in steps, and checkpointed once', async () => {
     const shard = await start();
     for (let i = 0; i < 2000; i++) shard.call(i);
@@ -217,6 +228,22 @@ test('a held match is judged again only by a scope that has changed, with the va
   expect(isAllowed()).toBe(true);
   await grant(atLeast(6));
   expect(isAllowed()).toBe(false);
+});
+
+test('what waits opens from its golden sample, as does a clock with a check', async () => {
+  const sample = JSON.parse(readFileSync(join(import.meta.dirname, 'golden/across/v1.json'), 'utf8'));
+  const shard = await start();
+  shard.use(HOUR, 3);
+  shard.use(2 * HOUR, 4);
+  shard.advance('calls', START + 2 * HOUR + MINUTE);
+  shard.checkpoint();
+  for (const key of shard.acrossKeys()) shard.stored.delete(key);
+  for (const [key, hex] of Object.entries(sample.state)) shard.stored.set(key, Buffer.from(hex, 'hex'));
+  shard.open();
+  // The sample has a call at 2:01, and the check that this one confirms.
+  shard.core().advance(decodeEntry(Buffer.from(sample.clock, 'hex')));
+  shard.call(2 * HOUR);
+  expect(shard.seen()).toEqual([7, 3]);
 });
 
 test('a shard in which nothing reads across sources stores nothing for it', async () => {

@@ -129,7 +129,7 @@ export class Emitter {
       source: rule.scenario.source,
       topic: subscription.topic,
       format: subscription.body.format === 'avro' ? 'avro' : undefined,
-      expiresAtMs: rule.lifetimeMs && firing.timeMs + rule.lifetimeMs + extraLatenessMs(rule, this.config),
+      expiresAtMs: rule.lifetimeMs && firing.timeMs + rule.lifetimeMs + this.extraLatenessMsOf(rule),
       subject,
       timeMs: firing.timeMs,
       configNumber: this.config.number,
@@ -141,6 +141,10 @@ export class Emitter {
     const { slot, phase } = firing;
     const question = terms && this.questionOf(rule, terms);
     this.candidates.push({ match, cooldownMs: rule.cooldownMs, question, slot, phase, suppressed: false });
+  }
+
+  private extraLatenessMsOf(rule: Rule): number {
+    return this.waits.tags.length === 0 ? 0 : extraLatenessMs(rule, this.config);
   }
 
   private keepScopeValues(match: Match, { scopeTags }: Rule): void {

@@ -21,7 +21,10 @@ class World {
   /** How often each rule of the language came into play, so that tests can tell what their scripts reach. */
   seen = {};
 
-  constructor(readonly timeZone) {}
+  constructor(
+    readonly timeZone,
+    readonly other,
+  ) {}
 
   saw(what) {
     this.seen[what] = (this.seen[what] ?? 0) + 1;
@@ -36,8 +39,8 @@ class World {
   }
 }
 
-export function evaluate({ steps, timeZone }: Script) {
-  const world = new World(timeZone);
+export function evaluate({ steps, timeZone, other }: Script) {
+  const world = new World(timeZone, other);
   for (const step of steps) {
     take[step.type](world, step);
     if (step.type !== 'event' && step.type !== 'clock') {

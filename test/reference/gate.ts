@@ -1,5 +1,6 @@
 import { passes } from '../../shared/filter/evaluate.ts';
 import { parseFilter } from '../../shared/filter/parse-pattern.ts';
+import { tagsAt } from './tags.ts';
 
 export const iso = (timeMs) => new Date(timeMs).toISOString();
 
@@ -32,7 +33,7 @@ function isInTime({ startsAt, endsAt, schedule }, timeMs, sourceTimeZone) {
 export function offer(world, subscription, subject, timeMs, details) {
   const { id, body } = subscription;
   if (!isInTime(body, timeMs, world.timeZone)) return world.saw('out of time');
-  const tags = world.tags[subject] ?? {};
+  const tags = tagsAt(world, subject, timeMs);
   const data = { subscription: id, ...details };
   const filters = [world.scenarios.get(body.scenario).body.filter, body.filter];
   if (!filters.every((filter) => holds(filter, { ...data, tags }))) return world.saw('filtered');

@@ -32,5 +32,7 @@ export type Step =
 
 export interface Script {
   timeZone?: string;
+  /** A second source: the fields that are live tags of their last value, and all its events, in order. */
+  other?: { liveTags: string[]; events: ScriptEvent[] };
   steps: Step[];
 }

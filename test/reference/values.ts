@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { READING_MS, SUMS_MS } from './expiry.ts';
 import { holds, localTime, offer } from './gate.ts';
+import { tagsAt } from './tags.ts';
 
 const KEPT_PERIODS = 3;
 
@@ -12,10 +13,10 @@ const subscriptionsTo = (world, scenario) =>
   world.active().filter(({ body }) => body.scenario === scenario.id);
 
 /** NaN, which nothing is beyond, for a subject that lacks the tag. */
-function limitOf(world, subscription, subject) {
+function limitOf(world, subscription, subject, timeMs) {
   const { value } = subscription.body.params;
   if (typeof value === 'number') return value;
-  return round((world.tags[subject]?.[value.tag] ?? Number.NaN) * value.times);
+  return round((tagsAt(world, subject, timeMs)[value.tag] ?? Number.NaN) * value.times);
 }
 
 const isBeyond = ({ direction }, value, limit) => (direction === 'above' ? value > limit : value < limit);
@@ -34,7 +35,7 @@ export function observe(world, scenario, event, isStale) {
   const previous = last?.value === undefined ? {} : { previous: { [body.field]: last.value } };
   const fireIf = (test, details) => {
     for (const subscription of subscriptionsTo(world, scenario)) {
-      if (test(() => limitOf(world, subscription, subject))) {
+      if (test(() => limitOf(world, subscription, subject, timeMs))) {
         offer(world, subscription, subject, timeMs, { event: fields, ...details });
       }
     }
@@ -98,7 +99,7 @@ export function announceCrossed(world, subscription, timeMs) {
   const { body, subjects } = world.scenarios.get(subscription.body.scenario);
   for (const [subject, { value, event }] of subjects) {
     if (timeMs >= event.timeMs + READING_MS) continue;
-    if (!isBeyond(body, value, limitOf(world, subscription, subject))) continue;
+    if (!isBeyond(body, value, limitOf(world, subscription, subject, timeMs))) continue;
     if (!holds(body.where, { event: event.fields })) continue;
     world.saw('present threshold');
     offer(world, subscription, subject, timeMs, { event: event.fields });

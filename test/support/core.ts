@@ -17,6 +17,8 @@ import type { Script, ScriptEvent, Step } from '../reference/script.ts';
 
 export const SOURCE = 'feed';
 const SOURCE_SERIAL = 2;
+const OTHER_SERIAL = 3;
+const OTHER_FIELDS = { quota: 'number', segment: 'string' };
 const OWNER = 'acme';
 const SUBSCRIBER = { secret: 'secret', grants: ALL_GRANTS, quotas: {} };
 const FIELDS = { rat: 'string', level: 'number', amount: 'number', extra: 'json' };
@@ -61,7 +63,7 @@ function areaOf({ cells, box }) {
 }
 
 /** The changes that the gateway would make, and which step makes which. Tables are kept by file name. */
-function configOf(steps, source) {
+function configOf(steps, source, other) {
   const changes = [];
   const current = new Map();
   const files = new Map();
@@ -74,6 +76,17 @@ function configOf(steps, source) {
   const store = (table) => `file-${files.set(`file-${files.size}`, table).size - 1}`;
   add('subscriber', OWNER, () => SUBSCRIBER);
   add('source', SOURCE, (_, serial) => ({ serial, body: source, startOffsets: [] }));
+
+  if (other)
+    add('source', 'other', (_, serial) => ({
+      serial,
+      body: { ...source, fields: OTHER_FIELDS },
+      startOffsets: [],
+    }));
+  for (const field of other?.liveTags ?? []) {
+    const body = { source: 'other', kind: 'last', field };
+    add('live-tag', field, (_, serial) => ({ serial, type: OTHER_FIELDS[field], body, history: null }));
+  }
 
   const numbers = steps.map(({ type, id, body, table, paused, subjects }) => {
     const owned = (make) =>
@@ -121,8 +134,8 @@ function tagsOf(table, tagsRead) {
   return new SubjectTags([{ rows, tags: [...tagsRead] }]);
 }
 
-function packOf(events) {
-  const pack = new PackWriter({ sourceSerial: SOURCE_SERIAL, configNumber: SOURCE_SERIAL });
+function packOf(events, sourceSerial) {
+  const pack = new PackWriter({ sourceSerial, configNumber: sourceSerial });
   for (const {
     subject,
     timeMs,
@@ -155,7 +168,7 @@ export const putInto = (store) => (key, value) => (value ? store.set(key, value)
 
 /** Returns the CloudEvents as a subscriber would parse them, in the order sent. */
 export function runCore(
-  { steps, timeZone }: Omit<Script, 'steps'> & { steps: CoreStep[] },
+  { steps, timeZone, other }: Omit<Script, 'steps'> & { steps: (CoreStep & { isOther?: boolean })[] },
   options: CoreOptions = {},
 ) {
   const { shardCount = 1, restoreEvery = Number.POSITIVE_INFINITY } = options;
@@ -167,7 +180,7 @@ export function runCore(
     fields: FIELDS,
     timeZone,
   });
-  const { changes, numbers, files } = configOf(steps, source);
+  const { changes, numbers, files } = configOf(steps, source, other);
   const matches = [];
   const onMatch = (match) =>
     matches.push(JSON.parse(JSON.stringify(toCloudEvent(match, SUBSCRIBER, source))));
@@ -182,7 +195,15 @@ export function runCore(
       ? earlier
       : new Coverage(cells, fences, book.fenceNumbers, earlier);
     const table = files.get(book.entities['tag-set'].at('tags', number)?.directory) ?? {};
-    return { number, book, coverage, tags: tagsOf(table, book.tagsRead()) };
+    return {
+      number,
+      book,
+      coverage,
+      tags: tagsOf(
+        table,
+        [...book.tagsRead()].filter((tag) => !other?.liveTags.includes(tag)),
+      ),
+    };
   };
   let stores = Array.from({ length: shardCount }, () => new Map<string, Buffer>());
   let shards = stores.map(() => new Shard(load(SOURCE_SERIAL), onMatch));
@@ -195,16 +216,17 @@ export function runCore(
 
   let stops = 0;
   steps.forEach((step, at) => {
+    const sourceSerial = step.isOther ? OTHER_SERIAL : SOURCE_SERIAL;
     shards.forEach((shard, index) => {
       if (step.type === 'event' || step.type === 'pack') {
         const events = step.type === 'pack' ? step.events : [step.event];
         const own = events.filter(({ subject }) => shardOf(toSubjectKey(subject), shards.length) === index);
-        if (own.length > 0) shard.ingest(packOf(own));
+        if (own.length > 0) shard.ingest(packOf(own, sourceSerial));
       } else if (step.type === 'clock' || step.type === 'stall') {
         const stalledAtMs = step.type === 'stall' ? step.wallMs : null;
         const advance = {
-          sourceSerial: SOURCE_SERIAL,
-          configNumber: SOURCE_SERIAL,
+          sourceSerial,
+          configNumber: sourceSerial,
           clockMs: step.clockMs,
           stalledAtMs,
         };

@@ -47,6 +47,7 @@ export async function shardByHand(changes, store?) {
     stored,
     book,
     checkpoint,
+    open,
     core: () => shard,
     ingest(event) {
       const pack = new PackWriter(header(event.source));

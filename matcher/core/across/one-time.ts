@@ -27,7 +27,7 @@ import { type Candidate, type Waiting, WaitingRoom } from './waiting-room.ts';
 
 const HEAD_KEY = 'across';
 /** For each source in each shard. Past it, the oldest of the subscription that has most are decided as things stand. */
-export const MAX_WAITING_MATCHES = 1_000_000;
+const MAX_WAITING_MATCHES = 1_000_000;
 
 interface Head {
   nextBatch: number;
@@ -45,9 +45,9 @@ export interface TimedSource {
 }
 
 export class OneTime {
+  maxWaiting = MAX_WAITING_MATCHES;
   private readonly sources: ReadonlyMap<number, TimedSource>;
   private readonly liveTags: LiveTags;
-  private readonly maxWaiting: number;
   private readonly keys: SegmentKeys;
   /** By source serial, and only while something waits. */
   private readonly checks: Map<number, SourceChecks>;
@@ -62,13 +62,11 @@ export class OneTime {
     sources: ReadonlyMap<number, TimedSource>,
     liveTags: LiveTags,
     stored: GetState,
-    maxWaiting = MAX_WAITING_MATCHES,
   ) {
     const head: Partial<Head> = JSON.parse(stored(HEAD_KEY)?.toString() ?? '{}');
     this.config = config;
     this.sources = sources;
     this.liveTags = liveTags;
-    this.maxWaiting = maxWaiting;
     this.keys = new SegmentKeys(head.segments);
     this.checks = new Map(head.checks);
     this.nextBatch = head.nextBatch ?? 0;

@@ -15,7 +15,7 @@ import type { Segment, StoredSegments, SubjectTest } from './segments.ts';
 export type TagValue = string | number | undefined;
 
 /** For each tag in each shard. Past it, the oldest are dropped. */
-export const MAX_PAST_VALUES = 2 ** 20;
+const MAX_PAST_VALUES = 2 ** 20;
 const SEGMENT_ROWS = 1024;
 const NONE = -1;
 const VALUE_TYPE = { missing: 0, count: 1, number: 2, text: 3 } as const;
