@@ -25,7 +25,7 @@ const noCounts = (): SourceCounts => ({ events: 0, late: 0, stale: 0, unplaced: 
 interface Head {
   clockMs: number;
   stalledAtMs: number | null;
-  horizonMs: number;
+  expiryLineMs: number;
   counts: SourceCounts;
   repeats: RepeatMark[];
   announced: [string, Moment][];
@@ -66,7 +66,7 @@ export class SourceState {
     this.counts = head.counts ?? noCounts();
     this.repeats = new RepeatMarks(head.repeats);
     this.presence = new Presence(head.announced);
-    this.subjects.horizonMs = head.horizonMs ?? 0;
+    this.subjects.expiryLineMs = head.expiryLineMs ?? 0;
     this.storedBlocks = new StoredBlocks(this.subjects, `${this.key}/block`);
     this.storedWaiting = new StoredWaiting(this.waiting, `${this.key}/waiting`, serial);
     this.storedWaiting.restore(head.waitingPacks ?? [...Array(head.waitingPackCount ?? 0).keys()], get);
@@ -113,7 +113,7 @@ export class SourceState {
     const head: Head = {
       clockMs: this.clockMs,
       stalledAtMs: this.stalledAtMs,
-      horizonMs: this.subjects.horizonMs,
+      expiryLineMs: this.subjects.expiryLineMs,
       repeats: this.repeats.list(),
       announced: this.presence.list(),
       ...rest,

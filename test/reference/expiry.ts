@@ -4,11 +4,11 @@ export const READING_MS = 400 * DAY_MS;
 export const SUMS_MS = 45 * DAY_MS;
 const SUBJECT_MS = 45 * DAY_MS;
 
-const horizonOf = (world) => world.clockMs - DAY_MS;
+const expiryLineOf = (world) => world.clockMs - DAY_MS;
 
 /** Nothing of a subject expires for a day after an event of its that is over a day late. */
 export function noteLate(world, { subject, timeMs }) {
-  if (timeMs < horizonOf(world)) world.reprievedUntilMs.set(subject, world.clockMs);
+  if (timeMs < expiryLineOf(world)) world.reprievedUntilMs.set(subject, world.clockMs);
 }
 
 function endMsOf(world, { id, body }, kept) {
@@ -20,9 +20,9 @@ function endMsOf(world, { id, body }, kept) {
 }
 
 export function expire(world) {
-  const horizonMs = horizonOf(world);
+  const expiryLineMs = expiryLineOf(world);
   for (const [subject, newestMs] of world.newestMs) {
-    if (world.reprievedUntilMs.get(subject) > horizonMs) continue;
+    if (world.reprievedUntilMs.get(subject) > expiryLineMs) continue;
     const parts = [
       ...[...world.scenarios.values()].map((scenario) => [
         scenario.body.kind,
@@ -36,11 +36,12 @@ export function expire(world) {
       ]),
     ];
     for (const [name, bySubject, endOf] of parts) {
-      if (!bySubject.has(subject) || endOf(bySubject.get(subject)) > horizonMs) continue;
+      if (!bySubject.has(subject) || endOf(bySubject.get(subject)) > expiryLineMs) continue;
       bySubject.delete(subject);
       world.saw(`${name} expired`);
     }
-    if (newestMs + SUBJECT_MS > horizonMs || parts.some(([, bySubject]) => bySubject.has(subject))) continue;
+    if (newestMs + SUBJECT_MS > expiryLineMs || parts.some(([, bySubject]) => bySubject.has(subject)))
+      continue;
     world.newestMs.delete(subject);
     world.saw('subject forgotten');
   }

@@ -76,14 +76,14 @@ export class DayWindows implements SubjectState {
     subject: SubjectKey,
     timeMs: number,
     throughMs: number,
-    horizonMs: number,
+    expiryLineMs: number,
   ): number | undefined {
     const { chains, history, combine } = this;
     const lastDay = this.calendar.day(timeMs);
     const firstDay = lastDay - this.days + 1;
     const firstStreamDay = Math.max(firstDay, history?.firstStreamDay ?? firstDay);
     let result = this.ofNothing;
-    const first = this.hasEnded(slot, horizonMs) ? END : chains.head(slot);
+    const first = this.hasEnded(slot, expiryLineMs) ? END : chains.head(slot);
     for (let entry = first; entry !== END; entry = chains.next[entry]) {
       const day = this.dayOf(entry);
       if (day < firstStreamDay || day > lastDay || chains.stamps[entry] > throughMs) continue;
@@ -125,8 +125,8 @@ export class DayWindows implements SubjectState {
     this.chains.read(slot, input, readNumber);
   }
 
-  expire(slot: number, horizonMs: number): boolean {
-    const hasEnded = this.hasEnded(slot, horizonMs);
+  expire(slot: number, expiryLineMs: number): boolean {
+    const hasEnded = this.hasEnded(slot, expiryLineMs);
     if (!hasEnded) return false;
     this.onExpiry(slot);
     this.clear(slot);

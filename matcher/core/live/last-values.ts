@@ -79,8 +79,9 @@ export class LastValues implements SubjectState {
     while (chains.next[last] !== END) this.removeAfter(slot, last);
   }
 
-  valueAt(slot: number, throughMs: number, horizonMs: number): string | number | undefined {
-    if (this.readTimes.hasEnded(slot, READING_LIFETIME_MS, Math.max(throughMs, horizonMs))) return undefined;
+  valueAt(slot: number, throughMs: number, expiryLineMs: number): string | number | undefined {
+    if (this.readTimes.hasEnded(slot, READING_LIFETIME_MS, Math.max(throughMs, expiryLineMs)))
+      return undefined;
     const { chains } = this;
     let entry = chains.head(slot);
     while (entry !== END && chains.stamps[entry] > throughMs) entry = chains.next[entry];
@@ -105,8 +106,8 @@ export class LastValues implements SubjectState {
     else this.readTimes.read(slot, input);
   }
 
-  expire(slot: number, horizonMs: number): boolean {
-    const hasEnded = this.readTimes.hasEnded(slot, READING_LIFETIME_MS, horizonMs);
+  expire(slot: number, expiryLineMs: number): boolean {
+    const hasEnded = this.readTimes.hasEnded(slot, READING_LIFETIME_MS, expiryLineMs);
     if (!hasEnded) return false;
     this.onExpiry(slot);
     this.clear(slot);

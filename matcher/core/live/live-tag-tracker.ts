@@ -81,8 +81,8 @@ export class LiveTagTracker implements Tracker {
     const slot = source?.subjects.table.find(subject) ?? -1;
     // What expires is noted first, so a reader that the past covers need not take it for gone.
     const isCovered = !isOwn && past !== undefined && timeMs >= past.fromMs;
-    const horizonMs = isCovered ? 0 : (source?.subjects.horizonMsOf(slot) ?? 0);
-    return this.keptValueAt(slot, subject, timeMs, isOwn ? timeMs : timeMs - 1, horizonMs);
+    const expiryLineMs = isCovered ? 0 : (source?.subjects.expiryLineMsOf(slot) ?? 0);
+    return this.keptValueAt(slot, subject, timeMs, isOwn ? timeMs : timeMs - 1, expiryLineMs);
   }
 
   private keptValueAt(
@@ -90,11 +90,11 @@ export class LiveTagTracker implements Tracker {
     subject: SubjectKey,
     timeMs: number,
     throughMs: number,
-    horizonMs: number,
+    expiryLineMs: number,
   ): TagValue {
     const values = this.state[0];
-    if (values instanceof LastValues) return values.valueAt(slot, throughMs, horizonMs);
-    const value = values.valueAt(slot, subject, timeMs, throughMs, horizonMs);
+    if (values instanceof LastValues) return values.valueAt(slot, throughMs, expiryLineMs);
+    const value = values.valueAt(slot, subject, timeMs, throughMs, expiryLineMs);
     // A sum can pass the largest number, and JSON has no infinity.
     return Number.isFinite(value) ? value : undefined;
   }

@@ -49,10 +49,10 @@ export interface SubjectState {
   write(slot: number, out: BlockWriter): void;
   read(slot: number, input: BlockReader, version: number): void;
   /**
-   * Drops what had ended by `horizonMs`, and returns whether there was any. It may be called a day late or more, so
-   * whatever reads the part at the horizon or after must itself pass over what has ended.
+   * Drops what had ended by `expiryLineMs`, and returns whether there was any. It may be called a day late or more, so
+   * whatever reads the part as of that time or later must itself pass over what has ended.
    */
-  expire(slot: number, horizonMs: number): boolean;
+  expire(slot: number, expiryLineMs: number): boolean;
   /** Whether it has anything for the subject. */
   holds(slot: number): boolean;
   /** Leaves the slot as new. */

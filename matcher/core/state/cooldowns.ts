@@ -34,14 +34,14 @@ export class Cooldowns implements SubjectState {
   }
 
   /** A cooldown ends when it has run its time, or with its subscription. */
-  expire(slot: number, horizonMs: number): boolean {
+  expire(slot: number, expiryLineMs: number): boolean {
     const pairs = this.pairsBySlot.get(slot);
     if (pairs === undefined) return false;
     const { cooldownMsBySerial } = subscribedLifetimesOf(this.context.emitter.config);
     const kept: number[] = [];
     for (let at = 0; at < pairs.length; at += 2) {
       const cooldownMs = cooldownMsBySerial.get(pairs[at]) ?? -Infinity;
-      if (pairs[at + 1] + cooldownMs > horizonMs) kept.push(pairs[at], pairs[at + 1]);
+      if (pairs[at + 1] + cooldownMs > expiryLineMs) kept.push(pairs[at], pairs[at + 1]);
     }
     if (kept.length === 0) this.pairsBySlot.delete(slot);
     else if (kept.length < pairs.length) this.pairsBySlot.set(slot, kept);

@@ -54,8 +54,8 @@ export class LastEvents implements SubjectState {
     if (this.holds(slot)) setDense(this.fields, slot, input.fields(), NO_FIELDS);
   }
 
-  expire(slot: number, horizonMs: number): boolean {
-    const hasEnded = this.holds(slot) && !this.hasAt(slot, horizonMs);
+  expire(slot: number, expiryLineMs: number): boolean {
+    const hasEnded = this.holds(slot) && !this.hasAt(slot, expiryLineMs);
     if (hasEnded) this.clear(slot);
     return hasEnded;
   }

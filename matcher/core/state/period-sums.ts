@@ -76,8 +76,8 @@ export class PeriodSums implements SubjectState {
     else this.times.read(slot, input);
   }
 
-  expire(slot: number, horizonMs: number): boolean {
-    const hasEnded = this.times.hasEnded(slot, SUMS_LIFETIME_MS, horizonMs);
+  expire(slot: number, expiryLineMs: number): boolean {
+    const hasEnded = this.times.hasEnded(slot, SUMS_LIFETIME_MS, expiryLineMs);
     if (hasEnded) this.clear(slot);
     return hasEnded;
   }

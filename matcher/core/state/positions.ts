@@ -137,10 +137,10 @@ export class Positions implements SubjectState {
   }
 
   /** A visit's times are kept relative to the position, which therefore outlasts it. */
-  expire(slot: number, horizonMs: number): boolean {
+  expire(slot: number, expiryLineMs: number): boolean {
     const hasEnded =
       this.has(slot) &&
-      this.timeMsOf(slot) + POSITION_LIFETIME_MS <= horizonMs &&
+      this.timeMsOf(slot) + POSITION_LIFETIME_MS <= expiryLineMs &&
       this.rows.visitCountOf(slot) === 0;
     if (hasEnded) this.clear(slot);
     return hasEnded;

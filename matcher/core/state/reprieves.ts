@@ -1,8 +1,8 @@
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 
 /**
- * The subjects that lately had an event from before the horizon, of whom nothing expires for a while. What such an
- * event leaves may have ended already by its own time, and the next old event would never find it.
+ * The subjects that lately had an event from before the expiry line, of whom nothing expires for a while. What such
+ * an event leaves may have ended already by its own time, and the next old event would never find it.
  */
 export class Reprieves implements SubjectState {
   readonly name = 'reprieve';
@@ -13,8 +13,8 @@ export class Reprieves implements SubjectState {
     this.untilMsBySlot.set(slot, untilMs);
   }
 
-  covers(slot: number, horizonMs: number): boolean {
-    return horizonMs < (this.untilMsBySlot.get(slot) ?? -Infinity);
+  covers(slot: number, expiryLineMs: number): boolean {
+    return expiryLineMs < (this.untilMsBySlot.get(slot) ?? -Infinity);
   }
 
   write(slot: number, out: BlockWriter): void {
@@ -26,8 +26,8 @@ export class Reprieves implements SubjectState {
     if (untilMs > 0) this.grant(slot, untilMs);
   }
 
-  expire(slot: number, horizonMs: number): boolean {
-    return !this.covers(slot, horizonMs) && this.untilMsBySlot.delete(slot);
+  expire(slot: number, expiryLineMs: number): boolean {
+    return !this.covers(slot, expiryLineMs) && this.untilMsBySlot.delete(slot);
   }
 
   holds(slot: number): boolean {

@@ -1,11 +1,11 @@
 /**
  * The subjects of one source in one shard: who is known, their newest event, and when their state goes.
  *
- *     ──────────────── horizon ──── a day ──── clock ────▶ event time
- *       state that ended here may go    │ events here find all that had not ended by their own time
+ *     ───────────────────────── expiry line ──── a day ──── clock ────▶ event time
+ *     state that ended here may go    │    events here find all that had not ended by their own time
  *
- * A sweep visits each block once in a day of the horizon. No match depends on when it comes: after the horizon each
- * part passes over what has ended, and an event from before the horizon first sweeps its own subject.
+ * A sweep visits each block once for each day that the line moves. No match depends on when it comes: after the line
+ * each part passes over what has ended, and an event from before the line first sweeps its own subject.
  */
 import { LATE_MARGIN_MS, SUBJECT_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { SubjectKey } from '../../../shared/subject.ts';
@@ -27,7 +27,7 @@ export class Subjects {
   readonly changed = new ChangedSubjects();
   readonly reprieves = new Reprieves();
   /** It never goes back. */
-  horizonMs = 0;
+  expiryLineMs = 0;
   parts: Parts = new Map();
   private states: readonly SubjectState[] = [];
   /** Not stored: a block that a restore makes miss its turn has the next, a day later. */
@@ -56,11 +56,11 @@ export class Subjects {
 
   /** The same, for an event that is behind the clock. */
   slotOfLate(key: SubjectKey, timeMs: number): number {
-    if (timeMs >= this.horizonMs) return this.slotOf(key);
+    if (timeMs >= this.expiryLineMs) return this.slotOf(key);
     const known = this.table.find(key);
     if (known >= 0) this.expire(known);
     const slot = this.slotOf(key);
-    this.reprieves.grant(slot, this.horizonMs + LATE_MARGIN_MS);
+    this.reprieves.grant(slot, this.expiryLineMs + LATE_MARGIN_MS);
     return slot;
   }
 
@@ -74,15 +74,15 @@ export class Subjects {
   }
 
   /** What of this subject had ended by then may be gone, so a reader from further back must take it for gone. */
-  horizonMsOf(slot: number): number {
-    return this.reprieves.covers(slot, this.horizonMs) ? 0 : this.horizonMs;
+  expiryLineMsOf(slot: number): number {
+    return this.reprieves.covers(slot, this.expiryLineMs) ? 0 : this.expiryLineMs;
   }
 
-  /** Moves the horizon. Only late events may still ask for a time before `nowMs`. */
+  /** Moves the expiry line. Only late events may still ask for a time before `nowMs`. */
   ageTo(nowMs: number): void {
-    const [fromMs, toMs] = [this.horizonMs, nowMs - LATE_MARGIN_MS];
+    const [fromMs, toMs] = [this.expiryLineMs, nowMs - LATE_MARGIN_MS];
     if (toMs <= fromMs) return;
-    this.horizonMs = toMs;
+    this.expiryLineMs = toMs;
     for (let block = 0; block < this.blockCount; block++) {
       const shiftMs = block * SWEEP_SPACING_MS;
       if (Math.floor((toMs + shiftMs) / DAY_MS) > Math.floor((fromMs + shiftMs) / DAY_MS))
@@ -122,10 +122,10 @@ export class Subjects {
   }
 
   private expire(slot: number): void {
-    const { horizonMs, states } = this;
-    if (this.reprieves.covers(slot, horizonMs)) return;
-    for (const state of states) if (state.expire(slot, horizonMs)) this.changed.purge(slot);
-    const isIdle = this.rows.newestMsOf(slot) + SUBJECT_LIFETIME_MS <= horizonMs;
+    const { expiryLineMs, states } = this;
+    if (this.reprieves.covers(slot, expiryLineMs)) return;
+    for (const state of states) if (state.expire(slot, expiryLineMs)) this.changed.purge(slot);
+    const isIdle = this.rows.newestMsOf(slot) + SUBJECT_LIFETIME_MS <= expiryLineMs;
     if (isIdle && !states.some((state) => state.holds(slot))) this.forget(slot);
   }
 }
