@@ -179,6 +179,15 @@ describe('a match that is behind the source it reads', () => {
     expect(shard.acrossKeys()).toEqual(['across']);
   });
 
+  test('finds a tag empty that has started afresh since', async () => {
+    const shard = await start();
+    shard.use(HOUR, 1);
+    await shard.change('live-tag', 'mb', (old) => ({ ...old, serial: 99 }));
+    for (const hours of [2, 3]) shard.use(hours * HOUR, 5);
+    shard.call(MINUTE);
+    expect(shard.seen()).toEqual([0]);
+  });
+
   test('does not see a late event that came after its time, as it would not have in step', async () => {
     const shard = await start();
     shard.use(HOUR, 1);

@@ -25,6 +25,8 @@ export class LiveTags {
           config,
           calendarOf(book.entities.source.at(body.source, number)?.body.timeZone),
         );
+        // A tag that starts afresh was empty at every earlier time, so its past is known from the start.
+        if (earlier.get(name)?.past !== undefined) tracker.past = new PastValues(0);
       }
       tracker.reconfigure(config);
       const rows = history && liveHistories?.get(history.directory);
