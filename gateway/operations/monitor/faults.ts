@@ -1,16 +1,16 @@
 /** What is wrong, judged from a window of samples. Pure. */
 import type { Alarm } from '../../../shared/status/status-record.ts';
 import type { Fault } from '../alerts/alert.ts';
-import { isGrowing } from './growth.ts';
 import { backlogOf, delaySecondsOf, laneIn, shardBacklogOf } from './pipeline.ts';
+import { isRising } from './rise.ts';
 import { type Sample, type SourceSample, sum } from './sample.ts';
 import type { SubscriberSample } from './sample-subscribers.ts';
 
 /** Slower than this, ratios are noise. */
 const MIN_RATE = 10;
 const UNUSUAL_FACTOR = 3;
-const MIN_SOURCE_GROWTH = 1000;
-const MIN_SHARD_GROWTH = 100;
+const MIN_SOURCE_RISE = 1000;
+const MIN_SHARD_RISE = 100;
 /** Positions are mirrored late, which alone makes a backlog of this long. */
 const MIRROR_SECONDS = 3;
 const MAX_DELAY_SECONDS = 300;
@@ -90,9 +90,9 @@ function* sourceFaults(id: string, evidence: Evidence): Generator<Fault> {
   const produced =
     sum(last.lanes, ({ endOffset }) => endOffset) - sum(first.lanes, ({ endOffset }) => endOffset);
   if (
-    isGrowing(
+    isRising(
       samples.map(({ lanes }) => backlogOf(lanes)),
-      Math.max(MIN_SOURCE_GROWTH, (MIRROR_SECONDS * produced) / seconds),
+      Math.max(MIN_SOURCE_RISE, (MIRROR_SECONDS * produced) / seconds),
     )
   ) {
     yield {
@@ -129,7 +129,7 @@ function* sourceFaults(id: string, evidence: Evidence): Generator<Fault> {
 
 function* shardFaults({ window, archiveIntervalMs }: Evidence): Generator<Fault> {
   const [first, last] = ends(window);
-  if (isGrowing(window.map(shardBacklogOf), MIN_SHARD_GROWTH * last.shards.length)) {
+  if (isRising(window.map(shardBacklogOf), MIN_SHARD_RISE * last.shards.length)) {
     yield {
       code: 'backlog-growing',
       target: 'shards',
