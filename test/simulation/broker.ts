@@ -117,6 +117,8 @@ export class Broker {
   topics = new Map();
   /** Appends to these topics are refused. */
   brokenTopics = new Set();
+  /** Reads of these topics fail, so that one source falls behind the others. */
+  unreadableTopics = new Set();
   failureRate = 0;
   downUntilMs = 0;
   fencedCommits = 0;
@@ -218,6 +220,7 @@ export class Broker {
               // Kafka would fence the fetch, and the reader would check again.
               if (partition.leaders !== leaders) return respond();
               answer(() => {
+                if (this.unreadableTopics.has(topic)) throw new Error(`${topic} has no leader`);
                 const { earliestOffset, endOffset } = partition;
                 if ((topicId ?? partition.topicId) !== partition.topicId)
                   throw new TopicReplacedError('a partition', offset, earliestOffset, endOffset);

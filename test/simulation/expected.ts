@@ -7,19 +7,19 @@ import { Packer } from '../../matcher/intake/packer.ts';
 import { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { decodeEntry, encodeClock, encodeMarker } from '../../shared/shard-log/entry.ts';
 import { compileEventReader } from '../../shared/sources/event-reader.ts';
-import { SOURCE_SERIAL } from './story.ts';
 
-/** One shard's log, applied from start to end with no fault. Returns the matches as delivered, in order. */
-export async function applyLog(log, { changes, store, index, source }) {
+/** Applies a log from start to end with no fault, in a shard that has everyone's tags. */
+export async function applyLog(entries, changes, store) {
   const book = new RuleBook();
   for (const change of changes) book.apply(change);
-  const loader = new ConfigLoader(new ShardConfigBuilder(book), store, index);
+  const loader = new ConfigLoader(new ShardConfigBuilder(book), store, { index: 0, shardCount: 1, firstShardCount: 1 });
   const matches = [];
   const shard = new Shard(await loader.load(0), (match) => {
     const subscriber = book.entities.subscriber.at(match.subscriber, book.latestNumber);
-    matches.push({ topic: match.topic, text: JSON.stringify(toCloudEvent(match, subscriber, source)) });
+    const source = book.entities.source.at(match.source, book.latestNumber);
+    matches.push({ ...match, text: JSON.stringify(toCloudEvent(match, subscriber, source.body)) });
   });
-  for (const decoded of log.map(decodeEntry)) {
+  for (const decoded of entries) {
     const entry = decoded.type === 'pack' ? new PackReader(decoded.body) : decoded;
     if (entry.configNumber > shard.config.number)
       shard.configure(await loader.load(entry.configNumber, shard.config));
@@ -29,20 +29,47 @@ export async function applyLog(log, { changes, store, index, source }) {
   return { matches, shard };
 }
 
-/** The log of an undisturbed run with one shard: each chapter's marker, its events once each, and its clock. */
-export function undisturbedLog(source, chapters) {
-  const readEvent = compileEventReader(source);
-  const header = { sourceSerial: SOURCE_SERIAL, configNumber: 1 };
-  return chapters.flatMap(({ configNumber, produced }) => {
-    const packer = new Packer(header, 1);
-    for (const { event, partition, offset } of produced) {
-      packer.add(readEvent(event), { topic: 'feed', partition, epoch: 0 }, offset);
-    }
-    const clockMs = Math.max(...produced.map(({ event }) => event.ts)) + 1;
+/** The log of one shard that has each event once, and in which no source's clock is ever ahead of another's. */
+function logInStep({ sources, chapters }) {
+  const headerOf = ({ serial }) => ({ sourceSerial: serial, configNumber: 1 });
+  const packsOf = (source, sent) => {
+    const readEvent = compileEventReader(source.body);
+    const packer = new Packer(headerOf(source), 1);
+    for (const { event, partition, offset } of sent.filter((each) => each.source === source))
+      packer.add(readEvent(event), { topic: source.id, partition, epoch: 0 }, offset);
+    return packer.take()[0];
+  };
+  return chapters.flatMap(({ configNumber, sent }) => {
+    const stepsMs = [...new Set(sent.flatMap(({ event }) => [event.ts, event.ts + 1]))].sort((a, b) => a - b);
     return [
       encodeMarker(configNumber),
-      ...packer.take()[0],
-      encodeClock({ ...header, clockMs, stalledAtMs: null }),
-    ];
+      ...sources.flatMap((source) => packsOf(source, sent)),
+      ...stepsMs.flatMap((clockMs) =>
+        sources.map((source) => encodeClock({ ...headerOf(source), clockMs, stalledAtMs: null })),
+      ),
+    ].map(decodeEntry);
   });
+}
+
+/** The matches of the chapters' subscriptions. They follow from the events alone, and from nothing that Weir wrote. */
+export async function expectedMatches({ story, producer, relay, storage }) {
+  const { matches } = await applyLog(logInStep(story), relay.changes, storage.unshardedStore);
+  const stallsMs = new Map(story.sources.map((source) => [source.id, producer.stallMsOf(source)]));
+  return matches.filter((match) => match.timeMs < stallsMs.get(match.source) && !isBystanders(match.text));
+}
+
+export const isBystanders = (text) => text.includes('bystander');
+
+/** What a match must see of another source's live tag, worked out from the events with none of the core's code. */
+export function plainLiveTag({ source, kind, field, days, where }, sent, { subject, timeMs }) {
+  const dayOf = (ms) => Math.floor(ms / 86_400_000);
+  const values = sent
+    .filter((each) => each.source.id === source && each.event.subject === subject && each.event.ts < timeMs)
+    .filter(({ event }) => kind === 'last' || dayOf(event.ts) > dayOf(timeMs) - days)
+    .filter(({ event }) => where === undefined || where.event.rat.includes(event.rat))
+    .sort((a, b) => a.event.ts - b.event.ts || a.partition - b.partition)
+    .map(({ event }) => event[field]);
+  if (kind === 'count') return values.length;
+  if (kind === 'sum') return values.reduce((sum, value) => sum + value, 0);
+  return kind === 'last' || values.length === 0 ? values.at(-1) : Math[kind](...values);
 }

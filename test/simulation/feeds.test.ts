@@ -1,12 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { printsTopic, TOPICS } from '../../shared/topics.ts';
 import { FeedRun } from './feed-run.ts';
+import { seedsToRun } from './seeds.ts';
 
-const { WEIR_SEED, WEIR_SEEDS = '200' } = process.env;
-/** A twentieth as many as the main simulation. */
-const seeds = WEIR_SEED
-  ? [Number(WEIR_SEED)]
-  : Array.from({ length: Number(WEIR_SEEDS) / 20 }, (_, seed) => seed);
+const seeds = seedsToRun(20);
 const TIMEOUT_MS = 120_000 + 1000 * seeds.length;
 
 const MIRROR = { topicPrefix: 'copy.' };

@@ -51,7 +51,7 @@ export class Fleet {
     );
   }
 
-  injectFault(deliveryTopics) {
+  injectFault(deliveryTopics, sourceTopics = []) {
     const { world, broker, group } = this;
     const { random } = world;
     const machine = random.pick(this.machines);
@@ -59,6 +59,11 @@ export class Fleet {
     const crash = (damage) => () => {
       this.#end(machine, process);
       damage?.call(disk);
+    };
+    const strike = (struck, topics) => () => {
+      const topic = random.pick(topics);
+      struck.add(topic);
+      world.after(random.between(1000, 15_000), null, () => struck.delete(topic));
     };
     const faults = {
       crash: crash(),
@@ -76,11 +81,8 @@ export class Fleet {
       'broker down': () => {
         broker.downUntilMs = world.nowMs + random.between(200, 4000);
       },
-      'broken topic': () => {
-        const topic = random.pick(deliveryTopics);
-        broker.brokenTopics.add(topic);
-        world.after(random.between(1000, 15_000), null, () => broker.brokenTopics.delete(topic));
-      },
+      'broken topic': strike(broker.brokenTopics, deliveryTopics),
+      ...(sourceTopics.length > 0 && { 'source cut off': strike(broker.unreadableTopics, sourceTopics) }),
       compaction: () => {
         for (const topic of [TOPICS.changelog, TOPICS.progress, TOPICS.config]) {
           for (const partition of broker.topics.get(topic)) partition.compact();

@@ -1,168 +1,158 @@
-import { deepStrictEqual, strictEqual } from 'node:assert';
+import { deepStrictEqual, ok } from 'node:assert';
 import { shownQueues } from '../../matcher/metrics.ts';
-import { decodeHead } from '../../matcher/runtime/checkpoint-format.ts';
-import { firstLayout } from '../../shared/layout.ts';
-import { decodeEntry } from '../../shared/shard-log/entry.ts';
 import { internalTopics, TOPICS } from '../../shared/topics.ts';
 import { Broker } from './broker.ts';
-import { applyLog, undisturbedLog } from './expected.ts';
+import { check, deliveredTo } from './check.ts';
+import { expectedMatches, isBystanders } from './expected.ts';
 import { Fleet } from './fleet.ts';
+import { Logs } from './logs.ts';
+import { Producer } from './producer.ts';
 import { Relay } from './relay.ts';
-import { DELIVERY_TOPICS, SHARDS, writeStory } from './story.ts';
+import { DELIVERY_TOPICS, SHARDS, SOURCES, writeStory } from './story.ts';
 import { World } from './world.ts';
 
-/** Runs one seed. It throws if a promise is broken, and otherwise returns what the run went through. */
+const DAY_MS = 86_400_000;
+
+/** Runs one seed. It throws if a promise is broken, and otherwise returns counts of what the run went through. */
 export async function simulate(seed, storage, print = () => {}) {
   const world = new World(seed);
+  const { random } = world;
+  // In some runs the day of the quotas turns.
+  world.nowMs = Math.ceil(world.nowMs / DAY_MS) * DAY_MS - random.between(10_000, 200_000);
   const startMs = world.nowMs;
   const broker = new Broker(world);
-  for (const { name, partitions } of internalTopics(firstLayout(SHARDS)))
-    broker.ensureTopic(name, partitions);
-  for (const topic of ['feed', ...DELIVERY_TOPICS]) broker.ensureTopic(topic, 2);
+  for (const { name, partitions } of internalTopics(SHARDS)) broker.ensureTopic(name, partitions);
+  for (const topic of DELIVERY_TOPICS) broker.ensureTopic(topic, 2);
   const trace = (line) => print(`${((world.nowMs - startMs) / 1000).toFixed(3)} ${line}`);
+  const story = writeStory(random, storage.tagSets);
   const run = {
     world,
     broker,
     storage,
+    story,
+    trace,
+    startMs,
     relay: new Relay(broker),
     fleet: new Fleet(world, broker, storage.store, trace),
-    story: writeStory(world.random, storage.tagSets),
+    producer: new Producer(world, broker, story.sources),
+    logs: new Logs(broker),
+    seen: { pauses: 0, quotasReached: 0 },
   };
+  let expected;
   try {
-    await world.run(() => play(run));
+    expected = await world.run(() => play(run));
   } finally {
     // A killed matcher's work never ends, so its queues would keep the whole run in memory.
     shownQueues.clear();
     deepStrictEqual(run.fleet.errors, []);
   }
-  return check(run);
+  return {
+    ...(await check(run, expected)),
+    ...run.seen,
+    held: run.logs.heldParcelCount,
+    fenced: broker.fencedCommits,
+    horizons: run.relay.horizon > 0 ? 1 : 0,
+    faults: run.fleet.faults,
+  };
 }
 
+/** Resolves with the matches that are expected. */
 async function play(run) {
-  const { world, broker, relay, fleet, story } = run;
+  const { world, broker, relay, fleet, story, producer, logs, trace } = run;
   const { random } = world;
   let isStormy = true;
   const disturb = async () => {
     for (await world.sleep(500); isStormy; await world.sleep(random.between(100, 3000))) {
-      fleet.injectFault(DELIVERY_TOPICS);
+      fleet.injectFault(DELIVERY_TOPICS, SOURCES);
       relay.moveHorizon();
     }
   };
-  broker.failureRate = random.pick([0, 0.005, 0.03]);
+  const losesCalls = random.chance(2 / 3);
+  broker.failureRate = losesCalls ? random.pick([0.005, 0.03]) : 0;
   for (const machine of fleet.machines.slice(0, random.between(1, 2))) fleet.start(machine);
   void disturb();
 
   for (const chapter of story.chapters) {
+    const isLast = chapter === story.chapters.at(-1);
     chapter.configNumber = relay.publish(chapter.changes);
-    chapter.produced = await produce(run, chapter.events);
-    if (chapter === story.chapters.at(-1)) {
+    trace(`CHAPTER from config ${chapter.configNumber}`);
+    await produce(run, isLast);
+    if (!isLast) producer.drawLevel();
+    chapter.sent = producer.takeSent();
+    if (isLast) {
       await world.sleep(random.between(0, 5000));
+      liftQuota(run, losesCalls);
       isStormy = false;
       broker.failureRate = 0;
     }
-    // The shards themselves may be far behind: only their logs must have the stall.
-    const clockMs = Math.max(...chapter.events.map(({ ts }) => ts)) + 1;
-    const hasClock = ({ history }) => history.some(({ value }) => decodeEntry(value).clockMs === clockMs);
-    await world.until(
-      'the source to stall',
-      () => broker.topics.get(TOPICS.shardLog).every(hasClock),
-      600_000,
-    );
+    for (const source of story.sources) await untilStalled(run, source);
   }
-  await world.until('every shard to checkpoint the end of its log, holding nothing', () => isAtRest(broker));
+
+  const expected = await expectedMatches(run);
+  const hasAll = () =>
+    new Set(deliveredTo(broker).filter((text) => !isBystanders(text))).size >= expected.length;
+  // If this wait runs out, the check says what is missing.
+  await world.until('the matches', hasAll, 60_000).catch(() => {});
+  await world.until('every shard to checkpoint the end of its log, holding nothing', () => logs.areAtRest());
+  return expected;
 }
 
-/** The feed never rests for 2 s, and is never more out of order than the lateness: so no event may be late. */
-async function produce({ world, broker, relay, story }, events) {
+/** One chapter's events, and what else users do meanwhile. */
+async function produce(run, isLastChapter) {
+  const { world, broker, relay, story, producer } = run;
   const { random } = world;
-  const partitions = broker.topics.get('feed');
-  const produced = [];
-  let favourite = 0;
-  for (const event of events) {
-    if (random.chance(0.01)) broker.ensureTopic('feed', partitions.length + 1);
-    if (random.chance(0.05)) favourite = random.below(partitions.length);
-    if (random.chance(0.04)) relay.publish([story.bystander()]);
+  const count = random.between(35, 65);
+  const breakAt = random.below(count);
+  let interrupted;
+  for (let step = 0; step < count; step++) {
+    if (step === breakAt) interrupted = interrupt(run, random.pick(story.sources), isLastChapter);
+    if (random.chance(0.03)) relay.publish([story.bystander()]);
+    if (random.chance(0.02)) relay.publish([story.stageTags()]);
     // A clean election loses nothing, and must raise no alarm.
     if (random.chance(0.03))
       random.pick([...broker.topics.get(TOPICS.shardLog), ...broker.topics.get(TOPICS.progress)]).elect();
-    const partition = random.chance(0.8) ? favourite : random.below(partitions.length);
-    produced.push({ event, partition, offset: partitions[partition].endOffset });
-    partitions[partition].append([{ key: null, value: JSON.stringify(event) }], random.chance(0.1));
+    producer.step();
     if (random.chance(0.3)) await world.sleep(random.between(0, 1200));
   }
-  return produced;
+  await interrupted;
 }
 
-function isAtRest(broker) {
-  return broker.topics.get(TOPICS.changelog).every(({ records }, shard) => {
-    const latest = new Map(records.map(({ key, value }) => [String(key), value]));
-    const isHolding = [...latest].some(([key, value]) => key.startsWith('held/') && value !== null);
-    const { endOffset } = broker.partition(TOPICS.shardLog, shard);
-    return !isHolding && latest.has('head') && decodeHead(latest.get('head')).logOffset === endOffset;
-  });
-}
-
-function bySubjectAndTopic(matches) {
-  const streams = {};
-  for (const { topic, text } of matches) {
-    const stream = `${topic} ${JSON.parse(text).subject}`;
-    streams[stream] = [...(streams[stream] ?? []), text];
-  }
-  return streams;
-}
-
-async function check({ broker, relay, fleet, story, storage }) {
-  const { changes } = relay;
-  const { source } = story;
-  const delivered = DELIVERY_TOPICS.flatMap((topic) =>
-    broker.topics
-      .get(topic)
-      .flatMap(({ history }) => history.map(({ value }) => ({ topic, text: String(value) }))),
-  );
-  const distinct = [...new Map(delivered.map((match) => [match.text, match])).values()];
-  strictEqual(
-    new Set(distinct.map(({ text }) => JSON.parse(text).id)).size,
-    distinct.length,
-    'a repeat differs',
-  );
-
-  const undisturbed = await applyLog(undisturbedLog(source, story.chapters), {
-    changes,
-    source,
-    store: storage.unshardedStore,
-    index: 0,
-  });
-  const textsOf = (matches) =>
-    matches
-      .map(({ text }) => text)
-      .filter((text) => !text.includes('bystander'))
-      .sort();
-  deepStrictEqual(textsOf(distinct), textsOf(undisturbed.matches));
-
-  // The bystanders' matches, and each subject's order, follow from the logs as they were really written.
-  const shards = await Promise.all(
-    broker.topics.get(TOPICS.shardLog).map(({ history }, index) =>
-      applyLog(
-        history.map(({ value }) => value),
-        { changes, source, store: storage.store, index },
-      ),
-    ),
-  );
-  deepStrictEqual(bySubjectAndTopic(distinct), bySubjectAndTopic(shards.flatMap(({ matches }) => matches)));
-  deepStrictEqual(
-    shards.map(({ shard }) => shard.sourceStatuses()[0].late),
-    [0, 0, 0],
-    'an event was late',
-  );
-  deepStrictEqual(relay.reports('alarm'), []);
-
-  const changelog = broker.topics.get(TOPICS.changelog).flatMap(({ history }) => history);
-  return {
-    faults: fleet.faults,
-    matches: distinct.length,
-    repeats: delivered.length - distinct.length,
-    held: changelog.filter(({ key, value }) => String(key).startsWith('held/') && value !== null).length,
-    fenced: broker.fencedCommits,
-    horizons: relay.horizon > 0 ? 1 : 0,
+/**
+ * One source falls silent for a while, or is paused. Matches go on without a paused source's live tags, so one that
+ * has any is paused only when all its events are in. One that has none is paused at once, and builds up a backlog.
+ */
+async function interrupt(run, source, mayLast) {
+  const { world, relay, story, producer, trace } = run;
+  const { random } = world;
+  const isPause = random.chance(0.5);
+  const setPaused = (paused) => {
+    trace(`${paused ? 'PAUSE' : 'RESUME'} ${source.id}`);
+    relay.publish([story.setPaused(source, paused)]);
   };
+  if (source.hasLiveTags || !isPause) producer.silenced.add(source);
+  if (isPause) {
+    if (source.hasLiveTags) await untilStalled(run, source);
+    setPaused(true);
+    run.seen.pauses++;
+  }
+  if (mayLast && source.hasLiveTags && random.chance(0.5)) return;
+  await world.sleep(random.between(500, 6000));
+  if (isPause) setPaused(false);
+  producer.silenced.delete(source);
+}
+
+async function untilStalled({ world, producer, logs }, source) {
+  const clockMs = producer.stallMsOf(source);
+  if (clockMs > 0) await world.until(`${source.id} to stall`, () => logs.haveClock(source, clockMs), 600_000);
+}
+
+/** A call that has timed out may still arrive, after its share of the quota has gone to another. */
+function liftQuota({ world, broker, relay, story, startMs, seen }, losesCalls) {
+  const { topic, matchesPerDay } = story.quota;
+  if (matchesPerDay === undefined) return;
+  const allowed = matchesPerDay * (1 + Math.floor(world.nowMs / DAY_MS) - Math.floor(startMs / DAY_MS));
+  const sent = new Set(deliveredTo(broker, [topic])).size;
+  ok(losesCalls || sent <= allowed, `${sent} matches were sent under a quota of ${allowed}`);
+  if (sent === allowed) seen.quotasReached++;
+  relay.publish([story.liftQuota()]);
 }

@@ -1,23 +1,18 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { CellTable } from '../../shared/cells/cell-table.ts';
 import { normalizeArea } from '../../shared/geo/area.ts';
+import { liveTagBody } from '../../shared/live-tags/live-tag.ts';
 import { scenarioBody } from '../../shared/model/scenario.ts';
 import { sourceBody } from '../../shared/model/source.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
 import { subscriptionBody } from '../../shared/model/subscription.ts';
-import { openStore } from '../../shared/storage/open-store.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
-import { buildTagSet } from '../../tag-loader/build-tag-set.ts';
 
 export const SHARDS = 3;
-export const SOURCE_SERIAL = 1;
-const LATENESS_MS = 1000;
-const SUBJECTS = Array.from({ length: 9 }, (_, index) =>
+export const SUBJECTS = Array.from({ length: 9 }, (_, index) =>
   index % 3 === 0 ? `user-${index}` : `1380000000${index}`,
 );
-const CELLS = ['a', 'b', 'c', 'd'];
+export const CELLS = ['a', 'b', 'c', 'd'];
+/** The first two have live tags, which all three read. Each has a topic of its own name. */
+export const SOURCES = ['moves', 'usage', 'calls'];
 const SUBSCRIBERS = ['north', 'south'];
 const FENCES = ['f', 'g'];
 export const DELIVERY_TOPICS = SUBSCRIBERS.map((subscriber) => deliveryTopic(subscriber, 'all'));
@@ -26,56 +21,76 @@ const SCENARIOS = {
   enter: { kind: 'enter' },
   dwell: { kind: 'dwell' },
   exit: { kind: 'exit' },
-  event: { kind: 'event', where: { event: { n: [0] } } },
+  event: { kind: 'event', where: { event: { n: [0, 1] } } },
   change: { kind: 'change', field: 'n' },
   threshold: { kind: 'threshold', field: 'n', direction: 'above' },
   total: { kind: 'total', field: 'n', period: 'day' },
   absence: { kind: 'absence' },
 };
 
-/** Two cell tables and two tag sets, built by the real loader and then served from memory. */
-export async function prepareStorage() {
-  const folder = await mkdtemp(join(tmpdir(), 'weir-simulation-'));
-  const disk = openStore(join(folder, 'store'));
-  const tagSets = [];
-  for (const version of [0, 1]) {
-    const rows = SUBJECTS.map((subject, index) => `${subject},${(index + version) % 3}`);
-    await writeFile(join(folder, 'tags.csv'), ['subject,tier', ...rows].join('\n'));
-    const build = (firstShardCount, directory) =>
-      buildTagSet(join(folder, 'tags.csv'), { key: 'subject', firstShardCount, store: disk, directory });
-    tagSets.push(await build(SHARDS, `tags/${version}`));
-    await build(1, `unsharded/tags/${version}`);
-    const cells = (version === 0 ? CELLS : CELLS.toReversed()).map((cell, index) => [cell, 120 + index, 30]);
-    await disk.put(`cells/${version}`, CellTable.from(cells).encode());
-  }
-  const files = new Map();
-  for (const { key } of (
-    await Promise.all(['tags', 'unsharded', 'cells'].map((name) => disk.list(name)))
-  ).flat()) {
-    files.set(key, await disk.read(key));
-  }
-  await rm(folder, { recursive: true });
-  const serve = (fileOf) => ({
-    size: async (key) => fileOf(key).length,
-    read: async (key, range) =>
-      Buffer.from(fileOf(key).subarray(range?.offset, range && range.offset + range.length)),
-  });
-  return {
-    tagSets,
-    store: serve((key) => files.get(key)),
-    unshardedStore: serve((key) => files.get(`unsharded/${key}`) ?? files.get(key)),
-  };
+const EVEN = Array.from({ length: 40 }, (_, half) => 2 * half);
+/** Each with a test that one event more or less is likely to turn. */
+const LIVE_TAGS = {
+  last: { body: { kind: 'last', field: 'rat' }, test: ['4G', { exists: false }] },
+  count: { body: { kind: 'count', days: 1 }, test: EVEN },
+  sum: { body: { kind: 'sum', field: 'n', days: 2, where: { event: { rat: ['4G'] } } }, test: EVEN },
+  min: { body: { kind: 'min', field: 'level', days: 1 }, test: [{ numeric: ['>', 10] }] },
+  max: { body: { kind: 'max', field: 'level', days: 1 }, test: [{ numeric: ['<', 40] }] },
+};
+
+function drawSources(random) {
+  const weights = random.shuffle([1, 3, 8]);
+  return SOURCES.map((id, index) => ({
+    id,
+    serial: index + 1,
+    hasLiveTags: index < 2,
+    weight: weights[index],
+    /** How far its events run behind those of the others, while it flows. */
+    delayMs: random.pick([0, 0, 4000]),
+    body: sourceBody.parse({
+      topics: [id],
+      subject: 'subject',
+      time: 'ts',
+      timeFormat: 'epoch-ms',
+      cell: 'cell',
+      fields: { n: 'number', level: 'number', rat: 'string' },
+      latenessSeconds: random.pick([0, 1, 3]),
+    }),
+  }));
 }
 
 /**
  * What users do in one run: chapters of rule changes, each followed by events. A change takes effect at the
- * clock, so those that must give the same matches in every run are made while the source is stalled.
+ * clock, so those that must give the same matches in every run are made while all sources are stalled.
  */
 export function writeStory(random, tagSets) {
-  let serial = SOURCE_SERIAL;
+  let serial = SOURCES.length;
   const serials = new Map();
   const serialOf = (key) => serials.set(key, serials.get(key) ?? ++serial).get(key);
+  const sources = drawSources(random);
+  const liveTags = Object.fromEntries(
+    random
+      .shuffle(Object.keys(LIVE_TAGS))
+      .map((name, index) => [
+        name,
+        liveTagBody.parse({ source: SOURCES[index % 2], ...LIVE_TAGS[name].body }),
+      ]),
+  );
+  const liveFilter = () => {
+    const name = random.pick(Object.keys(LIVE_TAGS));
+    return { tags: { [name]: LIVE_TAGS[name].test } };
+  };
 
+  const source = ({ id, serial, body }, paused = false) => ({
+    kind: 'source',
+    key: id,
+    value: { serial, body: { ...body, paused }, startOffsets: [] },
+  });
+  const scenario = (key, index) => {
+    const filter = random.maybe(0.1, liveFilter());
+    const body = scenarioBody.parse({ source: SOURCES[index % SOURCES.length], ...SCENARIOS[key], filter });
+    return { kind: 'scenario', key, value: { serial: ++serial, body } };
+  };
   const fence = (subscriber, id) => {
     const circle = { lon: 120 + random.below(4), lat: 30, radiusMeters: random.pick([1000, 120_000]) };
     const area = normalizeArea({ circle, crs: 'wgs84', bufferMeters: 0 });
@@ -83,84 +98,91 @@ export function writeStory(random, tagSets) {
     const key = `${subscriber}/${id}`;
     return { kind: 'fence', key, value: { serial: serialOf(key), subscriber, id, area, ...times } };
   };
+  const audience = (subscriber) => {
+    const key = `${subscriber}/regulars`;
+    return { kind: 'audience', key, value: { serial: serialOf(key), filter: liveFilter() } };
+  };
   const subscription = (id, scenario = random.pick(Object.keys(SCENARIOS))) => {
     const subscriber = SUBSCRIBERS[id.length % 2];
     const params = {
       ...(['enter', 'dwell', 'exit'].includes(scenario) && { fences: FENCES }),
       ...(['dwell', 'absence'].includes(scenario) && { seconds: random.between(1, 8) }),
       ...(['threshold', 'total'].includes(scenario) && {
-        value: random.pick([1, 2, { tag: 'tier', times: 1 }]),
+        value: random.pick([1, 2, { tag: 'tier', times: 1 }, { tag: 'max', times: 0.05 }]),
       }),
     };
     const body = subscriptionBody.parse({
       scenario,
       params,
       tags: ['tier'],
-      filter: random.chance(0.3) ? { tags: { tier: [0, 1] } } : undefined,
       cooldownSeconds: random.pick([0, 0, 7]),
       includePresent: ['enter', 'dwell', 'threshold'].includes(scenario) && random.chance(0.5),
+      ...random.pick([
+        {},
+        { filter: { tags: { tier: [0, 1] } } },
+        { filter: liveFilter() },
+        { [random.pick(['audience', 'excludeAudience'])]: 'regulars' },
+        { tags: ['tier', ...random.some(Object.keys(LIVE_TAGS), 0.6)] },
+      ]),
     });
     const topic = deliveryTopic(subscriber, 'all');
     const value = { serial: ++serial, subscriber, id, body, topic, activation: ++serial };
     return { kind: 'subscription', key: `${subscriber}/${id}`, value };
   };
+  const grants = Object.fromEntries(
+    SUBSCRIBERS.map((key) => [key, { ...ALL_GRANTS, scope: random.maybe(0.2, liveFilter()) }]),
+  );
+  const subscriber = (key, matchesPerDay) => ({
+    kind: 'subscriber',
+    key,
+    value: { secret: key, grants: grants[key], quotas: { matchesPerDay } },
+  });
   const cells = () => ({ kind: 'cells', key: 'cells', value: { file: `cells/${random.below(2)}` } });
-  const tags = () => ({ kind: 'tag-set', key: 'people', value: random.pick(tagSets) });
+  const tags = (kind, value) => ({ kind, key: 'people', value });
   const anyChange = () =>
     random.pick([
       cells,
-      tags,
+      () => audience(random.pick(SUBSCRIBERS)),
       () => fence(random.pick(SUBSCRIBERS), random.pick(FENCES)),
       () => subscription(random.pick(Object.keys(SCENARIOS))),
       () => ({ ...subscription(random.pick(Object.keys(SCENARIOS))), value: null }),
     ])();
 
-  const source = sourceBody.parse({
-    topics: ['feed'],
-    subject: 'subject',
-    time: 'ts',
-    timeFormat: 'epoch-ms',
-    cell: 'cell',
-    fields: { n: 'number' },
-    latenessSeconds: LATENESS_MS / 1000,
-  });
+  const limited = random.pick(SUBSCRIBERS);
+  const matchesPerDay = random.maybe(0.5, random.between(0, 30));
   const opening = [
-    { kind: 'source', key: 'feed', value: { serial: SOURCE_SERIAL, body: source, startOffsets: [] } },
-    ...Object.entries(SCENARIOS).map(([key, body]) => ({
-      kind: 'scenario',
+    ...sources.map((each) => source(each)),
+    ...Object.entries(liveTags).map(([key, body]) => ({
+      kind: 'live-tag',
       key,
-      value: { serial: ++serial, body: scenarioBody.parse({ source: 'feed', ...body }) },
+      value: { serial: ++serial, type: key === 'last' ? 'string' : 'number', body, history: null },
     })),
-    ...SUBSCRIBERS.map((key) => ({
-      kind: 'subscriber',
-      key,
-      value: { secret: key, grants: ALL_GRANTS, quotas: {} },
-    })),
+    ...random.shuffle(Object.keys(SCENARIOS)).map(scenario),
+    ...SUBSCRIBERS.map((key) => subscriber(key, key === limited ? matchesPerDay : undefined)),
     cells(),
-    tags(),
-    ...SUBSCRIBERS.flatMap((subscriber) => FENCES.map((id) => fence(subscriber, id))),
-    ...Object.keys(SCENARIOS).map((scenario) => subscription(scenario, scenario)),
+    tags('tag-set', tagSets[0]),
+    ...SUBSCRIBERS.map(audience),
+    ...SUBSCRIBERS.flatMap((key) => FENCES.map((id) => fence(key, id))),
+    ...Object.keys(SCENARIOS).map((key) => subscription(key, key)),
   ];
+  const putInForce = random.chance(0.7) ? [tags('tag-set', tagSets[1])] : [];
 
-  let newestMs = 1_700_000_000_000;
-  const events = () => {
-    newestMs += 2 * LATENESS_MS;
-    return Array.from({ length: random.between(30, 60) }, () => {
-      newestMs += random.pick([0, 0, 500, 1000, 3000]);
-      const ts = newestMs - random.pick([0, 0, 500, LATENESS_MS]);
-      return { subject: random.pick(SUBJECTS), ts, cell: random.pick(CELLS), n: random.below(4) };
-    });
-  };
   return {
-    source,
-    chapters: [opening, Array.from({ length: 4 }, anyChange)].map((changes) => ({
-      changes,
-      events: events(),
-    })),
-    /** A change that may come at any moment, since it touches no other subscription. */
+    sources,
+    liveTags,
+    chapters: [
+      { changes: opening },
+      { changes: [...putInForce, tags('next-tag-set', null), ...Array.from({ length: 3 }, anyChange)] },
+    ],
+    quota: { topic: deliveryTopic(limited, 'all'), matchesPerDay },
+
+    // These may come at any moment, since they change no match of the chapters' subscriptions.
     bystander: () => {
       const change = subscription(random.pick(['bystander-1', 'bystander-22']));
       return random.chance(0.3) ? { ...change, value: null } : change;
     },
+    stageTags: () => tags('next-tag-set', random.pick([tagSets[1], tagSets[1], tagSets[0], null])),
+    liftQuota: () => subscriber(limited, undefined),
+    setPaused: source,
   };
 }
