@@ -115,6 +115,8 @@ class Partition {
 /** Kafka's logs and fencing, behind a network that delays calls, loses them, and loses their answers. */
 export class Broker {
   topics = new Map();
+  /** Those that have been deleted too. */
+  everyTopic = new Map();
   /** Appends to these topics are refused. */
   brokenTopics = new Set();
   /** Reads of these topics fail, so that one source falls behind the others. */
@@ -133,6 +135,13 @@ export class Broker {
     const partitions = this.topics.get(name) ?? [];
     while (partitions.length < count) partitions.push(new Partition());
     this.topics.set(name, partitions);
+    if (!this.everyTopic.has(name)) this.everyTopic.set(name, partitions);
+  }
+
+  deleteTopic(name) {
+    const partitions = this.topics.get(name) ?? [];
+    this.topics.delete(name);
+    for (const wake of partitions.flatMap(({ waiters }) => [...waiters])) wake();
   }
 
   partition(topic, index) {
@@ -185,6 +194,7 @@ export class Broker {
           ),
         trim: (topic, index, beforeOffset) => request(() => this.partition(topic, index).trim(beforeOffset)),
         ensureTopic: ({ name, partitions }) => request(() => this.ensureTopic(name, partitions)),
+        deleteTopics: (names) => request(() => names.map((name) => this.deleteTopic(name))),
         offsets: (topic) =>
           request(() => {
             this.partition(topic, 0);
@@ -213,13 +223,15 @@ export class Broker {
         read: (topic, index, offset, topicId, trail = []) => {
           const requestedAtMs = world.nowMs;
           return this.call((answer) => {
-            const partition = this.partition(topic, index);
+            const partition = this.topics.get(topic)?.[index];
+            if (partition === undefined) return answer(() => this.partition(topic, index));
             const respond = async () => {
               const { leaders } = partition;
               const cut = await partition.checkTrail(offset, trail).catch((error) => error);
               // Kafka would fence the fetch, and the reader would check again.
               if (partition.leaders !== leaders) return respond();
               answer(() => {
+                if (!this.topics.has(topic)) throw new UnknownTopicError(topic);
                 if (this.unreadableTopics.has(topic)) throw new Error(`${topic} has no leader`);
                 const { earliestOffset, endOffset } = partition;
                 if ((topicId ?? partition.topicId) !== partition.topicId)

@@ -1,5 +1,5 @@
 import { deepStrictEqual, ok, strictEqual } from 'node:assert';
-import { applyLog, isBystanders, plainLiveTag } from './expected.ts';
+import { isBystanders, plainLiveTag } from './expected.ts';
 import { DELIVERY_TOPICS } from './story.ts';
 
 /** Every record that has reached these topics, repeats too. */
@@ -10,22 +10,58 @@ export function deliveredTo(broker, topics = DELIVERY_TOPICS) {
 }
 
 /** Throws if the run has broken a promise. Returns counts of what it went through. */
-export async function check(run, expected) {
+export function check(run, { ofEvents, ofLogs }) {
   const delivered = deliveredTo(run.broker);
   const distinct = [...new Set(delivered)];
+  const textsOf = (matches) => matches.map(({ text }) => text);
   strictEqual(new Set(distinct.map((text) => JSON.parse(text).id)).size, distinct.length, 'a repeat differs');
-  await checkAgainstLogs(run, distinct);
+  checkSameMatches('the logs give', distinct, textsOf(ofLogs));
+  deepStrictEqual(streamsOf(distinct, ofLogs), streamsOf(textsOf(ofLogs), ofLogs), 'the order differs');
   checkSameMatches(
     'the events give',
-    distinct.filter((text) => !isBystanders(text)),
-    expected.map(({ text }) => text),
+    distinct.filter((text) => !isBystanders(text)).map(withoutMarkerNumber),
+    textsOf(ofEvents).map(withoutMarkerNumber),
   );
-  deepStrictEqual(run.relay.reports('alarm'), []);
+  deepStrictEqual(miscounted(run, ofEvents), [], 'a count is wrong');
+  deepStrictEqual(run.relay.status.alarms(), []);
   return {
     matches: distinct.length,
     repeats: delivered.length - distinct.length,
-    tagsOfOtherSources: checkLiveTags(run.story, expected),
+    tagsOfOtherSources: checkLiveTags(run.story, ofEvents),
   };
+}
+
+/** A visit that a change of rules begins has its ids from the marker, and one marker may cover later changes too. */
+function withoutMarkerNumber(text) {
+  const match = JSON.parse(text);
+  const { source, subject, time, data } = match;
+  if (!data.visit?.alreadyInside) return text;
+  return JSON.stringify({
+    ...match,
+    id: [source, subject, time, data.fence, data.visit.enteredAt].join(' '),
+  });
+}
+
+/** What the API would show that is not so: of each source's events, and of each subscription's delivered matches. */
+export function miscounted({ story, relay }, expected) {
+  const { status, changes } = relay;
+  const sent = story.chapters.flatMap((chapter) => chapter.sent);
+  const ofSources = story.sources.map((source) => ({
+    name: source.id,
+    shown: status.source(source.serial).counts.events,
+    real: sent.filter((each) => each.source === source).length,
+  }));
+  const subscriptions = new Map(
+    changes.filter(({ kind }) => kind === 'subscription').map(({ key, value }) => [key, value]),
+  );
+  const ofSubscriptions = [...subscriptions]
+    .filter(([key, value]) => value !== null && !isBystanders(key))
+    .map(([name, { serial }]) => ({
+      name,
+      shown: status.counts(serial).delivered,
+      real: expected.filter(({ subscriptionSerial }) => subscriptionSerial === serial).length,
+    }));
+  return [...ofSources, ...ofSubscriptions].filter(({ shown, real }) => shown !== real);
 }
 
 function checkSameMatches(origin, actual, expected) {
@@ -63,27 +99,10 @@ function checkLiveTags({ liveTags, chapters }, matches) {
   return count;
 }
 
-/** The bystanders' matches, and each subject's order, follow from the logs as they were really written. */
-async function checkAgainstLogs({ logs, relay, storage }, distinct) {
-  const texts = [];
-  for (const { entries } of logs.ofShards()) {
-    const { matches, shard } = await applyLog(entries, relay.changes, storage.unshardedStore);
-    texts.push(...matches.map(({ text }) => text));
-    ok(
-      shard.sourceStatuses().every(({ late }) => late === 0),
-      'an event was late',
-    );
-  }
-  checkSameMatches('the logs give', distinct, texts);
-  deepStrictEqual(bySubscriptionAndSubject(distinct), bySubscriptionAndSubject(texts), 'the order differs');
-}
-
-function bySubscriptionAndSubject(texts) {
+/** Each subject's matches on each topic. */
+function streamsOf(texts, matches) {
+  const names = new Map(matches.map(({ text, topic, subject }) => [text, `${topic} ${subject}`]));
   const streams = {};
-  for (const text of texts) {
-    const { source, subject } = JSON.parse(text);
-    const stream = `${source} ${subject}`;
-    streams[stream] = [...(streams[stream] ?? []), text];
-  }
+  for (const text of texts) streams[names.get(text)] = [...(streams[names.get(text)] ?? []), text];
   return streams;
 }

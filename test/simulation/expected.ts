@@ -7,25 +7,34 @@ import { Packer } from '../../matcher/intake/packer.ts';
 import { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { decodeEntry, encodeClock, encodeMarker } from '../../shared/shard-log/entry.ts';
 import { compileEventReader } from '../../shared/sources/event-reader.ts';
+import { shardOf, toSubjectKey } from '../../shared/subject.ts';
+import { unsharded } from './storage.ts';
 
 /** Applies a log from start to end with no fault, in a shard that has everyone's tags. */
-export async function applyLog(entries, changes, store) {
+async function applyLog(entries, changes, store) {
   const book = new RuleBook();
-  for (const change of changes) book.apply(change);
-  const loader = new ConfigLoader(new ShardConfigBuilder(book), store, { index: 0, shardCount: 1, firstShardCount: 1 });
+  for (const change of changes) book.apply(unsharded(change));
+  const loader = new ConfigLoader(new ShardConfigBuilder(book), store, {
+    index: 0,
+    shardCount: 1,
+    firstShardCount: 1,
+  });
   const matches = [];
+  let entryType;
   const shard = new Shard(await loader.load(0), (match) => {
     const subscriber = book.entities.subscriber.at(match.subscriber, book.latestNumber);
     const source = book.entities.source.at(match.source, book.latestNumber);
-    matches.push({ ...match, text: JSON.stringify(toCloudEvent(match, subscriber, source.body)) });
+    matches.push({ ...match, entryType, text: JSON.stringify(toCloudEvent(match, subscriber, source.body)) });
   });
   for (const decoded of entries) {
+    entryType = decoded.type;
     const entry = decoded.type === 'pack' ? new PackReader(decoded.body) : decoded;
     if (entry.configNumber > shard.config.number)
       shard.configure(await loader.load(entry.configNumber, shard.config));
     if (decoded.type === 'pack') shard.ingest(entry);
     if (decoded.type === 'clock') shard.advance(entry);
   }
+  shard.stopWaiting?.();
   return { matches, shard };
 }
 
@@ -52,10 +61,23 @@ function logInStep({ sources, chapters }) {
 }
 
 /** The matches of the chapters' subscriptions. They follow from the events alone, and from nothing that Weir wrote. */
-export async function expectedMatches({ story, producer, relay, storage }) {
-  const { matches } = await applyLog(logInStep(story), relay.changes, storage.unshardedStore);
+export async function matchesOfEvents({ story, producer, relay, storage }) {
+  const { matches } = await applyLog(logInStep(story), relay.changes, storage.store);
+  // Here all clocks have run to the end, whereas a source really stalls just after its own last event.
   const stallsMs = new Map(story.sources.map((source) => [source.id, producer.stallMsOf(source)]));
-  return matches.filter((match) => match.timeMs < stallsMs.get(match.source) && !isBystanders(match.text));
+  const hasFired = ({ entryType, timeMs, source }) => entryType === 'marker' || timeMs < stallsMs.get(source);
+  return matches.filter((match) => hasFired(match) && !isBystanders(match.text));
+}
+
+/** All matches in each subject's order, the bystanders' too, from the logs as they were really written. */
+export async function matchesOfLogs({ logs, relay, storage }) {
+  const all = [];
+  for (const { id, entries } of logs.ofShards()) {
+    const { matches, shard } = await applyLog(entries, relay.changes, storage.store);
+    if (shard.sourceStatuses().some(({ late }) => late > 0)) throw new Error('an event was late');
+    all.push(...matches.filter(({ subject }) => shardOf(toSubjectKey(subject), id.shardCount) === id.index));
+  }
+  return all;
 }
 
 export const isBystanders = (text) => text.includes('bystander');

@@ -27,7 +27,7 @@ export class FeedRun {
     this.broker = new Broker(this.world);
     for (const { name, partitions } of internalTopics(firstLayout(2)))
       this.broker.ensureTopic(name, partitions);
-    this.relay = new Relay(this.broker);
+    this.relay = new Relay(this.broker, 2);
     this.fleet = new Fleet(this.world, this.broker, {}, () => {});
   }
 
@@ -127,6 +127,6 @@ export class FeedRun {
   }
 
   alarms() {
-    return this.relay.reports('alarm');
+    return this.relay.status.alarms();
   }
 }

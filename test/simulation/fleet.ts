@@ -5,6 +5,7 @@ import { Group } from './group.ts';
 
 const SESSION_TIMEOUT_MS = 3000;
 const MACHINES = 3;
+const COMPACTED = [TOPICS.changelog, TOPICS.progress, TOPICS.config, TOPICS.usage];
 
 /** Real matchers on a few machines, and the faults that befall them. */
 export class Fleet {
@@ -24,6 +25,7 @@ export class Fleet {
     this.options = {
       packWindowMs: random.pick([100, 400]),
       maxEventsAhead: random.pick([5, 1000]),
+      maxEventsApart: random.pick([1, 5, 1000]),
       checkpointIntervalMs: random.pick([700, 2000, 6000]),
       maxUnstoredMatches: random.pick([3, 1000]),
       sessionTimeoutMs: SESSION_TIMEOUT_MS,
@@ -84,8 +86,9 @@ export class Fleet {
       'broken topic': strike(broker.brokenTopics, deliveryTopics),
       ...(sourceTopics.length > 0 && { 'source cut off': strike(broker.unreadableTopics, sourceTopics) }),
       compaction: () => {
-        for (const topic of [TOPICS.changelog, TOPICS.progress, TOPICS.config]) {
-          for (const partition of broker.topics.get(topic)) partition.compact();
+        for (const [name, partitions] of broker.topics) {
+          if (COMPACTED.some((topic) => name.startsWith(topic)))
+            for (const each of partitions) each.compact();
         }
       },
     };

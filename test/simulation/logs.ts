@@ -1,20 +1,29 @@
 import { decodeHead } from '../../matcher/runtime/checkpoint-format.ts';
+import { ancestorOf, shardsOf } from '../../shared/layout.ts';
 import { decodeEntry } from '../../shared/shard-log/entry.ts';
-import { TOPICS } from '../../shared/topics.ts';
+import { topicsOf } from '../../shared/topics.ts';
 
-/** The shards' logs and checkpoints, as someone sees them who can look into the broker. */
+const isHeld = ({ key, value }) => String(key).startsWith('held/') && value !== null;
+
+/** The shards' logs and checkpoints, as someone sees them who can look into the broker, and into its past. */
 export class Logs {
   #decoded = new Map();
 
-  constructor(broker) {
-    this.broker = broker;
+  constructor(broker, relay) {
+    Object.assign(this, { broker, relay });
   }
 
-  /** For each shard, all that it is to apply. */
+  /** For each shard, all that counts for its subjects: each ancestor's log up to its cut, and then its own. */
   ofShards() {
-    return this.broker.topics
-      .get(TOPICS.shardLog)
-      .map((partition) => ({ entries: this.#entriesOf(partition) }));
+    const cuts = this.relay.changes.filter(({ kind, value }) => kind === 'layout' && value.fromShardCount);
+    return shardsOf(this.relay.layout).map((id) => {
+      const inherited = cuts.flatMap(({ number, value }) => {
+        const entries = this.#entriesOf(ancestorOf(id, value.fromShardCount));
+        const cutAt = entries.findIndex(({ configNumber }) => configNumber >= number);
+        return cutAt < 0 ? entries : entries.slice(0, cutAt);
+      });
+      return { id, entries: [...inherited, ...this.#entriesOf(id)] };
+    });
   }
 
   /** The shards themselves may be far behind: only their logs must have the clock. */
@@ -24,23 +33,39 @@ export class Logs {
     );
   }
 
-  /** Whether every shard has checkpointed the end of its log, holding nothing. */
-  areAtRest() {
-    const { broker } = this;
-    return broker.topics.get(TOPICS.changelog).every(({ records }, shard) => {
-      const latest = new Map(records.map(({ key, value }) => [String(key), value]));
-      const isHolding = [...latest].some(([key, value]) => key.startsWith('held/') && value !== null);
-      const { endOffset } = broker.partition(TOPICS.shardLog, shard);
-      return !isHolding && latest.has('head') && decodeHead(latest.get('head')).logOffset === endOffset;
+  get endOffsets() {
+    return this.broker.topics.get(topicsOf(this.relay.layout).shardLog).map(({ endOffset }) => endOffset);
+  }
+
+  /** Whether every shard has checkpointed its log that far, holding nothing. */
+  areCheckpointedTo(offsets) {
+    return this.broker.topics.get(topicsOf(this.relay.layout).changelog).every(({ records }, shard) => {
+      const latest = new Map(records.map((record) => [String(record.key), record]));
+      if ([...latest.values()].some(isHeld) || !latest.has('head')) return false;
+      return decodeHead(latest.get('head').value).logOffset >= offsets[shard];
     });
   }
 
   get heldParcelCount() {
-    const records = this.broker.topics.get(TOPICS.changelog).flatMap(({ history }) => history);
-    return records.filter(({ key, value }) => String(key).startsWith('held/') && value !== null).length;
+    const changelogs = [...this.broker.everyTopic].filter(([name]) => name.includes('changelog'));
+    return changelogs.flatMap(([, partitions]) => partitions.flatMap(({ history }) => history.filter(isHeld)))
+      .length;
   }
 
-  #entriesOf(partition) {
+  /** Whether the first checkpoint of any of the layout's shards holds matches. */
+  hasInheritedHeld(layout) {
+    return this.broker.topics.get(topicsOf(layout).changelog).some(({ history }) =>
+      history
+        .slice(
+          0,
+          history.findIndex(({ key }) => String(key) === 'head'),
+        )
+        .some(isHeld),
+    );
+  }
+
+  #entriesOf(id) {
+    const partition = this.broker.everyTopic.get(topicsOf(id).shardLog)[id.index];
     const entries = this.#decoded.get(partition) ?? [];
     this.#decoded.set(partition, entries);
     entries.push(...partition.history.slice(entries.length).map(({ value }) => decodeEntry(value)));

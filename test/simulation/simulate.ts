@@ -1,17 +1,20 @@
 import { deepStrictEqual, ok } from 'node:assert';
 import { shownQueues } from '../../matcher/metrics.ts';
-import { internalTopics, TOPICS } from '../../shared/topics.ts';
+import { internalTopics, topicsOf } from '../../shared/topics.ts';
 import { Broker } from './broker.ts';
-import { check, deliveredTo } from './check.ts';
-import { expectedMatches, isBystanders } from './expected.ts';
+import { check, deliveredTo, miscounted } from './check.ts';
+import { matchesOfEvents, matchesOfLogs } from './expected.ts';
 import { Fleet } from './fleet.ts';
 import { Logs } from './logs.ts';
 import { Producer } from './producer.ts';
 import { Relay } from './relay.ts';
-import { DELIVERY_TOPICS, SHARDS, SOURCES, writeStory } from './story.ts';
+import { reshard } from './reshard.ts';
+import { DELIVERY_TOPICS, SOURCES, writeStory } from './story.ts';
 import { World } from './world.ts';
 
 const DAY_MS = 86_400_000;
+/** The first shard count, and what each resharding multiplies it by. */
+const GROWTHS = [[3], [1, 2], [2, 2], [3, 2], [1, 4], [2, 4], [1, 2, 2], [1, 2, 4]];
 
 /** Runs one seed. It throws if a promise is broken, and otherwise returns counts of what the run went through. */
 export async function simulate(seed, storage, print = () => {}) {
@@ -21,10 +24,12 @@ export async function simulate(seed, storage, print = () => {}) {
   world.nowMs = Math.ceil(world.nowMs / DAY_MS) * DAY_MS - random.between(10_000, 200_000);
   const startMs = world.nowMs;
   const broker = new Broker(world);
-  for (const { name, partitions } of internalTopics(SHARDS)) broker.ensureTopic(name, partitions);
+  const [firstShardCount, ...factors] = random.pick(GROWTHS);
+  const relay = new Relay(broker, firstShardCount);
+  for (const { name, partitions } of internalTopics(relay.layout)) broker.ensureTopic(name, partitions);
   for (const topic of DELIVERY_TOPICS) broker.ensureTopic(topic, 2);
   const trace = (line) => print(`${((world.nowMs - startMs) / 1000).toFixed(3)} ${line}`);
-  const story = writeStory(random, storage.tagSets);
+  const story = writeStory(random, (version) => storage.tagSetFor(version, relay.layout));
   const run = {
     world,
     broker,
@@ -32,11 +37,12 @@ export async function simulate(seed, storage, print = () => {}) {
     story,
     trace,
     startMs,
-    relay: new Relay(broker),
+    relay,
+    factors,
     fleet: new Fleet(world, broker, storage.store, trace),
     producer: new Producer(world, broker, story.sources),
-    logs: new Logs(broker),
-    seen: { pauses: 0, quotasReached: 0 },
+    logs: new Logs(broker, relay),
+    seen: { pauses: 0, quotasReached: 0, reshardings: 0, reshardingsWithHeld: 0 },
   };
   let expected;
   try {
@@ -47,7 +53,7 @@ export async function simulate(seed, storage, print = () => {}) {
     deepStrictEqual(run.fleet.errors, []);
   }
   return {
-    ...(await check(run, expected)),
+    ...check(run, expected),
     ...run.seen,
     held: run.logs.heldParcelCount,
     fenced: broker.fencedCommits,
@@ -71,10 +77,13 @@ async function play(run) {
   broker.failureRate = losesCalls ? random.pick([0.005, 0.03]) : 0;
   for (const machine of fleet.machines.slice(0, random.between(1, 2))) fleet.start(machine);
   void disturb();
+  const growing = grow(run);
+  // Its failure is heard below.
+  growing.catch(() => {});
 
   for (const chapter of story.chapters) {
     const isLast = chapter === story.chapters.at(-1);
-    chapter.configNumber = relay.publish(chapter.changes);
+    chapter.configNumber = await relay.putInForce(chapter.drawChanges());
     trace(`CHAPTER from config ${chapter.configNumber}`);
     await produce(run, isLast);
     if (!isLast) producer.drawLevel();
@@ -88,13 +97,32 @@ async function play(run) {
     for (const source of story.sources) await untilStalled(run, source);
   }
 
-  const expected = await expectedMatches(run);
-  const hasAll = () =>
-    new Set(deliveredTo(broker).filter((text) => !isBystanders(text))).size >= expected.length;
-  // If this wait runs out, the check says what is missing.
+  await growing;
+  return settle(run);
+}
+
+/** If a wait here runs out in silence, the check says what is wrong. */
+async function settle(run) {
+  const { world, broker, relay, logs } = run;
+  await relay.untilMarked();
+  const { endOffsets } = logs;
+  const [ofEvents, ofLogs] = [await matchesOfEvents(run), await matchesOfLogs(run)];
+  const hasAll = () => new Set(deliveredTo(broker)).size >= ofLogs.length;
   await world.until('the matches', hasAll, 60_000).catch(() => {});
-  await world.until('every shard to checkpoint the end of its log, holding nothing', () => logs.areAtRest());
-  return expected;
+  await world.until('every shard to checkpoint its log, holding nothing', () =>
+    logs.areCheckpointedTo(endOffsets),
+  );
+  await world.until('the counts', () => miscounted(run, ofEvents).length === 0, 30_000).catch(() => {});
+  return { ofEvents, ofLogs };
+}
+
+/** Each resharding comes at a moment of its own. */
+async function grow(run) {
+  const { world, factors } = run;
+  for (const factor of factors) {
+    await world.sleep(world.random.between(0, 40_000 / factors.length));
+    await reshard(run, factor);
+  }
 }
 
 /** One chapter's events, and what else users do meanwhile. */
@@ -109,8 +137,9 @@ async function produce(run, isLastChapter) {
     if (random.chance(0.03)) relay.publish([story.bystander()]);
     if (random.chance(0.02)) relay.publish([story.stageTags()]);
     // A clean election loses nothing, and must raise no alarm.
+    const { shardLog, progress } = topicsOf(relay.layout);
     if (random.chance(0.03))
-      random.pick([...broker.topics.get(TOPICS.shardLog), ...broker.topics.get(TOPICS.progress)]).elect();
+      random.pick([shardLog, progress].flatMap((topic) => broker.topics.get(topic))).elect();
     producer.step();
     if (random.chance(0.3)) await world.sleep(random.between(0, 1200));
   }
@@ -127,17 +156,17 @@ async function interrupt(run, source, mayLast) {
   const isPause = random.chance(0.5);
   const setPaused = (paused) => {
     trace(`${paused ? 'PAUSE' : 'RESUME'} ${source.id}`);
-    relay.publish([story.setPaused(source, paused)]);
+    return relay.putInForce([story.setPaused(source, paused)]);
   };
   if (source.hasLiveTags || !isPause) producer.silenced.add(source);
   if (isPause) {
     if (source.hasLiveTags) await untilStalled(run, source);
-    setPaused(true);
+    await setPaused(true);
     run.seen.pauses++;
   }
   if (mayLast && source.hasLiveTags && random.chance(0.5)) return;
   await world.sleep(random.between(500, 6000));
-  if (isPause) setPaused(false);
+  if (isPause) await setPaused(false);
   producer.silenced.delete(source);
 }
 

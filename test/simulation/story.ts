@@ -6,7 +6,6 @@ import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
 import { subscriptionBody } from '../../shared/model/subscription.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
 
-export const SHARDS = 3;
 export const SUBJECTS = Array.from({ length: 9 }, (_, index) =>
   index % 3 === 0 ? `user-${index}` : `1380000000${index}`,
 );
@@ -62,8 +61,9 @@ function drawSources(random) {
 /**
  * What users do in one run: chapters of rule changes, each followed by events. A change takes effect at the
  * clock, so those that must give the same matches in every run are made while all sources are stalled.
+ * They are drawn when their turn comes, since tags are cut for the shards that there are then.
  */
-export function writeStory(random, tagSets) {
+export function writeStory(random, tagSetOf) {
   let serial = SOURCES.length;
   const serials = new Map();
   const serialOf = (key) => serials.set(key, serials.get(key) ?? ++serial).get(key);
@@ -138,7 +138,11 @@ export function writeStory(random, tagSets) {
     value: { secret: key, grants: grants[key], quotas: { matchesPerDay } },
   });
   const cells = () => ({ kind: 'cells', key: 'cells', value: { file: `cells/${random.below(2)}` } });
-  const tags = (kind, value) => ({ kind, key: 'people', value });
+  const tags = (kind, version) => ({
+    kind,
+    key: 'people',
+    value: version === null ? null : tagSetOf(version),
+  });
   const anyChange = () =>
     random.pick([
       cells,
@@ -150,7 +154,7 @@ export function writeStory(random, tagSets) {
 
   const limited = random.pick(SUBSCRIBERS);
   const matchesPerDay = random.maybe(0.5, random.between(0, 30));
-  const opening = [
+  const opening = () => [
     ...sources.map((each) => source(each)),
     ...Object.entries(liveTags).map(([key, body]) => ({
       kind: 'live-tag',
@@ -160,20 +164,21 @@ export function writeStory(random, tagSets) {
     ...random.shuffle(Object.keys(SCENARIOS)).map(scenario),
     ...SUBSCRIBERS.map((key) => subscriber(key, key === limited ? matchesPerDay : undefined)),
     cells(),
-    tags('tag-set', tagSets[0]),
+    tags('tag-set', 0),
     ...SUBSCRIBERS.map(audience),
     ...SUBSCRIBERS.flatMap((key) => FENCES.map((id) => fence(key, id))),
     ...Object.keys(SCENARIOS).map((key) => subscription(key, key)),
   ];
-  const putInForce = random.chance(0.7) ? [tags('tag-set', tagSets[1])] : [];
+  const sequel = () => [
+    ...(random.chance(0.7) ? [tags('tag-set', 1)] : []),
+    tags('next-tag-set', null),
+    ...Array.from({ length: 3 }, anyChange),
+  ];
 
   return {
     sources,
     liveTags,
-    chapters: [
-      { changes: opening },
-      { changes: [...putInForce, tags('next-tag-set', null), ...Array.from({ length: 3 }, anyChange)] },
-    ],
+    chapters: [{ drawChanges: opening }, { drawChanges: sequel }],
     quota: { topic: deliveryTopic(limited, 'all'), matchesPerDay },
 
     // These may come at any moment, since they change no match of the chapters' subscriptions.
@@ -181,7 +186,7 @@ export function writeStory(random, tagSets) {
       const change = subscription(random.pick(['bystander-1', 'bystander-22']));
       return random.chance(0.3) ? { ...change, value: null } : change;
     },
-    stageTags: () => tags('next-tag-set', random.pick([tagSets[1], tagSets[1], tagSets[0], null])),
+    stageTags: () => tags('next-tag-set', random.pick([1, 1, 0, null])),
     liftQuota: () => subscriber(limited, undefined),
     setPaused: source,
   };
