@@ -17,6 +17,7 @@ export function check(run, { ofEvents, ofLogs }) {
   strictEqual(new Set(distinct.map((text) => JSON.parse(text).id)).size, distinct.length, 'a repeat differs');
   checkSameMatches('the logs give', distinct, textsOf(ofLogs));
   deepStrictEqual(streamsOf(distinct, ofLogs), streamsOf(textsOf(ofLogs), ofLogs), 'the order differs');
+  checkOrderOfTime(ofLogs);
   checkSameMatches(
     'the events give',
     distinct.filter((text) => !isBystanders(text)).map(withoutMarkerNumber),
@@ -97,6 +98,15 @@ function checkLiveTags({ liveTags, chapters }, matches) {
     }
   }
   return count;
+}
+
+function checkOrderOfTime(matches) {
+  const lastTimesMs = new Map();
+  for (const { subscriptionSerial, subject, timeMs, text } of matches) {
+    const stream = `${subscriptionSerial} ${subject}`;
+    ok(timeMs >= (lastTimesMs.get(stream) ?? 0), `a match came after a later one:\n${text}`);
+    lastTimesMs.set(stream, timeMs);
+  }
 }
 
 /** Each subject's matches on each topic. */

@@ -64,7 +64,7 @@ export async function simulate(seed, storage, print = () => {}) {
 
 /** Resolves with the matches that are expected. */
 async function play(run) {
-  const { world, broker, relay, fleet, story, producer, logs, trace } = run;
+  const { world, broker, relay, fleet, story, producer, trace } = run;
   const { random } = world;
   let isStormy = true;
   const disturb = async () => {
