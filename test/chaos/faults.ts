@@ -4,6 +4,9 @@ import { eventually } from '../support/eventually.ts';
 import { ok } from '../support/live.ts';
 
 const MAX_STAGGER_MS = 2500;
+/** A small cluster has grown in about this long. */
+const MAX_STAGGER_IN_RESHARDING_MS = 600;
+const EDITION_INTERVAL_MS = 6000;
 
 const restartAfter = (signal, meanwhile) => ({
   target: 'matcher',
@@ -56,9 +59,10 @@ export const FAULTS = {
 
 /**
  * Deals faults into rounds: the kinds in `alone` get one each, and `together` (how many of each kind) overlap,
- * up to three at a time. No process is the victim of two faults in one round.
+ * up to three at a time. No process is the victim of two faults in one round. So many rounds as there are
+ * `reshardings` begin at the cut of one, and in each of those a matcher is killed.
  */
-export function planRounds(random, { alone, together }, matcherCount) {
+export function planRounds(random, { alone, together, reshardings }, matcherCount) {
   const deck = random.shuffle(
     Object.entries(together).flatMap(([kind, count]) => new Array(count).fill(kind)),
   );
@@ -73,19 +77,34 @@ export function planRounds(random, { alone, together }, matcherCount) {
     if (round) round.push(kind);
     else rounds.push([kind]);
   }
+  const isDeadly = (kinds) =>
+    kinds.some((kind) => ['kill matcher', 'wipe disk', 'corrupt disk'].includes(kind));
+  const growing = rounds.filter(isDeadly).slice(0, reshardings);
   return random.shuffle([...alone.map((kind) => [kind]), ...rounds]).map((kinds) => {
     const victims = random.shuffle(Array.from({ length: matcherCount }, (_, index) => index));
-    return kinds.map((kind, index) => ({
+    const grows = growing.includes(kinds);
+    const strikes = kinds.map((kind, index) => ({
       kind,
-      afterMs: index === 0 ? 0 : random.below(MAX_STAGGER_MS),
+      afterMs: index === 0 ? 0 : random.below(grows ? MAX_STAGGER_IN_RESHARDING_MS : MAX_STAGGER_MS),
       matcherIndex: FAULTS[kind].target === 'matcher' ? victims.pop() : undefined,
     }));
+    return { grows, strikes };
   });
+}
+
+/** Stages one edition of the tags after another, and puts it in force, until `signal` aborts. Resolves with the last. */
+export async function keepLoadingTags(trial, signal) {
+  let edition = 0;
+  for (; !signal.aborted; await sleep(EDITION_INTERVAL_MS, signal)) {
+    edition++;
+    await eventually(() => trial.loadTags(edition));
+  }
+  return edition;
 }
 
 /** Creates and deletes fences and subscriptions until `signal` aborts. Resolves with the changes accepted. */
 export async function churn(subscriber, plan, random, signal) {
-  const bodies = Object.values(plan.subscriptions);
+  const bodies = Object.values(plan.subscriptions).map(({ audience, channel, ...body }) => body);
   let accepted = 0;
   // A call may fail, since its servers are being killed.
   const attempt = (call) =>

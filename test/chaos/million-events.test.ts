@@ -3,12 +3,13 @@ import { FAULTS } from './faults.ts';
 import { runChaos, say } from './run-chaos.ts';
 
 it('no match is lost or invented in a million events, whatever dies', async () => {
-  const { events, faults } = await runChaos({
+  const { events, faults, shards } = await runChaos({
     seed: Number(process.env.WEIR_CHAOS_SEED ?? 1),
     subjectCount: 20_000,
     minEvents: 1_000_000,
     eventsPerSecond: 4000,
     faults: {
+      reshardings: 2,
       alone: Object.keys(FAULTS),
       together: {
         'kill matcher': 9,
@@ -26,4 +27,5 @@ it('no match is lost or invented in a million events, whatever dies', async () =
   });
   expect(events).toBeGreaterThanOrEqual(1_000_000);
   expect(faults).toBeGreaterThanOrEqual(50);
+  expect(shards).toBe(32);
 });

@@ -40,7 +40,11 @@ it("with a million open visits and default settings, a dead matcher's shards res
     cell: `c${random.below(40)}`,
     amount: n % SAMPLE,
   });
-  const { feed, ledger, untilFlowing, untilRead } = await install(cluster, 'crowd', plan, { eventAt });
+  const { feed, ledger, untilFlowing, untilRead } = await install(cluster, 'crowd', {
+    plan,
+    shares: { crowd: 1 },
+    eventAt,
+  });
   onTestFinished(() => feed.close());
   await feed.send(SUBJECTS);
   feed.flow(EVENTS_PER_SECOND);
