@@ -53,6 +53,14 @@ export default defineConfig({
           testTimeout: 1_200_000,
         },
       },
+      {
+        test: {
+          name: 'upgrade',
+          include: ['test/upgrade/hangzhou.test.ts'],
+          testTimeout: 180_000,
+          hookTimeout: 900_000,
+        },
+      },
       { test: { name: 'record', include: ['test/upgrade/record.test.ts'], testTimeout: 600_000 } },
       {
         test: {
