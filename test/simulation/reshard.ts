@@ -7,6 +7,7 @@ import {
 import { LAYOUT_KEY } from '../../shared/config/change.ts';
 import { layoutOf } from '../../shared/layout.ts';
 import { retry } from '../../shared/runtime/retry.ts';
+import { TOPICS } from '../../shared/topics.ts';
 import { DELIVERY_TOPICS, SOURCES } from './story.ts';
 
 const log = { warn() {} };
@@ -22,20 +23,32 @@ export async function reshard({ world, broker, relay, fleet, logs, trace, seen }
   const dawdle = () => world.sleep(random.pick([0, 0, 300, 3000]));
   const cut = new AbortController();
 
+  const isUncutSlowly = () => Promise.resolve(isUncut()).finally(dawdle);
+  const copy = () => copyMarks(servers, { from, to, isUncut: isUncutSlowly }, new AbortController().signal);
+
+  /** Undisturbed, what follows the cut takes a second, which the usual faults would seldom strike. */
+  function disturb() {
+    for (let count = random.below(3); count > 0; count--)
+      world.after(random.between(0, 900), null, () => fleet.injectFault(DELIVERY_TOPICS, SOURCES));
+    if (random.chance(0.7)) return;
+    // The matchers hear of it late, and go on filling the earlier logs, while a slow gateway comes to read the marks.
+    const deafMs = random.between(500, 3000);
+    broker.unreadableTopics.add(TOPICS.config);
+    world.after(deafMs, null, () => broker.unreadableTopics.delete(TOPICS.config));
+    world.after(random.below(deafMs), null, () => copy().catch(() => {}));
+  }
+
   /** Two gateways race, and the one that loses may be anywhere in its steps. */
   async function gateway() {
     await dawdle();
     await createTopics(servers, from, to);
-    const isUncutSlowly = () => Promise.resolve(isUncut()).finally(dawdle);
-    await copyMarks(servers, { from, to, isUncut: isUncutSlowly }, new AbortController().signal);
+    await copy();
     await dawdle();
     if (!isUncut()) return;
     trace(`CUT from ${from.shardCount} shards to ${to.shardCount}`);
     recordLayout({ ...to, fromShardCount: from.shardCount });
     cut.abort();
-    // Undisturbed, the rest takes a second, which the usual faults would seldom strike.
-    for (let count = random.below(3); count > 0; count--)
-      world.after(random.between(0, 900), null, () => fleet.injectFault(DELIVERY_TOPICS, SOURCES));
+    disturb();
   }
   for (let count = 0; count < 2; count++)
     retry({ what: 'cut', signal: cut.signal, log }, gateway).catch(() => {});
