@@ -87,11 +87,14 @@ it(`with ${SUBJECTS} subjects and default settings, growing to 32 shards pauses 
   /** The longest time without a match on any shard, and the longest from an event to its match. */
   async function measure(what, work) {
     longest = { pauseMs: 0, delayMs: 0 };
+    const repeatsBefore = ledger.repeats;
     await work();
     await sleep(STEADY_MS);
     await trial.untilFlowing();
-    say(`${what}: longest pause ${seconds(longest.pauseMs)}, longest delay ${seconds(longest.delayMs)}`);
-    return { ...longest };
+    say(
+      `${what}: longest pause ${seconds(longest.pauseMs)}, longest delay ${seconds(longest.delayMs)}, ${ledger.repeats - repeatsBefore} repeats`,
+    );
+    return { ...longest, repeats: ledger.repeats - repeatsBefore };
   }
 
   await feed.send(SUBJECTS);
@@ -99,7 +102,7 @@ it(`with ${SUBJECTS} subjects and default settings, growing to 32 shards pauses 
   await eventually(trial.untilFlowing, 300_000);
   await trial.untilFlowing();
   await measure(`On ${SHARDS} shards`, () => {});
-  const { pauseMs } = await measure(`Growing to ${LATER_SHARDS}`, async () => {
+  const { pauseMs, repeats } = await measure(`Growing to ${LATER_SHARDS}`, async () => {
     const askedAtMs = performance.now();
     const resharding = await beginResharding(weir, LATER_SHARDS);
     await resharding.untilSucceeded();
@@ -113,5 +116,6 @@ it(`with ${SUBJECTS} subjects and default settings, growing to 32 shards pauses 
   );
   expectFlawless(verdict);
   expect((await ok(weir.admin.get('/v1/alarms'))).items).toEqual([]);
+  expect(repeats, 'with no fault, a resharding repeats nothing').toBe(0);
   expect(pauseMs).toBeLessThan(TARGET_MS);
 });

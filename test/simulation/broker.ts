@@ -237,7 +237,9 @@ export class Broker {
                 if ((topicId ?? partition.topicId) !== partition.topicId)
                   throw new TopicReplacedError('a partition', offset, earliestOffset, endOffset);
                 if (cut) throw cut;
-                return partition.fetch(offset, world.random.between(1, 40), requestedAtMs);
+                // A fetch that is throttled, or has no room left for this partition, is answered with no records.
+                const maxRecords = world.random.chance(this.failureRate) ? 0 : world.random.between(1, 40);
+                return partition.fetch(offset, maxRecords, requestedAtMs);
               });
             };
             if (offset !== partition.endOffset) return respond();

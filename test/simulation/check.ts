@@ -16,8 +16,7 @@ export function check(run, { ofEvents, ofLogs }) {
   const textsOf = (matches) => matches.map(({ text }) => text);
   strictEqual(new Set(distinct.map((text) => JSON.parse(text).id)).size, distinct.length, 'a repeat differs');
   checkSameMatches('the logs give', distinct, textsOf(ofLogs));
-  deepStrictEqual(streamsOf(distinct, ofLogs), streamsOf(textsOf(ofLogs), ofLogs), 'the order differs');
-  checkOrderOfTime(ofLogs);
+  checkOrder(run, distinct, ofLogs);
   checkSameMatches(
     'the events give',
     distinct.filter((text) => !isBystanders(text)).map(withoutMarkerNumber),
@@ -100,19 +99,27 @@ function checkLiveTags({ liveTags, chapters }, matches) {
   return count;
 }
 
-function checkOrderOfTime(matches) {
-  const lastTimesMs = new Map();
-  for (const { subscriptionSerial, subject, timeMs, text } of matches) {
-    const stream = `${subscriptionSerial} ${subject}`;
-    ok(timeMs >= (lastTimesMs.get(stream) ?? 0), `a match came after a later one:\n${text}`);
-    lastTimesMs.set(stream, timeMs);
-  }
+/** Whether a subscription's own settings, or its scenario, scope or audience, ever named another source's live tag. */
+function readsAcross({ story, relay }, { subscriptionSerial, subscriber, scenario, source }) {
+  const { body } = relay.changes.find(({ value }) => value?.serial === subscriptionSerial).value;
+  const keys = [subscriber, scenario, `${subscriber}/${body.audience ?? body.excludeAudience}`];
+  const settings = JSON.stringify([body, relay.changes.filter(({ key }) => keys.includes(key))]);
+  return Object.entries(story.liveTags).some(
+    ([name, tag]) => tag.source !== source && settings.includes(`"${name}"`),
+  );
 }
 
-/** Each subject's matches on each topic. */
-function streamsOf(texts, matches) {
-  const names = new Map(matches.map(({ text, topic, subject }) => [text, `${topic} ${subject}`]));
-  const streams = {};
-  for (const text of texts) streams[names.get(text)] = [...(streams[names.get(text)] ?? []), text];
-  return streams;
+/** A subject's matches from one source keep their order on a topic. One that waits keeps only its subscription's. */
+function checkOrder(run, delivered, matches) {
+  const positions = new Map(delivered.map((text, position) => [text, position]));
+  const [waits, lastOfStreams] = [new Map(), new Map()];
+  for (const match of matches) {
+    const { subscriptionSerial: serial, topic, source, subject, timeMs, text } = match;
+    if (!waits.has(serial)) waits.set(serial, readsAcross(run, match));
+    const stream = waits.get(serial) ? `${serial} ${subject}` : `${topic} ${source} ${subject}`;
+    const last = lastOfStreams.get(stream) ?? match;
+    const isInOrder = last.timeMs <= timeMs && positions.get(last.text) <= positions.get(text);
+    ok(isInOrder, `two matches are out of order:\n${last.text}\n${text}`);
+    lastOfStreams.set(stream, match);
+  }
 }

@@ -34,7 +34,7 @@ async function applyLog(entries, changes, store) {
     if (decoded.type === 'pack') shard.ingest(entry);
     if (decoded.type === 'clock') shard.advance(entry);
   }
-  shard.stopWaiting?.();
+  shard.stopWaiting();
   return { matches, shard };
 }
 
