@@ -238,7 +238,9 @@ export class Broker {
                   throw new TopicReplacedError('a partition', offset, earliestOffset, endOffset);
                 if (cut) throw cut;
                 // A fetch that is throttled, or has no room left for this partition, is answered with no records.
-                const maxRecords = world.random.chance(this.failureRate) ? 0 : world.random.between(1, 40);
+                const maxRecords = world.random.chance(10 * this.failureRate)
+                  ? 0
+                  : world.random.between(1, 40);
                 return partition.fetch(offset, maxRecords, requestedAtMs);
               });
             };

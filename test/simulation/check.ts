@@ -22,6 +22,7 @@ export function check(run, { ofEvents, ofLogs }) {
     distinct.filter((text) => !isBystanders(text)).map(withoutMarkerNumber),
     textsOf(ofEvents).map(withoutMarkerNumber),
   );
+  ok(!run.logs.hasGoneBack, 'a checkpoint was replaced by an older one');
   deepStrictEqual(miscounted(run, ofEvents), [], 'a count is wrong');
   deepStrictEqual(run.relay.status.alarms(), []);
   return {

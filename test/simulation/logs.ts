@@ -46,10 +46,18 @@ export class Logs {
     });
   }
 
+  /** Whether any shard's checkpoint was followed by one of an earlier state, or of another history. */
+  get hasGoneBack() {
+    return this.#changelogs.some((records) => {
+      const heads = records.filter(({ key }) => String(key) === 'head').map(({ value }) => decodeHead(value));
+      return heads
+        .slice(1)
+        .some((head, at) => head.lineage !== heads[at].lineage || head.logOffset < heads[at].logOffset);
+    });
+  }
+
   get heldParcelCount() {
-    const changelogs = [...this.broker.everyTopic].filter(([name]) => name.includes('changelog'));
-    return changelogs.flatMap(([, partitions]) => partitions.flatMap(({ history }) => history.filter(isHeld)))
-      .length;
+    return this.#changelogs.flat().filter(isHeld).length;
   }
 
   /** Whether the first checkpoint of any of the layout's shards holds matches. */
@@ -61,6 +69,13 @@ export class Logs {
           history.findIndex(({ key }) => String(key) === 'head'),
         )
         .some(isHeld),
+    );
+  }
+
+  /** All that was ever written, for each shard of each layout. */
+  get #changelogs() {
+    return [...this.broker.everyTopic].flatMap(([name, partitions]) =>
+      name.includes('changelog') ? partitions.map(({ history }) => history) : [],
     );
   }
 
