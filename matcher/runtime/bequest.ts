@@ -48,14 +48,27 @@ function hasRecords(fetched: Fetched): boolean {
   return count > 0;
 }
 
-/** It does not wait for a transaction that is open. */
-async function hasCheckpoint(reader: Reader, id: ShardId): Promise<boolean> {
-  for (let offset = 0; ; ) {
-    const fetched = await reader.read(topicsOf(id).changelog, id.index, offset);
-    if (hasRecords(fetched)) return true;
-    if (fetched.nextOffset === offset) return false;
-    offset = fetched.nextOffset;
-  }
+/** Reads a shard's changelog until it finds a checkpoint, or until `givesUp` after a read that brought none. */
+async function findCheckpoint(
+  { log }: WorkerContext,
+  reader: Reader,
+  id: ShardId,
+  { givesUp, signal }: { givesUp(fetched: Fetched, fromOffset: number): boolean; signal: AbortSignal },
+): Promise<boolean> {
+  const over = new AbortController();
+  const from = { topic: topicsOf(id).changelog, partition: id.index, offset: 0, log };
+  let [isFound, offset] = [false, 0];
+  await runTogether(signal, [
+    (stop) =>
+      follow(reader, { ...from, signal: stop }, (fetched) => {
+        isFound ||= hasRecords(fetched);
+        if (isFound || givesUp(fetched, offset)) over.abort();
+        offset = fetched.nextOffset;
+      }),
+    (stop) => aborted(over.signal, stop),
+  ]);
+  signal.throwIfAborted();
+  return isFound;
 }
 
 async function withReader<T>({ kafka }: WorkerContext, use: (reader: Reader) => Promise<T>): Promise<T> {
@@ -63,32 +76,41 @@ async function withReader<T>({ kafka }: WorkerContext, use: (reader: Reader) => 
   return use(reader).finally(() => reader.close());
 }
 
-/** The parent's heirs that have no checkpoint yet. */
-export function waitingHeirs(worker: WorkerContext, parent: ShardId, laterCount: number): Promise<ShardId[]> {
-  const heirs = heirsOf(parent, laterCount);
+/**
+ * The parent's heirs that seem to have no checkpoint yet. It does not wait for a transaction that is open, so it may
+ * name one too many. It asks for one at a time, as a fetch brings a large batch of its first partition only.
+ */
+export function waitingHeirs(
+  worker: WorkerContext,
+  parent: ShardId,
+  laterCount: number,
+  signal: AbortSignal,
+): Promise<ShardId[]> {
+  const givesUp = ({ caughtUp, nextOffset }: Fetched, offset: number): boolean =>
+    caughtUp || nextOffset === offset;
   return withReader(worker, async (reader) => {
-    const haveOne = await Promise.all(heirs.map((heir) => hasCheckpoint(reader, heir)));
-    return heirs.filter((_, at) => !haveOne[at]);
+    const waiting: ShardId[] = [];
+    for (const heir of heirsOf(parent, laterCount))
+      if (!(await findCheckpoint(worker, reader, heir, { givesUp, signal }))) waiting.push(heir);
+    return waiting;
   });
+}
+
+/** For whoever has fenced the heir's other writers. A read that brings nothing says so only if it has caught up. */
+function hasCheckpoint(worker: WorkerContext, heir: ShardId, signal: AbortSignal): Promise<boolean> {
+  return withReader(worker, (reader) =>
+    findCheckpoint(worker, reader, heir, { givesUp: ({ caughtUp }) => caughtUp, signal }),
+  );
 }
 
 /** An heir must not open its changelog before this, or it would fence the parent that is writing it. */
 export async function awaitBequest(
-  { log }: WorkerContext,
+  worker: WorkerContext,
   reader: Reader,
   heir: ShardId,
   signal: AbortSignal,
 ): Promise<void> {
-  const found = new AbortController();
-  const from = { topic: topicsOf(heir).changelog, partition: heir.index, offset: 0, log };
-  await runTogether(signal, [
-    (stop) =>
-      follow(reader, { ...from, signal: stop }, (fetched) => {
-        if (hasRecords(fetched)) found.abort();
-      }),
-    (stop) => aborted(found.signal, stop),
-  ]);
-  signal.throwIfAborted();
+  await findCheckpoint(worker, reader, heir, { givesUp: () => false, signal });
 }
 
 export async function bequeath(
@@ -104,8 +126,7 @@ export async function bequeath(
     const writer = await openChangelog(worker, heir);
     try {
       // An earlier owner of the parent may have got there since the last look. From here on it cannot.
-      if (await withReader(worker, (reader) => hasCheckpoint(reader, heir))) return;
-      signal.throwIfAborted();
+      if (await hasCheckpoint(worker, heir, signal)) return;
       const [pieces, writes, isEldest] = [new Pieces(), [] as StateWrite[], heir.index === eldest.index];
       const put: PutState = (key, value) => void (value && writes.push(...pieces.split(key, value)));
       const isHeirs = (subject: SubjectKey): boolean => shardOf(subject, laterCount) === heir.index;
@@ -118,6 +139,6 @@ export async function bequeath(
     }
   }
 
-  const heirs = await waitingHeirs(worker, id, laterCount);
+  const heirs = await waitingHeirs(worker, id, laterCount, signal);
   while (heirs.length > 0) await Promise.all(heirs.splice(0, HEIRS_AT_ONCE).map(bequeathTo));
 }

@@ -114,7 +114,7 @@ export class ShardOwner {
     const { shardCount, growth } = feed.layout;
     if (this.id.shardCount === growth?.fromShardCount) {
       this.step = "its heirs' changelogs to be read";
-      return (await waitingHeirs(worker, this.id, shardCount)).length > 0;
+      return (await waitingHeirs(worker, this.id, shardCount, signal)).length > 0;
     }
     if (this.id.shardCount < shardCount) return false;
     this.step = 'the shard that it is split from to bequeath its state';
