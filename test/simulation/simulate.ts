@@ -120,7 +120,7 @@ async function settle(run) {
 async function grow(run) {
   const { world, factors } = run;
   for (const factor of factors) {
-    await world.sleep(world.random.between(0, 40_000 / factors.length));
+    await world.sleep(world.random.between(0, 30_000 / factors.length));
     await reshard(run, factor);
   }
 }
@@ -129,7 +129,7 @@ async function grow(run) {
 async function produce(run, isLastChapter) {
   const { world, broker, relay, story, producer } = run;
   const { random } = world;
-  const count = random.between(35, 65);
+  const count = random.between(25, 50);
   const breakAt = random.below(count);
   let interrupted;
   for (let step = 0; step < count; step++) {
