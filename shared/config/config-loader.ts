@@ -1,10 +1,9 @@
-/** Reads from storage what a config refers to, for one shard. What that is, and what is made of it, the core says. */
+/** Reads from storage what a config refers to, for one shard of any layout. What that is, and what is made of it, the core says. */
 
 import { CellTable } from '../cells/cell-table.ts';
 import type { ShardId } from '../layout.ts';
-import { decodeHistoryShard, type HistoryShard, openHistoryShard } from '../live-tags/history-shard.ts';
+import { type HistoryShard, openHistoryShard } from '../live-tags/history-shard.ts';
 import { sleep } from '../runtime/retry.ts';
-import { shardFile } from '../storage/shard-files.ts';
 import type { Pace, Store } from '../storage/store.ts';
 import { type OpenTagShard, openTagShard } from '../tags/open-tag-shard.ts';
 import type { TagRows } from '../tags/tag-shard.ts';
@@ -78,7 +77,7 @@ async function loadEach<Table>(
 export class ConfigLoader<Config> {
   private readonly builder: ConfigBuilder<Config>;
   private readonly store: Store;
-  private readonly shard: ShardId | number;
+  private readonly shard: ShardId;
   private readonly cellTables: CellTables;
   /** By directory. */
   private readonly tagShards = new Map<string, Promise<OpenTagShard>>();
@@ -90,7 +89,7 @@ export class ConfigLoader<Config> {
   constructor(
     builder: ConfigBuilder<Config>,
     store: Store,
-    shard: ShardId | number,
+    shard: ShardId,
     cellTables = new CellTables(store),
   ) {
     this.builder = builder;
@@ -108,10 +107,8 @@ export class ConfigLoader<Config> {
     const lists = await loadEach(needs.lists, this.lists, (directory) =>
       openTagShard(store, directory, shard),
     );
-    const histories = await loadEach(needs.histories, this.histories, async (directory) =>
-      typeof shard === 'number'
-        ? decodeHistoryShard(await store.read(shardFile(directory, shard)))
-        : openHistoryShard(store, directory, shard),
+    const histories = await loadEach(needs.histories, this.histories, (directory) =>
+      openHistoryShard(store, directory, shard),
     );
     this.lists = lists;
     this.histories = histories;

@@ -120,13 +120,11 @@ async function pickShard(files: TagFile[], shard: ShardId, pace?: Pace): Promise
 /** Loads one shard's subjects, and none of their tags yet. The directory may be cut for any of the cluster's layouts. */
 export async function openTagShard(
   store: Store,
-  set: string | { directory: string; tags: unknown },
-  id: ShardId | number,
+  directory: string,
+  shard: ShardId,
   pace?: Pace,
 ): Promise<OpenTagShard> {
-  const directory = typeof set === 'string' ? set : set.directory;
-  const shard = typeof id === 'number' ? { index: id, shardCount: 0, firstShardCount: 0 } : id;
-  const stored = typeof id === 'number' ? [shard] : filesFor(directory, shard);
+  const stored = filesFor(directory, shard);
   const files = await Promise.all(stored.map((each) => openTagFile(store, directory, each)));
   if (stored[0].shardCount !== shard.shardCount) return pickShard(files, shard, pace);
   const [file] = files;

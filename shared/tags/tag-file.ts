@@ -34,7 +34,7 @@ export async function openTagFile(store: Store, directory: string, shard: ShardI
   const tailBytes = Math.min(size, TAIL_BYTES);
   const tail = await store.read(file, { offset: size - tailBytes, length: tailBytes });
   const contents: ShardDirectory = JSON.parse(String(await read(locateDirectory(format, head, tail, size))));
-  if (contents.shard !== shard.index || (shard.shardCount > 0 && contents.shardCount !== shard.shardCount)) {
+  if (contents.shard !== shard.index || contents.shardCount !== shard.shardCount) {
     throw new Error(
       `${file} holds shard ${contents.shard} of ${contents.shardCount}, not ${shard.index} of ${shard.shardCount}`,
     );
