@@ -352,6 +352,22 @@ describe('includePresent', () => {
     expect(brief(run(steps))).toEqual(['01:31 ann stay']);
   });
 
+  test.each([1, Infinity])(
+    'tells of a dwell whose silence ends just as its fence moves away, restoring every %d',
+    (restoreEvery) => {
+      const short = { silenceSeconds: 3600 };
+      const steps = [
+        fence(['gate'], short),
+        event('01:00', 'gate'),
+        clock('02:00'),
+        fence(['pond'], short),
+        present()[1],
+        clock('02:01'),
+      ];
+      expect(brief(run(steps, { restoreEvery }))).toEqual(['02:00 ann stay']);
+    },
+  );
+
   test('gives each announcement its own id, even while the clock stands', () => {
     const [on, off] = [true, false].map((includePresent) => present({ includePresent })[2]);
     const { matches } = run([...EARLIER, on, off, on]);

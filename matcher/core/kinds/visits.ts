@@ -28,6 +28,11 @@ export class Visits implements Tracker {
   private readonly context: TrackerContext;
   private readonly source: Source;
   private isAwaitingRejudge = false;
+  /**
+   * While the clock stands here, some visit may be open though its subject is not in the fence: a change does not
+   * judge a visit whose silence ends at that very instant. After a restore that is not known, so it is assumed.
+   */
+  private unjudgedAtMs: number;
   /** By fence number, to keep a move linear however many fences overlap. All are 0 between moves. */
   private isUnvisited = new Uint8Array(0);
 
@@ -38,6 +43,7 @@ export class Visits implements Tracker {
     const visits = new VisitTable(source.subjects.rows, kept, emitter.config.book.fenceNumbers);
     this.context = context;
     this.source = source;
+    this.unjudgedAtMs = source.clockMs;
     this.positions = positions;
     this.visits = visits;
     this.state = [positions, visits];
@@ -106,7 +112,7 @@ export class Visits implements Tracker {
     // A visit that is not in its grace is in its fence, unless that is changing too. So few need be fetched.
     this.forEachVisitIn(
       wanted,
-      this.isAwaitingRejudge ? everyone : this.placedWithin(wanted),
+      this.isAwaitingRejudge || this.unjudgedAtMs === clockMs ? everyone : this.placedWithin(wanted),
       (slot, visit) => {
         if (this.visits.isInGrace(visit)) return;
         this.steps.skipDwellsBefore(visit, clockMs);
@@ -165,6 +171,7 @@ export class Visits implements Tracker {
         if (steps.runTimers(slot, visit, clockMs - 1, clockMs) === Infinity) return;
         steps.arm(slot, visit);
         const around = positions.fencesAround(slot, coverage);
+        if (!isFresh(slot, fence)) this.unjudgedAtMs = clockMs;
         if (around === UNKNOWN || !isFresh(slot, fence)) return;
         if (coverage.includes(around, fence)) steps.stay(slot, visit, clockMs, clockMs - 1);
         else steps.leave(slot, visit, clockMs, positions.timeMsOf(slot), clockMs);
