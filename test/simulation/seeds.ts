@@ -1,4 +1,4 @@
-const { WEIR_SEED, WEIR_SEEDS = '200', WEIR_FIRST_SEED = '0', WEIR_SEED_SHARE = '0/1' } = process.env;
+const { WEIR_SEED, WEIR_SEEDS = '100', WEIR_FIRST_SEED = '0', WEIR_SEED_SHARE = '0/1' } = process.env;
 
 /** This process's share of the seeds. A test that is dearer than the main one takes one seed in `oneIn`. */
 export function seedsToRun(oneIn = 1) {

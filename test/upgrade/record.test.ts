@@ -1,24 +1,24 @@
-/** Records a release's sample for test/integration/upgrade. `WEIR_RELEASE` is a built checkout of that release. */
-import { dirname, join } from 'node:path';
+/** Records a release's sample for test/integration/upgrade. */
+import { dirname } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openKafka } from '../support/gateway.ts';
 import { connect } from '../support/live.ts';
 import { rolesOn } from '../support/roles.ts';
 import { startServers } from '../support/servers.ts';
+import { buildRelease } from './release.ts';
 import { matchesOf, readJson, sampleFolder, saveSample, writeJson } from './sample.ts';
 import { firstHalf, ROLES, SETTINGS, secondHalf } from './story.ts';
 
 test('the release tells the whole story, and what it has stored halfway is saved', async () => {
-  const release = process.env.WEIR_RELEASE;
-  const folder = sampleFolder(readJson(release, 'package.json').version);
+  const release = await buildRelease();
+  const folder = sampleFolder(readJson(release.folder, 'package.json').version);
   const servers = await startServers();
   onTestFinished(servers.stop);
-  const main = join(release, 'dist/infra/cli/main.js');
   const roles = await rolesOn(
     dirname(servers.env.WEIR_STORAGE),
     { ...servers.env, ...SETTINGS },
     ROLES,
-    main,
+    release.main,
   );
   onTestFinished(() => roles.stop());
   const kafka = openKafka(servers.env);
