@@ -233,10 +233,43 @@ describe('live tags', () => {
   const midnightMs = Date.parse('2025-05-10T00:00:00+08:00');
   const spend = { source: 'usage', kind: 'sum', field: 'n', days: 30 };
   const path = `/v1/live-tags/${encodeURIComponent('30 天/spend')}`;
-  let source;
+
+  beforeAll(() =>
+    weir.upload(
+      '/v1/tag-sets/crm?key=msisdn',
+      crm((i) => i),
+    ),
+  );
+
+  /** Live tags share names and in-use rules with loaded tags. */
+  async function expectGuardedWhileInUse(source) {
+    const { admin } = weir;
+    expect(await refusal(admin.put('/v1/live-tags/age', spend))).toMatch(/^409.*"crm"/);
+    expect((await finished(admin, admin.put('/v1/tag-sets/more?key=k', 'k,latest\n1,2'))).error).toContain(
+      'is a live tag',
+    );
+    expect(await refusal(admin.delete(path))).toMatch(/^409.*"bank"/);
+    for (const edit of [{ fields: {} }, { timeZone: 'UTC' }, { identifying: ['n'] }]) {
+      expect(await refusal(admin.put('/v1/sources/usage', { ...source, ...edit }))).toMatch(/^409.*live tag/);
+    }
+    const first = await ok(admin.get('/v1/live-tags?limit=1'));
+    expect((await ok(admin.get(`/v1/live-tags?cursor=${first.next}`))).items).toMatchObject([
+      { name: 'latest' },
+    ]);
+    expect(await ok(admin.put(path, { ...spend, description: 'Kept' }))).toMatchObject({
+      historyUntil: new Date(midnightMs).toISOString(),
+    });
+    expect((await ok(admin.put(path, { ...spend, days: 7 }))).historyUntil).toBeDefined();
+    expect(await refusal(admin.put(path, { ...spend, kind: 'max' }))).toMatch(/^409.*history/);
+    expect(
+      (await ok(admin.put(`${path}?force=true`, { ...spend, kind: 'max' }))).historyUntil,
+    ).toBeUndefined();
+    await ok(admin.delete('/v1/subscribers/bank'));
+    expect((await admin.delete(path)).status).toBe(204);
+  }
 
   test('a window starts from history and goes on from the stream, for matches of another source', async () => {
-    source = await addFeed('usage', { timeZone: 'Asia/Shanghai' });
+    const source = await addFeed('usage', { timeZone: 'Asia/Shanghai' });
     await addFeed('shops');
     let sent = 0;
     const use = async (...events) => {
@@ -292,9 +325,10 @@ describe('live tags', () => {
     await eventually(() =>
       expect(Object.fromEntries(matches.map(({ subject, data }) => [subject, data.tags]))).toEqual({
         [PEOPLE[0]]: { age: 0, latest: 16, '30 天/spend': 31 },
-        [PEOPLE[1]]: { age: 0, '30 天/spend': 50 },
+        [PEOPLE[1]]: { age: 1, '30 天/spend': 50 },
       }),
     );
+    await expectGuardedWhileInUse(source);
   });
 
   test('history cannot end before a new source began to read', async () => {
@@ -304,32 +338,6 @@ describe('live tags', () => {
       weir.admin.put('/v1/live-tags/fresh/history?until=2025-05-10T00:00:00Z', 'subject,day,value');
     await eventually(async () => expect(await refusal(upload())).toMatch(/^422.*gap/));
     await ok(weir.admin.delete('/v1/live-tags/fresh'));
-  });
-
-  test('they share names and in-use rules with loaded tags', async () => {
-    const { admin } = weir;
-    expect(await refusal(admin.put('/v1/live-tags/age', spend))).toMatch(/^409.*"crm"/);
-    expect((await finished(admin, admin.put('/v1/tag-sets/more?key=k', 'k,latest\n1,2'))).error).toContain(
-      'is a live tag',
-    );
-    expect(await refusal(admin.delete(path))).toMatch(/^409.*"bank"/);
-    for (const edit of [{ fields: {} }, { timeZone: 'UTC' }, { identifying: ['n'] }]) {
-      expect(await refusal(admin.put('/v1/sources/usage', { ...source, ...edit }))).toMatch(/^409.*live tag/);
-    }
-    const first = await ok(admin.get('/v1/live-tags?limit=1'));
-    expect((await ok(admin.get(`/v1/live-tags?cursor=${first.next}`))).items).toMatchObject([
-      { name: 'latest' },
-    ]);
-    expect(await ok(admin.put(path, { ...spend, description: 'Kept' }))).toMatchObject({
-      historyUntil: new Date(midnightMs).toISOString(),
-    });
-    expect((await ok(admin.put(path, { ...spend, days: 7 }))).historyUntil).toBeDefined();
-    expect(await refusal(admin.put(path, { ...spend, kind: 'max' }))).toMatch(/^409.*history/);
-    expect(
-      (await ok(admin.put(`${path}?force=true`, { ...spend, kind: 'max' }))).historyUntil,
-    ).toBeUndefined();
-    await ok(admin.delete('/v1/subscribers/bank'));
-    expect((await admin.delete(path)).status).toBe(204);
   });
 });
 
