@@ -8,23 +8,22 @@ import { InputError } from '../shared/input-error.ts';
 import type { Backtest } from '../shared/inquiries/answers.ts';
 import type { Inquiries } from '../shared/inquiries/inquiry.ts';
 import { shardsOf } from '../shared/layout.ts';
-import { dayStartMs, sinceMsOf } from '../shared/live-tags/cut-over.ts';
-import { calendarOf, DAY_MS, HOUR_MS, isoOf } from '../shared/time/calendar.ts';
+import { READING_LIFETIME_MS } from '../shared/model/lifetimes.ts';
+import { DAY_MS, HOUR_MS, isoOf } from '../shared/time/calendar.ts';
 import { eventsWholeFromMs } from './archive/gaps.ts';
 import { type InquiryContext, requireCaughtUp } from './context.ts';
-import { comparesReadings, decidableFromMs, longestUnseenMs, type Trigger } from './decidable.ts';
+import { Course, type CourseRow } from './course.ts';
+import {
+  comparesReadings,
+  decidableFromMs,
+  longestUnseenMs,
+  type Trigger,
+  windowWholeFromMs,
+} from './decidable.ts';
 import { DRAFT_SERIAL, openDrafts } from './draft.ts';
 import { placeEvents } from './placement.ts';
-import {
-  APPLIED_ORDER,
-  bookOf,
-  liveSourcesOf,
-  loadSourced,
-  Rerun,
-  ruleAt,
-  type SourcedRow,
-  triggerOf,
-} from './rerun.ts';
+import { bookOf, liveSourcesOf, loadSourced, Rerun, ruleAt, triggerOf } from './rerun.ts';
+import { clocksOf, loadReading, type Reading } from './standstills.ts';
 import { Workspace } from './workspace.ts';
 
 const MIN_SPAN_FOR_PACE_MS = 600_000;
@@ -36,7 +35,7 @@ type Params = Inquiries['backtest']['params'];
 const readsVisitStart = ({ scenario, filter }: Rule): boolean =>
   scenario.kind === 'exit' && fieldPaths(filter).some(([root]) => root === 'event' || root === 'visit');
 
-/** Whether a match may depend on an event of any age. */
+/** Whether a match may depend on an event from long before it. */
 function hasLongMemory(rule: Rule, { entities, latestNumber }: RuleBook): boolean {
   const isLastValue = (tag: string): boolean =>
     entities['live-tag'].at(tag, latestNumber)?.body.kind === 'last';
@@ -46,7 +45,10 @@ function hasLongMemory(rule: Rule, { entities, latestNumber }: RuleBook): boolea
 /** How far back events can still decide a match, or Infinity if there is no telling. */
 function leadInMs(rule: Rule, trigger: Trigger, book: RuleBook): number {
   const { scenario } = rule;
-  if (liveSourcesOf(book).length > 0 || hasLongMemory(rule, book)) return Infinity;
+  if (readsVisitStart(rule)) return Infinity;
+  // No live tag's window is as long as a reading lasts.
+  if (liveSourcesOf(book).length > 0 || comparesReadings(scenario))
+    return READING_LIFETIME_MS + longestUnseenMs(trigger);
   return scenario.kind === 'total' ? (scenario.period === 'day' ? 2 : 32) * DAY_MS : longestUnseenMs(trigger);
 }
 
@@ -71,13 +73,9 @@ async function lacksOfLiveTags(
     if (!tag || !source || wholeFromMs === undefined) continue;
     // It goes unnamed, since it may be the scope that reads it.
     const lack = { wholeFromMs, harmlessFromMs: wholeFromMs, needer: 'a live tag that it reads' };
-    if (tag.body.kind !== 'last') {
-      const streamFromMs = Math.max(tag.history?.untilMs ?? 0, sinceMsOf(tag.body));
-      if (streamFromMs >= wholeFromMs) continue;
-      const calendar = calendarOf(source.body.timeZone);
-      lack.harmlessFromMs = dayStartMs(calendar, calendar.day(wholeFromMs - 1) + tag.body.days);
-    }
-    lacks.push(lack);
+    if (tag.body.kind !== 'last')
+      lack.harmlessFromMs = windowWholeFromMs(tag.body, tag.history, source.body.timeZone, wholeFromMs);
+    if (lack.harmlessFromMs > 0) lacks.push(lack);
   }
   return lacks;
 }
@@ -87,13 +85,22 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
   await requireCaughtUp(context, [], 'long');
   const drafts = await openDrafts(params.subscriber, [params.body], context);
   const { dailyLimit: limit, layout, changes, shown } = drafts;
-  const [{ serial: sourceSerial, clockMs: toMs, wholeFromMs, subjectsFromMs }] = drafts.sources;
-  if (toMs <= subjectsFromMs) throw new InputError(NO_EVENTS);
+  const [{ serial: sourceSerial, clockMs, wholeFromMs, subjectsFromMs }] = drafts.sources;
+  if (clockMs <= subjectsFromMs) throw new InputError(NO_EVENTS);
 
   const today = bookOf(changes());
   const rule = ruleAt(today, today.latestNumber);
   if (rule === undefined) throw new InputError('its audience has been deleted');
   const trigger = triggerOf(rule, today);
+  const tagSources = liveSourcesOf(today);
+  const readings: Reading[] = [];
+  for (const shard of shardsOf(layout)) readings.push(await loadReading(db, shard, sourceSerial, tagSources));
+  const toMs = Math.min(
+    clockMs,
+    ...readings.map((reading) => Math.min(...tagSources.map(reading.awaitedFromMs))),
+  );
+  if (toMs <= subjectsFromMs)
+    throw new InputError("the source of a live tag that it reads has not reached this scenario's events yet");
   const lacks = await lacksOfLiveTags(rule, today, db);
   if (wholeFromMs !== undefined) {
     const needer = rule.scenario.kind === 'total' ? `the ${rule.scenario.period}'s total` : 'this scenario';
@@ -114,7 +121,7 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
   let [subjects, suppressed, uncertain] = [0, 0, 0];
   const firstEventMs = await Workspace.use(context, async (workspace) => {
     const where = `time_ms < ${toMs}`;
-    await loadSourced(context, workspace, [sourceSerial, ...liveSourcesOf(book)], {
+    await loadSourced(context, workspace, [sourceSerial, ...tagSources], {
       fromMs: wantedFromMs - leadInMs(rule, trigger, book),
       toMs,
       where,
@@ -128,18 +135,23 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
         store,
         { shard, configNumber: book.latestNumber },
         ({ subject, timeMs, data }) => {
-          if (data.previous === undefined) uncertain++;
+          if (data.previous === undefined && timeMs < (wholeFromMs ?? 0) + READING_LIFETIME_MS) uncertain++;
           const hour = Math.floor(timeMs / HOUR_MS);
           byHour.set(hour, (byHour.get(hour) ?? 0) + 1);
           matched.add(subject);
         },
       );
-      for await (const rows of workspace.batches<SourcedRow>(
-        `FROM sourced WHERE shard = ${shard.index} ORDER BY ${APPLIED_ORDER}`,
-      )) {
-        for (const row of rows) rerun.add(row);
+      const { timelines, standstills } = readings[shard.index];
+      const endsMs = clocksOf(timelines, (timeline) => Math.min(timeline.clockMs, toMs));
+      const course = new Course(sourceSerial, standstills, endsMs);
+      const query = course.rowsSql(`shard = ${shard.index}`);
+      for await (const rows of workspace.batches<CourseRow>(query)) {
+        for (const row of rows) {
+          if (row.leg !== course.leg) await course.enter(rerun, row.leg);
+          rerun.add(row);
+        }
       }
-      rerun.advanceTo(toMs);
+      await course.enter(rerun);
       subjects += matched.size;
       suppressed += rerun.shard.counts.bySerial.get(DRAFT_SERIAL)?.suppressed ?? 0;
     }

@@ -1,7 +1,8 @@
 /** A match can depend on events long before it. So an archive that begins at one time decides matches from a later one. */
 
-import type { FenceConfig } from '../shared/config/change.ts';
-import { dayStartMs } from '../shared/live-tags/cut-over.ts';
+import type { FenceConfig, LiveTagConfig } from '../shared/config/change.ts';
+import { dayStartMs, sinceMsOf } from '../shared/live-tags/cut-over.ts';
+import type { WindowTag } from '../shared/live-tags/live-tag.ts';
 import type { KINDS } from '../shared/model/kinds.ts';
 import type { Scenario, ScenarioKind } from '../shared/model/scenario.ts';
 import type { Subscription } from '../shared/model/subscription.ts';
@@ -42,6 +43,18 @@ export function decidableFromMs(trigger: Trigger, wholeFromMs: number): number {
   let day = calendar.day(wholeFromMs);
   while (calendar[scenario.period](dayStartMs(calendar, day)) <= brokenPeriod) day++;
   return dayStartMs(calendar, day);
+}
+
+/** The first time at which a live tag's window needs no event from before `wholeFromMs`. 0 if it never does. */
+export function windowWholeFromMs(
+  tag: WindowTag,
+  history: LiveTagConfig['history'],
+  timeZone: string | undefined,
+  wholeFromMs: number,
+): number {
+  if (Math.max(history?.untilMs ?? 0, sinceMsOf(tag)) >= wholeFromMs) return 0;
+  const calendar = calendarOf(timeZone);
+  return dayStartMs(calendar, calendar.day(wholeFromMs - 1) + tag.days);
 }
 
 /** As `KINDS` says. That table loads the filter code, which reconciliation must not share. */

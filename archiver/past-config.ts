@@ -7,6 +7,7 @@ import { hasSameSubjects } from '../shared/model/kept-state.ts';
 import { unseal } from '../shared/sealing/seal.ts';
 import { convertSecrets } from '../shared/sealing/secrets.ts';
 import { latestStateOf, lineageOf } from './archive/positions.ts';
+import type { StallState } from './archive/stall-follower.ts';
 
 /** Every entity of the kinds that belong to no subscriber or scenario, and that any match may depend on. */
 export const COMMON_KINDS = {
@@ -73,15 +74,17 @@ export async function withKeptVersions(
 export class Timeline {
   /** The archive has all of the shard's events before this that were not late. 0 before the first. */
   readonly clockMs: number;
+  readonly stall: StallState;
   private readonly switches: readonly { configNumber: number; clockMs: number }[];
 
-  private constructor(clockMs: number, switches: Timeline['switches']) {
+  constructor(clockMs: number, stall: StallState, switches: Timeline['switches']) {
     this.clockMs = clockMs;
+    this.stall = stall;
     this.switches = switches;
   }
 
   static async load(db: Queryable, sourceSerial: number, shard: ShardId): Promise<Timeline> {
-    const { clocksMs } = await latestStateOf(db, shard);
+    const { clocksMs, stalls } = await latestStateOf(db, shard);
     const lineage = lineageOf(shard);
     const switches = await db.query<{ configNumber: number; clockMs: number }>(
       `SELECT max(config_number) AS "configNumber", coalesce((clocks ->> $3)::bigint, 0) AS "clockMs"
@@ -89,7 +92,7 @@ export class Timeline {
        JOIN archive_switches USING (shard_count, shard) GROUP BY 2 ORDER BY 1`,
       [lineage.map(({ shardCount }) => shardCount), lineage.map(({ index }) => index), String(sourceSerial)],
     );
-    return new Timeline(clocksMs?.[sourceSerial] ?? 0, switches);
+    return new Timeline(clocksMs?.[sourceSerial] ?? 0, stalls?.[sourceSerial] ?? {}, switches);
   }
 
   /** The change applies to events and timers from this time on. Infinity if it has not reached the archive. */
@@ -106,6 +109,19 @@ export function loadTimelines(db: Queryable, sourceSerial: number, layout: Layou
   return Promise.all(shardsOf(layout).map((shard) => Timeline.load(db, sourceSerial, shard)));
 }
 
+/** Among one source's changes, the numbers of those after which an id may stand for someone else. */
+export function renamingChanges(changes: readonly Change[]): number[] {
+  const versions = changes.flatMap(({ kind, number, value }) =>
+    kind === 'source' && value ? { number, ...value } : [],
+  );
+  return versions
+    .filter(
+      ({ serial, body }, index) =>
+        versions[index - 1]?.serial === serial && !hasSameSubjects(versions[index - 1].body, body),
+    )
+    .map(({ number }) => number);
+}
+
 /**
  * When the shards last forgot a source's subjects, up to `throughMs`, because an edit changed whom an id stands
  * for. Earlier events say nothing of today's subjects. 0 if they never did.
@@ -116,14 +132,8 @@ export async function subjectsSinceMs(
   timelines: readonly Timeline[],
   throughMs: number,
 ): Promise<number> {
-  const versions = (await selectChanges(db, { source: [sourceId] })).flatMap(({ kind, number, value }) =>
-    kind === 'source' && value ? { number, ...value } : [],
+  const startsMs = renamingChanges(await selectChanges(db, { source: [sourceId] })).flatMap((number) =>
+    timelines.map((timeline) => timeline.startMsOf(number)),
   );
-  const startsMs = versions
-    .filter(
-      ({ serial, body }, index) =>
-        versions[index - 1]?.serial === serial && !hasSameSubjects(versions[index - 1].body, body),
-    )
-    .flatMap(({ number }) => timelines.map((timeline) => timeline.startMsOf(number)));
   return Math.max(0, ...startsMs.filter((startMs) => startMs <= throughMs));
 }

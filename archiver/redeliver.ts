@@ -1,3 +1,4 @@
+import { extraLatenessMs } from '../matcher/core/across/ties.ts';
 import { MatchRenderer } from '../matcher/core/delivery/match-renderer.ts';
 import type { Match } from '../matcher/core/match.ts';
 import { lifetimeMsOf } from '../matcher/core/rules/rule.ts';
@@ -13,6 +14,7 @@ import { type InquiryContext, requireCaughtUp } from './context.ts';
 import { archivedFromOf, FIRST_COPIES, loadMatches } from './delivered-matches.ts';
 import { Judge } from './judge.ts';
 import { selectChanges } from './past-config.ts';
+import { bookOf, changesOfSubscription, ruleAt } from './rerun.ts';
 import { Workspace } from './workspace.ts';
 
 /** About a minute. Erasures wait in the same queue. */
@@ -24,6 +26,8 @@ interface Terms {
   /** The newest change that could alter them. */
   revision: number;
   subscription: SubscriptionConfig;
+  /** How much longer than its source's lateness a match may have waited for another source. */
+  waitMs: number;
   judge: Judge;
 }
 
@@ -45,13 +49,21 @@ async function currentTerms(
     throw new InputError('the subscription has been deleted');
   // It is there for its topic alone: in force, it would have its fences and tags loaded.
   const named: Change = { ...current, value: { ...current.value, activation: null } };
-  return { revision, subscription: current.value, judge: await Judge.open(context, subscriber, [named]) };
+  const book = bookOf(latestOf(await changesOfSubscription(context.db, { subscriber, id }, [])));
+  const rule = ruleAt(book, book.latestNumber);
+  const waitMs = rule ? extraLatenessMs(rule, { book, number: book.latestNumber }) : 0;
+  return {
+    revision,
+    subscription: current.value,
+    waitMs,
+    judge: await Judge.open(context, subscriber, [named]),
+  };
 }
 
 /** `maxHoldSeconds` promises that no stale offer goes out, whoever sends it. */
-function isStale({ source: id, timeMs }: Match, { subscription, judge: { book } }: Terms): boolean {
+function isStale({ source: id, timeMs }: Match, { subscription, waitMs, judge: { book } }: Terms): boolean {
   const source = book.entities.source.at(id, book.latestNumber);
-  return timeMs + ((source && lifetimeMsOf(subscription, source.body)) ?? Infinity) <= Date.now();
+  return timeMs + ((source && lifetimeMsOf(subscription, source.body)) ?? Infinity) + waitMs <= Date.now();
 }
 
 /** To the subscription's topic of today, with the ids that they had. It does not count against the quota. */

@@ -2,6 +2,7 @@
 
 import { PackReader, PackWriter } from '../matcher/core/events/pack.ts';
 import type { Match } from '../matcher/core/match.ts';
+import { audienceKeysOf } from '../matcher/core/rules/audiences.ts';
 import { isInForce, type Rule } from '../matcher/core/rules/rule.ts';
 import { RuleBook } from '../matcher/core/rules/rule-book.ts';
 import type { ShardConfig } from '../matcher/core/rules/shard-config.ts';
@@ -9,15 +10,18 @@ import { ShardConfigBuilder } from '../matcher/core/rules/shard-config-builder.t
 import { Shard } from '../matcher/core/shard.ts';
 import { type Change, ownedKey } from '../shared/config/change.ts';
 import { ConfigLoader } from '../shared/config/config-loader.ts';
-import type { Interval } from '../shared/inquiries/inquiry.ts';
+import type { Queryable } from '../shared/database/database.ts';
+import type { Interval, SubscriptionName } from '../shared/inquiries/inquiry.ts';
 import type { ShardId } from '../shared/layout.ts';
 import { decodeEntry } from '../shared/shard-log/entry.ts';
 import type { Store } from '../shared/storage/store.ts';
 import { toSubjectKey } from '../shared/subject.ts';
 import { filesToRead } from './archive/files.ts';
+import type { Clocks } from './archive/stall-follower.ts';
 import { columnsOf, EVENT_ORDER, type EventRow } from './archive/tables.ts';
 import type { ArchiverContext } from './context.ts';
 import type { Trigger } from './decidable.ts';
+import { COMMON_KINDS, selectChanges } from './past-config.ts';
 import type { Workspace } from './workspace.ts';
 
 const LANE = { topic: 'archive', partition: 0, epoch: 0 };
@@ -28,6 +32,29 @@ export type SourcedRow = EventRow & { source: number };
 /** A late event was applied when it arrived, before those that were still waiting. */
 export const APPLIED_ORDER = `coalesce(late_at_ms, time_ms), late_at_ms IS NULL, ${EVENT_ORDER}`;
 export const appliedMsOf = (row: EventRow): number => row.late_at_ms ?? row.time_ms;
+
+/** Every kept version of all that one subscription's matches depend on, for these subjects. */
+export async function changesOfSubscription(
+  db: Queryable,
+  { subscriber, id }: SubscriptionName,
+  optOutSubjects: readonly string[],
+): Promise<Change[]> {
+  const key = ownedKey(subscriber, id);
+  const versions = (await selectChanges(db, { subscription: [key] })).flatMap(({ kind, value }) =>
+    kind === 'subscription' && value ? value : [],
+  );
+  return selectChanges(db, {
+    ...COMMON_KINDS,
+    subscription: [key],
+    subscriber: [subscriber],
+    scenario: versions.map(({ body }) => body.scenario),
+    fence: versions.flatMap(({ body }) =>
+      (body.params.fences ?? []).map((fence) => ownedKey(subscriber, fence)),
+    ),
+    audience: versions.flatMap(audienceKeysOf),
+    'opt-out': optOutSubjects,
+  });
+}
 
 export function bookOf(changes: readonly Change[]): RuleBook {
   const book = new RuleBook();
@@ -61,14 +88,21 @@ export function triggerOf(
   };
 }
 
-/** The sources of the live tags that the book's rules read. */
-export function liveSourcesOf(book: RuleBook): number[] {
-  const { entities, latestNumber } = book;
-  return [...book.tagsRead()].flatMap((tag) => {
-    const source = entities['live-tag'].at(tag, latestNumber)?.body.source;
-    return source === undefined ? [] : (entities.source.at(source, latestNumber)?.serial ?? []);
+/** The sources that these tags are kept from under that config, if they are live. */
+export function sourcesOfTags(
+  { entities }: RuleBook,
+  tags: Iterable<string>,
+  configNumber: number,
+): number[] {
+  return [...tags].flatMap((tag) => {
+    const source = entities['live-tag'].at(tag, configNumber)?.body.source;
+    return source === undefined ? [] : (entities.source.at(source, configNumber)?.serial ?? []);
   });
 }
+
+/** The sources of the live tags that the book's rules read. */
+export const liveSourcesOf = (book: RuleBook): number[] =>
+  sourcesOfTags(book, book.tagsRead(), book.latestNumber);
 
 /** Adds to the table `sourced` the sources' events in the interval that meet `where`, each with its source's serial. */
 export async function loadSourced(
@@ -86,7 +120,16 @@ export async function loadSourced(
     );
     await workspace.run(`INSERT INTO sourced SELECT ${sourceSerial} AS source, * FROM events`);
   }
-  await workspace.run('DROP TABLE events');
+  await workspace.run('DROP TABLE IF EXISTS events');
+}
+
+interface Limits {
+  /** The source of the rules. */
+  readerSerial?: number;
+  /** These sources' clocks go no further. */
+  clocksMs: Clocks;
+  /** No match waits for these once they have come that far. */
+  standing: readonly number[];
 }
 
 export class Rerun {
@@ -94,6 +137,7 @@ export class Rerun {
   private readonly loader: ConfigLoader<ShardConfig>;
   private pack: { source: number; writer: PackWriter } | undefined;
   private offset = 0;
+  private limits: Limits = { clocksMs: {}, standing: [] };
 
   private constructor(loader: ConfigLoader<ShardConfig>, shard: Shard) {
     this.loader = loader;
@@ -110,7 +154,7 @@ export class Rerun {
     return new Rerun(loader, new Shard(await loader.load(at.configNumber), onMatch));
   }
 
-  /** Rows must come in `APPLIED_ORDER`. */
+  /** Rows must come in `APPLIED_ORDER`, or in a course's. */
   add(row: SourcedRow): void {
     const { source, time_ms: timeMs, cell, lon, lat, fields: fieldsJson } = row;
     // Sources keep in step, so that a match finds another's live tags as they stood at its time.
@@ -137,13 +181,24 @@ export class Rerun {
     const entry = this.pack && decodeEntry(this.pack.writer.seal());
     if (entry?.type === 'pack') this.shard.ingest(new PackReader(entry.body));
     this.pack = undefined;
-    for (const { serial } of this.shard.sourceStatuses()) {
-      this.shard.advance({ sourceSerial: serial, configNumber: 0, clockMs, stalledAtMs: null });
+    const { readerSerial, clocksMs, standing } = this.limits;
+    const serials = this.shard.sourceStatuses().map(({ serial }) => serial);
+    // The reader goes last, so that its matches find the others' events applied, and need not wait.
+    serials.sort((a, b) => Number(a === readerSerial) - Number(b === readerSerial));
+    for (const sourceSerial of serials) {
+      const limitedMs = Math.min(clockMs, clocksMs[sourceSerial] ?? Infinity);
+      this.shard.advance({ sourceSerial, configNumber: 0, clockMs: limitedMs, stalledAtMs: null });
     }
+    const stopped = standing.filter((serial) => clockMs > clocksMs[serial]);
+    if (stopped.length > 0) this.shard.stopWaiting(stopped);
   }
 
-  async switchTo(configNumber: number, clockMs: number): Promise<void> {
-    this.advanceTo(clockMs);
+  limit(limits: Limits): void {
+    this.limits = limits;
+  }
+
+  /** At the clocks as they stand. */
+  async switchTo(configNumber: number): Promise<void> {
     this.shard.configure(await this.loader.load(configNumber, this.shard.config));
   }
 }

@@ -8,6 +8,8 @@ import type { ArchiverContext } from './context.ts';
 /** With S3, this many files are on the local disk at a time. */
 const FILES_PER_READ = 64;
 const MAX_ROW_BYTES = 2 ** 26;
+/** The rows that a question makes are small, and DuckDB sets aside twice the limit. */
+const MAX_OBJECT_BYTES = 2 ** 24;
 
 /** Any text or number as SQL. Text that a literal cannot hold goes as hex. */
 export function literal(value: string | number | boolean | null | undefined): string {
@@ -77,11 +79,16 @@ export class Workspace {
   }
 
   /** Makes the table `name` from a file of JSON Lines. `columns` gives their SQL types. */
-  loadLines(name: string, path: string, columns: Record<string, string>): Promise<void> {
+  loadLines(
+    name: string,
+    path: string,
+    columns: Record<string, string>,
+    maxRowBytes = MAX_ROW_BYTES,
+  ): Promise<void> {
     const types = Object.entries(columns).map(([column, type]) => `${literal(column)}: ${literal(type)}`);
     return this.run(
       `CREATE OR REPLACE TABLE ${name} AS
-       FROM read_json(${literal(path)}, format = 'newline_delimited', columns = {${types}}, maximum_object_size = ${MAX_ROW_BYTES})`,
+       FROM read_json(${literal(path)}, format = 'newline_delimited', columns = {${types}}, maximum_object_size = ${maxRowBytes})`,
     );
   }
 
@@ -103,18 +110,23 @@ export class Workspace {
       yield text;
     }
     await writeFile(path, chunks());
-    await this.loadLines(name, path, columns);
+    await this.loadLines(name, path, columns, MAX_OBJECT_BYTES);
   }
 
-  /** Makes a table of the same name from the rows of these files that meet `where`. */
-  async loadFiles(table: TableName, keys: readonly string[], where = 'true'): Promise<void> {
+  /** Makes the table `name` from the rows of these files that meet `where`. */
+  async loadFiles(
+    table: TableName,
+    keys: readonly string[],
+    where = 'true',
+    name: string = table,
+  ): Promise<void> {
     keys.forEach(checkFileVersion);
-    await this.run(`CREATE OR REPLACE TABLE ${table} (${columnsOf(table)})`);
+    await this.run(`CREATE OR REPLACE TABLE ${name} (${columnsOf(table)})`);
     const read = (waiting: readonly string[], paths: readonly string[]): Promise<void> =>
       waiting.length > 0
         ? this.#context.store.withLocalFile(waiting[0], (path) => read(waiting.slice(1), [...paths, path]))
         : this.run(
-            `INSERT INTO ${table} BY NAME FROM read_parquet([${paths.map(literal)}], hive_partitioning = false) WHERE ${where}`,
+            `INSERT INTO ${name} BY NAME FROM read_parquet([${paths.map(literal)}], hive_partitioning = false) WHERE ${where}`,
           );
     for (let first = 0; first < keys.length; first += FILES_PER_READ)
       await read(keys.slice(first, first + FILES_PER_READ), []);

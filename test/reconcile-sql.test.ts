@@ -15,13 +15,13 @@ const context = {
   scratchFolder: tmpdir(),
   signal: new AbortController().signal,
 };
-const withTables = (work) =>
+const withTables = (work, layout = { shardCount: 2, firstShardCount: 2 }) =>
   Workspace.use(context, (workspace) =>
-    work(new SourceTables({ workspace, versions: new Versions([]), timelines: [] })),
+    work(new SourceTables({ workspace, versions: new Versions([]), layout, timelines: [] })),
   );
 
 /** Of subscription 1, which made these matches and delivered none. */
-const causesOf = (matches, undelivered) =>
+const causesOf = (matches, undelivered, layout?) =>
   withTables(async (tables) => {
     await tables.workspace.run(`
       CREATE TABLE events AS SELECT *, NULL::BIGINT AS late_at_ms
@@ -33,7 +33,7 @@ const causesOf = (matches, undelivered) =>
       tables,
     );
     return differences.map(({ subject, time, cause }) => `${subject} ${Date.parse(time)} ${cause}`).sort();
-  });
+  }, layout);
 
 const dropped = (...timesMs) => timesMs.map((timeMs) => ({ subscriptionSerial: 1, timeMs }));
 
@@ -76,6 +76,27 @@ test('a stretch excuses no more matches than it counts', async () => {
     ),
   ).toEqual(['in-0 6000 unknown', 'in-0 7000 undelivered']);
   expect(await causesOf([[0, 6000]], [])).toEqual(['in-0 6000 unknown']);
+});
+
+test('a stretch from before a growth is shared by the heirs of its shard', async () => {
+  const matches = [
+    [1, 6000],
+    [4, 6000],
+    [5, 6500],
+    [6, 7000],
+    [7, 7000],
+  ];
+  const runs = [
+    [1, 6000, 7000, 2],
+    [7, 7000, 7000, 1, 8],
+  ];
+  expect(await causesOf(matches, runs, { shardCount: 8, firstShardCount: 2 })).toEqual([
+    'in-1 6000 unknown',
+    'in-4 6000 unknown',
+    'in-5 6500 undelivered',
+    'in-6 7000 undelivered',
+    'in-7 7000 undelivered',
+  ]);
 });
 
 test('stored drops keep their form, and those of 0.1.0 have no times', () => {

@@ -18,7 +18,7 @@ import { archivedRows } from '../metrics.ts';
 import { Workspace } from '../workspace.ts';
 import { commitCursor, hasNews, readOnce, startsOf } from './cursor.ts';
 import { deliveryCursor, loadDeliveryTopics } from './delivered.ts';
-import { moveFiles } from './files.ts';
+import { moveFiles, OvertakenError } from './files.ts';
 import { shardCursors } from './shard-cursors.ts';
 import { Spool } from './spool.ts';
 
@@ -64,16 +64,14 @@ export async function archiveRound(
       ...(await spools.events.writeDrafts(context)),
       ...(await spools.matches.writeDrafts(context)),
     ];
-    const isCommitted = await inTransaction(db, async (tx) => {
-      // If a growth has begun meanwhile, the round may have read past a cut. If one has ended, heirs may have
-      // gone on without their parent. The lock keeps either from happening before the commit.
-      await tx.query('SELECT FROM cluster FOR SHARE');
-      if (!isDeepStrictEqual(await readLayout(tx), layout)) return false;
+    await inTransaction(db, async (tx) => {
       for (const cursor of cursors) await commitCursor(tx, cursor);
       await moveFiles(tx, drafts, 'draft');
-      return true;
+      // If a growth has begun meanwhile, the round may have read past a cut. If one has ended, heirs may have gone
+      // on without their parent.
+      if (!isDeepStrictEqual(await readLayout(tx), layout))
+        throw new OvertakenError('the layout has changed');
     });
-    if (!isCommitted) return false;
     for (const [table, { rowCount }] of Object.entries(spools)) archivedRows.inc({ table }, rowCount);
     return unread.length === 0 && cursors.every(({ cutOffset }) => cutOffset === undefined);
   });

@@ -12,7 +12,7 @@ import { topicsOf } from '../../shared/topics.ts';
 import type { ArchiverContext } from '../context.ts';
 import { type Cursor, type CursorStart, hasNews, startsOf } from './cursor.ts';
 import { noteEventGap } from './gaps.ts';
-import { latestStateOf } from './positions.ts';
+import { latestStateOf, lineageOf } from './positions.ts';
 import { ShardFollower, type ShardFollowerState } from './shard-follower.ts';
 
 interface CursorState extends ShardFollowerState {
@@ -59,6 +59,12 @@ function shardCursor(
          SELECT $1, $2, "configNumber", "clocksMs" FROM json_to_recordset($3) AS switch ("configNumber" bigint, "clocksMs" json)`,
         [shard.shardCount, shard.index, JSON.stringify(follower.switches)],
       );
+      await tx.query(
+        `INSERT INTO archive_stalls (shard_count, shard, source_serial, clocks, under_config, late_events_seen)
+         SELECT $1, $2, * FROM json_to_recordset($3)
+           AS stall ("sourceSerial" bigint, "clocksMs" json, "underConfig" bigint, "lateEventsSeen" text)`,
+        [shard.shardCount, shard.index, JSON.stringify(follower.stalls.ended)],
+      );
       if (isSkipNew || follower.gaps.length > 0) {
         const sources = await tx.query<{ serial: number; latenessSeconds: number }>(
           `SELECT serial, body -> 'latenessSeconds' AS "latenessSeconds" FROM sources ORDER BY serial`,
@@ -90,6 +96,11 @@ async function openCursor(
   if (start.storedOffset !== undefined || shard.shardCount === shard.firstShardCount)
     return hasNews(start) ? shardCursor(start, shard, context, succession) : undefined;
   // The cluster grew while no archiver ran, and the rest of the earlier logs went with their topics.
+  // The lock waits for a round that is still committing the last that was read of them.
+  const earlierLogs = lineageOf(shard).map((each) => topicsOf(each).shardLog);
+  await context.db.query('SELECT FROM archive_positions WHERE topic = ANY($1) FOR SHARE', [
+    earlierLogs.slice(1),
+  ]);
   const state = await latestStateOf(context.db, shard);
   const cursor = shardCursor({ ...start, state }, shard, context, succession);
   cursor.skip(0);

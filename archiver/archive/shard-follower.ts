@@ -1,16 +1,18 @@
-/** Follows a shard's log as the shard does, as far as telling repeats, late events and changes of config goes. */
+/** Follows a shard's log as the shard does, as far as telling repeats, late events, stalls and changes of config goes. */
 
 import { PackReader } from '../../matcher/core/events/pack.ts';
 import { type RepeatMark, RepeatMarks } from '../../matcher/core/events/repeat-marks.ts';
 import { ancestorOf, type ShardId } from '../../shared/layout.ts';
 import { type ClockAdvance, decodeEntry } from '../../shared/shard-log/entry.ts';
 import { subjectOf } from '../../shared/subject.ts';
+import { StallFollower, type StallState } from './stall-follower.ts';
 import type { EventRow } from './tables.ts';
 
 /** Stored with the cursor's position. Sources go by their serials. */
 export interface ShardFollowerState {
   configNumber?: number;
   clocksMs?: Record<number, number>;
+  stalls?: Record<number, StallState>;
   repeats?: Record<number, RepeatMark[]>;
   /** Part of the log was gone before it was read, so each source lacks events before its next clock. */
   hasSkipped?: boolean;
@@ -22,6 +24,7 @@ export interface Switch {
 }
 
 export class ShardFollower {
+  readonly stalls: StallFollower;
   readonly switches: Switch[] = [];
   readonly gaps: [sourceSerial: number, beforeMs: number][] = [];
   private readonly firstLayoutShard: number;
@@ -37,6 +40,7 @@ export class ShardFollower {
     this.cutNumber = cutNumber;
     this.configNumber = state.configNumber ?? 0;
     this.clocksMs = state.clocksMs ?? {};
+    this.stalls = new StallFollower(state.stalls);
     this.hasSkipped = state.hasSkipped ?? false;
     for (const [serial, marks] of Object.entries(state.repeats ?? {}))
       this.repeats.set(Number(serial), new RepeatMarks(marks));
@@ -45,7 +49,7 @@ export class ShardFollower {
   get state(): ShardFollowerState {
     const { configNumber, clocksMs, hasSkipped } = this;
     const repeats = Object.fromEntries([...this.repeats].map(([serial, marks]) => [serial, marks.list()]));
-    return { configNumber, clocksMs, repeats, hasSkipped };
+    return { configNumber, clocksMs, stalls: this.stalls.states, repeats, hasSkipped };
   }
 
   skip(): void {
@@ -64,7 +68,9 @@ export class ShardFollower {
     return true;
   }
 
-  private advance({ sourceSerial, clockMs }: ClockAdvance): void {
+  private advance(advance: ClockAdvance): void {
+    const { sourceSerial, clockMs } = advance;
+    this.stalls.readClock(advance, this.clocksMs, this.configNumber);
     if (clockMs <= (this.clocksMs[sourceSerial] ?? 0)) return;
     if (this.hasSkipped && !(sourceSerial in this.clocksMs)) this.gaps.push([sourceSerial, clockMs]);
     this.clocksMs = { ...this.clocksMs, [sourceSerial]: clockMs };
@@ -73,6 +79,7 @@ export class ShardFollower {
   private reach(configNumber: number): void {
     if (configNumber <= this.configNumber) return;
     this.configNumber = configNumber;
+    this.stalls.readNewConfig();
     // Configs that took effect at the same clocks are one switch, under the last one's number.
     if (this.switches.at(-1)?.clocksMs === this.clocksMs) this.switches.pop();
     this.switches.push({ configNumber, clocksMs: this.clocksMs });
@@ -85,6 +92,7 @@ export class ShardFollower {
     this.repeats.set(sourceSerial, repeats);
     while (pack.next()) {
       if (!repeats.accept(event.lane, event.offset)) continue;
+      if (event.timeMs < clockMs) this.stalls.readLateEvent(sourceSerial);
       const isPoint = !Number.isNaN(event.lon);
       onEvent(sourceSerial, {
         shard: this.firstLayoutShard,

@@ -82,6 +82,8 @@ export async function applyRetention({ db, store }: ArchiverContext): Promise<vo
        SELECT max(config_number) FROM archive_switches
        WHERE (shard_count, shard) = (old.shard_count, old.shard) AND archived_at < ${ARCHIVE_START})`,
   );
+  // A merged file is as young as its youngest part, so stalls stay a little longer than files.
+  await db.query(`DELETE FROM archive_stalls WHERE archived_at < ${ARCHIVE_START} - interval '1 day'`);
   await db.query(
     `DELETE FROM inquiries WHERE created_at < now() - CASE
        WHEN kind = 'reconciliation' THEN interval '90 days' WHEN kind = ANY($1) THEN interval '5 minutes'

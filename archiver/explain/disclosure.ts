@@ -73,10 +73,9 @@ export class Disclosure {
     return passes(compilePatterns(this.#grants.scope), { event, tags });
   }
 
-  allowsOutcome({ decision: { step }, configNumber, document }: Outcome): boolean {
+  allowsOutcome({ isWithheld, configNumber, document }: Outcome): boolean {
     const rule = ruleAt(this.#book, configNumber);
-    if (step === 'scope' || step === 'opted-out' || !rule || !this.allowsRule(rule, configNumber))
-      return false;
+    if (isWithheld || !rule || !this.allowsRule(rule, configNumber)) return false;
     const { scope = {} } = this.#grants;
     if (document !== undefined) return passes(compilePatterns(scope), document);
     // The copy of a match lacks the fields that a new scope may read.

@@ -1,5 +1,10 @@
 import { isInForce, type Rule } from '../../matcher/core/rules/rule.ts';
-import { BEYOND_GRANTS, type Decision, type Explanation } from '../../shared/inquiries/answers.ts';
+import {
+  BEYOND_GRANTS,
+  clocksText,
+  type Decision,
+  type Explanation,
+} from '../../shared/inquiries/answers.ts';
 import type { Inquiries } from '../../shared/inquiries/inquiry.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { isoOf } from '../../shared/time/calendar.ts';
@@ -11,7 +16,7 @@ import { FIRST_COPIES, loadMatches } from '../delivered-matches.ts';
 import { Workspace } from '../workspace.ts';
 import { Disclosure } from './disclosure.ts';
 import { lastRuleOf, notInForce } from './in-force.ts';
-import { judgeFirings, type Outcome } from './judge-firings.ts';
+import { judgeFirings, type Outcome, tagsShown } from './judge-firings.ts';
 import { standingOf, visitsIn } from './standing.ts';
 import { type Trace, trace } from './trace.ts';
 
@@ -22,9 +27,12 @@ type Params = Inquiries['explanation']['params'];
 const only = (values: JsonObject, isWanted: (name: string) => boolean): JsonObject =>
   Object.fromEntries(Object.entries(values).filter(([name]) => isWanted(name)));
 
-function nothingBut(decision: Decision, { clockMs }: Trace): Explanation {
+const listed = (names: string[]): string[] | undefined => (names.length > 0 ? names : undefined);
+
+function nothingBut(decision: Decision, { clockMs, waitingFor }: Trace): Explanation {
   return {
     at: clockMs === 0 ? null : isoOf(clockMs - 1),
+    waitingFor: listed(waitingFor),
     decision,
     visits: [],
     timers: [],
@@ -56,7 +64,7 @@ function decide(
   if (traced.hasOptedOut && !rule.isOptOutExempt)
     return { decision: { step: 'opted-out', message: 'the subject has opted out' }, timers: [] };
   if (lastEvent === undefined) {
-    const message = `its event of ${isoOf(waitingEvent?.time_ms ?? 0)} waits for the source's clock to pass it`;
+    const message = `its event of ${isoOf(waitingEvent?.time_ms ?? 0)} waits for ${clocksText(traced.waitingFor)} to pass it`;
     return { decision: isRunning ? { step: 'awaiting-clock', message } : notInForce(traced), timers: [] };
   }
   const standing = standingOf(rule, traced);
@@ -72,7 +80,7 @@ function decide(
 }
 
 function describe(rule: Rule, traced: Trace, outcomes: readonly Outcome[]): Explanation {
-  const { lastEvent, waitingEvent, tags } = traced;
+  const { lastEvent, waitingEvent, tags, unknownTags } = traced;
   const { decision, timers } = decide(rule, traced, outcomes);
   return {
     ...nothingBut(decision, traced),
@@ -91,11 +99,15 @@ function describe(rule: Rule, traced: Trace, outcomes: readonly Outcome[]): Expl
       leftAt: leftAtMs === undefined ? undefined : isoOf(leftAtMs),
     })),
     timers,
-    // A list's hidden tag starts with a space.
-    tags: only(tags, (tag) => rule.tagsRead.includes(tag) && !tag.startsWith(' ')),
-    firings: outcomes
-      .slice(-FIRINGS_SHOWN)
-      .map(({ timeMs, fence, decision }) => ({ time: isoOf(timeMs), fence, decision })),
+    tags: tagsShown(rule, tags, unknownTags),
+    unknownTags: listed(unknownTags.filter((tag) => rule.tagsRead.includes(tag))),
+    firings: outcomes.slice(-FIRINGS_SHOWN).map(({ timeMs, fence, tags, unknownTags, decision }) => ({
+      time: isoOf(timeMs),
+      fence,
+      tags,
+      unknownTags: listed(unknownTags),
+      decision,
+    })),
   };
 }
 
@@ -120,9 +132,20 @@ function forSubscriber(
     traced,
     outcomes.filter((outcome) => disclosure.allowsOutcome(outcome)),
   );
+  const granted = ({
+    tags = {},
+    unknownTags = [],
+  }: Partial<Pick<Explanation, 'tags' | 'unknownTags'>>): Pick<Explanation, 'tags' | 'unknownTags'> => ({
+    tags: only(tags as JsonObject, (tag) => disclosure.allowsTag(tag)),
+    unknownTags: listed(unknownTags.filter((tag) => disclosure.allowsTag(tag))),
+  });
   const past = {
     decision: cut(whole.decision),
-    firings: whole.firings.map((firing) => ({ ...firing, decision: cut(firing.decision) })),
+    firings: whole.firings.map((firing) => ({
+      ...firing,
+      ...granted(firing),
+      decision: cut(firing.decision),
+    })),
   };
   // A subscription that is not in force is no window on the subject.
   if (!isInForce(rule, traced.configNumber)) return { ...nothingBut(past.decision, traced), ...past };
@@ -138,7 +161,7 @@ function forSubscriber(
       waitingEvent && disclosure.allowsEvent(JSON.parse(waitingEvent.fields), tags)
         ? waitingEventAt
         : undefined,
-    tags: only(whole.tags as JsonObject, (tag) => disclosure.allowsTag(tag)),
+    ...granted(whole),
   };
 }
 

@@ -1,5 +1,6 @@
 /** What became of each firing: the first step that held it back, with the values compared. */
 
+import { extraLatenessMs } from '../../matcher/core/across/ties.ts';
 import { audiencePatterns } from '../../matcher/core/rules/audiences.ts';
 import { compilePatterns, type Rule } from '../../matcher/core/rules/rule.ts';
 import type { RuleBook } from '../../matcher/core/rules/rule-book.ts';
@@ -8,6 +9,7 @@ import { passes } from '../../shared/filter/evaluate.ts';
 import type { Condition, Expression } from '../../shared/filter/filter.ts';
 import type { Decision } from '../../shared/inquiries/answers.ts';
 import type { JsonObject } from '../../shared/json.ts';
+import { READING_LIFETIME_MS } from '../../shared/model/lifetimes.ts';
 import { isoOf } from '../../shared/time/calendar.ts';
 import type { MatchRow } from '../archive/tables.ts';
 import { comparesReadings, decidableFromMs } from '../decidable.ts';
@@ -113,7 +115,36 @@ export interface Outcome {
   configNumber: number;
   /** What filters saw. Undefined for a delivered match that the archived events do not make again. */
   document: JsonObject | undefined;
+  /** Those that the rule read, as the match saw them. */
+  tags: JsonObject;
+  /** The live tags that it read, and that the archive cannot tell. */
+  unknownTags: string[];
+  /** Whether the subscriber's scope or an opt-out may have kept it out. */
+  isWithheld: boolean;
   decision: Decision;
+}
+
+/** A list's hidden tag starts with a space. */
+export function tagsShown(
+  { tagsRead }: Rule,
+  values: JsonObject,
+  unknownTags: readonly string[],
+): JsonObject {
+  const isShown = (tag: string): boolean =>
+    tagsRead.includes(tag) && !tag.startsWith(' ') && !unknownTags.includes(tag);
+  return Object.fromEntries(Object.entries(values).filter(([tag]) => isShown(tag)));
+}
+
+const tagsCarriedBy = (copy: MatchRow | undefined): JsonObject => JSON.parse(copy?.data ?? '{}').tags ?? {};
+
+/** Whether a verdict on a firing may have gone the other way, had the archive known these live tags. */
+function turnsOn(unknownTags: readonly string[], hindrance: Decision | undefined): boolean {
+  if (unknownTags.length === 0) return false;
+  return (
+    hindrance === undefined ||
+    hindrance.step === 'audience' ||
+    unknownTags.some((tag) => hindrance.path === `tags.${tag}`)
+  );
 }
 
 const deliveredAs = ({ id, time_ms, topic, delivered_at_ms }: MatchRow): Decision => ({
@@ -139,7 +170,8 @@ function isInDoubt(
   { book, wholeFromMs, configNumberAt }: Trace,
 ): boolean {
   if (wholeFromMs === undefined) return false;
-  if (comparesReadings(rule.scenario) && data.previous === undefined) return true;
+  if (comparesReadings(rule.scenario) && data.previous === undefined)
+    return timeMs < wholeFromMs + READING_LIFETIME_MS;
   const ranBefore = ruleAt(book, configNumberAt(wholeFromMs - 1)) !== undefined;
   return timeMs < decidableFromMs(triggerOf(rule, book), wholeFromMs) + (ranBefore ? rule.cooldownMs : 0);
 }
@@ -157,7 +189,10 @@ function undelivered(firing: Firing, rule: Rule, trace: Trace, matchesFromMs = 0
       message: `nothing was delivered for ${time}. Whether it should have been depends on events that the archive lacks`,
     };
   const { maxHoldSeconds } = rule.subscription.body;
-  const expiryMs = firing.timeMs + (rule.lifetimeMs ?? Infinity);
+  const expiryMs =
+    firing.timeMs +
+    (rule.lifetimeMs ?? Infinity) +
+    extraLatenessMs(rule, { book: trace.book, number: firing.configNumber });
   return Date.now() > expiryMs
     ? {
         step: 'not-delivered',
@@ -204,6 +239,9 @@ export function judgeFirings(
       fence: row.fence ?? undefined,
       configNumber: trace.configNumberAt(row.time_ms),
       document: undefined,
+      tags: tagsCarriedBy(row),
+      unknownTags: [],
+      isWithheld: false,
       decision: deliveredAs(row),
     }),
   );
@@ -220,13 +258,31 @@ export function judgeFirings(
       )
       .reduce((last, each) => Math.max(last, each.timeMs), passedAtMs.get(serial) ?? -Infinity);
     const isTooSoon = rule.cooldownMs > 0 && timeMs - lastPassedMs < rule.cooldownMs;
+    const carried = tagsCarriedBy(copy);
+    const unknownTags = firing.unknownTags.filter((tag) => rule.tagsRead.includes(tag) && !(tag in carried));
+    const inDoubt: Decision | undefined = turnsOn(unknownTags, hindrance)
+      ? {
+          step: 'archive-incomplete',
+          message: `nothing was delivered for ${isoOf(timeMs)}. Whether it should have been depends on a live tag that the archive cannot tell`,
+        }
+      : undefined;
+    const sureHindrance = turnsOn(unknownTags, hindrance) ? undefined : hindrance;
     const refusal = copy
       ? undefined
-      : (hindrance ?? (isTooSoon ? inCooldown(rule, lastPassedMs) : undefined));
+      : (sureHindrance ?? (isTooSoon ? inCooldown(rule, lastPassedMs) : inDoubt));
     const decision = refusal ?? (copy ? deliveredAs(copy) : undelivered(firing, rule, trace, matchesFromMs));
     if (!refusal && rule.cooldownMs > 0 && decision.step !== 'archive-incomplete')
       passedAtMs.set(serial, timeMs);
-    return { timeMs, fence: data.fence, configNumber, document: JSON.parse(JSON.stringify(data)), decision };
+    return {
+      timeMs,
+      fence: data.fence,
+      configNumber,
+      document: JSON.parse(JSON.stringify(data)),
+      tags: { ...tagsShown(rule, data.tags, unknownTags), ...carried },
+      unknownTags,
+      isWithheld: !copy && (hindrance?.step === 'scope' || hindrance?.step === 'opted-out'),
+      decision,
+    };
   });
   return [...unexplained, ...outcomes].sort((a, b) => a.timeMs - b.timeMs);
 }

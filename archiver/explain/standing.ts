@@ -118,6 +118,10 @@ function ofVisits(rule: Rule, trace: Trace, lastEventMs: number): Standing {
 function ofLevel(rule: Rule, trace: Trace, last: Last, lastEventMs: number): Verdict {
   const value = Number(last.value);
   const { scenario, level, levelTag } = rule;
+  if (levelTag !== null && trace.unknownTags.includes(levelTag)) {
+    const message = `the value to reach comes from tags.${levelTag}, which the archive cannot tell`;
+    return { decision: { step: 'archive-incomplete', message }, sinceMs: lastEventMs };
+  }
   const own = levelTag === null ? 1 : trace.tags[levelTag];
   if (typeof own !== 'number') {
     const path = `tags.${levelTag}`;

@@ -5,7 +5,6 @@
 
 import type { Inspection } from '../../matcher/core/inspection.ts';
 import type { Match } from '../../matcher/core/match.ts';
-import { audienceKeysOf } from '../../matcher/core/rules/audiences.ts';
 import { hasOptedOut } from '../../matcher/core/rules/opt-outs.ts';
 import type { RuleBook } from '../../matcher/core/rules/rule-book.ts';
 import { type Change, ownedKey } from '../../shared/config/change.ts';
@@ -16,24 +15,30 @@ import type { SubscriptionName } from '../../shared/inquiries/inquiry.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import type { Source } from '../../shared/model/source.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
-import { eventsWholeFromMs } from '../archive/gaps.ts';
 import type { ArchiverContext } from '../context.ts';
-import { COMMON_KINDS, selectChanges, Timeline, withKeptVersions } from '../past-config.ts';
+import { type ConfigSwitch, Course, type CourseRow } from '../course.ts';
+import { type Timeline, withKeptVersions } from '../past-config.ts';
 import { isSubjectsSql, shardOfSubject } from '../placement.ts';
 import {
   APPLIED_ORDER,
   appliedMsOf,
   bookOf,
-  liveSourcesOf,
+  changesOfSubscription,
   loadSourced,
   Rerun,
+  ruleAt,
   type SourcedRow,
+  sourcesOfTags,
 } from '../rerun.ts';
+import { clocksOf, loadReading } from '../standstills.ts';
 import { literal, type Workspace } from '../workspace.ts';
 import { runsOf } from './runs.ts';
+import { tagGroundsOf, unknownTagsAt } from './unknown-tags.ts';
 
 export interface Firing extends Match {
   hasOptedOut: boolean;
+  /** The live tags whose values in it may not be those that the matcher had. */
+  unknownTags: string[];
 }
 
 /** The subject's state just after the events that were applied at one instant. */
@@ -57,6 +62,8 @@ export interface Trace {
   wholeFromMs: number | undefined;
   /** Everything before this has been applied. 0 if the source has had no event. */
   clockMs: number;
+  /** The sources of live tags that hold `clockMs` back. */
+  waitingFor: string[];
   configNumber: number;
   configNumberAt(timeMs: number): number;
   lastEvent: SourcedRow | undefined;
@@ -70,31 +77,10 @@ export interface Trace {
   moments: Moment[];
   /** Every tag that the real rules read, as does each firing. */
   tags: JsonObject;
+  /** The live tags among them that the archive cannot tell. */
+  unknownTags: string[];
   /** In the order that the core made them. */
   firings: Firing[];
-}
-
-async function changesFor(
-  { subscriber, id }: SubscriptionName,
-  subject: string,
-  { db }: ArchiverContext,
-): Promise<Change[]> {
-  const key = ownedKey(subscriber, id);
-  const versions = (await selectChanges(db, { subscription: [key] })).flatMap(({ kind, value }) =>
-    kind === 'subscription' && value ? value : [],
-  );
-  const changes = await selectChanges(db, {
-    ...COMMON_KINDS,
-    subscription: [key],
-    subscriber: [subscriber],
-    scenario: versions.map(({ body }) => body.scenario),
-    fence: versions.flatMap(({ body }) =>
-      (body.params.fences ?? []).map((fence) => ownedKey(subscriber, fence)),
-    ),
-    audience: versions.flatMap(audienceKeysOf),
-    'opt-out': [subject],
-  });
-  return (await withKeptVersions(db, changes)).changes;
 }
 
 function unhindered(change: Change, tags: string[]): Change {
@@ -130,7 +116,10 @@ export async function trace(
 ): Promise<Trace> {
   const name = { subscriber, id };
   const { db, store } = context;
-  const changes = await changesFor(name, subject, context);
+  const { changes, substituted } = await withKeptVersions(
+    db,
+    await changesOfSubscription(db, name, [subject]),
+  );
   const book = bookOf(changes);
   const { entities, latestNumber } = book;
   const scenarioId =
@@ -141,32 +130,72 @@ export async function trace(
   const sourceSerial = sourceConfig.serial;
 
   const shard = shardOfSubject(subject, await readLayout(db));
-  const timeline = await Timeline.load(db, sourceSerial, shard);
-  const clockMs = Math.min(timeline.clockMs, atMs + 1);
-  const where = `${isSubjectsSql(subject, shard)} AND time_ms <= ${literal(atMs)}`;
-  await loadSourced(context, workspace, [sourceSerial, ...liveSourcesOf(book)], { toMs: atMs, where });
-  const archived = await workspace.rows<SourcedRow>(`FROM sourced ORDER BY ${APPLIED_ORDER}`);
-  await workspace.run('DROP TABLE sourced');
-  const rows = archived.filter((row) => row.time_ms < clockMs && (row.late_at_ms ?? 0) <= clockMs);
-
-  // Changes that took effect at one clock are one switch, and those before the first event are the start.
-  const lastNumberAt = new Map(changes.map(({ number }) => [timeline.startMsOf(number), number]));
-  const switches = [...lastNumberAt].filter(([startMs]) => startMs <= Math.min(clockMs, atMs));
-  const firstMs = rows.length > 0 ? appliedMsOf(rows[0]) : clockMs;
-  const configNumber =
-    switches.splice(0, switches.findLastIndex(([startMs]) => startMs <= firstMs) + 1).at(-1)?.[1] ?? 0;
   const tagNames = [...book.tagsRead()];
+  const tagSources = changes.flatMap(({ kind, key, number }) =>
+    kind === 'live-tag' && tagNames.includes(key) ? sourcesOfTags(book, [key], number) : [],
+  );
+  const { timelines, standstills, awaitedFromMs } = await loadReading(db, shard, sourceSerial, tagSources);
+  const timeline = timelines.get(sourceSerial) as Timeline;
+  const ownClockMs = Math.min(timeline.clockMs, atMs + 1);
+  const ruleThen = ruleAt(book, Math.min(latestNumber, timeline.configNumberAt(ownClockMs)));
+  const awaited = sourcesOfTags(book, ruleThen?.tagsRead ?? [], latestNumber).filter(
+    (serial) => awaitedFromMs(serial) < ownClockMs,
+  );
+  const clockMs = Math.min(ownClockMs, ...awaited.map(awaitedFromMs));
+
+  const lastNumberAt = new Map(
+    changes.flatMap(({ number }): [string, ConfigSwitch][] => {
+      const clocksMs = clocksOf(timelines, (each) => each.startMsOf(number));
+      const isTaken = clocksMs[sourceSerial] <= Math.min(clockMs, atMs);
+      // Changes that took effect at the same clocks are one switch.
+      return isTaken ? [[JSON.stringify(clocksMs), { configNumber: number, clocksMs }]] : [];
+    }),
+  );
+  const switches = [...lastNumberAt.values()];
+  const where = isSubjectsSql(subject, shard);
+  await loadSourced(context, workspace, [sourceSerial], {
+    toMs: atMs,
+    where: `${where} AND time_ms <= ${literal(atMs)}`,
+  });
+  await loadSourced(
+    context,
+    workspace,
+    tagSources.filter((serial) => serial !== sourceSerial),
+    { where },
+  );
+  const archived = await workspace.rows<SourcedRow>(`FROM sourced ORDER BY ${APPLIED_ORDER}`);
+  // Those before the subject's first event are the start.
+  const firstMs = clocksOf(timelines, (_, serial) => {
+    const first = archived.find(({ source }) => source === serial);
+    return first ? appliedMsOf(first) : Infinity;
+  });
+  const earlyCount =
+    switches.findLastIndex(({ clocksMs }) =>
+      [...timelines.keys()].every((serial) => clocksMs[serial] <= firstMs[serial]),
+    ) + 1;
+  const configNumber = switches.splice(0, earlyCount).at(-1)?.configNumber ?? 0;
+  const endsMs = clocksOf(timelines, (each) => Math.min(each.clockMs, clockMs));
+  const course = new Course(sourceSerial, [...switches, ...standstills], endsMs);
+  const rows = await workspace.rows<CourseRow>(course.rowsSql('true'));
+  await workspace.run('DROP TABLE sourced');
+
+  const grounds = await tagGroundsOf(
+    db,
+    { book, sourceSerial, timelines, standstills, events: archived },
+    substituted,
+  );
   const firings: Firing[] = [];
   const rerun: Rerun = await Rerun.open(
     bookOf(changes.map((change) => unhindered(change, tagNames))),
     store,
     { shard, configNumber },
-    (match) => firings.push({ ...match, hasOptedOut: hasOptedOut(subject, rerun.shard.config) }),
+    (match) =>
+      firings.push({
+        ...match,
+        hasOptedOut: hasOptedOut(subject, rerun.shard.config),
+        unknownTags: unknownTagsAt(grounds, { ...match, tags: match.data.tags }),
+      }),
   );
-  const switchThrough = async (timeMs: number): Promise<void> => {
-    for (const [startMs, number] of switches.splice(0, switches.findLastIndex(([ms]) => ms <= timeMs) + 1))
-      await rerun.switchTo(number, startMs);
-  };
   const inspect = (): Inspection =>
     rerun.shard.inspect(
       subject,
@@ -174,12 +203,13 @@ export async function trace(
       entities.scenario.at(scenarioId, rerun.shard.config.number)?.serial ?? 0,
     );
   const moments: Moment[] = [];
-  for (const [appliedMs, ofInstant] of runsOf(rows, appliedMsOf)) {
-    await switchThrough(appliedMs);
+  for (const [, ofInstant] of runsOf(rows, (row) => `${row.leg}/${appliedMsOf(row)}`)) {
+    const appliedMs = appliedMsOf(ofInstant[0]);
+    await course.enter(rerun, ofInstant[0].leg);
     for (const row of ofInstant) rerun.add(row);
     const timesMs = ofInstant.flatMap((row) => (row.source === sourceSerial ? row.time_ms : []));
     if (timesMs.length === 0) continue;
-    rerun.advanceTo(Math.min(appliedMs + 1, clockMs));
+    rerun.advanceTo(appliedMs + 1);
     moments.push({
       appliedMs,
       oldestEventMs: timesMs[0],
@@ -187,15 +217,17 @@ export async function trace(
       state: inspect(),
     });
   }
-  await switchThrough(clockMs);
-  rerun.advanceTo(clockMs);
+  await course.enter(rerun);
 
   const { config } = rerun.shard;
   const lastEvent = rows
     .filter((row) => row.source === sourceSerial)
     .sort((a, b) => a.time_ms - b.time_ms)
     .at(-1);
-  const tags = rerun.shard.tagsOf({ source, subject, timeMs: clockMs - 1 });
+  const tagsNow = rerun.shard.tagsOf({ source, subject, timeMs: clockMs - 1 });
+  const tags = Object.fromEntries(
+    tagNames.flatMap((tag) => (tagsNow.field(tag) === undefined ? [] : [[tag, tagsNow.field(tag) ?? null]])),
+  );
   const optOuts = bookOf(latestOf(changes).filter(({ kind }) => kind.startsWith('opt-out')));
   const now = await Rerun.open(optOuts, store, { shard, configNumber: optOuts.latestNumber }, () => {});
   return {
@@ -204,8 +236,11 @@ export async function trace(
     source: sourceConfig.body,
     sourceSerial,
     book,
-    wholeFromMs: await eventsWholeFromMs(db, sourceSerial),
+    wholeFromMs: grounds.wholeFromMs.get(sourceSerial),
     clockMs,
+    waitingFor: [...entities.source.allAt(latestNumber)].flatMap(([id, { serial }]) =>
+      awaited.includes(serial) ? id : [],
+    ),
     configNumber: config.number,
     configNumberAt: (timeMs) => Math.min(latestNumber, timeline.configNumberAt(timeMs)),
     lastEvent,
@@ -215,9 +250,8 @@ export async function trace(
     isOptedOutNow: hasOptedOut(subject, now.shard.config),
     state: inspect(),
     moments,
-    tags: Object.fromEntries(
-      tagNames.flatMap((tag) => (tags.field(tag) === undefined ? [] : [[tag, tags.field(tag) ?? null]])),
-    ),
+    tags,
+    unknownTags: unknownTagsAt(grounds, { configNumber: config.number, timeMs: clockMs - 1, tags }),
     firings,
   };
 }

@@ -30,6 +30,35 @@ export interface Circumstances extends Interval {
   unkept: readonly Span[];
 }
 
+/**
+ * A run excuses as many matches of the table `placed` as it counts, of its own shard and time, and last those with
+ * another cause. One that was counted before the cluster grew is shared by that shard's heirs.
+ */
+async function markHeldBack(runs: readonly ShardRun[], { workspace, layout }: SourceTables): Promise<void> {
+  const rows = runs.map(([run_shard, first_ms, last_ms, run_count, shardCount = layout.firstShardCount]) => ({
+    ...{ run_shard, first_ms, last_ms, run_count },
+    heirs: layout.shardCount / shardCount,
+  }));
+  const columns = {
+    run_shard: 'INTEGER',
+    first_ms: 'BIGINT',
+    last_ms: 'BIGINT',
+    run_count: 'BIGINT',
+    heirs: 'INTEGER',
+  };
+  await workspace.loadRows('undelivered', columns, rows);
+  // Runs of one layout do not overlap.
+  for (const heirs of [...new Set(rows.map((row) => row.heirs))].sort((a, b) => a - b)) {
+    await workspace.run(`
+      UPDATE placed SET is_held_back = true WHERE rowid IN (
+        SELECT placed.rowid FROM placed JOIN undelivered ON run_shard = shard // ${heirs} AND time_ms BETWEEN first_ms AND last_ms
+        WHERE heirs = ${heirs} AND expected > delivered AND NOT is_held_back
+        QUALIFY sum(expected - delivered) OVER (
+          PARTITION BY run_shard, first_ms ORDER BY follows_late_event, time_ms DESC, subject, fence ROWS UNBOUNDED PRECEDING
+        ) <= run_count)`);
+  }
+}
+
 export async function compare(
   { rules, fromMs, toMs, undelivered, unkept }: Circumstances,
   tables: SourceTables,
@@ -49,18 +78,8 @@ export async function compare(
     'OR',
     changes.map(({ from }) => `(${tables.start(from)} BETWEEN entered_ms AND time_ms)`),
   );
-  await tables.workspace.loadRows(
-    'undelivered',
-    { run_shard: 'INTEGER', first_ms: 'BIGINT', last_ms: 'BIGINT', run_count: 'BIGINT' },
-    undelivered.map(([run_shard, first_ms, last_ms, run_count]) => ({
-      run_shard,
-      first_ms,
-      last_ms,
-      run_count,
-    })),
-  );
   await workspace.run(`
-    CREATE OR REPLACE TABLE compared AS
+    CREATE OR REPLACE TABLE placed AS
     WITH sides AS (
       SELECT subject, fired_ms AS time_ms, fence, entered_ms, 1 AS is_expected FROM expected
       UNION ALL
@@ -71,15 +90,12 @@ export async function compare(
       FROM sides GROUP BY ALL
     ), subjects AS (
       SELECT subject, any_value(shard) AS shard, min(time_ms) FILTER (late_at_ms IS NOT NULL) AS first_late_ms FROM events GROUP BY subject
-    ), placed AS (
-      SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event FROM counted LEFT JOIN subjects USING (subject)
-    ), judged AS (
-      -- A run excuses as many as it counts, of its own shard and time, and last those with another cause.
-      SELECT *, expected > delivered AND sum(greatest(expected - delivered, 0))
-        OVER (PARTITION BY run_shard, first_ms ORDER BY follows_late_event, time_ms DESC, subject, fence ROWS UNBOUNDED PRECEDING)
-        <= coalesce(run_count, 0) AS is_held_back
-      FROM placed LEFT JOIN undelivered ON run_shard = shard AND time_ms BETWEEN first_ms AND last_ms
     )
+    SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event, false AS is_held_back
+    FROM counted LEFT JOIN subjects USING (subject)`);
+  await markHeldBack(undelivered, tables);
+  await workspace.run(`
+    CREATE OR REPLACE TABLE compared AS
     SELECT subject, time_ms, fence, least(expected, delivered)::BIGINT AS agreed, abs(expected - delivered)::BIGINT AS differing,
            CASE WHEN expected > delivered THEN 'missing' ELSE 'extra' END AS kind,
            CASE WHEN is_held_back THEN 'undelivered'
@@ -90,7 +106,7 @@ export async function compare(
                 )} THEN 'version-not-kept'
                 WHEN ${changedInVisit} THEN 'change-in-visit'
                 ELSE 'unknown' END AS cause
-    FROM judged`);
+    FROM placed`);
   const total = (column: string, where: string): string =>
     `coalesce(sum(${column}) FILTER (${where}), 0)::BIGINT`;
   const [counts] = await workspace.rows<Omit<Comparison, 'differences'>>(`

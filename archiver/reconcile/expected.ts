@@ -33,13 +33,14 @@ function crossingSql({ scenario, subscription }: RuleVersion, facts: SubjectFact
   return `after ${beyond} ${level} AND NOT coalesce(before ${beyond} ${level}, false)`;
 }
 
-async function candidatesSql(
-  rule: RuleVersion,
-  { fromMs, toMs }: Interval,
-  tables: SourceTables,
-): Promise<string> {
+/** What a firing must pass. A test that reads live tags cannot be decided where one of them is unknown. */
+interface Test {
+  passes: string;
+  liveTags: string[];
+}
+
+function testsOf(rule: RuleVersion, facts: SubjectFacts, tables: SourceTables): Test[] {
   const { body, id } = rule.subscription;
-  const facts = new SubjectFacts(tables);
   const locate = ([root, ...path]: string[]): string => {
     if (root === 'tags') return facts.tag(path.join('.'));
     if (root === 'event' || root === 'previous')
@@ -49,40 +50,72 @@ async function candidatesSql(
   };
   const isMember = (audience: AudienceConfig): string =>
     'filter' in audience ? patternSql(audience.filter, locate) : facts.isListed(audience.directory);
-  const tests = [
+  const test = (write: () => string): Test => {
+    const askedBefore = facts.liveTagsAsked.length;
+    return { passes: write(), liveTags: facts.liveTagsAsked.slice(askedBefore) };
+  };
+  return [
     ...[body.filter, rule.scenario.body.filter, rule.grants.scope].map((pattern) =>
-      patternSql(pattern, locate),
+      test(() => patternSql(pattern, locate)),
     ),
-    ...timesSql(body, tables.source.timeZone),
-    crossingSql(rule, facts),
-    rule.audience ? isMember(rule.audience) : 'true',
-    rule.excluded ? `NOT (${isMember(rule.excluded)})` : 'true',
-    `(NOT ${facts.hasOptedOut()} OR ${rule.grants.optOutExempt === true})`,
+    test(() => joined('AND', timesSql(body, tables.source.timeZone))),
+    test(() => crossingSql(rule, facts)),
+    test(() => (rule.audience ? isMember(rule.audience) : 'true')),
+    test(() => (rule.excluded ? `NOT (${isMember(rule.excluded)})` : 'true')),
+    test(() => `NOT ${facts.hasOptedOut()} OR ${rule.grants.optOutExempt === true}`),
   ];
-  const firings = await firingsSql(rule, tables);
-  return `
-    SELECT subject, fired_ms, fence, entered_ms, ${body.oncePerSubject ? NEVER_MS : 1000 * body.cooldownSeconds}::BIGINT AS cooldown_ms
-    FROM (SELECT f.*, ${await facts.columnsSql()} FROM (${firings}) f
-          WHERE ${tables.during(rule, 'fired_ms')} AND fired_ms >= ${fromMs} AND fired_ms < ${toMs})
-    WHERE ${tests.map((test) => `(${test})`).join(' AND ')}`;
 }
+
+/** The live tags that the rule tests, or that its matches carry. */
+export function liveTagsOf(rule: RuleVersion, tables: SourceTables): string[] {
+  const facts = new SubjectFacts(rule, tables);
+  testsOf(rule, facts, tables);
+  for (const tag of rule.subscription.body.tags) facts.tag(tag);
+  return facts.liveTagsAsked;
+}
+
+async function addCandidates(
+  rule: RuleVersion,
+  { fromMs, toMs }: Interval,
+  tables: SourceTables,
+): Promise<void> {
+  const { oncePerSubject, cooldownSeconds } = rule.subscription.body;
+  const facts = new SubjectFacts(rule, tables);
+  const tests = testsOf(rule, facts, tables);
+  const mayPass = tests.map(({ passes, liveTags }) => `((${passes}) OR ${facts.lacksAnyOf(liveTags)})`);
+  const isUndecided = facts.lacksAnyOf(facts.liveTagsAsked);
+  await tables.workspace.run(`
+    CREATE OR REPLACE TABLE fired AS SELECT row_number() OVER () AS firing, * FROM (${await firingsSql(rule, tables)})
+    WHERE ${tables.during(rule, 'fired_ms')} AND fired_ms >= ${fromMs} AND fired_ms < ${toMs}`);
+  await tables.workspace.run(`
+    INSERT INTO candidates
+    SELECT subject, fired_ms, fence, entered_ms, ${oncePerSubject ? NEVER_MS : 1000 * cooldownSeconds}, ${isUndecided}
+    FROM (SELECT f.*, ${await facts.columnsSql()} FROM fired f) WHERE ${joined('AND', mayPass)}`);
+}
+
+const isOneOf = (table: string, time: string): string =>
+  `(subject, ${time}, coalesce(fence, '')) IN (SELECT subject, time_ms, coalesce(fence, '') FROM ${table})`;
 
 /**
  * Makes the table `expected`. The table `delivered` must be there: a cooldown that was running when the interval
  * began is known from the subject's last match before it.
+ *
+ * Returns how many firings turn on a live tag that the archive cannot tell. They are left out of both tables, and
+ * each begins a cooldown if it was delivered.
  */
 export async function computeExpected(
   rules: readonly RuleVersion[],
   interval: Interval,
   tables: SourceTables,
-): Promise<void> {
+): Promise<number> {
   const { workspace } = tables;
-  await workspace.run(
-    'CREATE OR REPLACE TABLE candidates (subject VARCHAR, fired_ms BIGINT, fence VARCHAR, entered_ms BIGINT, cooldown_ms BIGINT)',
-  );
-  for (const rule of rules.filter((each) => tables.wasInForce(each))) {
-    await workspace.run(`INSERT INTO candidates ${await candidatesSql(rule, interval, tables)}`);
-  }
+  await workspace.run(`CREATE OR REPLACE TABLE candidates (
+    subject VARCHAR, fired_ms BIGINT, fence VARCHAR, entered_ms BIGINT, cooldown_ms BIGINT, is_undecided BOOLEAN)`);
+  for (const rule of rules.filter((each) => tables.wasInForce(each)))
+    await addCandidates(rule, interval, tables);
+  await workspace.run(`
+    CREATE OR REPLACE TABLE undecided AS SELECT subject, fired_ms AS time_ms, fence FROM candidates WHERE is_undecided;
+    DELETE FROM candidates WHERE is_undecided AND NOT ${isOneOf('delivered', 'fired_ms')}`);
   await workspace.run(`
     CREATE OR REPLACE TABLE expected AS
     WITH RECURSIVE limited AS MATERIALIZED (
@@ -97,5 +130,9 @@ export async function computeExpected(
     )
     SELECT subject, fired_ms, fence, entered_ms FROM candidates WHERE cooldown_ms = 0
     UNION ALL
-    SELECT subject, l.fired_ms, fence, entered_ms FROM limited l JOIN passed USING (subject, turn)`);
+    SELECT subject, l.fired_ms, fence, entered_ms FROM limited l JOIN passed USING (subject, turn);
+    DELETE FROM expected WHERE ${isOneOf('undecided', 'fired_ms')};
+    DELETE FROM delivered WHERE ${isOneOf('undecided', 'time_ms')}`);
+  const [{ count }] = await workspace.rows<{ count: number }>('SELECT count(*) AS count FROM undecided');
+  return count;
 }

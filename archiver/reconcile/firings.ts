@@ -1,6 +1,7 @@
 /** When each kind of scenario fires, as a query. Its rows have the columns of `BLANK`, and are not filtered yet. */
 
 import { ownedKey } from '../../shared/config/change.ts';
+import { READING_LIFETIME_MS } from '../../shared/model/lifetimes.ts';
 import type { Scenario, VisitKind } from '../../shared/model/scenario.ts';
 import { literal } from '../workspace.ts';
 import { eventField, joined, patternSql, pointerTo } from './pattern-sql.ts';
@@ -9,10 +10,11 @@ import type { SourceTables } from './source-tables.ts';
 import { NEVER_MS } from './versions.ts';
 import { stretchesTable } from './visits.ts';
 
+/** `event_seq` is that of the event that fires, and null for a timer. */
 const BLANK = `
   SELECT NULL::INTEGER AS shard, NULL::VARCHAR AS subject, NULL::BIGINT AS fired_ms, NULL::VARCHAR AS fence, NULL::VARCHAR AS fields,
          NULL::JSON AS visit, NULL::JSON AS previous, NULL::DOUBLE AS total,
-         NULL::DOUBLE AS before, NULL::DOUBLE AS after, NULL::BIGINT AS entered_ms WHERE false`;
+         NULL::DOUBLE AS before, NULL::DOUBLE AS after, NULL::BIGINT AS entered_ms, NULL::BIGINT AS event_seq WHERE false`;
 
 /** When a subscription with `includePresent` hears of what is already so. */
 function announcedSql({ subscription, activatedBy }: RuleVersion, tables: SourceTables): string {
@@ -29,12 +31,12 @@ function visitFirings(
 ): string[] {
   const { params, includePresent } = rule.subscription.body;
   const select = (
-    time: string,
+    [time, seq]: [time: string, eventSeq: string],
     lastSeen: string,
     where: string,
     exit = 'NULL AS reason, NULL AS leftAt',
   ): string => `
-    SELECT shard, subject, ${time} AS fired_ms, ${literal(fence)} AS fence, first_fields AS fields, entered_ms,
+    SELECT shard, subject, ${time} AS fired_ms, ${literal(fence)} AS fence, first_fields AS fields, entered_ms, nullif(${seq}, 0) AS event_seq,
            json_merge_patch('{}', json_object('enteredAt', iso(entered_ms), 'lastSeenAt', iso(${lastSeen}),
              'alreadyInside', CASE WHEN was_inside THEN true END, 'reason', reason, 'leftAt', leftAt)) AS visit
     FROM (SELECT *, ${exit} FROM ${stretches}) WHERE ${where}`;
@@ -44,15 +46,15 @@ function visitFirings(
   switch (kind) {
     case 'enter':
       return [
-        select('time_ms', 'seen_ms', `is_first AND (${includePresent} OR NOT was_inside)`),
-        select(announced, 'seen_ms', `${includePresent} AND ${isOpenThen}`),
+        select(['time_ms', 'seq'], 'seen_ms', `is_first AND (${includePresent} OR NOT was_inside)`),
+        select([announced, '0'], 'seen_ms', `${includePresent} AND ${isOpenThen}`),
       ];
     case 'dwell':
       return [
-        select(due, 'seen_ms', `time_ms < ${due} AND ${due} <= least(left_ms, end_ms, next_ms)`),
-        select('next_ms', 'next_ms', `NOT is_last AND left_ms < ${due} AND ${due} <= next_ms`),
+        select([due, '0'], 'seen_ms', `time_ms < ${due} AND ${due} <= least(left_ms, end_ms, next_ms)`),
+        select(['next_ms', 'next_seq'], 'next_ms', `NOT is_last AND left_ms < ${due} AND ${due} <= next_ms`),
         select(
-          announced,
+          [announced, '0'],
           'seen_ms',
           `${includePresent} AND ${isOpenThen} AND ${due} < ${announced} AND ${due} <= coalesce(left_ms, ${NEVER_MS})`,
         ),
@@ -60,7 +62,7 @@ function visitFirings(
     case 'exit':
       return [
         select(
-          'end_ms',
+          ['end_ms', 'CASE WHEN end_ms = left_ms THEN left_seq END'],
           'seen_ms',
           'is_last',
           "CASE WHEN left_ms IS NULL THEN 'silence' ELSE 'left' END AS reason, iso(left_ms) AS leftAt",
@@ -100,24 +102,27 @@ function eventFirings(
   // What fires on a remembered event asks that it pass the `where` of that time too.
   const where = whereSql(scenario, tables);
   const life = 'WINDOW life AS (PARTITION BY subject ORDER BY seq)';
-  const common = 'shard, subject, fired_ms, fields';
-  const previous = `CASE WHEN lag(value) OVER life IS NOT NULL THEN json_object(${literal(field)}, lag(value) OVER life) END AS previous`;
+  const common = 'shard, subject, fired_ms, fields, seq AS event_seq';
+  const lastReading = (of: string): string =>
+    `CASE WHEN time_ms - lag(time_ms) OVER life < ${READING_LIFETIME_MS} THEN lag(${of}) OVER life END`;
+  const previous = `${lastReading(`json_object(${literal(field)}, value)`)} AS previous`;
   switch (scenario.kind) {
     case 'change': {
       const same = (of: string): string =>
         `coalesce(number_in(${of})::VARCHAR, 'text ' || text_in(${of}), json(${of})::VARCHAR)`;
       return [
         `SELECT ${common}, ${previous} FROM ${seen} ${life}
-         QUALIFY coalesce(lag(${same('value')}) OVER life <> ${same('value')}, ${scenario.fireOnFirst})`,
+         QUALIFY coalesce(${lastReading(same('value'))} <> ${same('value')}, ${scenario.fireOnFirst})`,
       ];
     }
     case 'threshold': {
       const numbers = `${seen} WHERE number_in(value) IS NOT NULL`;
       const announced = announcedSql(rule, tables);
       return [
-        `SELECT ${common}, ${previous}, number_in(lag(value) OVER life) AS before, number_in(value) AS after FROM ${numbers} ${life}`,
+        `SELECT ${common}, ${previous}, ${lastReading('number_in(value)')} AS before, number_in(value) AS after FROM ${numbers} ${life}`,
         `FROM (SELECT DISTINCT ON (subject) shard, subject, ${announced} AS fired_ms, fields, number_in(value) AS after
-         FROM ${numbers} AND ${includePresent} AND time_ms < ${announced} ORDER BY subject, seq DESC) WHERE ${where}`,
+         FROM ${numbers} AND ${includePresent} AND time_ms < ${announced} AND ${announced} - time_ms < ${READING_LIFETIME_MS}
+         ORDER BY subject, seq DESC) WHERE ${where}`,
       ];
     }
     case 'total': {

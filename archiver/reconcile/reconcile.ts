@@ -4,16 +4,19 @@
  */
 
 import { auditHashesOf } from '../../shared/audit/audit.ts';
-import { type Change, ownedKey } from '../../shared/config/change.ts';
+import { ownedKey } from '../../shared/config/change.ts';
 import { readLayout } from '../../shared/database/cluster.ts';
 import type { Difference, Reconciliation } from '../../shared/inquiries/answers.ts';
 import type { Inquiries } from '../../shared/inquiries/inquiry.ts';
+import { shardsOf } from '../../shared/layout.ts';
+import { READING_LIFETIME_MS } from '../../shared/model/lifetimes.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { HOUR_MS, isoOf } from '../../shared/time/calendar.ts';
 import { archivedTopicsOf } from '../archive/delivered.ts';
 import { filesToRead } from '../archive/files.ts';
 import { eventsWholeFromMs, matchesAgedOutBeforeMs } from '../archive/gaps.ts';
-import { EVENT_ORDER } from '../archive/tables.ts';
+import { latestStateOf } from '../archive/positions.ts';
+import type { ShardFollowerState } from '../archive/shard-follower.ts';
 import { type InquiryContext, requireCaughtUp } from '../context.ts';
 import { comparesReadings, decidableFromMs } from '../decidable.ts';
 import {
@@ -23,15 +26,16 @@ import {
   subjectsSinceMs,
   withKeptVersions,
 } from '../past-config.ts';
-import { placeEvents } from '../placement.ts';
 import { literal, Workspace } from '../workspace.ts';
 import { compare } from './compare.ts';
-import { computeExpected } from './expected.ts';
+import { computeExpected, liveTagsOf } from './expected.ts';
 import { seenSql } from './firings.ts';
+import { LIVE_MACROS } from './live-values.ts';
 import { PATTERN_MACROS, UnsupportedError } from './pattern-sql.ts';
 import { GEOMETRY_MACROS } from './places.ts';
 import { type RuleVersion, ruleVersionsOf } from './rules.ts';
 import { SourceTables } from './source-tables.ts';
+import { loadEvents, loadTagFeed, type TagFeed } from './tag-feed.ts';
 import { startsMsOf, Versions } from './versions.ts';
 
 /** For matches that were on their way when the clocks were read. */
@@ -40,10 +44,18 @@ const MAX_DIFFERENCES_KEPT = 100_000;
 
 type Params = Inquiries['reconciliation']['params'];
 type Wanted = Params['subscriptions'][number];
-type Counts = Pick<Reconciliation, 'agreed' | 'missing' | 'extra' | 'excused'>;
+type Counts = Pick<Reconciliation, 'agreed' | 'missing' | 'extra' | 'excused' | 'undecided'>;
 
 interface Findings extends Pick<Reconciliation, 'subscriptions' | 'skipped'> {
   differences: Difference[];
+}
+
+interface Job {
+  params: Params;
+  versions: Versions;
+  /** From before the wait for deliveries. */
+  shardStates: readonly ShardFollowerState[];
+  findings: Findings;
 }
 
 function withAgreement(counts: Counts): Counts & { agreement: number | null } {
@@ -75,22 +87,58 @@ function judgedFromMs(
 }
 
 /** A first reading in an archive that lacks earlier ones may or may not be a change, or a crossing. */
-async function dropUndecidable(rule: RuleVersion, tables: SourceTables): Promise<void> {
+async function dropUndecidable(rule: RuleVersion, eventsFromMs: number, tables: SourceTables): Promise<void> {
   if (!comparesReadings(rule.scenario.body)) return;
-  const firsts = `SELECT subject, min(time_ms) FROM ${seenSql(rule, tables)} GROUP BY subject`;
+  const firsts = `SELECT subject, min(time_ms) FROM ${seenSql(rule, tables)} GROUP BY subject
+    HAVING min(time_ms) < ${eventsFromMs + READING_LIFETIME_MS}`;
   await tables.workspace.run(
     `DELETE FROM expected WHERE (subject, fired_ms) IN (${firsts}); DELETE FROM delivered WHERE (subject, time_ms) IN (${firsts})`,
   );
 }
 
+/** The sources of the live tags that the rules read. */
+async function tagFeedsOf(rules: readonly RuleVersion[], tables: SourceTables): Promise<TagFeed[]> {
+  const feeds = new Set<TagFeed>();
+  for (const rule of rules.filter((each) => tables.wasInForce(each))) {
+    for (const version of liveTagsOf(rule, tables).flatMap((tag) => tables.versions.of('live-tag', tag)))
+      if (version.from < rule.until && rule.from < version.until) feeds.add(await tables.feedOf(version));
+  }
+  return [...feeds];
+}
+
+/** Before this time, the reader's matches had stopped waiting for the feed in every shard, and so are delivered. */
+function decidedUntilMs(
+  { serial, source }: TagFeed,
+  readerSerial: number,
+  { params, shardStates }: Job,
+): number {
+  // The shards report no clock for a source that has been deleted.
+  const reportedMs = params.clocksMs[serial];
+  if (serial === readerSerial || source.paused || reportedMs === undefined) return Infinity;
+  const untilMs = shardStates.map(({ clocksMs, stalls }) => {
+    const clockMs = clocksMs?.[serial] ?? 0;
+    if (reportedMs < clockMs) return reportedMs;
+    return Math.max(clockMs, stalls?.[serial]?.standstill?.clocksMs[readerSerial] ?? 0);
+  });
+  return Math.min(...untilMs);
+}
+
+/** What the shards' logs hold now. Without live tags, no match waits, and it is not needed. */
+async function readShardStates(context: InquiryContext): Promise<ShardFollowerState[]> {
+  const { db } = context;
+  if ((await db.query('SELECT FROM live_tags LIMIT 1')).length === 0) return [];
+  await requireCaughtUp(context, [], 'long');
+  return Promise.all(shardsOf(await readLayout(db)).map((shard) => latestStateOf(db, shard)));
+}
+
 async function reconcileSource(
   sourceId: string,
   wanted: readonly Wanted[],
-  job: { params: Params; versions: Versions; substituted: ReadonlySet<Change>; findings: Findings },
+  job: Job,
   context: InquiryContext,
 ): Promise<void> {
   const { db, store } = context;
-  const { params, versions, substituted, findings } = job;
+  const { params, versions, findings } = job;
   const { serial: sourceSerial, body: source } = versions.of('source', sourceId).at(-1)?.value ?? {};
   const skipAll = (reason: string): void => {
     for (const { subscriber, id } of wanted) findings.skipped.push({ subscriber, id, reason });
@@ -112,22 +160,18 @@ async function reconcileSource(
   const unkept = (['tag-set', 'cells', 'audience', 'opt-out-list'] as const).flatMap((kind) =>
     versions
       .of(kind)
-      .filter(({ change }) => substituted.has(change))
+      .filter((version) => versions.isSubstitute(version))
       .map(({ from, until }) => ({ from, until })),
   );
 
   await Workspace.use(context, async (workspace) => {
-    const tables = new SourceTables({ workspace, store, versions, layout, timelines, source });
-    await workspace.run(PATTERN_MACROS + GEOMETRY_MACROS);
-    await workspace.loadFiles(
-      'events',
-      await filesToRead(db, 'events', { sourceSerial, toMs }),
-      `time_ms < ${toMs} AND coalesce(late_at_ms, time_ms) >= ${subjectsFromMs}`,
-    );
-    await placeEvents(workspace, 'events', layout);
-    await workspace.run(
-      `CREATE OR REPLACE TABLE events AS SELECT *, row_number() OVER (ORDER BY ${EVENT_ORDER}) AS seq FROM events`,
-    );
+    const reader = { workspace, versions, layout, sourceSerial, timelines };
+    const loadFeed = (id: string, serial: number): Promise<TagFeed> =>
+      loadTagFeed(context, reader, { id, serial });
+    const tables = new SourceTables({ ...reader, store, source, loadFeed });
+    await workspace.run(PATTERN_MACROS + GEOMETRY_MACROS + LIVE_MACROS);
+    const where = `coalesce(late_at_ms, time_ms) >= ${subjectsFromMs}`;
+    await loadEvents(context, reader, { name: 'events', sourceSerial, toMs, where });
     const keys = wanted.map(({ subscriber, id }) => literal(ownedKey(subscriber, id)));
     await workspace.loadFiles(
       'matches',
@@ -147,21 +191,28 @@ async function reconcileSource(
           throw new UnsupportedError(
             'the archive lacks the earlier events or matches that would decide its matches in this interval',
           );
+        const feeds = await tagFeedsOf(rules, tables);
+        const decidedToMs = Math.min(toMs, ...feeds.map((feed) => decidedUntilMs(feed, sourceSerial, job)));
+        if (fromMs >= decidedToMs)
+          throw new UnsupportedError('its matches in this interval still wait for the source of a live tag');
+        const interval = { fromMs, toMs: decidedToMs };
         await workspace.run(
           `CREATE OR REPLACE TABLE delivered AS FROM matches WHERE subscriber = ${literal(subscriber)} AND subscription = ${literal(id)}`,
         );
-        await computeExpected(rules, { fromMs, toMs }, tables);
-        if (eventsFromMs !== undefined && rules.length > 0) await dropUndecidable(rules[0], tables);
-        const { differences, ...counts } = await compare(
-          { rules, fromMs, toMs, undelivered, unkept },
-          tables,
-        );
+        const undecided = await computeExpected(rules, interval, tables);
+        if (eventsFromMs !== undefined && rules.length > 0)
+          await dropUndecidable(rules[0], eventsFromMs, tables);
+        const { differences, ...counts } = await compare({ ...interval, rules, undelivered, unkept }, tables);
+        if (undecided > 0 && counts.agreed === 0 && differences.length === 0)
+          throw new UnsupportedError(
+            `the archive cannot tell a live tag's value at ${undecided} of its firings, and there is nothing else to judge`,
+          );
         findings.subscriptions.push({
           subscriber,
           id,
           from: isoOf(fromMs),
-          to: isoOf(toMs),
-          ...withAgreement(counts),
+          to: isoOf(decidedToMs),
+          ...withAgreement({ ...counts, undecided }),
         });
         const room = MAX_DIFFERENCES_KEPT - findings.differences.length;
         findings.differences.push(
@@ -177,6 +228,7 @@ async function reconcileSource(
 
 export async function reconcile(params: Params, context: InquiryContext): Promise<Reconciliation> {
   const { db, signal, inquiryId } = context;
+  const shardStates = await readShardStates(context);
   await sleep(DELIVERY_WAIT_MS, signal);
   await requireCaughtUp(context, await archivedTopicsOf(db), 'long');
 
@@ -192,7 +244,7 @@ export async function reconcile(params: Params, context: InquiryContext): Promis
     db,
     await selectChanges(db, { ...everyKind, subscription }),
   );
-  const versions = new Versions(changes);
+  const versions = new Versions(changes, substituted);
 
   const bySource = new Map<string, Wanted[]>();
   for (const wanted of params.subscriptions) {
@@ -203,7 +255,7 @@ export async function reconcile(params: Params, context: InquiryContext): Promis
   }
   const findings: Findings = { subscriptions: [], skipped: [], differences: [] };
   for (const [source, wanted] of bySource)
-    await reconcileSource(source, wanted, { params, versions, substituted, findings }, context);
+    await reconcileSource(source, wanted, { params, versions, shardStates, findings }, context);
 
   const { differences, subscriptions, skipped } = findings;
   await db.query('DELETE FROM reconciliation_differences WHERE reconciliation = $1', [inquiryId]);
@@ -219,13 +271,15 @@ export async function reconcile(params: Params, context: InquiryContext): Promis
       differences.map((each) => JSON.stringify(each)),
     ],
   );
-  const sum = (count: keyof Counts): number => subscriptions.reduce((total, each) => total + each[count], 0);
+  const sum = (count: keyof Counts): number =>
+    subscriptions.reduce((total, each) => total + (each[count] ?? 0), 0);
   return {
     ...withAgreement({
       agreed: sum('agreed'),
       missing: sum('missing'),
       extra: sum('extra'),
       excused: sum('excused'),
+      undecided: sum('undecided'),
     }),
     subscriptions,
     skipped,

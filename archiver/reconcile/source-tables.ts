@@ -1,9 +1,12 @@
-import type { Layout } from '../../shared/layout.ts';
+import type { LiveTagConfig } from '../../shared/config/change.ts';
+import type { Layout, ShardId } from '../../shared/layout.ts';
 import type { Source } from '../../shared/model/source.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import type { Timeline } from '../past-config.ts';
 import type { Workspace } from '../workspace.ts';
-import { duringSql, type Span, startSql, type Versions } from './versions.ts';
+import { UnsupportedError } from './pattern-sql.ts';
+import type { TagFeed } from './tag-feed.ts';
+import { duringSql, type Span, startSql, type Version, type Versions } from './versions.ts';
 
 /** What reconciling one source works with. Its workspace has that source's `events`, numbered by `seq`. */
 export class SourceTables {
@@ -14,10 +17,16 @@ export class SourceTables {
   /** By shard of that layout. */
   readonly timelines: readonly Timeline[];
   readonly source: Source;
+  readonly sourceSerial: number;
+  readonly loadFeed: (id: string, serial: number) => Promise<TagFeed>;
+  private readonly feeds = new Map<number, TagFeed>();
   private readonly made = new Map<string, Promise<string>>();
 
   constructor(
-    parts: Pick<SourceTables, 'workspace' | 'store' | 'versions' | 'layout' | 'timelines' | 'source'>,
+    parts: Pick<
+      SourceTables,
+      'workspace' | 'store' | 'versions' | 'layout' | 'timelines' | 'source' | 'sourceSerial' | 'loadFeed'
+    >,
   ) {
     this.workspace = parts.workspace;
     this.store = parts.store;
@@ -25,6 +34,8 @@ export class SourceTables {
     this.layout = parts.layout;
     this.timelines = parts.timelines;
     this.source = parts.source;
+    this.sourceSerial = parts.sourceSerial;
+    this.loadFeed = parts.loadFeed;
   }
 
   start(changeNumber: number, shard?: string): string {
@@ -38,6 +49,23 @@ export class SourceTables {
   /** Whether a version was in force at all while the archive was written. */
   wasInForce({ from, until }: Span): boolean {
     return this.timelines.some((timeline) => timeline.startMsOf(from) < timeline.startMsOf(until));
+  }
+
+  /** The source that this version of a live tag was kept from. */
+  async feedOf({ from, value: { body } }: Version<LiveTagConfig>): Promise<TagFeed> {
+    const serial = this.versions.of('source', body.source).find(({ until }) => until > from)?.value.serial;
+    if (serial === undefined)
+      throw new UnsupportedError('the source of a live tag that it read has been deleted');
+    const feed = this.feeds.get(serial) ?? (await this.loadFeed(body.source, serial));
+    this.feeds.set(serial, feed);
+    return feed;
+  }
+
+  /** Those with events, in batches. No other query may run until the last. */
+  async *subjectsOf({ index }: ShardId): AsyncIterable<string[]> {
+    const query = `SELECT DISTINCT subject FROM events WHERE shard = ${index}`;
+    for await (const rows of this.workspace.batches<{ subject: string }>(query))
+      yield rows.map(({ subject }) => subject);
   }
 
   /** Makes a table once for all the subscriptions that need it, and returns its name. */

@@ -1,23 +1,22 @@
-/** Tags, lists and opt-outs as they stood at each firing, read from the stored versions that were then in force. */
+/** Tags, lists and opt-outs as they stood at each firing, by the versions that were then in force. */
 import type { TagSetConfig } from '../../shared/config/change.ts';
 import { shardsOf } from '../../shared/layout.ts';
 import { toSubjectKey } from '../../shared/subject.ts';
 import { openTagShard } from '../../shared/tags/open-tag-shard.ts';
-import { UnsupportedError } from './pattern-sql.ts';
+import { makeLiveValues } from './live-values.ts';
+import { joined } from './pattern-sql.ts';
 import type { SourceTables } from './source-tables.ts';
-import { startsMsOf } from './versions.ts';
+import { type Span, startsMsOf } from './versions.ts';
 
 /** Returns a table `(subject, value JSON)` of those with events whom the version has. With no tag, the value is true. */
 function valuesTable(set: TagSetConfig, tag: string | undefined, tables: SourceTables): Promise<string> {
-  const { workspace, store, layout } = tables;
+  const { store, layout } = tables;
   async function* rows(): AsyncIterable<object> {
     for (const shard of shardsOf(layout)) {
       const opened = await openTagShard(store, set.directory, shard);
       await opened.keepColumns(tag === undefined ? [] : [tag]);
-      for await (const batch of workspace.batches<{ subject: string }>(
-        `SELECT DISTINCT subject FROM events WHERE shard = ${shard.index}`,
-      )) {
-        for (const { subject } of batch) {
+      for await (const subjects of tables.subjectsOf(shard)) {
+        for (const subject of subjects) {
           const row = opened.rowOf(toSubjectKey(subject));
           const value = row < 0 ? undefined : tag === undefined || opened.column(tag).valueAt(row);
           if (value !== undefined) yield { subject, value };
@@ -30,24 +29,43 @@ function valuesTable(set: TagSetConfig, tag: string | undefined, tables: SourceT
   );
 }
 
-/** Gathers what one query needs to know of its subjects, as columns to add to each firing `f`. */
+/** Gathers what one query needs to know of its subjects, as columns to add to each row `f` of `fired`. */
 export class SubjectFacts {
+  /** The live tags that have been asked for, in order, once for each time. */
+  readonly liveTagsAsked: string[] = [];
+  private readonly rule: Span;
   private readonly tables: SourceTables;
+  private readonly liveTables = new Map<string, string>();
   private readonly wanted = new Map<string, { column: string; sql(): Promise<string> }>();
 
-  constructor(tables: SourceTables) {
+  constructor(rule: Span, tables: SourceTables) {
+    this.rule = rule;
     this.tables = tables;
   }
 
   /** A column of JSON, NULL where the subject lacks the tag. */
   tag(name: string): string {
     const { versions } = this.tables;
-    if (versions.of('live-tag', name).length > 0)
-      throw new UnsupportedError(
-        'it reads a live tag, whose value depends on how far each source had been read',
-      );
     const sets = versions.of('tag-set').filter(({ value }) => value.tags.some((tag) => tag.name === name));
-    return this.column(`tag ${name}`, () => this.byVersion(sets, name));
+    if (versions.of('live-tag', name).length === 0)
+      return this.column(`tag ${name}`, () => this.byVersion(sets, name));
+    this.liveTagsAsked.push(name);
+    // A name may have been a loaded tag's at another time.
+    return this.column(
+      `tag ${name}`,
+      async () =>
+        `coalesce((SELECT value FROM ${await this.liveTable(name)} v WHERE v.firing = f.firing), ${await this.byVersion(sets, name)})`,
+    );
+  }
+
+  /** Whether the archive cannot tell the value of one of these live tags. */
+  lacksAnyOf(liveTags: readonly string[]): string {
+    const lacks = (name: string): string =>
+      this.column(
+        `unknown ${name}`,
+        async () => `f.firing IN (SELECT firing FROM ${await this.liveTable(name)} WHERE is_unknown)`,
+      );
+    return joined('OR', [...new Set(liveTags)].map(lacks));
   }
 
   isListed(directory: string): string {
@@ -90,6 +108,15 @@ export class SubjectFacts {
     const wanted = this.wanted.get(key) ?? { column: `fact_${this.wanted.size}`, sql };
     this.wanted.set(key, wanted);
     return wanted.column;
+  }
+
+  private async liveTable(tag: string): Promise<string> {
+    const made = this.liveTables.get(tag);
+    if (made !== undefined) return made;
+    const name = `live_${this.liveTables.size}`;
+    this.liveTables.set(tag, name);
+    await makeLiveValues(name, tag, this.rule.from, this.tables);
+    return name;
   }
 
   private async byVersion(

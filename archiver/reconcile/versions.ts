@@ -14,8 +14,10 @@ export type Version<Value> = Span & { key: string; value: Value; change: Change 
 
 export class Versions {
   private readonly byKind = new Map<ConfigKind, Map<string, Version<unknown>[]>>();
+  private readonly substituted: ReadonlySet<Change>;
 
-  constructor(changes: readonly Change[]) {
+  constructor(changes: readonly Change[], substituted: ReadonlySet<Change> = new Set()) {
+    this.substituted = substituted;
     for (const change of changes) {
       const { kind, key, value, number } = change;
       const ofKind = this.byKind.get(kind) ?? new Map<string, Version<unknown>[]>();
@@ -32,6 +34,11 @@ export class Versions {
     const ofKind = this.byKind.get(kind);
     const versions = key === undefined ? [...(ofKind?.values() ?? [])].flat() : (ofKind?.get(key) ?? []);
     return versions as Version<ConfigOfKind[Kind]>[];
+  }
+
+  /** Whether it stands in for a version whose table is no longer in storage. */
+  isSubstitute({ change }: Version<unknown>): boolean {
+    return this.substituted.has(change);
   }
 
   at<Kind extends ConfigKind>(kind: Kind, key: string, number: number): ConfigOfKind[Kind] | undefined {

@@ -51,10 +51,12 @@ export function stretchesTable(fenceKey: string, tables: SourceTables): Promise<
         SELECT v.*, held.place IS NOT NULL AS is_inside FROM versioned v LEFT JOIN held USING (version, place)
         WHERE v.version IS NOT NULL AND seen_ms + silence_ms > time_ms
       ), followed AS (
-        SELECT *, CASE WHEN NOT lead(is_inside) OVER life AND lead(time_ms) OVER life < seen_ms + silence_ms THEN lead(time_ms) OVER life END AS left_ms
+        SELECT *, CASE WHEN NOT lead(is_inside) OVER life AND lead(time_ms) OVER life < seen_ms + silence_ms THEN lead(time_ms) OVER life END AS left_ms,
+               lead(seq) OVER life AS left_seq
         FROM judged WINDOW life AS (PARTITION BY subject, fence_serial ORDER BY time_ms, seq)
       ), stretched AS (
-        SELECT *, coalesce(left_ms + grace_ms, seen_ms + silence_ms) AS end_ms, coalesce(lead(time_ms) OVER life, ${NEVER_MS}) AS next_ms
+        SELECT *, coalesce(left_ms + grace_ms, seen_ms + silence_ms) AS end_ms, coalesce(lead(time_ms) OVER life, ${NEVER_MS}) AS next_ms,
+               lead(seq) OVER life AS next_seq
         FROM followed WHERE is_inside WINDOW life AS (PARTITION BY subject, fence_serial ORDER BY time_ms, seq)
       ), begun AS (
         SELECT *, coalesce(lag(next_ms >= end_ms) OVER life, true) AS is_first
@@ -62,7 +64,7 @@ export function stretchesTable(fenceKey: string, tables: SourceTables): Promise<
       ), numbered AS (
         SELECT *, count_if(is_first) OVER (PARTITION BY subject, fence_serial ORDER BY time_ms, seq ROWS UNBOUNDED PRECEDING) AS visit FROM begun
       )
-      SELECT shard, subject, time_ms, seen_ms, left_ms, end_ms, next_ms, is_first, next_ms >= end_ms AS is_last,
+      SELECT shard, subject, time_ms, seq, seen_ms, left_ms, left_seq, end_ms, next_ms, next_seq, is_first, next_ms >= end_ms AS is_last,
              first(time_ms) OVER whole AS entered_ms, first(fields) OVER whole AS first_fields,
              first(seq) OVER whole = 0 AS was_inside, last(end_ms) OVER whole AS exit_ms
       FROM numbered

@@ -3,6 +3,7 @@ import { inSnapshot } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import {
   BEYOND_GRANTS,
+  clocksText,
   type Decision,
   type Explanation,
   explanation,
@@ -67,7 +68,7 @@ function withPresent(
   if (past.waitingEventAt !== undefined && past.lastEvent !== undefined)
     decision = {
       ...decision,
-      message: `${decision.message}. A newer event, of ${past.waitingEventAt}, waits for the source's clock`,
+      message: `${decision.message}. A newer event, of ${past.waitingEventAt}, waits for ${clocksText(past.waitingFor)}`,
     };
   return {
     ...past,

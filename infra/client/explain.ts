@@ -32,7 +32,10 @@ function linesOf({
     Timers: timers.map(({ kind, fence, dueAt }) => `${kind}${fence ? ` in ${fence}` : ''} due ${dueAt}`),
     Tags: Object.keys(tags).length > 0 ? [JSON.stringify(tags)] : [],
     'Tag sets': tagVersions.map(({ set, version }) => `${set}, version ${version}`),
-    Firings: firings.map(({ time, decision }) => `${time} ${decision.step}: ${decision.message}`),
+    Firings: firings.map(
+      ({ time, tags, decision }) =>
+        `${time} ${decision.step}: ${decision.message}${Object.keys(tags).length > 0 ? `, with ${JSON.stringify(tags)}` : ''}`,
+    ),
     Archive: archivedFrom ? [`complete only from ${archivedFrom}`] : [],
   };
   const details = Object.entries(rows).flatMap(([label, values]) =>

@@ -43,8 +43,23 @@ export const BEYOND_GRANTS: Decision = {
   message: "the subscription, as it was then, is beyond today's grants",
 };
 
+/** What an event waits for, given an explanation's `waitingFor`. */
+export const clocksText = (waitingFor: readonly string[] = []): string =>
+  waitingFor.length === 0
+    ? "the source's clock"
+    : `the clock of ${waitingFor.map((id) => `"${id}"`).join(' and ')}`;
+
+const unknownTags = z
+  .array(z.string())
+  .optional()
+  .describe('Live tags that are left out, as their values depend on something that the archive lacks');
+
 export const explanation = z.object({
   at: time.nullable().describe('The event time that it is about; null before the first event'),
+  waitingFor: z
+    .array(z.string())
+    .optional()
+    .describe('The sources of live tags that hold `at` back, as they do its matches'),
   decision: decision.describe('The step that decided, as things stood then'),
   lastEvent: z
     .object({
@@ -65,10 +80,19 @@ export const explanation = z.object({
   timers: z.array(
     z.object({ kind: z.enum(['dwell', 'exit', 'absence']), fence: z.string().optional(), dueAt: time }),
   ),
-  tags: values.describe('Those that the subscription reads'),
+  tags: values.describe('Those that the subscription reads, as of `at`'),
+  unknownTags,
   tagVersions: z.array(z.object({ set: z.string(), version: z.int() })).describe('For an admin'),
   firings: z
-    .array(z.object({ time, fence: z.string().optional(), decision }))
+    .array(
+      z.object({
+        time,
+        fence: z.string().optional(),
+        tags: values.describe('As that match saw them'),
+        unknownTags,
+        decision,
+      }),
+    )
     .describe('The last times that the scenario fired for the subject, and what became of each'),
   archivedFrom: time.optional().describe('Set if the archive lacks earlier events, which may have mattered'),
 });
@@ -142,6 +166,10 @@ const tally = {
   missing: z.int(),
   extra: z.int(),
   excused: z.int().describe('Differences that do not count: `undelivered` and `version-not-kept`'),
+  undecided: z
+    .int()
+    .optional()
+    .describe('Firings that are left out, as they turn on a live tag whose value the archive cannot tell'),
   agreement: z
     .number()
     .nullable()

@@ -4,3 +4,4 @@ import './history/questions.ts';
 import './history/explain.ts';
 import './history/gaps.ts';
 import './history/faults.ts';
+import './history/growing.ts';

@@ -1,6 +1,5 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { DuckDBInstance } from '@duckdb/node-api';
 import { describe, expect, test } from 'vitest';
 import { runBacktest } from '../../../archiver/backtest.ts';
 import { countMatches } from '../../../archiver/delivered-matches.ts';
@@ -12,20 +11,7 @@ import { subscriptionBody } from '../../../shared/model/subscription.ts';
 import { DirectoryStore } from '../../../shared/storage/directory-store.ts';
 import { eventually } from '../../support/eventually.ts';
 import { comparable, ok, whileFrozen } from '../../support/live.ts';
-import { admin, db, failure, iso, MINUTE, openFeed, reconcile, stack, T0, weir } from './setup.ts';
-
-async function archived(table, source, select) {
-  const files = await db.query(
-    "SELECT key FROM archive_files JOIN sources ON serial = source_serial WHERE state = 'live' AND table_name = $1 AND id = $2",
-    [table, source],
-  );
-  const paths = files.map(({ key }) => `'${join(stack.env.WEIR_STORAGE, key)}'`);
-  const connection = await (await DuckDBInstance.create()).connect();
-  const [row] = (
-    await connection.runAndReadAll(`SELECT ${select} FROM read_parquet([${paths}])`)
-  ).getRowObjectsJson();
-  return { ...row, files: files.length };
-}
+import { admin, archived, db, failure, iso, MINUTE, openFeed, reconcile, stack, T0, weir } from './setup.ts';
 
 describe('faults', () => {
   test('a subscriber has 5 open questions at most, however fast it asks', async () => {

@@ -3,22 +3,69 @@ import { archiveGaps } from '../../../infra/migrations/0010-archive-gaps.ts';
 import { inTransaction } from '../../../shared/database/database.ts';
 import { eventually } from '../../support/eventually.ts';
 import { answered, ok } from '../../support/live.ts';
-import { admin, DAY, db, failure, iso, MINUTE, openFeed, reconcile, sourceOf, T0, weir } from './setup.ts';
+import {
+  admin,
+  ageOut,
+  DAY,
+  db,
+  failure,
+  iso,
+  MINUTE,
+  openFeed,
+  reconcile,
+  sourceOf,
+  T0,
+  weir,
+} from './setup.ts';
 
 const time = (minute) => iso(T0 + minute * MINUTE);
 
-/** Has retention take a source's files from before this minute. A merge may write one that has not been aged. */
-const ageOut = (source, minute) =>
-  eventually(async () => {
-    const aged = await db.query(
-      `UPDATE archive_files SET archived_at = now() - interval '8 days' FROM sources
-       WHERE serial = source_serial AND id = $1 AND state = 'live' AND hour < $2 RETURNING key`,
-      [source, (T0 + minute * MINUTE) / (60 * MINUTE)],
-    );
-    expect(aged).toEqual([]);
+describe('an archive with too little, or too much to choose from', () => {
+  test.concurrent("a stalled source's live tag is reconciled, explained and backtested as each match saw it", async () => {
+    const [use, call] = await Promise.all([openFeed('used'), openFeed('called')]);
+    await ok(admin.put('/v1/live-tags/usedMb', { source: 'used', kind: 'sum', field: 'n', days: 2 }));
+    const shop = await weir.subscriber('heavy');
+    const body = { scenario: 'called', filter: { tags: { usedMb: [{ numeric: ['>=', 100] }] } } };
+    const matches = await shop.matches(await shop.subscribe({ id: 's', ...body }));
+    await use([
+      ['ann', 1, 'in', 60],
+      ['bob', 1, 'in', 100],
+    ]);
+    await call([
+      ['ann', 70],
+      ['bob', 70],
+    ]);
+    await eventually(() => expect(matches).toHaveLength(1));
+    // It is older than Ann's first call, which has gone on without it.
+    await use([['ann', 65, 'in', 50]]);
+    await call([['ann', 80]]);
+    await eventually(() => expect(matches).toHaveLength(2));
+
+    const explain = async () => (await ok(shop.get('/v1/subscriptions/s/explain?subject=ann'))).firings;
+    const [reconciled, firings, backtest] = await Promise.all([
+      reconcile({ subscriber: 'heavy' }),
+      explain(),
+      answered(shop, shop.post('/v1/backtests', { subscription: body })),
+    ]);
+    expect(reconciled).toMatchObject({ agreed: 2, missing: 0, extra: 0, undecided: 0, skipped: [] });
+    expect(firings).toMatchObject([
+      { time: iso(T0 + 70 * MINUTE), tags: { usedMb: 60 }, decision: { step: 'filter', value: 60 } },
+      { time: iso(T0 + 80 * MINUTE), tags: { usedMb: 110 }, decision: { step: 'delivered' } },
+    ]);
+    expect(backtest.matches).toBe(2);
+
+    await ageOut('used', 60);
+    const [after, doubted] = await Promise.all([reconcile({ subscriber: 'heavy' }), explain()]);
+    expect(after).toMatchObject({
+      agreement: null,
+      skipped: [{ reason: expect.stringContaining("cannot tell a live tag's value at 3 of its firings") }],
+    });
+    expect(doubted.map(({ tags, unknownTags, decision }) => [tags, unknownTags, decision.step])).toEqual([
+      [{}, ['usedMb'], 'archive-incomplete'],
+      [{}, ['usedMb'], 'delivered'],
+    ]);
   });
 
-describe('an archive with too little, or too much to choose from', () => {
   test.concurrent('occupancy counts each person once, by the newest position of all granted sources', async () => {
     const [few, many] = await Promise.all([openFeed('a-few'), openFeed('b-many'), openFeed('c-empty')]);
     const scenarios = ['a-few-dwell', 'b-many-dwell', 'c-empty-dwell'];

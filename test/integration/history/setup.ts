@@ -1,3 +1,5 @@
+import { join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { cellsCsv, inventPeople, tagsCsv } from '../../../infra/demo/city.ts';
 import { openDatabase } from '../../../shared/database/database.ts';
@@ -88,3 +90,28 @@ export async function openFeed(id, settings = {}) {
     if (waits) await weir.untilSettled(id, count);
   };
 }
+
+/** One row of figures over the archive's files of a source. */
+export async function archived(table, source, select) {
+  const files = await db.query(
+    "SELECT key FROM archive_files JOIN sources ON serial = source_serial WHERE state = 'live' AND table_name = $1 AND id = $2",
+    [table, source],
+  );
+  const paths = files.map(({ key }) => `'${join(stack.env.WEIR_STORAGE, key)}'`);
+  const connection = await (await DuckDBInstance.create()).connect();
+  const [row] = (
+    await connection.runAndReadAll(`SELECT ${select} FROM read_parquet([${paths}])`)
+  ).getRowObjectsJson();
+  return { ...row, files: files.length };
+}
+
+/** Has retention take a source's files from before this minute. A merge may write one that has not been aged. */
+export const ageOut = (source, minute) =>
+  eventually(async () => {
+    const aged = await db.query(
+      `UPDATE archive_files SET archived_at = now() - interval '8 days' FROM sources
+       WHERE serial = source_serial AND id = $1 AND state = 'live' AND hour < $2 RETURNING key`,
+      [source, (T0 + minute * MINUTE) / (60 * MINUTE)],
+    );
+    expect(aged).toEqual([]);
+  });

@@ -60,6 +60,10 @@ function Explanation({ of }: { of: Answer<'GET /v1/subscriptions/{id}/explain'> 
             fired: ({ time }) => <Time of={time} />,
             outcome: (firing) => <Badge of={firing.decision.step} />,
             why: (firing) => sentence(firing.decision.message),
+            'tags then': ({ tags }) =>
+              Object.entries(tags)
+                .map(([tag, value]) => `${tag}: ${value}`)
+                .join('; '),
           }}
         />
       )}
