@@ -3,7 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { Shard } from '../matcher/core/shard.ts';
 import { sleep } from '../shared/runtime/retry.ts';
 import { simulate } from './simulation/simulate.ts';
-import { prepareStorage } from './simulation/story.ts';
+import { prepareStorage } from './simulation/storage.ts';
 
 vi.mock('../matcher/runtime/slices.ts', () => ({
   async inSlices(steps, signal) {

@@ -3,13 +3,16 @@ import type { Event, Lane } from './event.ts';
 import type { EventFields } from './event-fields.ts';
 import type { Station } from './station.ts';
 
-export const CHUNK_SHIFT = 9;
-export const CHUNK_EVENTS = 2 ** CHUNK_SHIFT;
+const CHUNK_SHIFT = 9;
+const CHUNK_EVENTS = 2 ** CHUNK_SHIFT;
 /** The time of a row whose event has been taken. */
-export const TAKEN = Infinity;
+const TAKEN = Infinity;
 
 const NUMBERS = 4;
 const REFERENCES = 4;
+
+/** One object, for the same reason as `ROWS`. */
+export const CHUNKS = { CHUNK_SHIFT, CHUNK_EVENTS, TAKEN } as const;
 
 /** A run of waiting events, as plain numbers and shared objects, so that waiting costs the collector nothing. */
 export class EventChunk {

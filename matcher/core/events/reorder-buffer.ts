@@ -7,10 +7,14 @@
  * stable sorts by lane and then by time give the order that Weir promises: time, topic, partition, offset.
  */
 import { withRoomFor } from '../state/columns.ts';
-import { type Pacing, PREFETCH_GROUP } from '../state/subject-rows.ts';
+import { type Pacing, ROWS } from '../state/subject-rows.ts';
 import { compareLanes, Event, type Lane } from './event.ts';
-import { CHUNK_EVENTS, CHUNK_SHIFT, EventChunk, TAKEN } from './event-chunk.ts';
+import { CHUNKS, EventChunk } from './event-chunk.ts';
 import { stableOrder } from './stable-order.ts';
+
+const { CHUNK_EVENTS, CHUNK_SHIFT, TAKEN } = CHUNKS;
+
+const { PREFETCH_GROUP } = ROWS;
 
 /** Shared by every buffer: a chunk is long-lived by the time that it is empty, and dear to collect. */
 const spareChunks: EventChunk[] = [];

@@ -4,9 +4,11 @@ import { type Caller, type FenceGates, NO_GATE } from '../rules/fence-gates.ts';
 import { Rung } from '../rules/ladder.ts';
 import type { Rule } from '../rules/rule.ts';
 import { Sketcher } from '../rules/sketcher.ts';
-import { ROW_WORDS, SKETCH } from '../state/subject-rows.ts';
+import { ROWS } from '../state/subject-rows.ts';
 import type { Subjects } from '../state/subjects.ts';
 import type { VisitTable } from '../state/visit-table.ts';
+
+const { ROW_WORDS, SKETCH } = ROWS;
 
 /** Puts what happens in a visit before the rules: first their gates, and only then the emitter. */
 export class VisitOffers {

@@ -1,9 +1,11 @@
 import type { SubjectKey } from '../../../shared/subject.ts';
 import { codeAt } from '../../../shared/tags/packed-codes.ts';
 import type { TagColumn, TagRows } from '../../../shared/tags/tag-shard.ts';
-import { SKETCH_WORDS } from '../state/subject-rows.ts';
+import { ROWS } from '../state/subject-rows.ts';
 import type { SubjectTags } from './subject-tags.ts';
 import { bucketOf, type TagSketch, UNKNOWN } from './tag-sketch.ts';
+
+const { SKETCH_WORDS } = ROWS;
 
 /** A column with wider codes has too many values to remember each one's bucket. */
 const MAX_TABULATED_BITS = 14;

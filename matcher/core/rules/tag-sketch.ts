@@ -12,8 +12,10 @@
 import type { Json } from '../../../shared/json.ts';
 import { hashSubject } from '../../../shared/subject.ts';
 import { type Anchor, anchorsOf, type Key } from '../filter-index/anchors.ts';
-import { SKETCH_WORDS } from '../state/subject-rows.ts';
+import { ROWS } from '../state/subject-rows.ts';
 import type { Rule } from './rule.ts';
+
+const { SKETCH_WORDS } = ROWS;
 
 const MISSING = 0;
 const VALUE_BUCKETS = 14;

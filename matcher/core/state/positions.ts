@@ -6,7 +6,9 @@ import type { Coverage } from '../rules/coverage.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import { withRoomFor } from './columns.ts';
 import type { KeptFields } from './kept-fields.ts';
-import { FIELDS, MAX_AGE_MS, PLACE, ROW_WORDS, type SubjectRows } from './subject-rows.ts';
+import { MAX_AGE_MS, ROWS, type SubjectRows } from './subject-rows.ts';
+
+const { FIELDS, PLACE, ROW_WORDS } = ROWS;
 
 export const NOWHERE = -1;
 export const POINT = -2;

@@ -10,26 +10,42 @@
  */
 import { grownLength } from './columns.ts';
 
-export const ROW_DOUBLES = 6;
-export const KEY = 0;
+const ROW_DOUBLES = 6;
+const KEY = 0;
 
-export const ROW_WORDS = 12;
+const ROW_WORDS = 12;
 const NEWEST_LOW = 2;
 const PACKED = 3;
 /** How long before the newest event the position was. It stops at 24 days, when the position has long ended. */
 const POSITION_AGE = 4;
-export const WAKE = 5;
-export const PLACE = 6;
-export const FIELDS = 7;
-export const FIRST_VISIT = 8;
-export const SKETCH = 9;
-export const SKETCH_WORDS = 3;
+const WAKE = 5;
+const PLACE = 6;
+const FIELDS = 7;
+const FIRST_VISIT = 8;
+const SKETCH = 9;
+const SKETCH_WORDS = 3;
 
+/** How many subjects are fetched together. */
+const PREFETCH_GROUP = 64;
 export const MAX_AGE_MS = 2 ** 31 - 1;
 const RANK_SHIFT = 8;
 const COUNT_SHIFT = 0;
 /** A rank or a count has a byte. This one means that it is larger, and in a map. */
 const IN_MAP = 255;
+
+/** For copying into a module's own constants, which V8 compiles in. It reads an exported one anew at each use. */
+export const ROWS = {
+  ROW_DOUBLES,
+  ROW_WORDS,
+  KEY,
+  WAKE,
+  PLACE,
+  FIELDS,
+  FIRST_VISIT,
+  SKETCH,
+  SKETCH_WORDS,
+  PREFETCH_GROUP,
+} as const;
 
 export class SubjectRows {
   /** Two views of the same memory. Both are replaced when it grows. */
@@ -128,6 +144,3 @@ export interface Pacing {
   /** Asked between subjects or instants. True ends the pass, which a later call takes up. */
   isFull?(): boolean;
 }
-
-/** How many subjects are fetched together. */
-export const PREFETCH_GROUP = 64;

@@ -9,7 +9,9 @@
  */
 import { hashSubject, type SubjectKey } from '../../../shared/subject.ts';
 import { RowAllocator, setDense } from './columns.ts';
-import { KEY, PREFETCH_GROUP, ROW_DOUBLES, SubjectRows } from './subject-rows.ts';
+import { ROWS, SubjectRows } from './subject-rows.ts';
+
+const { KEY, PREFETCH_GROUP, ROW_DOUBLES } = ROWS;
 
 /** Numeric keys start with a marker digit, so neither of these is one. */
 const VACANT = 0;

@@ -12,7 +12,9 @@
  * Timers follow from state and rules, so they are not checkpointed.
  */
 import { withRoomFor } from './columns.ts';
-import { type Pacing, PREFETCH_GROUP, ROW_WORDS, SubjectRows, WAKE } from './subject-rows.ts';
+import { type Pacing, ROWS, SubjectRows } from './subject-rows.ts';
+
+const { PREFETCH_GROUP, ROW_WORDS, WAKE } = ROWS;
 
 const SECONDS = 4096;
 const CHUNK_WORDS = 16;

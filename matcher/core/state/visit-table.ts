@@ -12,8 +12,10 @@ import type { EventFields } from '../events/event-fields.ts';
 import type { FenceNumbers } from '../rules/fence-numbers.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import type { KeptFields } from './kept-fields.ts';
-import { FIRST_VISIT, ROW_WORDS, type SubjectRows } from './subject-rows.ts';
+import { ROWS, type SubjectRows } from './subject-rows.ts';
 import { NOT_LEFT, VisitRecords } from './visit-records.ts';
+
+const { FIRST_VISIT, ROW_WORDS } = ROWS;
 
 export const NO_VISIT = -1;
 
