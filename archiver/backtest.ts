@@ -144,7 +144,7 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
       const { timelines, standstills } = readings[shard.index];
       const endsMs = clocksOf(timelines, (timeline) => Math.min(timeline.clockMs, toMs));
       const course = new Course(sourceSerial, standstills, endsMs);
-      const query = course.rowsSql(`shard = ${shard.index}`);
+      const query = await course.rowsSql(workspace, `shard = ${shard.index}`);
       for await (const rows of workspace.batches<CourseRow>(query)) {
         for (const row of rows) {
           if (row.leg !== course.leg) await course.enter(rerun, row.leg);

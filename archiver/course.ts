@@ -11,6 +11,7 @@
  */
 import type { Clocks, Standstill } from './archive/stall-follower.ts';
 import { APPLIED_ORDER, type Rerun, type SourcedRow } from './rerun.ts';
+import type { Workspace } from './workspace.ts';
 
 const WITH_LATE_EVENTS = 0.5;
 
@@ -94,20 +95,21 @@ export class Course {
     this.legs = legs.reverse();
   }
 
-  /** A query for those rows of `sourced` that meet `where` and that the course applies, in order. */
-  rowsSql(where: string): string {
+  /** Returns a query for those rows of `sourced` that meet `where` and that the course applies, in order. */
+  async rowsSql(workspace: Workspace, where: string): Promise<string> {
     const { legs } = this;
     const starts = this.serials.flatMap((serial) => {
       const legFrom = new Map([
         [0, 0],
         ...legs.map(({ reaches }, leg): [number, number] => [reaches[serial], leg + 1]),
       ]);
-      return [...legFrom].map(([reach, leg]) => `(${serial}, ${reach}::DOUBLE, ${leg})`);
+      return [...legFrom].map(([from_reach, leg]) => ({ serial, from_reach, leg }));
     });
+    await workspace.loadRows('legs', { serial: 'BIGINT', from_reach: 'DOUBLE', leg: 'INTEGER' }, starts);
     return `
       SELECT s.* EXCLUDE (reach), leg
       FROM (SELECT *, coalesce(late_at_ms, time_ms::DOUBLE + ${WITH_LATE_EVENTS}) AS reach FROM sourced WHERE ${where}) s
-      ASOF JOIN (VALUES ${starts}) AS starts (serial, from_reach, leg) ON source = serial AND reach >= from_reach
+      ASOF JOIN legs ON source = serial AND reach >= from_reach
       WHERE leg < ${legs.length} ORDER BY leg, ${APPLIED_ORDER}`;
   }
 

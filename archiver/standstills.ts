@@ -103,3 +103,27 @@ export async function loadReading(
         ),
   };
 }
+
+/** Finds the standstill of a source in which the reader's match of some time went on, if it did in any. */
+export type StandstillFinder = (sourceSerial: number, timeMs: number) => Standstill | undefined;
+
+export function standstillFinder(standstills: readonly Standstill[], readerSerial: number): StandstillFinder {
+  const untilMs = ({ clocksMs }: Standstill): number => clocksMs[readerSerial] ?? 0;
+  const bySource = new Map<number, Standstill[]>();
+  for (const each of standstills.toSorted(
+    (a, b) => untilMs(a) - untilMs(b) || a.underConfig - b.underConfig,
+  )) {
+    if (!bySource.has(each.sourceSerial)) bySource.set(each.sourceSerial, []);
+    bySource.get(each.sourceSerial)?.push(each);
+  }
+  return (sourceSerial, timeMs) => {
+    const inOrder = bySource.get(sourceSerial) ?? [];
+    let [low, high] = [0, inOrder.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (untilMs(inOrder[middle]) > timeMs) high = middle;
+      else low = middle + 1;
+    }
+    return inOrder[low];
+  };
+}

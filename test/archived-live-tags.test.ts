@@ -14,6 +14,7 @@ import { ruleVersionsOf } from '../archiver/reconcile/rules.ts';
 import { SourceTables } from '../archiver/reconcile/source-tables.ts';
 import { Versions } from '../archiver/reconcile/versions.ts';
 import { bookOf } from '../archiver/rerun.ts';
+import { standstillFinder } from '../archiver/standstills.ts';
 import { Workspace } from '../archiver/workspace.ts';
 import { DAY_MS } from '../shared/time/calendar.ts';
 import {
@@ -152,7 +153,7 @@ describe.each([
       const again = [];
       const rerun = await played.openRerun((match) => again.push(match));
       const course = new Course(CALLS, [...played.switches, ...played.standstills], played.clocksMs);
-      for (const row of await workspace.rows(course.rowsSql('true'))) {
+      for (const row of await workspace.rows(await course.rowsSql(workspace, 'true'))) {
         await course.enter(rerun, row.leg);
         rerun.add(row);
       }
@@ -161,6 +162,7 @@ describe.each([
         ...played,
         book: bookOf(played.changes),
         sourceSerial: CALLS,
+        findStandstill: standstillFinder(played.standstills, CALLS),
         wholeFromMs: new Map(),
         unkeptChanges: new Set(),
       };

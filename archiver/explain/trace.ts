@@ -30,7 +30,7 @@ import {
   type SourcedRow,
   sourcesOfTags,
 } from '../rerun.ts';
-import { clocksOf, loadReading } from '../standstills.ts';
+import { clocksOf, loadReading, standstillFinder } from '../standstills.ts';
 import { literal, type Workspace } from '../workspace.ts';
 import { runsOf } from './runs.ts';
 import { tagGroundsOf, unknownTagsAt } from './unknown-tags.ts';
@@ -176,12 +176,18 @@ export async function trace(
   const configNumber = switches.splice(0, earlyCount).at(-1)?.configNumber ?? 0;
   const endsMs = clocksOf(timelines, (each) => Math.min(each.clockMs, clockMs));
   const course = new Course(sourceSerial, [...switches, ...standstills], endsMs);
-  const rows = await workspace.rows<CourseRow>(course.rowsSql('true'));
+  const rows = await workspace.rows<CourseRow>(await course.rowsSql(workspace, 'true'));
   await workspace.run('DROP TABLE sourced');
 
   const grounds = await tagGroundsOf(
     db,
-    { book, sourceSerial, timelines, standstills, events: archived },
+    {
+      book,
+      sourceSerial,
+      timelines,
+      findStandstill: standstillFinder(standstills, sourceSerial),
+      events: archived,
+    },
     substituted,
   );
   const firings: Firing[] = [];

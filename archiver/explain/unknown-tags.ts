@@ -5,17 +5,16 @@ import type { Queryable } from '../../shared/database/database.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { READING_LIFETIME_MS } from '../../shared/model/lifetimes.ts';
 import { eventsWholeFromMs } from '../archive/gaps.ts';
-import type { Standstill } from '../archive/stall-follower.ts';
 import { windowWholeFromMs } from '../decidable.ts';
 import type { Timeline } from '../past-config.ts';
 import { appliedMsOf, ruleAt, type SourcedRow } from '../rerun.ts';
-import type { Timelines } from '../standstills.ts';
+import type { StandstillFinder, Timelines } from '../standstills.ts';
 
 export interface TagGrounds {
   book: RuleBook;
   sourceSerial: number;
   timelines: Timelines;
-  standstills: readonly Standstill[];
+  findStandstill: StandstillFinder;
   /** The subject's. */
   events: readonly SourcedRow[];
   /** By source serial, for those with a gap: from when the archive has every event. */
@@ -52,15 +51,12 @@ interface TagInUse {
 
 /** Whether what a match saw of another source turned on the order of the shard's log, which the archive lacks. */
 function isUnsure(
-  { sourceSerial, standstills, events }: TagGrounds,
+  { sourceSerial, findStandstill, events }: TagGrounds,
   { serial, timeline, life, nextChange, ruleChange }: TagInUse,
   timeMs: number,
 ): boolean {
   if (serial === sourceSerial) return false;
-  const untilMs = ({ clocksMs }: Standstill): number => clocksMs[sourceSerial] ?? 0;
-  const [first]: (Standstill | undefined)[] = standstills
-    .filter((each) => each.sourceSerial === serial && timeMs < untilMs(each))
-    .sort((a, b) => untilMs(a) - untilMs(b) || a.underConfig - b.underConfig);
+  const first = findStandstill(serial, timeMs);
   // The source had gone past the match before the rule or the tag came, and a tag keeps its past only from then.
   const hasLaterEvents = events.some((row) => row.source === serial && appliedMsOf(row) >= timeMs);
   if (hasLaterEvents && timeMs <= timeline.startMsOf(Math.max(ruleChange, life[0]))) return true;

@@ -211,7 +211,9 @@ async function versionSql(asked: Asked, tables: SourceTables): Promise<string> {
   const joinedSql = await firingsWithReadingsSql(asked, readings, feed, tables);
   const wholeFromMs = feed.wholeFromMsFor(life[0]);
   if (body.kind === 'last') {
-    const lasts = (timeMs: string | number): string => `fired_ms - ${timeMs} < ${READING_LIFETIME_MS}`;
+    // Another source's tag is seen as it stood just before the firing.
+    const seenAtMs = feed.serial === tables.sourceSerial ? 'fired_ms' : '(fired_ms - 1)';
+    const lasts = (timeMs: string | number): string => `${seenAtMs} - ${timeMs} < ${READING_LIFETIME_MS}`;
     const mayBeLost =
       wholeFromMs === undefined
         ? 'false'

@@ -12,6 +12,7 @@ import { PackReader, PackWriter } from '../../matcher/core/events/pack.ts';
 import { ShardConfigBuilder } from '../../matcher/core/rules/shard-config-builder.ts';
 import { Shard } from '../../matcher/core/shard.ts';
 import { ConfigLoader } from '../../shared/config/config-loader.ts';
+import { READING_LIFETIME_MS } from '../../shared/model/lifetimes.ts';
 import { scenarioBody } from '../../shared/model/scenario.ts';
 import { sourceBody } from '../../shared/model/source.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
@@ -205,7 +206,16 @@ export async function playTwoSources(folder, { seed, steps, hasEdits = false }) 
   for (let step = 0; step < steps; step++) {
     const leadTicks = feeds[CALLS].tick - feeds[USAGE].tick;
     const source = pick(['calls', 'usage']);
-    if (hasEdits && chance(0.2)) {
+    if (step === steps - 10 && !isPaused) {
+      // Some readings outlive this silence, and some do not.
+      const endTick = Math.max(feeds[CALLS].tick, feeds[USAGE].tick) + READING_LIFETIME_MS / TICK_MS - 8;
+      while (feeds[CALLS].tick < endTick) {
+        for (const serial of [USAGE, CALLS]) {
+          feeds[serial].tick = Math.min(endTick, feeds[serial].tick + (10 * DAY_MS) / TICK_MS);
+          clock(serial);
+        }
+      }
+    } else if (hasEdits && chance(0.2)) {
       pick([
         () => editTag(`${source}Count`, { where: pick([undefined, ONLY_5G]) }),
         () => editTag(`${source}Max`, { days: 1 + below(5) }),

@@ -1,6 +1,7 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { eventually } from '../../support/eventually.ts';
 import { answered, ok, whileFrozen, withoutRepeats } from '../../support/live.ts';
+import { rolesOn } from '../../support/roles.ts';
 import { admin, archived, db, iso, MINUTE, openFeed, reconcile, stack, T0, weir } from './setup.ts';
 
 const SUBJECTS = Array.from({ length: 60 }, (_, index) => `g${index}`);
@@ -15,6 +16,9 @@ const untilGrown = () =>
 
 describe('a growing cluster', () => {
   test('the archive has each event once, and answers as before, when its archiver was behind and then crashed', async () => {
+    const second = await rolesOn(stack.directory, {}, ['archiver-2']);
+    Object.assign(second.env, stack.env);
+    onTestFinished(() => second.stop());
     const send = await openFeed('grown');
     await weir.upload(
       '/v1/tag-sets/grown?key=id',
@@ -62,7 +66,8 @@ describe('a growing cluster', () => {
     }
     await untilGrown();
 
-    // This one is followed by an archiver that is running, with events on their way.
+    // This one is followed by two archivers that are running, with events on their way.
+    await second.start();
     await Promise.all([grow(), send(everyone(35, 'out'))]);
     await untilGrown();
     await weir.upload(
