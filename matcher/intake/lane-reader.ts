@@ -253,6 +253,6 @@ export class LaneReader {
   private isTooFarApart(): boolean {
     const { worker, source, ties, maxEventsApart } = this.context;
     const share = (maxEventsApart * worker.layout.shardCount) / source.lanes.length;
-    return this.aheadOfTies.countBeyond(ties.slowestReachMs()) >= share;
+    return this.aheadOfTies.countBeyond(ties.slowestReachMs()) * ties.eventWeight >= share;
   }
 }

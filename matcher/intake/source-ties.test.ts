@@ -56,3 +56,17 @@ test('checks go on while a source is awaited, and end once one that follows the 
 test('a source whose tags nobody could read has no checks', () => {
   expect(new StallChecker(new SourceTies('calls', tiedBook(), () => undefined)).isDue(10)).toBe(false);
 });
+
+test('an event weighs by the subscriptions that may each keep a match of it waiting', () => {
+  const book = tiedBook();
+  const weights = () => ['usage', 'calls'].map((id) => new SourceTies(id, book, () => undefined).eventWeight);
+  const tied = book.entities.subscription.at('plan/tied', book.latestNumber);
+  const put = (id, value) =>
+    book.apply({ number: book.latestNumber + 1, kind: 'subscription', key: `plan/${id}`, value });
+  expect(weights()).toEqual([1, 5]);
+  put('second', { ...tied, id: 'second', serial: 100 });
+  put('untied', { ...tied, id: 'untied', serial: 101, body: { ...tied.body, tags: [] } });
+  expect(weights()).toEqual([1, 10]);
+  put('tied', null);
+  expect(weights()).toEqual([1, 5]);
+});

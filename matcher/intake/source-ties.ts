@@ -6,12 +6,15 @@
  * slowest lane of all is never paused, and no circle of sources can wait for ever.
  */
 
-import { tiesAt, tiesSinceHorizon } from '../core/across/ties.ts';
+import { awaitingRuleCount, tiesAt, tiesSinceHorizon } from '../core/across/ties.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { SourceView } from './source-view.ts';
 
 /** A stalled source's lanes report more often than this. Without that, it may have a backlog that nobody reads. */
 const STALL_LEASE_MS = 15_000;
+
+/** A waiting match takes many times the memory of a past value, though not every event makes one. */
+const WEIGHT_OF_MATCH = 5;
 
 /** Undefined for a source that is paused or deleted. */
 export type ViewOf = (sourceId: string) => SourceView | undefined;
@@ -20,7 +23,7 @@ export class SourceTies {
   private readonly sourceId: string;
   private readonly book: RuleBook;
   private readonly viewOf: ViewOf;
-  private known = { latestNumber: -1, horizon: -1, tied: [] as string[], isAwaited: false };
+  private known = { latestNumber: -1, horizon: -1, tied: [] as string[], isAwaited: false, eventWeight: 1 };
 
   constructor(sourceId: string, book: RuleBook, viewOf: ViewOf) {
     this.sourceId = sourceId;
@@ -31,6 +34,11 @@ export class SourceTies {
   /** Whether some shard may still be making matches that wait for this source. */
   get isAwaited(): boolean {
     return this.current().isAwaited;
+  }
+
+  /** What one event counts for while the source is ahead. It may leave a waiting match for each rule that reads across. */
+  get eventWeight(): number {
+    return this.current().eventWeight;
   }
 
   /** Whether matches from before the horizon could be waiting for it. */
@@ -66,7 +74,8 @@ export class SourceTies {
       pair.includes(sourceId) ? pair.filter((id) => id !== sourceId) : [],
     );
     const isAwaited = tiesSinceHorizon(book).some(({ awaited }) => awaited === sourceId);
-    this.known = { latestNumber, horizon, tied: [...new Set(tied)], isAwaited };
+    const eventWeight = Math.max(1, WEIGHT_OF_MATCH * awaitingRuleCount(book, latestNumber, sourceId));
+    this.known = { latestNumber, horizon, tied: [...new Set(tied)], isAwaited, eventWeight };
     return this.known;
   }
 }

@@ -18,6 +18,14 @@ export function tiesSinceHorizon(book: RuleBook): Tie[] {
   return tiesOf(book, book.latestNumber, () => true);
 }
 
+/** How many of the source's rules in force read another source's live tag. */
+export function awaitingRuleCount(book: RuleBook, configNumber: number, sourceId: string): number {
+  const rules = tiesAt(book, configNumber)
+    .filter(({ reader }) => reader === sourceId)
+    .flatMap(({ tag }) => [...(book.readersOf(tag).get(sourceId) ?? [])]);
+  return new Set(rules.filter((rule) => isInForce(rule, configNumber))).size;
+}
+
 function tiesOf(book: RuleBook, configNumber: number, counts: (rule: Rule) => boolean): Tie[] {
   const ties: Tie[] = [];
   for (const [tag, { body }] of book.entities['live-tag'].allAt(configNumber)) {
