@@ -77,6 +77,8 @@ export function delaySecondsOf({ clockMs, stalled, isPaused }: SourceSample, atM
 const stuckShards = (earlier: Sample, now: Sample): number[] =>
   [...now.shards.keys()].filter(
     (index) =>
+      // After a resharding, the same index is another shard.
+      now.shards.length === earlier.shards.length &&
       now.shards[index].logOffset === earlier.shards[index].logOffset &&
       now.shards[index].logOffset < earlier.shards[index].endOffset,
   );

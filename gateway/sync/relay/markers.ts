@@ -1,6 +1,7 @@
 import type { Change } from '../../../shared/config/change.ts';
 import { layoutAfter } from '../../../shared/config/change.ts';
 import type { KafkaClient } from '../../../shared/kafka/client.ts';
+import { UnknownTopicError } from '../../../shared/kafka/log.ts';
 import { type ClusterLayout, firstLayout, type Layout, layoutOf, shardsOf } from '../../../shared/layout.ts';
 import { encodeMarker } from '../../../shared/shard-log/entry.ts';
 import { topicsOf } from '../../../shared/topics.ts';
@@ -29,10 +30,7 @@ export class Markers {
 
   /** The cut does not wait for `number` to reach it: intake has left the earlier shards, so only their heirs can go on. */
   async mark(number: number): Promise<void> {
-    const { growth } = this.#layout;
-    if (growth && this.#owesCut)
-      await this.#write(layoutOf(this.#layout, growth.fromShardCount), growth.cutNumber);
-    this.#owesCut = false;
+    await this.#markCut();
     if (number <= this.marked) return;
     await this.#write(this.#layout, number);
     this.marked = number;
@@ -40,6 +38,21 @@ export class Markers {
 
   close(): Promise<void> {
     return this.#appender.close();
+  }
+
+  /**
+   * The earlier logs are deleted once the database says that the growth has ended. That change may be the next to be
+   * published, so their absence must not stop the relay. It may also be a broker's passing mistake, so it tries again.
+   */
+  async #markCut(): Promise<void> {
+    const { growth } = this.#layout;
+    if (!growth || !this.#owesCut) return;
+    try {
+      await this.#write(layoutOf(this.#layout, growth.fromShardCount), growth.cutNumber);
+      this.#owesCut = false;
+    } catch (error) {
+      if (!(error instanceof UnknownTopicError)) throw error;
+    }
   }
 
   async #write(layout: Layout, number: number): Promise<void> {
