@@ -39,7 +39,7 @@ function slowCheckpointer() {
   return { checkpointer, seen };
 }
 
-const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
+const nextTurn = () => new Promise((resolve) => setTimeout(resolve, 0));
 
 test('other work runs while a large state is encoded, and all of it is one transaction', async () => {
   const { checkpointer, seen } = slowCheckpointer();
