@@ -25,7 +25,7 @@ export interface ShardId extends Layout {
 export interface Growth {
   fromShardCount: number;
   /** The earlier shards stop before the first entry of their logs that has this config number, or a later one. */
-  cutNumber: number;
+  splitNumber: number;
 }
 
 export interface ClusterLayout extends Layout {
@@ -85,5 +85,5 @@ export function layoutSetBy(
   changeNumber: number,
   { fromShardCount, ...layout }: LayoutConfig,
 ): ClusterLayout {
-  return { ...layout, growth: fromShardCount ? { fromShardCount, cutNumber: changeNumber } : null };
+  return { ...layout, growth: fromShardCount ? { fromShardCount, splitNumber: changeNumber } : null };
 }

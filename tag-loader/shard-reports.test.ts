@@ -30,7 +30,7 @@ function cluster() {
       firstShardCount: 2,
     },
     grow() {
-      layout = { shardCount: 4, firstShardCount: 2, growth: { fromShardCount: 2, cutNumber: 10 } };
+      layout = { shardCount: 4, firstShardCount: 2, growth: { fromShardCount: 2, splitNumber: 10 } };
     },
     async report(count, shards, status) {
       const shardCount = count === 2 ? undefined : count;

@@ -40,7 +40,7 @@ export async function catchUp(
   let progress = { offsetSum: Number.NaN, atMs: 0 };
   for (let isAsked = false; ; await sleep(POLL_MS, signal)) {
     signal.throwIfAborted();
-    // A log that a growth has cut is never read to its end, so the heirs' logs are awaited in its place.
+    // A log with a split in it is never read to its end, so the heirs' logs are awaited in its place.
     const layout = await readLayout(db);
     if (shardLog !== topicsOf(layout).shardLog) {
       ends = [...(await shardEndsOf(context, layout)), ...ends.filter(({ topic }) => topic !== shardLog)];

@@ -1,6 +1,6 @@
 /**
  * How far the archive has read each partition. A shard's position stays when its layout is replaced, and its heirs
- * get theirs once its log has been read to the cut.
+ * get theirs once its log has been read to the split.
  */
 import { readLayout } from '../../shared/database/cluster.ts';
 import type { Queryable } from '../../shared/database/database.ts';

@@ -67,7 +67,7 @@ export async function archiveRound(
     await inTransaction(db, async (tx) => {
       for (const cursor of cursors) await commitCursor(tx, cursor);
       await moveFiles(tx, drafts, 'draft');
-      // If a growth has begun meanwhile, the round may have read past a cut. If one has ended, heirs may have gone
+      // If a growth has begun meanwhile, the round may have read past a split. If one has ended, heirs may have gone
       // on without their parent.
       if (!isDeepStrictEqual(await readLayout(tx), layout))
         throw new OvertakenError('the layout has changed');

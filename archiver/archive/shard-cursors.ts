@@ -1,7 +1,7 @@
 /**
  * Which shard logs a round reads. While the cluster grows, the archive hands over where the shards do:
  *
- *     parent's log   ━━━━━━━━━━┫ cut ┄┄ void ┄┄
+ *     parent's log   ━━━━━━━━━━┫ split ┄┄ void ┄┄
  *     heirs' logs              ┣━━━━━━━━━━━━━▶    from offset 0, with the parent's clocks and repeat marks
  *
  * The transaction that archives a parent's last entry makes its heirs' positions, and no heir is read before that.
@@ -22,7 +22,7 @@ interface CursorState extends ShardFollowerState {
 
 /** Where a parent's log ends, and who goes on from there. */
 interface Succession {
-  cutNumber: number;
+  splitNumber: number;
   heirs: ShardId[];
 }
 
@@ -39,7 +39,7 @@ function shardCursor(
   { log }: ArchiverContext,
   succession?: Succession,
 ): Cursor {
-  const follower = new ShardFollower(shard, start.state, succession?.cutNumber);
+  const follower = new ShardFollower(shard, start.state, succession?.splitNumber);
   let { lastSourceAtSkip } = start.state;
   let isSkipNew = false;
   const cursor: Cursor = {
@@ -129,7 +129,7 @@ export async function shardCursors(
       const parent = { ...earlier, index: start.partition };
       const heirs = heirsOf(parent, shardCount);
       if (awaitingParents.has(heirs[0].index))
-        cursors.push(await openCursor(start, parent, context, { cutNumber: growth.cutNumber, heirs }));
+        cursors.push(await openCursor(start, parent, context, { splitNumber: growth.splitNumber, heirs }));
     }
   }
   return cursors.filter((cursor) => cursor !== undefined);

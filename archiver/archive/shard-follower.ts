@@ -28,16 +28,16 @@ export class ShardFollower {
   readonly switches: Switch[] = [];
   readonly gaps: [sourceSerial: number, beforeMs: number][] = [];
   private readonly firstLayoutShard: number;
-  private readonly cutNumber: number;
+  private readonly splitNumber: number;
   private readonly repeats = new Map<number, RepeatMarks>();
   private configNumber: number;
   private clocksMs: Record<number, number>;
   private hasSkipped: boolean;
 
-  /** With a `cutNumber`, the log ends before the first entry that names that config or a later one. */
-  constructor(shard: ShardId, state: ShardFollowerState, cutNumber = Infinity) {
+  /** With a `splitNumber`, the log ends before the first entry that names that config or a later one. */
+  constructor(shard: ShardId, state: ShardFollowerState, splitNumber = Infinity) {
     this.firstLayoutShard = ancestorOf(shard, shard.firstShardCount).index;
-    this.cutNumber = cutNumber;
+    this.splitNumber = splitNumber;
     this.configNumber = state.configNumber ?? 0;
     this.clocksMs = state.clocksMs ?? {};
     this.stalls = new StallFollower(state.stalls);
@@ -61,7 +61,7 @@ export class ShardFollower {
   read(value: Buffer, onEvent: (sourceSerial: number, row: EventRow) => void): boolean {
     const decoded = decodeEntry(value);
     const entry = decoded.type === 'pack' ? new PackReader(decoded.body) : decoded;
-    if (entry.configNumber >= this.cutNumber) return false;
+    if (entry.configNumber >= this.splitNumber) return false;
     this.reach(entry.configNumber);
     if (entry instanceof PackReader) this.readPack(entry, onEvent);
     else if (entry.type === 'clock') this.advance(entry);

@@ -44,7 +44,7 @@ export class Intake {
   }
 
   /**
-   * Reads into each layout's logs in turn. It leaves one at once, with no last round: what comes after the cut is
+   * Reads into each layout's logs in turn. It leaves one at once, with no last round: what comes after the split is
    * void, and the next layout starts from marks that were copied before it.
    */
   async run(signal: AbortSignal): Promise<void> {

@@ -1,7 +1,7 @@
 /**
  * How a shard's state reaches its heirs when the cluster grows:
  *
- *     parent   … log ─▶ cut ─▶ last checkpoint ─▶ one transaction on each heir's changelog
+ *     parent   … log ─▶ split ─▶ last checkpoint ─▶ one transaction on each heir's changelog
  *     heir     waits for that transaction ─▶ starts like any shard, at offset 0 of its own log
  *
  * The last checkpoint never changes, so whoever owns the parent after a crash makes the same bequests. It skips

@@ -19,7 +19,7 @@ export interface Head {
   /** The first entry of the shard's log that the state does not include. */
   logOffset: number;
   configNumber: number;
-  /** The shard has reached the cut, and all that is left to do is to bequeath this state to its heirs. */
+  /** The shard has reached the split, and all that is left to do is to bequeath this state to its heirs. */
   isLast?: boolean;
 }
 

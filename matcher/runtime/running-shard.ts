@@ -60,7 +60,7 @@ export class RunningShard {
   /** False from the moment that an entry fails half-way: that state must never be checkpointed. */
   private isWhole = true;
   /** Aborts when the next entry of the log is one that only the shard's heirs may take. */
-  private readonly cut = new AbortController();
+  private readonly split = new AbortController();
 
   constructor(context: ShardContext, parts: ShardParts) {
     const { worker } = context;
@@ -117,7 +117,7 @@ export class RunningShard {
     return this.checkpointer.committed.isLast === true;
   }
 
-  /** Runs until `handover` aborts or the log reaches the cut, and then checkpoints; or until `signal` aborts. */
+  /** Runs until `handover` aborts or the log reaches the split, and then checkpoints; or until `signal` aborts. */
   run(handover: AbortSignal, signal: AbortSignal): Promise<void> {
     return runTogether(signal, [
       (stop) =>
@@ -135,7 +135,7 @@ export class RunningShard {
         await runTogether(stop, [
           (reading) => this.applyLog(reading, stop),
           (each) => aborted(handover, each),
-          (each) => aborted(this.cut.signal, each),
+          (each) => aborted(this.split.signal, each),
         ]);
         await this.checkpointIfChanged(stop);
       },
@@ -176,8 +176,8 @@ export class RunningShard {
     for (let index = 0; index < entries.length; ) {
       const [offset, entry] = entries[index];
       const { configNumber } = entry;
-      if (configNumber > shard.config.number && (await this.isPastCut(configNumber, reading))) {
-        this.cut.abort();
+      if (configNumber > shard.config.number && (await this.isPastSplit(configNumber, reading))) {
+        this.split.abort();
         return sleep(Infinity, reading);
       }
       const config = configNumber > shard.config.number ? await loadConfig(configNumber, reading) : undefined;
@@ -210,18 +210,18 @@ export class RunningShard {
     this.reporter.configChanged.notify();
   }
 
-  private async isPastCut(configNumber: number, signal: AbortSignal): Promise<boolean> {
+  private async isPastSplit(configNumber: number, signal: AbortSignal): Promise<boolean> {
     const { feed } = this.context;
     await feed.waitFor(configNumber, signal);
     const { shardCount, growth } = feed.layout;
-    return shardCount > this.parts.id.shardCount && configNumber >= (growth?.cutNumber ?? 0);
+    return shardCount > this.parts.id.shardCount && configNumber >= (growth?.splitNumber ?? 0);
   }
 
   private *capture(put: PutState): Steps<Head> {
     const { shard, head } = this.parts;
     this.checkUsable();
     const { logOffset, logTrail } = this;
-    const isLast = this.cut.signal.aborted || undefined;
+    const isLast = this.split.signal.aborted || undefined;
     if (leadersOf(logTrail) !== this.storedLeaders) put(LOG_TRAIL_KEY, encodeLogTrail(logTrail));
     this.storedLeaders = leadersOf(logTrail);
     yield* shard.checkpointInSteps(put);
@@ -247,7 +247,7 @@ export class RunningShard {
 
   private async checkpointIfChanged(signal: AbortSignal): Promise<void> {
     if (this.hasEnded) return;
-    const hasChanged = this.cut.signal.aborted || this.logOffset !== this.checkpointer.committed.logOffset;
+    const hasChanged = this.split.signal.aborted || this.logOffset !== this.checkpointer.committed.logOffset;
     if (hasChanged || this.parts.outbox.hasChangedHeld) await this.checkpointer.checkpoint(signal);
   }
 

@@ -60,7 +60,7 @@ export const FAULTS = {
 /**
  * Deals faults into rounds: the kinds in `alone` get one each, and `together` (how many of each kind) overlap,
  * up to three at a time. No process is the victim of two faults in one round. So many rounds as there are
- * `reshardings` begin at the cut of one, and in each of those a matcher is killed.
+ * `reshardings` begin at the split of one, and in each of those a matcher is killed.
  */
 export function planRounds(random, { alone, together, reshardings }, matcherCount) {
   const deck = random.shuffle(

@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { eventually } from '../support/eventually.ts';
 import { ok } from '../support/live.ts';
 
-/** Resolves at the cut. The functions that it gives wait for what follows, and outlast a gateway's death. */
+/** Resolves at the split. The functions that it gives wait for what follows, and outlast a gateway's death. */
 export async function beginResharding({ admin }, shards) {
   const untilShown = (path, state) =>
     eventually(async () => expect(await ok(admin.get(path))).toEqual(state));

@@ -13,7 +13,7 @@ export class Logs {
     Object.assign(this, { broker, relay });
   }
 
-  /** For each shard, all that counts for its subjects: each ancestor's log up to its cut, and then its own. */
+  /** For each shard, all that counts for its subjects: each ancestor's log up to its split, and then its own. */
   ofShards() {
     const cuts = this.relay.changes.filter(({ kind, value }) => kind === 'layout' && value.fromShardCount);
     return shardsOf(this.relay.layout).map((id) => {

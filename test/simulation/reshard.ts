@@ -19,14 +19,15 @@ export async function reshard({ world, broker, relay, fleet, logs, trace, seen }
   const to = layoutOf(from, from.shardCount * factor);
   const servers = { kafka: broker.client(), log };
   const recordLayout = (value) => relay.publish([{ kind: 'layout', key: LAYOUT_KEY, value }]);
-  const isUncut = () => relay.layout.shardCount === from.shardCount;
+  const isUnsplit = () => relay.layout.shardCount === from.shardCount;
   const dawdle = () => world.sleep(random.pick([0, 0, 300, 3000]));
-  const cut = new AbortController();
+  const split = new AbortController();
 
-  const isUncutSlowly = () => Promise.resolve(isUncut()).finally(dawdle);
-  const copy = () => copyMarks(servers, { from, to, isUncut: isUncutSlowly }, new AbortController().signal);
+  const isUnsplitSlowly = () => Promise.resolve(isUnsplit()).finally(dawdle);
+  const copy = () =>
+    copyMarks(servers, { from, to, isUnsplit: isUnsplitSlowly }, new AbortController().signal);
 
-  /** Undisturbed, what follows the cut takes a second, which the usual faults would seldom strike. */
+  /** Undisturbed, what follows the split takes a second, which the usual faults would seldom strike. */
   function disturb() {
     for (let count = random.below(3); count > 0; count--)
       world.after(random.between(0, 900), null, () => fleet.injectFault(DELIVERY_TOPICS, SOURCES));
@@ -44,14 +45,14 @@ export async function reshard({ world, broker, relay, fleet, logs, trace, seen }
     await createTopics(servers, from, to);
     await copy();
     await dawdle();
-    if (!isUncut()) return;
-    trace(`CUT from ${from.shardCount} shards to ${to.shardCount}`);
+    if (!isUnsplit()) return;
+    trace(`SPLIT from ${from.shardCount} shards to ${to.shardCount}`);
     recordLayout({ ...to, fromShardCount: from.shardCount });
-    cut.abort();
+    split.abort();
     disturb();
   }
   for (let count = 0; count < 2; count++)
-    retry({ what: 'cut', signal: cut.signal, log }, gateway).catch(() => {});
+    retry({ what: 'split', signal: split.signal, log }, gateway).catch(() => {});
 
   await world.until('every heir to report', () => relay.status.layout.shardCount === to.shardCount, 600_000);
   seen.reshardings++;

@@ -31,17 +31,17 @@ export async function createTopics(servers: Servers, from: Layout, to: Layout): 
 }
 
 /**
- * Gives the new layout's intake its starting places. A mark that is read before the cut stands only for events that
- * lie before the cut in their logs. A later one may stand for events that no shard will ever read, so `isUncut` is
+ * Gives the new layout's intake its starting places. A mark that is read before the split stands only for events that
+ * lie before the split in their logs. A later one may stand for events that no shard will ever read, so `isUnsplit` is
  * asked after the reading, and nothing is copied unless it holds.
  */
 export async function copyMarks(
   servers: Servers,
-  { from, to, isUncut }: { from: Layout; to: Layout; isUncut(): Promise<boolean> },
+  { from, to, isUnsplit }: { from: Layout; to: Layout; isUnsplit(): Promise<boolean> },
   signal: AbortSignal,
 ): Promise<void> {
   const marks = await readMarks(servers, from, signal);
-  if (marks.length === 0 || !(await isUncut())) return;
+  if (marks.length === 0 || !(await isUnsplit())) return;
   const appender = servers.kafka.openAppender();
   const target = { topic: topicsOf(to).progress, partition: 0, signal, log: servers.log };
   await appendInOrder(appender, target, marks.map(encodeLaneMark)).finally(() => appender.close());

@@ -1,10 +1,10 @@
 /**
  * Takes a resharding through its steps. Every gateway does this, and each step can be done twice:
  *
- *     queued ─▶ running: new topics, and the lanes' marks ─▶ applied: the cut, as one config change
+ *     queued ─▶ running: new topics, and the lanes' marks ─▶ applied: the split, as one config change
  *                                                          ─▶ the earlier layout ends, once nothing needs it
  *
- * Until the cut nothing has changed, and deleting the job cancels it. After it the matchers do the work.
+ * Until the split nothing has changed, and deleting the job cancels it. After it the matchers do the work.
  */
 
 import { type Actor, actAs } from '../../../shared/audit/actor.ts';
@@ -28,7 +28,7 @@ import { copyMarks, createTopics, deleteEarlierTopics, isArchived } from './layo
 
 type Servers = Pick<Services, 'db' | 'kafka' | 'log' | 'signal' | 'status'>;
 
-/** Marks that were read long before the cut would have intake read much again. */
+/** Marks that were read long before the split would have intake read much again. */
 const COPY_TIMEOUT_MS = 30_000;
 
 export interface ReshardJob {
@@ -70,10 +70,10 @@ async function recordLayout(tx: ConfigTransaction, config: LayoutConfig): Promis
   return number;
 }
 
-async function cut(servers: Servers, from: Layout, job: ReshardJob): Promise<void> {
+async function split(servers: Servers, from: Layout, job: ReshardJob): Promise<void> {
   const { db, log } = servers;
   const to = layoutOf(from, job.params.shards);
-  const isUncut = async (on: Queryable = db): Promise<boolean> =>
+  const isUnsplit = async (on: Queryable = db): Promise<boolean> =>
     (await readLayout(on)).shardCount === from.shardCount;
 
   await updateJob(
@@ -89,16 +89,16 @@ async function cut(servers: Servers, from: Layout, job: ReshardJob): Promise<voi
     await updateJob(db, job.id, "state = 'failed', error = $2, finished_at = now()", cause);
     return;
   }
-  await copyMarks(servers, { from, to, isUncut }, AbortSignal.timeout(COPY_TIMEOUT_MS));
+  await copyMarks(servers, { from, to, isUnsplit }, AbortSignal.timeout(COPY_TIMEOUT_MS));
   await changeConfig(db, async (tx) => {
-    if (!(await isUncut(tx)) || (await findUnfinished(tx))?.id !== job.id) return;
+    if (!(await isUnsplit(tx)) || (await findUnfinished(tx))?.id !== job.id) return;
     const number = await recordLayout(tx, { ...to, fromShardCount: from.shardCount });
     await finishJob(tx, { id: job.id, shards: to.shardCount }, number);
     log.info({ from: from.shardCount, to: to.shardCount }, 'the shards are being split');
   });
 }
 
-/** Every heir has reported, so its parent has bequeathed; and the archiver has read the parents' logs to the cut. */
+/** Every heir has reported, so its parent has bequeathed; and the archiver has read the parents' logs to the split. */
 async function hasEnded(servers: Servers, layout: Layout, { fromShardCount }: Growth): Promise<boolean> {
   if (servers.status.layout.shardCount !== layout.shardCount) return false;
   const positions = await servers.db.query('SELECT FROM archive_positions WHERE topic = $1', [
@@ -111,7 +111,8 @@ async function hasEnded(servers: Servers, layout: Layout, { fromShardCount }: Gr
 
 /** Under the config lock. It does nothing if the cluster has gone on from `layout`. */
 export async function endGrowth(tx: ConfigTransaction, { growth, ...layout }: ClusterLayout): Promise<void> {
-  if (growth && (await readLayout(tx)).growth?.cutNumber === growth.cutNumber) await recordLayout(tx, layout);
+  if (growth && (await readLayout(tx)).growth?.splitNumber === growth.splitNumber)
+    await recordLayout(tx, layout);
 }
 
 /** Returns the step to take again and again. */
@@ -130,7 +131,7 @@ export function resharder(servers: Servers): () => Promise<void> {
       // A database that was restored from a backup may hold a job that has since been done.
       await finishJob(db, { id: job.id, shards: layout.shardCount }, 0);
     } else if (job) {
-      await actAs(job.actor, () => cut(servers, layout, job));
+      await actAs(job.actor, () => split(servers, layout, job));
     } else {
       await deleteEarlierTopics(servers, layout);
       tidiedCount = layout.shardCount;

@@ -46,7 +46,7 @@ async function acceptJob(tx: ConfigTransaction, wanted: number): Promise<string>
   checkGrowth(shardCount, wanted);
   const id = randomUUID();
   await recordJob(tx, { id, kind: 'reshard', target: 'cluster', params: { shards: wanted } });
-  if (wanted === shardCount) await finishJob(tx, { id, shards: wanted }, growth?.cutNumber ?? 0);
+  if (wanted === shardCount) await finishJob(tx, { id, shards: wanted }, growth?.splitNumber ?? 0);
   return id;
 }
 

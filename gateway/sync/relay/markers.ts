@@ -12,7 +12,7 @@ export class Markers {
   marked = -1;
   readonly #appender: ReturnType<KafkaClient['openAppender']>;
   #layout: ClusterLayout;
-  #owesCut = false;
+  #owesSplit = false;
 
   constructor(kafka: Pick<KafkaClient, 'openAppender'>, firstShardCount: number) {
     this.#appender = kafka.openAppender();
@@ -24,13 +24,13 @@ export class Markers {
     const layout = layoutAfter(changes);
     if (layout === undefined) return;
     this.#layout = layout;
-    this.#owesCut = true;
+    this.#owesSplit = true;
     this.marked = -1;
   }
 
-  /** The cut does not wait for `number` to reach it: intake has left the earlier shards, so only their heirs can go on. */
+  /** The split does not wait for `number` to reach it: intake has left the earlier shards, so only their heirs can go on. */
   async mark(number: number): Promise<void> {
-    await this.#markCut();
+    await this.#markSplit();
     if (number <= this.marked) return;
     await this.#write(this.#layout, number);
     this.marked = number;
@@ -44,12 +44,12 @@ export class Markers {
    * The earlier logs are deleted once the database says that the growth has ended. That change may be the next to be
    * published, so their absence must not stop the relay. It may also be a broker's passing mistake, so it tries again.
    */
-  async #markCut(): Promise<void> {
+  async #markSplit(): Promise<void> {
     const { growth } = this.#layout;
-    if (!growth || !this.#owesCut) return;
+    if (!growth || !this.#owesSplit) return;
     try {
-      await this.#write(layoutOf(this.#layout, growth.fromShardCount), growth.cutNumber);
-      this.#owesCut = false;
+      await this.#write(layoutOf(this.#layout, growth.fromShardCount), growth.splitNumber);
+      this.#owesSplit = false;
     } catch (error) {
       if (!(error instanceof UnknownTopicError)) throw error;
     }

@@ -53,7 +53,7 @@ describe('a growing cluster', () => {
       'delivered',
     ]);
 
-    // Visits are open across the cut, and the archive has neither side of it yet.
+    // Visits are open across the split, and the archive has neither side of it yet.
     const [archiver] = stack.info().pids.archiver;
     process.kill(archiver, 'SIGSTOP');
     try {
