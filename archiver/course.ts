@@ -29,8 +29,11 @@ const isStandstillOf = (milestone: Milestone, serial: number): milestone is Stan
 const configNumberOf = (milestone: Milestone): number | undefined =>
   'configNumber' in milestone ? milestone.configNumber : undefined;
 
-function reachOf(milestone: Milestone, serial: number): number {
-  const seesLate = isStandstillOf(milestone, serial) && milestone.lateEventsSeen !== 'none';
+/** At a switch, another source's late events of that clock go first, unless a standstill says that they came later. */
+function reachOf(milestone: Milestone, serial: number, readerSerial: number): number {
+  const seesLate = isStandstillOf(milestone, serial)
+    ? milestone.lateEventsSeen !== 'none'
+    : serial !== readerSerial;
   return (milestone.clocksMs[serial] ?? 0) + (seesLate ? WITH_LATE_EVENTS : 0);
 }
 
@@ -74,7 +77,10 @@ export class Course {
       const reaches = Object.fromEntries(
         serials.map((serial) => [
           serial,
-          Math.min(later.reaches[serial], isBound(serial) ? reachOf(milestone, serial) : Infinity),
+          Math.min(
+            later.reaches[serial],
+            isBound(serial) ? reachOf(milestone, serial, readerSerial) : Infinity,
+          ),
         ]),
       );
       const standing = others.filter(

@@ -29,7 +29,7 @@ import {
   USAGE,
 } from './support/two-sources.ts';
 
-const SEED = Number(process.env.SEED ?? 1);
+const SEED = Number(process.env.SEED ?? 33);
 const folder = mkdtempSync(join(tmpdir(), 'weir-archived-live-tags-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 const context = {
