@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { policyOf } from '../matcher/core/delivery/policy.ts';
@@ -6,6 +7,8 @@ import { planChanges } from '../matcher/replay/plan-config.ts';
 import { Replay } from '../matcher/replay/replay.ts';
 import { planBody } from '../shared/model/plan.ts';
 import { decodeEntry } from '../shared/shard-log/entry.ts';
+import { openStore } from '../shared/storage/open-store.ts';
+import { buildHistory } from '../tag-loader/live-tags/build-history.ts';
 import { decoded, shardByHand } from './support/hand-shard.ts';
 import { seeded } from './support/seeded.ts';
 
@@ -25,8 +28,8 @@ const changesOf = (tied = {}, more = {}) =>
     }),
   );
 
-async function start(tied?, more?) {
-  const shard = await shardByHand(changesOf(tied, more));
+async function start(tied?, more?, store?) {
+  const shard = await shardByHand(changesOf(tied, more), store);
   const send =
     (source) =>
     (afterMs, n = 0, subject = '139') => {
@@ -115,6 +118,73 @@ describe('a match that is ahead of the source it reads', () => {
     expect(shard.acrossKeys()).toEqual([]);
   });
 
+  test.each([
+    ['deleted', () => null],
+    ['started afresh', (old) => ({ ...old, serial: 99 })],
+    ['moved to its own source', (old) => ({ ...old, serial: 99, body: { ...old.body, source: 'calls' } })],
+  ])('sees the values that the tag had when it is %s', async (_, edit) => {
+    const shard = await start({ filter: { tags: { mb: [{ 'none-of': [7] }] } } });
+    shard.use(0, 7, 'seven');
+    shard.use(0, 5);
+    shard.call(HOUR, 1, 'seven');
+    shard.call(HOUR, 2);
+    await shard.edit({ filter: undefined, tags: [] });
+    shard.call(2 * HOUR, 3);
+    await shard.change('live-tag', 'mb', edit);
+    expect(shard.matches.map(({ data }) => [data.event.n, data.tags])).toEqual([
+      [2, { mb: 5 }],
+      [3, {}],
+    ]);
+  });
+
+  test('keeps the value of a deleted tag while it waits for a third source', async () => {
+    const sum = (source) => ({ source, kind: 'sum', field: 'n', days: 2 });
+    const shard = await start(
+      { tags: ['mb', 'paid'] },
+      {
+        sources: { usage: SOURCE, calls: SOURCE, bills: SOURCE },
+        liveTags: { mb: sum('usage'), paid: sum('bills') },
+      },
+    );
+    shard.use(0, 5);
+    shard.call(HOUR);
+    shard.checkpoint();
+    await shard.edit({ tags: [] });
+    await shard.change('live-tag', 'mb', () => null);
+    await shard.change('source', 'usage', () => null);
+    shard.restore();
+    expect(shard.waitingFor()).toEqual(['bills']);
+    shard.ingest({ source: 'bills', subject: '139', timeMs: START, fields: { n: 9 } });
+    shard.advance('bills', START + HOUR);
+    expect(shard.matches.map(({ data }) => data.tags)).toEqual([{ mb: 5, paid: 9 }]);
+  });
+
+  test("sees the tag's history, though no rule reads the tag any more", async ({ onTestFinished }) => {
+    const folder = mkdtempSync(join(tmpdir(), 'weir-one-time-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const [store, path] = [openStore(join(folder, 'store')), join(folder, 'history.csv')];
+    const shard = await start({ filter: atLeast(100) }, {}, store);
+    const history = { directory: 'history', untilMs: START };
+    const tag = shard.book.entities['live-tag'].at('mb', shard.book.latestNumber).body;
+    writeFileSync(path, 'who,day,n\n139,2026-02-28,300\n');
+    const columns = { key: 'who', time: 'day', value: 'n' };
+    await buildHistory(path, {
+      ...history,
+      ...columns,
+      tag,
+      source: { timeFormat: 'epoch-ms' },
+      store,
+      firstShardCount: 1,
+    });
+    await shard.change('live-tag', 'mb', (old) => ({ ...old, history }));
+    shard.call(HOUR);
+    await shard.edit({ filter: undefined, tags: [] });
+    shard.book.forgetBefore(shard.book.latestNumber);
+    await shard.change('scenario', 'call', (old) => ({ ...old }));
+    shard.use(2 * HOUR);
+    expect(shard.seen()).toEqual([300]);
+  });
+
   test('meets a cooldown that its own source has long passed', async () => {
     const shard = await start({ cooldownSeconds: 600 });
     shard.call(0);
@@ -158,6 +228,7 @@ describe('a match that is ahead of the source it reads', () => {
     expect(shard.checkpoint().filter((key) => key.includes('across/matches'))).toHaveLength(1);
     expect(shard.advance('usage', START + HOUR, {}, 1500)).toBe(false);
     expect(shard.matches).toHaveLength(1500);
+    expect(shard.waitingFor()).toEqual(['usage']);
     shard.restore();
     expect(shard.advance('usage', START + HOUR, {}, 1500)).toBe(true);
     expect(shard.matches.map(({ timeMs }) => timeMs - START)).toEqual([...Array(2001).keys()]);

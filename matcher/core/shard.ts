@@ -59,6 +59,7 @@ export class Shard {
       .filter((rule) => isInForce(rule, config.number));
     if (lengthensLifetimes(earlierNumber, config))
       for (const { state } of this.sources.values()) state.subjects.sweepAll();
+    this.oneTime.readEndingTags(config);
     this.config = config;
     this.liveTags.configure(config);
     this.oneTime.configure(config, changes);

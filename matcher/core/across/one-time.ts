@@ -91,6 +91,26 @@ export class OneTime {
     return waits;
   }
 
+  /**
+   * Comes before the live tags take the config. A tag that it deletes or starts afresh will hear of no more events, so
+   * the matches that wait for it take its values as they stand. They still wait for their other tags, and their turn.
+   */
+  readEndingTags({ book, number }: ShardConfig): void {
+    const ending = [...this.config.book.entities['live-tag'].allAt(this.config.number)].flatMap(
+      ([name, { serial }]) => (book.entities['live-tag'].at(name, number)?.serial === serial ? [] : name),
+    );
+    if (ending.length === 0) return;
+    for (const { state, waits } of this.sources.values()) {
+      const read = this.liveTags.readerFor(state);
+      waits.room.revise((match, question) => {
+        const { terms } = question;
+        if (!terms.body.awaited.some((tag) => ending.includes(tag))) return undefined;
+        const subject = toSubjectKey(match.subject);
+        return terms.answerEarly(match, question, ending, (tag) => read(tag, subject, match.timeMs));
+      });
+    }
+  }
+
   /** Comes before any source takes the config, since that can fire matches. */
   configure(config: ShardConfig, changes: readonly AppliedChange[]): void {
     const ties = tiesAt(config.book, config.number);
@@ -180,7 +200,12 @@ export class OneTime {
     for (const { room } of [...this.sources.values()].map(({ waits }) => waits)) {
       for (const serial of room.serials()) {
         const ends = [0, room.sizeOf(serial) - 1].flatMap((index) => room.peek(serial, index) ?? []);
-        for (const id of ends.flatMap((waiting) => this.sourcesHolding(waiting)))
+        const holding = ends.flatMap((waiting) => this.sourcesHolding(waiting));
+        // Between two steps of `decideDue` nothing holds them, yet they have not been made.
+        const awaited = ends
+          .flatMap(({ question }) => question?.terms.body.awaited ?? [])
+          .flatMap((tag) => this.liveTags.sourceOf(tag) ?? []);
+        for (const id of holding.length > 0 ? holding : awaited)
           held.set(id, (held.get(id) ?? new Set()).add(serial));
       }
     }
@@ -199,7 +224,7 @@ export class OneTime {
     if (head !== null) put(HEAD_KEY, head);
   }
 
-  /** The sources that can still change what the match sees, and are neither paused nor known to have stalled. */
+  /** The sources that can still change what the match sees, and are neither paused nor known to be drained. */
   private sourcesHolding({ match, question, batch }: Waiting): string[] {
     const { book, number } = this.config;
     return (question?.terms.body.awaited ?? []).flatMap((tag) => {

@@ -36,6 +36,8 @@ export class Terms {
   readonly body: TermsBody;
   private readonly required: Filter;
   private readonly excluded: Filter | undefined;
+  /** The last that `answerEarly` made, which the next match most likely shares. */
+  private narrowed: Terms | undefined = undefined;
 
   constructor(json: string) {
     this.json = json;
@@ -56,7 +58,7 @@ export class Terms {
 
   /** The finished match, or undefined if the awaited tags rule it out. */
   decide(match: Match, question: Question, read: (tag: string) => Json | undefined): Match | undefined {
-    const { awaited, shown, ofScope, level, levelTag } = this.body;
+    const { awaited, shown, level, levelTag } = this.body;
     const { known, crossing } = question;
     const tags = { ...known, ...tagValues(awaited, read) };
     const tagOf = (tag: string): Json | undefined => (Object.hasOwn(tags, tag) ? tags[tag] : undefined);
@@ -65,10 +67,40 @@ export class Terms {
     if (!passes(this.required, document) || (this.excluded && passes(this.excluded, document)))
       return undefined;
 
-    const decided = { ...match, data: { ...match.data, tags: tagValues(shown, tagOf) } };
-    const scoped = ofScope.filter((tag) => awaited.includes(tag));
-    if (scoped.length > 0)
-      decided.scopeValues = { ...match.scopeValues, ...tagValues(scoped, (tag) => tagOf(tag) ?? null) };
-    return decided;
+    return {
+      ...this.withScopeValues(match, awaited, tagOf),
+      data: { ...match.data, tags: tagValues(shown, tagOf) },
+    };
+  }
+
+  /** Reads these awaited tags now, and leaves the rest of the question open. */
+  answerEarly(
+    match: Match,
+    question: Question,
+    tags: readonly string[],
+    read: (tag: string) => Json | undefined,
+  ): { match: Match; question: Question } {
+    const answered = this.body.awaited.filter((tag) => tags.includes(tag));
+    const awaited = this.body.awaited.filter((tag) => !tags.includes(tag));
+    if (this.narrowed?.body.awaited.join('\0') !== awaited.join('\0'))
+      this.narrowed = new Terms(JSON.stringify({ ...this.body, awaited }));
+    const known = { ...question.known, ...tagValues(answered, read) };
+    return {
+      match: this.withScopeValues(match, answered, read),
+      question: { ...question, terms: this.narrowed, known },
+    };
+  }
+
+  private withScopeValues(
+    match: Match,
+    tags: readonly string[],
+    read: (tag: string) => Json | undefined,
+  ): Match {
+    const scoped = this.body.ofScope.filter((tag) => tags.includes(tag));
+    if (scoped.length === 0) return match;
+    return {
+      ...match,
+      scopeValues: { ...match.scopeValues, ...tagValues(scoped, (tag) => read(tag) ?? null) },
+    };
   }
 }

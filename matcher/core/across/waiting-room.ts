@@ -203,6 +203,22 @@ export class WaitingRoom {
     this.leave(serial, all.filter(isDropped));
   }
 
+  /** Replaces each match and its question by what `revise` returns, if anything. They keep their places. */
+  revise(
+    revise: (match: Match, question: Question) => { match: Match; question: Question } | undefined,
+  ): void {
+    for (const segment of this.matchSegments) {
+      for (const [waiting, terms] of segment.matches) {
+        const revised = waiting.question && revise(waiting.match, waiting.question);
+        if (revised === undefined) continue;
+        Object.assign(waiting, revised);
+        segment.matches.set(waiting, this.shareTerms(revised.question.terms));
+        segment.isChanged = true;
+        this.releaseTerms(terms);
+      }
+    }
+  }
+
   erase(subjects: ReadonlySet<SubjectKey>): void {
     for (const serial of this.serials())
       this.drop(serial, ({ match }) => subjects.has(toSubjectKey(match.subject)));
@@ -227,14 +243,17 @@ export class WaitingRoom {
     return segment;
   }
 
+  private releaseTerms(segment: TermsSegment | undefined): void {
+    if (segment !== undefined && --segment.users === 0) this.termsSegments.delete(segment.terms.json);
+  }
+
   /** For matches that have been taken out of their queue. */
   private leave(serial: number, left: readonly Waiting[]): void {
     if (this.sizeOf(serial) === 0) this.queues.delete(serial);
     this.size -= left.length;
     for (const waiting of left) {
       const { segment } = waiting;
-      const terms = segment.matches.get(waiting);
-      if (terms !== undefined && --terms.users === 0) this.termsSegments.delete(terms.terms.json);
+      this.releaseTerms(segment.matches.get(waiting));
       segment.matches.delete(waiting);
       segment.isChanged = true;
       if (segment.matches.size === 0) this.matchSegments.delete(segment);

@@ -28,6 +28,8 @@ export class ShardConfigBuilder implements ConfigBuilder<ShardConfig> {
     const audienceLists = [...entities.audience.allAt(number).values()].flatMap((audience) =>
       'directory' in audience && tagsRead.has(listTag(audience)) ? audience.directory : [],
     );
+    // A match that waits for another source outlives its rule, and then still reads the tag's history.
+    const mayWait = entities.source.allAt(number).size > 1;
     return {
       cellsFile: this.keptCoverage(number, current)
         ? undefined
@@ -35,7 +37,7 @@ export class ShardConfigBuilder implements ConfigBuilder<ShardConfig> {
       sets: [...entities['tag-set'].allAt(number).values()],
       lists: audienceLists.concat(entities['opt-out-list'].at(OPT_OUT_LIST_KEY, number)?.directory ?? []),
       histories: [...entities['live-tag'].allAt(number)].flatMap(([name, tag]) =>
-        tag.history !== null && tagsRead.has(name) ? tag.history.directory : [],
+        tag.history !== null && (mayWait || tagsRead.has(name)) ? tag.history.directory : [],
       ),
     };
   }
