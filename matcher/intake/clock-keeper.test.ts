@@ -8,7 +8,7 @@ test('does not write a reading from before a partition was found, whichever look
     config: { serial: 1 },
     configNumber: 1,
     lanes: ['feed/0'],
-    seenStalledAtMs: () => -Infinity,
+    seenDrainedAtMs: () => -Infinity,
     progress: { changed: new Condition() },
     reading: () => ({ clockMs: source.lanes.length === 1 ? 9000 : 4000, stalled: false }),
   };

@@ -33,7 +33,7 @@ export async function keepClock(context: KeeperContext, signal: AbortSignal): Pr
   let written = { clockMs: 0, stalled: false, atMs: 0 };
   const hasNews = (): boolean => {
     const { clockMs, stalled } = source.reading();
-    if (checker.isDue(source.seenStalledAtMs())) return true;
+    if (checker.isDue(source.seenDrainedAtMs())) return true;
     if (clockMs > written.clockMs || stalled !== written.stalled) return true;
     return stalled && hasStartedSince(context, written.atMs);
   };
@@ -42,7 +42,7 @@ export async function keepClock(context: KeeperContext, signal: AbortSignal): Pr
     if (!(await source.progress.changed.until(hasNews, signal, STALL_LOOK_INTERVAL_MS)) && !hasNews())
       continue;
     const { clockMs, stalled } = source.reading();
-    const isCheckDue = checker.isDue(source.seenStalledAtMs());
+    const isCheckDue = checker.isDue(source.seenDrainedAtMs());
     const rested = sleep(intervalMs, signal);
     // A partition added since the last look may already hold events that this reading would make late.
     const { lanes } = source;

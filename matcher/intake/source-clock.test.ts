@@ -31,7 +31,7 @@ describe('a flowing source', () => {
     const lanes = twoLanes();
     lanes.event(0, 50_000, 0);
     lanes.event(1, 30_000, 0);
-    expect(lanes.read()).toEqual({ frontierMs: 30_000, clockMs: 25_000, stalled: false });
+    expect(lanes.read()).toEqual({ frontierMs: 30_000, clockMs: 25_000, stalled: false, drained: false });
   });
 
   test('is not set back by a former reader, but follows a new epoch', () => {
@@ -134,4 +134,14 @@ test('a quiet lane vouches for the later of two reads that another lane made in 
   clock.observe({ ...lane, partition: 0, nextOffset: 2, newestMs: 9000 });
   clock.observe({ ...lane, partition: 1, nextOffset: 0, newestMs: -1, lastEventAtMs: 0, emptyAtMs: 110_000 });
   expect(clock.read(['feed/0', 'feed/1'], { latenessSeconds: 0, quietSeconds: 0 }).frontierMs).toBe(9000);
+});
+
+test('a quiet source is drained once its clock has passed its newest event, long before it stalls', () => {
+  const lanes = twoLanes(86_400);
+  lanes.event(0, 50_000, 0);
+  lanes.event(1, 50_000, 0);
+  expect(lanes.allEmpty(7000)).toMatchObject({ clockMs: 50_000, stalled: false, drained: false });
+  expect(lanes.allEmpty(7001)).toMatchObject({ clockMs: 50_001, stalled: false, drained: true });
+  lanes.report(0, { emptyAtMs: null });
+  expect(lanes.read().drained).toBe(false);
 });

@@ -24,6 +24,8 @@ export interface ClockReading {
   /** Zero until it starts. One reading may be behind an earlier one; shards keep the highest. */
   clockMs: number;
   stalled: boolean;
+  /** It is quiet or stalled, and the clock has passed its newest event: all that it has had is applied. */
+  drained: boolean;
 }
 
 export class SourceClock {
@@ -77,23 +79,26 @@ export class SourceClock {
   read(lanes: readonly string[], source: Pick<Source, 'latenessSeconds' | 'quietSeconds'>): ClockReading {
     const marks = lanes.flatMap((lane) => this.marks.get(lane) ?? []);
     if (marks.length < lanes.length || marks.length === 0) {
-      return { frontierMs: -Infinity, clockMs: 0, stalled: false };
+      return { frontierMs: -Infinity, clockMs: 0, stalled: false, drained: false };
     }
     const latenessMs = Math.round(source.latenessSeconds * 1000);
     const quietForMs =
       least(marks, ({ emptyAtMs }) => emptyAtMs ?? -Infinity) - this.lastEventAtMs - QUIET_MS;
     if (quietForMs < 0) {
       const frontierMs = least(marks, (mark) => this.vouchedMs(mark));
-      return this.reading(frontierMs, frontierMs - latenessMs, false);
+      return this.reading(frontierMs, frontierMs - latenessMs, { stalled: false, drained: false });
     }
     // Lanes of a topic that the source no longer has count here too: their events are waiting in the shards.
     const all = [...this.marks.values()];
     const frontierMs = greatest(all, reachMsOf);
     const newestMs = greatest(all, (mark) => mark.newestMs);
-    if (newestMs < 0) return this.reading(frontierMs, 0, true);
+    if (newestMs < 0) return this.reading(frontierMs, 0, { stalled: true, drained: true });
     const runOnMs = Math.max(this.clockAtWakingMs, frontierMs - latenessMs) + quietForMs;
     const standsAtMs = newestMs + 1 + Math.round(source.quietSeconds * 1000);
-    return this.reading(frontierMs, Math.min(runOnMs, standsAtMs), runOnMs >= standsAtMs);
+    return this.reading(frontierMs, Math.min(runOnMs, standsAtMs), {
+      stalled: runOnMs >= standsAtMs,
+      drained: runOnMs >= newestMs + 1,
+    });
   }
 
   /** The latest time at which none of these lanes is known to have had a backlog. */
@@ -101,9 +106,13 @@ export class SourceClock {
     return Math.min(...lanes.map((lane) => this.marks.get(lane)?.emptyAtMs ?? -Infinity));
   }
 
-  private reading(frontierMs: number, clockMs: number, stalled: boolean): ClockReading {
+  private reading(
+    frontierMs: number,
+    clockMs: number,
+    state: Pick<ClockReading, 'stalled' | 'drained'>,
+  ): ClockReading {
     this.highestClockMs = Math.max(this.highestClockMs, clockMs);
-    return { frontierMs, clockMs: Math.max(0, clockMs), stalled };
+    return { frontierMs, clockMs: Math.max(0, clockMs), ...state };
   }
 
   /** No event older than this, lateness aside, is still to come from the lane. */

@@ -22,7 +22,7 @@ function tiedBook() {
 const view = (frontierMs, clockMs, stalledAtMs = -Infinity) => ({
   config: { body: { latenessSeconds: 5 } },
   reading: () => ({ frontierMs, clockMs }),
-  seenStalledAtMs: () => stalledAtMs,
+  seenDrainedAtMs: () => stalledAtMs,
 });
 
 test.each([

@@ -10,8 +10,8 @@ import { awaitingRuleCount, tiesAt, tiesSinceHorizon } from '../core/across/ties
 import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { SourceView } from './source-view.ts';
 
-/** A stalled source's lanes report more often than this. Without that, it may have a backlog that nobody reads. */
-const STALL_LEASE_MS = 15_000;
+/** A drained source's lanes report more often than this. Without that, it may have a backlog that nobody reads. */
+const DRAINED_LEASE_MS = 15_000;
 
 /** A waiting match takes many times the memory of a past value, though not every event makes one. */
 const WEIGHT_OF_MATCH = 5;
@@ -50,11 +50,11 @@ export class SourceTies {
     );
   }
 
-  /** How far the slowest of the tied sources has been read. Those that are paused or stalled do not count. */
+  /** How far the slowest of the tied sources has been read. Those that are paused or drained do not count. */
   slowestReachMs(): number {
     let slowestMs = Infinity;
     for (const other of this.current().tied.flatMap((id) => this.viewOf(id) ?? [])) {
-      if (other.seenStalledAtMs() > Date.now() - STALL_LEASE_MS) continue;
+      if (other.seenDrainedAtMs() > Date.now() - DRAINED_LEASE_MS) continue;
       const { frontierMs, clockMs } = other.reading();
       // A quiet source's clock runs on past its events.
       slowestMs = Math.min(

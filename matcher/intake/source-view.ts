@@ -79,10 +79,10 @@ export class SourceView {
     return this.last.reading;
   }
 
-  /** The latest time at which it is known to have been stalled with no backlog, as a source with no topic is. */
-  seenStalledAtMs(): number {
+  /** The latest time at which it is known to have been drained and still empty, as a source with no topic is. */
+  seenDrainedAtMs(): number {
     if (this.lanes.length === 0) return this.lookedAtMs;
-    return this.reading().stalled ? this.progress.clock.emptyAtMs(this.clockLanes) : -Infinity;
+    return this.reading().drained ? this.progress.clock.emptyAtMs(this.clockLanes) : -Infinity;
   }
 
   private chooseClockLanes(): void {

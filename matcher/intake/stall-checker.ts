@@ -17,13 +17,13 @@ export class StallChecker {
     this.isOwed = ties.mayHaveBeenAwaited;
   }
 
-  /** `seenStalledAtMs` is the latest time at which the source is known to have been stalled, with no backlog. */
-  isDue(seenStalledAtMs: number): boolean {
+  /** `seenDrainedAtMs` is the latest time at which the source is known to have had all its events applied, and no backlog. */
+  isDue(seenDrainedAtMs: number): boolean {
     if (this.ties.isAwaited) {
       this.isOwed = true;
       this.endedChecks = 0;
     }
-    return this.isOwed && seenStalledAtMs > (this.last?.storedAtMs ?? -Infinity);
+    return this.isOwed && seenDrainedAtMs > (this.last?.storedAtMs ?? -Infinity);
   }
 
   /** Only when one is due. It must then be written. */

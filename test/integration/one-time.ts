@@ -79,6 +79,15 @@ export function oneTimeTests(running, addFeed) {
       await eventually(async () => expect((await client.status('tied')).waitingFor).toEqual([]));
     });
 
+    test.concurrent('a call does not wait for a quiet source whose events have all been applied', async () => {
+      const { weir } = running();
+      const { of } = await tie('hushed', { usage: { quietSeconds: 86_400 } });
+      await weir.produce('hushed-usage', 0, [{ who: '1', ts: Date.now() - 60 * MINUTE, n: 5 }]);
+      await weir.produce('hushed-calls', 0, [{ who: '1', ts: Date.now() }]);
+      await eventually(() => expect(of('tied')).toMatchObject([{ data: { tags: { hushed: 5 } } }]), 20_000);
+      expect(await ok(weir.admin.get('/v1/sources/hushed-usage'))).toMatchObject({ stalled: false });
+    });
+
     test.concurrent.each([
       ['has never had an event', 'empty', {}],
       ['has no topic yet', 'absent', { topics: ['not-there'] }],

@@ -1,6 +1,7 @@
 /**
- * Tells when a stalled source need not be waited for. That it was stalled once proves nothing: it may have had a
- * backlog since, which the shard has not heard of yet. So its clock's keeper writes checks, each confirming the last:
+ * Tells when a drained source need not be waited for: one that is stalled, or quiet with all its events applied. That
+ * it was drained once proves nothing: it may have had a backlog since, which the shard has not heard of yet. So its
+ * clock's keeper writes checks, each confirming the last:
  *
  *     log      match A fires ··· check 1 ··· match B fires ··· check 2, confirms 1
  *     keeper                     check 1 is acknowledged, and the source is then seen to be still empty
