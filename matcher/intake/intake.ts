@@ -7,6 +7,8 @@ import { type IntakeOptions, SourceIntake } from './source-intake.ts';
 import { SourceView } from './source-view.ts';
 
 const resourceOf = (sourceSerial: number, topic: string): string => `${sourceSerial}/${topic}`;
+/** Stands for the topics of a source that has none yet, so that the group gives its clock to one matcher. */
+const NO_TOPIC = '';
 
 /** Reads the source partitions that the group gives this matcher, as the newest config defines them. */
 export class Intake {
@@ -127,7 +129,9 @@ export class Intake {
 
   private announce(): void {
     const resources = [...this.partitionCounts].flatMap(([serial, counts]) =>
-      [...counts].map(([topic, count]) => [resourceOf(serial, topic), count]),
+      counts.size === 0
+        ? [[resourceOf(serial, NO_TOPIC), 1]]
+        : [...counts].map(([topic, count]) => [resourceOf(serial, topic), count]),
     );
     const announced = JSON.stringify(Object.fromEntries(resources.sort()));
     if (announced === this.announcedResources) return;
@@ -142,6 +146,9 @@ export class Intake {
         Array.from({ length: count }, (_, partition) => ({ topic, partition })).filter(({ partition }) =>
           this.assigned.has(unitKey({ resource: resourceOf(config.serial, topic), partition })),
         ),
+      );
+      intake.setStandIn(
+        this.assigned.has(unitKey({ resource: resourceOf(config.serial, NO_TOPIC), partition: 0 })),
       );
       return intake.setPartitions(partitions);
     });

@@ -56,7 +56,7 @@ export class SourceIntake {
   private readonly signal: AbortSignal;
   /** What the reader of the first lane does for the whole source. */
   private duties: Task[] | undefined;
-  /** While the source has no first lane, every matcher keeps its clock, to tell those who wait for it. */
+  /** While the source has no first lane, one matcher keeps its clock all the same, to tell those who wait for it. */
   private standIn: Task | undefined;
 
   constructor(context: SourceContext, source: SourceView, options: IntakeOptions, signal: AbortSignal) {
@@ -129,6 +129,16 @@ export class SourceIntake {
       this.duties = undefined;
     }
     if (givenUp.length > 0) await this.laneContext.dispatcher.drain(this.signal, HANDOVER_TIMEOUT_MS);
+  }
+
+  /** Says whether this is the matcher that keeps the clock while the source has no topic. */
+  setStandIn(isChosen: boolean): void {
+    if (isChosen && this.source.lanes.length === 0) {
+      this.standIn ??= this.startKeeper();
+    } else {
+      void this.standIn?.stop();
+      this.standIn = undefined;
+    }
   }
 
   async close(): Promise<void> {
@@ -208,9 +218,6 @@ export class SourceIntake {
     const askedAtMs = Date.now();
     const counts = await this.topics.partitionCounts(this.source.config.body.topics);
     if (!this.source.setPartitionCounts(counts, askedAtMs)) return;
-    void this.standIn?.stop();
-    const needsStandIn = this.source.lanes.length === 0 && !this.closing.signal.aborted;
-    this.standIn = needsStandIn ? this.startKeeper() : undefined;
     this.context.onPartitions();
   }
 

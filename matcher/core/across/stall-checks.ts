@@ -11,7 +11,7 @@
 
 import type { StallCheck } from '../../../shared/shard-log/entry.ts';
 
-/** More than one keeper may be writing, and a check may reach the log twice. */
+/** A former keeper may still be writing, and a check may reach the log twice. */
 const CHECKS_KEPT = 64;
 
 export interface SourceChecks {
