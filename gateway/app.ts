@@ -42,7 +42,7 @@ import { optOutRoutes } from './privacy/opt-out-routes.ts';
 import { privacyRoutes } from './privacy/routes.ts';
 import { audienceRoutes } from './subscriptions/audiences/routes.ts';
 import { channelRoutes } from './subscriptions/channels/routes.ts';
-import { belongingsIn, dependents } from './subscriptions/consequences.ts';
+import { belongingsIn, dependentsIn } from './subscriptions/consequences.ts';
 import { fencePreviewRoutes } from './subscriptions/fences/preview-routes.ts';
 import { fenceRoutes } from './subscriptions/fences/routes.ts';
 import { filterTestRoutes } from './subscriptions/filter-test-routes.ts';
@@ -60,16 +60,16 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   meRoutes,
   adminRoutes,
   healthRoutes,
-  (api, services) => sourceRoutes(api, services, dependents),
+  (api, services) => sourceRoutes(api, services, dependentsIn(services)),
   sourceTrialRoutes,
   deadLetterRoutes,
-  (api, services) => scenarioRoutes(api, services, dependents),
-  (api, services) => editTestRoutes(api, services, dependents),
+  (api, services) => scenarioRoutes(api, services, dependentsIn(services)),
+  (api, services) => editTestRoutes(api, services, dependentsIn(services)),
   (api, services) => subscriberRoutes(api, services, belongingsIn(services.store)),
   quotaRoutes,
   fenceRoutes,
   audienceRoutes,
-  (api, services) => liveTagRoutes(api, services, dependents),
+  (api, services) => liveTagRoutes(api, services, dependentsIn(services)),
   subscriptionRoutes,
   channelRoutes,
   filterTestRoutes,

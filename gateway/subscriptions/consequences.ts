@@ -6,14 +6,21 @@ import type { Belongings } from '../access/subscribers/belongings.ts';
 import { currentCellTable } from '../feeds/cells/current-cell-table.ts';
 import type { Dependents } from '../feeds/edits/dependents.ts';
 import { isSameJson } from '../http/merge-patch.ts';
+import type { Services } from '../sync/services.ts';
 import { pauseDisallowed, pausePositionReaders } from './allowed.ts';
 import { deleteAudiencesOf } from './audiences/changes.ts';
 import { noteFenceReview, rejudgeFences } from './fences/rejudge.ts';
-import { eachSubscription } from './queries.ts';
-export const dependents: Dependents = {
+import { eachSubscription, selectSubscriptions } from './queries.ts';
+export const dependentsIn = ({ status }: Pick<Services, 'status'>): Dependents => ({
+  findWaitingFor: async (tx, sourceId) =>
+    (
+      await selectSubscriptions(tx, 'serial = ANY($1) ORDER BY serial LIMIT 1', [
+        status.waitingSubscriptions(sourceId),
+      ])
+    )[0],
   subscriptionsTo: (tx, scenarioIds) => eachSubscription(tx, 'scenario = ANY($1)', scenarioIds),
   afterEdit: pausePositionReaders,
-};
+});
 
 export function belongingsIn(store: Store): Belongings {
   return {

@@ -9,6 +9,8 @@ test.each([
   ['active', 'still to come, on a stalled source', { nowMs: END_MS - 1, stalled: true }],
   ['ended', 'passed by the wall clock, on a stalled source', { stalled: true }],
   ['ended', "reached by the source's clock", { endsInFuture: false, clockMs: END_MS }],
+  ['active', 'reached while its matches wait', { clockMs: END_MS, hasWaitingMatches: true }],
+  ['active', 'passed in a stall while its matches wait', { stalled: true, hasWaitingMatches: true }],
   ['ended', 'reached while it was paused', { state: 'paused', clockMs: END_MS }],
   ['ended', 'reached before a shard fell back', { state: 'ended' }],
 ])('it is %s when its end is %s', (status, _, { clockMs = 0, stalled = false, nowMs = END_MS, ...more }) => {

@@ -22,9 +22,14 @@ export function endReason(row: Row, { clockMs, stalled }: Progress, nowMs: numbe
   return undefined;
 }
 
-/** `configNumber` is the newest change that every shard has. */
-export function standingOf(row: Row, source: Progress, configNumber: number, nowMs: number): Standing {
-  const ended = endReason(row, source, nowMs);
+/** `configNumber` is the newest change that every shard has. `ended` promises that all its matches have been made. */
+export function standingOf(
+  row: Row & { hasWaitingMatches: boolean },
+  source: Progress,
+  configNumber: number,
+  nowMs: number,
+): Standing {
+  const ended = !row.hasWaitingMatches && endReason(row, source, nowMs);
   if (ended) return { status: 'ended', reason: ended };
   if (row.state === 'paused') return { status: 'paused', reason: row.reason ?? undefined };
   return { status: configNumber >= row.activationChange ? 'active' : 'pending' };

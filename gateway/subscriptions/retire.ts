@@ -23,7 +23,10 @@ async function retireAll(
   }
 }
 
-/** Ends the subscriptions whose end every shard has passed, and pauses those that hold too many matches. */
+/**
+ * Ends the subscriptions whose end every shard has passed, once none of their matches waits for another source.
+ * Pauses those that hold too many matches.
+ */
 export async function retireSubscriptions(
   services: Pick<Services, 'settings' | 'signal' | 'db' | 'status'>,
 ): Promise<void> {
@@ -31,6 +34,8 @@ export async function retireSubscriptions(
   if (!status.isLoaded) return;
 
   const clocks = status.sourceSerials().map((serial) => ({ serial, clockMs: status.source(serial).clockMs }));
+  // Read together with the clocks, so that it has every match that fired before them.
+  const waiting = status.waitingSubscriptions();
   const findEnded: Finder = (db) =>
     selectSubscriptions(
       db,
@@ -39,8 +44,8 @@ export async function retireSubscriptions(
          JOIN sources USING (serial)
          JOIN scenarios ON scenarios.source = sources.id
          JOIN subscriptions due ON due.scenario = scenarios.id AND due.ends_at_ms <= floor(clock_ms)::bigint
-         WHERE due.state = 'running' LIMIT $3)`,
-      [clocks.map(({ serial }) => serial), clocks.map(({ clockMs }) => clockMs), MAX_BATCH_ROWS],
+         WHERE due.state = 'running' AND due.serial <> ALL($4::bigint[]) LIMIT $3)`,
+      [clocks.map(({ serial }) => serial), clocks.map(({ clockMs }) => clockMs), MAX_BATCH_ROWS, waiting],
     );
   if (clocks.length > 0) await retireAll(services, findEnded, 'ended', CLOCK_REACHED_END);
 

@@ -54,6 +54,7 @@ export function viewSubscription(
   const { body } = row;
   const { scenario, source, sourceSerial } = rulesOf(definitions, body.scenario);
   const progress = status.source(sourceSerial);
+  const waitingFor = status.waitingFor(row.serial);
   const tags = catalogOf(
     [...definitions.tags].filter(([tag]) => body.tags.includes(tag)),
     definitions.tags.locating,
@@ -61,10 +62,15 @@ export function viewSubscription(
   return {
     id: row.id,
     ...body,
-    ...standingOf(row, progress, status.configNumber, Date.now()),
+    ...standingOf(
+      { ...row, hasWaitingMatches: waitingFor.length > 0 },
+      progress,
+      status.configNumber,
+      Date.now(),
+    ),
     counts: status.counts(row.serial),
     stalled: progress.stalled,
-    waitingFor: status.waitingFor(row.serial),
+    waitingFor,
     delivery: {
       topic: row.topic,
       ...kafkaAccess(services.settings, subscriber),

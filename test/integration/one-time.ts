@@ -79,6 +79,46 @@ export function oneTimeTests(running, addFeed) {
       await eventually(async () => expect((await client.status('tied')).waitingFor).toEqual([]));
     });
 
+    test.concurrent('while a match waits, its subscription has not ended and the tag keeps its values', async () => {
+      const { weir } = running();
+      const { client, usageSource, of } = await tie('kept', { usage: { latenessSeconds: 3600 } });
+      const endsAt = new Date(START + 31 * MINUTE).toISOString();
+      const ending = { scenario: 'kept-calls', endsAt };
+      await client.subscribe({ id: 'ends-tied', ...ending, tags: ['kept'] }, { id: 'ends-plain', ...ending });
+      const spare = { source: 'kept-usage', kind: 'count', days: 1 };
+      await ok(weir.admin.put('/v1/live-tags/kept-spare', spare));
+      await weir.produce('kept-usage', 0, [
+        { who: '1', ts: START, n: 5 },
+        { who: '2', ts: START + 61 * MINUTE, n: 1 },
+      ]);
+      await weir.produce(
+        'kept-calls',
+        0,
+        [30, 40].map((minutes) => ({ who: '1', ts: START + minutes * MINUTE })),
+      );
+      await eventually(async () => expect((await client.status('ends-plain')).status).toBe('ended'));
+      expect(await client.status('ends-tied')).toMatchObject({
+        status: 'active',
+        waitingFor: ['kept-usage'],
+      });
+
+      for (const { status, body } of [
+        await weir.admin.delete('/v1/live-tags/kept-spare'),
+        await weir.admin.put('/v1/live-tags/kept?force=true', spare),
+        await weir.admin.put('/v1/sources/kept-usage?force=true', { ...usageSource, timeZone: 'Asia/Tokyo' }),
+      ]) {
+        expect([status, body.code]).toEqual([409, 'in-use']);
+        expect(body.detail).toMatch(/"tied" of "kept" wait for the source "kept-usage"/);
+      }
+
+      await ok(weir.admin.put('/v1/sources/kept-usage', { ...usageSource, paused: true }));
+      await eventually(() => expect(of('tied').map(({ data }) => data.tags.kept)).toEqual([5, 5]));
+      await eventually(async () =>
+        expect(await client.status('ends-tied')).toMatchObject({ status: 'ended', counts: { matched: 1 } }),
+      );
+      await eventually(() => ok(weir.admin.delete('/v1/live-tags/kept-spare')));
+    });
+
     test.concurrent('a call does not wait for a quiet source whose events have all been applied', async () => {
       const { weir } = running();
       const { of } = await tie('hushed', { usage: { quietSeconds: 86_400 } });

@@ -8,6 +8,8 @@ export interface Dependents {
     tx: Queryable,
     scenarioIds: readonly string[],
   ): AsyncIterable<{ subscriber: string; id: string; body: Subscription; state: string }>;
+  /** One whose matches are waiting for the source, if there is any. */
+  findWaitingFor(tx: Queryable, sourceId: string): Promise<{ subscriber: string; id: string } | undefined>;
   /** Pauses those that the edit has taken beyond their grants. */
   afterEdit(tx: ConfigTransaction): Promise<void>;
 }

@@ -21,6 +21,7 @@ import { isSameJson } from '../../http/merge-patch.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
 import { refuseWhileLoading } from '../../sync/jobs/unfinished.ts';
+import type { Dependents } from '../edits/dependents.ts';
 import { type EditOptions, refuseUnlessForced } from '../edits/force.ts';
 import { dropsOfLiveTagEdit } from '../edits/state-drops.ts';
 import { refusalBy } from '../scenarios/breakage.ts';
@@ -32,6 +33,20 @@ export async function findSource(db: Queryable, id: string): Promise<Source | un
 async function refuseIfUsed(tx: Queryable, name: string, consequence = ''): Promise<void> {
   const use = await findTagUse(tx, new Set([name]));
   if (use) throw new Problem('in-use', `this tag is used by ${use.user}${consequence}`);
+}
+
+/** Throws a 409 if matches may be waiting for events that the tag, once deleted or started afresh, would not count. */
+export async function refuseIfAwaited(
+  tx: Queryable,
+  dependents: Dependents,
+  { name, body }: LiveTagRow,
+): Promise<void> {
+  const waiting = await dependents.findWaitingFor(tx, body.source);
+  if (!waiting) return;
+  throw new Problem(
+    'in-use',
+    `the live tag "${name}" must keep its values while matches of the subscription "${waiting.id}" of "${waiting.subscriber}" wait for the source "${body.source}": try again once its waitingFor is empty, or pause that source first`,
+  );
 }
 
 /** An edit that reaches further back finds nothing from before this time, since the tag did not keep it. */
@@ -64,6 +79,7 @@ export async function saveLiveTag(
   if (old && old.type !== type) await refuseIfUsed(tx, name, ', so its type cannot change');
   const drops = old ? dropsOfLiveTagEdit(old, body, source) : [];
   refuseUnlessForced(drops, options);
+  if (old && drops.length > 0) await refuseIfAwaited(tx, options.dependents, old);
   if (!old || drops.length > 0) {
     await startLiveTag(tx, name, old, { type, body });
   } else {
@@ -89,10 +105,15 @@ export async function startLiveTag(
   return writeLiveTag(tx, name, old, { serial: await tx.nextSerial(), type, body, history: null });
 }
 
-export async function deleteLiveTag(tx: ConfigTransaction, name: string): Promise<number> {
+export async function deleteLiveTag(
+  tx: ConfigTransaction,
+  name: string,
+  dependents: Dependents,
+): Promise<number> {
   const old = await findLiveTag(tx, name);
   if (!old) throw notFound('live tag', name);
   await refuseIfUsed(tx, name);
+  await refuseIfAwaited(tx, dependents, old);
   return writeLiveTag(tx, name, old, null);
 }
 

@@ -102,7 +102,7 @@ export async function liveTagRoutes(
     '/v1/live-tags/:name',
     { config, schema: { summary: 'Delete a live tag', params: nameParams, response: { 204: noContent } } },
     async ({ params: { name } }, reply) => {
-      await status.settle(await changeConfig(db, (tx) => deleteLiveTag(tx, name)));
+      await status.settle(await changeConfig(db, (tx) => deleteLiveTag(tx, name, dependents)));
       return reply.code(204).send();
     },
   );

@@ -11,7 +11,7 @@ import type { Saved } from '../../http/saved.ts';
 import type { Dependents } from '../edits/dependents.ts';
 import { type EditOptions, refuseUnlessForced } from '../edits/force.ts';
 import { resetsOfSourceEdit, type SourceResets } from '../edits/state-drops.ts';
-import { refuseBrokenLiveTags, startLiveTag } from '../live-tags/changes.ts';
+import { refuseBrokenLiveTags, refuseIfAwaited, startLiveTag } from '../live-tags/changes.ts';
 import { refuseBreakage } from '../scenarios/breakage.ts';
 import { writeScenario } from '../scenarios/changes.ts';
 import { loadDefinitions } from '../scenarios/definitions.ts';
@@ -84,6 +84,7 @@ export async function saveSource(
   const hasNewPrefix = await isNewPrefix(tx, body);
   const tableDrops = hasNewPrefix ? await dropsOfNewPrefix(tx, body, store) : [];
   refuseUnlessForced([...tableDrops, ...(resets?.drops ?? [])], options);
+  for (const tag of resets?.liveTags ?? []) await refuseIfAwaited(tx, options.dependents, tag);
   if (hasNewPrefix) await optOutUnderNewPrefix(tx, body);
   const isMoving = isMove(old, body);
   const value: StoredSource = {

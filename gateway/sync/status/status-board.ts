@@ -180,6 +180,16 @@ export class StatusBoard {
     return [...new Set(holders.flatMap(([id, serials]) => (serials.includes(serial) ? id : [])))].sort();
   }
 
+  /** The serials of the subscriptions whose matches are waiting for this source, or for any. */
+  waitingSubscriptions(sourceId?: string): number[] {
+    const holders = this.#shown.shards.flatMap((shard) => shard?.waitingFor ?? []);
+    return [
+      ...new Set(
+        holders.flatMap(([id, serials]) => (sourceId === undefined || id === sourceId ? serials : [])),
+      ),
+    ];
+  }
+
   counts(serial: number): MatchCounts {
     let [matched, suppressed, held, expired] = [0, 0, 0, 0];
     for (const rows of this.#shown.counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {
