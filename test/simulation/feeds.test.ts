@@ -3,7 +3,7 @@ import { printsTopic, TOPICS } from '../../shared/topics.ts';
 import { FeedRun } from './feed-run.ts';
 import { seedsToRun } from './seeds.ts';
 
-const seeds = seedsToRun(10);
+const seeds = seedsToRun(20);
 const TIMEOUT_MS = 120_000 + 1000 * seeds.length;
 
 const MIRROR = { topicPrefix: 'copy.' };
