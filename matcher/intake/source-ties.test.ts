@@ -70,3 +70,17 @@ test('an event weighs by the subscriptions that may each keep a match of it wait
   put('tied', null);
   expect(weights()).toEqual([1, 5]);
 });
+
+test('of the subscriptions to visits, only those of the fullest fence weigh', () => {
+  const enter = (fence) => ({ scenario: 'enter', params: { fences: [fence] }, tags: ['uses'] });
+  const plan = planBody.parse({
+    sources: { usage: SOURCE, places: { ...SOURCE, cell: 'cell' } },
+    liveTags: { uses: { source: 'usage', kind: 'count', days: 1 } },
+    scenarios: { enter: { source: 'places', kind: 'enter' } },
+    fences: { a: { cells: ['a'] }, b: { cells: ['b'] }, c: { cells: ['c'] } },
+    subscriptions: { a1: enter('a'), a2: enter('a'), b: enter('b'), c: enter('c') },
+  });
+  const book = new RuleBook();
+  for (const change of planChanges(plan)) book.apply(change);
+  expect(new SourceTies('places', book, () => undefined).eventWeight).toBe(10);
+});

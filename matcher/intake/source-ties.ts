@@ -6,7 +6,7 @@
  * slowest lane of all is never paused, and no circle of sources can wait for ever.
  */
 
-import { awaitingRuleCount, tiesAt, tiesSinceHorizon } from '../core/across/ties.ts';
+import { tiesAt, tiesSinceHorizon, waitingMatchesPerEvent } from '../core/across/ties.ts';
 import type { RuleBook } from '../core/rules/rule-book.ts';
 import type { SourceView } from './source-view.ts';
 
@@ -74,7 +74,7 @@ export class SourceTies {
       pair.includes(sourceId) ? pair.filter((id) => id !== sourceId) : [],
     );
     const isAwaited = tiesSinceHorizon(book).some(({ awaited }) => awaited === sourceId);
-    const eventWeight = Math.max(1, WEIGHT_OF_MATCH * awaitingRuleCount(book, latestNumber, sourceId));
+    const eventWeight = Math.max(1, WEIGHT_OF_MATCH * waitingMatchesPerEvent(book, latestNumber, sourceId));
     this.known = { latestNumber, horizon, tied: [...new Set(tied)], isAwaited, eventWeight };
     return this.known;
   }

@@ -1,3 +1,4 @@
+import { isVisitKind } from '../../../shared/model/scenario.ts';
 import { isInForce, type Rule } from '../rules/rule.ts';
 import type { RuleBook } from '../rules/rule-book.ts';
 import type { ShardConfig } from '../rules/shard-config.ts';
@@ -18,12 +19,25 @@ export function tiesSinceHorizon(book: RuleBook): Tie[] {
   return tiesOf(book, book.latestNumber, () => true);
 }
 
-/** How many of the source's rules in force read another source's live tag. */
-export function awaitingRuleCount(book: RuleBook, configNumber: number, sourceId: string): number {
+/**
+ * About how many waiting matches one event of the source can make: one for each rule in force that reads another
+ * source's live tag. An event meets few fences, so of the visits' rules only the fullest fence's count.
+ */
+export function waitingMatchesPerEvent(book: RuleBook, configNumber: number, sourceId: string): number {
   const rules = tiesAt(book, configNumber)
     .filter(({ reader }) => reader === sourceId)
     .flatMap(({ tag }) => [...(book.readersOf(tag).get(sourceId) ?? [])]);
-  return new Set(rules.filter((rule) => isInForce(rule, configNumber))).size;
+  const countByFence = new Map<string, number>();
+  let [ofFullestFence, ofOtherKinds] = [0, 0];
+  for (const { scenario, places } of new Set(rules.filter((rule) => isInForce(rule, configNumber)))) {
+    if (!isVisitKind(scenario.kind)) ofOtherKinds++;
+    for (const fence of isVisitKind(scenario.kind) ? places : []) {
+      const count = (countByFence.get(fence) ?? 0) + 1;
+      countByFence.set(fence, count);
+      ofFullestFence = Math.max(ofFullestFence, count);
+    }
+  }
+  return ofFullestFence + ofOtherKinds;
 }
 
 function tiesOf(book: RuleBook, configNumber: number, counts: (rule: Rule) => boolean): Tie[] {
