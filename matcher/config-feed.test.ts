@@ -14,7 +14,10 @@ test.each([
   const views = [deletion(1), next]
     .map(encodeConfigRecord)
     .map(({ key, value }) => ({ key: () => key, value: () => value }));
-  const reader = { read: async () => ({ forEach: (visit) => views.forEach(visit), nextOffset: 2 }) };
+  const reader = {
+    read: async () => ({ forEach: (visit) => views.forEach(visit), nextOffset: 2 }),
+    close() {},
+  };
   const feed = new ConfigFeed({ kafka: { openReader: () => reader } });
   await expect(feed.follow(new AbortController().signal)).rejects.toThrow('change 2 was compacted away');
 });

@@ -41,6 +41,11 @@ export function layoutOf({ firstShardCount }: Layout, shardCount: number): Layou
   return { shardCount, firstShardCount };
 }
 
+/** The layouts whose topics are in use, oldest first. */
+export function layoutsAtWork(layout: ClusterLayout): Layout[] {
+  return layout.growth ? [layoutOf(layout, layout.growth.fromShardCount), layout] : [layout];
+}
+
 export function shardsOf({ shardCount, firstShardCount }: Layout): ShardId[] {
   return Array.from({ length: shardCount }, (_, index) => ({ index, shardCount, firstShardCount }));
 }

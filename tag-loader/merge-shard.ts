@@ -9,7 +9,7 @@
 import { InputError } from '../shared/input-error.ts';
 import type { PartialMode } from '../shared/jobs/job.ts';
 import { type KeyIndex, KeyIndexBuilder, MAX_KEYS } from '../shared/storage/key-index.ts';
-import { inSlices } from '../shared/storage/pick-rows.ts';
+import { inRowRanges } from '../shared/storage/pick-rows.ts';
 import type { OpenTagShard } from '../shared/tags/open-tag-shard.ts';
 import type { ColumnCoder } from './column-coder.ts';
 
@@ -27,7 +27,7 @@ export async function mergeSubjects(old: OpenTagShard, table: KeyIndex, mode: Pa
   const tableRowOfOld = new Int32Array(old.index.size).fill(-1);
   const unknown = new Int32Array(table.size);
   let unknownCount = 0;
-  await inSlices(table.size, (from, to) => {
+  await inRowRanges(table.size, (from, to) => {
     for (let row = from; row < to; row++) {
       const oldRow = old.rowOf(table.keyAt(row));
       if (oldRow < 0) unknown[unknownCount++] = row;
@@ -41,7 +41,7 @@ export async function mergeSubjects(old: OpenTagShard, table: KeyIndex, mode: Pa
   const builder = new KeyIndexBuilder(size);
   const oldRows = new Int32Array(size).fill(-1);
   const newRows = new Int32Array(size);
-  await inSlices(old.index.size, (from, to) => {
+  await inRowRanges(old.index.size, (from, to) => {
     for (let oldRow = from; oldRow < to; oldRow++) {
       if (isDeletion && tableRowOfOld[oldRow] >= 0) continue;
       oldRows[builder.size] = oldRow;
@@ -49,7 +49,7 @@ export async function mergeSubjects(old: OpenTagShard, table: KeyIndex, mode: Pa
       builder.copy(old.index, oldRow);
     }
   });
-  await inSlices(isDeletion ? 0 : unknownCount, (from, to) => {
+  await inRowRanges(isDeletion ? 0 : unknownCount, (from, to) => {
     for (let i = from; i < to; i++) newRows[builder.add(table.keyAt(unknown[i]))] = unknown[i];
   });
   return { mode, old, index: builder.finish(), oldRows, newRows };
@@ -66,7 +66,7 @@ export async function mergeColumn(
   await old.keepColumns(keepsOld ? [name] : []);
   const column = keepsOld ? old.column(name) : undefined;
   const values = new Float64Array(oldRows.length);
-  await inSlices(values.length, (from, to) => {
+  await inRowRanges(values.length, (from, to) => {
     for (let row = from; row < to; row++) {
       const value = stated && newRows[row] >= 0 ? stated[newRows[row]] : KEPT_VALUE;
       if (value !== KEPT_VALUE) values[row] = value;

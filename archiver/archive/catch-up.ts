@@ -15,7 +15,7 @@ interface End {
   partition: number;
   endOffset: number;
   /** An heir with no position is behind even if its log is empty, since its parent's has not been read. */
-  isHeirs?: boolean;
+  isInherited?: boolean;
 }
 
 async function endsOf({ kafka }: ArchiverContext, topic: string): Promise<End[]> {
@@ -23,8 +23,8 @@ async function endsOf({ kafka }: ArchiverContext, topic: string): Promise<End[]>
 }
 
 async function shardEndsOf(context: ArchiverContext, layout: Layout): Promise<End[]> {
-  const isHeirs = layout.shardCount > layout.firstShardCount;
-  return (await endsOf(context, topicsOf(layout).shardLog)).map((end) => ({ ...end, isHeirs }));
+  const isInherited = layout.shardCount > layout.firstShardCount;
+  return (await endsOf(context, topicsOf(layout).shardLog)).map((end) => ({ ...end, isInherited }));
 }
 
 /** False if the time runs out first, or the archive gets no further. `setWaiting` hurries the archivers. */
@@ -53,8 +53,8 @@ export async function catchUp(
     const offsets = new Map(
       stored.map(({ topic, partition, nextOffset }) => [`${topic}/${partition}`, nextOffset]),
     );
-    const offsetOf = ({ topic, partition, isHeirs }: End): number =>
-      offsets.get(`${topic}/${partition}`) ?? (isHeirs ? -1 : 0);
+    const offsetOf = ({ topic, partition, isInherited }: End): number =>
+      offsets.get(`${topic}/${partition}`) ?? (isInherited ? -1 : 0);
     ends = ends.filter((end) => offsetOf(end) < end.endOffset);
     // What was in a topic that has since been deleted will never be archived.
     const [awaited] = ends;

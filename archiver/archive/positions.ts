@@ -2,16 +2,10 @@
  * How far the archive has read each partition. A shard's position stays when its layout is replaced, and its heirs
  * get theirs once its log has been read to the split.
  */
+
 import { readLayout } from '../../shared/database/cluster.ts';
 import type { Queryable } from '../../shared/database/database.ts';
-import {
-  ancestorOf,
-  type ClusterLayout,
-  type Layout,
-  layoutOf,
-  type ShardId,
-  shardsOf,
-} from '../../shared/layout.ts';
+import { ancestorOf, layoutsAtWork, type ShardId, shardsOf } from '../../shared/layout.ts';
 import { ARCHIVED_GROUP, topicsOf } from '../../shared/topics.ts';
 import type { ArchiverContext } from '../context.ts';
 import type { ShardFollowerState } from './shard-follower.ts';
@@ -50,13 +44,9 @@ export async function latestStateOf(db: Queryable, shard: ShardId): Promise<Shar
   return latest?.state ?? {};
 }
 
-function layoutsWithLogs(layout: ClusterLayout): Layout[] {
-  return layout.growth ? [layoutOf(layout, layout.growth.fromShardCount), layout] : [layout];
-}
-
 /** Kafka forgets these a week after the last archiver has stopped, and the shards then trim without it. */
 export async function mirrorPositions({ db, kafka }: ArchiverContext): Promise<void> {
-  for (const layout of layoutsWithLogs(await readLayout(db))) {
+  for (const layout of layoutsAtWork(await readLayout(db))) {
     const topic = topicsOf(layout).shardLog;
     const stored = await selectPositions(db, [topic]);
     const offsets = new Map(stored.map(({ partition, nextOffset }) => [partition, nextOffset]));

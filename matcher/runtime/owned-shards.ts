@@ -3,6 +3,7 @@ import {
   earlierCountsOf,
   type Layout,
   layoutOf,
+  layoutsAtWork,
   nameOf,
   type ShardId,
   shardsOf,
@@ -34,7 +35,9 @@ export class OwnedShards {
 
   /** The shard count of each layout that is at work, for the group to share out. */
   resources(): Record<string, number> {
-    return Object.fromEntries(this.layouts().map((layout) => [resourceOf(layout), layout.shardCount]));
+    return Object.fromEntries(
+      layoutsAtWork(this.context.feed.layout).map((layout) => [resourceOf(layout), layout.shardCount]),
+    );
   }
 
   assign(unit: Unit, confirm: () => Promise<boolean>, signal: AbortSignal): void {
@@ -66,18 +69,12 @@ export class OwnedShards {
   }
 
   private async removeUnusedCopies(): Promise<void> {
-    const atWork = this.layouts();
+    const atWork = layoutsAtWork(this.context.feed.layout);
     const ended = earlierCountsOf(atWork[0]).map((count) => layoutOf(atWork[0], count));
     for (const name of ended.flatMap(shardsOf).map(nameOf)) await this.copies.remove(name);
     for (const name of atWork.flatMap(shardsOf).map(nameOf)) {
       if (this.copies.isLongUnused(name)) await this.copies.remove(name);
     }
-  }
-
-  /** Oldest first. */
-  private layouts(): Layout[] {
-    const { layout } = this.context.feed;
-    return layout.growth ? [layoutOf(layout, layout.growth.fromShardCount), layout] : [layout];
   }
 
   private idOf({ resource, partition }: Unit): ShardId {

@@ -5,13 +5,6 @@ import type { Queryable } from './database.ts';
 
 const DEFAULT_SHARD_COUNT = 16;
 
-/** Rejects until a gateway has set the cluster up. */
-export async function readShardCount(db: Queryable): Promise<number> {
-  const [cluster] = await db.query<{ shard_count: number }>('SELECT shard_count FROM cluster');
-  if (!cluster) throw new Error('the cluster is not set up yet: start a gateway');
-  return cluster.shard_count;
-}
-
 /** Rejects until a gateway has set the cluster up. It changes while Weir runs, under the config lock. */
 export async function readLayout(db: Queryable): Promise<ClusterLayout> {
   const [layout] = await db.query<ClusterLayout>(

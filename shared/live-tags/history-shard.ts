@@ -7,7 +7,7 @@
  */
 import type { ShardId } from '../layout.ts';
 import { KeyIndex } from '../storage/key-index.ts';
-import { inSlices, inTurn, type PickedRows, pickRowsOf } from '../storage/pick-rows.ts';
+import { inRowRanges, inTurn, type PickedRows, pickRowsOf } from '../storage/pick-rows.ts';
 import {
   type FileFormat,
   locateDirectory,
@@ -66,7 +66,7 @@ export async function pickHistory(
   const [days, values] = [new Int32Array(starts[filled]), new Float64Array(starts[filled])];
   let place = 0;
   for (const [at, old] of sources.entries()) {
-    await inSlices(rows[at].length, (from, to) => {
+    await inRowRanges(rows[at].length, (from, to) => {
       for (const row of rows[at].subarray(from, to)) {
         for (let oldPlace = old.starts[row]; oldPlace < old.starts[row + 1]; oldPlace++, place++) {
           days[place] = old.days[oldPlace];

@@ -22,7 +22,7 @@ export interface PickedRows {
 }
 
 /** Heartbeats and other shards' matching share this thread. */
-export async function inSlices(
+export async function inRowRanges(
   count: number,
   work: (from: number, to: number) => void,
   pace: Pace = (slice) => slice,
@@ -43,7 +43,7 @@ async function rowsWhere(keys: KeyIndex, isWanted: RowTest, pace?: Pace): Promis
   const pick = (from: number, to: number): void => {
     for (let row = from; row < to; row++) if (isWanted(keys, row)) rows[count++] = row;
   };
-  await inSlices(keys.size, pick, pace);
+  await inRowRanges(keys.size, pick, pace);
   return rows.slice(0, count);
 }
 
@@ -60,7 +60,7 @@ export async function pickRows(
     const add = (from: number, to: number): void => {
       for (let i = from; i < to; i++) builder.copy(keys, rows[at][i]);
     };
-    await inSlices(rows[at].length, add, pace);
+    await inRowRanges(rows[at].length, add, pace);
   }
   const { arrays } = builder.finish();
   // The builder's buffer of text has room to spare, which a shard would hold for as long as the table.

@@ -1,5 +1,5 @@
 /** Cuts a stored column down to some of its rows. Texts and lists that only other rows have are left out too. */
-import { inSlices } from '../storage/pick-rows.ts';
+import { inRowRanges } from '../storage/pick-rows.ts';
 import { bytesOf, viewAs } from '../storage/sectioned-file.ts';
 import { bitsFor, codeAt, packCodes } from './packed-codes.ts';
 import type { ColumnEncoding } from './shard-format.ts';
@@ -12,7 +12,7 @@ export interface ColumnBytes {
 async function codesAt(rows: Uint32Array, packed: Buffer, bits: number): Promise<Uint32Array> {
   const words = viewAs(Uint32Array, packed);
   const codes = new Uint32Array(rows.length);
-  await inSlices(rows.length, (from, to) => {
+  await inRowRanges(rows.length, (from, to) => {
     for (let i = from; i < to; i++) codes[i] = codeAt(words, bits, rows[i]);
   });
   return codes;
@@ -35,7 +35,7 @@ async function narrowRuns(rows: Uint32Array, [packed, stored]: Buffer[], oldBits
   const most = Math.min(rows.length, oldBounds.length - 1);
   const [bounds, oldStarts] = [new Uint32Array(most + 1), new Uint32Array(most)];
   let count = 0;
-  await inSlices(codes.length, (from, to) => {
+  await inRowRanges(codes.length, (from, to) => {
     for (let i = from; i < to; i++) {
       const code = codes[i];
       if (code !== 0 && newCodes[code] === 0) {
@@ -55,7 +55,7 @@ function moveRuns(
   { bounds, oldStarts }: Runs,
   move: (place: number, oldPlace: number) => void,
 ): Promise<void> {
-  return inSlices(bounds.length - 1, (from, to) => {
+  return inRowRanges(bounds.length - 1, (from, to) => {
     for (let run = from; run < to; run++) {
       const shift = oldStarts[run] - bounds[run];
       for (let place = bounds[run]; place < bounds[run + 1]; place++) move(place, place + shift);
