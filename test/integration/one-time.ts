@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { openDatabase } from '../../shared/database/database.ts';
 import { eventually } from '../support/eventually.ts';
 import { ok, whileFrozen, withoutRepeats } from '../support/live.ts';
 
@@ -96,7 +97,13 @@ export function oneTimeTests(running, addFeed) {
         0,
         [30, 40].map((minutes) => ({ who: '1', ts: START + minutes * MINUTE })),
       );
-      await eventually(async () => expect((await client.status('ends-plain')).status).toBe('ended'));
+      // The API does not tell whether a subscription has been taken out of force.
+      const db = openDatabase(running().stack.env.WEIR_POSTGRES_URL);
+      const retired = () =>
+        db.query("SELECT id FROM subscriptions WHERE subscriber = 'kept' AND state = 'ended'");
+      await eventually(async () => expect(await retired()).toEqual([{ id: 'ends-plain' }]), 20_000).finally(
+        () => db.close(),
+      );
       expect(await client.status('ends-tied')).toMatchObject({
         status: 'active',
         waitingFor: ['kept-usage'],
