@@ -85,6 +85,7 @@ async function serveGroup(
   role: RoleContext,
   signal: AbortSignal,
 ): Promise<void> {
+  await intake.firstLook(signal);
   const shards = new OwnedShards(context);
   const member: GroupMember = context.worker.kafka.joinGroup({
     groupId: MATCHERS_GROUP,

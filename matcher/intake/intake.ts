@@ -1,4 +1,5 @@
 import { type Unit, unitKey } from '../../shared/kafka/assignor.ts';
+import { Condition } from '../../shared/runtime/condition.ts';
 import { runTogether } from '../../shared/runtime/task.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import type { IntakeContext, WorkerContext } from '../ports.ts';
@@ -9,6 +10,9 @@ import { SourceView } from './source-view.ts';
 const resourceOf = (sourceSerial: number, topic: string): string => `${sourceSerial}/${topic}`;
 /** Stands for the topics of a source that has none yet, so that the group gives its clock to one matcher. */
 const NO_TOPIC = '';
+
+/** A source whose cluster is dead holds up a matcher's start for no longer. */
+const FIRST_LOOK_TIMEOUT_MS = 2000;
 
 /** Reads the source partitions that the group gives this matcher, as the newest config defines them. */
 export class Intake {
@@ -22,6 +26,7 @@ export class Intake {
   /** By serial. An edited source keeps its old counts until it has looked, so that the edit moves no lane. */
   private readonly partitionCounts = new Map<number, ReadonlyMap<string, number>>();
   private readonly assigned = new Map<string, Unit>();
+  private readonly looked = new Condition();
   private announcedResources = '{}';
 
   constructor(worker: WorkerContext, feed: ConfigFeed, options: IntakeOptions) {
@@ -33,6 +38,16 @@ export class Intake {
   /** The partition count of each topic of each source, for the group to share out. */
   resources(): Record<string, number> {
     return JSON.parse(this.announcedResources);
+  }
+
+  /** A matcher that joined before it knew the sources would get extra shards, and have to give them back. */
+  async firstLook(signal: AbortSignal): Promise<void> {
+    const { book } = this.feed;
+    const knowsAll = (): boolean =>
+      [...book.entities.source.allAt(book.latestNumber).values()].every(
+        ({ serial, body }) => body.paused || this.partitionCounts.has(serial),
+      );
+    await this.looked.until(knowsAll, signal, FIRST_LOOK_TIMEOUT_MS);
   }
 
   assign(unit: Unit): void {
@@ -113,6 +128,7 @@ export class Intake {
         this.partitionCounts.set(view.config.serial, view.partitionCounts);
         void this.readAssigned();
         this.announce();
+        this.looked.notify();
       };
       const context = { worker, feed: this.feed, onPartitions, viewOf: (id: string) => this.viewOf(id) };
       this.sources.set(view.configNumber, new SourceIntake(context, view, this.options, signal));
