@@ -218,7 +218,7 @@ export class SourceShard {
       if (tracker === undefined) ofVisits.push(announcement);
       else tracker.announce?.(announcement);
     }
-    this.visits.announceAll(ofVisits);
+    this.visits.present.announceAll(ofVisits);
   }
 
   private announceInStall(): void {

@@ -1,7 +1,5 @@
 /** Decides which step each visit takes: at an event, at a timer, and when fences or rules change. */
-import { ownedKey } from '../../../shared/config/change.ts';
 import type { Event } from '../events/event.ts';
-import { PHASE } from '../firing.ts';
 import type { OpenVisit } from '../inspection.ts';
 import { verdictsOn } from '../rules/cell-verdicts.ts';
 import type { Coverage } from '../rules/coverage.ts';
@@ -13,7 +11,8 @@ import { withRoomFor } from '../state/columns.ts';
 import { KeptFields } from '../state/kept-fields.ts';
 import { NOWHERE, Positions, placeOf, UNKNOWN } from '../state/positions.ts';
 import { NO_VISIT, VisitTable } from '../state/visit-table.ts';
-import type { Announcement, Tracker, TrackerContext } from './tracker.ts';
+import { fenceNumberOf, PresentVisits } from './present-visits.ts';
+import type { Tracker, TrackerContext } from './tracker.ts';
 import { VisitOffers } from './visit-offers.ts';
 import { VisitSteps } from './visit-steps.ts';
 
@@ -22,6 +21,7 @@ type Source = Pick<SourceState, 'counts' | 'signs' | 'clockMs' | 'subjects'>;
 export class Visits implements Tracker {
   readonly state: readonly SubjectState[];
   readonly offers: VisitOffers;
+  readonly present: PresentVisits;
   private readonly positions: Positions;
   private readonly visits: VisitTable;
   private readonly steps: VisitSteps;
@@ -48,6 +48,7 @@ export class Visits implements Tracker {
     this.visits = visits;
     this.state = [positions, visits];
     this.offers = new VisitOffers(emitter, gates, source.subjects, visits);
+    this.present = new PresentVisits(context, source.subjects.rows, visits, this.offers);
     this.steps = new VisitSteps({ context, positions, visits, gates, offers: this.offers });
   }
 
@@ -107,7 +108,11 @@ export class Visits implements Tracker {
   onRulesAdded(rules: readonly Rule[], clockMs: number): void {
     const fences = rules
       .filter(({ scenario }) => scenario.kind === 'dwell')
-      .flatMap((rule) => (rule.subscription.body.params.fences ?? []).map((id) => this.numberOf(rule, id)));
+      .flatMap((rule) =>
+        (rule.subscription.body.params.fences ?? []).map((id) =>
+          fenceNumberOf(rule, id, this.context.emitter.config),
+        ),
+      );
     const wanted = new Set(fences);
     // A visit that is not in its grace is in its fence, unless that is changing too. So few need be fetched.
     this.forEachVisitIn(
@@ -120,20 +125,6 @@ export class Visits implements Tracker {
         this.steps.arm(slot, visit);
       },
     );
-  }
-
-  announceAll(announcements: readonly Announcement[]): void {
-    const byFence = new Map<number, Announcement[]>();
-    for (const announcement of announcements) {
-      const fence = this.numberOf(announcement.rule, announcement.fenceId ?? '');
-      const ofFence = byFence.get(fence) ?? [];
-      ofFence.push(announcement);
-      byFence.set(fence, ofFence);
-    }
-    this.forEachVisitIn(new Set(byFence.keys()), everyone, (slot, visit) => {
-      for (const announcement of byFence.get(this.visits.fence(visit)) ?? [])
-        this.tell(slot, visit, announcement);
-    });
   }
 
   /** Call first when the coverage has changed: it makes the stored visits and positions fit the new one. */
@@ -190,21 +181,6 @@ export class Visits implements Tracker {
     }
   }
 
-  private tell(
-    slot: number,
-    visit: number,
-    { rule, timeMs, sinceMs, sinceConfig, origin }: Announcement,
-  ): void {
-    const { visits } = this;
-    // An enter rule's level is 0. A dwell that has not had its turn will come by its timer, or at the return.
-    const isToCome = rule.level > visits.dwelledSeconds(visit);
-    if (isToCome || visits.enteredAtMs(visit) + rule.level * 1000 < sinceMs) return;
-    const own = visits.origin(visit);
-    if (rule.scenario.kind === 'enter' && own < 0 && -own <= sinceConfig) return;
-    this.offers.describe(slot, visit, timeMs, PHASE.present).origin = `${own}/${origin}`;
-    this.context.emitter.offerTo(rule);
-  }
-
   private onMove(slot: number, timeMs: number, previousMs: number, origin: number): void {
     const { visits, steps, coverage } = this;
     const around = this.positions.fencesAround(slot, coverage);
@@ -251,13 +227,6 @@ export class Visits implements Tracker {
     const { positions } = this;
     const verdicts = verdictsOn(this.coverage, fences);
     return (slot) => verdicts.mayBeWithin(positions.quickPlaceOf(slot));
-  }
-
-  private numberOf({ subscription }: Rule, fenceId: string): number {
-    const { book, number } = this.context.emitter.config;
-    const fence = book.entities.fence.at(ownedKey(subscription.subscriber, fenceId), number);
-    if (fence === undefined) throw new Error(`a subscription in force names the missing fence ${fenceId}`);
-    return book.fenceNumbers.of(fence.serial);
   }
 }
 
