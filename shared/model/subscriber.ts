@@ -33,6 +33,7 @@ export const quotasBody = z.strictObject({
   audiences: limit,
   topics: limit,
   requestsPerMinute: limit,
+  matchesPerSecond: z.int().min(1).nullable().optional(),
   matchesPerDay: limit,
   timeZone: timeZone.optional().describe('Whose midnight turns the day of `matchesPerDay`; UTC by default'),
 });
