@@ -5,6 +5,7 @@ import type { OutgoingRecord } from '../kafka/log.ts';
 import type { ShardId } from '../layout.ts';
 import type { FeedSigns } from './feed-signs.ts';
 import type { MatchRun, ShardRun } from './match-runs.ts';
+import type { Stop } from './stops.ts';
 
 const VERSION = 1;
 
@@ -94,6 +95,14 @@ export interface CountsStatus extends Reporter {
   inherited?: [subscriptionSerial: number, runs: readonly ShardRun[]][];
 }
 
+/** One shard's stops, as its last checkpoint has them, in the groups of the counts. Deleted subscriptions drop out. */
+export interface StopsStatus extends Reporter {
+  type: 'stops';
+  group: number;
+  /** Oldest first. Only the last can be open. */
+  rows: [subscriptionSerial: number, stops: readonly Stop[]][];
+}
+
 /** Something was lost or is broken, and an operator must know. */
 export interface Alarm {
   type: 'alarm';
@@ -119,13 +128,13 @@ export interface FeedStatus {
   signs?: FeedSigns;
 }
 
-export type StatusRecord = ShardStatus | CountsStatus | FeedStatus | Alarm;
+export type StatusRecord = ShardStatus | CountsStatus | StopsStatus | FeedStatus | Alarm;
 
 function keyOf(record: StatusRecord): string {
   if (record.type === 'alarm') return `alarm/${record.id}`;
   if (record.type === 'feed') return `feed/${record.serial}`;
   const shard = record.shardCount ? `${record.shard}-of-${record.shardCount}` : record.shard;
-  return record.type === 'shard' ? `shard/${shard}` : `counts/${shard}/${record.group}`;
+  return record.type === 'shard' ? `shard/${shard}` : `${record.type}/${shard}/${record.group}`;
 }
 
 export function encodeStatusRecord(record: StatusRecord): OutgoingRecord {

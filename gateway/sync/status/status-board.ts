@@ -74,7 +74,7 @@ export class StatusBoard {
       if (record.signs) this.#addSigns(record.serial, record.signs);
     } else if (record.type === 'counts') {
       this.#reportsOf(record)?.applyCounts(record);
-    } else {
+    } else if (record.type === 'shard') {
       this.#applyStatus(record);
     }
   }
