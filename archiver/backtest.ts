@@ -1,26 +1,16 @@
 /** A draft subscription over the archive's last hours, under today's config, on the production core. */
 
-import type { Rule } from '../matcher/core/rules/rule.ts';
-import type { RuleBook } from '../matcher/core/rules/rule-book.ts';
-import type { Queryable } from '../shared/database/database.ts';
-import { fieldPaths } from '../shared/filter/filter.ts';
 import { InputError } from '../shared/input-error.ts';
 import type { Backtest } from '../shared/inquiries/answers.ts';
 import type { Inquiries } from '../shared/inquiries/inquiry.ts';
 import { shardsOf } from '../shared/layout.ts';
 import { READING_LIFETIME_MS } from '../shared/model/lifetimes.ts';
 import { DAY_MS, HOUR_MS, isoOf } from '../shared/time/calendar.ts';
-import { eventsWholeFromMs } from './archive/gaps.ts';
 import { type InquiryContext, requireCaughtUp } from './context.ts';
 import { Course, type CourseRow } from './course.ts';
-import {
-  comparesReadings,
-  decidableFromMs,
-  longestUnseenMs,
-  type Trigger,
-  windowWholeFromMs,
-} from './decidable.ts';
+import { comparesReadings, decidableFromMs } from './decidable.ts';
 import { DRAFT_SERIAL, openDrafts } from './draft.ts';
+import { hasLongMemory, type Lack, lacksOfLiveTags, leadInMs } from './lead-in.ts';
 import { placeEvents } from './placement.ts';
 import { bookOf, liveSourcesOf, loadSourced, Rerun, ruleAt, triggerOf } from './rerun.ts';
 import { clocksOf, loadReading, type Reading } from './standstills.ts';
@@ -30,55 +20,6 @@ const MIN_SPAN_FOR_PACE_MS = 600_000;
 const NO_EVENTS = "the archive has none of this scenario's events yet";
 
 type Params = Inquiries['backtest']['params'];
-
-/** An exit shows the event that began its visit, which may have lasted for any time. */
-const readsVisitStart = ({ scenario, filter }: Rule): boolean =>
-  scenario.kind === 'exit' && fieldPaths(filter).some(([root]) => root === 'event' || root === 'visit');
-
-/** Whether a match may depend on an event from long before it. */
-function hasLongMemory(rule: Rule, { entities, latestNumber }: RuleBook): boolean {
-  const isLastValue = (tag: string): boolean =>
-    entities['live-tag'].at(tag, latestNumber)?.body.kind === 'last';
-  return comparesReadings(rule.scenario) || readsVisitStart(rule) || rule.tagsRead.some(isLastValue);
-}
-
-/** How far back events can still decide a match, or Infinity if there is no telling. */
-function leadInMs(rule: Rule, trigger: Trigger, book: RuleBook): number {
-  const { scenario } = rule;
-  if (readsVisitStart(rule)) return Infinity;
-  // No live tag's window is as long as a reading lasts.
-  if (liveSourcesOf(book).length > 0 || comparesReadings(scenario))
-    return READING_LIFETIME_MS + longestUnseenMs(trigger);
-  return scenario.kind === 'total' ? (scenario.period === 'day' ? 2 : 32) * DAY_MS : longestUnseenMs(trigger);
-}
-
-/** What the archive lacks, and from when on that makes no difference. */
-interface Lack {
-  wholeFromMs: number;
-  harmlessFromMs: number;
-  /** What would need the earlier events. */
-  needer: string;
-}
-
-async function lacksOfLiveTags(
-  rule: Rule,
-  { entities, latestNumber }: RuleBook,
-  db: Queryable,
-): Promise<Lack[]> {
-  const lacks: Lack[] = [];
-  for (const name of new Set(rule.tagsRead)) {
-    const tag = entities['live-tag'].at(name, latestNumber);
-    const source = tag && entities.source.at(tag.body.source, latestNumber);
-    const wholeFromMs = source && (await eventsWholeFromMs(db, source.serial));
-    if (!tag || !source || wholeFromMs === undefined) continue;
-    // It goes unnamed, since it may be the scope that reads it.
-    const lack = { wholeFromMs, harmlessFromMs: wholeFromMs, needer: 'a live tag that it reads' };
-    if (tag.body.kind !== 'last')
-      lack.harmlessFromMs = windowWholeFromMs(tag.body, tag.history, source.body.timeZone, wholeFromMs);
-    if (lack.harmlessFromMs > 0) lacks.push(lack);
-  }
-  return lacks;
-}
 
 export async function runBacktest(params: Params, context: InquiryContext): Promise<Backtest> {
   const { db, store } = context;

@@ -74,8 +74,12 @@ export class Judge {
       cause: '',
       data: JSON.parse(row.data),
     };
-    const shard = await this.#shardAt(shardId);
-    return mayBeDelivered(match, shard, (scope) => this.#isInScope(match, scope, shard)) ? match : undefined;
+    return (await this.allows(match)) ? match : undefined;
+  }
+
+  async allows(match: Match): Promise<boolean> {
+    const shard = await this.#shardAt(shardOfSubject(match.subject, this.#layout));
+    return mayBeDelivered(match, shard, (scope) => this.#isInScope(match, scope, shard));
   }
 
   /** The copy has only the fields then granted, and no live tag. A new scope that reads more keeps it out. */

@@ -1,5 +1,6 @@
 /** The production core over archived events, in one shard. */
 
+import { laneKey } from '../matcher/core/events/event.ts';
 import { PackReader, PackWriter } from '../matcher/core/events/pack.ts';
 import type { Match } from '../matcher/core/match.ts';
 import { audienceKeysOf } from '../matcher/core/rules/audiences.ts';
@@ -34,18 +35,26 @@ export const APPLIED_ORDER = `coalesce(late_at_ms, time_ms), late_at_ms IS NULL,
 export const appliedMsOf = (row: EventRow): number => row.late_at_ms ?? row.time_ms;
 
 /** Every kept version of all that one subscription's matches depend on, for these subjects. */
-export async function changesOfSubscription(
+export const changesOfSubscription = (
   db: Queryable,
   { subscriber, id }: SubscriptionName,
   optOutSubjects: readonly string[],
+): Promise<Change[]> => changesOfSubscriptions(db, subscriber, [id], optOutSubjects);
+
+/** The same for several of one subscriber's. `true` is every subject. */
+export async function changesOfSubscriptions(
+  db: Queryable,
+  subscriber: string,
+  ids: readonly string[],
+  optOutSubjects: readonly string[] | true,
 ): Promise<Change[]> {
-  const key = ownedKey(subscriber, id);
-  const versions = (await selectChanges(db, { subscription: [key] })).flatMap(({ kind, value }) =>
+  const keys = ids.map((id) => ownedKey(subscriber, id));
+  const versions = (await selectChanges(db, { subscription: keys })).flatMap(({ kind, value }) =>
     kind === 'subscription' && value ? value : [],
   );
   return selectChanges(db, {
     ...COMMON_KINDS,
-    subscription: [key],
+    subscription: keys,
     subscriber: [subscriber],
     scenario: versions.map(({ body }) => body.scenario),
     fence: versions.flatMap(({ body }) =>
@@ -152,6 +161,16 @@ export class Rerun {
   ): Promise<Rerun> {
     const loader = new ConfigLoader(new ShardConfigBuilder(book), store, at.shard);
     return new Rerun(loader, new Shard(await loader.load(at.configNumber), onMatch));
+  }
+
+  /** Another, for other subjects of the same shard, with the tables that this one has loaded. This one is then over. */
+  async restart(configNumber: number, onMatch: (match: Match) => void): Promise<Rerun> {
+    return new Rerun(this.loader, new Shard(await this.loader.load(configNumber), onMatch));
+  }
+
+  /** What stands, in the `cause` of a match, for the place in Kafka of the row that was added last. */
+  get lastOrigin(): string {
+    return `${laneKey(LANE)}/${LANE.epoch}/${this.offset - 1}/0`;
   }
 
   /** Rows must come in `APPLIED_ORDER`, or in a course's. */

@@ -1,5 +1,6 @@
 import type { ShardRun } from '../../../shared/status/match-runs.ts';
-import type { CountsStatus, ShardStatus } from '../../../shared/status/status-record.ts';
+import type { CountsStatus, ShardStatus, StopsStatus } from '../../../shared/status/status-record.ts';
+import type { Stop } from '../../../shared/status/stops.ts';
 
 type CountsRow = CountsStatus['rows'][number];
 
@@ -12,6 +13,8 @@ export class LayoutReports {
   readonly counts = new Map<number, Map<number, Map<number, CountsRow>>>();
   /** By group, shard and serial, as the counts are. */
   readonly undelivered = new Map<number, Map<number, ShardRun[]>[]>();
+  /** By group, shard and serial. */
+  readonly stops = new Map<number, Map<number, Map<number, readonly Stop[]>>>();
 
   constructor(shardCount: number) {
     this.shards = new Array(shardCount).fill(undefined);
@@ -34,6 +37,12 @@ export class LayoutReports {
     }
     undelivered[shard] = runsOf;
     this.undelivered.set(group, undelivered);
+  }
+
+  applyStops({ group, shard, rows }: StopsStatus): void {
+    const byShard = this.stops.get(group) ?? new Map();
+    byShard.set(shard, new Map(rows));
+    this.stops.set(group, byShard);
   }
 
   /** Returns whether the shard has a config that it never had before. */

@@ -7,7 +7,7 @@
  */
 
 import { EventEmitter, once } from 'node:events';
-import type { Layout } from '../../../shared/layout.ts';
+import type { Layout, ShardId } from '../../../shared/layout.ts';
 import { addSigns, type FeedSigns, noSigns } from '../../../shared/status/feed-signs.ts';
 import type { ShardRun } from '../../../shared/status/match-runs.ts';
 import {
@@ -19,6 +19,7 @@ import {
   type SourceCounts,
   type StatusRecord,
 } from '../../../shared/status/status-record.ts';
+import type { Stop } from '../../../shared/status/stops.ts';
 import { UsageBoard } from '../../../shared/status/usage-board.ts';
 import { LayoutReports } from './layout-reports.ts';
 
@@ -37,6 +38,12 @@ export interface SourceProgress {
   clockMs: number | null;
   stalled: boolean;
   counts: SourceCounts & { deadLetters: number };
+}
+
+export interface ShardStops {
+  shard: ShardId;
+  /** Oldest first. */
+  stops: readonly Stop[];
 }
 
 export class StatusBoard {
@@ -74,6 +81,8 @@ export class StatusBoard {
       if (record.signs) this.#addSigns(record.serial, record.signs);
     } else if (record.type === 'counts') {
       this.#reportsOf(record)?.applyCounts(record);
+    } else if (record.type === 'stops') {
+      this.#reportsOf(record)?.applyStops(record);
     } else if (record.type === 'shard') {
       this.#applyStatus(record);
     }
@@ -220,6 +229,21 @@ export class StatusBoard {
       }
     }
     return [...totals].filter(([, held]) => held >= limit).map(([serial]) => serial);
+  }
+
+  /** A subscription's stops, in each shard that has had any. */
+  stops(serial: number): ShardStops[] {
+    const byShard = this.#shown.stops.get(Math.floor(serial / COUNT_GROUP_SIZE)) ?? [];
+    return [...byShard].flatMap(([index, bySerial]) => {
+      const stops = bySerial.get(serial);
+      return stops?.length ? { shard: { ...this.layout, index }, stops } : [];
+    });
+  }
+
+  /** The serials of the subscriptions that have ever been stopped. */
+  everStopped(): number[] {
+    const reports = [...this.#shown.stops.values()].flatMap((byShard) => [...byShard.values()]);
+    return [...new Set(reports.flatMap((bySerial) => [...bySerial.keys()]))];
   }
 
   /** By shard, of the layout that has this many. */

@@ -19,7 +19,7 @@ export interface CloudEvent {
 }
 
 /** 128 bits, as hex. */
-function matchIdOf({ subscriptionSerial, timeMs, cause, subject }: Match, secret: string): string {
+export function matchIdOf({ subscriptionSerial, timeMs, cause, subject }: Match, secret: string): string {
   const text = `match\n${subscriptionSerial}\n${timeMs}\n${cause}\n${subject}`;
   return createHmac('sha256', secret).update(text).digest('hex').slice(0, 32);
 }
