@@ -5,6 +5,7 @@ import type { Queryable } from '../../shared/database/database.ts';
 import { type Account, ROLES, type Role } from './account.ts';
 import type { Api } from './api.ts';
 import { type MinuteCounters, rateLimited, requestsOf } from './minute-counters.ts';
+import { ownerOf } from './owner.ts';
 import { Problem, unauthenticated } from './problem.ts';
 
 /** Who may call a route. `any` is any caller with a token; `public` needs none. */
@@ -25,6 +26,8 @@ declare module 'fastify' {
   }
   interface FastifyContextConfig {
     access?: Access;
+    /** Though its access is `subscriber`, an admin may call it too, with `?subscriber=`. */
+    isOpenToAdmins?: boolean;
     /** It changes nothing, though it is no GET, so a reader may call it. */
     isReadOnly?: boolean;
     /** Its answer tells of particular people. Readers may not call it, and each answer is audited before it leaves. */
@@ -35,6 +38,8 @@ declare module 'fastify' {
   interface FastifyRequest {
     /** Set on every route that is not public. */
     caller: Caller;
+    /** Whose things are meant: the caller's, unless an admin names a subscriber on a route that is open to admins. */
+    owner: string;
     /** What a route that reveals subjects adds to its audit entry. */
     lookedUp?: Pick<AuditEvent, 'subscriber' | 'subjects' | 'detail'>;
   }
@@ -44,11 +49,11 @@ const NAME_OF_ROLE = { admin: 'an admin', reader: 'a reader', subscriber: 'a sub
 
 export function rolesOf(
   method: string,
-  { access, isReadOnly, revealsSubjects }: FastifyContextConfig,
+  { access, isOpenToAdmins, isReadOnly, revealsSubjects }: FastifyContextConfig,
 ): Role[] {
   const isHarmless = (method === 'GET' || method === 'HEAD' || isReadOnly) && !revealsSubjects;
   const roles = ROLES.filter((role) => role !== 'reader' || isHarmless);
-  if (access === 'admin' || access === 'subscriber') {
+  if (access === 'admin' || (access === 'subscriber' && !isOpenToAdmins)) {
     return roles.filter((role) => (role === 'subscriber') === (access === 'subscriber'));
   }
   return roles;
@@ -81,6 +86,7 @@ export const actorOf = ({ caller, ip }: FastifyRequest): Actor | null =>
 /** Enforces each route's `config.access` before its body is read. A route without one stops the start. */
 export function enforceAccess(api: Api, { db, counters }: { db: Queryable; counters: MinuteCounters }): void {
   api.decorateRequest('caller');
+  api.decorateRequest('owner', '');
   api.decorateRequest('lookedUp');
   api.addHook('onRoute', (route) => {
     if (route.config?.access === undefined) {
@@ -106,6 +112,7 @@ export function enforceAccess(api: Api, { db, counters }: { db: Queryable; count
         `only ${roles.map((role) => NAME_OF_ROLE[role]).join(' or ')} may do this`,
       );
     }
+    request.owner = config.isOpenToAdmins ? ownerOf(account, request.query) : account.id;
   });
 
   api.addHook('preSerialization', async (request) => {

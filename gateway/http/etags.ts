@@ -45,13 +45,13 @@ class Exchange {
   readonly #asked: Asked;
 
   constructor(services: EtagServices, item: Item, request: FastifyRequest, reply: FastifyReply) {
-    const { id, role } = request.caller;
+    const { owner, caller } = request;
     const [parameter = ''] = Object.values(request.params as Record<string, string>);
     this.#services = services;
     this.#item = item;
     this.#request = request;
     this.#reply = reply;
-    this.#asked = { key: item.key ?? parameter, caller: id, isSubscriber: role === 'subscriber' };
+    this.#asked = { key: item.key ?? parameter, owner, isSubscriber: caller.role === 'subscriber' };
   }
 
   /** The ETag is read first. If an edit comes between, it is older than the body, and so lets nothing be lost. */

@@ -5,7 +5,7 @@ import type { Queryable } from '../../shared/database/database.ts';
 import { IS_UNFINISHED, type JobKind } from '../../shared/jobs/job.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
 
-/** Its SQL may name `asked.key`, which is the URL's parameter, and the caller's `asked.caller` and `asked.is_subscriber`. */
+/** Its SQL may name `asked.key`, which is the URL's parameter, the request's `asked.owner`, and the caller's `asked.is_subscriber`. */
 export interface Item {
   /** Gives one text, which changes with the definition and is never that of a deleted namesake; or no row. */
   version: string;
@@ -22,7 +22,7 @@ const digest = (columns: string, rows: string): string =>
 const jobThatStored = (file: string): string =>
   `SELECT coalesce(nullif(job, ''), key) FROM stored_versions WHERE key = (${file})`;
 const BY_ID = 'WHERE id = asked.key';
-const OWNED = `${BY_ID} AND subscriber = asked.caller`;
+const OWNED = `${BY_ID} AND subscriber = asked.owner`;
 
 const cellTable: Item = {
   version: jobThatStored('SELECT file FROM cell_table'),
@@ -42,14 +42,14 @@ export const ITEMS: Readonly<Record<string, Item | undefined>> = {
   '/v1/alert-receivers/:id': { version: `SELECT nonce::text FROM alert_receivers ${BY_ID}` },
   '/v1/audiences/:id': {
     version: `SELECT coalesce((${jobThatStored('directory')}), serial || body::text) FROM audiences ${OWNED}`,
-    loadedBy: ['audience', "asked.caller || '/' || asked.key"],
+    loadedBy: ['audience', "asked.owner || '/' || asked.key"],
   },
   '/v1/backtests/:id': inquiry,
   '/v1/cells': cellTable,
   '/v1/cells/:id': cellTable,
   '/v1/channels/:id': {
     version: `SELECT nonce::text FROM delivery_topics
-              WHERE name = format('${deliveryTopic('%s', '%s')}', asked.caller, asked.key) AND state <> 'deleting'`,
+              WHERE name = format('${deliveryTopic('%s', '%s')}', asked.owner, asked.key) AND state <> 'deleting'`,
   },
   '/v1/cluster': {
     version: `SELECT coalesce((SELECT params ->> 'shards' FROM jobs WHERE kind = 'reshard' AND ${IS_UNFINISHED}), shard_count::text)
@@ -57,7 +57,7 @@ export const ITEMS: Readonly<Record<string, Item | undefined>> = {
   },
   '/v1/fences/:id': { version: digest('serial, body', `fences ${OWNED}`) },
   '/v1/jobs/:id': {
-    version: `SELECT id FROM jobs ${BY_ID} AND (NOT asked.is_subscriber OR subscriber = asked.caller)`,
+    version: `SELECT id FROM jobs ${BY_ID} AND (NOT asked.is_subscriber OR subscriber = asked.owner)`,
   },
   '/v1/live-tags/:name': { version: digest('nonce, body', 'live_tags WHERE name = asked.key') },
   '/v1/live-tags/:name/history': {
@@ -80,22 +80,27 @@ export const ITEMS: Readonly<Record<string, Item | undefined>> = {
       `subscribers ${BY_ID} AND state = 'active'`,
     ),
   },
-  '/v1/subscriptions/:id': { version: digest("serial, body, state = 'paused'", `subscriptions ${OWNED}`) },
+  '/v1/subscriptions/:id': {
+    version: digest(
+      `serial, body, state = 'paused', (SELECT pause FROM admin_pauses ${OWNED})`,
+      `subscriptions ${OWNED}`,
+    ),
+  },
   '/v1/tag-sets/:id': { version: `SELECT job FROM tag_sets ${BY_ID}`, loadedBy: ['tag-set', 'asked.key'] },
   '/v1/tag-watches/:id': { version: digest('serial, body', 'tag_watches WHERE tag_set = asked.key') },
 };
 
 export interface Asked {
   key: string;
-  caller: string;
+  owner: string;
   isSubscriber: boolean;
 }
 
 async function select(db: Queryable, expression: string, asked: Asked): Promise<string | null> {
   const [{ version }] = await db.query<{ version: string | null }>(
     `SELECT ${expression} AS version
-     FROM (SELECT $1::text AS key, $2::text AS caller, $3::boolean AS is_subscriber) AS asked`,
-    [asked.key, asked.caller, asked.isSubscriber],
+     FROM (SELECT $1::text AS key, $2::text AS owner, $3::boolean AS is_subscriber) AS asked`,
+    [asked.key, asked.owner, asked.isSubscriber],
   );
   return version;
 }

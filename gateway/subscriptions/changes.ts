@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { ownedKey } from '../../shared/config/change.ts';
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import { InputError } from '../../shared/input-error.ts';
-import { id } from '../../shared/model/primitives.ts';
+import { description, id } from '../../shared/model/primitives.ts';
 import { type Subscription, subscriptionBody, subscriptionShape } from '../../shared/model/subscription.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
 import { requireRoom } from '../access/subscribers/queries.ts';
@@ -12,9 +12,10 @@ import { notFound, Problem } from '../http/problem.ts';
 import type { Saved } from '../http/saved.ts';
 import { validate } from '../http/validation.ts';
 import type { Services } from '../sync/services.ts';
+import { findAdminPause } from './admin-pauses.ts';
 import { requireAllowed, requireNothingLost } from './allowed.ts';
 import { claimTopic } from './channels/changes.ts';
-import { endReason } from './lifecycle.ts';
+import { describeAdminPause, endReason } from './lifecycle.ts';
 import { findSubscription, type SubscriptionRow, writeSubscription } from './queries.ts';
 import { loadSurroundings, type Surroundings } from './view.ts';
 
@@ -23,8 +24,9 @@ export const subscriptionPatch = z.strictObject({
   id: id.optional(),
   paused: z.boolean().optional(),
   status: z.enum(['paused', 'active']).optional().describe('The same as `paused`'),
+  reason: description.optional().describe("For an admin's pause: what its owner is told"),
 });
-type Patch = z.infer<typeof subscriptionPatch>;
+export type Patch = z.infer<typeof subscriptionPatch>;
 
 export interface SavedSubscription extends Saved<SubscriptionRow> {
   surroundings: Surroundings;
@@ -59,15 +61,17 @@ export async function createSubscription(
   const topic = topicOf(owner, body);
   const hasTopic = await claimTopic(tx, subscriber, topic);
   const serial = await tx.nextSerial();
+  const adminPause = await findAdminPause(tx, { subscriber: owner, id });
   const draft: SubscriptionRow = {
     subscriber: owner,
     id,
     serial,
     body,
     topic,
-    state: 'running',
+    state: adminPause ? 'paused' : 'running',
     reason: null,
-    activation: serial,
+    adminPause,
+    activation: adminPause ? null : serial,
     activationChange: 0,
     endsInFuture: endsInFuture(body),
   };
@@ -76,7 +80,10 @@ export async function createSubscription(
 }
 
 /** Splits a patch into the body that it leaves, and whether it asks to pause (true) or resume (false). */
-function applyPatch(old: SubscriptionRow, patch: Patch): { body: Subscription; paused: boolean | undefined } {
+export function applyPatch(
+  old: SubscriptionRow,
+  patch: Patch,
+): { body: Subscription; paused: boolean | undefined } {
   const { id = old.id, status, paused = status && status === 'paused', ...edits } = patch;
   if (id !== old.id) throw new InputError('cannot change', ['id']);
   if (status && paused !== (status === 'paused')) throw new InputError('contradicts "paused"', ['status']);
@@ -95,7 +102,7 @@ function stateAfter(
   paused: boolean | undefined,
 ): SubscriptionRow['state'] {
   if (old.state === 'ended' && body.endsAt === old.body.endsAt) return 'ended';
-  return (paused ?? old.state === 'paused') ? 'paused' : 'running';
+  return old.adminPause || (paused ?? old.state === 'paused') ? 'paused' : 'running';
 }
 
 export async function patchSubscription(
@@ -107,7 +114,9 @@ export async function patchSubscription(
   if (!old) throw notFound('subscription', id);
   const surroundings = await loadSurroundings(tx, owner);
   const { subscriber, definitions } = surroundings;
+  if (patch.reason !== undefined) throw new InputError("is only for an admin's pause", ['reason']);
   const { body, paused } = applyPatch(old, patch);
+  if (paused === false && old.adminPause) throw new Problem('forbidden', describeAdminPause(old.adminPause));
   const state = stateAfter(old, body, paused);
   const isEndKept = body.endsAt === old.body.endsAt;
   const { sourceSerial } = rulesOf(definitions, body.scenario);
@@ -123,7 +132,9 @@ export async function patchSubscription(
   if (isEdited || resumes) await requireAllowed(tx, subscriber, definitions, body);
   const topic = topicOf(owner, body);
   await claimTopic(tx, subscriber, topic);
-  if (!isEdited && state === old.state) return { value: old, isNew: false, surroundings };
+  // Under an admin's pause, the owner's own is noted for when that is lifted.
+  const pauses = paused === true && state === 'paused' && (old.state !== 'paused' || old.reason === null);
+  if (!isEdited && state === old.state && !pauses) return { value: old, isNew: false, surroundings };
 
   const draft = {
     ...old,
@@ -132,9 +143,9 @@ export async function patchSubscription(
     state,
     endsInFuture: isEndKept ? old.endsInFuture : endsInFuture(body),
   };
-  if (state !== old.state) {
+  if (state !== old.state || pauses) {
     draft.activation = resumes ? await tx.nextSerial() : null;
-    draft.reason = resumes ? null : 'its subscriber paused it';
+    draft.reason = pauses ? 'its subscriber paused it' : null;
   }
   const { row, change } = await writeSubscription(tx, draft, resumes);
   return { value: row, isNew: false, change, surroundings };

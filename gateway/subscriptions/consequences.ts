@@ -7,6 +7,7 @@ import { currentCellTable } from '../feeds/cells/current-cell-table.ts';
 import type { Dependents } from '../feeds/edits/dependents.ts';
 import { isSameJson } from '../http/merge-patch.ts';
 import type { Services } from '../sync/services.ts';
+import { deleteAdminPausesOf } from './admin-pauses.ts';
 import { pauseDisallowed, pausePositionReaders } from './allowed.ts';
 import { deleteAudiencesOf } from './audiences/changes.ts';
 import { noteFenceReview, rejudgeFences } from './fences/rejudge.ts';
@@ -43,6 +44,7 @@ export function belongingsIn(store: Store): Belongings {
         for (const { id } of owned) await tx.recordChange(kind, ownedKey(subscriber, id), null);
       }
       await deleteAudiencesOf(tx, subscriber);
+      await deleteAdminPausesOf(tx, subscriber);
     },
   };
 }

@@ -1,3 +1,4 @@
+import type { AdminPause } from '../../shared/config/safeguard.ts';
 import type { SourceProgress } from '../sync/status/status-board.ts';
 import type { SubscriptionRow } from './queries.ts';
 
@@ -6,10 +7,14 @@ export const CLOCK_REACHED_END = "its source's clock has reached endsAt";
 export interface Standing {
   status: 'pending' | 'active' | 'paused' | 'ended';
   reason?: string;
+  pausedBy?: string;
 }
 
 type Row = Pick<SubscriptionRow, 'body' | 'state' | 'reason' | 'activationChange' | 'endsInFuture'>;
 type Progress = Pick<SourceProgress, 'clockMs' | 'stalled'>;
+
+export const describeAdminPause = ({ admin, note }: AdminPause): string =>
+  `the admin "${admin}" paused it${note ? ` (${note})` : ''}, and only an admin can resume it`;
 
 /** `endsAt` is in event time, so that a subscription can be run over last year's events. */
 export function endReason(row: Row, { clockMs, stalled }: Progress, nowMs: number): string | undefined {
@@ -24,13 +29,16 @@ export function endReason(row: Row, { clockMs, stalled }: Progress, nowMs: numbe
 
 /** `configNumber` is the newest change that every shard has. `ended` promises that all its matches have been made. */
 export function standingOf(
-  row: Row & { hasWaitingMatches: boolean },
+  row: Row & Pick<SubscriptionRow, 'adminPause'> & { hasWaitingMatches: boolean },
   source: Progress,
   configNumber: number,
   nowMs: number,
 ): Standing {
   const ended = !row.hasWaitingMatches && endReason(row, source, nowMs);
-  if (ended) return { status: 'ended', reason: ended };
+  const { adminPause } = row;
+  if (ended) return { status: 'ended', reason: ended, pausedBy: adminPause?.admin };
+  if (adminPause)
+    return { status: 'paused', reason: describeAdminPause(adminPause), pausedBy: adminPause.admin };
   if (row.state === 'paused') return { status: 'paused', reason: row.reason ?? undefined };
   return { status: configNumber >= row.activationChange ? 'active' : 'pending' };
 }

@@ -1,13 +1,16 @@
 import { ownedKey, type SubscriptionConfig } from '../../shared/config/change.ts';
+import type { AdminPause } from '../../shared/config/safeguard.ts';
 import type { ConfigTransaction } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 
 const SCAN_BATCH_ROWS = 1000;
 
-export interface SubscriptionRow extends SubscriptionConfig {
+export interface SubscriptionRow extends Omit<SubscriptionConfig, 'pausedByAdmin'> {
   /** It has an activation exactly while it is running. */
   state: 'running' | 'paused' | 'ended';
+  /** Null while it runs, or while nothing but an admin's pause stops it. */
   reason: string | null;
+  adminPause: AdminPause | null;
   /** The number of the change that last put it in force. */
   activationChange: number;
   /** Whether `endsAt` was still to come, by the wall clock, when it was set. */
@@ -22,7 +25,9 @@ export function selectSubscriptions(
 ): Promise<SubscriptionRow[]> {
   return db.query(
     `SELECT subscriber, id, serial, body, topic, state, reason, activation,
-            activation_change AS "activationChange", ends_in_future AS "endsInFuture"
+            activation_change AS "activationChange", ends_in_future AS "endsInFuture",
+            (SELECT pause FROM admin_pauses
+             WHERE admin_pauses.subscriber = subscriptions.subscriber AND admin_pauses.id = subscriptions.id) AS "adminPause"
      FROM subscriptions WHERE ${clauses}`,
     values,
   );
@@ -65,7 +70,8 @@ export async function writeSubscription(
   draft: SubscriptionRow,
   activates = false,
 ): Promise<Written> {
-  const { serial, subscriber, id, body, topic, activation } = draft;
+  const { serial, subscriber, id, body, topic, activation, adminPause } = draft;
+  if (adminPause && activation !== null) throw new Error(`${id} must not run while an admin's pause holds`);
   const change = await tx.recordChange('subscription', ownedKey(subscriber, id), {
     serial,
     subscriber,
@@ -73,6 +79,7 @@ export async function writeSubscription(
     body,
     topic,
     activation,
+    ...(adminPause && { pausedByAdmin: true }),
   });
   const row = activates ? { ...draft, activationChange: change } : draft;
   await tx.query(

@@ -6,10 +6,12 @@ import { subscriptionShape } from '../../shared/model/subscription.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { type Api, idParams, noContent } from '../http/api.ts';
 import { fromKafka } from '../http/from-kafka.ts';
+import { OWNER_OR_ADMIN, ownerQuery } from '../http/owner.ts';
 import { pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
+import { patchAsAdmin } from './admin-patch.ts';
 import {
   createSubscription,
   deleteSubscription,
@@ -56,17 +58,17 @@ export function subscriptionRoutes(
   api.get(
     '/v1/subscriptions',
     {
-      config,
+      config: OWNER_OR_ADMIN,
       schema: {
         summary: 'List subscriptions',
-        querystring: pageQuery,
+        querystring: pageQuery.extend(ownerQuery.shape),
         response: { 200: pageOf(subscriptionView) },
       },
     },
-    ({ caller, query }) =>
+    ({ owner, query }) =>
       inSnapshot(db, async (tx) => {
-        const surroundings = await loadSurroundings(tx, caller.id);
-        const values = [caller.id, query.cursor, query.limit + 1];
+        const surroundings = await loadSurroundings(tx, owner);
+        const values = [owner, query.cursor, query.limit + 1];
         const rows = await selectSubscriptions(
           tx,
           'subscriber = $1 AND id > $2 ORDER BY id LIMIT $3',
@@ -79,36 +81,45 @@ export function subscriptionRoutes(
   api.get(
     '/v1/subscriptions/:id',
     {
-      config,
-      schema: { summary: 'Read a subscription', params: idParams, response: { 200: subscriptionView } },
+      config: OWNER_OR_ADMIN,
+      schema: {
+        summary: 'Read a subscription',
+        params: idParams,
+        querystring: ownerQuery,
+        response: { 200: subscriptionView },
+      },
     },
-    ({ caller, params: { id } }) =>
+    ({ owner, params: { id } }) =>
       inSnapshot(db, async (tx) => {
-        const row = await findSubscription(tx, caller.id, id);
+        const row = await findSubscription(tx, owner, id);
         if (!row) throw notFound('subscription', id);
-        return viewSubscription(services, await loadSurroundings(tx, caller.id), row);
+        return viewSubscription(services, await loadSurroundings(tx, owner), row);
       }),
   );
 
   api.patch(
     '/v1/subscriptions/:id',
     {
-      config,
+      config: OWNER_OR_ADMIN,
       schema: {
         summary: 'Edit, pause or resume a subscription with a JSON merge patch',
+        description: 'An admin may only set and lift a pause of its own, which the owner cannot lift.',
         params: idParams,
+        querystring: ownerQuery,
         body: subscriptionPatch,
         response: { 200: subscriptionView },
       },
     },
-    async ({ caller, params: { id }, body: patch }) => {
+    async ({ caller, owner, params: { id }, body: patch }) => {
       const status = loadedStatus(services);
       const movesChannel = patch.channel !== undefined;
       if (movesChannel) await isInKafka(TOPICS.config);
       const saved = await changeConfig(db, (tx) =>
-        patchSubscription(tx, services, { owner: caller.id, id, patch }),
+        caller.role === 'subscriber'
+          ? patchSubscription(tx, services, { owner, id, patch })
+          : patchAsAdmin(tx, services, { admin: caller.clientId, owner, id, patch }),
       );
-      if (movesChannel) await provisioner.provision(caller.id);
+      if (movesChannel) await provisioner.provision(owner);
       await status.settle(saved.change);
       return viewSubscription(services, saved.surroundings, saved.value);
     },

@@ -19,6 +19,10 @@ export const subscriptionView = z.object({
   ...subscriptionShape,
   status: z.enum(['pending', 'active', 'paused', 'ended']),
   reason: z.string().optional().describe('Why it is paused or has ended'),
+  pausedBy: z
+    .string()
+    .optional()
+    .describe('The admin whose pause holds, by client id. Only an admin lifts it'),
   counts: z.object({
     matched: z.int(),
     delivered: z.int(),

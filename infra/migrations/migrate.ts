@@ -16,6 +16,7 @@ import { fieldPresence } from './0012-field-presence.ts';
 import { recoveryMarks } from './0013-recovery.ts';
 import { clusterGrowth } from './0014-growing.ts';
 import { archiveLayouts } from './0015-archive-layouts.ts';
+import { adminPauses } from './0016-admin-pauses.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -34,6 +35,7 @@ const MIGRATIONS: Record<string, string> = {
   '0013-recovery': recoveryMarks,
   '0014-growing': clusterGrowth,
   '0015-archive-layouts': archiveLayouts,
+  '0016-admin-pauses': adminPauses,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -17,7 +17,9 @@ function shownOf({ kind, value }: Change): object | null | undefined {
     case 'scenario':
       return value && { ...value.body };
     case 'subscription':
-      return value && { ...value.body, running: value.activation !== null };
+      return (
+        value && { ...value.body, running: value.activation !== null, pausedByAdmin: value.pausedByAdmin }
+      );
     case 'fence':
       return (
         value && { area: value.area, graceSeconds: value.graceSeconds, silenceSeconds: value.silenceSeconds }

@@ -67,6 +67,8 @@ export interface SubscriptionConfig {
   topic: string;
   /** Drawn when it is created and each time it resumes; null while it is paused or has ended. */
   activation: Serial | null;
+  /** Set while an admin's pause holds, which only an admin lifts. It then has no activation. */
+  pausedByAdmin?: true;
 }
 
 export interface CellTableConfig {

@@ -1,5 +1,6 @@
 /**
- * What keeps someone out, and is no rule of matching: who may sign in, who is told of alerts, who was erased.
+ * What keeps someone out, and is no rule of matching: who may sign in, who is told of alerts, who was erased,
+ * and what only an admin may resume.
  * It travels with the config all the same, so that Kafka still has it when PostgreSQL goes back to a backup.
  * Its keys are the type, or the type, a slash and an id. Rows go by their columns' names.
  */
@@ -11,6 +12,13 @@ export interface Credentials {
   previous_secret_hash: string | null;
   overlap_until: string | null;
   oidc_subject: string | null;
+}
+
+export interface AdminPause {
+  /** The client id of whoever set it. */
+  admin: string;
+  /** For the subscription's owner. */
+  note?: string;
 }
 
 export interface SafeguardOfType {
@@ -29,6 +37,8 @@ export interface SafeguardOfType {
   'code-used': { atMs: number };
   /** Keyed by the erasure's job. `subjects` is a JSON array, and is stored sealed. */
   erased: { atMs: number; subjects: string };
+  /** Keyed by the subscription's `ownedKey`. */
+  'admin-pause': { subscriber: string; id: string; pause: AdminPause };
 }
 
 export type SafeguardType = keyof SafeguardOfType;

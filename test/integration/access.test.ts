@@ -13,7 +13,7 @@ import { eventually } from '../support/eventually.ts';
 import { openKafka, quietLog, startGateway } from '../support/gateway.ts';
 import { ok } from '../support/live.ts';
 import { startOidcProvider } from '../support/oidc.ts';
-import { ROLES_OF_ROUTE } from '../support/route-rules.ts';
+import { BY_OWNER, ROLES_OF_ROUTE } from '../support/route-rules.ts';
 import { valuesFor } from '../support/schema-values.ts';
 import { startServers } from '../support/servers.ts';
 
@@ -109,7 +109,7 @@ describe('routes', () => {
       const roles = ROLES_OF_ROUTE[name];
       for (const [role, caller] of Object.entries(callers)) {
         const { status } = await caller[method](
-          path.replaceAll(/\{\w+\}/g, 'nothing'),
+          path.replaceAll(/\{\w+\}/g, 'nothing') + (BY_OWNER.includes(name) ? '?subscriber=walker' : ''),
           ...(bodies[name] ?? []),
         );
         const outcome = [401, 403].includes(status) || status >= 500 ? status : 'admitted';

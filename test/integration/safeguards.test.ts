@@ -2,6 +2,7 @@
 import './safeguards/quotas.ts';
 import './safeguards/rights.ts';
 import './safeguards/audit.ts';
+import './safeguards/admin-reach.ts';
 import './safeguards/limits.ts';
 import './safeguards/logs.ts';
 import './safeguards/positions.ts';

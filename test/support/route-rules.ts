@@ -1,3 +1,9 @@
+/** An admin or a reader must name the owner, with `?subscriber=`. */
+export const BY_OWNER = [
+  ...['subscriptions', 'fences', 'audiences'].flatMap((kind) => [`GET /v1/${kind}`, `GET /v1/${kind}/{id}`]),
+  'PATCH /v1/subscriptions/{id}',
+];
+
 /** Who may call each route: Admin, Reader, Subscriber, or anyone. It is written by hand, apart from the routes. */
 const RULES = {
   anyone: ['GET /healthz', 'GET /readyz', 'POST /v1/token', 'POST /v1/sign-in-codes', 'POST /v1/sign-outs'],
@@ -13,8 +19,14 @@ const RULES = {
     'GET /v1/map',
     'GET /v1/map/cells',
     'GET /v1/reports/matches',
+    ...BY_OWNER.filter((line) => line.startsWith('GET')),
   ],
-  AS: ['DELETE /v1/jobs/{id}', 'GET /v1/subscriptions/{id}/explain', 'GET /v1/reports/matches/records'],
+  AS: [
+    'DELETE /v1/jobs/{id}',
+    'PATCH /v1/subscriptions/{id}',
+    'GET /v1/subscriptions/{id}/explain',
+    'GET /v1/reports/matches/records',
+  ],
   S: [
     'GET /v1/usage',
     'POST /v1/fence-tests',
@@ -23,13 +35,11 @@ const RULES = {
     'GET /v1/usage/series',
     'POST /v1/backtests',
     'GET /v1/backtests/{id}',
-    'GET /v1/fences',
-    'GET PUT DELETE /v1/fences/{id}',
-    'GET /v1/audiences',
-    'GET PUT DELETE /v1/audiences/{id}',
+    'PUT DELETE /v1/fences/{id}',
+    'PUT DELETE /v1/audiences/{id}',
     'GET /v1/audiences/{id}/members',
-    'GET POST /v1/subscriptions',
-    'GET PATCH DELETE /v1/subscriptions/{id}',
+    'POST /v1/subscriptions',
+    'DELETE /v1/subscriptions/{id}',
     'GET /v1/channels',
     'GET DELETE /v1/channels/{id}',
   ],

@@ -103,7 +103,8 @@ export async function keepSubscriptions(
         }
       }
       reason ??= whatWentBack(owner, row.body);
-      if (reason === undefined || row.state !== 'running') continue;
+      // What only an admin's pause stops would run once that is lifted, so it needs the reason too.
+      if (reason === undefined || row.reason !== null) continue;
       await takeOutOfForce(tx, row, 'paused', `a recovery from a backup paused it: ${reason}`);
       plan.push(`pause   subscription ${key}: ${reason}`);
     }

@@ -12,6 +12,7 @@ import type { Database, Queryable } from '../../../shared/database/database.ts';
 import { markOutdated } from '../../../shared/tags/outdated.ts';
 import type { Services } from '../../sync/services.ts';
 import { keepAccounts } from './keep-accounts.ts';
+import { keepAdminPauses } from './keep-admin-pauses.ts';
 import { keepLists } from './keep-lists.ts';
 import { keepRules } from './keep-rules.ts';
 import { keepSubscriptions } from './keep-subscriptions.ts';
@@ -86,6 +87,7 @@ export async function planTakeover(
     const lists = await keepLists(tx, since, sizes);
     const tags = await keepTestedTags(tx, since, sizes);
     kept.push(...lists.plan, ...tags.plan, ...(await keepSubscriptions(tx, since, { ...lists, ...tags })));
+    kept.push(...(await keepAdminPauses(tx, since)));
     const rewinding = planRewinding(await selectStored(tx), changes, fork);
     await rewind(tx, published, fork, rewinding);
     await markOutdated(tx, tags.lostTags);

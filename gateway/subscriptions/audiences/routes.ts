@@ -3,6 +3,7 @@ import { audienceBody } from '../../../shared/audiences/audience.ts';
 import { ownedKey } from '../../../shared/config/change.ts';
 import { changeConfig } from '../../../shared/database/change-config.ts';
 import { type Api, idParams, noContent } from '../../http/api.ts';
+import { OWNER_OR_ADMIN, ownerQuery } from '../../http/owner.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
 import { acceptJson, validate } from '../../http/validation.ts';
@@ -62,11 +63,15 @@ export function audienceRoutes(
   api.get(
     '/v1/audiences',
     {
-      config,
-      schema: { summary: 'List audiences', querystring: pageQuery, response: { 200: pageOf(audienceView) } },
+      config: OWNER_OR_ADMIN,
+      schema: {
+        summary: 'List audiences',
+        querystring: pageQuery.extend(ownerQuery.shape),
+        response: { 200: pageOf(audienceView) },
+      },
     },
-    async ({ caller, query }) => {
-      const asked = await askAbout(services, caller.id, 'id > $2 ORDER BY id LIMIT $3', [
+    async ({ owner, query }) => {
+      const asked = await askAbout(services, owner, 'id > $2 ORDER BY id LIMIT $3', [
         query.cursor,
         query.limit + 1,
       ]);
@@ -77,11 +82,16 @@ export function audienceRoutes(
   api.get(
     '/v1/audiences/:id',
     {
-      config,
-      schema: { summary: 'Read an audience and its size', params: idParams, response: { 200: audienceView } },
+      config: OWNER_OR_ADMIN,
+      schema: {
+        summary: 'Read an audience and its size',
+        params: idParams,
+        querystring: ownerQuery,
+        response: { 200: audienceView },
+      },
     },
-    async ({ caller, params: { id } }) => {
-      const [view] = await viewAudiences(services, await askAbout(services, caller.id, 'id = $2', [id]));
+    async ({ owner, params: { id } }) => {
+      const [view] = await viewAudiences(services, await askAbout(services, owner, 'id = $2', [id]));
       if (!view) throw notFound('audience', id);
       return view;
     },

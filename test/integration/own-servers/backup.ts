@@ -108,9 +108,10 @@ describe('a backup', () => {
     await agency.subscribe(
       { id: 'edited', scenario: 'narrowed', excludeAudience: 'barred' },
       { id: 'fenced', scenario: 'dwell', params: { fences: ['f'], seconds: 86_400 } },
-      { id: 'paused', scenario: 'narrowed' },
+      ...['forgiven', 'halted', 'paused'].map((id) => ({ id, scenario: 'narrowed' })),
       { id: 'ungranted', scenario: 'narrowed', tags: ['level'] },
     );
+    await ok(weir.admin.patch('/v1/subscriptions/forgiven?subscriber=agency', { paused: true }));
   }
 
   afterAll(() => weir?.close());
@@ -128,6 +129,8 @@ describe('a backup', () => {
     await ok(admin.put('/v1/scenarios/narrowed', { source: 'side', kind: 'event', filter: NARROW }));
     await ok(agency.patch('/v1/subscriptions/edited', { cooldownSeconds: 60 }));
     await ok(agency.patch('/v1/subscriptions/paused', { paused: true }));
+    await ok(admin.patch('/v1/subscriptions/forgiven?subscriber=agency', { paused: false }));
+    await ok(admin.patch('/v1/subscriptions/halted?subscriber=agency', { paused: true }));
     await ok(agency.put('/v1/fences/f', { cells: ['in'] }));
     await weir.untilSucceeded(await ok(agency.put('/v1/audiences/barred', 'x1\nx2')));
     await ok(admin.patch('/v1/subscribers/agency', { grants: { tags: [] }, quotas: { matchesPerDay: 5 } }));
@@ -225,9 +228,12 @@ describe('a backup', () => {
       'keep the newer tag set consent, as a scope or a scenario tests it',
       'keep the newer subscription agency/edited',
       'pause subscription agency/fenced: the fence "f" went back to an earlier shape',
+      'pause subscription agency/halted: it had been paused, or had ended',
       'pause subscription agency/paused: it had been paused, or had ended',
       'pause subscription agency/ungranted: it had been paused, or had ended',
       'pause subscription shop/each: it had been deleted',
+      "drop an admin's pause of agency/forgiven, which was lifted since",
+      "keep an admin's pause of agency/halted",
       'delete subscription shop/newer',
       'delete subscription newcomer/all',
       'restore tag-set crm',
@@ -315,8 +321,10 @@ describe('a backup', () => {
     const again = await login(roles.info().gatewayUrl, rotated.agency);
     expect((await ok(again.get('/v1/subscriptions'))).items).toMatchObject([
       { id: 'edited', status: 'active', cooldownSeconds: 60 },
-      ...['fenced', 'paused', 'ungranted'].map((id) => ({ id, status: 'paused' })),
+      ...['fenced', 'forgiven', 'halted', 'paused', 'ungranted'].map((id) => ({ id, status: 'paused' })),
     ]);
+    expect((await again.patch('/v1/subscriptions/halted', { paused: false })).status).toBe(403);
+    expect(await ok(again.get('/v1/subscriptions/forgiven'))).not.toHaveProperty('pausedBy');
     expect((await ok(again.get('/v1/audiences/barred/members'))).items.sort()).toEqual(['x1', 'x2']);
   });
 

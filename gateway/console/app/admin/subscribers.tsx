@@ -10,6 +10,7 @@ import { bytes, count, duration, rate } from '../ui/format.tsx';
 import { Card, Loaded, Note, Page, Tabs, Values } from '../ui/page.tsx';
 import { Table } from '../ui/table.tsx';
 import { Usage } from '../usage.tsx';
+import { AudiencesOf, FencesOf, SubscriptionsOf } from './belongings.tsx';
 import {
   DefaultQuotas,
   GrantFields,
@@ -123,10 +124,29 @@ function Flow({ id }: { id: string }): ReactNode {
   );
 }
 
+function UsageAndQuotas({ subscriber }: { subscriber: string }): ReactNode {
+  return (
+    <>
+      <Flow id={subscriber} />
+      <QuotasForm id={subscriber} />
+    </>
+  );
+}
+
+const TABS = new Map<string, [label: string, view: (of: { subscriber: string }) => ReactNode]>([
+  ['', ['Usage and quotas', UsageAndQuotas]],
+  ['subscriptions', ['Subscriptions', SubscriptionsOf]],
+  ['fences', ['Fences', FencesOf]],
+  ['audiences', ['Audiences', AudiencesOf]],
+  ['grants', ['Grants', ({ subscriber }) => <GrantsForm id={subscriber} />]],
+  ['explain', ['Explain', Explain]],
+]);
+
 export function Subscriber(): ReactNode {
   const [, navigate] = useLocation();
-  const { id, tab } = useParams<{ id: string; tab?: string }>();
+  const { id, tab = '' } = useParams<{ id: string; tab?: string }>();
   const [params, path] = [{ id }, `/subscribers/${id}`];
+  const View = TABS.get(tab)?.[1] ?? UsageAndQuotas;
   const [secrets, setSecrets] = useState<Secrets>();
   return (
     <Loaded query={useItem('GET /v1/subscribers/{id}', id)}>
@@ -166,17 +186,12 @@ export function Subscriber(): ReactNode {
             actions={actions}
           >
             {secrets && <ShownOnce of={secrets} />}
-            <Tabs of={{ 'Usage and quotas': path, Grants: `${path}/grants`, Explain: `${path}/explain` }} />
-            {tab === 'grants' ? (
-              <GrantsForm id={id} />
-            ) : tab === 'explain' ? (
-              <Explain subscriber={id} />
-            ) : (
-              <>
-                <Flow id={id} />
-                <QuotasForm id={id} />
-              </>
-            )}
+            <Tabs
+              of={Object.fromEntries(
+                [...TABS].map(([each, [label]]) => [label, `${path}${each && `/${each}`}`]),
+              )}
+            />
+            <View subscriber={id} />
           </Page>
         );
       }}

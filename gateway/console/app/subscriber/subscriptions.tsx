@@ -137,8 +137,17 @@ function Connect({ id, delivery, format }: Stored): ReactNode {
   );
 }
 
-const draftOf = ({ id, status, reason, counts, stalled, waitingFor, delivery, ...body }: Stored): Draft =>
-  body;
+const draftOf = ({
+  id,
+  status,
+  reason,
+  pausedBy,
+  counts,
+  stalled,
+  waitingFor,
+  delivery,
+  ...body
+}: Stored): Draft => body;
 
 function Editor({ stored, send }: { stored: Stored; send: Save }): ReactNode {
   const body = draftOf(stored);
@@ -187,7 +196,7 @@ export function Subscription(): ReactNode {
         const isEnding = status !== 'ended' && Date.parse(stored.endsAt ?? '') <= Date.now();
         const actions = (
           <>
-            {status !== 'ended' && (
+            {status !== 'ended' && !stored.pausedBy && (
               <ActionButton
                 label={status === 'paused' ? 'Resume' : 'Pause'}
                 aim={aim}
