@@ -5,7 +5,7 @@ import type { Queryable } from '../../shared/database/database.ts';
 
 const SCAN_BATCH_ROWS = 1000;
 
-export interface SubscriptionRow extends Omit<SubscriptionConfig, 'pausedByAdmin'> {
+export interface SubscriptionRow extends Omit<SubscriptionConfig, 'pausedByAdmin' | 'hasEnded'> {
   /** It has an activation exactly while it is running. */
   state: 'running' | 'paused' | 'ended';
   /** Null while it runs, or while nothing but an admin's pause stops it. */
@@ -79,6 +79,7 @@ export async function writeSubscription(
     body,
     topic,
     activation,
+    hasEnded: draft.state === 'ended',
     ...(adminPause && { pausedByAdmin: true }),
   });
   const row = activates ? { ...draft, activationChange: change } : draft;

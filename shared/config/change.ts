@@ -41,6 +41,8 @@ export interface SubscriberConfig {
   /** With the defaults filled in. */
   quotas: Quotas;
   fenceReview?: FenceReview;
+  /** While it is set, the shards stop its subscriptions. */
+  suspended?: true;
 }
 
 /** The last time that `area` or `minFenceCells` was set, or forbade another fence. */
@@ -69,6 +71,8 @@ export interface SubscriptionConfig {
   activation: Serial | null;
   /** Set while an admin's pause holds, which only an admin lifts. It then has no activation. */
   pausedByAdmin?: true;
+  /** Tells an end from a pause. A version that 0.1.0 wrote lacks it. */
+  hasEnded?: boolean;
 }
 
 export interface CellTableConfig {
