@@ -3,7 +3,9 @@ import type { RoleContext } from '../shared/runtime/role.ts';
 import type { MatcherSettings } from '../shared/settings.ts';
 import { fetchSchema } from '../shared/sources/schema-registry.ts';
 import { openStorage } from '../shared/storage/open-store.ts';
+import { DiskWatch } from './runtime/disk-watch.ts';
 import { rocksCopies } from './runtime/rocks-copies.ts';
+import { stateDisk } from './runtime/state-disk.ts';
 import { runWorker } from './worker.ts';
 
 /** For each shard: a few megabytes. */
@@ -22,12 +24,15 @@ function busyShareMeter(): () => number {
 
 export async function runMatcher(settings: MatcherSettings, role: RoleContext): Promise<void> {
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-matcher', role.log);
+  const disk = new DiskWatch(stateDisk(settings.WEIR_STATE_DIR), role.log);
+  role.unreadyWhile?.(() => disk.fault);
   const ports = {
     kafka,
     fetchSchema,
     busyShare: busyShareMeter(),
     store: await openStorage(settings),
-    copies: rocksCopies(settings.WEIR_STATE_DIR),
+    disk,
+    copies: disk.watch(rocksCopies(settings.WEIR_STATE_DIR)),
   };
   const options = {
     packWindowMs: settings.WEIR_PACK_WINDOW_MS,
@@ -38,6 +43,8 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
     sessionTimeoutMs: settings.WEIR_SESSION_TIMEOUT_MS,
   };
   try {
+    await disk.look(role.signal);
+    void disk.run(role.signal);
     await runWorker(ports, options, role);
   } catch (error) {
     // Being stopped before it has started is no failure.

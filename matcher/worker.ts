@@ -13,6 +13,7 @@ import { DailyQuotas } from './delivery/daily-quotas.ts';
 import { Intake } from './intake/intake.ts';
 import type { IntakeOptions } from './intake/source-intake.ts';
 import type { MatcherKafka, WorkerContext } from './ports.ts';
+import type { DiskHealth } from './runtime/disk-watch.ts';
 import type { LocalCopies } from './runtime/local-copy.ts';
 import { isShard, OwnedShards } from './runtime/owned-shards.ts';
 import type { ShardContext } from './runtime/shard-context.ts';
@@ -27,6 +28,7 @@ export interface WorkerPorts {
   kafka: MatcherKafka;
   store: Store;
   copies: LocalCopies;
+  disk: DiskHealth;
   fetchSchema: WorkerContext['fetchSchema'];
   busyShare: ShardContext['busyShare'];
 }
@@ -73,7 +75,7 @@ export async function runWorker(
     (signal) => feed.follow(signal),
     (signal) => quotas.run(signal),
     (signal) => intake.run(signal),
-    (signal) => serveGroup(shards, intake, options, role, signal),
+    (signal) => serveGroup(shards, intake, ports.disk, options, role, signal),
   ]);
   failure.signal.throwIfAborted();
 }
@@ -81,16 +83,20 @@ export async function runWorker(
 async function serveGroup(
   context: ShardContext,
   intake: Intake,
+  disk: DiskHealth,
   options: WorkerOptions,
   role: RoleContext,
   signal: AbortSignal,
 ): Promise<void> {
   await intake.firstLook(signal);
   const shards = new OwnedShards(context);
+  let toldFault = disk.fault;
   const member: GroupMember = context.worker.kafka.joinGroup({
     groupId: MATCHERS_GROUP,
     sessionTimeoutMs: options.sessionTimeoutMs,
     resources: () => ({ ...shards.resources(), ...intake.resources() }),
+    // If no matcher's disk is sound, all go on trying: some shards may fit. Intake needs no disk.
+    lastResortFor: () => (disk.fault === undefined ? [] : Object.keys(shards.resources())),
     onAssigned: (unit) =>
       isShard(unit) ? shards.assign(unit, () => member.confirm(unit), signal) : intake.assign(unit),
     onRevoked: (unit, how) => (isShard(unit) ? shards.revoke(unit, how) : intake.revoke(unit)),
@@ -99,6 +105,12 @@ async function serveGroup(
   role.ready();
   await runTogether(signal, [
     (stop) => shards.run(() => member.rejoin(), stop),
+    async (stop) => {
+      while (await disk.changed.until(() => disk.fault !== toldFault, stop)) {
+        toldFault = disk.fault;
+        member.rejoin();
+      }
+    },
     (stop) => aborted(role.signal, stop),
   ]);
   await member.leave();

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { collectDefaultMetrics, register } from 'prom-client';
+import { collectDefaultMetrics, Gauge, register } from 'prom-client';
 import { InputError } from '../../shared/input-error.ts';
 import type { CommonSettings } from '../../shared/settings.ts';
 
@@ -11,18 +11,27 @@ const EVENT_LOOP_SAMPLE_MS = 250;
 export async function serveMetrics(
   role: string,
   settings: CommonSettings,
-  isReady: () => boolean,
+  whyNotReady: () => string | undefined,
 ): Promise<void> {
   const { WEIR_METRICS_PORT: port, WEIR_METRICS_HOST: host } = settings;
   if (port === undefined) return;
   register.setDefaultLabels({ role });
   collectDefaultMetrics({ eventLoopMonitoringPrecision: EVENT_LOOP_SAMPLE_MS });
+  new Gauge({
+    name: 'weir_ready',
+    help: 'Whether /readyz answers 200',
+    collect() {
+      this.set(Number(whyNotReady() === undefined));
+    },
+  });
   const server = createServer(async ({ url = '' }, response) => {
     const [path] = url.split('?');
+    const cause = path === '/readyz' ? whyNotReady() : undefined;
     if (path === '/metrics')
       response.setHeader('content-type', register.contentType).end(await register.metrics());
-    else if (path === '/healthz' || path === '/readyz')
-      response.writeHead(path === '/healthz' || isReady() ? 200 : 503).end();
+    else if (cause !== undefined)
+      response.writeHead(503, { 'content-type': 'text/plain; charset=utf-8' }).end(`${cause}\n`);
+    else if (path === '/healthz' || path === '/readyz') response.writeHead(200).end();
     else response.writeHead(404).end();
   });
   await once(server.listen(port, host), 'listening').catch((error: Error) => {

@@ -84,6 +84,9 @@ async function runRole<S extends Settings.CommonSettings>(role: Role<S>): Promis
   const { createLog } = await import('./log.ts');
   const log = createLog(role.name, settings.WEIR_LOG_LEVEL, destination({ dest: 2, sync: true }));
   let isReady = false;
+  let faultOf = (): string | undefined => undefined;
+  const whyNotReady = (): string | undefined =>
+    signal.aborted ? 'it is stopping' : (faultOf() ?? (isReady ? undefined : 'it is starting'));
   const ready = (): void => {
     isReady = true;
     log.info('ready');
@@ -92,8 +95,8 @@ async function runRole<S extends Settings.CommonSettings>(role: Role<S>): Promis
   // Exits outright: a connection left open must not keep a finished role looking alive.
   try {
     const { serveMetrics } = await import('./metrics-server.ts');
-    await serveMetrics(role.name, settings, () => isReady && !signal.aborted);
-    await role.run(settings, { signal, log, ready });
+    await serveMetrics(role.name, settings, whyNotReady);
+    await role.run(settings, { signal, log, ready, unreadyWhile: (causeOf) => (faultOf = causeOf) });
   } catch (error) {
     if (signal.aborted && error === signal.reason) process.exit(0);
     if (error instanceof InputError) console.error(error.message);

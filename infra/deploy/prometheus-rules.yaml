@@ -10,6 +10,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No {{ $labels.role }} is running.
+      - alert: WeirRoleNotReady
+        expr: weir_ready == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A {{ $labels.role }} is not ready. Its /readyz says why.
       - alert: WeirAlertOpen
         expr: max by (code) (weir_open_alerts) > 0
         labels: { severity: warning }

@@ -3,9 +3,11 @@ import { join } from 'node:path';
 import RocksDB from 'rocksdb-native';
 import type { LocalCopies, LocalCopy } from './local-copy.ts';
 
+export const COPY_PREFIX = 'shard-';
+
 /** One RocksDB for each shard. Writes are not synced: one that a power cut loses is read again from Kafka. */
 export function rocksCopies(directory: string): LocalCopies {
-  const pathOf = (shard: string): string => join(directory, `shard-${shard}`);
+  const pathOf = (shard: string): string => join(directory, COPY_PREFIX + shard);
   return {
     async open(shard): Promise<LocalCopy> {
       await mkdir(pathOf(shard), { recursive: true, mode: 0o700 });

@@ -124,3 +124,27 @@ test('a resource has the largest count that any member reports', () => {
   }));
   expect(round(members).map(({ claims }) => claims.length)).toEqual([3, 3]);
 });
+
+test('a last resort gives a resource up to any other member, and shares it only with its like', () => {
+  const member = (id, claims, lastResortFor) => ({
+    id,
+    generation: 1,
+    resources: { shards: 2, feed: 2 },
+    claims,
+    lastResortFor,
+  });
+  const held = (...members) => [...assign(members).values()].map(({ units }) => units.map(unitKey));
+  const [first, second] = [0, 1].map((partition) => [unit('shards', partition), unit('feed', partition)]);
+  expect(held(member('a', first, ['shards']), member('b', second))).toEqual([
+    ['0 feed'],
+    ['1 shards', '1 feed'],
+  ]);
+  expect(held(member('a', first.slice(1), ['shards']), member('b', second))).toEqual([
+    ['0 feed'],
+    ['1 shards', '0 shards', '1 feed'],
+  ]);
+  expect(held(member('a', first, ['shards']), member('b', second, ['shards']))).toEqual([
+    ['0 shards', '0 feed'],
+    ['1 shards', '1 feed'],
+  ]);
+});

@@ -19,6 +19,8 @@ export interface Candidate {
   id: string;
   /** The partition count of each resource that the member knows. */
   resources: Record<string, number>;
+  /** Those of its resources that it gets only if no member without this reservation knows them. */
+  lastResortFor?: string[];
   /** What it holds, as of the assignment of `generation`. */
   claims: Unit[];
   generation: number;
@@ -40,7 +42,7 @@ interface Member extends Assignment {
 interface Resource {
   name: string;
   count: number;
-  /** The members that know it, each with the partitions that it holds. */
+  /** The members that share it, each with the partitions that it holds. */
   holdings: Map<Member, number[]>;
 }
 
@@ -97,6 +99,12 @@ function findResources(members: Member[]): Map<string, Resource> {
       resource.holdings.set(member, []);
       resources.set(name, resource);
     }
+  }
+  for (const { name, holdings } of resources.values()) {
+    const lastResorts = [...holdings.keys()].filter(({ candidate }) =>
+      candidate.lastResortFor?.includes(name),
+    );
+    if (lastResorts.length < holdings.size) for (const member of lastResorts) holdings.delete(member);
   }
   return resources;
 }

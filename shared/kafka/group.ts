@@ -15,10 +15,12 @@ export interface GroupOptions extends UnitListener {
   sessionTimeoutMs: number;
   /** The partition count of each resource that this member knows of. */
   resources(): Record<string, number>;
+  /** Those of them that any other member should have instead. */
+  lastResortFor?(): string[];
 }
 
 export interface GroupMember {
-  /** Says that `resources()` has changed. */
+  /** Says that `resources()` or `lastResortFor()` has changed. */
   rejoin(): void;
   /** Whether a fresh heartbeat shows that this member holds the unit. Rejects if there is no telling. */
   confirm(unit: Unit): Promise<boolean>;
@@ -123,6 +125,7 @@ export class CooperativeMember implements GroupMember {
     const timeoutMs = rebalanceTimeoutMs + sessionTimeoutMs;
     const candidate: Omit<Candidate, 'id'> = {
       resources: this.#leaving ? {} : this.#options.resources(),
+      lastResortFor: this.#options.lastResortFor?.(),
       claims: this.#holdings.claims(),
       generation: this.#claimsGeneration,
     };

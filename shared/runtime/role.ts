@@ -6,4 +6,6 @@ export interface RoleContext {
   log: Logger;
   /** Called once, when the role is serving. */
   ready(): void;
+  /** From now on, `/readyz` refuses whenever `causeOf` gives a cause. */
+  unreadyWhile?(causeOf: () => string | undefined): void;
 }

@@ -38,6 +38,10 @@ class Matcher {
     return this.#group !== undefined;
   }
 
+  get pid() {
+    return this.#group.leader.pid;
+  }
+
   logged(message) {
     return this.lines.filter(({ msg }) => msg?.includes(message));
   }

@@ -2,6 +2,7 @@
 export class Disk {
   #batches = new Map();
   #corrupt = new Set();
+  #failsUntilMs = 0;
 
   constructor(world) {
     this.world = world;
@@ -19,7 +20,16 @@ export class Disk {
     for (const batches of this.#batches.values()) batches.splice(-this.world.random.between(1, 3));
   }
 
+  failFor(durationMs) {
+    this.#failsUntilMs = this.world.nowMs + durationMs;
+  }
+
+  async probe() {
+    if (this.world.nowMs < this.#failsUntilMs) throw new Error('the disk is read-only');
+  }
+
   async open(shard) {
+    await this.probe();
     if (this.#corrupt.has(shard)) throw new Error('the copy is corrupt');
     const batches = this.#batches.get(shard) ?? [];
     this.#batches.set(shard, batches);
@@ -31,6 +41,7 @@ export class Disk {
       },
       write: async (writes) => {
         await new Promise((resolve) => setTimeout(resolve, this.world.random.between(1, 10)));
+        await this.probe();
         batches.push(writes);
       },
       close: async () => {},

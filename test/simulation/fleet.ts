@@ -1,3 +1,4 @@
+import { DiskWatch } from '../../matcher/runtime/disk-watch.ts';
 import { runWorker } from '../../matcher/worker.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { Disk } from './disk.ts';
@@ -36,13 +37,16 @@ export class Fleet {
     if (machine.process !== null) return;
     const process = { isDead: false, frozenUntilMs: 0, stopping: new AbortController() };
     machine.process = process;
+    const disk = new DiskWatch(machine.disk, this.#log(machine));
     const ports = {
       kafka: this.broker.client(this.group),
       store: this.store,
-      copies: machine.disk,
+      disk,
+      copies: disk.watch(machine.disk),
       busyShare: () => 0,
     };
     const role = { signal: process.stopping.signal, log: this.#log(machine), ready() {} };
+    this.world.after(0, process, () => void disk.run(role.signal));
     this.world.after(0, process, () =>
       runWorker(ports, this.options, role)
         .catch((error) => {
@@ -72,6 +76,7 @@ export class Fleet {
       'crash and wipe': crash(disk.wipe),
       'crash and corrupt': crash(disk.corrupt),
       'power cut': crash(disk.loseUnsyncedWrites),
+      'failing disk': () => disk.failFor(random.between(500, 8000)),
       terminate: () => world.after(0, process, () => process.stopping.abort()),
       freeze: () => {
         const frozenMs = random.between(500, 3 * SESSION_TIMEOUT_MS);

@@ -69,6 +69,7 @@ export class Group {
       members.map(({ id, options, held }) => ({
         id,
         resources: options.resources(),
+        lastResortFor: options.lastResortFor?.(),
         claims: [...held.values()],
         generation: 1,
       })),
