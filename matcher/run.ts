@@ -3,6 +3,7 @@ import type { RoleContext } from '../shared/runtime/role.ts';
 import type { MatcherSettings } from '../shared/settings.ts';
 import { fetchSchema } from '../shared/sources/schema-registry.ts';
 import { openStorage } from '../shared/storage/open-store.ts';
+import { Profiler } from './costs/profiler.ts';
 import { DiskWatch } from './runtime/disk-watch.ts';
 import { rocksCopies } from './runtime/rocks-copies.ts';
 import { stateDisk } from './runtime/state-disk.ts';
@@ -26,10 +27,12 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-matcher', role.log);
   const disk = new DiskWatch(stateDisk(settings.WEIR_STATE_DIR), role.log);
   role.unreadyWhile?.(() => disk.fault);
+  const profiler = new Profiler(role.log);
   const ports = {
     kafka,
     fetchSchema,
     busyShare: busyShareMeter(),
+    takeProfile: () => profiler.take(),
     store: await openStorage(settings),
     disk,
     copies: disk.watch(rocksCopies(settings.WEIR_STATE_DIR)),
@@ -50,6 +53,6 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
     // Being stopped before it has started is no failure.
     if (error !== role.signal.reason) throw error;
   } finally {
-    await kafka.close();
+    await Promise.all([kafka.close(), profiler.stop()]);
   }
 }

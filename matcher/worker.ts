@@ -9,6 +9,9 @@ import { MATCHERS_GROUP } from '../shared/topics.ts';
 import { ConfigFeed } from './config-feed.ts';
 import { MatchRenderer } from './core/delivery/match-renderer.ts';
 import { ShardConfigBuilder } from './core/rules/shard-config-builder.ts';
+import { billedRenderer } from './costs/billed-renderer.ts';
+import { CostMeter } from './costs/cost-meter.ts';
+import type { Profile } from './costs/profiler.ts';
 import { DailyQuotas } from './delivery/daily-quotas.ts';
 import { Intake } from './intake/intake.ts';
 import type { IntakeOptions } from './intake/source-intake.ts';
@@ -31,6 +34,7 @@ export interface WorkerPorts {
   disk: DiskHealth;
   fetchSchema: WorkerContext['fetchSchema'];
   busyShare: ShardContext['busyShare'];
+  takeProfile(): Profile;
 }
 
 /** One matcher: a member of the group that shares out the shards and the sources' partitions. */
@@ -62,7 +66,8 @@ export async function runWorker(
     configBuilder: new ShardConfigBuilder(feed.book),
     cellTables: new CellTables(ports.store),
     preloadTurns: new Turns(),
-    courier: new Courier(kafka, new MatchRenderer(feed.book)),
+    courier: new Courier(kafka, billedRenderer(new MatchRenderer(feed.book))),
+    costs: new CostMeter(feed.book, ports.takeProfile),
     quotas,
     logReader: kafka.openReader(),
     changelogReader: kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 }),
@@ -74,6 +79,7 @@ export async function runWorker(
   await runTogether(failure.signal, [
     (signal) => feed.follow(signal),
     (signal) => quotas.run(signal),
+    (signal) => shards.costs.run(worker, signal),
     (signal) => intake.run(signal),
     (signal) => serveGroup(shards, intake, ports.disk, options, role, signal),
   ]);

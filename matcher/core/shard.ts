@@ -158,6 +158,10 @@ export class Shard {
     return this.sources.get(sourceSerial)?.inspect(toSubjectKey(subject), scenarioSerial) ?? { visits: [] };
   }
 
+  sourceShards(): SourceShard[] {
+    return [...this.sources.values()];
+  }
+
   sourceStatuses(): SourceStatus[] {
     return [...this.sources].map(([serial, { state }]) => ({
       serial,

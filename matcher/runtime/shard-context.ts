@@ -6,6 +6,7 @@ import type { Store } from '../../shared/storage/store.ts';
 import type { ConfigFeed } from '../config-feed.ts';
 import type { Match } from '../core/match.ts';
 import type { ShardConfigBuilder } from '../core/rules/shard-config-builder.ts';
+import type { CostMeter } from '../costs/cost-meter.ts';
 import type { DailyQuotas } from '../delivery/daily-quotas.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { LocalCopies } from './local-copy.ts';
@@ -21,6 +22,7 @@ export interface ShardContext {
   readonly copies: LocalCopies;
   readonly courier: Courier<Match>;
   readonly quotas: DailyQuotas;
+  readonly costs: CostMeter;
   readonly logReader: Reader;
   readonly changelogReader: Reader;
   /** How much of the last second or so the matcher's thread was at work. */

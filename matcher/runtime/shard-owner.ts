@@ -153,7 +153,10 @@ export class ShardOwner {
         throw new Error('another owner has taken this shard past its config');
       shard = new Shard(
         config,
-        (match) => outbox.add(match),
+        (match) => {
+          context.costs.countMatch(match.subscriptionSerial);
+          outbox.add(match);
+        },
         (key) => state.get(key),
       );
       const logTrail = decodeLogTrail(state.get(LOG_TRAIL_KEY), head.logOffset);
@@ -179,7 +182,10 @@ export class ShardOwner {
         preloader,
         loadConfig,
       });
-      if (!running.hasEnded) await running.run(this.handover.signal, signal);
+      if (!running.hasEnded)
+        await context.costs.whileMetering({ id, shard, outbox }, () =>
+          running.run(this.handover.signal, signal),
+        );
       if (!running.hasEnded || signal.aborted) return;
       // This matcher may not have heard yet of the growth at which another one stopped the shard.
       await context.feed.catchUp(signal);

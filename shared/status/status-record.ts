@@ -3,6 +3,7 @@
 import { decodeVersionedJson, encodeVersionedJson } from '../format-version.ts';
 import type { OutgoingRecord } from '../kafka/log.ts';
 import type { ShardId } from '../layout.ts';
+import type { CostsStatus } from './costs.ts';
 import type { FeedSigns } from './feed-signs.ts';
 import type { MatchRun, ShardRun } from './match-runs.ts';
 import type { Stop } from './stops.ts';
@@ -128,11 +129,12 @@ export interface FeedStatus {
   signs?: FeedSigns;
 }
 
-export type StatusRecord = ShardStatus | CountsStatus | StopsStatus | FeedStatus | Alarm;
+export type StatusRecord = ShardStatus | CountsStatus | StopsStatus | CostsStatus | FeedStatus | Alarm;
 
 function keyOf(record: StatusRecord): string {
   if (record.type === 'alarm') return `alarm/${record.id}`;
   if (record.type === 'feed') return `feed/${record.serial}`;
+  if (record.type === 'costs') return `costs/${record.shards[0]}`;
   const shard = record.shardCount ? `${record.shard}-of-${record.shardCount}` : record.shard;
   return record.type === 'shard' ? `shard/${shard}` : `${record.type}/${shard}/${record.group}`;
 }

@@ -44,6 +44,7 @@ export class Fleet {
       disk,
       copies: disk.watch(machine.disk),
       busyShare: () => 0,
+      takeProfile: () => ({ cpuMsByAccount: new Map(), cpuMs: 0, busyShare: 0, memoryBytes: 0 }),
     };
     const role = { signal: process.stopping.signal, log: this.#log(machine), ready() {} };
     this.world.after(0, process, () => void disk.run(role.signal));

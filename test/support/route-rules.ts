@@ -68,6 +68,7 @@ const RULES = {
     'GET /v1/opt-outs',
     'GET /v1/audit',
     'GET /v1/audit/export',
+    'GET /v1/costs',
     'GET /v1/pipeline',
     'GET /v1/pipeline/series',
     'GET /v1/alert-receivers',

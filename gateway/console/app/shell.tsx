@@ -2,6 +2,7 @@ import { type ComponentType, lazy, type ReactNode, Suspense, useEffect, useRef }
 import { Link, Route, Switch, useLocation } from 'wouter';
 import { Alerts } from './admin/alerts.tsx';
 import { Audit } from './admin/audit.tsx';
+import { Costs } from './admin/costs.tsx';
 import { Lineage } from './admin/lineage.tsx';
 import { Pipeline } from './admin/pipeline.tsx';
 import { Reconciliation, Reconciliations } from './admin/reconciliations.tsx';
@@ -50,6 +51,7 @@ const FOR_SUBSCRIBERS: Sections = {
 const FOR_ADMINS: Sections = {
   Pipeline: { '/': Pipeline },
   Alerts: { '/alerts': Alerts },
+  Costs: { '/costs': Costs },
   Subscribers: {
     '/subscribers': Subscribers,
     '/subscribers/~new': NewSubscriber,

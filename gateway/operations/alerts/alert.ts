@@ -27,6 +27,8 @@ const ADVICE = {
   'subscriber-retention':
     "Start the consumer, or raise the topic's retention.ms. POST /v1/redeliveries sends removed matches again.",
   'quota-nearly-used': 'Raise the quota, or narrow the subscriptions. Past the daily one, matches are held.',
+  'costly-subscriber':
+    'Narrow its costliest subscriptions. An admin sees them in GET /v1/costs, and can pause them or suspend the subscriber.',
   reconciliation:
     "Read the reconciliation's error, what it skipped, or its differences. If their cause is late-event, raise the source's latenessSeconds.",
   'records-lost': "Raise the topic's retention, and have the producer send the records again.",

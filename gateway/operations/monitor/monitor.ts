@@ -6,6 +6,8 @@ import { showPipeline, showReplicationLag } from '../../metrics.ts';
 import type { Services } from '../../sync/services.ts';
 import type { Fault } from '../alerts/alert.ts';
 import { AlertKeeper } from '../alerts/keeper.ts';
+import { showCosts } from '../costs/metrics.ts';
+import { findCostFaults } from '../costs/outsize.ts';
 import { type Evidence, findFaults, unseenTargets } from './faults.ts';
 import { findFeedFaults } from './feed-faults.ts';
 import { type FeedUse, loadFeedUse } from './feed-uses.ts';
@@ -50,6 +52,7 @@ export class Monitor {
     if (!this.isLeading) {
       this.#window = [];
       status.takeSigns();
+      showCosts([]);
       return showPipeline(undefined);
     }
     const sample = await takeSample(this.#services, this.#window.at(-1)).catch((error: Error) =>
@@ -66,10 +69,15 @@ export class Monitor {
     );
     await recordFigures(db, pipeline);
     showPipeline(pipeline);
+    showCosts(sample.costs.subscribers);
     const presences = await recordPresence(db, sample);
     // A short window can neither show a fault nor show that one has gone.
     if (this.#window.length < WINDOW_SAMPLES) return;
-    const faults = [...findFaults(await this.#evidence()), ...(await this.#feedFaults(sample, presences))];
+    const faults = [
+      ...findFaults(await this.#evidence()),
+      ...findCostFaults(this.#window),
+      ...(await this.#feedFaults(sample, presences)),
+    ];
     await this.#alerts.settle(faults, unseenTargets(this.#window));
   }
 

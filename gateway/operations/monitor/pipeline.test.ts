@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { describeCosts } from '../costs/costs.ts';
 import { describePipeline } from './pipeline.ts';
 
 const SHARD = { logOffset: 0, endOffset: 5, logDelayMs: 0, busyShare: 0, outboxFill: 0 };
@@ -6,6 +7,7 @@ const sample = (atMs, shardCount) => ({
   atMs,
   sources: [],
   subscribers: [],
+  costs: describeCosts([]),
   shards: Array(shardCount).fill(SHARD),
 });
 

@@ -1,6 +1,7 @@
 /** The pipeline as two samples show it, and the stage that holds it back. Pure. */
 import { z } from 'zod';
 import { isoOf } from '../../../shared/time/calendar.ts';
+import { findOutsize } from '../costs/outsize.ts';
 import { type LaneSample, type Sample, type SourceSample, sum } from './sample.ts';
 
 /** Less than this is what a healthy stage has in hand. */
@@ -38,7 +39,12 @@ export const subscriberFigures = z.object({
 export const pipelineView = z.object({
   at: z.iso.datetime(),
   bottleneck: z
-    .object({ stage: z.enum(STAGES), message: z.string(), advice: z.string() })
+    .object({
+      stage: z.enum(STAGES),
+      message: z.string(),
+      advice: z.string(),
+      subscriber: z.string().optional().describe('Whose outsize share is the likely cause'),
+    })
     .nullable()
     .describe('Null if every stage keeps up'),
   sources: z.array(sourceFigures),
@@ -91,11 +97,17 @@ function bottleneckOf(
 ): Pipeline['bottleneck'] {
   const isBusy = matching.busyShare >= BUSY_SHARE;
   const stuck = stuckShards(earlier, now);
+  const outsize = findOutsize(now).find(({ resource }) => resource === 'cpu');
+  const blame = outsize && {
+    subscriber: outsize.subscriber,
+    advice: `${outsize.message}. Pause or narrow what costs most, which GET /v1/costs lists, or suspend the subscriber`,
+  };
   if (delivery.queueFill >= FULL_SHARE && !isBusy) {
     return {
       stage: 'delivery',
       message: 'Shards are waiting for Kafka to acknowledge their matches',
       advice: "Look at the brokers' disks, network and under-replicated partitions",
+      ...blame,
     };
   }
   if (stuck.length > 0) {
@@ -103,6 +115,7 @@ function bottleneckOf(
       stage: 'matching',
       message: `Nothing is applying the log of shard ${stuck.join(', ')}`,
       advice: "Start a matcher, or read the matchers' logs for what the shard waits on",
+      ...blame,
     };
   }
   if (matching.delaySeconds > SLOW_SECONDS) {
@@ -113,6 +126,7 @@ function bottleneckOf(
       stage: 'matching',
       message: `Events wait ${Math.round(matching.delaySeconds)} s in the shard log`,
       advice,
+      ...blame,
     };
   }
   const flowing = sources.filter(({ state }) => state !== 'paused');
@@ -127,6 +141,7 @@ function bottleneckOf(
       stage: 'intake',
       message: `The source "${behind.id}" has ${behind.backlog} records unread`,
       advice,
+      ...blame,
     };
   }
   const late = flowing.find(

@@ -2,12 +2,16 @@ import { z } from 'zod';
 import type { Api } from '../../http/api.ts';
 import { unavailable } from '../../http/problem.ts';
 import type { Services } from '../../sync/services.ts';
+import { costRoutes } from '../costs/routes.ts';
 import { pipelineView, subscriberFigures } from './pipeline.ts';
 import { figuresOfLast, latestFigures } from './series.ts';
 
 const seriesQuery = z.strictObject({ hours: z.coerce.number().min(0.01).max(192).default(1) });
 
-export function monitorRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
+export function monitorRoutes(api: Api, services: Pick<Services, 'db' | 'status'>): void {
+  const { db } = services;
+  costRoutes(api, services);
+
   api.get(
     '/v1/pipeline',
     {

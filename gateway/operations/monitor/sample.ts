@@ -13,6 +13,7 @@ import { onCluster } from '../../feeds/sources/cluster.ts';
 import { fromKafka } from '../../http/from-kafka.ts';
 import type { Services } from '../../sync/services.ts';
 import type { SourceProgress } from '../../sync/status/status-board.ts';
+import { type Costs, describeCosts } from '../costs/costs.ts';
 import { type SubscriberSample, sampleSubscribers } from './sample-subscribers.ts';
 
 export interface LaneSample {
@@ -51,6 +52,7 @@ export interface Sample {
   sources: SourceSample[];
   shards: ShardSample[];
   subscribers: SubscriberSample[];
+  costs: Costs;
 }
 
 interface SourceRow {
@@ -162,5 +164,11 @@ export async function takeSample(
       sampleSource(services, { ...row, body: convertPasswords(row.body, unseal) }, signs.get(row.serial)),
     ),
   );
-  return { atMs, sources, shards, subscribers: await sampleSubscribers(services) };
+  return {
+    atMs,
+    sources,
+    shards,
+    subscribers: await sampleSubscribers(services),
+    costs: describeCosts(services.status.costs.current()),
+  };
 }

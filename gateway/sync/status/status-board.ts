@@ -21,6 +21,7 @@ import {
 } from '../../../shared/status/status-record.ts';
 import type { Stop } from '../../../shared/status/stops.ts';
 import { UsageBoard } from '../../../shared/status/usage-board.ts';
+import { CostBoard } from './cost-board.ts';
 import { LayoutReports } from './layout-reports.ts';
 
 const SETTLE_TIMEOUT_MS = 2000;
@@ -50,6 +51,7 @@ export class StatusBoard {
   /** False until the topic has been read to its end once. */
   isLoaded = false;
   readonly usage = new UsageBoard();
+  readonly costs = new CostBoard();
   readonly #firstShardCount: number;
   #shown: LayoutReports;
   /** By shard count: the later layouts, of which some shards have yet to report. */
@@ -79,6 +81,9 @@ export class StatusBoard {
         Math.max(record.deadLetters, this.#deadLetters.get(record.serial) ?? 0),
       );
       if (record.signs) this.#addSigns(record.serial, record.signs);
+    } else if (record.type === 'costs') {
+      // Those read before the topic's end are of the past.
+      if (this.isLoaded) this.costs.apply(record);
     } else if (record.type === 'counts') {
       this.#reportsOf(record)?.applyCounts(record);
     } else if (record.type === 'stops') {
@@ -96,6 +101,7 @@ export class StatusBoard {
     const takesOver = reports !== this.#shown && reports.isComplete;
     if (takesOver) {
       this.#shown = reports;
+      this.costs.clear();
       this.#coming.delete(reports.shards.length);
     }
     if (hasNewConfig || takesOver) this.#events.emit('config');

@@ -33,6 +33,10 @@ export class Cooldowns implements SubjectState {
     return true;
   }
 
+  serialsOf(slot: number): number[] {
+    return this.pairsBySlot.get(slot)?.filter((_, at) => at % 2 === 0) ?? [];
+  }
+
   /** A cooldown ends when it has run its time, or with its subscription. */
   expire(slot: number, expiryLineMs: number): boolean {
     const pairs = this.pairsBySlot.get(slot);

@@ -11,6 +11,7 @@ import { Card, Loaded, Note, Page, Tabs, Values } from '../ui/page.tsx';
 import { Table } from '../ui/table.tsx';
 import { Usage } from '../usage.tsx';
 import { AudiencesOf, FencesOf, SubscriptionsOf } from './belongings.tsx';
+import { CostliestSubscriptions } from './costs.tsx';
 import {
   DefaultQuotas,
   GrantFields,
@@ -133,9 +134,18 @@ function UsageAndQuotas({ subscriber }: { subscriber: string }): ReactNode {
   );
 }
 
+function Subscriptions({ subscriber }: { subscriber: string }): ReactNode {
+  return (
+    <>
+      <CostliestSubscriptions subscriber={subscriber} />
+      <SubscriptionsOf subscriber={subscriber} />
+    </>
+  );
+}
+
 const TABS = new Map<string, [label: string, view: (of: { subscriber: string }) => ReactNode]>([
   ['', ['Usage and quotas', UsageAndQuotas]],
-  ['subscriptions', ['Subscriptions', SubscriptionsOf]],
+  ['subscriptions', ['Subscriptions', Subscriptions]],
   ['fences', ['Fences', FencesOf]],
   ['audiences', ['Audiences', AudiencesOf]],
   ['grants', ['Grants', ({ subscriber }) => <GrantsForm id={subscriber} />]],
