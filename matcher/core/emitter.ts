@@ -5,6 +5,7 @@ import type { SourceWaits } from './across/source-waits.ts';
 import type { Question, Terms } from './across/terms.ts';
 import { extraLatenessMs } from './across/ties.ts';
 import type { Candidate } from './across/waiting-room.ts';
+import { bill, billedAccount, SHARED } from './billing.ts';
 import { type Crossing, isCrossed, ownValueOf } from './crossing.ts';
 import type { EventFields } from './events/event-fields.ts';
 import { Firing, type Phase } from './firing.ts';
@@ -88,12 +89,17 @@ export class Emitter {
     if (passed.length === 0) return;
     // The index's order depends on what the worker has done before, which must not show in the output.
     passed.sort((a, b) => a.subscription.serial - b.subscription.serial);
+    const account = billedAccount();
     for (const rule of passed) this.admit(rule);
+    bill(account);
     passed.length = 0;
   }
 
   offerTo(rule: Rule): void {
+    const account = billedAccount();
+    bill(rule.subscription.serial);
     if (passes(this.awaiting?.of(rule)?.screen ?? rule.filter, this.firing)) this.admit(rule);
+    bill(account);
   }
 
   /** Call once an instant is complete: which of its matches a cooldown lets through depends on all of them. */
@@ -101,6 +107,8 @@ export class Emitter {
     const { candidates } = this;
     if (candidates.length === 0) return;
     this.candidates = [];
+    // Over many flushes, each subscription is in the middle about as often as it has matches to be sorted.
+    bill(candidates[candidates.length >> 1].match.subscriptionSerial);
     candidates.sort((a, b) => a.match.timeMs - b.match.timeMs || a.phase - b.phase);
     sendOn(this.waits.keepWaiting(candidates, turnMsOf), cooldowns, sink);
   }
@@ -116,6 +124,7 @@ export class Emitter {
   private admit(rule: Rule): void {
     const { firing } = this;
     const { subscription } = rule;
+    bill(subscription.serial);
     if (!isInForce(rule, this.config.number) || !rule.isOpenAt(firing.timeMs)) return;
     if (firing.forPresenceRules && !subscription.body.includePresent) return;
     const terms = this.awaiting?.of(rule)?.terms;
@@ -165,9 +174,14 @@ export class Emitter {
 export function sendOn(matches: readonly Decided[], cooldowns: Cooldowns, sink: MatchSink): void {
   for (const limited of matches.filter(({ cooldownMs }) => cooldownMs > 0).sort(byTimeThenFence)) {
     const { slot, match, cooldownMs } = limited;
+    bill(match.subscriptionSerial);
     limited.suppressed = !cooldowns.admit(slot, match.subscriptionSerial, cooldownMs, match.timeMs);
   }
-  for (const { match, suppressed } of matches) sink.accept(match, suppressed);
+  for (const { match, suppressed } of matches) {
+    bill(match.subscriptionSerial);
+    sink.accept(match, suppressed);
+  }
+  bill(SHARED);
 }
 
 function byTimeThenFence({ match: a }: Decided, { match: b }: Decided): number {

@@ -1,4 +1,5 @@
 /** Decides which step each visit takes: at an event, at a timer, and when fences or rules change. */
+import { bill, fenceAccount, SHARED } from '../billing.ts';
 import type { Event } from '../events/event.ts';
 import type { OpenVisit } from '../inspection.ts';
 import { verdictsOn } from '../rules/cell-verdicts.ts';
@@ -85,10 +86,12 @@ export class Visits implements Tracker {
     const { visits } = this;
     let nextDueMs = Infinity;
     for (let index = 0; index < visits.count(slot); ) {
+      bill(fenceAccount(visits.fence(visits.first(slot) + index)));
       const dueMs = this.steps.runTimers(slot, visits.first(slot) + index, throughMs, 0);
       if (dueMs !== Infinity) index++;
       if (dueMs < nextDueMs) nextDueMs = dueMs;
     }
+    bill(SHARED);
     return nextDueMs;
   }
 
@@ -191,6 +194,7 @@ export class Visits implements Tracker {
     for (let index = 1; index <= lists[around]; index++) isUnvisited[lists[around + index]] = 1;
     for (let index = 0; index < visits.count(slot); index++) {
       const visit = visits.first(slot) + index;
+      bill(fenceAccount(visits.fence(visit)));
       const isInside = isUnvisited[visits.fence(visit)] === 1;
       isUnvisited[visits.fence(visit)] = 0;
       if (isInside) steps.stay(slot, visit, timeMs, timeMs);
@@ -198,9 +202,11 @@ export class Visits implements Tracker {
     }
     for (let index = 1; index <= lists[around]; index++) {
       const fence = lists[around + index];
+      bill(fenceAccount(fence));
       if (isUnvisited[fence] === 1) steps.begin(slot, fence, timeMs, origin);
       isUnvisited[fence] = 0;
     }
+    bill(SHARED);
   }
 
   /** One pass over the subjects: an index by fence would cost every visit more than this costs a change. */
