@@ -316,6 +316,29 @@ describe('Weir itself', () => {
     expect(shown).not.toMatch(/s3cret|t0ken/);
   });
 
+  test('with its matcher kept busy by one subscriber, who is named', async () => {
+    const feed = await openFeed('shared', [0]);
+    const [hog, modest] = [await weir.subscriber('hog'), await weir.subscriber('modest')];
+    await modest.subscribe({ id: 'few', scenario: 'shared', filter: { subscription: ['none'] } });
+    // The cooldown spares Kafka nearly all of the matches, but not the matcher.
+    const broad = { scenario: 'shared', cooldownSeconds: 3600 };
+    for (let n = 0; n < 100; n++) await ok(hog.post('/v1/subscriptions', { id: `broad-${n}`, ...broad }));
+    await hog.subscribe({ id: 'broad-100', ...broad });
+    feed.extra = (index) => ({ id: `s${index % 10}` });
+    feed.rates[0] = 15_000;
+    await opens('costly-subscriber', 'subscriber/hog/cpu');
+    const { items } = await ok(admin.get('/v1/costs'));
+    feed.stop();
+    expect(items[0]).toMatchObject({ id: 'hog', cooldowns: 1010 });
+    expect(items[0].subscriptions[0].id).toMatch(/^broad-/);
+    const metrics = await (await fetch(stack.info().metricsUrls.gateway[0])).text();
+    expect(metrics).toMatch(/^weir_subscriber_state_bytes\{subscriber="hog".* 16160$/m);
+    expect(await alertsOf('costly-subscriber', '', hog)).toHaveLength(1);
+    for (const path of ['/v1/alerts', '/v1/usage', '/v1/usage/series'])
+      expect(JSON.stringify(await ok(modest.get(path)))).not.toContain('hog');
+    await ok(admin.delete('/v1/subscribers/hog'));
+  });
+
   test('with Kafka down', async () => {
     const { kafka } = stack.info().pids;
     await whileFrozen(kafka, () => opens('kafka-unreachable', 'kafka'));

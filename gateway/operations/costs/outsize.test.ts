@@ -12,7 +12,7 @@ function reportOf(costs, more = {}) {
     const row = toCostRow({ ...noCost(), ...cost });
     return [id, row, [[`of-${id}`, row]]];
   });
-  return { shards: ['0'], cores: 1, busyShare: 1, memoryBytes: GIB / 4, subscribers, ...more };
+  return { shards: ['0'], spanMs: 3000, cores: 1, busyShare: 1, memoryBytes: GIB / 4, subscribers, ...more };
 }
 
 const sampleOf = (costs, more) => ({

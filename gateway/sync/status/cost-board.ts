@@ -1,7 +1,7 @@
 import type { CostsStatus } from '../../../shared/status/costs.ts';
 
-/** A matcher whose reports are much work sends one every 30 seconds, and the one before may have come sooner. */
-const REPORT_LIFETIME_MS = 45_000;
+/** Past this, the matcher is taken for gone. One whose reports are much work sends them less often. */
+const lifetimeMsOf = ({ spanMs }: CostsStatus): number => 10_000 + 2 * spanMs;
 
 /** The newest report of costs from each matcher. */
 export class CostBoard {
@@ -15,7 +15,7 @@ export class CostBoard {
   }
 
   current(nowMs = Date.now()): CostsStatus[] {
-    this.#reports = this.#reports.filter(({ atMs }) => nowMs - atMs < REPORT_LIFETIME_MS);
+    this.#reports = this.#reports.filter(({ report, atMs }) => nowMs - atMs < lifetimeMsOf(report));
     return this.#reports.map(({ report }) => report);
   }
 

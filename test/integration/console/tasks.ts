@@ -145,6 +145,19 @@ describe('an admin', () => {
     await see(shop, 'Matches are being held');
   });
 
+  test('pauses a subscription beside its cost, which its owner sees and cannot resume', async () => {
+    await press(admin, 'Costs', 'link');
+    const costly = admin.getByRole('row').filter({ hasText: 'demo / young-visitors' });
+    await press(costly, 'Pause');
+    await press(admin, 'Yes, pause');
+    await see(shop, 'The admin "admin" paused it');
+    expect(await shop.getByRole('button', { name: 'Resume' }).count()).toBe(0);
+    await admin.goto('/console/subscribers/demo/subscriptions');
+    await press(admin.getByRole('region', { name: 'Subscriptions', exact: true }), 'Lift the pause');
+    await shop.getByText('active', { exact: true }).waitFor();
+    await admin.goto('/console/subscribers/demo');
+  });
+
   test('asks why a subject matched', async () => {
     await press(admin, 'Explain', 'link');
     await field(admin, 'Subscription').fill('young-visitors');
