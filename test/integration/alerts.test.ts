@@ -331,7 +331,7 @@ describe('Weir itself', () => {
     feed.stop();
     expect(items[0]).toMatchObject({ id: 'hog', cooldowns: 1010 });
     expect(items[0].subscriptions[0].id).toMatch(/^broad-/);
-    const metrics = await (await fetch(stack.info().metricsUrls.gateway[0])).text();
+    const metrics = await (await fetch(`${stack.info().metricsUrls.gateway}/metrics`)).text();
     expect(metrics).toMatch(/^weir_subscriber_state_bytes\{subscriber="hog".* 16160$/m);
     expect(await alertsOf('costly-subscriber', '', hog)).toHaveLength(1);
     for (const path of ['/v1/alerts', '/v1/usage', '/v1/usage/series'])
