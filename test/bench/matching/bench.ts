@@ -23,8 +23,8 @@ export class Bench {
   #warmFor = 0;
 
   /** Two warm-ups, since the first fresh start makes a JIT compiler throw code away. */
-  constructor({ size, rounds, report, warmUps = 2, awaitsHorizon = true }) {
-    Object.assign(this, { size, rounds, report, warmUps, awaitsHorizon });
+  constructor({ size, rounds, report, abuses, warmUps = 2, awaitsHorizon = true }) {
+    Object.assign(this, { size, rounds, report, abuses, warmUps, awaitsHorizon });
   }
 
   async open() {

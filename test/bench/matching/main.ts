@@ -4,11 +4,13 @@ import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { userCache } from '../../../infra/stack/cache.ts';
 import { Bench } from './bench.ts';
+import { ABUSES } from './isolation/abuses.ts';
 import { PARTS } from './parts.ts';
 import { runsTable, targetsTable } from './table.ts';
 import { scaled } from './workload.ts';
 
 const PART_NAMES = Object.keys(PARTS);
+const ABUSE_NAMES = Object.keys(ABUSES);
 const METHOD = `
 Warm-up: each contender first runs twice over up to a million events, uncounted, in the processes that are then
 measured. Each measured run has fresh state. Loading tags and rules is not counted for any of them.
@@ -22,18 +24,21 @@ function numberThat(isValid, expected) {
   };
 }
 
-function partNames(text) {
-  const unknown = text.split(',').find((name) => !PART_NAMES.includes(name));
-  if (unknown !== undefined)
-    throw new InvalidArgumentError(`"${unknown}" is not one of ${PART_NAMES.join(', ')}.`);
-  return text.split(',');
+function someOf(names) {
+  return (text) => {
+    const unknown = text.split(',').find((name) => !names.includes(name));
+    if (unknown !== undefined)
+      throw new InvalidArgumentError(`"${unknown}" is not one of ${names.join(', ')}.`);
+    return text.split(',');
+  };
 }
 
 const count = numberThat((value) => Number.isSafeInteger(value) && value > 0, 'a whole number above 0');
 const scale = numberThat((value) => value > 0 && value <= 10, 'above 0, and at most 10');
 const options = new Command('npm run bench --')
   .description('Measures matching on the real stack, beside Flink and a bare consumer. Linux only.')
-  .option('--only <parts>', 'the parts to run, separated by commas', partNames, PART_NAMES)
+  .option('--only <parts>', 'the parts to run, separated by commas', someOf(PART_NAMES), PART_NAMES)
+  .option('--abuses <names>', 'those that the part `isolation` runs', someOf(ABUSE_NAMES), ABUSE_NAMES)
   .option('--scale <factor>', 'multiplies subjects, cells, fences, subscribers, rules and events', scale, 1)
   .option('--events <count>', 'events in each run (default: 20 million times the scale)', count)
   .option('--rounds <count>', 'runs of each contender', count, 3)
@@ -49,7 +54,7 @@ const options = new Command('npm run bench --')
 const size = { ...scaled(options.scale), ...(options.events && { events: options.events }) };
 const machine = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`;
 const report = (line) => console.error(`[${process.uptime().toFixed(0).padStart(4)} s] ${line}`);
-const bench = new Bench({ size, rounds: options.rounds, report });
+const bench = new Bench({ size, rounds: options.rounds, abuses: options.abuses, report });
 const [rows, runs] = [[], {}];
 const summary = () =>
   `${machine}\n\n${JSON.stringify({ ...size, rounds: options.rounds })}\n\n${targetsTable(rows)}\n\n${runsTable(runs)}\n${METHOD}\n`;

@@ -51,6 +51,7 @@ export function startMeter(pids, others = {}) {
       ),
       wallSeconds: (performance.now() - startMs) / 1000,
       peakBytes: sum(pids.map(peakBytesOf)),
+      peakBytesEach: pids.map(peakBytesOf),
     };
   };
 }

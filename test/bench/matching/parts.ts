@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { measureCheckpoints } from './checkpoints.ts';
+import { measureIsolation } from './isolation/isolation.ts';
 import { extraRules, measureActivation, measureLatency, paced } from './live-load.ts';
 import { median, percentile, startMeter } from './meter.ts';
 import { figure, row } from './table.ts';
@@ -63,6 +64,9 @@ function stateRow(runs, { subjectsSeen }) {
 }
 
 export const PARTS = {
+  /** First, while the matchers hold nothing else. It has one round. */
+  isolation: measureIsolation,
+
   async flink(bench) {
     const runs = await besideWeir(bench, {
       'Flink, RocksDB': () => bench.flink('rocksdb'),

@@ -8,7 +8,7 @@ const KINDS = ['enter', 'dwell', 'exit'];
 const CONCURRENT_CALLS = 8;
 const PARKED = 'parked';
 
-async function ok(call) {
+export async function ok(call) {
   const { status, body } = await call;
   if (status >= 300) throw new Error(`the gateway answered ${status}: ${JSON.stringify(body)}`);
   return body;

@@ -37,8 +37,8 @@ const TAGS = Array.from({ length: 20 }, (_, index) =>
   index % 2 === 0 ? { name: `score${index}`, values: 100 } : { name: `group${index}`, values: 2 + 2 * index },
 );
 
-const subjectId = (index) => String(13_000_000_000 + index * 7);
-const cellId = (index) => `${22_000 + (index >> 6)}-${180_000 + index}`;
+export const subjectId = (index) => String(13_000_000_000 + index * 7);
+export const cellId = (index) => `${22_000 + (index >> 6)}-${180_000 + index}`;
 const gridWidth = (size) => Math.ceil(Math.sqrt(size.cells));
 
 export const source = (topic) => ({
@@ -98,6 +98,16 @@ export function fences(size) {
       silenceSeconds: random.pick([1800, 2700, 3600]),
     };
     return { subscriber: `unit-${index % size.subscribers}`, id: `fence-${index}`, body };
+  });
+}
+
+/** A ring of so many corners, round all the cells. */
+export function cityRing(size, corners) {
+  const side = GRID.stepDegrees * gridWidth(size);
+  const degrees = (origin, share) => Number((origin + side * (0.5 + 1.1 * share)).toFixed(9));
+  return Array.from({ length: corners + 1 }, (_, corner) => {
+    const angle = (2 * Math.PI * (corner % corners)) / corners;
+    return [degrees(GRID.west, Math.cos(angle)), degrees(GRID.south, Math.sin(angle))];
   });
 }
 
