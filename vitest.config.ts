@@ -27,6 +27,7 @@ export default defineConfig({
           ],
           maxWorkers: 2,
           // Loading and warming up the same modules for each file would take a third of the time.
+          // So a test replaces a function with `vi.spyOn`: `vi.mock` would miss a module that is already loaded.
           isolate: false,
           restoreMocks: true,
           unstubEnvs: true,

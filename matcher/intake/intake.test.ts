@@ -4,16 +4,14 @@ import { Condition } from '../../shared/runtime/condition.ts';
 import { aborted } from '../../shared/runtime/task.ts';
 import { RuleBook } from '../core/rules/rule-book.ts';
 import { planChanges } from '../replay/plan-config.ts';
-import { keepClock } from './clock-keeper.ts';
+import * as clockKeeper from './clock-keeper.ts';
 import { Intake } from './intake.ts';
 import { ProgressBoard } from './progress-board.ts';
-
-vi.mock('./clock-keeper.ts');
 
 // Were every matcher to write checks, a shard would forget each before it was confirmed.
 test('the clock of a source with no topic is kept only by the matcher that the group gives it to', async () => {
   const keepers = [];
-  vi.mocked(keepClock).mockImplementation((_, signal) => {
+  vi.spyOn(clockKeeper, 'keepClock').mockImplementation((_, signal) => {
     keepers.push(signal);
     return aborted(signal, signal);
   });

@@ -62,8 +62,10 @@ async function untilAllPublished() {
 }
 
 describe('starting', () => {
-  test('the shard count is fixed: another is refused, and none takes the one in force', async () => {
-    await expect(startGateway({ ...servers.env, WEIR_SHARDS: '5' })).rejects.toThrow(/set up with 2 shards/);
+  test('the setting cannot change the shard count: another is refused, and none takes the one in force', async () => {
+    await expect(startGateway({ ...servers.env, WEIR_SHARDS: '5' })).rejects.toThrow(
+      /has 2 shards.*weir reshard/,
+    );
     await (await startGateway({ ...servers.env, WEIR_SHARDS: undefined })).stop();
     expect(await db.query('SELECT shard_count FROM cluster')).toEqual([{ shard_count: 2 }]);
   });

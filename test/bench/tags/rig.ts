@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { expect } from 'vitest';
 import { ApiClient } from '../../../infra/client/api-client.ts';
+import { cutFor } from '../../../shared/storage/shard-files.ts';
 import { eventually } from '../../support/eventually.ts';
 import { connect, ok } from '../../support/live.ts';
 import { startStack } from '../../support/stack.ts';
@@ -76,7 +77,7 @@ export async function withRig(use) {
           tags: people.names.length,
           warnings: [],
         });
-        const folder = join(stack.env.WEIR_STORAGE, 'tag-set', `${job.id}-1`);
+        const folder = join(stack.env.WEIR_STORAGE, 'tag-set', cutFor(`${job.id}-1`, SHARDS));
         return {
           builtAtMs,
           uploadSeconds: (acceptedAtMs - startedAtMs) / 1000,

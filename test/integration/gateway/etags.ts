@@ -125,6 +125,7 @@ describe('ETags', () => {
         ]),
       ),
       'PUT /v1/map': { tiles: null },
+      'PUT /v1/cluster': { shards: 64 },
     };
     for (const [name, roles] of Object.entries(ROLES_OF_ROUTE)) {
       const [method, path] = name.split(' ');
