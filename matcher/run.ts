@@ -10,7 +10,9 @@ import { stateDisk } from './runtime/state-disk.ts';
 import { runWorker } from './worker.ts';
 
 /** For each shard: a few megabytes. */
-const MAX_UNSTORED_MATCHES = 20_000;
+const MAX_LOOSE_MATCHES = 20_000;
+/** So few cost too little to be worth a stop. */
+const MIN_RATE_BACKLOG = 10_000;
 
 const BUSY_SAMPLE_MS = 1000;
 
@@ -42,7 +44,9 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
     maxEventsAhead: settings.WEIR_MAX_EVENTS_AHEAD,
     maxEventsApart: settings.WEIR_MAX_EVENTS_APART,
     checkpointIntervalMs: settings.WEIR_CHECKPOINT_INTERVAL_MS,
-    maxUnstoredMatches: MAX_UNSTORED_MATCHES,
+    maxLooseMatches: MAX_LOOSE_MATCHES,
+    maxHeldMatches: settings.WEIR_MAX_HELD_MATCHES,
+    minRateBacklog: MIN_RATE_BACKLOG,
     sessionTimeoutMs: settings.WEIR_SESSION_TIMEOUT_MS,
   };
   try {

@@ -13,6 +13,9 @@ import { billedRenderer } from './costs/billed-renderer.ts';
 import { CostMeter } from './costs/cost-meter.ts';
 import type { Profile } from './costs/profiler.ts';
 import { DailyQuotas } from './delivery/daily-quotas.ts';
+import { MatchRates } from './delivery/match-rates.ts';
+import { Outboxes } from './delivery/outboxes.ts';
+import { SendShares } from './delivery/send-shares.ts';
 import { Intake } from './intake/intake.ts';
 import type { IntakeOptions } from './intake/source-intake.ts';
 import type { MatcherKafka, WorkerContext } from './ports.ts';
@@ -23,7 +26,10 @@ import type { ShardContext } from './runtime/shard-context.ts';
 
 export interface WorkerOptions extends IntakeOptions {
   checkpointIntervalMs: number;
-  maxUnstoredMatches: number;
+  maxLooseMatches: number;
+  maxHeldMatches: number;
+  /** However low its rate, a subscriber may have so many matches waiting for it without a stop. */
+  minRateBacklog: number;
   sessionTimeoutMs: number;
 }
 
@@ -59,6 +65,7 @@ export async function runWorker(
   await quotas.load(role.signal);
 
   const intake = new Intake(worker, feed, options);
+  const outboxes = new Outboxes();
   const shards: ShardContext = {
     ...ports,
     worker,
@@ -69,10 +76,19 @@ export async function runWorker(
     courier: new Courier(kafka, billedRenderer(new MatchRenderer(feed.book))),
     costs: new CostMeter(feed.book, ports.takeProfile),
     quotas,
+    rates: new MatchRates({
+      book: feed.book,
+      sentByOthers: (subscriber) => quotas.sentByOthers(subscriber),
+      ownShare: () => outboxes.ownShare,
+      minBacklog: options.minRateBacklog,
+    }),
+    sendShares: new SendShares(),
+    outboxes,
     logReader: kafka.openReader(),
     changelogReader: kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 }),
     checkpointIntervalMs: options.checkpointIntervalMs,
-    maxUnstoredMatches: options.maxUnstoredMatches,
+    maxLooseMatches: options.maxLooseMatches,
+    maxHeldMatches: options.maxHeldMatches,
   };
 
   // These loops outlive the role's signal, since handing over needs them.

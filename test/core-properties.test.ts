@@ -228,3 +228,50 @@ describe('no match, and no id, depends on', () => {
     });
   });
 });
+
+test('stops leave out only matches that they cover, and change no other, whatever the cooldowns', () => {
+  let leftOutCount = 0;
+  forScripts(80, EVERYTHING, (script, random) => {
+    const log = repack(script, random, false);
+    const made = new Map();
+    const plain = runCore(log, {
+      onMatch: (match, id, shard) =>
+        made.set(id, { ...match, turnMs: Math.max(match.timeMs, shard.sourceStatuses()[0].clockMs ?? 0) }),
+    });
+    const stopped = runCore(log, {
+      ...random.pick([{}, { restoreEvery: 3 }, { maxMatches: 1 }]),
+      beforeCall(shard) {
+        const { book, number } = shard.config;
+        for (const subscription of random.some(
+          [...book.entities.subscription.allAt(number).values()],
+          0.15,
+        )) {
+          if (shard.stops.open.has(subscription.serial)) shard.stops.end(subscription.serial);
+          else shard.stop(subscription, 'held');
+        }
+      },
+    });
+    stopped.checkpoint();
+    const [{ stops, config }] = stopped.shards;
+    const recorded = new Map([...stops.checkpointed.values()].flat());
+    const living = [...config.book.entities.subscription.allAt(config.number).values()].map(
+      ({ serial }) => serial,
+    );
+    const sentIds = new Set(stopped.matches.map(({ id }) => id));
+    expectSame(
+      stopped.matches,
+      plain.matches.filter(({ id }) => sentIds.has(id)),
+    );
+    const leftOut = [...made].flatMap(([id, match]) =>
+      sentIds.has(id) || !living.includes(match.subscriptionSerial) ? [] : match,
+    );
+    const isCovered = ({ subscriptionSerial, turnMs, isAnnouncement }) =>
+      !isAnnouncement &&
+      recorded
+        .get(subscriptionSerial)
+        ?.some(({ fromMs, toMs }) => fromMs <= turnMs && turnMs <= (toMs ?? Infinity));
+    expect(leftOut.filter((match) => !isCovered(match))).toEqual([]);
+    leftOutCount += leftOut.length;
+  });
+  expect(leftOutCount).toBeGreaterThan(200);
+});

@@ -179,6 +179,8 @@ async function restoreFrom(changelog, directory) {
         return { unsent: [], dropped: [] };
       },
     },
+    rates: { hasCome: () => true },
+    sendShares: { within: (_subscriber, _count, send) => send() },
     policy: { allows: () => true, revision: () => 0 },
     quotas: { roomFor: () => Infinity, take: async (_subscriber, wanted) => wanted, giveBack() {} },
     shard: { index: 0, shardCount: 1, firstShardCount: 1 },

@@ -8,18 +8,26 @@ import type { Candidate } from './across/waiting-room.ts';
 import { bill, billedAccount, SHARED } from './billing.ts';
 import { type Crossing, isCrossed, ownValueOf } from './crossing.ts';
 import type { EventFields } from './events/event-fields.ts';
-import { Firing, type Phase } from './firing.ts';
+import { Firing, PHASE, type Phase } from './firing.ts';
 import { type Match, tagValues } from './match.ts';
 import type { Rung } from './rules/ladder.ts';
 import { hasOptedOut } from './rules/opt-outs.ts';
 import { isInForce, type Rule } from './rules/rule.ts';
 import type { ShardConfig } from './rules/shard-config.ts';
 import type { LiveTagReader } from './rules/subject-tags.ts';
-import type { Cooldowns } from './state/cooldowns.ts';
+import { UnstoppedRules } from './rules/unstopped-rules.ts';
+import { Cooldowns } from './state/cooldowns.ts';
 import type { SubjectTable } from './state/subject-table.ts';
+import type { Subjects } from './state/subjects.ts';
+import type { Stops } from './stops.ts';
+
+/** So many matches that a cooldown decides on the spot cost about as much as one that is built. */
+const UNBUILT_PER_MATCH = 8;
 
 export interface MatchSink {
-  accept(match: Match, suppressed: boolean): void;
+  readonly stops: Stops;
+  accept(match: Match): void;
+  countSuppressed(subscriptionSerial: number): void;
 }
 
 export interface Decided extends Pick<Candidate, 'match' | 'cooldownMs'> {
@@ -38,6 +46,9 @@ interface Fired extends Candidate, Decided {
  */
 export class Emitter {
   config: ShardConfig;
+  readonly cooldowns: Cooldowns;
+  private readonly sink: MatchSink;
+  private readonly unstopped: UnstoppedRules;
   private readonly subjects: SubjectTable;
   private readonly liveTags: LiveTagReader;
   private readonly firing = new Firing();
@@ -47,17 +58,27 @@ export class Emitter {
   /** Set if the firing at hand is ahead of a source that some rule reads. */
   private awaiting: AwaitingRules | undefined = undefined;
   private candidates: Fired[] = [];
+  private unbuiltCount = 0;
 
-  constructor(subjects: SubjectTable, config: ShardConfig, liveTags: LiveTagReader, waits: SourceWaits) {
+  constructor(
+    subjects: Subjects,
+    config: ShardConfig,
+    liveTags: LiveTagReader,
+    waits: SourceWaits,
+    sink: MatchSink,
+  ) {
+    this.sink = sink;
+    this.unstopped = new UnstoppedRules(sink.stops);
+    this.cooldowns = new Cooldowns({ changed: subjects.changed, emitter: this });
     this.waits = waits;
     this.liveTags = liveTags;
-    this.subjects = subjects;
+    this.subjects = subjects.table;
     this.config = config;
   }
 
-  /** The matches that await `flush`. */
+  /** The matches that await `flush`, and as many more as the unbuilt ones since the last have cost. */
   get pendingCount(): number {
-    return this.candidates.length;
+    return this.candidates.length + this.unbuiltCount / UNBUILT_PER_MATCH;
   }
 
   /** Starts describing a happening. The caller adds what its kind knows, then offers it to rules. */
@@ -84,18 +105,19 @@ export class Emitter {
 
   offer(rung: Rung): void {
     const { passed, awaiting } = this;
-    if (awaiting === undefined) rung.index.match(this.firing, passed);
+    if (awaiting === undefined) this.unstopped.indexOf(rung).match(this.firing, passed);
     else this.screen(rung, awaiting);
     if (passed.length === 0) return;
     // The index's order depends on what the worker has done before, which must not show in the output.
     passed.sort((a, b) => a.subscription.serial - b.subscription.serial);
     const account = billedAccount();
-    for (const rule of passed) this.admit(rule);
+    for (const rule of passed) if (!this.isSkipped(rule)) this.admit(rule);
     bill(account);
     passed.length = 0;
   }
 
   offerTo(rule: Rule): void {
+    if (this.isSkipped(rule)) return;
     const account = billedAccount();
     bill(rule.subscription.serial);
     if (passes(this.awaiting?.of(rule)?.screen ?? rule.filter, this.firing)) this.admit(rule);
@@ -103,19 +125,60 @@ export class Emitter {
   }
 
   /** Call once an instant is complete: which of its matches a cooldown lets through depends on all of them. */
-  flush(cooldowns: Cooldowns, sink: MatchSink, turnMsOf: (timeMs: number) => number): void {
+  flush(turnMsOf: (timeMs: number) => number): void {
     const { candidates } = this;
+    this.unbuiltCount = 0;
     if (candidates.length === 0) return;
     this.candidates = [];
     // Over many flushes, each subscription is in the middle about as often as it has matches to be sorted.
     bill(candidates[candidates.length >> 1].match.subscriptionSerial);
     candidates.sort((a, b) => a.match.timeMs - b.match.timeMs || a.phase - b.phase);
-    sendOn(this.waits.keepWaiting(candidates, turnMsOf), cooldowns, sink);
+    this.sendOn(this.waits.keepWaiting(candidates, turnMsOf), false);
+  }
+
+  /** Puts matches before their cooldowns. They must be in order, and have the whole of each instant. */
+  sendOn(matches: readonly Decided[], haveWaited: boolean): void {
+    const { cooldowns, sink } = this;
+    for (const limited of matches.filter(({ cooldownMs }) => cooldownMs > 0).sort(byTimeThenFence)) {
+      const { slot, match, cooldownMs } = limited;
+      bill(match.subscriptionSerial);
+      limited.suppressed = !cooldowns.admit(slot, match.subscriptionSerial, cooldownMs, match.timeMs);
+    }
+    for (const { match, suppressed } of matches) {
+      bill(match.subscriptionSerial);
+      if (suppressed) sink.countSuppressed(match.subscriptionSerial);
+      else if (!sink.stops.leavesOut(match, haveWaited)) sink.accept(match);
+    }
+    bill(SHARED);
+  }
+
+  private isSkipped(rule: Rule): boolean {
+    return this.sink.stops.skips(rule) && this.firing.phase !== PHASE.present;
+  }
+
+  /**
+   * Whether the rule's cooldown settles the firing at once, so that no match need be built. A cooldown that runs now
+   * will still run at `flush`. One that does not may be started by an earlier match that is yet to come, unless the
+   * rule fires in order of time: it does so for a subject if it has one fence at most, and announces nothing.
+   */
+  private settlesUnbuilt({ subscription: { serial, body }, cooldownMs }: Rule): boolean {
+    const { cooldowns, sink } = this;
+    const { slot, timeMs } = this.firing;
+    if (this.waits.room.sizeOf(serial) > 0) return false;
+    if (cooldowns.isRunning(slot, serial, cooldownMs, timeMs)) {
+      sink.countSuppressed(serial);
+    } else {
+      if (!sink.stops.open.has(serial) || body.includePresent || (body.params.fences?.length ?? 0) > 1)
+        return false;
+      cooldowns.admit(slot, serial, cooldownMs, timeMs);
+    }
+    this.unbuiltCount++;
+    return true;
   }
 
   private screen(rung: Rung, awaiting: AwaitingRules): void {
     const { firing, passed, screened } = this;
-    rung.index.match(firing, screened);
+    this.unstopped.indexOf(rung).match(firing, screened);
     for (const rule of screened) if (awaiting.of(rule) === null) passed.push(rule);
     screened.length = 0;
     awaiting.screensOf(rung).match(firing, passed);
@@ -131,6 +194,7 @@ export class Emitter {
     if (terms === undefined && rule.excluded !== null && passes(rule.excluded, firing)) return;
     const subject = subjectOf(this.subjects.keyAt(firing.slot));
     if (!rule.isOptOutExempt && hasOptedOut(subject, this.config)) return;
+    if (rule.cooldownMs > 0 && terms === undefined && this.settlesUnbuilt(rule)) return;
     const match: Match = {
       subscriber: subscription.subscriber,
       subscriptionSerial: subscription.serial,
@@ -145,6 +209,7 @@ export class Emitter {
       cause: firing.cause(),
       data: firing.dataFor(rule),
     };
+    if (firing.phase === PHASE.present) match.isAnnouncement = true;
     if (rule.scopeHash !== undefined) match.scopeHash = rule.scopeHash;
     if (rule.scopeTags.length > 0) this.keepScopeValues(match, rule);
     const { slot, phase } = firing;
@@ -168,20 +233,6 @@ export class Emitter {
     const known = tagValues(tagsRead, (tag) => (awaited.includes(tag) ? undefined : tags.field(tag)));
     return { terms, known, crossing: levelTag !== null && awaited.includes(levelTag) ? crossing : undefined };
   }
-}
-
-/** Puts matches before their cooldowns. They must be in order, and have the whole of each instant. */
-export function sendOn(matches: readonly Decided[], cooldowns: Cooldowns, sink: MatchSink): void {
-  for (const limited of matches.filter(({ cooldownMs }) => cooldownMs > 0).sort(byTimeThenFence)) {
-    const { slot, match, cooldownMs } = limited;
-    bill(match.subscriptionSerial);
-    limited.suppressed = !cooldowns.admit(slot, match.subscriptionSerial, cooldownMs, match.timeMs);
-  }
-  for (const { match, suppressed } of matches) {
-    bill(match.subscriptionSerial);
-    sink.accept(match, suppressed);
-  }
-  bill(SHARED);
 }
 
 function byTimeThenFence({ match: a }: Decided, { match: b }: Decided): number {

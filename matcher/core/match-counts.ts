@@ -23,10 +23,13 @@ export class MatchCounts {
   }
 
   add(serial: number, suppressed: boolean): void {
-    const counts = this.bySerial.get(serial) ?? { matched: 0, suppressed: 0 };
+    let counts = this.bySerial.get(serial);
+    if (counts === undefined) {
+      counts = { matched: 0, suppressed: 0 };
+      this.bySerial.set(serial, counts);
+    }
     counts.matched++;
     if (suppressed) counts.suppressed++;
-    this.bySerial.set(serial, counts);
     this.touch(serial);
   }
 

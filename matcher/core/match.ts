@@ -23,6 +23,8 @@ export interface Match {
   scopeHash?: string;
   /** The live tags that this scope read, with null for a missing one. A later scope may read them when they are gone. */
   scopeValues?: JsonObject;
+  /** It tells of what is already so. No limit on the pace of matches applies to it. */
+  isAnnouncement?: true;
   data: MatchData;
 }
 

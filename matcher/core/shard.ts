@@ -1,11 +1,14 @@
 /**
  * A shard: a deterministic state machine over its log of packs, clock advances and config markers.
  * The same log gives the same matches, whether it is read at once or restored from a checkpoint on the way.
+ * Whoever runs it may also stop a subscription, which takes matches away, but changes none.
  */
 
+import type { SubscriptionConfig } from '../../shared/config/change.ts';
 import { hasSameSubjects } from '../../shared/model/kept-state.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
 import type { SourceStatus } from '../../shared/status/status-record.ts';
+import type { StopCause } from '../../shared/status/stops.ts';
 import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
 import { OneTime } from './across/one-time.ts';
 import type { MatchSink } from './emitter.ts';
@@ -21,12 +24,14 @@ import { SourceShard } from './source-shard.ts';
 import { type GetState, type PutState, type ShardSigns, SourceState } from './source-state.ts';
 import { finish, type Steps } from './state/steps.ts';
 import { lengthensLifetimes } from './state/subscribed-lifetimes.ts';
+import { Stops } from './stops.ts';
 
 const NOTHING_STORED: GetState = () => undefined;
 
 export class Shard {
   config: ShardConfig;
   readonly counts: MatchCounts;
+  readonly stops: Stops;
   readonly oneTime: OneTime;
   private readonly sources = new Map<number, SourceShard>();
   private readonly liveTags = new LiveTags();
@@ -37,11 +42,14 @@ export class Shard {
   constructor(config: ShardConfig, onMatch: (match: Match) => void, stored: GetState = NOTHING_STORED) {
     this.config = config;
     this.counts = new MatchCounts(stored);
+    this.stops = new Stops(stored, (serial) => this.sources.get(serial)?.state.clockMs ?? 0);
     this.sink = {
-      accept: (match, suppressed) => {
-        this.counts.add(match.subscriptionSerial, suppressed);
-        if (!suppressed) onMatch(match);
+      stops: this.stops,
+      accept: (match) => {
+        this.counts.add(match.subscriptionSerial, false);
+        onMatch(match);
       },
+      countSuppressed: (serial) => this.counts.add(serial, true),
     };
     this.liveTags.configure(config);
     this.oneTime = new OneTime(config, this.sources, this.liveTags, stored);
@@ -63,6 +71,11 @@ export class Shard {
     this.config = config;
     this.liveTags.configure(config);
     this.oneTime.configure(config, changes);
+    // A stop goes by the clock of one source, and an edit of the scenario may have chosen another.
+    for (const { subscription } of addedRules) {
+      const cause = this.stops.causeOf(subscription.serial);
+      if (cause !== undefined) this.stop(subscription, cause);
+    }
 
     const erased = new Set([...config.book.erasedBetween(earlierNumber, config.number)].map(toSubjectKey));
     if (erased.size > 0) for (const part of [...this.sourceStates(), this.oneTime]) part.erase(erased);
@@ -85,6 +98,7 @@ export class Shard {
         kind === 'subscription' ? entities.subscription.at(key, earlierNumber)?.serial : undefined;
       if (serial !== undefined && serial !== entities.subscription.at(key, config.number)?.serial) {
         this.counts.remove(serial);
+        this.stops.forget(serial);
         this.oneTime.dropSubscription(serial);
       }
     }
@@ -103,6 +117,7 @@ export class Shard {
   /** Returns false if it stopped early, at about `maxMatches`. The same advance must then come next. */
   advance(advance: ClockAdvance, maxMatches = Infinity): boolean {
     const { sourceSerial, check } = advance;
+    this.stops.noteAdvance(sourceSerial, advance.clockMs);
     if (this.sources.get(sourceSerial)?.advance(advance, maxMatches) === false) return false;
     if (check !== undefined) this.oneTime.noteCheck(sourceSerial, check);
     return this.oneTime.decideDue(maxMatches);
@@ -117,6 +132,14 @@ export class Shard {
     this.oneTime.decideDue(Infinity);
   }
 
+  /** The subscription makes no matches, but for announcements, until `stops.end`. */
+  stop({ serial, body }: SubscriptionConfig, cause: StopCause): void {
+    const { book, number } = this.config;
+    const sourceId = book.entities.scenario.at(body.scenario, number)?.body.source;
+    const source = book.entities.source.at(sourceId ?? '', number);
+    if (source !== undefined) this.stops.begin(serial, source.serial, cause);
+  }
+
   /** Puts the state that has changed since the last call. */
   checkpoint(put: PutState): void {
     finish(this.checkpointInSteps(put));
@@ -127,6 +150,7 @@ export class Shard {
     for (const { state } of this.sources.values()) yield* state.checkpoint(put);
     yield* this.oneTime.checkpoint(put);
     this.counts.checkpoint(put);
+    this.stops.checkpoint(put);
   }
 
   /**
@@ -141,6 +165,7 @@ export class Shard {
     for (const { state } of this.sources.values()) yield* state.bequeath(isHeirs, isEldest, put);
     yield* this.oneTime.bequeath(isHeirs, put);
     this.counts.putRows(isEldest, put);
+    this.stops.bequeath(put);
   }
 
   /** The subject's tags as they are now, with live ones as of the match's time. */

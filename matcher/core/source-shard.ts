@@ -14,7 +14,7 @@ import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { SourceWaits } from './across/source-waits.ts';
 import type { Candidate } from './across/waiting-room.ts';
-import { Emitter, type MatchSink, sendOn } from './emitter.ts';
+import { Emitter, type MatchSink } from './emitter.ts';
 import { type Event, laneKey } from './events/event.ts';
 import type { PackReader } from './events/pack.ts';
 import type { Inspection } from './inspection.ts';
@@ -27,7 +27,6 @@ import { isInForce, type Rule } from './rules/rule.ts';
 import type { ShardConfig } from './rules/shard-config.ts';
 import type { SourceState } from './source-state.ts';
 import { withIds } from './state/block.ts';
-import { Cooldowns } from './state/cooldowns.ts';
 import { STALE } from './state/subjects.ts';
 import { TimerWheel } from './state/timer-wheel.ts';
 
@@ -38,10 +37,8 @@ export class SourceShard {
   readonly state: SourceState;
   readonly waits: SourceWaits;
   private readonly id: string;
-  private readonly sink: MatchSink;
   private readonly liveTags: LiveTags;
   private readonly context: TrackerContext;
-  private readonly cooldowns: Cooldowns;
   private readonly visits: Visits;
   private scenarioTrackers = new Map<number, Tracker>();
   private trackers: Tracker[] = [];
@@ -57,16 +54,14 @@ export class SourceShard {
     this.waits = waits;
     this.id = id;
     this.state = state;
-    this.sink = sink;
     this.liveTags = liveTags;
     this.context = {
       source: this.sourceIn(config),
-      emitter: new Emitter(state.subjects.table, config, liveTags.readerFor(state), waits),
+      emitter: new Emitter(state.subjects, config, liveTags.readerFor(state), waits, sink),
       ladders: config.book.laddersOf(id),
       wheel: new TimerWheel(state.subjects.rows, state.clockMs),
       changed: state.subjects.changed,
     };
-    this.cooldowns = new Cooldowns(this.context);
     this.visits = new Visits(this.context, state, config.book.gatesOf(id));
     this.adoptScenarios(config);
     this.adoptPresenceRules(config);
@@ -141,7 +136,7 @@ export class SourceShard {
       const slot = cooldownMs > 0 ? this.state.subjects.slotOf(toSubjectKey(match.subject)) : -1;
       return { match, cooldownMs, slot, suppressed: false };
     });
-    sendOn(decided, this.cooldowns, this.sink);
+    this.context.emitter.sendOn(decided, true);
   }
 
   inspect(subject: SubjectKey, scenarioSerial: number): Inspection {
@@ -227,7 +222,7 @@ export class SourceShard {
   }
 
   private flush(turnMsOf: (timeMs: number) => number = () => this.state.clockMs): void {
-    this.context.emitter.flush(this.cooldowns, this.sink, turnMsOf);
+    this.context.emitter.flush(turnMsOf);
   }
 
   private adoptScenarios({ book, number }: ShardConfig): void {
@@ -247,7 +242,7 @@ export class SourceShard {
     this.trackers = [...liveTags, this.visits, ...this.scenarioTrackers.values()];
     // A checkpoint of version 1 names no parts, and is read in this order.
     this.state.subjects.setParts([
-      ...withIds([this.cooldowns]),
+      ...withIds([this.context.emitter.cooldowns]),
       ...liveTags.flatMap(({ state, config }) => withIds(state, config.serial)),
       ...withIds(this.visits.state),
       ...[...this.scenarioTrackers].flatMap(([serial, { state }]) => withIds(state, serial)),

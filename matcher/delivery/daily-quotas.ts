@@ -67,6 +67,10 @@ export class DailyQuotas {
     return limit - count - board.sentTo(subscriber, day, this.id);
   }
 
+  sentByOthers(subscriber: string): number {
+    return this.board.sentTo(subscriber, this.tallyOf(subscriber).day, this.id);
+  }
+
   /** Resolves with how many may be sent. `giveBack` those that then are not. */
   async take(subscriber: string, wanted: number, signal: AbortSignal): Promise<number> {
     const room = this.roomFor(subscriber);

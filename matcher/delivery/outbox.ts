@@ -6,6 +6,7 @@
  *
  * Each queue sends one parcel at a time and retries it for ever, so a topic keeps its order and waits for no
  * other. A match leaves its parcel once Kafka has acknowledged it, or when it expires or may no longer be delivered.
+ * Nothing here makes the shard's log wait for a send.
  */
 
 import type { Logger } from 'pino';
@@ -20,23 +21,28 @@ import type { Steps } from '../core/state/steps.ts';
 import { deliveredMatches, noteDelay } from '../metrics.ts';
 import type { DailyQuotas } from './daily-quotas.ts';
 import { DropCounts, type DropReason } from './drop-counts.ts';
-import { encodeParcel, Parcel } from './parcel.ts';
+import type { MatchRates } from './match-rates.ts';
+import { Parcel } from './parcel.ts';
+import type { SendShares } from './send-shares.ts';
+import { type Blockage, TopicQueue } from './topic-queue.ts';
 
 /** How often a queue that is over quota looks for room, and for matches that have expired. */
 const OVER_QUOTA_WAIT_MS = 500;
 /** Held parcels that have lost matches stay in memory until the next checkpoint, so only this many are judged. */
 const MAX_CHANGED_PARCELS = 200;
+/** One parcel on its way, and the next ready. */
+const ROOM_MATCHES = 1000;
 
 export interface OutboxContext {
   courier: Pick<Courier<Match>, 'send'>;
   quotas: Pick<DailyQuotas, 'roomFor' | 'take' | 'giveBack'>;
+  rates: Pick<MatchRates, 'hasCome' | 'leaveTogether'>;
+  sendShares: Pick<SendShares, 'within'>;
   policy: DeliveryPolicy;
   /** Reads a held parcel back from the local copy of the checkpoint. */
   load(key: string): Promise<Buffer>;
   log: Logger;
 }
-
-export type Blockage = 'quota' | 'topic';
 
 interface Undelivered {
   held: number;
@@ -44,10 +50,12 @@ interface Undelivered {
   heldRuns: MatchRun[];
 }
 
-interface Queue {
-  parcels: Parcel[];
-  isSending: boolean;
-  blockage: Blockage | undefined;
+/** What one subscription has waiting. */
+export interface Backlog {
+  subscriber: string;
+  count: number;
+  /** Of those, the ones that wait for the daily quota or for a topic. */
+  blockedCount: number;
 }
 
 /** The matches made up to one instant, which a checkpoint of that instant must account for. */
@@ -57,12 +65,12 @@ export interface Sealed {
 }
 
 export class Outbox {
-  /** The matches that only this process knows of. */
-  unstoredCount = 0;
+  /** The matches that only this process knows of, and that it still has as objects. */
+  looseCount = 0;
   readonly changed = new Condition();
   readonly drops = new DropCounts();
   private readonly context: OutboxContext;
-  private readonly queues = new Map<string, Queue>();
+  private readonly queues = new Map<string, TopicQueue>();
   /** Held parcels that have lost matches since they were stored. */
   private readonly changedParcels = new Set<Parcel>();
   private nextSequence = 0;
@@ -76,18 +84,53 @@ export class Outbox {
     return this.changedParcels.size > 0;
   }
 
+  /** What its parcels take up that are encoded, and wait for a checkpoint. */
+  get encodedBytes(): number {
+    return this.allParcels().reduce((sum, { encodedBytes }) => sum + encodedBytes, 0);
+  }
+
+  /** The matches that wait for nothing but their turn to be sent. */
+  get flowingCount(): number {
+    return [...this.queues.values()].reduce((sum, each) => sum + (each.blockage ? 0 : each.tally.count), 0);
+  }
+
+  /** No erasure up to this config is undone by a send that is still on its way. */
+  get erasedThroughConfig(): number {
+    return Math.min(...[...this.queues.values()].map(({ send }) => send?.erasedAfterConfig ?? Infinity));
+  }
+
+  /** Whether more matches for this topic would leave soon. `changed` tells when that may have become so. */
+  hasRoom(topic: string): boolean {
+    const queue = this.queues.get(topic);
+    return queue === undefined || (queue.blockage === undefined && queue.tally.count < ROOM_MATCHES);
+  }
+
   /** Held records must come in the order of their keys. */
   restore(key: string, value: Buffer): void {
     const parcel = Parcel.restored(key, value);
-    this.queueOf(parcel.topic).parcels.push(parcel);
+    const queue = this.queueOf(parcel);
+    queue.parcels.push(parcel);
+    queue.tally.addAll(parcel.tally);
     this.nextSequence = parcel.sequence + 1;
   }
 
-  add(match: Match): void {
-    const { parcels } = this.queueOf(match.topic);
-    if (parcels.at(-1)?.isSealed ?? true) parcels.push(new Parcel(match, this.nextSequence++));
-    parcels[parcels.length - 1].add(match);
-    this.unstoredCount++;
+  /** With a ticket, the match waits for its subscriber's rate. */
+  add(match: Match, ticket = 0): void {
+    const { parcels, tally } = this.queueOf(match);
+    let parcel = parcels.at(-1);
+    if (
+      parcel === undefined ||
+      parcel.isSealed ||
+      (ticket > 0 && !this.context.rates.leaveTogether(match.subscriber, parcel.firstTicket, ticket))
+    ) {
+      if (parcel) parcel.isSealed = true;
+      parcel = new Parcel(match, this.nextSequence++, ticket);
+      parcels.push(parcel);
+    }
+    parcel.add(match);
+    parcel.lastTicket = Math.max(parcel.lastTicket, ticket);
+    tally.add(match.subscriptionSerial, match.timeMs, match.timeMs, 1);
+    this.looseCount++;
   }
 
   /** Starts sending what has been added. Calling it once for many matches makes for larger batches. */
@@ -98,7 +141,8 @@ export class Outbox {
   /** Rejects if a held parcel cannot be read back. */
   async run(signal: AbortSignal): Promise<void> {
     const errors: unknown[] = [];
-    const idleQueues = (): [string, Queue][] => [...this.queues].filter(([, queue]) => !queue.isSending);
+    const idleQueues = (): [string, TopicQueue][] =>
+      [...this.queues].filter(([, queue]) => !queue.isDraining);
     while (await this.changed.until(() => errors.length > 0 || idleQueues().length > 0, signal)) {
       if (errors.length > 0) throw errors[0];
       for (const [topic, queue] of idleQueues()) {
@@ -116,11 +160,33 @@ export class Outbox {
     return { unstored: parcels.filter(({ isStored }) => !isStored), endSequence: this.nextSequence };
   }
 
-  /** Gives healthy topics a moment to acknowledge these matches, which spares holding them. */
+  /** Encodes loose parcels until at most `keptCount` matches are loose. It begins with those that have longest to wait. */
+  *shrinkTo(keptCount: number): Steps {
+    const turnOf = (queue: TopicQueue): number => (queue.blockage ? Infinity : queue.tally.count);
+    for (const queue of [...this.queues.values()].sort((a, b) => turnOf(b) - turnOf(a) || 0)) {
+      for (const parcel of queue.parcels.toReversed()) {
+        if (this.looseCount <= keptCount) return;
+        if (!parcel.isLoose) continue;
+        this.looseCount -= parcel.size;
+        parcel.encode();
+        yield;
+      }
+    }
+  }
+
+  /**
+   * Readies the matches for `hold`. It rids them of erased subjects, and gives healthy topics a moment to acknowledge
+   * them, which spares holding them.
+   */
   async settle({ unstored }: Sealed, signal: AbortSignal, timeoutMs: number): Promise<void> {
     const isSettled = ({ size, topic }: Parcel): boolean =>
       size === 0 || this.queues.get(topic)?.blockage !== undefined;
     this.dispatch();
+    for (const parcel of this.allParcels()) {
+      if (parcel.erasures.length === 0 || signal.aborted) continue;
+      await this.use(parcel, () => {});
+      await sleep(0, signal);
+    }
     await this.changed.until(() => unstored.every(isSettled), signal, timeoutMs);
   }
 
@@ -137,11 +203,11 @@ export class Outbox {
     const unsent = unstored.filter(({ size }) => size > 0);
     const written = [...this.changedParcels, ...unsent];
     this.changedParcels.clear();
-    const taken = written.map((parcel) => ({ key: parcel.key, matches: parcel.store() }));
-    for (const { size } of unsent) this.unstoredCount -= size;
+    for (const { isLoose, size } of unsent) if (isLoose) this.looseCount -= size;
+    const taken = written.map((parcel) => ({ key: parcel.key, encode: parcel.store() }));
     this.drops.checkpoint(endSequence, exists, put);
-    for (const { key, matches } of taken) {
-      put(key, matches.length === 0 ? null : encodeParcel(matches));
+    for (const { key, encode } of taken) {
+      put(key, encode());
       yield;
     }
     return () => {
@@ -149,112 +215,153 @@ export class Outbox {
     };
   }
 
-  async erase(subjects: ReadonlySet<string>): Promise<void> {
-    for (const parcel of this.allParcels()) {
-      await parcel.use(this.context.load, (matches) => {
-        this.remove(
-          parcel,
-          matches().filter(({ subject }) => subjects.has(subject)),
-          'suppressed',
-        );
-      });
+  /**
+   * No send that starts from now on has these subjects, nor does the next checkpoint. For the sends that are under
+   * way, see `erasedThroughConfig`. `configNumber` is the last before the erasure.
+   */
+  erase(subjects: ReadonlySet<string>, configNumber: number): void {
+    for (const { parcels, send } of this.queues.values()) {
+      if (send?.matches.some(({ subject }) => subjects.has(subject))) send.erasedAfterConfig ??= configNumber;
+      for (const parcel of parcels) {
+        parcel.isSealed = true;
+        parcel.erasures.push(subjects);
+        if (parcel.isLoose) this.applyErasures(parcel);
+      }
     }
   }
 
   /** By subscription serial: matches that wait on a topic or a quota, and those that are merely on their way. */
   undelivered(): Map<number, Undelivered> {
     const totals = new Map<number, Undelivered>();
-    for (const { parcels, blockage } of this.queues.values()) {
-      const state = blockage !== undefined || parcels[0]?.isStored ? 'held' : 'inFlight';
-      for (const { runs } of parcels) {
-        for (const [serial, run] of runs) {
-          const total = totals.get(serial) ?? { held: 0, inFlight: 0, heldRuns: [] };
-          total[state] += run[2];
-          if (state === 'held') total.heldRuns.push(run);
-          totals.set(serial, total);
-        }
+    for (const queue of this.queues.values()) {
+      const state = queue.blockage !== undefined || queue.parcels[0]?.isStored ? 'held' : 'inFlight';
+      if (state === 'held') queue.recount();
+      for (const [serial, run] of queue.tally.runs) {
+        const total = totals.get(serial) ?? { held: 0, inFlight: 0, heldRuns: [] };
+        total[state] += run[2];
+        if (state === 'held') total.heldRuns.push([...run]);
+        totals.set(serial, total);
       }
     }
     return totals;
   }
 
-  private async drain(topic: string, queue: Queue, signal: AbortSignal): Promise<void> {
-    queue.isSending = true;
+  /** Adds what waits here to the totals, by subscription serial. */
+  addBacklogsTo(totals: Map<number, Backlog>): Map<number, Backlog> {
+    for (const { subscriber, tally, blockage } of this.queues.values()) {
+      for (const [serial, [, , count]] of tally.runs) {
+        const total = totals.get(serial) ?? { subscriber, count: 0, blockedCount: 0 };
+        total.count += count;
+        if (blockage === 'quota' || blockage === 'topic') total.blockedCount += count;
+        totals.set(serial, total);
+      }
+    }
+    return totals;
+  }
+
+  private async drain(topic: string, queue: TopicQueue, signal: AbortSignal): Promise<void> {
+    const { quotas, rates, sendShares, log } = this.context;
+    const { subscriber } = queue;
+    queue.isDraining = true;
     for (let failures = 0; queue.parcels.length > 0 && !signal.aborted; ) {
       const [parcel] = queue.parcels;
-      parcel.isSealed = true;
-      const error = await this.send(parcel, signal);
+      let refusal: Blockage = 'quota';
+      let error: unknown;
+      if (parcel.size > 0 && quotas.roomFor(subscriber) > 0) {
+        if (rates.hasCome(subscriber, parcel.lastTicket)) {
+          parcel.isSealed = true;
+          error = await sendShares.within(subscriber, parcel.size, () => this.send(queue, parcel, signal));
+        } else refusal = 'rate';
+      }
       failures = error === undefined ? 0 : failures + 1;
       if (parcel.size === 0) queue.parcels.shift();
-      queue.blockage = parcel.size === 0 ? undefined : error === undefined ? 'quota' : 'topic';
+      queue.refusal = parcel.size === 0 ? undefined : error === undefined ? refusal : 'topic';
       this.changed.notify();
-      if (queue.blockage === undefined) continue;
+      if (queue.refusal === undefined) continue;
 
       if (isWorthLogging(failures))
-        this.context.log.warn({ failures, cause: String(error) }, `could not deliver to ${topic}; retrying`);
+        log.warn({ failures, cause: String(error) }, `could not deliver to ${topic}; retrying`);
       await sleep(failures > 0 ? backoffMs(failures) : OVER_QUOTA_WAIT_MS, signal);
       if (!signal.aborted) await this.judgeWaiting(queue);
     }
-    if (queue.parcels.length === 0) this.queues.delete(topic);
+    if (queue.parcels.length > 0) return;
+    this.queues.delete(topic);
+    this.changed.notify();
   }
 
   /** Sends as much of the parcel as the quota allows, and resolves with what went wrong, if anything. */
-  private async send(parcel: Parcel, signal: AbortSignal): Promise<unknown> {
-    const { courier, quotas, load } = this.context;
+  private async send(queue: TopicQueue, parcel: Parcel, signal: AbortSignal): Promise<unknown> {
+    const { courier, quotas } = this.context;
     const { subscriber, topic } = parcel;
-    if (parcel.size === 0 || quotas.roomFor(subscriber) <= 0) return undefined;
-    return parcel.use(load, async (matches) => {
-      this.judge(parcel, matches);
-      const sending = matches().slice(0, await quotas.take(subscriber, parcel.size, signal));
+    if (signal.aborted) return undefined;
+    return this.use(parcel, async () => {
+      this.judge(parcel);
+      const granted = await quotas.take(subscriber, parcel.size, signal);
+      this.applyErasures(parcel);
+      const sending = parcel.atHand.slice(0, granted);
+      quotas.giveBack(subscriber, granted - sending.length);
       if (sending.length === 0) return undefined;
+      queue.send = { matches: sending, sinceMs: Date.now() };
       const { unsent, dropped, error } = await courier.send(topic, sending);
+      queue.send = undefined;
       quotas.giveBack(subscriber, unsent.length + dropped.length);
-      const undelivered = new Set([...unsent, ...dropped]);
-      const delivered = sending.filter((match) => !undelivered.has(match));
-      this.remove(parcel, dropped, 'suppressed');
-      this.remove(parcel, delivered);
-      if (delivered.length > 0) {
-        deliveredMatches.inc(delivered.length);
+      const [refused, delivered] = [new Set(dropped), new Set(sending)];
+      for (const match of [...unsent, ...dropped]) delivered.delete(match);
+      if (refused.size > 0) this.remove(parcel, (match) => refused.has(match), 'suppressed');
+      this.remove(parcel, (match) => delivered.has(match));
+      if (delivered.size > 0) {
+        deliveredMatches.inc(delivered.size);
         noteDelay('delivery', parcel.openedAtMs);
-        noteDelay('total', delivered[0].timeMs);
+        noteDelay('total', sending[0].timeMs);
       }
       return error;
     });
   }
 
   /** So that counts are right, and what must not be kept is not, long before a parcel's turn comes. */
-  private async judgeWaiting(queue: Queue): Promise<void> {
-    const { policy, load } = this.context;
+  private async judgeWaiting(queue: TopicQueue): Promise<void> {
+    const { policy } = this.context;
     for (const parcel of [...queue.parcels]) {
       if (this.changedParcels.size >= MAX_CHANGED_PARCELS) break;
       const isDue = parcel.firstExpiryMs <= Date.now() || parcel.judgedAt !== policy.revision();
-      if (isDue && parcel.size > 0) await parcel.use(load, (matches) => this.judge(parcel, matches));
+      if (!isDue || parcel.size === 0) continue;
+      const wasEncoded = parcel.encodedBytes > 0;
+      await this.use(parcel, () => this.judge(parcel));
+      // Unlike a read of the disk, decoding lets no other work in.
+      if (wasEncoded) await sleep(0);
     }
     queue.parcels = queue.parcels.filter(({ size }) => size > 0);
   }
 
-  private judge(parcel: Parcel, matches: () => readonly Match[]): void {
+  private use<T>(parcel: Parcel, work: () => T | Promise<T>): Promise<T> {
+    return parcel.use(this.context.load, () => {
+      this.applyErasures(parcel);
+      return work();
+    });
+  }
+
+  /** Its matches must be at hand. */
+  private applyErasures(parcel: Parcel): void {
+    for (const subjects of parcel.erasures.splice(0))
+      this.remove(parcel, ({ subject }) => subjects.has(subject), 'suppressed');
+  }
+
+  private judge(parcel: Parcel): void {
     const { policy } = this.context;
     const nowMs = Date.now();
-    this.remove(
-      parcel,
-      matches().filter((match) => !policy.allows(match)),
-      'suppressed',
-    );
-    this.remove(
-      parcel,
-      matches().filter(({ expiresAtMs = Infinity }) => expiresAtMs <= nowMs),
-      'expired',
-    );
+    this.remove(parcel, (match) => !policy.allows(match), 'suppressed');
+    if (parcel.firstExpiryMs <= nowMs)
+      this.remove(parcel, ({ expiresAtMs = Infinity }) => expiresAtMs <= nowMs, 'expired');
     parcel.judgedAt = policy.revision();
   }
 
   /** With no reason, they were delivered. */
-  private remove(parcel: Parcel, matches: readonly Match[], reason?: DropReason): void {
+  private remove(parcel: Parcel, isGone: (match: Match) => boolean, reason?: DropReason): void {
+    const matches = parcel.remove(isGone);
     if (matches.length === 0) return;
-    parcel.remove(new Set(matches));
+    this.queues.get(parcel.topic)?.noteRemoved(matches);
     if (parcel.isStored) this.changedParcels.add(parcel);
-    else this.unstoredCount -= matches.length;
+    if (parcel.isLoose) this.looseCount -= matches.length;
     if (reason) this.drops.add(parcel.sequence, matches, reason);
   }
 
@@ -262,9 +369,12 @@ export class Outbox {
     return [...this.queues.values()].flatMap((queue) => queue.parcels);
   }
 
-  private queueOf(topic: string): Queue {
-    const queue = this.queues.get(topic) ?? { parcels: [], isSending: false, blockage: undefined };
-    this.queues.set(topic, queue);
+  private queueOf({ topic, subscriber }: Pick<Match, 'topic' | 'subscriber'>): TopicQueue {
+    let queue = this.queues.get(topic);
+    if (queue === undefined) {
+      queue = new TopicQueue(subscriber);
+      this.queues.set(topic, queue);
+    }
     return queue;
   }
 }

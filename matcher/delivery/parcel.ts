@@ -1,38 +1,58 @@
-import { joinRuns, type MatchRun } from '../../shared/status/match-runs.ts';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Match } from '../core/match.ts';
+import { MatchTally } from './match-tally.ts';
 
 export const HELD_PREFIX = 'held/';
 const MAX_PARCEL_MATCHES = 500;
+/** A few matches have too little in common to be worth compressing. */
+const MIN_COMPRESSED_BYTES = 8192;
+const JSON_LIST_START = '['.charCodeAt(0);
 
-export const encodeParcel = (matches: readonly Match[]): Buffer => Buffer.from(JSON.stringify(matches));
-export const decodeParcel = (value: Buffer): Match[] => JSON.parse(value.toString());
+export function encodeParcel(matches: readonly Match[]): Buffer {
+  const json = Buffer.from(JSON.stringify(matches));
+  return json.length < MIN_COMPRESSED_BYTES ? json : gzipSync(json, { level: 1 });
+}
 
-/** A run of one topic's matches: the unit that is sent, and that a checkpoint holds if it could not be. */
+export function decodeParcel(value: Buffer): Match[] {
+  return JSON.parse((value[0] === JSON_LIST_START ? value : gunzipSync(value)).toString());
+}
+
+/**
+ * A run of one topic's matches: the unit that is sent, and that a checkpoint holds if it could not be.
+ * The longer it waits, the less memory it takes:
+ *
+ *     loose, as objects ──▶ encoded, as a checkpoint has it ──▶ only in the local copy of the checkpoint
+ */
 export class Parcel {
   readonly openedAtMs = Date.now();
   readonly topic: string;
   readonly subscriber: string;
   readonly sequence: number;
-  /** Of its matches, by subscription serial. */
-  readonly runs = new Map<number, MatchRun>();
-  size = 0;
+  tally = new MatchTally();
   firstExpiryMs = Infinity;
   /** The policy's revision when its matches were last judged. */
   judgedAt = -1;
+  /** The first and the last of its matches' places in the line for their subscriber's rate, or 0 if they have none. */
+  readonly firstTicket: number;
+  lastTicket = 0;
+  /** Subjects that have been erased since its matches were last looked at. */
+  erasures: ReadonlySet<string>[] = [];
   /** No match may be added. */
   isSealed = false;
   /** A checkpoint holds it, or is about to. */
   isStored = false;
-  /** Null while the local copy of the checkpoint has them, so that holding costs disk and not memory. */
+  /** It has been neither encoded nor stored yet. */
+  isLoose = true;
   private matches: Match[] | null = [];
+  private encoded: Buffer | null = null;
   private storage: 'outdated' | 'being written' | 'current' = 'outdated';
   private users = 0;
-  private lastUse: Promise<unknown> = Promise.resolve();
 
-  constructor({ topic, subscriber }: Match, sequence: number) {
+  constructor({ topic, subscriber }: Match, sequence: number, firstTicket = 0) {
     this.topic = topic;
     this.subscriber = subscriber;
     this.sequence = sequence;
+    this.firstTicket = firstTicket;
   }
 
   static restored(key: string, value: Buffer): Parcel {
@@ -42,6 +62,7 @@ export class Parcel {
     parcel.matches = null;
     parcel.storage = 'current';
     parcel.isSealed = parcel.isStored = true;
+    parcel.isLoose = false;
     return parcel;
   }
 
@@ -50,60 +71,82 @@ export class Parcel {
     return HELD_PREFIX + String(this.sequence).padStart(15, '0');
   }
 
+  get size(): number {
+    return this.tally.count;
+  }
+
+  get encodedBytes(): number {
+    return this.encoded?.length ?? 0;
+  }
+
+  /** Its matches, if they are in memory as objects. They always are within `use`. */
+  get atHand(): readonly Match[] {
+    return this.matches ?? [];
+  }
+
   add(match: Match): void {
     this.matches?.push(match);
-    const run: MatchRun = [match.timeMs, match.timeMs, 1];
-    const known = this.runs.get(match.subscriptionSerial);
-    this.runs.set(match.subscriptionSerial, known ? joinRuns(known, run) : run);
+    this.tally.add(match.subscriptionSerial, match.timeMs, match.timeMs, 1);
     this.firstExpiryMs = Math.min(this.firstExpiryMs, match.expiresAtMs ?? Infinity);
     this.judgedAt = -1;
-    if (++this.size === MAX_PARCEL_MATCHES) this.isSealed = true;
+    if (this.size === MAX_PARCEL_MATCHES) this.isSealed = true;
   }
 
-  /** Lends its matches to one user at a time, so that none is dropped while it is being sent. */
-  use<T>(
-    load: (key: string) => Promise<Buffer>,
-    work: (matches: () => readonly Match[]) => T | Promise<T>,
-  ): Promise<T> {
+  /** Keeps its matches at hand, as the same objects, while `work` runs. Others may remove some meanwhile. */
+  async use<T>(load: (key: string) => Promise<Buffer>, work: () => T | Promise<T>): Promise<T> {
     this.users++;
-    const use = this.lastUse.then(async () => {
-      this.matches ??= decodeParcel(await load(this.key));
-      return work(() => this.matches ?? []);
-    });
-    this.lastUse = use.catch(() => {});
-    return use.finally(() => {
+    try {
+      if (this.matches === null) {
+        const value = this.encoded ?? (await load(this.key));
+        this.matches ??= decodeParcel(value);
+      }
+      return await work();
+    } finally {
       this.users--;
-      this.unloadIfIdle();
-    });
+      this.putAwayIfIdle();
+    }
   }
 
-  /** Only within `use`. */
-  remove(gone: ReadonlySet<Match>): void {
-    const kept = (this.matches ?? []).filter((match) => !gone.has(match));
+  /** Of the matches at hand. Returns those that it removed. */
+  remove(isGone: (match: Match) => boolean): Match[] {
+    const [gone, kept]: Match[][] = [[], []];
+    for (const match of this.atHand) (isGone(match) ? gone : kept).push(match);
+    if (gone.length === 0) return gone;
     this.matches = [];
-    this.runs.clear();
-    this.size = 0;
+    this.encoded = null;
+    this.tally = new MatchTally();
     this.firstExpiryMs = Infinity;
     this.storage = 'outdated';
     const { judgedAt } = this;
     for (const match of kept) this.add(match);
     this.judgedAt = judgedAt;
+    return gone;
   }
 
-  /** Returns its matches as they are now, for the checkpoint. That list never changes, as the parcel is sealed. */
-  store(): readonly Match[] {
+  encode(): void {
+    this.isSealed = true;
+    this.isLoose = false;
+    this.putAwayIfIdle();
+  }
+
+  /** Returns what gives its matches as they are now, for the checkpoint, or null if it has none. It must be sealed. */
+  store(): () => Buffer | null {
+    const { atHand, encoded } = this;
     this.isStored = true;
+    this.isLoose = false;
     this.storage = 'being written';
-    return this.matches ?? [];
+    return () => encoded ?? (atHand.length === 0 ? null : encodeParcel(atHand));
   }
 
-  /** Call once the local copy has what `store` returned. */
+  /** Call once the local copy has what `store` gave. */
   noteWritten(): void {
     if (this.storage === 'being written') this.storage = 'current';
-    this.unloadIfIdle();
+    this.putAwayIfIdle();
   }
 
-  private unloadIfIdle(): void {
-    if (this.users === 0 && this.storage === 'current' && this.size > 0) this.matches = null;
+  private putAwayIfIdle(): void {
+    if (this.users > 0 || this.isLoose || this.size === 0 || this.storage === 'being written') return;
+    this.encoded = this.storage === 'current' ? null : (this.encoded ?? encodeParcel(this.atHand));
+    this.matches = null;
   }
 }

@@ -10,7 +10,7 @@ import { decodeHead, HEAD_KEY, type Head } from './checkpoint-format.ts';
 import type { LocalCopies, LocalCopy } from './local-copy.ts';
 import { Pieces } from './pieces.ts';
 
-export interface RestoreContext extends Pick<OutboxContext, 'courier' | 'quotas' | 'policy'> {
+export interface RestoreContext extends Omit<OutboxContext, 'load'> {
   copies: LocalCopies;
   reader: Reader;
   shard: ShardId;

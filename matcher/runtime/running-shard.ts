@@ -16,6 +16,7 @@ import type { ShardConfig } from '../core/rules/shard-config.ts';
 import type { Shard } from '../core/shard.ts';
 import type { PutState } from '../core/source-state.ts';
 import type { Steps } from '../core/state/steps.ts';
+import type { Stops } from '../core/stops.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import { noteDelay, withQueueShown } from '../metrics.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
@@ -23,14 +24,18 @@ import type { Head } from './checkpoint-format.ts';
 import { Checkpointer } from './checkpointer.ts';
 import type { LocalCopy } from './local-copy.ts';
 import { encodeLogTrail, LOG_TRAIL_KEY, type LogTrail, leadersOf } from './log-trail.ts';
+import { OutboxRelief } from './outbox-relief.ts';
 import type { Pieces } from './pieces.ts';
 import type { ShardContext } from './shard-context.ts';
 import { StatusReporter } from './status-reporter.ts';
+import type { Stopper } from './stopper.ts';
 import type { TagPreloader } from './tag-preloader.ts';
 
 /** The group's heartbeats share the thread. */
 const MAX_BUSY_MS = 50;
-const BACKLOG_WAIT_MS = 1000;
+/** A log whose entries are older than this has a backlog. */
+const BEHIND_MS = 2000;
+const STOP_REVIEW_INTERVAL_MS = 500;
 
 export interface ShardParts {
   id: ShardId;
@@ -38,6 +43,7 @@ export interface ShardParts {
   head: Head;
   logTrail: LogTrail;
   outbox: Outbox;
+  stopper: Stopper;
   writer: FencedWriter;
   copy: LocalCopy;
   pieces: Pieces;
@@ -51,12 +57,16 @@ export class RunningShard {
   private readonly parts: ShardParts;
   private readonly checkpointer: Checkpointer;
   private readonly reporter: StatusReporter;
+  private readonly relief: OutboxRelief;
+  private readonly stopsAt = new WeakMap<Head, Stops['checkpointed']>();
   private logOffset: number;
   /** Up to the read that is being applied, of which `logOffset` may have passed only a part. */
   private earlierTrail: LogTrail;
   private applying: Pick<Fetched, 'spans' | 'topicId'> | undefined;
   private storedLeaders: string | undefined;
   private logDelayMs = 0;
+  /** While a read is being applied: when its first entry was written. */
+  private applyingSinceMs: number | undefined;
   /** False from the moment that an entry fails half-way: that state must never be checkpointed. */
   private isWhole = true;
   /** Aborts when the next entry of the log is one that only the shard's heirs may take. */
@@ -82,6 +92,8 @@ export class RunningShard {
       },
       head,
     );
+    this.stopsAt.set(head, shard.stops.checkpointed);
+    this.relief = new OutboxRelief(context, outbox);
     this.reporter = new StatusReporter({
       worker,
       id,
@@ -89,6 +101,7 @@ export class RunningShard {
       outbox,
       checkpointer: this.checkpointer,
       preloader,
+      committedStops: () => this.stopsAt.get(this.checkpointer.committed) ?? new Map(),
       // Rounded, so that an idle shard has no news.
       load: () => ({
         logOffset: this.logOffset,
@@ -109,7 +122,11 @@ export class RunningShard {
   }
 
   private get outboxFill(): number {
-    return this.parts.outbox.unstoredCount / this.context.maxUnstoredMatches;
+    return Math.min(1, this.parts.outbox.flowingCount / this.context.maxLooseMatches);
+  }
+
+  private get isBehind(): boolean {
+    return (this.applyingSinceMs ? Date.now() - this.applyingSinceMs : this.logDelayMs) > BEHIND_MS;
   }
 
   /** Whether its checkpoint is the last that it will ever make. */
@@ -119,12 +136,13 @@ export class RunningShard {
 
   /** Runs until `handover` aborts or the log reaches the split, and then checkpoints; or until `signal` aborts. */
   run(handover: AbortSignal, signal: AbortSignal): Promise<void> {
+    const { outbox, id } = this.parts;
     return runTogether(signal, [
       (stop) =>
         withQueueShown(
           'outbox',
           () => this.outboxFill,
-          () => this.parts.outbox.run(stop),
+          () => this.context.outboxes.including(outbox, id.shardCount, () => outbox.run(stop)),
         ),
       (stop) => this.reporter.run(stop),
       // Not waited for: a slow read must not hold up a handover.
@@ -133,13 +151,23 @@ export class RunningShard {
       (stop) => this.checkpointRegularly(stop),
       async (stop) => {
         await runTogether(stop, [
+          (reading) => this.reviewStops(reading),
           (reading) => this.applyLog(reading, stop),
           (each) => aborted(handover, each),
           (each) => aborted(this.split.signal, each),
         ]);
+        // The next owner will report an erasure as done, and knows nothing of the sends that are under way here.
+        await outbox.changed.until(() => outbox.erasedThroughConfig === Infinity, stop);
         await this.checkpointIfChanged(stop);
       },
     ]);
+  }
+
+  private async reviewStops(signal: AbortSignal): Promise<void> {
+    for (; !signal.aborted; await sleep(STOP_REVIEW_INTERVAL_MS, signal)) {
+      while (this.checkpointer.capturing) await this.checkpointer.capturing;
+      if (!signal.aborted) this.parts.stopper.review(this.isBehind);
+    }
   }
 
   private async applyLog(reading: AbortSignal, signal: AbortSignal): Promise<void> {
@@ -149,7 +177,7 @@ export class RunningShard {
     while (!reading.aborted) {
       try {
         await follow(logReader, { ...where, ...this.logTrail, offset: this.logOffset }, (fetched) =>
-          this.applyEntries(fetched, reading, signal),
+          this.applyEntries(fetched, reading),
         );
       } catch (error) {
         if (!(error instanceof OffsetOutOfRangeError)) throw error;
@@ -158,7 +186,7 @@ export class RunningShard {
     }
   }
 
-  private async applyEntries(fetched: Fetched, reading: AbortSignal, signal: AbortSignal): Promise<void> {
+  private async applyEntries(fetched: Fetched, reading: AbortSignal): Promise<void> {
     const { shard, outbox, loadConfig } = this.parts;
     const entries: [offset: number, entry: PackReader | Exclude<Entry, { type: 'pack' }>][] = [];
     this.earlierTrail = this.logTrail;
@@ -168,10 +196,11 @@ export class RunningShard {
       const entry = decodeEntry(record.value() ?? Buffer.alloc(0));
       entries.push([record.offset, entry.type === 'pack' ? new PackReader(entry.body) : entry]);
       appendedAtMs = record.timestampMs;
+      this.applyingSinceMs ??= appendedAtMs;
       if (entry.type === 'clock' && entry.stalledAtMs === null) clockMs = entry.clockMs;
     });
 
-    const { maxUnstoredMatches } = this.context;
+    const { maxLooseMatches } = this.context;
     let restedAtMs = Date.now();
     for (let index = 0; index < entries.length; ) {
       const [offset, entry] = entries[index];
@@ -182,7 +211,7 @@ export class RunningShard {
       }
       const config = configNumber > shard.config.number ? await loadConfig(configNumber, reading) : undefined;
       const erased = config?.book.erasedBetween(shard.config.number, configNumber);
-      if (erased?.size) await outbox.erase(erased);
+      if (erased?.size) outbox.erase(erased, shard.config.number);
       while (this.checkpointer.capturing) await this.checkpointer.capturing;
       reading.throwIfAborted();
       this.checkUsable();
@@ -190,13 +219,13 @@ export class RunningShard {
       this.isWhole = false;
       if (config !== undefined) shard.configure(config);
       if (entry instanceof PackReader) shard.ingest(entry);
-      if (entry instanceof PackReader || entry.type !== 'clock' || shard.advance(entry, maxUnstoredMatches)) {
+      if (entry instanceof PackReader || entry.type !== 'clock' || shard.advance(entry, maxLooseMatches)) {
         this.logOffset = offset + 1;
         index++;
       }
       this.isWhole = true;
 
-      if (outbox.unstoredCount >= maxUnstoredMatches) await this.relieveOutbox(signal);
+      if (this.relief.isNeeded) await this.relief.relieve(this.isBehind, reading);
       if (Date.now() - restedAtMs < MAX_BUSY_MS) continue;
       outbox.dispatch();
       await sleep(0, reading);
@@ -207,6 +236,7 @@ export class RunningShard {
     if (appendedAtMs > 0) noteDelay('log', appendedAtMs);
     if (clockMs > 0) noteDelay('clock', clockMs);
     this.logDelayMs = appendedAtMs && Math.max(0, Date.now() - appendedAtMs);
+    this.applyingSinceMs = undefined;
     this.reporter.configChanged.notify();
   }
 
@@ -227,28 +257,26 @@ export class RunningShard {
     yield* shard.checkpointInSteps(put);
     // The book may have forgotten this config meanwhile, and with it the numbers of its fences.
     this.checkUsable();
-    return { lineage: head.lineage, logOffset, configNumber: shard.config.number, isLast };
-  }
-
-  private async relieveOutbox(signal: AbortSignal): Promise<void> {
-    const { outbox } = this.parts;
-    await outbox.settle(outbox.seal(), signal, BACKLOG_WAIT_MS);
-    if (outbox.unstoredCount > this.context.maxUnstoredMatches / 2)
-      await this.checkpointer.checkpoint(signal);
+    const taken = { lineage: head.lineage, logOffset, configNumber: shard.config.number, isLast };
+    this.stopsAt.set(taken, shard.stops.checkpointed);
+    return taken;
   }
 
   private async checkpointRegularly(signal: AbortSignal): Promise<void> {
     const { index, shardCount } = this.parts.id;
+    const { checkpointIntervalMs } = this.context;
     // Shards take turns, so that a worker's checkpoints do not all fall at once.
-    await sleep((this.context.checkpointIntervalMs * (index + 1)) / shardCount, signal);
-    for (; !signal.aborted; await sleep(this.context.checkpointIntervalMs, signal))
-      await this.checkpointIfChanged(signal);
+    let delayMs = (checkpointIntervalMs * (index + 1)) / shardCount;
+    for (; !signal.aborted; delayMs = checkpointIntervalMs)
+      await this.relief.checkpointWithin(delayMs, () => this.checkpointIfChanged(signal), signal);
   }
 
   private async checkpointIfChanged(signal: AbortSignal): Promise<void> {
     if (this.hasEnded) return;
     const hasChanged = this.split.signal.aborted || this.logOffset !== this.checkpointer.committed.logOffset;
-    if (hasChanged || this.parts.outbox.hasChangedHeld) await this.checkpointer.checkpoint(signal);
+    const { outbox, shard } = this.parts;
+    if (hasChanged || outbox.hasChangedHeld || outbox.encodedBytes > 0 || shard.stops.hasChanged)
+      await this.checkpointer.checkpoint(signal);
   }
 
   private async moveInRange(error: OffsetOutOfRangeError, signal: AbortSignal): Promise<void> {

@@ -8,6 +8,9 @@ import type { Match } from '../core/match.ts';
 import type { ShardConfigBuilder } from '../core/rules/shard-config-builder.ts';
 import type { CostMeter } from '../costs/cost-meter.ts';
 import type { DailyQuotas } from '../delivery/daily-quotas.ts';
+import type { MatchRates } from '../delivery/match-rates.ts';
+import type { Outboxes } from '../delivery/outboxes.ts';
+import type { SendShares } from '../delivery/send-shares.ts';
 import type { WorkerContext } from '../ports.ts';
 import type { LocalCopies } from './local-copy.ts';
 
@@ -23,11 +26,16 @@ export interface ShardContext {
   readonly courier: Courier<Match>;
   readonly quotas: DailyQuotas;
   readonly costs: CostMeter;
+  readonly rates: MatchRates;
+  readonly sendShares: SendShares;
+  readonly outboxes: Outboxes;
   readonly logReader: Reader;
   readonly changelogReader: Reader;
   /** How much of the last second or so the matcher's thread was at work. */
   busyShare(): number;
   readonly checkpointIntervalMs: number;
-  /** At this many, a shard waits for its matches to be acknowledged or held. */
-  readonly maxUnstoredMatches: number;
+  /** A shard makes about this many at a time, and past them it encodes those that are still unsent. */
+  readonly maxLooseMatches: number;
+  /** For one subscription, in all matchers together. */
+  readonly maxHeldMatches: number;
 }

@@ -25,6 +25,7 @@ import { decodeLogTrail, LOG_TRAIL_KEY } from './log-trail.ts';
 import { restore } from './restore.ts';
 import { RunningShard } from './running-shard.ts';
 import type { ShardContext } from './shard-context.ts';
+import { Stopper } from './stopper.ts';
 import { TagPreloader } from './tag-preloader.ts';
 
 /** Giving up on the last checkpoint only makes the next owner repeat some matches. */
@@ -151,11 +152,12 @@ export class ShardOwner {
       const config = await loadConfig(head.configNumber, signal);
       if (head.configNumber < book.horizon)
         throw new Error('another owner has taken this shard past its config');
+      const stopper = new Stopper({ ...context, log }, outbox, id.shardCount, () => shard as Shard);
       shard = new Shard(
         config,
         (match) => {
           context.costs.countMatch(match.subscriptionSerial);
-          outbox.add(match);
+          stopper.accept(match);
         },
         (key) => state.get(key),
       );
@@ -176,6 +178,7 @@ export class ShardOwner {
         head,
         logTrail,
         outbox,
+        stopper,
         writer,
         copy,
         pieces,

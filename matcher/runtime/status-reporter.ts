@@ -5,15 +5,18 @@ import { compactRuns } from '../../shared/status/match-runs.ts';
 import {
   COUNT_GROUP_SIZE,
   type CountsStatus,
+  countGroupOf,
   encodeStatusRecord,
   reporterOf,
   type ShardLoad,
   type ShardStatus,
   type StatusRecord,
+  type StopsStatus,
 } from '../../shared/status/status-record.ts';
 import { isoOf } from '../../shared/time/calendar.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { Shard } from '../core/shard.ts';
+import type { Stops } from '../core/stops.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import type { WorkerContext } from '../ports.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
@@ -25,8 +28,6 @@ const REPORT_INTERVAL_MS = 1000;
 /** A former owner may have had the last word, so now and then everything is said again. */
 const FULL_REPORT_INTERVAL_MS = 30_000;
 
-const groupOf = (serial: number): number => Math.floor(serial / COUNT_GROUP_SIZE);
-
 interface Reported {
   worker: WorkerContext;
   id: ShardId;
@@ -35,6 +36,7 @@ interface Reported {
   checkpointer: Checkpointer;
   preloader: TagPreloader;
   load(): ShardLoad;
+  committedStops(): Stops['checkpointed'];
 }
 
 /** Tells the gateways how one shard stands: at once when its config changes, and otherwise once a second. */
@@ -45,6 +47,7 @@ export class StatusReporter {
   private lastStatus = '';
   private lastOverflowId = '';
   private lastUndelivered: number[] = [];
+  private lastStops: Stops['checkpointed'] = new Map();
   private lastCountsAtMs = 0;
   private lastFullAtMs = 0;
 
@@ -86,7 +89,7 @@ export class StatusReporter {
   }
 
   private news(): StatusRecord[] {
-    const { id, shard, checkpointer } = this.of;
+    const { id, shard, outbox, checkpointer } = this.of;
     const nowMs = Date.now();
     const isFull = nowMs - this.lastFullAtMs >= FULL_REPORT_INTERVAL_MS;
     const waitingFor = shard.oneTime.waitingFor();
@@ -94,14 +97,15 @@ export class StatusReporter {
       type: 'shard',
       ...reporterOf(id),
       configNumber: shard.config.number,
-      checkpointedConfigNumber: checkpointer.committed.configNumber,
+      // An erasure counts as done once every shard has reported this.
+      checkpointedConfigNumber: Math.min(checkpointer.committed.configNumber, outbox.erasedThroughConfig),
       ...this.of.preloader.report(),
       load: this.of.load(),
       sources: shard.sourceStatuses(),
       ...(waitingFor.length > 0 && { waitingFor }),
       signs: shard.takeSigns(),
     };
-    const records: StatusRecord[] = [];
+    const records: StatusRecord[] = this.stopGroups(isFull);
     if (isFull || nowMs - this.lastCountsAtMs >= 0.9 * REPORT_INTERVAL_MS) {
       records.push(...this.countGroups(isFull));
       this.lastCountsAtMs = nowMs;
@@ -110,6 +114,14 @@ export class StatusReporter {
     if (isFull) this.lastFullAtMs = nowMs;
     this.lastStatus = JSON.stringify(status);
     return records;
+  }
+
+  private stopGroups(isFull: boolean): StopsStatus[] {
+    const [before, now] = [this.lastStops, this.of.committedStops()];
+    this.lastStops = now;
+    return [...new Set([...before.keys(), ...now.keys()])]
+      .filter((group) => isFull || before.get(group) !== now.get(group))
+      .map((group) => ({ type: 'stops', ...reporterOf(this.of.id), group, rows: now.get(group) ?? [] }));
   }
 
   private countGroups(isFull: boolean): CountsStatus[] {
@@ -127,11 +139,11 @@ export class StatusReporter {
     outbox.drops.unreported.clear();
     this.lastUndelivered = [...undelivered.keys()];
 
-    return [...new Set(serials.map(groupOf))].map((group) => {
+    return [...new Set(serials.map(countGroupOf))].map((group) => {
       const rows: CountsStatus['rows'] = [];
       const unsent: CountsStatus['undelivered'] = [];
       const ofAncestors: CountsStatus['inherited'] = [];
-      for (let serial = group * COUNT_GROUP_SIZE; groupOf(serial) === group; serial++) {
+      for (let serial = group * COUNT_GROUP_SIZE; countGroupOf(serial) === group; serial++) {
         const counts = bySerial.get(serial);
         if (counts === undefined) continue;
         // A match on its way is not counted yet: it is neither delivered nor held.

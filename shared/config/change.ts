@@ -41,6 +41,8 @@ export interface SubscriberConfig {
   /** With the defaults filled in. */
   quotas: Quotas;
   fenceReview?: FenceReview;
+  /** While it is set, the shards stop its subscriptions. */
+  suspended?: true;
 }
 
 /** The last time that `area` or `minFenceCells` was set, or forbade another fence. */

@@ -37,7 +37,7 @@ export interface ShardLoad {
   checkpointIntervalMs: number;
   /** How long its last entries had waited in the log. */
   logDelayMs: number;
-  /** From 0 to 1, at which the shard waits for Kafka to take its matches. */
+  /** From 0 to 1, at which the shard has more matches to send than it keeps at hand. */
   outboxFill: number;
   /** Of its matcher's thread, from 0 to 1. */
   busyShare: number;
@@ -74,6 +74,7 @@ export interface ShardStatus extends Reporter {
 
 /** Counts are reported in groups of neighbouring serials, so that only groups that changed are sent. */
 export const COUNT_GROUP_SIZE = 256;
+export const countGroupOf = (serial: number): number => Math.floor(serial / COUNT_GROUP_SIZE);
 
 /**
  * One shard's totals. What is not suppressed, held or expired is delivered. Of those suppressed, the withheld were

@@ -1,5 +1,6 @@
 import { deepStrictEqual, ok, strictEqual } from 'node:assert';
 import { isBystanders, plainLiveTag } from './expected.ts';
+import { countStops, isExcused } from './stops.ts';
 import { DELIVERY_TOPICS } from './story.ts';
 
 /** Every record that has reached these topics, repeats too. */
@@ -13,10 +14,16 @@ export function deliveredTo(broker, topics = DELIVERY_TOPICS) {
 export function check(run, { ofEvents, ofLogs }) {
   const delivered = deliveredTo(run.broker);
   const distinct = [...new Set(delivered)];
-  const textsOf = (matches) => matches.map(({ text }) => text);
+  const sent = new Set(distinct.map(withoutMarkerNumber));
+  const isLeftOut = (match) => !sent.has(withoutMarkerNumber(match.text)) && isExcused(run, match);
+  const textsOf = (matches) => matches.filter((match) => !isLeftOut(match)).map(({ text }) => text);
   strictEqual(new Set(distinct.map((text) => JSON.parse(text).id)).size, distinct.length, 'a repeat differs');
   checkSameMatches('the logs give', distinct, textsOf(ofLogs));
-  checkOrder(run, distinct, ofLogs);
+  // What a stop left out comes later, whether from the archive or, after a crash, from the shard.
+  const neverStopped = ofLogs.filter(
+    ({ subscriptionSerial }) => !run.fleet.stopCauses.has(subscriptionSerial),
+  );
+  checkOrder(run, distinct, neverStopped);
   checkSameMatches(
     'the events give',
     distinct.filter((text) => !isBystanders(text)).map(withoutMarkerNumber),
@@ -27,6 +34,8 @@ export function check(run, { ofEvents, ofLogs }) {
   deepStrictEqual(run.relay.status.alarms(), []);
   return {
     matches: distinct.length,
+    leftOut: ofLogs.filter(isLeftOut).length,
+    ...countStops(run),
     repeats: delivered.length - distinct.length,
     tagsOfOtherSources: checkLiveTags(run.story, ofEvents),
   };
@@ -44,7 +53,8 @@ function withoutMarkerNumber(text) {
 }
 
 /** What the API would show that is not so: of each source's events, and of each subscription's delivered matches. */
-export function miscounted({ story, relay }, expected) {
+export function miscounted(run, expected) {
+  const { story, relay } = run;
   const { status, changes } = relay;
   const sent = story.chapters.flatMap((chapter) => chapter.sent);
   const ofSources = story.sources.map((source) => ({
@@ -57,12 +67,14 @@ export function miscounted({ story, relay }, expected) {
   );
   const ofSubscriptions = [...subscriptions]
     .filter(([key, value]) => value !== null && !isBystanders(key))
-    .map(([name, { serial }]) => ({
-      name,
-      shown: status.counts(serial).delivered,
-      real: expected.filter(({ subscriptionSerial }) => subscriptionSerial === serial).length,
-    }));
-  return [...ofSources, ...ofSubscriptions].filter(({ shown, real }) => shown !== real);
+    .map(([name, { serial }]) => {
+      const own = expected.filter(({ subscriptionSerial }) => subscriptionSerial === serial);
+      const excusedCount = own.filter((match) => isExcused(run, match)).length;
+      return { name, shown: status.counts(serial).delivered, real: own.length, excusedCount };
+    });
+  return [...ofSources, ...ofSubscriptions].filter(
+    ({ shown, real, excusedCount = 0 }) => shown > real || shown < real - excusedCount,
+  );
 }
 
 function checkSameMatches(origin, actual, expected) {

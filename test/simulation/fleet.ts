@@ -13,8 +13,10 @@ export class Fleet {
   /** A matcher that stops by itself for an unforeseen reason fails the run. */
   errors = [];
   faults = [];
+  /** By subscription serial: why any shard ever stopped it, even if no checkpoint came to record that. */
+  stopCauses = new Map();
 
-  constructor(world, broker, store, trace) {
+  constructor(world, broker, store, trace, maxHeldMatches = Infinity) {
     Object.assign(this, { world, broker, store, trace });
     this.group = new Group(world, broker);
     this.machines = Array.from({ length: MACHINES }, (_, index) => ({
@@ -28,7 +30,9 @@ export class Fleet {
       maxEventsAhead: random.pick([5, 1000]),
       maxEventsApart: random.pick([1, 5, 1000]),
       checkpointIntervalMs: random.pick([700, 2000, 6000]),
-      maxUnstoredMatches: random.pick([3, 1000]),
+      maxLooseMatches: random.pick([3, 1000]),
+      maxHeldMatches,
+      minRateBacklog: 2,
       sessionTimeoutMs: SESSION_TIMEOUT_MS,
     };
   }
@@ -117,6 +121,8 @@ export class Fleet {
   #log(machine, bindings = {}) {
     const write = (details, message) => {
       this.trace(`machine ${machine.index}: ${message} ${JSON.stringify({ ...bindings, ...details })}`);
+      const { subscriptionSerial: serial, cause } = details;
+      if (serial) this.stopCauses.set(serial, new Set(this.stopCauses.get(serial)).add(cause));
       // A shard starts again after any failure, which would hide a bug that strikes only once.
       if (/^(Type|Range|Syntax|Reference)Error/.test(details.cause))
         this.errors.push(new Error(details.cause));

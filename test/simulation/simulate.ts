@@ -9,6 +9,7 @@ import { Logs } from './logs.ts';
 import { Producer } from './producer.ts';
 import { Relay } from './relay.ts';
 import { reshard } from './reshard.ts';
+import { isExcused, lastingStops } from './stops.ts';
 import { DELIVERY_TOPICS, SOURCES, writeStory } from './story.ts';
 import { World } from './world.ts';
 
@@ -39,7 +40,7 @@ export async function simulate(seed, storage, print = () => {}) {
     startMs,
     relay,
     factors,
-    fleet: new Fleet(world, broker, storage.store, trace),
+    fleet: new Fleet(world, broker, storage.store, trace, story.maxHeldMatches),
     producer: new Producer(world, broker, story.sources),
     logs: new Logs(broker, relay),
     seen: { pauses: 0, quotasReached: 0, reshardings: 0, reshardingsWithHeld: 0 },
@@ -107,11 +108,15 @@ async function settle(run) {
   await relay.untilMarked();
   const { endOffsets } = logs;
   const [ofEvents, ofLogs] = [await matchesOfEvents(run), await matchesOfLogs(run)];
-  const hasAll = () => new Set(deliveredTo(broker)).size >= ofLogs.length;
+  const hasAll = () => {
+    const delivered = new Set(deliveredTo(broker));
+    return ofLogs.every((match) => delivered.has(match.text) || isExcused(run, match));
+  };
   await world.until('the matches', hasAll, 60_000).catch(() => {});
   await world.until('every shard to checkpoint its log, holding nothing', () =>
     logs.areCheckpointedTo(endOffsets),
   );
+  await world.until('every stop to end', () => lastingStops(run).length === 0);
   await world.until('the counts', () => miscounted(run, ofEvents).length === 0, 30_000).catch(() => {});
   return { ofEvents, ofLogs };
 }
@@ -136,6 +141,7 @@ async function produce(run, isLastChapter) {
     if (step === breakAt) interrupted = interrupt(run, random.pick(story.sources), isLastChapter);
     if (random.chance(0.03)) relay.publish([story.bystander()]);
     if (random.chance(0.02)) relay.publish([story.stageTags()]);
+    if (story.hasStops && random.chance(0.05)) relay.publish([story.setSuspended(random.chance(0.5))]);
     // A clean election loses nothing, and must raise no alarm.
     const { shardLog, progress } = topicsOf(relay.layout);
     if (random.chance(0.03))
@@ -178,10 +184,10 @@ async function untilStalled({ world, producer, logs }, source) {
 /** A call that has timed out may still arrive, after its share of the quota has gone to another. */
 function liftQuota({ world, broker, relay, story, startMs, seen }, losesCalls) {
   const { topic, matchesPerDay } = story.quota;
+  relay.publish([story.liftQuota()]);
   if (matchesPerDay === undefined) return;
   const allowed = matchesPerDay * (1 + Math.floor(world.nowMs / DAY_MS) - Math.floor(startMs / DAY_MS));
   const sent = new Set(deliveredTo(broker, [topic])).size;
   ok(losesCalls || sent <= allowed, `${sent} matches were sent under a quota of ${allowed}`);
   if (sent === allowed) seen.quotasReached++;
-  relay.publish([story.liftQuota()]);
 }

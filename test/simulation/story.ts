@@ -132,10 +132,10 @@ export function writeStory(random, tagSetOf) {
   const grants = Object.fromEntries(
     SUBSCRIBERS.map((key) => [key, { ...ALL_GRANTS, scope: random.maybe(0.2, liveFilter()) }]),
   );
-  const subscriber = (key, matchesPerDay) => ({
+  const subscriber = (key, quotas = {}, suspended = undefined) => ({
     kind: 'subscriber',
     key,
-    value: { secret: key, grants: grants[key], quotas: { matchesPerDay } },
+    value: { secret: key, grants: grants[key], quotas, suspended },
   });
   const cells = () => ({ kind: 'cells', key: 'cells', value: { file: `cells/${random.below(2)}` } });
   const tags = (kind, version) => ({
@@ -154,6 +154,10 @@ export function writeStory(random, tagSetOf) {
 
   const limited = random.pick(SUBSCRIBERS);
   const matchesPerDay = random.maybe(0.5, random.between(0, 30));
+  /** In these runs subscriptions are stopped. The rate is far below any that the API takes, as matches are few. */
+  const hasStops = random.chance(0.4);
+  const quotas = { matchesPerDay, matchesPerSecond: hasStops ? random.pick([0.05, 0.2, null]) : null };
+  const bystanders = new Map();
   const opening = () => [
     ...sources.map((each) => source(each)),
     ...Object.entries(liveTags).map(([key, body]) => ({
@@ -162,7 +166,7 @@ export function writeStory(random, tagSetOf) {
       value: { serial: ++serial, type: key === 'last' ? 'string' : 'number', body, history: null },
     })),
     ...random.shuffle(Object.keys(SCENARIOS)).map(scenario),
-    ...SUBSCRIBERS.map((key) => subscriber(key, key === limited ? matchesPerDay : undefined)),
+    ...SUBSCRIBERS.map((key) => subscriber(key, key === limited ? quotas : {})),
     cells(),
     tags('tag-set', 0),
     ...SUBSCRIBERS.map(audience),
@@ -179,15 +183,22 @@ export function writeStory(random, tagSetOf) {
     sources,
     liveTags,
     chapters: [{ drawChanges: opening }, { drawChanges: sequel }],
+    maxHeldMatches: hasStops ? random.pick([1, 4]) : Infinity,
+    hasStops,
     quota: { topic: deliveryTopic(limited, 'all'), matchesPerDay },
 
     // These may come at any moment, since they change no match of the chapters' subscriptions.
     bystander: () => {
       const change = subscription(random.pick(['bystander-1', 'bystander-22']));
-      return random.chance(0.3) ? { ...change, value: null } : change;
+      const running = bystanders.get(change.key);
+      const paused = running && { ...running, activation: running.activation ? null : ++serial };
+      const value = random.pick([null, change.value, paused ?? change.value, paused ?? change.value]);
+      bystanders.set(change.key, value);
+      return { ...change, value };
     },
     stageTags: () => tags('next-tag-set', random.pick([1, 1, 0, null])),
-    liftQuota: () => subscriber(limited, undefined),
+    setSuspended: (isSuspended) => subscriber(limited, quotas, isSuspended || undefined),
+    liftQuota: () => subscriber(limited),
     setPaused: source,
   };
 }

@@ -2,6 +2,7 @@
 
 import { toCloudEvent } from '../../matcher/core/delivery/cloud-event.ts';
 import { PackReader, PackWriter } from '../../matcher/core/events/pack.ts';
+import type { Match } from '../../matcher/core/match.ts';
 import { Coverage } from '../../matcher/core/rules/coverage.ts';
 import { RuleBook } from '../../matcher/core/rules/rule-book.ts';
 import { SubjectTags } from '../../matcher/core/rules/subject-tags.ts';
@@ -50,6 +51,10 @@ export interface CoreOptions {
   forgets?: boolean;
   /** One marker covers each run of config changes. */
   joinsMarkers?: boolean;
+  /** Called before each step, and before each part of an advance. */
+  beforeCall?: (shard: Shard) => void;
+  /** Called with each match as the core has it, and its CloudEvent's id. For one shard. */
+  onMatch?: (match: Match, id: string, shard: Shard) => void;
 }
 
 function areaOf({ cells, box }) {
@@ -182,8 +187,10 @@ export function runCore(
   });
   const { changes, numbers, files } = configOf(steps, source, other);
   const matches = [];
-  const onMatch = (match) =>
+  const onMatch = (match) => {
     matches.push(JSON.parse(JSON.stringify(toCloudEvent(match, SUBSCRIBER, source))));
+    options.onMatch?.(match, matches.at(-1).id, shards[0]);
+  };
   let book = new RuleBook();
 
   const load = (number, earlier?) => {
@@ -218,6 +225,7 @@ export function runCore(
   steps.forEach((step, at) => {
     const sourceSerial = step.isOther ? OTHER_SERIAL : SOURCE_SERIAL;
     shards.forEach((shard, index) => {
+      options.beforeCall?.(shard);
       if (step.type === 'event' || step.type === 'pack') {
         const events = step.type === 'pack' ? step.events : [step.event];
         const own = events.filter(({ subject }) => shardOf(toSubjectKey(subject), shards.length) === index);
@@ -233,6 +241,7 @@ export function runCore(
         while (!shards[index].advance(advance, options.maxMatches)) {
           if (++stops % 2 === 0)
             shards = checkpoint().map((store) => new Shard(shard.config, onMatch, (key) => store.get(key)));
+          options.beforeCall?.(shards[index]);
         }
       } else if (!options.joinsMarkers || numbers[at + 1] === undefined) {
         shard.configure(load(numbers[at], shard.config.coverage));

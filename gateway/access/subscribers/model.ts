@@ -23,7 +23,7 @@ export const subscriberBody = z.strictObject({
 });
 export type SubscriberBody = z.infer<typeof subscriberBody>;
 
-export interface Subscriber extends SubscriberConfig, Omit<SubscriberBody, 'quotas'> {
+export interface Subscriber extends Omit<SubscriberConfig, 'suspended'>, Omit<SubscriberBody, 'quotas'> {
   overrides: Quotas;
   /** How often its secrets have been rotated. */
   generation: number;

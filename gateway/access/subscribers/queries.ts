@@ -38,8 +38,14 @@ export async function loadSubscriber(db: Queryable, id: string): Promise<Subscri
 
 /** Tells the matchers of the subscriber as it is now stored. Returns the change's number. */
 export async function publishSubscriber(tx: ConfigTransaction, id: string): Promise<number> {
-  const { secret, grants, quotas, fenceReview } = await loadSubscriber(tx, id);
-  return tx.recordChange('subscriber', id, { secret, grants, quotas, fenceReview });
+  const { secret, grants, quotas, fenceReview, suspended } = await loadSubscriber(tx, id);
+  return tx.recordChange('subscriber', id, {
+    secret,
+    grants,
+    quotas,
+    fenceReview,
+    ...(suspended && { suspended }),
+  });
 }
 
 const COUNTED_TABLES = {

@@ -14,6 +14,8 @@ export class Rung {
   readonly level: number;
   readonly levelTag: string | null;
   readonly rules = new Set<Rule>();
+  /** Changes whenever `rules` does. */
+  revision = 0;
   private builtIndex: FilterIndex<Rule> | undefined;
 
   constructor(rule: Rule) {
@@ -31,11 +33,13 @@ export class Rung {
   }
 
   add(rule: Rule): void {
+    this.revision++;
     this.rules.add(rule);
     this.builtIndex?.add(rule, rule.filter);
   }
 
   remove(rule: Rule): void {
+    this.revision++;
     this.rules.delete(rule);
     this.builtIndex?.remove(rule);
   }

@@ -8,11 +8,22 @@ interface Context {
   readonly emitter: { readonly config: ShardConfig };
 }
 
+/** Where the subscription's pair is, or belongs. */
+function placeOf(serial: number, pairs: readonly number[]): number {
+  let low = 0;
+  for (let high = pairs.length / 2; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if (pairs[2 * middle] < serial) low = middle + 1;
+    else high = middle;
+  }
+  return 2 * low;
+}
+
 /** When each subject last had an unsuppressed match, for the subscriptions that limit repeats. */
 export class Cooldowns implements SubjectState {
   readonly name = 'cooldowns';
   readonly version = 1;
-  /** slot → subscription serial, time, subscription serial, time… Few subjects have any, and those few pairs. */
+  /** slot → subscription serial, time, subscription serial, time… In order of serial. */
   private readonly pairsBySlot = new Map<number, number[]>();
   private readonly context: Context;
 
@@ -20,14 +31,22 @@ export class Cooldowns implements SubjectState {
     this.context = context;
   }
 
+  /** Whether a match at this time would be suppressed. */
+  isRunning(slot: number, serial: number, cooldownMs: number, timeMs: number): boolean {
+    const pairs = this.pairsBySlot.get(slot);
+    if (pairs === undefined) return false;
+    const at = placeOf(serial, pairs);
+    return pairs[at] === serial && timeMs - pairs[at + 1] < cooldownMs;
+  }
+
   /** False if the match is suppressed. Otherwise it starts the next cooldown. */
   admit(slot: number, serial: number, cooldownMs: number, timeMs: number): boolean {
     const pairs = this.pairsBySlot.get(slot) ?? [];
-    let at = 0;
-    while (at < pairs.length && pairs[at] !== serial) at += 2;
-    if (at < pairs.length && timeMs - pairs[at + 1] < cooldownMs) return false;
-    pairs[at] = serial;
-    pairs[at + 1] = timeMs;
+    const at = placeOf(serial, pairs);
+    if (at === pairs.length) pairs.push(serial, timeMs);
+    else if (pairs[at] !== serial) pairs.splice(at, 0, serial, timeMs);
+    else if (timeMs - pairs[at + 1] < cooldownMs) return false;
+    else pairs[at + 1] = timeMs;
     this.pairsBySlot.set(slot, pairs);
     this.context.changed.touch(slot);
     return true;
@@ -61,10 +80,9 @@ export class Cooldowns implements SubjectState {
   read(slot: number, input: BlockReader): void {
     const length = input.unsigned();
     if (length === 0) return;
-    this.pairsBySlot.set(
-      slot,
-      Array.from({ length }, () => input.unsigned()),
-    );
+    const pairs = Array.from({ length: length / 2 }, () => [input.unsigned(), input.unsigned()]);
+    // Version 0.1.0 stored them in any order.
+    this.pairsBySlot.set(slot, pairs.sort(([a], [b]) => a - b).flat());
   }
 
   holds(slot: number): boolean {

@@ -1,0 +1,69 @@
+/** Keeps the memory of a shard's outbox bounded, without making the log wait for any topic. */
+import { Condition } from '../../shared/runtime/condition.ts';
+import type { Outbox } from '../delivery/outbox.ts';
+import type { ShardContext } from './shard-context.ts';
+import { inSlices } from './slices.ts';
+
+/** What a loose match takes up, and so what each one that is allowed is worth in encoded bytes. */
+const LOOSE_MATCH_BYTES = 400;
+/** A thread that is less busy than this is waiting for Kafka, not for its own turn. */
+const BUSY_SHARE = 0.5;
+/** No burst within a default rate leaves one shard with this many times the loose matches. */
+const FAR_BEYOND = 10;
+const LOOK_INTERVAL_MS = 100;
+
+export class OutboxRelief {
+  private readonly context: Pick<ShardContext, 'busyShare' | 'maxLooseMatches'>;
+  private readonly outbox: Outbox;
+  private readonly changed = new Condition();
+  private wantsCheckpoint = false;
+
+  constructor(context: OutboxRelief['context'], outbox: Outbox) {
+    this.context = context;
+    this.outbox = outbox;
+  }
+
+  get isNeeded(): boolean {
+    return this.outbox.looseCount >= this.context.maxLooseMatches;
+  }
+
+  /** Call it between entries of the log, when it `isNeeded`. */
+  async relieve(isBehind: boolean, signal: AbortSignal): Promise<void> {
+    const { outbox } = this;
+    const { maxLooseMatches } = this.context;
+    outbox.dispatch();
+    if (isBehind || outbox.flowingCount >= FAR_BEYOND * maxLooseMatches) await this.shareThread(signal);
+    await inSlices(outbox.shrinkTo(maxLooseMatches / 2), signal);
+
+    const maxEncodedBytes = maxLooseMatches * LOOSE_MATCH_BYTES;
+    if (outbox.encodedBytes < maxEncodedBytes) return;
+    this.wantsCheckpoint = true;
+    this.changed.notify();
+    // Only a checkpoint that is slow to take them makes the log wait.
+    if (outbox.encodedBytes >= 2 * maxEncodedBytes)
+      await this.changed.until(() => !this.wantsCheckpoint, signal);
+  }
+
+  /** Checkpoints after the delay, or sooner if encoded matches have filled their room. */
+  async checkpointWithin(
+    delayMs: number,
+    checkpoint: () => Promise<void>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    await this.changed.until(() => this.wantsCheckpoint, signal, delayMs);
+    if (!signal.aborted) await checkpoint();
+    this.wantsCheckpoint = false;
+    this.changed.notify();
+  }
+
+  /**
+   * Making matches is quicker than sending them. So in a backlog the log leaves the thread to sending, for as long as
+   * that is all that the matches lack.
+   */
+  private async shareThread(signal: AbortSignal): Promise<void> {
+    const { outbox, context } = this;
+    const mayGoOn = (): boolean =>
+      outbox.flowingCount <= context.maxLooseMatches / 2 || context.busyShare() < BUSY_SHARE;
+    while (!signal.aborted && !mayGoOn()) await outbox.changed.until(mayGoOn, signal, LOOK_INTERVAL_MS);
+  }
+}
