@@ -1,7 +1,7 @@
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { finish } from '../core/state/steps.ts';
 import { Outbox } from './outbox.ts';
-import { decodeParcel } from './parcel.ts';
+import { decodeParcel, HELD_PREFIX } from './parcel.ts';
 import { HANGING_MS, MAX_MATCHES_UNDER_WAY, SendShares } from './send-shares.ts';
 
 afterEach(() => vi.useRealTimers());
@@ -49,7 +49,7 @@ function start() {
     await Promise.all([outbox.settle(sealed, ending.signal, 10), pass(100)]);
     const put = (key, value) => (value ? stored.set(key, value) : stored.delete(key));
     finish(outbox.hold(sealed, put, () => true))();
-    return [...stored.values()].flatMap(decodeParcel);
+    return [...stored].flatMap(([key, value]) => (key.startsWith(HELD_PREFIX) ? decodeParcel(value) : []));
   };
   /** Resolves with all that was sent. */
   const drain = async () => {

@@ -91,7 +91,12 @@ export class Outbox {
 
   /** The matches that wait for nothing but their turn to be sent. */
   get flowingCount(): number {
-    return [...this.queues.values()].reduce((sum, each) => sum + (each.blockage ? 0 : each.tally.count), 0);
+    return this.countWhere(({ blockage }) => blockage === undefined);
+  }
+
+  /** Those, and the ones behind a send that Kafka is slow to answer. */
+  get unrefusedCount(): number {
+    return this.countWhere(({ refusal }) => refusal === undefined);
   }
 
   /** No erasure up to this config is undone by a send that is still on its way. */
@@ -363,6 +368,10 @@ export class Outbox {
     if (parcel.isStored) this.changedParcels.add(parcel);
     if (parcel.isLoose) this.looseCount -= matches.length;
     if (reason) this.drops.add(parcel.sequence, matches, reason);
+  }
+
+  private countWhere(holds: (queue: TopicQueue) => boolean): number {
+    return [...this.queues.values()].filter(holds).reduce((sum, { tally }) => sum + tally.count, 0);
   }
 
   private allParcels(): Parcel[] {

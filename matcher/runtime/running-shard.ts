@@ -122,7 +122,7 @@ export class RunningShard {
   }
 
   private get outboxFill(): number {
-    return Math.min(1, this.parts.outbox.flowingCount / this.context.maxLooseMatches);
+    return Math.min(1, this.parts.outbox.unrefusedCount / this.context.maxLooseMatches);
   }
 
   private get isBehind(): boolean {

@@ -40,6 +40,8 @@ interface Withdrawal {
   readonly subscription: SubscriptionConfig;
   readonly cause: StopCause;
   readonly heardAtMs: number;
+  /** Its subscriber can read nothing, so nobody gains if the shard waits for the marker. */
+  readonly isShutOut: boolean;
 }
 
 export class Stopper {
@@ -84,8 +86,8 @@ export class Stopper {
           : this.withdrawals.get(serial)?.cause !== cause;
       if (isOver) stops.end(serial);
     }
-    for (const [serial, { subscription, cause, heardAtMs }] of this.withdrawals) {
-      const isDue = cause === 'suspended' || (isBehind && nowMs - heardAtMs >= MARKER_WAIT_MS);
+    for (const [serial, { subscription, cause, heardAtMs, isShutOut }] of this.withdrawals) {
+      const isDue = isShutOut || (isBehind && nowMs - heardAtMs >= MARKER_WAIT_MS);
       if (isDue && stops.causeOf(serial) !== cause) this.stop(subscription, cause);
     }
     for (const [serial, backlog] of backlogs)
@@ -172,7 +174,8 @@ export class Stopper {
       const { serial, activation } = subscription;
       const cause = activation === null ? undefined : causeOf(subscription);
       const heardAtMs = earlier.get(serial)?.heardAtMs ?? nowMs;
-      if (cause !== undefined) this.withdrawals.set(serial, { subscription, cause, heardAtMs });
+      const isShutOut = cause === 'suspended' || !subscribers.has(subscription.subscriber);
+      if (cause !== undefined) this.withdrawals.set(serial, { subscription, cause, heardAtMs, isShutOut });
     }
   }
 }

@@ -257,6 +257,29 @@ describe('a matcher whose disk fails', () => {
   );
 });
 
+describe('a subscriber with many unfiltered subscriptions', () => {
+  it('is stopped far past its rate, for a stretch that is on record, while another gets every match', async () => {
+    const [COUNT, EVENTS] = [40, 1000];
+    const modest = await addFeed('crowded');
+    const flood = await weir.subscriber('flood', undefined, { matchesPerSecond: 10 });
+    await flood.subscribe(...range(0, COUNT).map((n) => ({ id: `s${n}`, scenario: 'crowded' })));
+    await modest.send(0, EVENTS);
+    await untilMatched(modest.matches, range(0, EVENTS));
+
+    await eventually(async () => {
+      const reports = await readPartition(kafka, TOPICS.status, 0, (record) => JSON.parse(record.value()));
+      const stops = reports.flatMap(({ type, rows }) => (type === 'stops' ? rows : []));
+      const forRate = stops.filter(([, [{ cause }]]) => cause === 'rate');
+      expect(new Set(forRate.map(([serial]) => serial)).size).toBe(COUNT);
+    });
+    const { items } = await ok(flood.get('/v1/subscriptions?limit=100'));
+    const total = (name) => items.reduce((sum, { counts }) => sum + counts[name], 0);
+    expect(total('held')).toBeGreaterThan(5000);
+    expect(total('matched')).toBeLessThan((COUNT * EVENTS) / 2);
+    await ok(weir.admin.delete('/v1/subscribers/flood'));
+  });
+});
+
 describe('changes still reach the matchers', () => {
   it('after the replication slot is dropped', async () => {
     const db = openDatabase(cluster.env.WEIR_POSTGRES_URL);

@@ -58,7 +58,7 @@ export const pipelineView = z.object({
   delivery: z.object({
     rate: perSecond,
     held: z.int(),
-    queueFill: z.number().describe("The fullest shard's. At 1 it waits"),
+    queueFill: z.number().describe("The fullest shard's. At 1 Kafka is far behind with its matches"),
   }),
   archive: z.object({ backlog: z.int() }).nullable(),
   subscribers: z.array(subscriberFigures),
