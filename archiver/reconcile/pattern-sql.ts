@@ -1,9 +1,13 @@
 /** An event pattern as SQL over a JSON document, written from the documented meaning and from nothing in the core. */
 import { isJsonObject, type Json, type JsonObject } from '../../shared/json.ts';
+import { joinedRegexes, MAX_ALTERNATIVE_LENGTH, regexOfPieces } from '../../shared/regex-alternatives.ts';
 import { literal } from '../workspace.ts';
 
 /** What this SQL cannot decide. */
 export class UnsupportedError extends Error {}
+
+/** Up to this many operators in one list are a term each. */
+const FEW_OPERATIONS = 8;
 
 export const PATTERN_MACROS = `
   CREATE MACRO values_in(field) AS list_filter(
@@ -31,13 +35,9 @@ function wildcardRegex(wildcard: string): string {
   return `(?s)${wildcard.replace(/\\(.)|./gsu, (text, escaped) => (text === '*' ? '.*' : plain(escaped ?? text)))}`;
 }
 
-function operatorSql(operator: string, operand: Json): string {
-  if (Array.isArray(operand) && operator !== 'numeric' && operator !== 'anything-but') {
-    return joined(
-      'OR',
-      operand.map((each) => operatorSql(operator, each)),
-    );
-  }
+type Operation = [operator: string, operand: Json];
+
+function operatorSql([operator, operand]: Operation): string {
   const caseless = isJsonObject(operand) ? operand['equals-ignore-case'] : undefined;
   const [text, wanted] =
     caseless === undefined
@@ -66,14 +66,68 @@ function operatorSql(operator: string, operand: Json): string {
   }
 }
 
+/** A short test of text, as the pieces between a wildcard's stars. */
+function piecesOf([operator, operand]: Operation): { isCaseless: boolean; pieces: string[] } | undefined {
+  const text = isJsonObject(operand) ? operand['equals-ignore-case'] : operand;
+  if (typeof text !== 'string' || text.length > MAX_ALTERNATIVE_LENGTH) return undefined;
+  const [isCaseless, composed] = [isJsonObject(operand), text.normalize()];
+  if (operator === 'prefix') return { isCaseless, pieces: [composed, ''] };
+  if (operator === 'suffix') return { isCaseless, pieces: ['', composed] };
+  if (operator === 'equals-ignore-case') return { isCaseless: true, pieces: [composed] };
+  if (operator !== 'wildcard') return undefined;
+  const pieces = [''];
+  for (const [token, escaped] of composed.matchAll(/\\(.)|./gsu)) {
+    if (token === '*') pieces.push('');
+    else pieces[pieces.length - 1] += escaped ?? token;
+  }
+  return { isCaseless, pieces };
+}
+
+/** The ranges are data and not terms. Each is a pair of bounds, and a bound is a number and whether that is within. */
+function rangesSql(comparisons: readonly Json[][]): string {
+  const ranges = comparisons.map((terms) => {
+    const boundOf = (signs: string[], none: string): string => {
+      const at = terms.findIndex((term) => signs.includes(String(term)));
+      return at < 0 ? `'${none}', '1'` : `'${terms[at + 1]}', '${Number(String(terms[at]).endsWith('='))}'`;
+    };
+    return `[${boundOf(['>', '>=', '='], '-inf')}, ${boundOf(['<', '<=', '='], 'inf')}]`;
+  });
+  const holds = '(n > r[1] OR (n = r[1] AND r[2] = 1)) AND (n < r[3] OR (n = r[3] AND r[4] = 1))';
+  return `list_transform([number_in(v)], lambda n: len(list_filter([${ranges}]::DOUBLE[][], lambda r: ${holds})) > 0)[1]`;
+}
+
+/** Terms of which one holds if any of the operations does. Each term takes memory, so a long list must give few. */
+function operationsSql(operations: readonly Operation[]): string[] {
+  const oneByOne = (some: readonly Operation[]): string[] => some.map((each) => `(${operatorSql(each)})`);
+  if (operations.length <= FEW_OPERATIONS) return oneByOne(operations);
+  const texts = operations.map(piecesOf);
+  const regexes = (isCaseless: boolean): string[] =>
+    joinedRegexes(
+      texts.flatMap((each) => (each?.isCaseless === isCaseless ? regexOfPieces(each.pieces) : [])),
+    );
+  const comparisons = operations.flatMap(([operator, terms]) =>
+    operator === 'numeric' ? [terms as Json[]] : [],
+  );
+  return [
+    ...oneByOne(operations.filter(([operator], at) => operator !== 'numeric' && !texts[at])),
+    ...regexes(false).map((regex) => `regexp_matches(text_in(v), ${literal(regex)}, 's')`),
+    // Capitals change none of an expression's own signs.
+    ...regexes(true).map((regex) => `regexp_matches(caseless(text_in(v)), caseless(${literal(regex)}), 's')`),
+    ...(comparisons.length > 0 ? [rangesSql(comparisons)] : []),
+  ];
+}
+
 /** Whether the value `v` passes any of the entries. Never NULL. */
 function valueSql(entries: readonly Json[]): string {
   const texts = entries.filter((entry) => typeof entry === 'string').map(textSql);
   const numbers = entries.filter((entry) => typeof entry === 'number').map(literal);
-  const parts = entries.flatMap((entry) => {
-    if (isJsonObject(entry)) return `(${operatorSql(...Object.entries(entry)[0])})`;
-    return entry === null || typeof entry === 'boolean' ? `v::VARCHAR = '${entry}'` : [];
+  const operations = entries.filter(isJsonObject).flatMap((entry): Operation[] => {
+    const [[operator, operand]] = Object.entries(entry);
+    const isList = Array.isArray(operand) && operator !== 'numeric' && operator !== 'anything-but';
+    return (isList ? operand : [operand]).map((each) => [operator, each]);
   });
+  const constants = new Set(entries.filter((entry) => entry === null || typeof entry === 'boolean'));
+  const parts = [...operationsSql(operations), ...[...constants].map((each) => `v::VARCHAR = '${each}'`)];
   if (texts.length > 0) parts.push(`list_contains([${texts}], text_in(v))`);
   if (numbers.length > 0) parts.push(`list_contains([${numbers}]::DOUBLE[], number_in(v))`);
   return `coalesce(${joined('OR', parts)}, false)`;

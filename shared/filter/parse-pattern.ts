@@ -21,9 +21,19 @@ const FILTER_LIMITS = {
   combinedFields: 20_000,
 } as const;
 
-/** Reads an Amazon EventBridge event pattern. An InputError has the path of the mistake within it. */
+/** A pattern of more values than this is parsed once, however many checks and rules read it. */
+const FEW_VALUES = 100;
+const largeFilters = new WeakMap<object, Filter>();
+
+/**
+ * Reads an Amazon EventBridge event pattern, which must not change afterwards.
+ * An InputError has the path of the mistake within it.
+ */
 export function parseFilter(pattern: unknown): Filter {
-  checkSize(pattern, [], { values: 0, characters: 0 });
+  const known = largeFilters.get(pattern as object);
+  if (known) return known;
+  const size = { values: 0, characters: 0 };
+  checkSize(pattern, [], size);
   const expression = parseObject(pattern, [], [], { fields: 0 });
   if (combinationsOf(expression) > FILTER_LIMITS.combinations) {
     throw pastLimit(FILTER_LIMITS.combinations, 'combinations of "$or" branches', []);
@@ -32,7 +42,9 @@ export function parseFilter(pattern: unknown): Filter {
   if (combinedFields > FILTER_LIMITS.combinedFields) {
     throw pastLimit(FILTER_LIMITS.combinedFields, 'fields over all combinations of "$or" branches', []);
   }
-  return { patterns: [expression] };
+  const filter = { patterns: [expression] };
+  if (size.values > FEW_VALUES) largeFilters.set(pattern as object, filter);
+  return filter;
 }
 
 function parseObject(object: unknown, path: string[], at: InputPath, seen: { fields: number }): Expression {

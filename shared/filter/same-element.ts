@@ -3,8 +3,9 @@
 // A test of absence looks at the element that the other fields chose, or at all of them if none did.
 
 import { elementsOf, type FilterDocument, fieldOf, formsOf, isScalar, type Scalar } from './document.ts';
+import { fieldPasses, someValuePasses } from './field-passes.ts';
 import { alternativesOf, type Condition, type Expression } from './filter.ts';
-import { fieldPasses, someValuePasses } from './value-test.ts';
+import { condensed } from './lookup/condense.ts';
 
 /** An object, and the start of a dotted key that has been walked within it so far. */
 interface Place {
@@ -41,7 +42,8 @@ function judge(conditions: Condition[], depth: number, places: Place[], mayChoos
   return outcome;
 }
 
-function judgeLeaf({ tests }: Condition, scalars: Scalar[], mayChoose: boolean): Outcome {
+function judgeLeaf(condition: Condition, scalars: Scalar[], mayChoose: boolean): Outcome {
+  const tests = condensed(condition.tests);
   if (mayChoose && tests.some((test) => someValuePasses(test, scalars))) return 'found';
   return tests.some((test) => test.kind === 'none-of' && !fieldPasses(test.excluded, scalars))
     ? 'absent'

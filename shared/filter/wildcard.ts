@@ -30,20 +30,21 @@ export class Wildcard {
   readonly pieces: readonly string[];
   readonly head: string;
   readonly tail: string;
-  private readonly middle: readonly { text: string; borders: Int32Array }[];
+  /** Worked out when first needed. Of thousands of wildcards, few ever are. */
+  private middle: readonly { text: string; borders: Int32Array }[] | undefined;
 
   /** Takes two or more pieces. */
   constructor(pieces: readonly string[]) {
     this.pieces = pieces;
     this.head = pieces[0];
     this.tail = pieces[pieces.length - 1];
-    this.middle = pieces.slice(1, -1).map((text) => ({ text, borders: bordersOf(text) }));
   }
 
   matches(value: string): boolean {
     let position = this.head.length;
     const end = value.length - this.tail.length;
     if (position > end || !value.startsWith(this.head) || !value.endsWith(this.tail)) return false;
+    this.middle ??= this.pieces.slice(1, -1).map((text) => ({ text, borders: bordersOf(text) }));
     for (const { text, borders } of this.middle) {
       for (let matched = 0; matched < text.length; position++) {
         if (position === end) return false;

@@ -4,7 +4,9 @@
  */
 import { DOUBLE, type DuckDBType, VARCHAR } from '@duckdb/node-api';
 import type { Condition, Expression } from '../../shared/filter/filter.ts';
+import { disjointRanges, type Range } from '../../shared/filter/lookup/condense.ts';
 import type { Test } from '../../shared/filter/value-test.ts';
+import { joinedRegexes, MAX_ALTERNATIVE_LENGTH, regexOfPieces } from '../../shared/regex-alternatives.ts';
 
 export class Parameters {
   readonly values: (string | number)[] = [];
@@ -37,6 +39,16 @@ const TEXT_FUNCTIONS = { prefix: 'starts_with', suffix: 'ends_with' };
 
 const literalRegex = (text: string): string =>
   text.replace(/[^a-z0-9]/giu, (character) => `\\x{${character.codePointAt(0)?.toString(16)}}`);
+
+/** Up to this many tests of one value are run one by one. */
+const FEW_TESTS = 8;
+
+/** A test of text as the pieces of a wildcard, if it is short enough to share a regular expression with others. */
+function piecesOf(test: Test): readonly string[] | undefined {
+  if (test.kind === 'wildcard') return test.wildcard.pieces;
+  if (test.kind !== 'text' || test.text.length > MAX_ALTERNATIVE_LENGTH) return undefined;
+  return { whole: [test.text], prefix: [test.text, ''], suffix: ['', test.text] }[test.part];
+}
 
 /** Whether one value, which is not NULL, passes any of the tests. */
 export function valueSql(tests: readonly Test[], operand: Operand, parameters: Parameters): string {
@@ -77,7 +89,26 @@ export function valueSql(tests: readonly Test[], operand: Operand, parameters: P
         return 'false';
     }
   };
-  return joined('OR', tests.map(sqlOf));
+  if (tests.length <= FEW_TESTS) return joined('OR', tests.map(sqlOf));
+
+  const parts = tests.filter((test) => test.kind !== 'range' && piecesOf(test) === undefined).map(sqlOf);
+  if ('number' in operand) {
+    const search = (ranges: Range[]): string => {
+      if (ranges.length <= FEW_TESTS) return joined('OR', ranges.map(sqlOf));
+      const half = ranges.length >>> 1;
+      const isBelow = `${operand.number} < ${parameters.bind(ranges[half].min)}`;
+      return `(CASE WHEN ${isBelow} THEN ${search(ranges.slice(0, half))} ELSE ${search(ranges.slice(half))} END)`;
+    };
+    return joined('OR', [...parts, search(disjointRanges(tests))]);
+  }
+  for (const view of ['exact', 'caseless', 'address'] as const) {
+    const inView = tests
+      .filter((test) => (test.kind === 'text' ? test.view : 'exact') === view)
+      .map(piecesOf);
+    for (const regex of joinedRegexes(inView.filter((pieces) => pieces !== undefined).map(regexOfPieces)))
+      parts.push(`regexp_matches(${operand[view]}, ${parameters.bind(regex)}, 's')`);
+  }
+  return joined('OR', parts);
 }
 
 /** Gives SQL for whether some value of the condition's tag passes one of the tests. */

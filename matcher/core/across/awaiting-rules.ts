@@ -44,7 +44,7 @@ export class AwaitingRules {
       index = new FilterIndex<Rule>();
       for (const rule of rung.rules) {
         const awaiting = this.of(rule);
-        if (awaiting !== null) index.add(rule, awaiting.screen);
+        if (awaiting !== null) index.add(rule, awaiting.screen, rule.places.length);
       }
       this.screens.set(rung, index);
     }

@@ -6,6 +6,7 @@ import { LazyObject, passes } from '../../../shared/filter/evaluate.ts';
 import { allOf } from '../../../shared/filter/filter.ts';
 import { parseFilter } from '../../../shared/filter/parse-pattern.ts';
 import { holdsInSameElements } from '../../../shared/filter/same-element.ts';
+import { longList, longListValue, shortTest } from '../../../test/support/long-filters.ts';
 import { anyDocument, anyPattern } from '../../../test/support/random-filters.ts';
 import { FilterIndex } from './filter-index.ts';
 
@@ -47,6 +48,30 @@ test.each([4, 30, 600])('equals the plain evaluator under adds, edits and delete
   expect(matches).toBeGreaterThan(rules * 20);
 });
 
+test('equals the plain evaluator for rules of a few patterns, of long lists and of many branches', () => {
+  const tests = fc.sample(shortTest, { seed: 1, numRuns: 1000 });
+  const values = fc.sample(longListValue, { seed: 2, numRuns: 300 });
+  const filters = [
+    ...tests.map((_, i) => ({ x: tests.slice(i, i + 1 + (i % 3)) })),
+    ...fc.sample(longList, { seed: 3, numRuns: 20 }).map((x) => ({ x })),
+    ...[0, 40, 80].map((start) => ({ $or: tests.slice(start, start + 40).map((entry) => ({ x: [entry] })) })),
+  ].map(parseFilter);
+  const index = new FilterIndex();
+  for (const [rule, filter] of filters.entries()) index.add(rule, filter, rule % 2 === 0 ? 1 : 1000);
+  const rules = new Set(filters.keys());
+  let matches = 0;
+  for (const [i, x] of values.entries()) {
+    const expected = [...rules].filter((rule) => passes(filters[rule], { x }));
+    expect(matching(index, { x })).toEqual(expected);
+    matches += expected.length;
+    for (const rule of [3 * i, 3 * i + 1]) {
+      index.remove(rule);
+      rules.delete(rule);
+    }
+  }
+  expect(matches).toBeGreaterThan(3000);
+});
+
 test('judging fields one by one equals judging them together', () => {
   const property = fc.property(anyPattern, anyDocument, (pattern, document) => {
     const filter = parseFilter(pattern);
@@ -60,6 +85,7 @@ test.each([
   ['ranges', (i) => [{ numeric: ['>=', i, '<', i + 1] }], 777.5],
   ['prefixes', (i) => [{ prefix: `${i}-` }], '777-1'],
   ['wildcards', (i) => [{ wildcard: `*-${i}` }], 'a-777'],
+  ['words', (i) => [{ wildcard: `*what all share*<${i}>*` }], 'what all share: <777>.'],
   ['blocks', (i) => [{ cidr: `10.${i >> 8}.${i & 255}.0/24` }], '10.3.9.1'],
 ])('judges a handful of rules to find one of 20,000 %s behind a dull field', (_, testsOf, x) => {
   const index = new FilterIndex();
@@ -97,7 +123,7 @@ test('memory stays flat as rules come and go', () => {
   const index = new FilterIndex();
   const churn = (from, to) => {
     for (let i = from; i < to; i++) {
-      const x = [[`v${i}`], [{ numeric: ['>', i] }], [{ prefix: `p${i}` }]][i % 3];
+      const x = [[`v${i}`], [{ numeric: ['>', i] }], [{ prefix: `p${i}` }], [{ wildcard: `*w${i}*` }]][i % 4];
       index.add(i, parseFilter({ a: [i >> 5], x, [`z${i}`]: [1] }));
       index.remove(i - 500);
     }

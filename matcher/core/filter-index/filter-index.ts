@@ -15,15 +15,18 @@
 import { beginProbe, type FilterDocument } from '../../../shared/filter/document.ts';
 import { passes } from '../../../shared/filter/evaluate.ts';
 import type { Filter } from '../../../shared/filter/filter.ts';
-import { type Anchor, anchorsOf, type Key } from './anchors.ts';
-import { FieldTable } from './field-table.ts';
+import { type Anchor, anchorsOf, type Key } from '../../../shared/filter/lookup/anchors.ts';
+import { FieldTable } from '../../../shared/filter/lookup/field-table.ts';
 import { type Code, compileProgram, nextProgram, ownerAt, runProgram } from './program.ts';
 
 const BUCKET_SIZE = 8;
 
+const sharedAnchors = new WeakMap<Filter, Anchor[]>();
+
 interface Entry<Rule> {
   readonly rule: Rule;
   readonly filter: Filter;
+  readonly indexCount: number;
   lastProbe: number;
   program: Code | undefined;
   anchors: Anchor[] | undefined;
@@ -51,12 +54,13 @@ export class FilterIndex<Rule> {
     return this.entries.size;
   }
 
-  /** Adding a rule again replaces its filter. */
-  add(rule: Rule, filter: Filter): void {
+  /** Adding a rule again replaces its filter. `indexCount` says how many indexes have it, as each takes memory. */
+  add(rule: Rule, filter: Filter, indexCount = 1): void {
     this.remove(rule);
     const entry: Entry<Rule> = {
       rule,
       filter,
+      indexCount,
       lastProbe: 0,
       program: undefined,
       anchors: undefined,
@@ -131,9 +135,17 @@ function newBucket<Rule>(origin: Bucket<Rule>['origin']): Bucket<Rule> {
   };
 }
 
+/** A rule on a thousand fences is in a thousand indexes, and they all file it alike. */
+function sharedAnchorsOf({ filter, indexCount }: Entry<unknown>): Anchor[] {
+  if (indexCount === 1) return anchorsOf(filter);
+  const anchors = sharedAnchors.get(filter) ?? anchorsOf(filter, indexCount);
+  sharedAnchors.set(filter, anchors);
+  return anchors;
+}
+
 function file<Rule>(entry: Entry<Rule>, bucket: Bucket<Rule>): void {
   if (bucket.tables) {
-    entry.anchors ??= anchorsOf(entry.filter);
+    entry.anchors ??= sharedAnchorsOf(entry);
     const anchor = entry.anchors.at(bucket.depth);
     if (anchor) {
       for (const key of anchor) file(entry, childOf(bucket, bucket.tables, key));

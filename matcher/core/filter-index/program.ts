@@ -17,10 +17,10 @@ import {
   internalized,
   type Route,
   readFieldOnce,
-  SCATTERED,
 } from '../../../shared/filter/document.ts';
-import type { Condition, Expression, Filter } from '../../../shared/filter/filter.ts';
-import { fieldPasses, type Test } from '../../../shared/filter/value-test.ts';
+import { fieldPasses } from '../../../shared/filter/field-passes.ts';
+import { type Condition, conditionsOf, type Expression, type Filter } from '../../../shared/filter/filter.ts';
+import type { Test } from '../../../shared/filter/value-test.ts';
 
 export type Code = readonly unknown[];
 
@@ -39,6 +39,10 @@ const ON_FAIL = 7;
 
 const PASS = -1;
 const FAIL = -2;
+const UNDECIDED = -3;
+
+/** A pattern of more fields is left to the evaluator, which looks up the branches of a long `$or`. */
+const MAX_STEPS = 32;
 
 /** The value is a, b or c; it is a small integer from a to b; or only `tests` can tell. */
 const FEW_VALUES = 0;
@@ -50,7 +54,13 @@ const MAX_SMALL_INTEGER = 2 ** 30 - 1;
 
 export function compileProgram(filter: Filter, owner: unknown): Code {
   const code: unknown[] = [owner, 0, 0];
-  code[FIRST_STEP] = emit(code, { kind: 'all', parts: filter.patterns }, PASS, FAIL);
+  const parts = filter.patterns.filter((pattern) => conditionsOf(pattern).length <= MAX_STEPS);
+  code[FIRST_STEP] = emit(
+    code,
+    { kind: 'all', parts },
+    parts.length < filter.patterns.length ? UNDECIDED : PASS,
+    FAIL,
+  );
   code[LENGTH] = code.length;
   return code;
 }
@@ -63,18 +73,18 @@ export function nextProgram(code: Code, start: number): number {
   return start + (code[start + LENGTH] as number);
 }
 
-/** SCATTERED leaves the verdict to the plain evaluator. */
+/** Undefined leaves the verdict to the evaluator. */
 export function runProgram(
   code: Code,
   start: number,
   document: FilterDocument,
   probe: number,
-): boolean | typeof SCATTERED {
+): boolean | undefined {
   let step = code[start + FIRST_STEP] as number;
   while (step >= 0) {
     const at = start + step;
     const field = readFieldOnce(document, code[at + ROUTE] as Route, probe);
-    if (typeof field === 'symbol') return SCATTERED;
+    if (typeof field === 'symbol') return undefined;
 
     const form = code[at + FORM];
     let passed: boolean;
@@ -85,7 +95,7 @@ export function runProgram(
     } else passed = fieldPasses(code[at + TESTS] as Test[], field);
     step = code[at + (passed ? ON_PASS : ON_FAIL)] as number;
   }
-  return step === PASS;
+  return step === UNDECIDED ? undefined : step === PASS;
 }
 
 /** Works backward, so that a step's targets exist before it does. Returns the step to begin at. */

@@ -27,7 +27,7 @@ export class Rung {
   get index(): FilterIndex<Rule> {
     if (this.builtIndex === undefined) {
       this.builtIndex = new FilterIndex<Rule>();
-      for (const rule of this.rules) this.builtIndex.add(rule, rule.filter);
+      for (const rule of this.rules) this.builtIndex.add(rule, rule.filter, rule.places.length);
     }
     return this.builtIndex;
   }
@@ -35,7 +35,7 @@ export class Rung {
   add(rule: Rule): void {
     this.revision++;
     this.rules.add(rule);
-    this.builtIndex?.add(rule, rule.filter);
+    this.builtIndex?.add(rule, rule.filter, rule.places.length);
   }
 
   remove(rule: Rule): void {

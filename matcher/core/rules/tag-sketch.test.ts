@@ -28,7 +28,7 @@ const rule = fc
     pattern,
     fc.tuple(pattern, pattern).map(($or) => ({ $or })),
   )
-  .map((tags) => ({ filter: parseFilter({ tags }) }));
+  .map((tags) => ({ filter: parseFilter({ tags }), places: [] }));
 const subject = fc.dictionary(
   fc.constantFrom(...NAMES),
   fc.oneof({ arbitrary: scalar, weight: 5 }, fc.array(scalar)),

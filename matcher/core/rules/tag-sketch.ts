@@ -9,9 +9,9 @@
  * tags and buckets affects speed alone.
  */
 
+import { type Anchor, anchorsOf, type Key } from '../../../shared/filter/lookup/anchors.ts';
 import type { Json } from '../../../shared/json.ts';
 import { hashSubject } from '../../../shared/subject.ts';
-import { type Anchor, anchorsOf, type Key } from '../filter-index/anchors.ts';
 import { ROWS } from '../state/subject-rows.ts';
 import type { Rule } from './rule.ts';
 
@@ -62,6 +62,8 @@ export interface Screen {
 export class TagSketch {
   /** In order of position. Numbers are bucketed by the bounds; text by its hash. */
   readonly tags: readonly { name: string; bounds: number[] }[];
+  /** Of the rules that several fences ask for. A long filter's takes milliseconds to work out. */
+  private readonly sharedScreens = new WeakMap<Rule, Screen>();
 
   /** Takes the tags that these rules test most, with bounds where their tests have them. */
   constructor(rules: Iterable<Rule>) {
@@ -90,7 +92,13 @@ export class TagSketch {
     return this.tags.length < MAX_TAGS && anchorsOf(filter).map(tagOf).some(isNew);
   }
 
-  screenOf({ filter }: Rule): Screen {
+  screenOf(rule: Rule): Screen {
+    const screen = this.sharedScreens.get(rule) ?? this.screenFor(rule);
+    if (rule.places.length > 1) this.sharedScreens.set(rule, screen);
+    return screen;
+  }
+
+  private screenFor({ filter }: Rule): Screen {
     const tests: number[] = [];
     const ranges: Screen['ranges'] = [];
     for (const anchor of anchorsOf(filter)) {

@@ -6,27 +6,42 @@ import {
   readFieldOnce,
   type Scalar,
   scalarsAt,
-} from '../../../shared/filter/document.ts';
-import { type TextPart, type TextView, viewOf } from '../../../shared/filter/value-test.ts';
-import type { Key } from './anchors.ts';
+} from '../document.ts';
+import { type TextView, viewOf } from '../value-test.ts';
+import { AffixTable } from './affix-table.ts';
+import type { Key, KeyPart } from './anchors.ts';
+import { PieceTable } from './piece-table.ts';
 import { RangeTree } from './range-tree.ts';
 
 type TextKey = Key & { kind: 'text' };
 
-/** Pieces of text that are all cut from a value in the same way, so that one look-up serves them. */
+/** The texts that are all looked for in the same part of a value. */
 interface TextTable<Target> {
-  readonly view: TextView;
-  readonly part: TextPart;
-  readonly length: number;
-  readonly targets: Map<string, Target>;
+  readonly size: number;
+  get(text: string): Target | undefined;
+  set(text: string, target: Target): void;
+  delete(text: string): void;
+  collect(value: string, out: Target[]): void;
 }
 
-/** The keys of one field, each leading to a target. Nothing is kept for a key once it is deleted. */
+class WholeTexts<Target> extends Map<string, Target> {
+  collect(value: string, out: Target[]): void {
+    const target = this.get(value);
+    if (target !== undefined) out.push(target);
+  }
+}
+
+function newTextTable<Target>(part: KeyPart): TextTable<Target> {
+  if (part === 'whole') return new WholeTexts();
+  return part === 'piece' ? new PieceTable() : new AffixTable(part);
+}
+
+/** The keys of one field, each leading to a target. Its memory follows the keys that it has now. */
 export class FieldTable<Target> {
   private readonly route: Route;
   private readonly values = new Map<Scalar, Target>();
   private readonly ranges = new RangeTree<Target>();
-  private readonly texts: TextTable<Target>[] = [];
+  private readonly texts: { view: TextView; part: KeyPart; table: TextTable<Target> }[] = [];
 
   constructor(route: Route) {
     this.route = route;
@@ -39,7 +54,7 @@ export class FieldTable<Target> {
   get(key: Key): Target | undefined {
     if (key.kind === 'value') return this.values.get(key.value);
     if (key.kind === 'range') return this.ranges.get(key.min, key.max);
-    return this.textTable(key)?.targets.get(key.text);
+    return this.texts[this.placeOf(key)]?.table.get(key.text);
   }
 
   add(key: Key, target: Target): void {
@@ -47,9 +62,8 @@ export class FieldTable<Target> {
     else if (key.kind === 'range') this.ranges.add(key.min, key.max, target);
     else {
       const { view, part, text } = key;
-      const table = this.textTable(key);
-      if (table) table.targets.set(text, target);
-      else this.texts.push({ view, part, length: text.length, targets: new Map([[text, target]]) });
+      if (this.placeOf(key) < 0) this.texts.push({ view, part, table: newTextTable(part) });
+      this.texts[this.placeOf(key)].table.set(text, target);
     }
   }
 
@@ -57,9 +71,9 @@ export class FieldTable<Target> {
     if (key.kind === 'value') this.values.delete(key.value);
     else if (key.kind === 'range') this.ranges.delete(key.min, key.max);
     else {
-      const table = this.textTable(key);
-      table?.targets.delete(key.text);
-      if (table?.targets.size === 0) this.texts.splice(this.texts.indexOf(table), 1);
+      const place = this.placeOf(key);
+      this.texts[place]?.table.delete(key.text);
+      if (this.texts[place]?.table.size === 0) this.texts.splice(place, 1);
     }
   }
 
@@ -81,18 +95,13 @@ export class FieldTable<Target> {
     if (typeof value === 'number') this.ranges.collect(value, out);
     if (typeof value !== 'string') return;
 
-    for (const { view, part, length, targets } of this.texts) {
+    for (const { view, table } of this.texts) {
       const text = viewOf(value, view);
-      if (text === undefined || text.length < length) continue;
-      const start = part === 'suffix' ? text.length - length : 0;
-      const target = targets.get(part === 'whole' ? text : text.slice(start, start + length));
-      if (target !== undefined) out.push(target);
+      if (text !== undefined) table.collect(text, out);
     }
   }
 
-  private textTable({ view, part, text }: TextKey): TextTable<Target> | undefined {
-    return this.texts.find(
-      (table) => table.view === view && table.part === part && table.length === text.length,
-    );
+  private placeOf({ view, part }: TextKey): number {
+    return this.texts.findIndex((each) => each.view === view && each.part === part);
   }
 }
