@@ -13,6 +13,9 @@ class LongestFirst extends BaseSequencer {
   }
 }
 
+/** For the worker threads of a gateway that runs in a test's own process. */
+const execArgv = ['--import', new URL('./test/support/typescript-in-threads.mjs', import.meta.url).href];
+
 export default defineConfig({
   test: {
     sequence: { sequencer: LongestFirst },
@@ -20,6 +23,7 @@ export default defineConfig({
       {
         test: {
           name: 'unit',
+          execArgv,
           include: [
             '{gateway,matcher,archiver,tag-loader,shared,infra}/**/*.test.ts',
             'test/*.test.ts',
@@ -37,6 +41,7 @@ export default defineConfig({
       {
         test: {
           name: 'integration',
+          execArgv,
           include: ['test/integration/**/*.test.ts'],
           // Each file has servers of its own, and spends much of its time waiting for them.
           maxWorkers: 2,

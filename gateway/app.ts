@@ -65,7 +65,7 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   deadLetterRoutes,
   (api, services) => scenarioRoutes(api, services, dependentsIn(services)),
   (api, services) => editTestRoutes(api, services, dependentsIn(services)),
-  (api, services) => subscriberRoutes(api, services, belongingsIn(services.store)),
+  (api, services) => subscriberRoutes(api, services, belongingsIn(services)),
   quotaRoutes,
   fenceRoutes,
   audienceRoutes,

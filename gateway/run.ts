@@ -15,11 +15,13 @@ import { noteLiveTagStarts } from './feeds/live-tags/starts.ts';
 import { failUnattended } from './history/inquire.ts';
 import { reconcileDaily } from './history/reconciliations.ts';
 import { MinuteCounters } from './http/minute-counters.ts';
+import { Threads } from './http/threads/threads.ts';
 import { notifier } from './operations/alerts/notify.ts';
 import { resharder } from './operations/cluster/reshard.ts';
 import { Monitor } from './operations/monitor/monitor.ts';
 import { resealDatabase } from './operations/reseal-database.ts';
 import { pausePositionReaders } from './subscriptions/allowed.ts';
+import { fenceRecounter } from './subscriptions/fences/recount.ts';
 import { fenceRejudger } from './subscriptions/fences/rejudge.ts';
 import { retireSubscriptions } from './subscriptions/retire.ts';
 import { Provisioner } from './sync/provisioning/provisioner.ts';
@@ -100,6 +102,7 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
       if (status.isLoaded && !(await isBehindKafka(db, status.configNumber))) await provisioner.reconcile();
     }),
     every(RECONCILE_INTERVAL_MS, 'judge fences by the cell table', fenceRejudger(services)),
+    every(RECONCILE_INTERVAL_MS, "count fences' cells", fenceRecounter(services)),
     every(RECONCILE_INTERVAL_MS, 'note when live tags began', () => noteLiveTagStarts(services)),
     every(RESHARD_INTERVAL_MS, 'go on with a resharding', resharder(services)),
     every(RETIRE_INTERVAL_MS, 'end and pause subscriptions', () => retireSubscriptions(services)),
@@ -108,7 +111,7 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
 
 /** It listens before Kafka answers, so that callers get a 503 and not a refused connection. */
 async function serve(services: Services, onReady: () => void): Promise<void> {
-  const { settings, kafka, signal } = services;
+  const { settings, kafka, threads, signal } = services;
   const api = await buildApp(services);
   let background: Promise<void> | undefined;
   try {
@@ -120,7 +123,7 @@ async function serve(services: Services, onReady: () => void): Promise<void> {
     await api.close();
     clearTimeout(impatience);
     // This also fails any call that a background loop is still waiting on.
-    await kafka.close();
+    await Promise.all([kafka.close(), threads.close()]);
     await background;
   }
 }
@@ -145,6 +148,7 @@ export async function runGateway(settings: GatewaySettings, context: RoleContext
         db,
         redis,
         counters: new MinuteCounters(redis),
+        threads: new Threads(),
         kafka,
         store,
         status,

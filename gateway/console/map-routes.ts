@@ -1,18 +1,16 @@
 /** What a map is drawn from: the cells, and tiles if an admin has named a server for them. */
 import { z } from 'zod';
 import { auditState } from '../../shared/audit/audit.ts';
-import type { CellTable } from '../../shared/cells/cell-table.ts';
 import { changeConfig } from '../../shared/database/change-config.ts';
 import type { Queryable } from '../../shared/database/database.ts';
-import { storedArea } from '../../shared/geo/area.ts';
-import { compileRegion } from '../../shared/geo/region.ts';
 import { loadSubscriber } from '../access/subscribers/queries.ts';
-import { cellsIn, cellsView } from '../feeds/cells/cells-in.ts';
-import { currentCellTable } from '../feeds/cells/current-cell-table.ts';
-import type { Caller } from '../http/access.ts';
+import { cellsView } from '../feeds/cells/cells-in.ts';
 import type { Api } from '../http/api.ts';
+import { answerWithBytes } from '../http/json-bytes.ts';
+import { groundsOf } from '../subscriptions/fences/grounds.ts';
 import { visitScenariosOf } from '../subscriptions/fences/preview-routes.ts';
 import type { Services } from '../sync/services.ts';
+import { TASKS } from './map-tasks.ts';
 
 const tilesBody = z.strictObject({
   url: z
@@ -33,20 +31,10 @@ export async function loadTiles(db: Queryable): Promise<z.infer<typeof tilesBody
   return (await db.query<z.infer<typeof mapBody>>('SELECT map_tiles AS tiles FROM cluster'))[0].tiles;
 }
 
-/** A subscriber sees the cells where it may draw. */
-async function visibilityFor(
-  db: Queryable,
-  { role, id }: Caller,
-  table: CellTable,
-): Promise<(index: number) => boolean> {
-  if (role !== 'subscriber') return () => true;
-  const { grants } = await loadSubscriber(db, id);
-  if ((await visitScenariosOf(db, grants)).length === 0) return () => false;
-  const region = grants.area && compileRegion(storedArea(grants.area), table);
-  return (index) => region?.contains(table.lons[index], table.lats[index], index) ?? true;
-}
-
-export function mapRoutes(api: Api, { db, store }: Pick<Services, 'db' | 'store'>): void {
+export function mapRoutes(
+  api: Api,
+  { db, store, threads }: Pick<Services, 'db' | 'store' | 'threads'>,
+): void {
   api.get(
     '/v1/map',
     { config: { access: 'any' }, schema: { summary: "Read the map's settings", response: { 200: mapBody } } },
@@ -82,20 +70,14 @@ export function mapRoutes(api: Api, { db, store }: Pick<Services, 'db' | 'store'
         response: { 200: cellsView },
       },
     },
-    async ({ caller, query: { west, south, east, north } }) => {
-      const table = await currentCellTable(db, store);
-      const [isVisible, { lons, lats }] = [await visibilityFor(db, caller, table), table];
-      return cellsIn(
-        table,
-        (index) =>
-          // A box whose west lies east of its east spans the antimeridian.
-          (west <= east
-            ? lons[index] >= west && lons[index] <= east
-            : lons[index] >= west || lons[index] <= east) &&
-          lats[index] >= south &&
-          lats[index] <= north &&
-          isVisible(index),
+    async ({ caller, query: view }, reply) => {
+      const grants = caller.role === 'subscriber' ? (await loadSubscriber(db, caller.id)).grants : undefined;
+      if (grants && (await visitScenariosOf(db, grants)).length === 0) return { count: 0, items: [] };
+      const grounds = await groundsOf(db, store, grants ?? {});
+      const answer = await threads.inTurn(caller.clientId, grounds.grants.length, (inThread) =>
+        inThread(TASKS, 'listCells', { view, grounds }),
       );
+      return answerWithBytes(reply, [answer]);
     },
   );
 }

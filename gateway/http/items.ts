@@ -15,7 +15,7 @@ export interface Item {
   key?: string;
 }
 
-/** Digested in the database, since a fence or a grant can take megabytes. */
+/** Digested in the database, since a grant can take megabytes. */
 const digest = (columns: string, rows: string): string =>
   `SELECT encode(sha256(convert_to(json_build_array(${columns})::text, 'UTF8')), 'hex') FROM ${rows}`;
 /** What is loaded has its job's id as its version, so that an upload's answer can give the ETag ahead. */
@@ -55,7 +55,7 @@ export const ITEMS: Readonly<Record<string, Item | undefined>> = {
     version: `SELECT coalesce((SELECT params ->> 'shards' FROM jobs WHERE kind = 'reshard' AND ${IS_UNFINISHED}), shard_count::text)
               FROM cluster`,
   },
-  '/v1/fences/:id': { version: digest('serial, body', `fences ${OWNED}`) },
+  '/v1/fences/:id': { version: `SELECT serial || digest FROM fences ${OWNED}` },
   '/v1/jobs/:id': {
     version: `SELECT id FROM jobs ${BY_ID} AND (NOT asked.is_subscriber OR subscriber = asked.owner)`,
   },

@@ -1,3 +1,4 @@
+import type { FastifyRequest } from 'fastify';
 import type { z } from 'zod';
 import { InputError } from '../../shared/input-error.ts';
 import { parseJsonText } from '../../shared/json-text.ts';
@@ -36,6 +37,11 @@ function parseJson(bytes: Buffer): unknown {
   }
 }
 
+/** For a route that `readsBodyInThread`: what is otherwise done before its handler is called. */
+export function readBody<T>(schema: z.ZodType<T>, bytes: Uint8Array): T {
+  return validate(schema, parseJson(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)));
+}
+
 /** A parameter that is repeated arrives as a list, which its schema would call the wrong type. */
 function validateQuery<T>(schema: z.ZodType<T>, query: Record<string, unknown>): T {
   const reworded = (error: FieldError): FieldError =>
@@ -49,7 +55,8 @@ export function acceptJson(api: Api): void {
   api.addContentTypeParser(
     ['application/json', 'application/merge-patch+json'],
     { parseAs: 'buffer' },
-    async (_request: unknown, bytes: Buffer) => parseJson(bytes),
+    async ({ routeOptions }: FastifyRequest, bytes: Buffer) =>
+      routeOptions.config.readsBodyInThread && bytes.length > 0 ? bytes : parseJson(bytes),
   );
 }
 
@@ -60,6 +67,8 @@ export function validateRequests(api: Api): void {
   api.setValidatorCompiler<z.ZodType>(({ schema, method, httpPart }) => (value) => {
     try {
       if (httpPart === 'querystring') return { value: validateQuery(schema, value) };
+      // Only a route that reads its body in a thread is given bytes.
+      if (Buffer.isBuffer(value)) return { value };
       // A POST with no body takes its defaults. A PUT must not, as they would replace what is there.
       return { value: validate(schema, method === 'POST' ? (value ?? {}) : value) };
     } catch (error) {

@@ -1,16 +1,14 @@
 /** What changes in the earlier wings mean for subscriptions, fences and audiences. */
 
 import { ownedKey } from '../../shared/config/change.ts';
-import type { Store } from '../../shared/storage/store.ts';
 import type { Belongings } from '../access/subscribers/belongings.ts';
-import { currentCellTable } from '../feeds/cells/current-cell-table.ts';
 import type { Dependents } from '../feeds/edits/dependents.ts';
 import { isSameJson } from '../http/merge-patch.ts';
 import type { Services } from '../sync/services.ts';
 import { deleteAdminPausesOf } from './admin-pauses.ts';
 import { pauseDisallowed, pausePositionReaders } from './allowed.ts';
 import { deleteAudiencesOf } from './audiences/changes.ts';
-import { noteFenceReview, rejudgeFences } from './fences/rejudge.ts';
+import { type JudgingServices, noteFenceReview, rejudgeFences } from './fences/rejudge.ts';
 import { eachSubscription, selectSubscriptions } from './queries.ts';
 export const dependentsIn = ({ status }: Pick<Services, 'status'>): Dependents => ({
   findWaitingFor: async (tx, sourceId) =>
@@ -23,15 +21,15 @@ export const dependentsIn = ({ status }: Pick<Services, 'status'>): Dependents =
   afterEdit: pausePositionReaders,
 });
 
-export function belongingsIn(store: Store): Belongings {
+export function belongingsIn(services: JudgingServices): Belongings {
   return {
-    async fitToGrants(tx, old, grants) {
+    async fitToGrants(tx, aside, old, grants) {
       const regranted = { ...old, grants };
       const hasNewLimits = !isSameJson(
         [old.grants.area, old.grants.minFenceCells],
         [grants.area, grants.minFenceCells],
       );
-      if (hasNewLimits) await rejudgeFences(tx, regranted, await currentCellTable(tx, store));
+      if (hasNewLimits) await rejudgeFences(services, tx, aside, regranted);
       await pauseDisallowed(tx, regranted);
       if (hasNewLimits) await noteFenceReview(tx, regranted);
     },

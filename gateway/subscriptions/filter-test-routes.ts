@@ -1,23 +1,23 @@
 import { z } from 'zod';
-import { testFilter } from '../../shared/filter/filter-case.ts';
 import type { Api } from '../http/api.ts';
-
-// Any value will do for either: saying what is wrong with it is the answer.
-const anyJson = z.unknown().refine((value) => value !== undefined, 'is required');
+import { bodyBytes } from '../http/json-bytes.ts';
+import type { Services } from '../sync/services.ts';
+import { filterTestBody, TASKS } from './filter-test-tasks.ts';
 
 const verdict = z.object({ answer: z.enum(['match', 'no-match', 'invalid']), reason: z.string().optional() });
 
-export function filterTestRoutes(api: Api): void {
+export function filterTestRoutes(api: Api, { threads }: Pick<Services, 'threads'>): void {
   api.post(
     '/v1/filter-tests',
     {
-      config: { access: 'any', isReadOnly: true },
-      schema: {
-        summary: 'Try a filter on a document',
-        body: z.strictObject({ filter: anyJson, document: anyJson }),
-        response: { 200: verdict },
-      },
+      config: { access: 'any', isReadOnly: true, readsBodyInThread: true },
+      schema: { summary: 'Try a filter on a document', body: filterTestBody, response: { 200: verdict } },
     },
-    async ({ body }) => testFilter(body),
+    (request) => {
+      const bytes = bodyBytes(request);
+      return threads.inTurn(request.caller.clientId, bytes.length, (inThread) =>
+        inThread(TASKS, 'test', bytes),
+      );
+    },
   );
 }

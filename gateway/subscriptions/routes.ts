@@ -7,7 +7,7 @@ import { TOPICS } from '../../shared/topics.ts';
 import { type Api, idParams, noContent } from '../http/api.ts';
 import { fromKafka } from '../http/from-kafka.ts';
 import { OWNER_OR_ADMIN, ownerQuery } from '../http/owner.ts';
-import { pageOf, pageQuery, toPage } from '../http/paging.ts';
+import { limitedBySize, pageOf, pageQuery, toPage } from '../http/paging.ts';
 import { notFound } from '../http/problem.ts';
 import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
@@ -65,9 +65,10 @@ export function subscriptionRoutes(
         response: { 200: pageOf(subscriptionView) },
       },
     },
-    ({ owner, query }) =>
+    ({ owner, query: asked }) =>
       inSnapshot(db, async (tx) => {
         const surroundings = await loadSurroundings(tx, owner);
+        const query = await limitedBySize(tx, 'subscriptions', owner, asked);
         const values = [owner, query.cursor, query.limit + 1];
         const rows = await selectSubscriptions(
           tx,

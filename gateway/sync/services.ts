@@ -5,6 +5,7 @@ import type { KafkaClient } from '../../shared/kafka/client.ts';
 import type { GatewaySettings } from '../../shared/settings.ts';
 import type { Store } from '../../shared/storage/store.ts';
 import type { MinuteCounters } from '../http/minute-counters.ts';
+import type { Threads } from '../http/threads/threads.ts';
 import type { Provisioner } from './provisioning/provisioner.ts';
 import type { StatusBoard } from './status/status-board.ts';
 
@@ -18,6 +19,7 @@ export interface Services {
   /** Commands fail at once while Redis is down. */
   redis: Redis;
   counters: MinuteCounters;
+  threads: Threads;
   kafka: KafkaClient;
   store: Store;
   status: StatusBoard;

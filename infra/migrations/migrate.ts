@@ -17,6 +17,7 @@ import { recoveryMarks } from './0013-recovery.ts';
 import { clusterGrowth } from './0014-growing.ts';
 import { archiveLayouts } from './0015-archive-layouts.ts';
 import { adminPauses } from './0016-admin-pauses.ts';
+import { fenceFacts } from './0017-fence-facts.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -36,6 +37,7 @@ const MIGRATIONS: Record<string, string> = {
   '0014-growing': clusterGrowth,
   '0015-archive-layouts': archiveLayouts,
   '0016-admin-pauses': adminPauses,
+  '0017-fence-facts': fenceFacts,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -1,8 +1,7 @@
 /** The cells and tags of `weir replay`, read as an upload's would be. */
 
 import { loadParams } from '../../gateway/feeds/tag-sets/load-options.ts';
-import { cellCountOf } from '../../gateway/subscriptions/fences/fence-grants.ts';
-import { warningsOf } from '../../gateway/subscriptions/fences/view.ts';
+import { factsOf } from '../../gateway/subscriptions/fences/facts.ts';
 import { withSavedFile } from '../../matcher/replay/event-pipe.ts';
 import type { CellTable } from '../../shared/cells/cell-table.ts';
 import type { TagSetConfig } from '../../shared/config/change.ts';
@@ -95,6 +94,6 @@ export function* fenceWarnings({ fences }: Plan, cells: CellTable): Generator<st
     const area = normalizeArea(fence);
     // With no table, events have their own positions, which only a list of cells cannot use.
     if (cells.size === 0 && area.kind !== 'cells') continue;
-    for (const warning of warningsOf(area, cellCountOf(area, cells), cells)) yield `fences.${id}: ${warning}`;
+    for (const warning of factsOf(area, cells).warnings) yield `fences.${id}: ${warning}`;
   }
 }

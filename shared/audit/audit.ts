@@ -28,14 +28,17 @@ export interface AuditEvent extends AuditTarget {
   subjects?: readonly string[];
 }
 
-function storedForm(value: object | null | undefined): string | null {
-  if (value === null || value === undefined) return null;
+/** The value as the log holds it. */
+export function abridged(value: object): object {
   const text = JSON.stringify(value);
   const bytes = Buffer.byteLength(text);
   return bytes <= MAX_VALUE_BYTES
-    ? text
-    : JSON.stringify({ bytes, sha256: createHash('sha256').update(text).digest('hex') });
+    ? value
+    : { bytes, sha256: createHash('sha256').update(text).digest('hex') };
 }
+
+const storedForm = (value: object | null | undefined): string | null =>
+  value ? JSON.stringify(abridged(value)) : null;
 
 /** Records that the target is now `after`, or is deleted. It must hold no secret. Call it under the config lock. */
 export async function auditState(

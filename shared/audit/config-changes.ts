@@ -1,7 +1,11 @@
-import type { Change } from '../config/change.ts';
+import type { Change, FenceConfig } from '../config/change.ts';
 import type { Queryable } from '../database/database.ts';
 import { withoutPasswords } from '../model/source-passwords.ts';
 import { auditState } from './audit.ts';
+
+export function auditedFence(fence: Pick<FenceConfig, 'area' | 'graceSeconds' | 'silenceSeconds'>): object {
+  return { area: fence.area, graceSeconds: fence.graceSeconds, silenceSeconds: fence.silenceSeconds };
+}
 
 /** Undefined for a kind that is not audited here: it holds secrets or subjects, and its maker says more. */
 function shownOf({ kind, value }: Change): object | null | undefined {
@@ -21,9 +25,7 @@ function shownOf({ kind, value }: Change): object | null | undefined {
         value && { ...value.body, running: value.activation !== null, pausedByAdmin: value.pausedByAdmin }
       );
     case 'fence':
-      return (
-        value && { area: value.area, graceSeconds: value.graceSeconds, silenceSeconds: value.silenceSeconds }
-      );
+      return value && auditedFence(value);
     default:
       return value;
   }

@@ -8,7 +8,7 @@ const MAX_NAMED_FENCES = 10;
 
 /** A paused subscription counts, as it may be resumed. */
 const FENCES_IN_USE = `
-  SELECT fences.subscriber, fences.id, md5(fences.area::text) AS digest
+  SELECT fences.subscriber, fences.id, digest
   FROM fences WHERE (subscriber, id) IN (
     SELECT subscriber, unnest(subscriptions.fences) FROM subscriptions JOIN scenarios ON scenarios.id = scenario
     WHERE state <> 'ended' AND scenarios.source = ANY($1))
@@ -24,17 +24,25 @@ function holdsAnyCell(area: Area, cells: CellPositions): boolean {
   return false;
 }
 
+/** With `onlyLists`, the events have their own positions, so only a fence that lists cells needs the table. */
+export function isEmptied(area: Area, onlyLists: boolean, old: CellPositions, next: CellPositions): boolean {
+  return (!onlyLists || area.kind === 'cells') && !holdsAnyCell(area, next) && holdsAnyCell(area, old);
+}
+
+/** Calls `isEmptied` with the new table. `area` is JSON. */
+type Judge = (area: string, onlyLists: boolean, old: CellPositions) => boolean | Promise<boolean>;
+
 /**
  * Finds the fences in use that a new cell table would leave with no cell, and whose subscriptions would fall silent.
  * Geometry can be slow, so ask once before taking the config lock: under it, only what has changed is judged again.
  */
 export class EmptiedFences {
-  readonly #next: CellPositions;
+  readonly #judge: Judge;
   #old: CellPositions | undefined;
   readonly #isEmptiedByDigest = new Map<string, boolean>();
 
-  constructor(next: CellPositions) {
-    this.#next = next;
+  constructor(judge: Judge) {
+    this.#judge = judge;
   }
 
   /** Such as `the fence "river" of "city"`, or undefined if there are none. `old` is the table in force. */
@@ -46,7 +54,6 @@ export class EmptiedFences {
     const idsOf = (some: typeof sources): string[] => some.map(({ id }) => id);
     const emptied = new Set([
       ...(await this.#among(db, old, idsOf(sources.filter(({ body }) => body.cell !== undefined)), false)),
-      // Events that have their own position need the table only for a fence that lists cells.
       ...(await this.#among(db, old, idsOf(sources.filter(({ body }) => body.cell === undefined)), true)),
     ]);
     if (emptied.size === 0) return undefined;
@@ -63,17 +70,12 @@ export class EmptiedFences {
       const key = `${onlyLists} ${digest}`;
       if (!this.#isEmptiedByDigest.has(key)) {
         // One at a time, as each may be megabytes.
-        const [fence] = await db.query<{ area: Area }>(
-          'SELECT area FROM fences WHERE subscriber = $1 AND id = $2 AND md5(area::text) = $3',
+        const [fence] = await db.query<{ area: string }>(
+          'SELECT area::text FROM fences WHERE subscriber = $1 AND id = $2 AND digest = $3',
           [subscriber, id, digest],
         );
         if (!fence) continue;
-        const { area } = fence;
-        const needsCells = !onlyLists || area.kind === 'cells';
-        this.#isEmptiedByDigest.set(
-          key,
-          needsCells && !holdsAnyCell(area, this.#next) && holdsAnyCell(area, old),
-        );
+        this.#isEmptiedByDigest.set(key, await this.#judge(fence.area, onlyLists, old));
       }
       if (this.#isEmptiedByDigest.get(key)) emptied.push(`"${id}" of "${subscriber}"`);
     }

@@ -36,13 +36,38 @@ export const aroundNextChange = <T>(wrapper: ChangeWrapper, caller: () => T): T 
  * Everyone else waits meanwhile, so do slow work before or after.
  */
 export function changeConfig<T>(db: Database, work: (tx: ConfigTransaction) => Promise<T>): Promise<T> {
+  return configChanger(db)(work);
+}
+
+/** For a change that may take several attempts. Each is a `changeConfig`, and each is wrapped as the first is. */
+export function configChanger(db: Database): <T>(work: (tx: ConfigTransaction) => Promise<T>) => Promise<T> {
   const pending = nextChange.getStore() ?? {};
   const { wrapper } = pending;
   pending.wrapper = undefined;
-  return inTransaction(db, async (open) => {
-    const tx = await lockConfig(open);
-    return wrapper ? wrapper(tx, () => work(tx)) : work(tx);
-  });
+  return (work) =>
+    inTransaction(db, async (open) => {
+      const tx = await lockConfig(open);
+      return wrapper ? wrapper(tx, () => work(tx)) : work(tx);
+    });
+}
+
+/** The first half of `recordChange`, for a caller that has the value as JSON already, and audits it itself. */
+export async function appendToOutbox(
+  tx: Queryable,
+  kind: ConfigKind,
+  key: string,
+  json: string | Buffer | null,
+): Promise<number> {
+  if (Buffer.byteLength(json ?? '') > MAX_CHANGE_BYTES) {
+    throw new InputError(`this ${kind} takes over ${MAX_CHANGE_BYTES} bytes to store`);
+  }
+  const [{ number }] = await tx.query<{ number: number }>(
+    `WITH counter AS (UPDATE config_counter SET last_change = last_change + 1 RETURNING last_change)
+     INSERT INTO outbox (number, kind, key, value) SELECT last_change, $1, $2, $3 FROM counter
+     RETURNING number`,
+    [kind, key, json],
+  );
+  return number;
 }
 
 /**
@@ -55,16 +80,7 @@ export async function lockConfig(tx: Queryable): Promise<ConfigTransaction> {
     query: tx.query,
     async recordChange(kind, key, value) {
       const sealed = convertSecrets({ kind, value } as Change, reseal).value;
-      const text = sealed === null ? null : JSON.stringify(sealed);
-      if (Buffer.byteLength(text ?? '') > MAX_CHANGE_BYTES) {
-        throw new InputError(`this ${kind} takes over ${MAX_CHANGE_BYTES} bytes to store`);
-      }
-      const [{ number }] = await tx.query<{ number: number }>(
-        `WITH counter AS (UPDATE config_counter SET last_change = last_change + 1 RETURNING last_change)
-         INSERT INTO outbox (number, kind, key, value) SELECT last_change, $1, $2, $3 FROM counter
-         RETURNING number`,
-        [kind, key, text],
-      );
+      const number = await appendToOutbox(tx, kind, key, sealed === null ? null : JSON.stringify(sealed));
       await auditChange(tx, { number, kind, key, value } as Change);
       return number;
     },

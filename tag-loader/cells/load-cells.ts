@@ -1,5 +1,5 @@
 import { CellTable } from '../../shared/cells/cell-table.ts';
-import { EmptiedFences } from '../../shared/cells/emptied-fences.ts';
+import { EmptiedFences, isEmptied } from '../../shared/cells/emptied-fences.ts';
 import { CELL_TABLE_KEY } from '../../shared/config/change.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import type { JobRequest, JobResult } from '../../shared/jobs/job.ts';
@@ -55,7 +55,9 @@ export async function loadCells({ params }: JobRequest<'cells'>, context: LoadCo
     (id) => cells.indexOf(id) >= 0,
   );
   const result: JobResult = { cells: cells.size, warnings };
-  const fences = new EmptiedFences(cells);
+  const fences = new EmptiedFences((area, onlyLists, old) =>
+    isEmptied(JSON.parse(area), onlyLists, old, cells),
+  );
 
   async function judge(tx: Queryable): Promise<void> {
     const emptied = await fences.describe(tx, old);

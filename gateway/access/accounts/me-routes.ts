@@ -2,7 +2,9 @@ import { z } from 'zod';
 import { grantsBody } from '../../../shared/model/subscriber.ts';
 import { ROLES } from '../../http/account.ts';
 import type { Api } from '../../http/api.ts';
+import { answerWithBytes } from '../../http/json-bytes.ts';
 import type { Services } from '../../sync/services.ts';
+import { writtenArea } from '../subscribers/large-grants.ts';
 import { loadSubscriber } from '../subscribers/queries.ts';
 
 const meView = z.object({
@@ -19,10 +21,14 @@ export function meRoutes(api: Api, { db }: Pick<Services, 'db'>): void {
   api.get(
     '/v1/me',
     { config: { access: 'any' }, schema: { summary: 'Say whose token this is', response: { 200: meView } } },
-    async ({ caller: { role, id, clientId } }) => {
+    async ({ caller: { role, id, clientId } }, reply) => {
       if (role !== 'subscriber') return { role, id, clientId };
-      const { scope: _, ...grants } = (await loadSubscriber(db, id)).grants;
-      return { role, id, clientId, grants };
+      const { scope: _, area, ...grants } = (await loadSubscriber(db, id)).grants;
+      const answer = { role, id, clientId, grants };
+      if (!area) return answer;
+      // The area may take megabytes, and goes in as it is written already.
+      const start = JSON.stringify(answer).slice(0, -'}}'.length);
+      return answerWithBytes(reply, [start, ',"area":', writtenArea(area).json, '}}']);
     },
   );
 }

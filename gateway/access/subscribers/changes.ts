@@ -1,7 +1,6 @@
 import { auditState } from '../../../shared/audit/audit.ts';
 import { type ConfigTransaction, lockConfig } from '../../../shared/database/change-config.ts';
 import { inTransaction } from '../../../shared/database/database.ts';
-import { normalizeArea } from '../../../shared/geo/area.ts';
 import { InputError } from '../../../shared/input-error.ts';
 import { isJsonObject } from '../../../shared/json.ts';
 import { checkMember } from '../../../shared/model/check-member.ts';
@@ -12,6 +11,7 @@ import { isSameJson, mergePatch } from '../../http/merge-patch.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
 import { validate } from '../../http/validation.ts';
+import type { Aside } from '../../sync/asides.ts';
 import { accountName } from '../../sync/provisioning/names.ts';
 import { lockProvisioning } from '../../sync/provisioning/provisioner.ts';
 import { recordAccount } from '../../sync/safeguards.ts';
@@ -22,14 +22,21 @@ import type { Belongings } from './belongings.ts';
 import { requireOwnPrincipal, retirePrincipal } from './kafka-identity.ts';
 import { bodyOf, type Subscriber, type SubscriberBody, subscriberBody } from './model.ts';
 import { loadSubscriber, publishSubscriber } from './queries.ts';
+import { TASKS } from './tasks.ts';
 
 /** In a patch of quotas, this drops an override. `null` cannot, since it is a value: no limit. */
 const DEFAULT_QUOTA = 'default';
 
 /** An area that stays as it was is not judged again, so that one from an earlier version blocks no edit. */
-function checkGrants({ scope, area }: Grants, before?: Grants): void {
+async function checkGrants(
+  { threads }: Pick<Services, 'threads'>,
+  { scope, area }: Grants,
+  before?: Grants,
+): Promise<void> {
   checkMember(['grants', 'scope'], () => checkScope(scope));
-  if (area && !isSameJson(area, before?.area)) checkMember(['grants', 'area'], () => normalizeArea(area));
+  if (!area || isSameJson(area, before?.area)) return;
+  const json = JSON.stringify(area);
+  await threads.inTurn('checking grants', json.length, (inThread) => inThread(TASKS, 'checkArea', json));
 }
 
 /** For a row that exists. Returns the change's number. */
@@ -48,12 +55,12 @@ async function writeSubscriber(tx: ConfigTransaction, body: SubscriberBody): Pro
  * Kafka comes first, since the secrets are shown only once: a failure must leave the id free to try again.
  * All that it can leave behind is an account whose password nobody has, which the next try replaces.
  */
-export function createSubscriber(
-  services: Pick<Services, 'settings' | 'db' | 'provisioner'>,
+export async function createSubscriber(
+  services: Pick<Services, 'settings' | 'db' | 'provisioner' | 'threads'>,
   body: SubscriberBody,
 ): Promise<{ clientSecret: string; kafkaPassword: string | undefined }> {
   const { id } = body;
-  checkGrants(body.grants);
+  await checkGrants(services, body.grants);
   const clientSecret = newSecret();
   return inTransaction(services.db, async (open) => {
     await lockProvisioning(open, id);
@@ -94,7 +101,8 @@ function accountOf({ suspended, oidcSubject, kafkaPrincipal }: SubscriberBody): 
 
 export async function patchSubscriber(
   tx: ConfigTransaction,
-  services: Pick<Services, 'settings'>,
+  aside: Aside,
+  services: Pick<Services, 'settings' | 'threads'>,
   belongings: Belongings,
   id: string,
   patch: object,
@@ -104,13 +112,13 @@ export async function patchSubscriber(
   if (after.id !== id) throw new InputError('cannot change', ['id']);
   if (isSameJson(bodyOf(old), after)) return { value: old, isNew: false };
   const { grants } = after;
-  checkGrants(grants, old.grants);
+  await aside(JSON.stringify([grants.scope, grants.area]), () => checkGrants(services, grants, old.grants));
   if (after.kafkaPrincipal !== old.kafkaPrincipal) {
     await requireOwnPrincipal(tx, services, after);
     await retirePrincipal(tx, old, 0);
   }
 
-  if (!isSameJson(old.grants, grants)) await belongings.fitToGrants(tx, old, grants);
+  if (!isSameJson(old.grants, grants)) await belongings.fitToGrants(tx, aside, old, grants);
   const change = await writeSubscriber(tx, after);
   if (!isSameJson(accountOf(bodyOf(old)), accountOf(after))) await recordAccount(tx, id);
   return { value: await loadSubscriber(tx, id), isNew: false, change };

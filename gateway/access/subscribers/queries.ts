@@ -3,6 +3,7 @@ import type { Queryable } from '../../../shared/database/database.ts';
 import type { Quotas } from '../../../shared/model/subscriber.ts';
 import { unseal } from '../../../shared/sealing/seal.ts';
 import { notFound, Problem } from '../../http/problem.ts';
+import { GRANTS_COLUMNS, type GrantsRow, grantsIn } from './large-grants.ts';
 import type { Subscriber } from './model.ts';
 
 export type { Subscriber };
@@ -13,14 +14,16 @@ export async function selectSubscribers(
   clauses: string,
   values: unknown[] = [],
 ): Promise<Subscriber[]> {
-  const rows = await db.query<Subscriber>(
-    `SELECT id, sealed_secret AS secret, grants, quota_defaults AS quotas, quotas AS overrides, suspended, generation,
+  const rows = await db.query<Omit<Subscriber, 'grants'> & GrantsRow>(
+    `SELECT id, sealed_secret AS secret, ${GRANTS_COLUMNS}, quota_defaults AS quotas, quotas AS overrides, suspended, generation,
             oidc_subject AS "oidcSubject", kafka_principal AS "kafkaPrincipal", fence_review AS "fenceReview"
      FROM subscribers, cluster WHERE state = 'active' AND ${clauses}`,
     values,
   );
-  return rows.map((row) => ({
+  const grants = await Promise.all(rows.map((row) => grantsIn(db, row)));
+  return rows.map(({ grantsDigest: _, ...row }, index) => ({
     ...row,
+    grants: grants[index],
     secret: unseal(row.secret),
     quotas: { ...row.quotas, ...row.overrides },
     oidcSubject: row.oidcSubject ?? undefined,

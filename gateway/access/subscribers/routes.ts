@@ -3,6 +3,7 @@ import { changeConfig } from '../../../shared/database/change-config.ts';
 import { type Api, idParams, MAX_GEOMETRY_BODY_BYTES } from '../../http/api.ts';
 import { patchShape } from '../../http/merge-patch.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
+import { changeConfigWithAsides } from '../../sync/asides.ts';
 import { accountName } from '../../sync/provisioning/names.ts';
 import { REMOVAL_RESPONSES, removalStatus } from '../../sync/provisioning/removal.ts';
 import type { Services } from '../../sync/services.ts';
@@ -20,7 +21,7 @@ const createdView = subscriberView.extend({ clientSecret: rotatedView.shape.clie
 
 export function subscriberRoutes(
   api: Api,
-  services: Pick<Services, 'settings' | 'db' | 'status' | 'provisioner'>,
+  services: Pick<Services, 'settings' | 'db' | 'status' | 'provisioner' | 'threads'>,
   belongings: Belongings,
 ): void {
   const { db, settings, status, provisioner } = services;
@@ -91,7 +92,9 @@ export function subscriberRoutes(
       },
     },
     async ({ params: { id }, body }) => {
-      const saved = await changeConfig(db, (tx) => patchSubscriber(tx, services, belongings, id, body));
+      const saved = await changeConfigWithAsides(db, (tx, aside) =>
+        patchSubscriber(tx, aside, services, belongings, id, body),
+      );
       if (body.suspended !== undefined || body.kafkaPrincipal !== undefined) await tryToProvision(id);
       await status.settle(saved.change);
       return view(saved.value);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CellTable } from '../../../shared/cells/cell-table.ts';
+import type { CellTable } from '../../../shared/cells/cell-table.ts';
 import { EmptiedFences } from '../../../shared/cells/emptied-fences.ts';
 import { CELL_TABLE_KEY } from '../../../shared/config/change.ts';
 import { type ConfigTransaction, changeConfig } from '../../../shared/database/change-config.ts';
@@ -15,8 +15,9 @@ import { refuseWhileLoading } from '../../sync/jobs/unfinished.ts';
 import { forceQuery } from '../../sync/jobs/upload-query.ts';
 import { acceptedJob, acceptUploads, tableUpload } from '../../sync/jobs/uploads.ts';
 import type { Services } from '../../sync/services.ts';
-import { currentCellTable } from './current-cell-table.ts';
+import { currentCellTable, readCellFile } from './current-cell-table.ts';
 import { cellOptions } from './load-options.ts';
+import { TASKS } from './tasks.ts';
 
 const MAX_UPLOAD_BYTES = 2 * 2 ** 30;
 
@@ -58,15 +59,30 @@ async function filesToSwap(db: Queryable): Promise<{ file: string; previous: str
   return files;
 }
 
+/** Judges in a thread what going from one stored table to another would do. */
+async function emptiedBetween(
+  { store, threads }: Pick<Services, 'store' | 'threads'>,
+  oldFile: string,
+  nextFile: string,
+): Promise<EmptiedFences> {
+  const [old, next] = [await readCellFile(store, oldFile), await readCellFile(store, nextFile)];
+  return new EmptiedFences((area, onlyLists) =>
+    threads.inTurn('judging a rollback', area.length, (inThread) =>
+      inThread(TASKS, 'judgeEmptied', { area, onlyLists, old, next }),
+    ),
+  );
+}
+
 /** Like a tag set's rollback it may shrink the table, but is refused if it would break what is in use. */
 async function rollBackCellTable(
-  { db, store }: Pick<Services, 'db' | 'store'>,
+  services: Pick<Services, 'db' | 'store' | 'threads'>,
   force: boolean,
 ): Promise<number> {
+  const { db, store } = services;
   const { file, previous } = await filesToSwap(db);
   // If storage has lost the table in force, there is nothing to compare with.
   const isJudged = !force && (await hasWholeFile(store, file));
-  const fences = isJudged ? new EmptiedFences(CellTable.decode(await store.read(previous))) : undefined;
+  const fences = isJudged ? await emptiedBetween(services, file, previous) : undefined;
   const refuseEmptying = async (tx: Queryable): Promise<void> => {
     const emptied = await fences?.describe(tx, await currentCellTable(tx, store));
     if (emptied === undefined) return;
@@ -87,7 +103,7 @@ async function rollBackCellTable(
 
 export function cellRoutes(
   api: Api,
-  services: Pick<Services, 'log' | 'db' | 'redis' | 'store' | 'status'>,
+  services: Pick<Services, 'log' | 'db' | 'redis' | 'store' | 'status' | 'threads'>,
 ): void {
   const { db, store, status } = services;
   const submit = acceptUploads(api, services, MAX_UPLOAD_BYTES);

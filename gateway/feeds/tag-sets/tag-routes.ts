@@ -3,6 +3,7 @@ import type { Queryable } from '../../../shared/database/database.ts';
 import { ALL_GRANTS, type Grants, grantedTags } from '../../../shared/model/subscriber.ts';
 import { tagCatalog } from '../../../shared/tags/catalog.ts';
 import { TAG_TYPES } from '../../../shared/tags/tag-type.ts';
+import { loadSubscriber } from '../../access/subscribers/queries.ts';
 import type { Caller } from '../../http/access.ts';
 import type { Api } from '../../http/api.ts';
 import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
@@ -11,11 +12,7 @@ import type { Services } from '../../sync/services.ts';
 export const tagView = z.object({ name: z.string(), type: z.enum(TAG_TYPES) });
 
 async function grantsOf(db: Queryable, { role, id }: Caller): Promise<Grants> {
-  if (role !== 'subscriber') return ALL_GRANTS;
-  const [subscriber] = await db.query<{ grants: Grants }>('SELECT grants FROM subscribers WHERE id = $1', [
-    id,
-  ]);
-  return subscriber.grants;
+  return role === 'subscriber' ? (await loadSubscriber(db, id)).grants : ALL_GRANTS;
 }
 
 export function tagRoutes(api: Api, { db }: Pick<Services, 'db'>): void {

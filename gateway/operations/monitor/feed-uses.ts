@@ -1,4 +1,5 @@
 /** What rules take from each source. A fault in what nothing reads is no fault. */
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Queryable } from '../../../shared/database/database.ts';
 import { fieldPaths } from '../../../shared/filter/filter.ts';
 import { parseFilter } from '../../../shared/filter/parse-pattern.ts';
@@ -32,10 +33,12 @@ export async function loadFeedUse(db: Queryable, source: string): Promise<FeedUs
      UNION ALL (SELECT subscriptions.body FROM ${running} LIMIT $2)`,
     [source, MAX_FILTERS_READ],
   );
-  const paths = definitions.flatMap(({ body: { field, where, filter } }) => [
-    ...(field === undefined ? [] : [field]),
-    ...eventPathsOf(where),
-    ...eventPathsOf(filter),
-  ]);
-  return { needsPositions, pathsRead: [...new Set(paths)] };
+  const paths = new Set<string>();
+  for (const { body } of definitions) {
+    for (const path of [body.field ?? [], eventPathsOf(body.where), eventPathsOf(body.filter)].flat())
+      paths.add(path);
+    // A thousand long filters take seconds, and requests are being served meanwhile.
+    await nextTurn();
+  }
+  return { needsPositions, pathsRead: [...paths] };
 }

@@ -4,7 +4,7 @@ import { ownedKey } from '../../../shared/config/change.ts';
 import { changeConfig } from '../../../shared/database/change-config.ts';
 import { type Api, idParams, noContent } from '../../http/api.ts';
 import { OWNER_OR_ADMIN, ownerQuery } from '../../http/owner.ts';
-import { pageOf, pageQuery, toPage } from '../../http/paging.ts';
+import { limitedBySize, pageOf, pageQuery, toPage } from '../../http/paging.ts';
 import { notFound } from '../../http/problem.ts';
 import { acceptJson, validate } from '../../http/validation.ts';
 import { acceptedJob, acceptUploads } from '../../sync/jobs/uploads.ts';
@@ -70,7 +70,8 @@ export function audienceRoutes(
         response: { 200: pageOf(audienceView) },
       },
     },
-    async ({ owner, query }) => {
+    async ({ owner, query: wanted }) => {
+      const query = await limitedBySize(services.db, 'audiences', owner, wanted);
       const asked = await askAbout(services, owner, 'id > $2 ORDER BY id LIMIT $3', [
         query.cursor,
         query.limit + 1,

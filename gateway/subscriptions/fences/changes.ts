@@ -1,64 +1,81 @@
-import { ownedKey } from '../../../shared/config/change.ts';
-import { type ConfigTransaction, changeConfig } from '../../../shared/database/change-config.ts';
-import type { Area } from '../../../shared/geo/area.ts';
-import type { CellPositions } from '../../../shared/geo/region.ts';
-import { InputError } from '../../../shared/input-error.ts';
-import type { Fence } from '../../../shared/model/fence.ts';
-import type { Grants } from '../../../shared/model/subscriber.ts';
+import { auditState } from '../../../shared/audit/audit.ts';
+import { type FenceConfig, ownedKey } from '../../../shared/config/change.ts';
+import { appendToOutbox, type ConfigTransaction } from '../../../shared/database/change-config.ts';
 import { loadSubscriber, requireRoom } from '../../access/subscribers/queries.ts';
-import { currentCellTable } from '../../feeds/cells/current-cell-table.ts';
-import { isSameJson } from '../../http/merge-patch.ts';
+import { joinBytes } from '../../http/json-bytes.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
+import { changeConfigWithAsides } from '../../sync/asides.ts';
 import type { Services } from '../../sync/services.ts';
-import { fenceJudge } from './fence-grants.ts';
+import { type Grounds, groundsOf } from './grounds.ts';
+import { FACT_COLUMNS, factValues } from './recount.ts';
+import { type AcceptedFence, TASKS } from './tasks.ts';
+import type { ShownFence } from './view.ts';
 
-export interface FenceRow {
-  id: string;
-  body: Fence;
-  area: Area;
-  refusal: string | null;
+/** Returns the change's number. */
+async function writeFence(
+  tx: ConfigTransaction,
+  { serial, subscriber, id }: Pick<FenceConfig, 'serial' | 'subscriber' | 'id'>,
+  { body, area, digest, graceSeconds, silenceSeconds, audited, facts }: AcceptedFence,
+  grounds: Grounds,
+): Promise<number> {
+  const columns = `body, area, digest, judged_by, refusal, ${FACT_COLUMNS}`;
+  await tx.query(
+    `INSERT INTO fences (subscriber, id, serial, ${columns})
+     VALUES ($1, $2, $3, $4, $5, $6, $7, NULL, $8, $9, $10, $11, $12)
+     ON CONFLICT (subscriber, id) DO UPDATE SET (${columns}) = (${columns.replace(/\w+/g, 'excluded.$&')})`,
+    [subscriber, id, serial, body, area, digest, grounds.digest, ...factValues(facts, grounds.cells)],
+  );
+  const key = ownedKey(subscriber, id);
+  await auditState(tx, { kind: 'fence', key, subscriber }, audited);
+  // The JSON of a `FenceConfig`, around that of its area.
+  const config = [
+    `${JSON.stringify({ serial, subscriber, id }).slice(0, -1)},"area":`,
+    area,
+    `,${JSON.stringify({ graceSeconds, silenceSeconds }).slice(1)}`,
+  ];
+  return appendToOutbox(tx, 'fence', key, joinBytes(config));
 }
 
-const FIELD_OF_FORM = { polygons: 'geometry', circle: 'circle', cells: 'cells' };
-
-export function requireAllowed(area: Area, grants: Grants, cells: CellPositions): void {
-  const refusal = fenceJudge(grants, cells)(area);
-  if (refusal !== null) throw new InputError(`the fence ${refusal}`, [FIELD_OF_FORM[area.kind]]);
-}
-
-/** Its value is the cell table that the fence was judged by. */
+/** `bytes` is the request's body, as it came. */
 export async function saveFence(
-  { db, store }: Pick<Services, 'db' | 'store'>,
-  owner: string,
-  { id, body, area }: FenceRow,
-): Promise<Saved<CellPositions>> {
-  // Geometry can be slow, so it is judged before the lock, and again under it only if the grounds have changed.
-  const early = {
-    grants: (await loadSubscriber(db, owner)).grants,
-    cells: await currentCellTable(db, store),
-  };
-  requireAllowed(area, early.grants, early.cells);
-  return changeConfig(db, async (tx) => {
-    const subscriber = await loadSubscriber(tx, owner);
-    const cells = await currentCellTable(tx, store);
-    if (cells !== early.cells || !isSameJson(subscriber.grants, early.grants))
-      requireAllowed(area, subscriber.grants, cells);
-    const [old] = await tx.query<{ serial: number; body: Fence }>(
-      'SELECT serial, body FROM fences WHERE subscriber = $1 AND id = $2',
-      [owner, id],
-    );
-    if (old && isSameJson(old.body, body)) return { value: cells, isNew: false };
-    if (!old) await requireRoom(tx, subscriber, 'fences');
-    const serial = old?.serial ?? (await tx.nextSerial());
-    await tx.query(
-      `INSERT INTO fences (subscriber, id, serial, body, area) VALUES ($1, $2, $3, $4, $5)
-       ON CONFLICT (subscriber, id) DO UPDATE SET body = excluded.body, area = excluded.area, refusal = NULL`,
-      [owner, id, serial, JSON.stringify(body), JSON.stringify(area)],
-    );
-    const { graceSeconds, silenceSeconds } = body;
-    const config = { serial, subscriber: owner, id, area, graceSeconds, silenceSeconds };
-    return { value: cells, isNew: !old, change: await tx.recordChange('fence', ownedKey(owner, id), config) };
+  { db, store, threads }: Pick<Services, 'db' | 'store' | 'threads'>,
+  { id: owner, clientId }: { id: string; clientId: string },
+  id: string,
+  bytes: Uint8Array,
+): Promise<Saved<ShownFence>> {
+  const early = await groundsOf(db, store, (await loadSubscriber(db, owner)).grants);
+  return threads.inTurn(clientId, bytes.length + early.grants.length, async (inThread) => {
+    const accept = (grounds: Grounds): Promise<AcceptedFence> =>
+      inThread(TASKS, 'accept', { bytes, grounds });
+    const accepted = await accept(early);
+    return changeConfigWithAsides(db, async (tx, aside) => {
+      const subscriber = await loadSubscriber(tx, owner);
+      const grounds = await groundsOf(tx, store, subscriber.grants);
+      const fence =
+        grounds.digest === early.digest ? accepted : await aside(grounds.digest, () => accept(grounds));
+      const { body, facts } = fence;
+      const value = { id, body, refusal: null, ...facts };
+      const [old] = await tx.query<{ serial: number; digest: string }>(
+        'SELECT serial, digest FROM fences WHERE subscriber = $1 AND id = $2',
+        [owner, id],
+      );
+      if (old?.digest === fence.digest) {
+        await tx.query('UPDATE fences SET refusal = NULL, judged_by = $3 WHERE subscriber = $1 AND id = $2', [
+          owner,
+          id,
+          grounds.digest,
+        ]);
+        return { value, isNew: false };
+      }
+      if (!old) await requireRoom(tx, subscriber, 'fences');
+      const serial = old?.serial ?? (await tx.nextSerial());
+      return {
+        value,
+        isNew: !old,
+        change: await writeFence(tx, { serial, subscriber: owner, id }, fence, grounds),
+      };
+    });
   });
 }
 

@@ -1,17 +1,15 @@
 import type { Queryable } from '../../../shared/database/database.ts';
-import { normalizeArea } from '../../../shared/geo/area.ts';
-import { compileRegion } from '../../../shared/geo/region.ts';
 import { fenceBody } from '../../../shared/model/fence.ts';
 import { isVisitKind } from '../../../shared/model/scenario.ts';
 import { type Grants, isGranted } from '../../../shared/model/subscriber.ts';
 import { loadSubscriber } from '../../access/subscribers/queries.ts';
-import { cellsIn, cellsView } from '../../feeds/cells/cells-in.ts';
-import { currentCellTable } from '../../feeds/cells/current-cell-table.ts';
+import { cellsView } from '../../feeds/cells/cells-in.ts';
 import { loadDefinitions } from '../../feeds/scenarios/definitions.ts';
 import { type Api, MAX_GEOMETRY_BODY_BYTES, warnings } from '../../http/api.ts';
+import { answerWithBytes, bodyBytes } from '../../http/json-bytes.ts';
 import type { Services } from '../../sync/services.ts';
-import { requireAllowed } from './changes.ts';
-import { warningsOf } from './view.ts';
+import { groundsOf } from './grounds.ts';
+import { TASKS } from './tasks.ts';
 
 export async function visitScenariosOf(db: Queryable, grants: Grants): Promise<string[]> {
   return [...(await loadDefinitions(db)).scenarios]
@@ -19,9 +17,9 @@ export async function visitScenariosOf(db: Queryable, grants: Grants): Promise<s
     .map(([id]) => id);
 }
 
-export function fencePreviewRoutes(api: Api, services: Pick<Services, 'db' | 'store'>): void {
-  const { db, store } = services;
-  const config = { access: 'subscriber' } as const;
+export function fencePreviewRoutes(api: Api, services: Pick<Services, 'db' | 'store' | 'threads'>): void {
+  const { db, store, threads } = services;
+  const config = { access: 'subscriber', readsBodyInThread: true } as const;
 
   api.post(
     '/v1/fence-tests',
@@ -34,19 +32,16 @@ export function fencePreviewRoutes(api: Api, services: Pick<Services, 'db' | 'st
         response: { 200: cellsView.extend({ warnings }) },
       },
     },
-    async ({ caller, body }) => {
-      const [area, table, { grants }] = [
-        normalizeArea(body),
-        await currentCellTable(db, store),
-        await loadSubscriber(db, caller.id),
-      ];
-      requireAllowed(area, grants, table);
-      const region = compileRegion(area, table);
-      const { count, items } = cellsIn(table, (index) =>
-        region.contains(table.lons[index], table.lats[index], index),
-      );
+    async (request, reply) => {
+      const { grants } = await loadSubscriber(db, request.caller.id);
+      const [bytes, grounds] = [bodyBytes(request), await groundsOf(db, store, grants)];
       const maySeeCells = (await visitScenariosOf(db, grants)).length > 0;
-      return { count, items: maySeeCells ? items : [], warnings: [...warningsOf(area, count, table)] };
+      const answer = await threads.inTurn(
+        request.caller.clientId,
+        bytes.length + grounds.grants.length,
+        (inThread) => inThread(TASKS, 'preview', { bytes, grounds, maySeeCells }),
+      );
+      return answerWithBytes(reply, [answer]);
     },
   );
 }

@@ -1,42 +1,69 @@
 import type { FenceReview } from '../../../shared/config/change.ts';
-import {
-  type ConfigTransaction,
-  changeConfig,
-  lastChangeNumber,
-} from '../../../shared/database/change-config.ts';
-import type { Area } from '../../../shared/geo/area.ts';
-import type { CellPositions } from '../../../shared/geo/region.ts';
+import { type ConfigTransaction, lastChangeNumber } from '../../../shared/database/change-config.ts';
+import { InputError } from '../../../shared/input-error.ts';
 import { isConfined } from '../../../shared/model/whereabouts.ts';
-import { loadSubscriber, publishSubscriber, type Subscriber } from '../../access/subscribers/queries.ts';
-import { currentCellTable } from '../../feeds/cells/current-cell-table.ts';
+import { Turns } from '../../../shared/runtime/turns.ts';
+import { publishSubscriber, type Subscriber, selectSubscribers } from '../../access/subscribers/queries.ts';
+import { type CellFile, currentCellFile } from '../../feeds/cells/current-cell-table.ts';
+import { type Aside, changeConfigWithAsides } from '../../sync/asides.ts';
 import type { Services } from '../../sync/services.ts';
 import { pauseDisallowed } from '../allowed.ts';
-import { fenceJudge } from './fence-grants.ts';
+import { type Grounds, groundsOf } from './grounds.ts';
+import { type FenceVersion, IS_VERSION } from './recount.ts';
+import { TASKS } from './tasks.ts';
+
+export type JudgingServices = Pick<Services, 'db' | 'store' | 'threads'>;
+
+/** What cannot be judged is not allowed. */
+async function refusalOf(
+  { db, threads }: JudgingServices,
+  { subscriber, id, digest, bytes }: FenceVersion & { bytes: number },
+  grounds: Grounds,
+): Promise<string | null> {
+  return threads.inTurn(`judging ${subscriber}`, bytes + grounds.grants.length, async (inThread) => {
+    const [row] = await db.query<{ area: string }>(`SELECT area::text FROM fences WHERE ${IS_VERSION}`, [
+      subscriber,
+      id,
+      digest,
+    ]);
+    if (!row) return 'was being changed while the grants or the cells were: store it again';
+    return inThread(TASKS, 'judge', { area: row.area, grounds }).catch((error: unknown) => {
+      if (error instanceof InputError) return `could not be judged (${error.message})`;
+      throw error;
+    });
+  });
+}
 
 /** Notes on each of the subscriber's fences whether its grants forbid it. Returns whether any is newly forbidden. */
 export async function rejudgeFences(
+  services: JudgingServices,
   tx: ConfigTransaction,
-  subscriber: Subscriber,
-  cells: CellPositions,
+  aside: Aside,
+  { id: owner, grants }: Subscriber,
 ): Promise<boolean> {
-  const judge = fenceJudge(subscriber.grants, cells);
-  const where = 'WHERE subscriber = $1 AND id = $2';
-  let anyForbidden = false;
-  // One at a time, as each may be megabytes.
-  for (const { id } of await tx.query<{ id: string }>('SELECT id FROM fences WHERE subscriber = $1', [
-    subscriber.id,
-  ])) {
-    const key = [subscriber.id, id];
-    const [fence] = await tx.query<{ area: Area; refusal: string | null }>(
-      `SELECT area, refusal FROM fences ${where}`,
-      key,
-    );
-    const refusal = judge(fence.area);
-    if (refusal === fence.refusal) continue;
-    await tx.query(`UPDATE fences SET refusal = $3 ${where}`, [...key, refusal]);
-    anyForbidden ||= refusal !== null;
-  }
-  return anyForbidden;
+  const grounds = await groundsOf(tx, services.store, grants);
+  const fences = await tx.query<FenceVersion & { bytes: number; refusal: string | null }>(
+    `SELECT subscriber, id, digest, refusal, pg_column_size(area) AS bytes FROM fences
+     WHERE subscriber = $1 AND judged_by IS DISTINCT FROM $2`,
+    [owner, grounds.digest],
+  );
+  // One at a time, as there may be more than the threads' queue takes.
+  const turns = new Turns();
+  const refusals = await Promise.all(
+    fences.map((fence) =>
+      isConfined(grants)
+        ? aside(`${fence.id} ${fence.digest} ${grounds.digest}`, () =>
+            turns.take(() => refusalOf(services, fence, grounds)),
+          )
+        : null,
+    ),
+  );
+  await tx.query(
+    `UPDATE fences SET refusal = judged.refusal, judged_by = $2
+     FROM unnest($3::text[], $4::text[]) AS judged (id, refusal) WHERE subscriber = $1 AND fences.id = judged.id`,
+    [owner, grounds.digest, fences.map(({ id }) => id), refusals],
+  );
+  return refusals.some((refusal, index) => refusal !== null && refusal !== fences[index].refusal);
 }
 
 /** So that the matchers hold back the forbidden fences' waiting matches too. The subscriber's change must come next. */
@@ -54,18 +81,22 @@ export async function noteFenceReview(tx: ConfigTransaction, { id, grants }: Sub
 }
 
 /** Gives a task that acts when the cell table has changed, which can shrink a fence or move it out of its area. */
-export function fenceRejudger({ db, store }: Pick<Services, 'db' | 'store'>): () => Promise<void> {
-  let judgedBy: CellPositions | undefined;
+export function fenceRejudger(services: JudgingServices): () => Promise<void> {
+  const { db, store } = services;
+  let judgedBy: CellFile | undefined;
   return async () => {
-    const cells = await currentCellTable(db, store);
+    const cells = await currentCellFile(db, store);
     if (cells === judgedBy) return;
-    const all = await db.query<Pick<Subscriber, 'id' | 'grants'>>(
-      "SELECT id, grants FROM subscribers WHERE state = 'active'",
+    // Those with little geometry first, so that they do not wait for those with much.
+    const owners = await db.query<{ id: string }>(
+      `SELECT subscribers.id FROM subscribers JOIN fences ON subscriber = subscribers.id WHERE state = 'active'
+       GROUP BY subscribers.id ORDER BY sum(pg_column_size(area))`,
     );
-    for (const { id } of all.filter(({ grants }) => isConfined(grants))) {
-      await changeConfig(db, async (tx) => {
-        const subscriber = await loadSubscriber(tx, id);
-        if (!(await rejudgeFences(tx, subscriber, await currentCellTable(tx, store)))) return;
+    for (const { id } of owners) {
+      await changeConfigWithAsides(db, async (tx, aside) => {
+        const [subscriber] = await selectSubscribers(tx, 'id = $1', [id]);
+        if (!subscriber || !isConfined(subscriber.grants)) return;
+        if (!(await rejudgeFences(services, tx, aside, subscriber))) return;
         await pauseDisallowed(tx, subscriber);
         await noteFenceReview(tx, subscriber);
         await publishSubscriber(tx, id);

@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Change } from '../../../shared/config/change.ts';
-import { decodeConfigRecord } from '../../../shared/config/config-record.ts';
+import { skimConfigRecord } from '../../../shared/config/config-record.ts';
 import { PublishedConfig } from '../../../shared/config/published-config.ts';
+import { valueTextOf } from '../../../shared/config/unparsed-change.ts';
 import { lastChangeNumber } from '../../../shared/database/change-config.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
 import type { KafkaClient } from '../../../shared/kafka/client.ts';
@@ -27,7 +29,7 @@ export async function readPublished(
   const from = { topic: TOPICS.config, partition: 0, offset: earliestOffset, signal, log };
   await readToEnd(reader, from, (fetched) =>
     fetched.forEach((stored) => {
-      published.add(decodeConfigRecord(stored));
+      published.add(skimConfigRecord(stored));
     }),
   ).finally(reader.close);
   return published;
@@ -46,9 +48,9 @@ export async function trimPublished(kafka: KafkaClient, offset: number, log: Log
 
 /** Of the change with its secrets open, as the topic and the database may have them under different keys. */
 function digestOf(change: Change): string {
-  const { kind, key, value } = convertSecrets(change, unseal);
   return createHash('md5')
-    .update(`${kind}/${key}/${JSON.stringify(value)}`)
+    .update(`${change.kind}/${change.key}/`)
+    .update(valueTextOf(convertSecrets(change, unseal)))
     .digest('hex');
 }
 
@@ -73,7 +75,12 @@ export async function findFork(
   );
   for (const change of secretive)
     stored.set(change.number, { number: change.number, digest: digestOf(change), isDeletion: !change.value });
-  const differing = changes.find((change) => stored.get(change.number)?.digest !== digestOf(change));
+  let differing: Change | undefined;
+  for (const change of changes) {
+    if (stored.get(change.number)?.digest !== digestOf(change)) differing ??= change;
+    // Fences may add up to gigabytes, and requests are being served meanwhile.
+    if (change.kind === 'fence') await nextTurn();
+  }
   const isLastForgotten = changes.at(-1)?.number !== lastNumber;
   const ownLast = await lastChangeNumber(db);
   const fork = Math.min(

@@ -111,6 +111,8 @@ export class OutboxStream {
 
   #onMessage(lsn: string, message: Pgoutput.Message): void {
     this.#silentMs = 0;
+    // The library would parse each change's JSON, which is not needed and may take megabytes.
+    if (message.tag === 'relation') for (const column of message.columns) column.parser = String;
     if (message.tag === 'insert') this.#insertedNumber = Number(message.new.number);
     if (message.tag !== 'commit') return;
     this.#streamed = { number: this.#insertedNumber, lsn: parseLsn(lsn) };

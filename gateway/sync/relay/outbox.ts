@@ -1,4 +1,5 @@
 import type { Change } from '../../../shared/config/change.ts';
+import { unparsedChange } from '../../../shared/config/unparsed-change.ts';
 import { ARCHIVE_START } from '../../../shared/database/cluster.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
 
@@ -6,14 +7,15 @@ const MAX_BATCH_CHANGES = 2000;
 const MAX_BATCH_STORED_BYTES = 4 * 2 ** 20;
 
 /** The next changes after `number`, in order: as many as make a batch, and one at least if there is any. */
-export function changesAfter(db: Queryable, number: number): Promise<Change[]> {
-  return db.query<Change>(
-    `SELECT number, kind, key, value FROM (
+export async function changesAfter(db: Queryable, number: number): Promise<Change[]> {
+  const rows = await db.query<Omit<Change, 'value'> & { text: string }>(
+    `SELECT number, kind, key, coalesce(value::text, 'null') AS text FROM (
        SELECT *, sum(pg_column_size(value)) OVER (ORDER BY number ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS bytes
        FROM (SELECT * FROM outbox WHERE number > $1 AND forgotten_at IS NULL ORDER BY number LIMIT $2) oldest
      ) measured WHERE coalesce(bytes, 0) < $3 ORDER BY number`,
     [number, MAX_BATCH_CHANGES, MAX_BATCH_STORED_BYTES],
   );
+  return rows.map((row) => unparsedChange(row, row.text));
 }
 
 /** The changes that no config from `horizon` on can see: those replaced by then, and deletions. */

@@ -112,7 +112,7 @@ export class Publisher {
     }
     await this.#commit(changes.map((change) => ({ type: 'change', change })));
     this.#published += changes.length;
-    if (changes.every(({ kind, value }) => kind === 'subscription' && value !== null))
+    if (changes.every((change) => change.kind === 'subscription' && change.value !== null))
       this.gatherUntilMs = performance.now() + Math.min(MAX_GATHER_MS, GATHER_MS_EACH * changes.length);
     for (const change of changes) this.#gate.admit(change, performance.now());
     this.#markers.followLayout(changes);

@@ -11,6 +11,8 @@ export class TagReaders {
 
   /** Returns whether the change may make the matchers load a tag. */
   apply(change: Change): boolean {
+    // It reads no tag, and looking at its value would parse it.
+    if (change.kind === 'fence') return false;
     const name = `${change.kind}/${change.key}`;
     const tags = this.#tagsOf(change);
     const isNew = tags.some((tag) => !this.#readerCounts.has(tag));

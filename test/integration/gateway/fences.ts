@@ -1,4 +1,5 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { changeConfigWithAsides } from '../../../gateway/sync/asides.ts';
 import { CellTable } from '../../../shared/cells/cell-table.ts';
 import { openStore } from '../../../shared/storage/open-store.ts';
 import { polygon, rectangle } from '../../support/areas.ts';
@@ -19,6 +20,15 @@ async function installCells(file, rows) {
   await db.query('INSERT INTO cell_table (file) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET file = $1', [
     file,
   ]);
+}
+
+/** Round the lake. */
+function disc(vertices, radiusDegrees) {
+  const ring = Array.from({ length: vertices + 1 }, (_, i) => {
+    const angle = ((i % vertices) / vertices) * 2 * Math.PI;
+    return [120.1 + Math.cos(angle) * radiusDegrees, 30.1 + Math.sin(angle) * radiusDegrees];
+  });
+  return { geometry: { type: 'Polygon', coordinates: [ring] } };
 }
 
 describe('fences', () => {
@@ -51,15 +61,98 @@ describe('fences', () => {
     expectInvalid(await other.post('/v1/subscriptions', borrowed), 'params.fences[0]');
   });
 
-  test('one of 100,000 vertices reaches the config topic', async () => {
-    const ring = Array.from({ length: 100_001 }, (_, i) => {
-      const angle = ((i % 100_000) / 100_000) * 2 * Math.PI;
-      return [120.1 + Math.cos(angle) / 10, 30.1 + Math.sin(angle) / 10];
-    });
+  test('one of 100,000 vertices is stored, read, judged and relayed without the event loop parsing it', async () => {
     const owner = await gateway.subscriber('large');
-    const answer = await owner.put('/v1/fences/city', { geometry: { type: 'Polygon', coordinates: [ring] } });
-    expect(answer.body.cellCount).toBe(2);
-    expect((await published('fence', 'large/city')).area.polygons[0][0].length).toBe(200_000);
+    const text = JSON.stringify(disc(100_000, 0.1));
+    // As text, so that whatever parses or writes a megabyte of JSON in this process is the gateway.
+    const send = async (method, path, body) => {
+      const headers = { authorization: `Bearer ${owner.token}`, 'content-type': 'application/json' };
+      const response = await fetch(gateway.url + path, { method, headers, body });
+      expect(response.ok).toBe(true);
+      return response.text();
+    };
+    const [parse, stringify] = [vi.spyOn(JSON, 'parse'), vi.spyOn(JSON, 'stringify')];
+    const answers = [
+      await send('POST', '/v1/fence-tests', text),
+      await send('PUT', '/v1/fences/city', text),
+      await send('GET', '/v1/fences'),
+    ];
+    // An edit waits until it has been relayed, for as long as it waits for shards.
+    await admin.patch('/v1/subscribers/large', { grants: { minFenceCells: 3 } });
+    answers.push(await send('GET', '/v1/fences/city'));
+    const texts = [...parse.mock.calls.flat(), ...stringify.mock.results.map(({ value }) => value)];
+    vi.restoreAllMocks();
+    expect(texts.map((each) => each?.length).filter((length) => length > 2 ** 20)).toEqual([]);
+
+    const [preview, stored, page, forbidden] = answers.map((answer) => JSON.parse(answer));
+    const settings = { crs: 'wgs84', bufferMeters: 0, graceSeconds: 120, silenceSeconds: 7200 };
+    expect(preview.count).toBe(2);
+    expect(answers[1]).toBe(
+      JSON.stringify({ id: 'city', ...JSON.parse(text), ...settings, cellCount: 2, warnings: [] }),
+    );
+    expect(JSON.stringify(page)).toBe(JSON.stringify({ items: [stored], next: null }));
+    expect(forbidden.warnings).toEqual([expect.stringContaining('too few cells')]);
+    const { area, ...config } = await published('fence', 'large/city');
+    expect(area.polygons[0][0].length).toBe(200_000);
+    expect(config).toMatchObject({
+      subscriber: 'large',
+      id: 'city',
+      graceSeconds: 120,
+      silenceSeconds: 7200,
+    });
+    expect(await db.query("SELECT after FROM audit WHERE key = 'large/city'")).toEqual([
+      { after: { bytes: expect.any(Number), sha256: expect.any(String) } },
+    ]);
+  });
+
+  test('a large granted area is shown, and judged by, as it changes', async () => {
+    const owner = await gateway.subscriber('province', { area: disc(5000, 0.1) });
+    expect((await owner.put('/v1/fences/lake', LAKE)).status).toBe(201);
+    await admin.patch('/v1/subscribers/province', { grants: { area: disc(5000, 0.001) } });
+    expect((await owner.get('/v1/me')).body.grants).toMatchObject({ fields: '*', area: disc(5000, 0.001) });
+    expect((await owner.get('/v1/fences/lake')).body.warnings).toEqual([
+      expect.stringContaining('granted area'),
+    ]);
+    expectInvalid(await owner.put('/v1/fences/lake', LAKE), 'circle');
+  });
+
+  test('are counted again after a new cell table, whether or not anyone reads them', async () => {
+    const owner = await gateway.subscriber('counted');
+    for (const id of ['read', 'unread']) await owner.put(`/v1/fences/${id}`, LAKE);
+    await installCells('cells/more', [...CELLS, ['d', 120.1, 30.101]]);
+    expect((await owner.get('/v1/fences/read')).body.cellCount).toBe(3);
+    await eventually(async () =>
+      expect(
+        await db.query(
+          "SELECT cell_count, vertex_count FROM fences WHERE subscriber = 'counted' AND id = 'unread'",
+        ),
+      ).toEqual([{ cell_count: 3, vertex_count: 1 }]),
+    );
+    await installCells('cells/first-again', CELLS);
+  });
+
+  test('a change that needs slow work gives up the lock meanwhile, and then sees what others did', async () => {
+    let finish: (result: string) => void;
+    const compute = vi.fn(() => new Promise((resolve) => (finish = resolve)));
+    const change = changeConfigWithAsides(db, async (tx, aside) => [
+      await tx.query("SELECT id FROM subscribers WHERE id = 'meanwhile'"),
+      await aside('key', compute),
+    ]);
+    await eventually(async () => expect(compute).toHaveBeenCalled());
+    await gateway.subscriber('meanwhile');
+    finish('result');
+    expect(await change).toEqual([[{ id: 'meanwhile' }], 'result']);
+    expect(compute).toHaveBeenCalledTimes(1);
+  });
+
+  test('a page of subscriptions with long filters ends early, and the next goes on from it', async () => {
+    const owner = await gateway.subscriber('wordy');
+    const filter = { event: { rat: ['x'.repeat(400_000)] } };
+    for (const id of 'abcd') await owner.post('/v1/subscriptions', { id, scenario: 'any-event', filter });
+    const first = (await owner.get('/v1/subscriptions')).body;
+    const second = (await owner.get(`/v1/subscriptions?cursor=${first.next}`)).body;
+    expect([first, second].map(({ items }) => items.map(({ id }) => id).join(''))).toEqual(['abc', 'd']);
+    expect(second.next).toBeNull();
   });
 
   test('an ambiguous shape is refused, and one that is stored still serves', async () => {
@@ -79,7 +172,9 @@ describe('fences', () => {
     expect((await owner.get('/v1/map/cells')).status).toBe(200);
 
     const area = { kind: 'polygons', polygons: [[[-100, 0, 100, 0, 100, 60, -100, 60]]], bufferMeters: 0 };
-    await db.query("UPDATE fences SET area = $1 WHERE subscriber = 'wide'", [JSON.stringify(area)]);
+    await db.query("UPDATE fences SET area = $1, counted_by = NULL WHERE subscriber = 'wide'", [
+      JSON.stringify(area),
+    ]);
     expect((await owner.get('/v1/fences/lake')).body).toMatchObject({
       cellCount: 3,
       warnings: [expect.stringContaining('ambiguous')],
