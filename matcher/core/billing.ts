@@ -16,5 +16,7 @@ export function bill(account: number): void {
 
 export const billedAccount = (): number => BILLED[0];
 
+export const ruleAccount = (rule: { subscription: { serial: number } }): number => rule.subscription.serial;
+
 /** From the fence's number in the rule book. It is negative, so it is no serial. */
 export const fenceAccount = (fenceNumber: number): number => ~fenceNumber;

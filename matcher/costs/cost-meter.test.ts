@@ -1,8 +1,10 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { describeCosts } from '../../gateway/operations/costs/costs.ts';
+import { parseFilter } from '../../shared/filter/parse-pattern.ts';
 import { planBody } from '../../shared/model/plan.ts';
 import { shardByHand } from '../../test/support/hand-shard.ts';
 import { billedAccount, fenceAccount, SHARED } from '../core/billing.ts';
+import { FilterIndex } from '../core/filter-index/filter-index.ts';
 import { finish } from '../core/state/steps.ts';
 import { planChanges } from '../replay/plan-config.ts';
 import { CostMeter } from './cost-meter.ts';
@@ -85,4 +87,14 @@ test('a report names only the costliest of many subscriptions, and counts them a
   expect(JSON.stringify(report).length).toBeLessThan(1000);
   const [{ matchRate, subscriptions }] = describeCosts([report]).subscribers;
   expect([Math.floor(matchRate), subscriptions[0].id]).toEqual([1001, 's777']);
+});
+
+test('a filter that fails is billed to its own rule', () => {
+  const index = new FilterIndex((rule) => rule.account);
+  index.add({ account: 7 }, parseFilter({ a: ['x'] }));
+  index.add({ account: 8 }, parseFilter({ b: ['x'] }));
+  const [billed, passed] = [{}, []];
+  const noting = (field) => ({ enumerable: true, get: () => (billed[field] = billedAccount()) });
+  index.match(Object.defineProperties({}, { a: noting('a'), b: noting('b') }), passed);
+  expect([billed, passed, billedAccount()]).toEqual([{ a: 7, b: 8 }, [], SHARED]);
 });

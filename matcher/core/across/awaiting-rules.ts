@@ -1,4 +1,5 @@
 import type { Expression, Filter } from '../../../shared/filter/filter.ts';
+import { ruleAccount } from '../billing.ts';
 import { FilterIndex } from '../filter-index/filter-index.ts';
 import type { Rung } from '../rules/ladder.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -41,7 +42,7 @@ export class AwaitingRules {
   screensOf(rung: Rung): FilterIndex<Rule> {
     let index = this.screens.get(rung);
     if (index === undefined) {
-      index = new FilterIndex<Rule>();
+      index = new FilterIndex<Rule>(ruleAccount);
       for (const rule of rung.rules) {
         const awaiting = this.of(rule);
         if (awaiting !== null) index.add(rule, awaiting.screen, rule.places.length);

@@ -17,7 +17,8 @@ import { passes } from '../../../shared/filter/evaluate.ts';
 import type { Filter } from '../../../shared/filter/filter.ts';
 import { type Anchor, anchorsOf, type Key } from '../../../shared/filter/lookup/anchors.ts';
 import { FieldTable } from '../../../shared/filter/lookup/field-table.ts';
-import { type Code, compileProgram, nextProgram, ownerAt, runProgram } from './program.ts';
+import { bill, billedAccount, SHARED } from '../billing.ts';
+import { accountAt, type Code, compileProgram, nextProgram, ownerAt, runProgram } from './program.ts';
 
 const BUCKET_SIZE = 8;
 
@@ -27,6 +28,7 @@ interface Entry<Rule> {
   readonly rule: Rule;
   readonly filter: Filter;
   readonly indexCount: number;
+  readonly account: number;
   lastProbe: number;
   program: Code | undefined;
   anchors: Anchor[] | undefined;
@@ -50,6 +52,13 @@ export class FilterIndex<Rule> {
   private readonly entries = new Map<Rule, Entry<Rule>>();
   private readonly pending: Bucket<Rule>[] = [];
 
+  private readonly accountOf: (rule: Rule) => number;
+
+  /** `accountOf` says who is billed for running a rule's filter, whether or not it passes. */
+  constructor(accountOf: (rule: Rule) => number = () => SHARED) {
+    this.accountOf = accountOf;
+  }
+
   get size(): number {
     return this.entries.size;
   }
@@ -61,6 +70,7 @@ export class FilterIndex<Rule> {
       rule,
       filter,
       indexCount,
+      account: this.accountOf(rule),
       lastProbe: 0,
       program: undefined,
       anchors: undefined,
@@ -105,7 +115,9 @@ export class FilterIndex<Rule> {
 function runBucket<Rule>(bucket: Bucket<Rule>, document: FilterDocument, probe: number, out: Rule[]): void {
   bucket.code ??= codeOf(bucket.entries);
   const { code } = bucket;
+  const account = billedAccount();
   for (let start = 0; start < code.length; start = nextProgram(code, start)) {
+    bill(accountAt(code, start));
     const outcome = runProgram(code, start, document, probe);
     if (outcome === false) continue;
     const entry = ownerAt<Entry<Rule>>(code, start);
@@ -113,12 +125,13 @@ function runBucket<Rule>(bucket: Bucket<Rule>, document: FilterDocument, probe: 
     entry.lastProbe = probe;
     if (outcome === true || passes(entry.filter, document)) out.push(entry.rule);
   }
+  bill(account);
 }
 
 function codeOf<Rule>(entries: readonly Entry<Rule>[]): Code {
   const code: unknown[] = [];
   for (const entry of entries) {
-    entry.program ??= compileProgram(entry.filter, entry);
+    entry.program ??= compileProgram(entry.filter, entry, entry.account);
     for (const slot of entry.program) code.push(slot);
   }
   return code;

@@ -8,7 +8,7 @@
 // With thousands of rules that each run now and then, the cost is cache misses rather than comparisons. So
 // programs are runs of slots, to be laid end to end in one array, and hold the commonest tests in place:
 //
-//   owner │ length │ first step │ route form a b c tests onPass onFail │ route form …
+//   owner │ account │ length │ first step │ route form a b c tests onPass onFail │ route form …
 //
 // A step's number is its offset from the program's start.
 
@@ -25,8 +25,9 @@ import type { Test } from '../../../shared/filter/value-test.ts';
 export type Code = readonly unknown[];
 
 const OWNER = 0;
-const LENGTH = 1;
-const FIRST_STEP = 2;
+const ACCOUNT = 1;
+const LENGTH = 2;
+const FIRST_STEP = 3;
 
 const ROUTE = 0;
 const FORM = 1;
@@ -52,8 +53,8 @@ const OTHER = 2;
 /** V8 keeps integers up to this in the slot itself, and any other number elsewhere. */
 const MAX_SMALL_INTEGER = 2 ** 30 - 1;
 
-export function compileProgram(filter: Filter, owner: unknown): Code {
-  const code: unknown[] = [owner, 0, 0];
+export function compileProgram(filter: Filter, owner: unknown, account: number): Code {
+  const code: unknown[] = [owner, account, 0, 0];
   const parts = filter.patterns.filter((pattern) => conditionsOf(pattern).length <= MAX_STEPS);
   code[FIRST_STEP] = emit(
     code,
@@ -67,6 +68,10 @@ export function compileProgram(filter: Filter, owner: unknown): Code {
 
 export function ownerAt<Owner>(code: Code, start: number): Owner {
   return code[start + OWNER] as Owner;
+}
+
+export function accountAt(code: Code, start: number): number {
+  return code[start + ACCOUNT] as number;
 }
 
 export function nextProgram(code: Code, start: number): number {

@@ -7,6 +7,7 @@
  * So a dwell or a rising value meets only the rungs that it crosses. No rung is empty. A ladder holds the
  * rules of every config that some shard may still be at; a reader checks `isInForce`.
  */
+import { ruleAccount } from '../billing.ts';
 import { FilterIndex } from '../filter-index/filter-index.ts';
 import { isInForce, type Rule } from './rule.ts';
 
@@ -26,7 +27,7 @@ export class Rung {
   /** Built when first needed. Most fences' rungs never need one, and the collector would have to trace them all. */
   get index(): FilterIndex<Rule> {
     if (this.builtIndex === undefined) {
-      this.builtIndex = new FilterIndex<Rule>();
+      this.builtIndex = new FilterIndex<Rule>(ruleAccount);
       for (const rule of this.rules) this.builtIndex.add(rule, rule.filter, rule.places.length);
     }
     return this.builtIndex;

@@ -1,3 +1,4 @@
+import { ruleAccount } from '../billing.ts';
 import { FilterIndex } from '../filter-index/filter-index.ts';
 import type { Stops } from '../stops.ts';
 import type { Rung } from './ladder.ts';
@@ -41,7 +42,7 @@ export class UnstoppedRules {
   private narrow({ rules }: Rung): FilterIndex<Rule> | undefined {
     const rest = [...rules].filter((rule) => !this.stops.skips(rule));
     if (2 * rest.length > rules.size) return undefined;
-    const index = new FilterIndex<Rule>();
+    const index = new FilterIndex<Rule>(ruleAccount);
     for (const rule of rest) index.add(rule, rule.filter);
     return index;
   }
