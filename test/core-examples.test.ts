@@ -297,6 +297,23 @@ describe('includePresent', () => {
     expect(brief(run(returned, { restoreEvery: 1 }))).toEqual([...first, '02:20 bob stay', '02:20 cy in']);
   });
 
+  test('tells each subscription of a reading once, though they start in different stalls', () => {
+    const low = (id, startsAt) =>
+      subscribe(id, 'threshold', { value: 10 }, { includePresent: true, startsAt: iso(startsAt) });
+    const steps = [
+      ...[...EARLIER, low('first', '02:20'), low('second', '02:40'), stall('01:45', '02:21')],
+      ...[event('01:50', 'gate', { level: 4 }), clock('02:00'), stall('02:00', '02:41')],
+      ...[event('02:10', 'gate', { level: 3 }), event('02:10', 'gate', { level: 9 }, 'bob'), clock('03:00')],
+    ];
+    for (const options of [{}, { restoreEvery: 1 }])
+      expect(brief(run(steps, options))).toEqual([
+        '02:20 ann first',
+        '02:40 ann second',
+        '02:20 bob first',
+        '02:40 bob second',
+      ]);
+  });
+
   test('fires on a stalled source for a startsAt that passed long before the stall', () => {
     const steps = [...EARLIER, stall('01:45', '09:00'), present({ startsAt: iso('02:20') })[0]];
     expect(brief(run(steps))).toEqual(['02:20 ann in', '02:20 bob in']);

@@ -24,7 +24,7 @@ async function retireAll(
 }
 
 /**
- * Ends the subscriptions whose end every shard has passed, once none of their matches waits for another source.
+ * Ends the subscriptions whose end every shard has passed, once none of their matches waits for another source or in a broadcast.
  * Pauses those that hold too many matches.
  */
 export async function retireSubscriptions(
@@ -35,7 +35,7 @@ export async function retireSubscriptions(
 
   const clocks = status.sourceSerials().map((serial) => ({ serial, clockMs: status.source(serial).clockMs }));
   // Read together with the clocks, so that it has every match that fired before them.
-  const waiting = status.waitingSubscriptions();
+  const waiting = [...status.waitingSubscriptions(), ...status.broadcasting()];
   const findEnded: Finder = (db) =>
     selectSubscriptions(
       db,

@@ -32,6 +32,7 @@ export const subscriptionView = z.object({
   }),
   stalled: z.boolean().describe('Whether its source is stalled'),
   waitingFor: z.array(id).describe('The other sources that its matches are waiting for now'),
+  broadcasting: z.boolean().describe('Whether `includePresent` is still telling of those who were present'),
   delivery: z.object({
     topic: z.string(),
     ...kafkaAccessView.shape,
@@ -59,6 +60,7 @@ export function viewSubscription(
   const { scenario, source, sourceSerial } = rulesOf(definitions, body.scenario);
   const progress = status.source(sourceSerial);
   const waitingFor = status.waitingFor(row.serial);
+  const broadcasting = status.broadcasting().includes(row.serial);
   const tags = catalogOf(
     [...definitions.tags].filter(([tag]) => body.tags.includes(tag)),
     definitions.tags.locating,
@@ -67,7 +69,7 @@ export function viewSubscription(
     id: row.id,
     ...body,
     ...standingOf(
-      { ...row, hasWaitingMatches: waitingFor.length > 0 },
+      { ...row, hasWaitingMatches: waitingFor.length > 0 || broadcasting },
       progress,
       status.configNumber,
       Date.now(),
@@ -75,6 +77,7 @@ export function viewSubscription(
     counts: status.counts(row.serial),
     stalled: progress.stalled,
     waitingFor,
+    broadcasting,
     delivery: {
       topic: row.topic,
       ...kafkaAccess(services.settings, subscriber),

@@ -1,15 +1,16 @@
 import { passes } from '../../shared/filter/evaluate.ts';
+import type { JsonObject } from '../../shared/json.ts';
 import { subjectOf } from '../../shared/subject.ts';
 import type { AwaitingRules } from './across/awaiting-rules.ts';
 import type { SourceWaits } from './across/source-waits.ts';
-import type { Question, Terms } from './across/terms.ts';
+import type { Question } from './across/terms.ts';
 import { extraLatenessMs } from './across/ties.ts';
 import type { Candidate } from './across/waiting-room.ts';
 import { bill, billedAccount, SHARED } from './billing.ts';
 import { type Crossing, isCrossed, ownValueOf } from './crossing.ts';
 import type { EventFields } from './events/event-fields.ts';
-import { Firing, PHASE, type Phase } from './firing.ts';
-import { type Match, tagValues } from './match.ts';
+import { Firing, type Phase } from './firing.ts';
+import { type Match, type MatchData, tagValues } from './match.ts';
 import type { Rung } from './rules/ladder.ts';
 import { hasOptedOut } from './rules/opt-outs.ts';
 import { isInForce, type Rule } from './rules/rule.ts';
@@ -36,7 +37,7 @@ export interface Decided extends Pick<Candidate, 'match' | 'cooldownMs'> {
   suppressed: boolean;
 }
 
-interface Fired extends Candidate, Decided {
+export interface Fired extends Candidate, Decided {
   readonly phase: Phase;
 }
 
@@ -50,6 +51,7 @@ export class Emitter {
   private readonly sink: MatchSink;
   private readonly unstopped: UnstoppedRules;
   private readonly subjects: SubjectTable;
+  private readonly findings: Subjects['findings'];
   private readonly liveTags: LiveTagReader;
   private readonly firing = new Firing();
   private readonly passed: Rule[] = [];
@@ -73,12 +75,17 @@ export class Emitter {
     this.waits = waits;
     this.liveTags = liveTags;
     this.subjects = subjects.table;
+    this.findings = subjects.findings;
     this.config = config;
   }
 
   /** The matches that await `flush`, and as many more as the unbuilt ones since the last have cost. */
   get pendingCount(): number {
     return this.candidates.length + this.unbuiltCount / UNBUILT_PER_MATCH;
+  }
+
+  get pending(): readonly Fired[] {
+    return this.candidates;
   }
 
   /** Starts describing a happening. The caller adds what its kind knows, then offers it to rules. */
@@ -90,7 +97,6 @@ export class Emitter {
     firing.fields = fields;
     firing.origin = origin;
     firing.tags = this.config.tags.select(this.subjects.keyAt(slot), timeMs, this.liveTags);
-    firing.forPresenceRules = false;
     firing.fence = firing.previous = firing.total = firing.exitReason = firing.crossing = undefined;
     this.awaiting = this.waits.rulesAwaitingAt(timeMs);
     return firing;
@@ -111,17 +117,29 @@ export class Emitter {
     // The index's order depends on what the worker has done before, which must not show in the output.
     passed.sort((a, b) => a.subscription.serial - b.subscription.serial);
     const account = billedAccount();
-    for (const rule of passed) if (!this.isSkipped(rule)) this.admit(rule);
+    for (const rule of passed) if (!this.sink.stops.skips(rule)) this.admit(rule);
     bill(account);
     passed.length = 0;
   }
 
   offerTo(rule: Rule): void {
-    if (this.isSkipped(rule)) return;
+    if (this.sink.stops.skips(rule)) return;
     const account = billedAccount();
     bill(rule.subscription.serial);
-    if (passes(this.awaiting?.of(rule)?.screen ?? rule.filter, this.firing)) this.admit(rule);
+    if (this.passesFilter(rule)) this.admit(rule);
     bill(account);
+  }
+
+  /** Judges the firing for a broadcast, which makes the match itself. Unless it `mayWait`, every tag is read now. */
+  isAnnouncedTo(rule: Rule, mayWait: boolean): boolean {
+    const { crossing } = this.firing;
+    if (!mayWait) this.awaiting = undefined;
+    if (crossing !== undefined && !this.mayCross(rule, crossing)) return false;
+    return this.passesFilter(rule) && this.isAdmitted(rule);
+  }
+
+  add(candidate: Fired): void {
+    this.candidates.push(candidate);
   }
 
   /** Call once an instant is complete: which of its matches a cooldown lets through depends on all of them. */
@@ -152,10 +170,6 @@ export class Emitter {
     bill(SHARED);
   }
 
-  private isSkipped(rule: Rule): boolean {
-    return this.sink.stops.skips(rule) && this.firing.phase !== PHASE.present;
-  }
-
   /**
    * Whether the rule's cooldown settles the firing at once, so that no match need be built. A cooldown that runs now
    * will still run at `flush`. One that does not may be started by an earlier match that is yet to come, unless the
@@ -168,8 +182,8 @@ export class Emitter {
     if (cooldowns.isRunning(slot, serial, cooldownMs, timeMs)) {
       sink.countSuppressed(serial);
     } else {
-      if (!sink.stops.open.has(serial) || body.includePresent || (body.params.fences?.length ?? 0) > 1)
-        return false;
+      const mayAnnounce = body.includePresent || this.findings.holds(slot);
+      if (!sink.stops.open.has(serial) || mayAnnounce || (body.params.fences?.length ?? 0) > 1) return false;
       cooldowns.admit(slot, serial, cooldownMs, timeMs);
     }
     this.unbuiltCount++;
@@ -184,17 +198,39 @@ export class Emitter {
     awaiting.screensOf(rung).match(firing, passed);
   }
 
-  private admit(rule: Rule): void {
+  private passesFilter(rule: Rule): boolean {
+    return passes(this.awaiting?.of(rule)?.screen ?? rule.filter, this.firing);
+  }
+
+  private isAdmitted(rule: Rule): boolean {
     const { firing } = this;
+    if (!isInForce(rule, this.config.number) || !rule.isOpenAt(firing.timeMs)) return false;
+    if (rule.excluded !== null && !this.awaiting?.of(rule) && passes(rule.excluded, firing)) return false;
+    return rule.isOptOutExempt || !hasOptedOut(subjectOf(this.subjects.keyAt(firing.slot)), this.config);
+  }
+
+  private admit(rule: Rule): void {
+    bill(rule.subscription.serial);
+    if (!this.isAdmitted(rule)) return;
+    if (rule.cooldownMs > 0 && !this.awaiting?.of(rule) && this.settlesUnbuilt(rule)) return;
+    const { firing } = this;
+    const { slot, phase } = firing;
+    const data = firing.dataWith(rule.subscription.id, firing.tagsFor(rule));
+    const match = this.matchOf(
+      rule,
+      firing.timeMs,
+      subjectOf(this.subjects.keyAt(slot)),
+      firing.cause(),
+      data,
+    );
+    const scopeValues = this.scopeValuesOf(rule);
+    if (scopeValues !== undefined) match.scopeValues = scopeValues;
+    const question = this.questionOf(rule);
+    this.candidates.push({ match, cooldownMs: rule.cooldownMs, question, slot, phase, suppressed: false });
+  }
+
+  matchOf(rule: Rule, timeMs: number, subject: string, cause: string, data: MatchData): Match {
     const { subscription } = rule;
-    bill(subscription.serial);
-    if (!isInForce(rule, this.config.number) || !rule.isOpenAt(firing.timeMs)) return;
-    if (firing.forPresenceRules && !subscription.body.includePresent) return;
-    const terms = this.awaiting?.of(rule)?.terms;
-    if (terms === undefined && rule.excluded !== null && passes(rule.excluded, firing)) return;
-    const subject = subjectOf(this.subjects.keyAt(firing.slot));
-    if (!rule.isOptOutExempt && hasOptedOut(subject, this.config)) return;
-    if (rule.cooldownMs > 0 && terms === undefined && this.settlesUnbuilt(rule)) return;
     const match: Match = {
       subscriber: subscription.subscriber,
       subscriptionSerial: subscription.serial,
@@ -202,36 +238,38 @@ export class Emitter {
       source: rule.scenario.source,
       topic: subscription.topic,
       format: subscription.body.format === 'avro' ? 'avro' : undefined,
-      expiresAtMs: rule.lifetimeMs && firing.timeMs + rule.lifetimeMs + this.extraLatenessMsOf(rule),
+      expiresAtMs: rule.lifetimeMs && timeMs + rule.lifetimeMs + this.extraLatenessMsOf(rule),
       subject,
-      timeMs: firing.timeMs,
+      timeMs,
       configNumber: this.config.number,
-      cause: firing.cause(),
-      data: firing.dataFor(rule),
+      cause,
+      data,
     };
-    if (firing.phase === PHASE.present) match.isAnnouncement = true;
     if (rule.scopeHash !== undefined) match.scopeHash = rule.scopeHash;
-    if (rule.scopeTags.length > 0) this.keepScopeValues(match, rule);
-    const { slot, phase } = firing;
-    const question = terms && this.questionOf(rule, terms);
-    this.candidates.push({ match, cooldownMs: rule.cooldownMs, question, slot, phase, suppressed: false });
+    return match;
   }
 
-  private extraLatenessMsOf(rule: Rule): number {
-    return this.waits.tags.length === 0 ? 0 : extraLatenessMs(rule, this.config);
-  }
-
-  private keepScopeValues(match: Match, { scopeTags }: Rule): void {
+  /** The live tags that the rule's scope reads, for the firing at hand. */
+  scopeValuesOf({ scopeTags }: Rule): JsonObject | undefined {
+    if (scopeTags.length === 0) return undefined;
     const { tags } = this.firing;
     const live = scopeTags.filter((tag) => tags.loaded(tag) === undefined);
-    if (live.length > 0) match.scopeValues = tagValues(live, (tag) => tags.field(tag) ?? null);
+    return live.length === 0 ? undefined : tagValues(live, (tag) => tags.field(tag) ?? null);
   }
 
-  private questionOf({ tagsRead, levelTag }: Rule, terms: Terms): Question {
+  /** Undefined if the rule need not wait with the firing at hand. */
+  questionOf(rule: Rule): Question | undefined {
+    const terms = this.awaiting?.of(rule)?.terms;
+    if (terms === undefined) return undefined;
+    const { tagsRead, levelTag } = rule;
     const { tags, crossing } = this.firing;
     const { awaited } = terms.body;
     const known = tagValues(tagsRead, (tag) => (awaited.includes(tag) ? undefined : tags.field(tag)));
     return { terms, known, crossing: levelTag !== null && awaited.includes(levelTag) ? crossing : undefined };
+  }
+
+  private extraLatenessMsOf(rule: Rule): number {
+    return this.waits.tags.length === 0 ? 0 : extraLatenessMs(rule, this.config);
   }
 }
 

@@ -24,8 +24,6 @@ export class Firing extends LazyObject {
   tags = new SubjectTags([]);
   /** Identifies the event behind it, among the subject's events of one instant. */
   origin: number | string = 0;
-  /** Only subscriptions with `includePresent` hear of it. */
-  forPresenceRules = false;
   previous: JsonObject | undefined = undefined;
   total: number | undefined = undefined;
   /** Set for thresholds and totals. */
@@ -64,15 +62,19 @@ export class Firing extends LazyObject {
       : `${this.fence}/${this.enteredAtMs}/${this.origin}`;
   }
 
-  dataFor({ subscription }: Rule): MatchData {
+  tagsFor({ subscription }: Rule): JsonObject {
+    return tagValues(subscription.body.tags, (tag) => this.tags.field(tag));
+  }
+
+  dataWith(subscription: string, tags: JsonObject): MatchData {
     return {
-      subscription: subscription.id,
+      subscription,
       fence: this.fence,
       visit: this.visit(),
       event: this.fields.object,
       previous: this.previous,
       total: this.total,
-      tags: tagValues(subscription.body.tags, (tag) => this.tags.field(tag)),
+      tags,
     };
   }
 

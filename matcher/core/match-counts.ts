@@ -33,6 +33,12 @@ export class MatchCounts {
     this.touch(serial);
   }
 
+  /** Gives the subscription a row, without which nothing is reported of it. */
+  include(serial: number): void {
+    if (!this.bySerial.has(serial)) this.bySerial.set(serial, { matched: 0, suppressed: 0 });
+    this.touch(serial);
+  }
+
   remove(serial: number): void {
     if (this.bySerial.delete(serial)) this.touch(serial);
   }

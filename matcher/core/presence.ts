@@ -13,6 +13,8 @@ interface Entry {
   readonly fenceId: string | null;
 }
 
+const NONE: readonly never[] = [];
+
 /**
  * Decides when each `includePresent` subscription of a source hears of what is already so: once for each
  * activation and fence, at the later of its activation and its `startsAt`.
@@ -23,6 +25,10 @@ export class Presence {
   private configNumber = 0;
   /** In order of `startsAt`. */
   private waiting: Entry[] = [];
+  /** Of every rule in force, whether announced or not. */
+  private entries: Entry[] = [];
+  /** By scenario id: the clocks of the announcements that another is still to follow. */
+  private readonly earlyClocks = new Map<string, number[]>();
 
   constructor(announced: readonly [key: string, at: Moment][] = []) {
     this.announced = new Map(announced);
@@ -41,22 +47,42 @@ export class Presence {
         fenceId,
       })),
     );
+    this.entries = entries;
     const keys = new Set(entries.map(({ key }) => key));
     this.announced = new Map(this.list().filter(([key]) => keys.has(key)));
     this.waiting = entries
       .filter(({ key, rule }) => !((this.announced.get(key)?.clockMs ?? Number.NaN) >= rule.startsAtMs))
       .sort((a, b) => a.rule.startsAtMs - b.rule.startsAtMs || (a.key < b.key ? -1 : 1));
+    this.noteEarlyClocks();
+  }
+
+  earlyClocksOf(scenarioId: string): readonly number[] {
+    return (this.earlyClocks.size > 0 && this.earlyClocks.get(scenarioId)) || NONE;
   }
 
   nextStartMs(): number {
     return this.waiting[0]?.rule.startsAtMs ?? Infinity;
   }
 
-  /** The announcements that are due with the clock at `clockMs`. */
-  takeDue(clockMs: number): Announcement[] {
+  /**
+   * The announcements that are due with the clock at `clockMs`. If the config's fences are not judged yet, they leave
+   * out those whom that will find inside.
+   */
+  takeDue(clockMs: number, areFencesJudged = true): Announcement[] {
     const due = this.waiting.filter(({ rule }) => rule.startsAtMs <= clockMs);
     this.waiting = this.waiting.slice(due.length);
-    return due.map((entry) => this.announce(entry, clockMs, clockMs));
+    const throughConfig = areFencesJudged ? this.configNumber : this.configNumber - 1;
+    const announcements = due.map((entry) => ({ ...this.announce(entry, clockMs, clockMs), throughConfig }));
+    this.noteEarlyClocks();
+    return announcements;
+  }
+
+  /** The announcements of those whom this config has found inside a fence, which `hasFound` must know. */
+  ofFound(clockMs: number, hasFound: (rule: Rule, fenceId: string) => boolean): Announcement[] {
+    const moment = { timeMs: clockMs, clockMs, sinceMs: 0, sinceConfig: 0, throughConfig: this.configNumber };
+    return this.entries
+      .filter(({ rule, fenceId }) => rule.scenario.kind === 'enter' && hasFound(rule, fenceId ?? ''))
+      .map(({ rule, fenceId }) => ({ rule, fenceId, ...moment, isOfFound: true, origin: '' }));
   }
 
   /**
@@ -64,10 +90,22 @@ export class Presence {
    * stall. It stays waiting: when the clock does get there, those who arrived meanwhile are announced too.
    */
   takeDueInStall(clockMs: number, wallMs: number): Announcement[] {
-    return this.waiting
+    const announcements = this.waiting
       .filter(({ key }) => !this.announced.has(key))
       .filter(({ rule }) => rule.startsAtMs <= wallMs)
       .map((entry) => this.announce(entry, entry.rule.startsAtMs, clockMs));
+    if (announcements.length > 0) this.noteEarlyClocks();
+    return announcements;
+  }
+
+  private noteEarlyClocks(): void {
+    this.earlyClocks.clear();
+    for (const { key, rule, fenceId } of this.waiting) {
+      const clockMs = fenceId === null ? this.announced.get(key)?.clockMs : undefined;
+      const { scenario } = rule.subscription.body;
+      if (clockMs !== undefined && !this.earlyClocksOf(scenario).includes(clockMs))
+        this.earlyClocks.set(scenario, [...this.earlyClocksOf(scenario), clockMs]);
+    }
   }
 
   private announce({ key, rule, fenceId }: Entry, timeMs: number, clockMs: number): Announcement {
@@ -75,6 +113,17 @@ export class Presence {
     this.announced.set(key, { clockMs, configNumber: this.configNumber });
     // An edit can take a fence away and give it back while the clock stands, so the activation is not unique.
     const origin = `present/${rule.from}/${sinceMs}`;
-    return { rule, fenceId, timeMs, clockMs, sinceMs, sinceConfig, origin };
+    // A checkpoint may hold it, and JSON has no infinity. No event is dated before 1970.
+    const since = { sinceMs: Math.max(sinceMs, -1), sinceConfig };
+    return {
+      rule,
+      fenceId,
+      timeMs,
+      clockMs,
+      ...since,
+      throughConfig: this.configNumber,
+      isOfFound: false,
+      origin,
+    };
   }
 }

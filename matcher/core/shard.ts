@@ -7,10 +7,12 @@
 import type { SubscriptionConfig } from '../../shared/config/change.ts';
 import { hasSameSubjects } from '../../shared/model/kept-state.ts';
 import type { ClockAdvance } from '../../shared/shard-log/entry.ts';
+import type { MatchRun } from '../../shared/status/match-runs.ts';
 import type { SourceStatus } from '../../shared/status/status-record.ts';
 import type { StopCause } from '../../shared/status/stops.ts';
 import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
 import { OneTime } from './across/one-time.ts';
+import type { ReadyBroadcast } from './broadcast/source-broadcasts.ts';
 import type { MatchSink } from './emitter.ts';
 import type { PackReader } from './events/pack.ts';
 import type { Inspection } from './inspection.ts';
@@ -36,10 +38,20 @@ export class Shard {
   private readonly sources = new Map<number, SourceShard>();
   private readonly liveTags = new LiveTags();
   private readonly sink: MatchSink;
+  private readonly isPaced: boolean;
   private keysToDelete: string[] = [];
 
-  /** `stored` is a checkpoint taken at this same config. */
-  constructor(config: ShardConfig, onMatch: (match: Match) => void, stored: GetState = NOTHING_STORED) {
+  /**
+   * `stored` is a checkpoint taken at this same config. If it `isPaced`, announcements become broadcasts, whose matches
+   * the caller draws from `readyBroadcasts`. Otherwise each is made whole.
+   */
+  constructor(
+    config: ShardConfig,
+    onMatch: (match: Match) => void,
+    stored: GetState = NOTHING_STORED,
+    { isPaced = false } = {},
+  ) {
+    this.isPaced = isPaced;
     this.config = config;
     this.counts = new MatchCounts(stored);
     this.stops = new Stops(stored, (serial) => this.sources.get(serial)?.state.clockMs ?? 0);
@@ -57,8 +69,17 @@ export class Shard {
     this.oneTime.startPasts();
   }
 
+  /**
+   * The part of `configure` that open broadcasts need done under the config in force. Unlike the rest, it lets a
+   * checkpoint come between two of its steps.
+   */
+  *prepareFor(config: ShardConfig): Steps {
+    for (const { broadcasts } of this.sources.values()) yield* broadcasts.prepareFor(config);
+  }
+
   /** `config` must be later than the one in force. */
   configure(config: ShardConfig): void {
+    finish(this.prepareFor(config));
     const { entities } = config.book;
     const earlierNumber = this.config.number;
     const changes = config.book.changesBetween(earlierNumber, config.number);
@@ -100,6 +121,7 @@ export class Shard {
         this.counts.remove(serial);
         this.stops.forget(serial);
         this.oneTime.dropSubscription(serial);
+        for (const { broadcasts } of this.sourceStates()) broadcasts.forgetCuts(serial);
       }
     }
     this.oneTime.decideDue(Infinity);
@@ -138,6 +160,29 @@ export class Shard {
     const sourceId = book.entities.scenario.at(body.scenario, number)?.body.source;
     const source = book.entities.source.at(sourceId ?? '', number);
     if (source !== undefined) this.stops.begin(serial, source.serial, cause);
+  }
+
+  get isBroadcasting(): boolean {
+    for (const { broadcasts } of this.sources.values()) if (broadcasts.list.length > 0) return true;
+    return false;
+  }
+
+  readyBroadcasts(): ReadyBroadcast[] {
+    return [...this.sources.values()].flatMap(({ broadcasts }) => broadcasts.ready());
+  }
+
+  /** The serials of the subscriptions that have a broadcast open. */
+  broadcasting(): number[] {
+    const open = this.sourceStates().flatMap(({ broadcasts }) => broadcasts.list);
+    return [...new Set(open.map(({ template }) => template.subscriptionSerial))];
+  }
+
+  /** By subscription serial: the times of matches that broadcasts have yet to make, or were stopped from making. */
+  unmadeRuns(): Map<number, MatchRun[]> {
+    const bySerial = new Map<number, MatchRun[]>();
+    for (const [serial, runs] of this.sourceStates().flatMap(({ broadcasts }) => broadcasts.unmadeRuns()))
+      bySerial.set(serial, runs.concat(bySerial.get(serial) ?? []));
+    return bySerial;
   }
 
   /** Puts the state that has changed since the last call. */
@@ -232,6 +277,11 @@ export class Shard {
         this.sink,
         this.liveTags,
         waits,
+        {
+          isPaced: this.isPaced,
+          peers: () => [...this.sources.values()].map(({ broadcasts }) => broadcasts),
+          onOpened: (subscription) => this.counts.include(subscription),
+        },
       );
       source.state.restoreSubjects(stored);
       source.resume();

@@ -14,13 +14,15 @@ import { type SubjectKey, toSubjectKey } from '../../shared/subject.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { SourceWaits } from './across/source-waits.ts';
 import type { Candidate } from './across/waiting-room.ts';
+import { type BroadcastsContext, SourceBroadcasts } from './broadcast/source-broadcasts.ts';
 import { Emitter, type MatchSink } from './emitter.ts';
 import { type Event, laneKey } from './events/event.ts';
 import type { PackReader } from './events/pack.ts';
 import type { Inspection } from './inspection.ts';
 import { createTracker } from './kinds/create-tracker.ts';
+import { fenceNumberOf } from './kinds/present-visits.ts';
 import type { TrackedScenario } from './kinds/scenario-tracker.ts';
-import type { Announcement, Tracker, TrackerContext } from './kinds/tracker.ts';
+import type { Announcer, Tracker, TrackerContext } from './kinds/tracker.ts';
 import { Visits } from './kinds/visits.ts';
 import type { LiveTags } from './live/live-tags.ts';
 import { isInForce, type Rule } from './rules/rule.ts';
@@ -36,6 +38,7 @@ const MAX_SWEPT_BLOCKS = 8;
 export class SourceShard {
   readonly state: SourceState;
   readonly waits: SourceWaits;
+  readonly broadcasts: SourceBroadcasts;
   private readonly id: string;
   private readonly liveTags: LiveTags;
   private readonly context: TrackerContext;
@@ -50,6 +53,7 @@ export class SourceShard {
     sink: MatchSink,
     liveTags: LiveTags,
     waits: SourceWaits,
+    pacing: Pick<BroadcastsContext, 'isPaced' | 'peers' | 'onOpened'>,
   ) {
     this.waits = waits;
     this.id = id;
@@ -61,8 +65,14 @@ export class SourceShard {
       ladders: config.book.laddersOf(id),
       wheel: new TimerWheel(state.subjects.rows, state.clockMs),
       changed: state.subjects.changed,
+      earlyClocksOf: (scenarioId) => state.presence.earlyClocksOf(scenarioId),
     };
     this.visits = new Visits(this.context, state, config.book.gatesOf(id));
+    this.broadcasts = new SourceBroadcasts({
+      ...{ sourceId: id, state, waits, sink, ...pacing },
+      emitter: this.context.emitter,
+      announcerOf: (rule) => this.announcerOf(rule),
+    });
     this.adoptScenarios(config);
     this.adoptPresenceRules(config);
   }
@@ -79,7 +89,7 @@ export class SourceShard {
   configure(config: ShardConfig, addedRules: readonly Rule[]): void {
     const { emitter } = this.context;
     const { clockMs, presence } = this.state;
-    const { coverage: earlierCoverage, tags: earlierTags } = emitter.config;
+    const { coverage: earlierCoverage, tags: earlierTags, number: earlierNumber } = emitter.config;
     emitter.config = config;
     this.context.source = this.sourceIn(config);
     this.state.repeats.setTopics([...this.context.source.topics, TOPICS.deadLetters]);
@@ -90,8 +100,9 @@ export class SourceShard {
     if (earlierCoverage !== config.coverage) this.visits.adopt(earlierCoverage);
     const ownRules = addedRules.filter(({ scenario }) => scenario.source === this.id);
     for (const tracker of this.trackers) tracker.onRulesAdded?.(ownRules, clockMs);
-    this.announce(presence.takeDue(clockMs));
+    this.broadcasts.open(presence.takeDue(clockMs, false), earlierNumber);
     if (earlierCoverage !== config.coverage) this.visits.rejudge(earlierCoverage, clockMs);
+    this.announceFound();
     this.announceInStall();
     this.flush();
   }
@@ -100,6 +111,7 @@ export class SourceShard {
     const { event } = pack;
     const { state } = this;
     this.visits.offers.refresh(false);
+    this.broadcasts.findReaders();
     while (pack.next()) {
       if (!state.repeats.accept(event.lane, event.offset)) continue;
       state.counts.events++;
@@ -115,10 +127,11 @@ export class SourceShard {
   advance({ clockMs, stalledAtMs }: ClockAdvance, maxMatches: number): boolean {
     const { state } = this;
     this.visits.offers.refresh(false);
+    this.broadcasts.findReaders();
     if (clockMs > state.clockMs) {
       const isDone = this.runUpTo(clockMs, () => this.context.emitter.pendingCount >= maxMatches);
       this.flush((timeMs) => Math.max(timeMs, state.clockMs));
-      if (!isDone) return false;
+      if (!isDone || !this.broadcasts.beforeClock(clockMs, maxMatches < Infinity)) return false;
       state.clockMs = clockMs;
       // Waiting matches have yet to meet their cooldowns.
       state.subjects.ageTo(Math.min(clockMs, this.waits.room.earliestTurnMs()));
@@ -128,6 +141,7 @@ export class SourceShard {
     if (stalledAtMs !== null || clockMs === state.clockMs) state.stalledAtMs = stalledAtMs;
     this.announceInStall();
     this.flush();
+    if (this.broadcasts.list.length === 0) for (const tracker of this.trackers) tracker.onAnnounced?.();
     return state.subjects.sweep(maxMatches === Infinity ? Infinity : MAX_SWEPT_BLOCKS);
   }
 
@@ -150,7 +164,7 @@ export class SourceShard {
     const { presence } = this.state;
     for (let startMs = presence.nextStartMs(); startMs < clockMs; startMs = presence.nextStartMs()) {
       if (!this.runBefore(startMs, isFull)) return false;
-      this.announce(presence.takeDue(startMs));
+      this.broadcasts.open(presence.takeDue(startMs));
       // Cooldowns judge an instant whole, so there is no stopping within this one.
       this.runBefore(startMs + 1, () => false);
     }
@@ -160,16 +174,19 @@ export class SourceShard {
   private runBefore(beforeMs: number, isFull: () => boolean): boolean {
     const { subjects, waiting } = this.state;
     const { wheel } = this.context;
+    const { broadcasts } = this;
     const prefetchVisits = (slots: Int32Array, count: number): void => this.visits.prefetch(slots, count);
     const apply = (event: Event): void => {
       this.state.signs.applied++;
       const slot = subjects.slotOf(event.subject);
+      broadcasts.beforeChangeOf(slot);
       if (wheel.wakeMsOf(slot) <= event.timeMs) this.fireTimers(slot, event.timeMs);
       const rank = subjects.observe(slot, event.timeMs);
       for (const tracker of this.trackers) tracker.onEvent(slot, event, rank);
     };
     const wake = (slot: number): void => {
       subjects.changed.touch(slot);
+      broadcasts.beforeChangeOf(slot);
       this.fireTimers(slot, beforeMs - 1);
     };
     const prefetchSubjects = (hashes: Int32Array, count: number): void =>
@@ -183,6 +200,7 @@ export class SourceShard {
   private applyLate(event: Event, line: number): void {
     const { subjects, counts, signs, clockMs } = this.state;
     const slot = subjects.slotOfLate(event.subject, event.timeMs);
+    this.broadcasts.beforeChangeOf(slot);
     const rank = subjects.observe(slot, event.timeMs);
     counts.late++;
     signs.applied++;
@@ -204,25 +222,29 @@ export class SourceShard {
     this.context.wheel.set(slot, nextDueMs);
   }
 
-  private announce(announcements: readonly Announcement[]): void {
+  private announcerOf({ subscription }: Rule): Announcer {
     const { book, number } = this.context.emitter.config;
-    const ofVisits: Announcement[] = [];
-    for (const announcement of announcements) {
-      const scenario = book.entities.scenario.at(announcement.rule.subscription.body.scenario, number);
-      const tracker = scenario && this.scenarioTrackers.get(scenario.serial);
-      if (tracker === undefined) ofVisits.push(announcement);
-      else tracker.announce?.(announcement);
-    }
-    this.visits.present.announceAll(ofVisits);
+    const scenario = book.entities.scenario.at(subscription.body.scenario, number);
+    return (scenario && this.scenarioTrackers.get(scenario.serial))?.present ?? this.visits.present;
+  }
+
+  private announceFound(): void {
+    const { presence, clockMs } = this.state;
+    const fences = this.visits.takeFoundFences();
+    const hasFound = (rule: Rule, fenceId: string): boolean =>
+      fences.has(fenceNumberOf(rule, fenceId, this.context.emitter.config));
+    if (fences.size > 0) this.broadcasts.open(presence.ofFound(clockMs, hasFound));
   }
 
   private announceInStall(): void {
     const { stalledAtMs, presence, clockMs } = this.state;
-    if (stalledAtMs !== null) this.announce(presence.takeDueInStall(clockMs, stalledAtMs));
+    if (stalledAtMs !== null) this.broadcasts.open(presence.takeDueInStall(clockMs, stalledAtMs));
   }
 
   private flush(turnMsOf: (timeMs: number) => number = () => this.state.clockMs): void {
+    this.broadcasts.beforeFlush();
     this.context.emitter.flush(turnMsOf);
+    this.waits.endBatch();
   }
 
   private adoptScenarios({ book, number }: ShardConfig): void {
@@ -252,6 +274,7 @@ export class SourceShard {
   private adoptPresenceRules({ book, number }: ShardConfig): void {
     const isOwn = (rule: Rule): boolean => rule.scenario.source === this.id && isInForce(rule, number);
     this.state.presence.setRules([...book.presenceRules].filter(isOwn), number);
+    this.broadcasts.adoptRules();
   }
 
   private sourceIn({ book, number }: ShardConfig): Source {

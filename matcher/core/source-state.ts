@@ -1,7 +1,7 @@
 /**
  * All that a checkpoint keeps of one source in one shard, under three sorts of key:
  *
- *     source/SERIAL               its head: clock, counts, repeat marks and announcements, as JSON
+ *     source/SERIAL               its head: clock, counts, repeat marks, announcements and broadcasts, as JSON
  *     source/SERIAL/waiting/N     the reorder buffer, as packs
  *     source/SERIAL/block/N[/K]   the subjects of one block, and its deltas
  */
@@ -9,6 +9,7 @@
 import type { FeedSigns } from '../../shared/status/feed-signs.ts';
 import type { SourceCounts } from '../../shared/status/status-record.ts';
 import type { SubjectKey } from '../../shared/subject.ts';
+import { type BroadcastsHead, OpenBroadcasts } from './broadcast/open-broadcasts.ts';
 import { ReorderBuffer } from './events/reorder-buffer.ts';
 import { type RepeatMark, RepeatMarks } from './events/repeat-marks.ts';
 import { type Moment, Presence } from './presence.ts';
@@ -29,6 +30,7 @@ interface Head {
   counts: SourceCounts;
   repeats: RepeatMark[];
   announced: [string, Moment][];
+  broadcasts: BroadcastsHead | undefined;
   waitingPacks: readonly number[];
   blocks: BlocksHead;
 }
@@ -51,6 +53,7 @@ export class SourceState {
   signs: ShardSigns = { applied: 0, unknownCells: 0, late: [] };
   readonly repeats: RepeatMarks;
   readonly presence: Presence;
+  readonly broadcasts: OpenBroadcasts;
   readonly waiting = new ReorderBuffer();
   readonly subjects = new Subjects();
   private readonly key: string;
@@ -66,6 +69,7 @@ export class SourceState {
     this.counts = head.counts ?? noCounts();
     this.repeats = new RepeatMarks(head.repeats);
     this.presence = new Presence(head.announced);
+    this.broadcasts = new OpenBroadcasts(this.subjects, head.broadcasts);
     this.subjects.expiryLineMs = head.expiryLineMs ?? 0;
     this.storedBlocks = new StoredBlocks(this.subjects, `${this.key}/block`);
     this.storedWaiting = new StoredWaiting(this.waiting, `${this.key}/waiting`, serial);
@@ -76,6 +80,7 @@ export class SourceState {
     const { blocks, blockCount = 0 } = this.headIn(get);
     if (blocks === undefined) this.storedBlocks.restoreVersion1(blockCount, get);
     else this.storedBlocks.restore(blocks, get);
+    if (this.broadcasts.list.length === 0) this.subjects.findings.free();
   }
 
   erase(subjects: ReadonlySet<SubjectKey>): void {
@@ -90,14 +95,15 @@ export class SourceState {
   *checkpoint(put: PutState): Steps {
     const waitingPacks = yield* this.storedWaiting.checkpoint(put);
     const blocks = yield* this.storedBlocks.checkpoint(put);
-    this.putHead({ counts: this.counts, waitingPacks, blocks }, put);
+    this.putHead({ counts: this.counts, broadcasts: this.broadcasts.head(), waitingPacks, blocks }, put);
   }
 
   /** Puts a whole checkpoint of the heir's subjects. */
   *bequeath(isHeirs: (subject: SubjectKey) => boolean, isEldest: boolean, put: PutState): Steps {
     const waitingPacks = yield* this.storedWaiting.bequeath(isHeirs, put);
     const blocks = yield* this.storedBlocks.bequeath(isHeirs, put);
-    this.putHead({ counts: isEldest ? this.counts : noCounts(), waitingPacks, blocks }, put);
+    const broadcasts = yield* this.broadcasts.bequeath(isHeirs);
+    this.putHead({ counts: isEldest ? this.counts : noCounts(), broadcasts, waitingPacks, blocks }, put);
   }
 
   /** The keys that the last checkpoint may hold. */
@@ -109,7 +115,10 @@ export class SourceState {
     return JSON.parse(get(this.key)?.toString() ?? '{}');
   }
 
-  private putHead(rest: Pick<Head, 'counts' | 'waitingPacks' | 'blocks'>, put: PutState): void {
+  private putHead(
+    rest: Pick<Head, 'counts' | 'broadcasts' | 'waitingPacks' | 'blocks'>,
+    put: PutState,
+  ): void {
     const head: Head = {
       clockMs: this.clockMs,
       stalledAtMs: this.stalledAtMs,

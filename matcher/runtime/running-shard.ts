@@ -20,6 +20,7 @@ import type { Stops } from '../core/stops.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import { noteDelay, withQueueShown } from '../metrics.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
+import { Broadcaster } from './broadcaster.ts';
 import type { Head } from './checkpoint-format.ts';
 import { Checkpointer } from './checkpointer.ts';
 import type { LocalCopy } from './local-copy.ts';
@@ -59,6 +60,7 @@ export class RunningShard {
   private readonly reporter: StatusReporter;
   private readonly relief: OutboxRelief;
   private readonly stopsAt = new WeakMap<Head, Stops['checkpointed']>();
+  private readonly broadcaster: Broadcaster;
   private logOffset: number;
   /** Up to the read that is being applied, of which `logOffset` may have passed only a part. */
   private earlierTrail: LogTrail;
@@ -69,6 +71,10 @@ export class RunningShard {
   private applyingSinceMs: number | undefined;
   /** False from the moment that an entry fails half-way: that state must never be checkpointed. */
   private isWhole = true;
+  /** Since the last checkpoint, other than by an entry of the log. */
+  private isAltered = false;
+  /** A slice that a broadcast made now might hold someone whom the outbox has just erased. */
+  private isTakingConfig = false;
   /** Aborts when the next entry of the log is one that only the shard's heirs may take. */
   private readonly split = new AbortController();
 
@@ -94,6 +100,14 @@ export class RunningShard {
     );
     this.stopsAt.set(head, shard.stops.checkpointed);
     this.relief = new OutboxRelief(context, outbox);
+    this.broadcaster = new Broadcaster({
+      shard,
+      outbox,
+      relief: this.relief,
+      maxLooseMatches: context.maxLooseMatches,
+      mayChangeShard: () => this.isWhole && !this.isTakingConfig && !this.checkpointer.capturing,
+      alter: (change) => this.alter(change),
+    });
     this.reporter = new StatusReporter({
       worker,
       id,
@@ -102,6 +116,7 @@ export class RunningShard {
       checkpointer: this.checkpointer,
       preloader,
       committedStops: () => this.stopsAt.get(this.checkpointer.committed) ?? new Map(),
+      broadcasting: () => this.broadcaster.unfinished(this.checkpointer.committed),
       // Rounded, so that an idle shard has no news.
       load: () => ({
         logOffset: this.logOffset,
@@ -153,6 +168,7 @@ export class RunningShard {
         await runTogether(stop, [
           (reading) => this.reviewStops(reading),
           (reading) => this.applyLog(reading, stop),
+          (reading) => this.broadcaster.run(reading),
           (each) => aborted(handover, each),
           (each) => aborted(this.split.signal, each),
         ]);
@@ -210,6 +226,8 @@ export class RunningShard {
         return sleep(Infinity, reading);
       }
       const config = configNumber > shard.config.number ? await loadConfig(configNumber, reading) : undefined;
+      this.isTakingConfig = config !== undefined;
+      if (config !== undefined && shard.isBroadcasting) await this.prepareFor(config, reading);
       const erased = config?.book.erasedBetween(shard.config.number, configNumber);
       if (erased?.size) outbox.erase(erased, shard.config.number);
       while (this.checkpointer.capturing) await this.checkpointer.capturing;
@@ -224,6 +242,7 @@ export class RunningShard {
         index++;
       }
       this.isWhole = true;
+      this.isTakingConfig = false;
 
       if (this.relief.isNeeded) await this.relief.relieve(this.isBehind, reading);
       if (Date.now() - restedAtMs < MAX_BUSY_MS) continue;
@@ -240,6 +259,29 @@ export class RunningShard {
     this.reporter.configChanged.notify();
   }
 
+  /** The log waits for this, but the thread's other work and checkpoints go on. */
+  private async prepareFor(config: ShardConfig, reading: AbortSignal): Promise<void> {
+    const steps = this.parts.shard.prepareFor(config);
+    for (let restedAtMs = Date.now(); ; ) {
+      while (this.checkpointer.capturing) await this.checkpointer.capturing;
+      reading.throwIfAborted();
+      if (this.alter(() => steps.next()).done) return;
+      if (this.relief.isNeeded) await this.relief.relieve(this.isBehind, reading);
+      if (Date.now() - restedAtMs < MAX_BUSY_MS) continue;
+      await sleep(0, reading);
+      restedAtMs = Date.now();
+    }
+  }
+
+  /** Changes the shard between two entries of its log. */
+  private alter<Result>(change: () => Result): Result {
+    this.checkUsable();
+    this.isWhole = false;
+    const result = change();
+    this.isWhole = this.isAltered = true;
+    return result;
+  }
+
   private async isPastSplit(configNumber: number, signal: AbortSignal): Promise<boolean> {
     const { feed } = this.context;
     await feed.waitFor(configNumber, signal);
@@ -251,6 +293,7 @@ export class RunningShard {
     const { shard, head } = this.parts;
     this.checkUsable();
     const { logOffset, logTrail } = this;
+    this.isAltered = false;
     const isLast = this.split.signal.aborted || undefined;
     if (leadersOf(logTrail) !== this.storedLeaders) put(LOG_TRAIL_KEY, encodeLogTrail(logTrail));
     this.storedLeaders = leadersOf(logTrail);
@@ -259,6 +302,7 @@ export class RunningShard {
     this.checkUsable();
     const taken = { lineage: head.lineage, logOffset, configNumber: shard.config.number, isLast };
     this.stopsAt.set(taken, shard.stops.checkpointed);
+    this.broadcaster.noteCapture(taken);
     return taken;
   }
 
@@ -275,7 +319,13 @@ export class RunningShard {
     if (this.hasEnded) return;
     const hasChanged = this.split.signal.aborted || this.logOffset !== this.checkpointer.committed.logOffset;
     const { outbox, shard } = this.parts;
-    if (hasChanged || outbox.hasChangedHeld || outbox.encodedBytes > 0 || shard.stops.hasChanged)
+    if (
+      hasChanged ||
+      this.isAltered ||
+      outbox.hasChangedHeld ||
+      outbox.encodedBytes > 0 ||
+      shard.stops.hasChanged
+    )
       await this.checkpointer.checkpoint(signal);
   }
 

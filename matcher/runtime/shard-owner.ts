@@ -160,6 +160,7 @@ export class ShardOwner {
           stopper.accept(match);
         },
         (key) => state.get(key),
+        { isPaced: true },
       );
       const logTrail = decodeLogTrail(state.get(LOG_TRAIL_KEY), head.logOffset);
       state.clear();

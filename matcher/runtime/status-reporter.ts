@@ -35,6 +35,7 @@ interface Reported {
   outbox: Outbox;
   checkpointer: Checkpointer;
   preloader: TagPreloader;
+  broadcasting(): number[];
   load(): ShardLoad;
   committedStops(): Stops['checkpointed'];
 }
@@ -93,6 +94,7 @@ export class StatusReporter {
     const nowMs = Date.now();
     const isFull = nowMs - this.lastFullAtMs >= FULL_REPORT_INTERVAL_MS;
     const waitingFor = shard.oneTime.waitingFor();
+    const broadcasting = this.of.broadcasting();
     const status: ShardStatus = {
       type: 'shard',
       ...reporterOf(id),
@@ -103,6 +105,7 @@ export class StatusReporter {
       load: this.of.load(),
       sources: shard.sourceStatuses(),
       ...(waitingFor.length > 0 && { waitingFor }),
+      ...(broadcasting.length > 0 && { broadcasting }),
       signs: shard.takeSigns(),
     };
     const records: StatusRecord[] = this.stopGroups(isFull);
@@ -128,16 +131,18 @@ export class StatusReporter {
     const { id, shard, outbox } = this.of;
     const { bySerial, unreported } = shard.counts;
     const undelivered = outbox.undelivered();
+    const unmade = shard.unmadeRuns();
     const serials = [
       ...unreported,
       ...outbox.drops.unreported,
       ...this.lastUndelivered,
       ...undelivered.keys(),
-      ...(isFull ? bySerial.keys() : []),
+      ...shard.broadcasting(),
+      ...(isFull ? [...bySerial.keys(), ...unmade.keys()] : []),
     ];
     unreported.clear();
     outbox.drops.unreported.clear();
-    this.lastUndelivered = [...undelivered.keys()];
+    this.lastUndelivered = [...undelivered.keys(), ...shard.broadcasting()];
 
     return [...new Set(serials.map(countGroupOf))].map((group) => {
       const rows: CountsStatus['rows'] = [];
@@ -150,7 +155,8 @@ export class StatusReporter {
         const { held = 0, inFlight = 0, heldRuns = [] } = undelivered.get(serial) ?? {};
         const { suppressed, expired, runs, inherited } = outbox.drops.of(serial);
         if (inherited.length > 0) ofAncestors.push([serial, inherited]);
-        if (runs.length + held > 0) unsent.push([serial, compactRuns(runs.concat(heldRuns))]);
+        const unsentRuns = runs.concat(heldRuns, unmade.get(serial) ?? []);
+        if (unsentRuns.length > 0) unsent.push([serial, compactRuns(unsentRuns)]);
         rows.push([
           serial,
           counts.matched - inFlight,

@@ -68,6 +68,8 @@ export interface ShardStatus extends Reporter {
   sources: SourceStatus[];
   /** The subscriptions that have matches waiting for each source. */
   waitingFor?: [sourceId: string, subscriptionSerials: number[]][];
+  /** The serials of the subscriptions whose broadcast no checkpoint has seen the end of. */
+  broadcasting?: number[];
   /** Since its last report. */
   signs?: [sourceSerial: number, signs: Partial<FeedSigns>][];
 }
@@ -91,7 +93,7 @@ export interface CountsStatus extends Reporter {
     expired: number,
     withheld: number,
   ][];
-  /** When the held, expired and withheld matches were made. */
+  /** When the held, expired and withheld matches were made, and the times of open and cut broadcasts. */
   undelivered?: [subscriptionSerial: number, runs: MatchRun[]][];
   /** The same of the matches that its ancestors dropped. Only an eldest heir has these. */
   inherited?: [subscriptionSerial: number, runs: readonly ShardRun[]][];

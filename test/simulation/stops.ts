@@ -11,9 +11,11 @@ const isDeleted = ({ changes }, serial) => {
 /**
  * Whether a match may be missing: its subject's shard reports a stop that covers it, so that the archiver would make
  * it. No event is late here, so a match's turn is its time. A stop goes with its subscription, which is owed nothing.
+ * So does a broadcast.
  */
 export function isExcused({ relay, fleet }, { subscriptionSerial: serial, subject, timeMs, isAnnouncement }) {
-  if (isAnnouncement || !fleet.stopCauses.has(serial)) return false;
+  if (isAnnouncement) return isDeleted(relay, serial);
+  if (!fleet.stopCauses.has(serial)) return false;
   const own = relay.status
     .stops(serial)
     .find(({ shard }) => shard.index === shardOf(toSubjectKey(subject), shard.shardCount));

@@ -34,6 +34,10 @@ export type CoreStep =
   | Step
   | { type: 'source'; body: object }
   | { type: 'erasure'; subjects: string[] }
+  | { type: 'opt-out'; id: string; body: object | null }
+  | { type: 'audience'; id: string; body: object }
+  /** As when every source is known to be drained. */
+  | { type: 'stop-waiting' }
   | { type: 'pack'; events: ScriptEvent[] }
   | { type: 'stall'; clockMs: number; wallMs: number };
 
@@ -55,6 +59,10 @@ export interface CoreOptions {
   beforeCall?: (shard: Shard) => void;
   /** Called with each match as the core has it, and its CloudEvent's id. For one shard. */
   onMatch?: (match: Match, id: string, shard: Shard) => void;
+  /** Live tags of the script's own source, by name. They take the place of loaded ones. */
+  ownTags?: Record<string, object>;
+  /** Announcements become broadcasts. After each step, and each early stop, it draws their slices as this says. */
+  pace?: { below(count: number): number; chance(share: number): boolean; share: number };
 }
 
 function areaOf({ cells, box }) {
@@ -68,7 +76,7 @@ function areaOf({ cells, box }) {
 }
 
 /** The changes that the gateway would make, and which step makes which. Tables are kept by file name. */
-function configOf(steps, source, other) {
+function configOf(steps, source, other, ownTags) {
   const changes = [];
   const current = new Map();
   const files = new Map();
@@ -92,8 +100,15 @@ function configOf(steps, source, other) {
     const body = { source: 'other', kind: 'last', field };
     add('live-tag', field, (_, serial) => ({ serial, type: OTHER_FIELDS[field], body, history: null }));
   }
+  for (const [name, body] of Object.entries(ownTags))
+    add('live-tag', name, (_, serial) => ({
+      serial,
+      type: 'number',
+      body: { source: SOURCE, ...body },
+      history: null,
+    }));
 
-  const numbers = steps.map(({ type, id, body, table, paused, subjects }) => {
+  const numbers = steps.map(({ type, id, body, table, paused, subjects, topic = 'out' }) => {
     const owned = (make) =>
       add(
         type,
@@ -106,7 +121,13 @@ function configOf(steps, source, other) {
     }
     if (type === 'source') return add(type, SOURCE, (old) => ({ ...old, body: { ...source, ...body } }));
     if (type === 'erasure') return add(type, `erasure-${changes.length}`, () => ({ subjects }));
-    if (type === 'tags') return add('tag-set', 'tags', () => ({ directory: store(table), tags: [] }));
+    if (type === 'opt-out') return add(type, id, () => body);
+    if (type === 'audience') return owned(() => body);
+    if (type === 'tags')
+      return add('tag-set', 'tags', () => ({
+        directory: store(table),
+        tags: Object.keys(OTHER_FIELDS).map((name) => ({ name, type: OTHER_FIELDS[name] })),
+      }));
     if (type === 'fence') {
       return owned(() => ({
         area: areaOf(body),
@@ -117,7 +138,7 @@ function configOf(steps, source, other) {
     if (type === 'subscription') {
       return owned((old, next) => ({
         body,
-        topic: 'out',
+        topic,
         activation: paused ? null : (old?.activation ?? next),
       }));
     }
@@ -171,12 +192,12 @@ function compactedBook(changes, number) {
 
 export const putInto = (store) => (key, value) => (value ? store.set(key, value) : store.delete(key));
 
-/** Returns the CloudEvents as a subscriber would parse them, in the order sent. */
+/** Returns the CloudEvents as a subscriber would parse them, in the order sent, and the matches `made` for them. */
 export function runCore(
   { steps, timeZone, other }: Omit<Script, 'steps'> & { steps: (CoreStep & { isOther?: boolean })[] },
   options: CoreOptions = {},
 ) {
-  const { shardCount = 1, restoreEvery = Number.POSITIVE_INFINITY } = options;
+  const { ownTags = {}, shardCount = 1, restoreEvery = Number.POSITIVE_INFINITY } = options;
   const source = sourceBody.parse({
     topics: ['a', 'b'],
     subject: 'who',
@@ -185,9 +206,11 @@ export function runCore(
     fields: FIELDS,
     timeZone,
   });
-  const { changes, numbers, files } = configOf(steps, source, other);
+  const { changes, numbers, files } = configOf(steps, source, other, ownTags);
   const matches = [];
+  const made = [];
   const onMatch = (match) => {
+    made.push(match);
     matches.push(JSON.parse(JSON.stringify(toCloudEvent(match, SUBSCRIBER, source))));
     options.onMatch?.(match, matches.at(-1).id, shards[0]);
   };
@@ -208,12 +231,40 @@ export function runCore(
       coverage,
       tags: tagsOf(
         table,
-        [...book.tagsRead()].filter((tag) => !other?.liveTags.includes(tag)),
+        [...book.tagsRead()].filter((tag) => !other?.liveTags.includes(tag) && !(tag in ownTags)),
       ),
     };
   };
   let stores = Array.from({ length: shardCount }, () => new Map<string, Buffer>());
-  let shards = stores.map(() => new Shard(load(SOURCE_SERIAL), onMatch));
+  const { pace } = options;
+  const open = (config, store) =>
+    new Shard(config, onMatch, (key) => store.get(key), { isPaced: pace !== undefined });
+  let shards = stores.map((store) => open(load(SOURCE_SERIAL), store));
+  const drawSlices = () => {
+    for (const shard of pace ? shards : []) {
+      for (
+        let ready = shard.readyBroadcasts();
+        ready.length > 0 && pace.chance(pace.share);
+        ready = shard.readyBroadcasts()
+      )
+        ready[pace.below(ready.length)].sendSlice(1, 1 + pace.below(2));
+    }
+  };
+  const finishBroadcasts = (shard, isDue = (_serial) => true) => {
+    while (shard.broadcasting().some(isDue) && shard.readyBroadcasts().length > 0)
+      shard.readyBroadcasts()[0].sendSlice();
+  };
+  const configure = (shard, config) => {
+    const isEnding = (serial) =>
+      [...book.entities.subscription.allAt(shard.config.number)].some(
+        ([key, old]) =>
+          old.serial === serial &&
+          book.entities.subscription.at(key, config.number)?.activation !== old.activation,
+      );
+    // Its end would cut the broadcast short, wherever it stood.
+    finishBroadcasts(shard, isEnding);
+    shard.configure(config);
+  };
   const checkpoint = () => {
     shards.forEach((shard, index) => {
       shard.checkpoint(putInto(stores[index]));
@@ -239,14 +290,17 @@ export function runCore(
           stalledAtMs,
         };
         while (!shards[index].advance(advance, options.maxMatches)) {
-          if (++stops % 2 === 0)
-            shards = checkpoint().map((store) => new Shard(shard.config, onMatch, (key) => store.get(key)));
+          drawSlices();
+          if (++stops % 2 === 0) shards = checkpoint().map((store) => open(shard.config, store));
           options.beforeCall?.(shards[index]);
         }
+      } else if (step.type === 'stop-waiting') {
+        shard.stopWaiting();
       } else if (!options.joinsMarkers || numbers[at + 1] === undefined) {
-        shard.configure(load(numbers[at], shard.config.coverage));
+        configure(shard, load(numbers[at], shard.config.coverage));
       }
     });
+    drawSlices();
     const { number } = shards[0].config;
     if (options.forgets) book.forgetBefore(number);
     if (options.splitsAfter?.includes(at)) {
@@ -258,11 +312,12 @@ export function runCore(
           return store;
         }),
       );
-      shards = stores.map((store) => new Shard(shards[0].config, onMatch, (key) => store.get(key)));
+      shards = stores.map((store) => open(shards[0].config, store));
     }
     if ((at + 1) % restoreEvery !== 0) return;
     book = compactedBook(changes, number);
-    shards = checkpoint().map((store) => new Shard(load(number), onMatch, (key) => store.get(key)));
+    shards = checkpoint().map((store) => open(load(number), store));
   });
-  return { matches, shards, book, checkpoint, stops };
+  for (const shard of shards) finishBroadcasts(shard);
+  return { matches, made, shards, book, checkpoint, stops };
 }

@@ -18,8 +18,10 @@ export class PlannedShard {
   #builder = new ShardConfigBuilder(this.#book);
   #cells;
   #header;
+  #options;
 
-  constructor(plan, cellIds = []) {
+  constructor(plan, cellIds = [], options = {}) {
+    this.#options = options;
     for (const change of planChanges(planBody.parse(plan))) this.#book.apply(change);
     this.#cells = CellTable.from(cellIds.map((id, index) => [id, index, 0]));
     const { serial } = this.#book.entities.source.at('feed', this.#book.latestNumber);
@@ -74,6 +76,7 @@ export class PlannedShard {
       this.#config(),
       (match) => this.matches.push(match),
       (key) => this.stored.get(key),
+      this.#options,
     );
   }
 

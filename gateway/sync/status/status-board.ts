@@ -205,6 +205,11 @@ export class StatusBoard {
     ];
   }
 
+  /** The serials of the subscriptions whose broadcast some shard has not finished. */
+  broadcasting(): number[] {
+    return [...new Set(this.#shown.shards.flatMap((shard) => shard?.broadcasting ?? []))];
+  }
+
   counts(serial: number): MatchCounts {
     let [matched, suppressed, held, expired] = [0, 0, 0, 0];
     for (const rows of this.#shown.counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {

@@ -11,8 +11,11 @@
 
 import type { StallCheck } from '../../../shared/shard-log/entry.ts';
 import { type SubjectKey, toSubjectKey } from '../../../shared/subject.ts';
+import type { Broadcast } from '../broadcast/broadcast.ts';
+import type { SourceBroadcasts } from '../broadcast/source-broadcasts.ts';
 import { EXACT_MS } from '../live/chains.ts';
 import type { LiveTags } from '../live/live-tags.ts';
+import type { Match } from '../match.ts';
 import type { AppliedChange } from '../rules/rule-book.ts';
 import type { ShardConfig } from '../rules/shard-config.ts';
 import type { SourceState } from '../source-state.ts';
@@ -40,6 +43,7 @@ interface Head {
 export interface TimedSource {
   readonly state: SourceState;
   readonly waits: SourceWaits;
+  readonly broadcasts: Pick<SourceBroadcasts, 'stopWaiting'>;
   /** Puts decided matches of one instant before their cooldowns, and sends them on. */
   release(candidates: readonly Candidate[]): void;
 }
@@ -159,6 +163,8 @@ export class OneTime {
           this.overflowCount += this.decideInstant(source, fullest);
       }
     }
+    for (const { broadcasts } of this.sources.values())
+      broadcasts.stopWaiting((broadcast) => this.sourcesHoldingBroadcast(broadcast).length > 0);
     this.keepWhatIsNeeded();
     return true;
   }
@@ -177,7 +183,7 @@ export class OneTime {
       const fromMs = Math.min(state.clockMs, waits.room.earliestTurnMs()) - EXACT_MS;
       for (const tag of [...waits.tags, ...waits.room.awaitedTags()])
         neededFromMs.set(tag, Math.min(fromMs, neededFromMs.get(tag) ?? Infinity));
-      isAnyWaiting ||= waits.room.size > 0;
+      isAnyWaiting ||= waits.room.size > 0 || state.broadcasts.list.some(({ waiting }) => waiting !== null);
     }
     this.liveTags.keepPasts(neededFromMs);
     if (!isAnyWaiting) this.checks.clear();
@@ -197,7 +203,12 @@ export class OneTime {
   /** By source id: the serials of the subscriptions that it holds up. */
   waitingFor(): [sourceId: string, subscriptionSerials: number[]][] {
     const held = new Map<string, Set<number>>();
-    for (const { room } of [...this.sources.values()].map(({ waits }) => waits)) {
+    const add = (id: string, serial: number) => held.set(id, (held.get(id) ?? new Set()).add(serial));
+    for (const { state, waits } of this.sources.values()) {
+      const { room } = waits;
+      for (const broadcast of state.broadcasts.list)
+        for (const id of this.sourcesHoldingBroadcast(broadcast))
+          add(id, broadcast.template.subscriptionSerial);
       for (const serial of room.serials()) {
         const ends = [0, room.sizeOf(serial) - 1].flatMap((index) => room.peek(serial, index) ?? []);
         const holding = ends.flatMap((waiting) => this.sourcesHolding(waiting));
@@ -205,8 +216,7 @@ export class OneTime {
         const awaited = ends
           .flatMap(({ question }) => question?.terms.body.awaited ?? [])
           .flatMap((tag) => this.liveTags.sourceOf(tag) ?? []);
-        for (const id of holding.length > 0 ? holding : awaited)
-          held.set(id, (held.get(id) ?? new Set()).add(serial));
+        for (const id of holding.length > 0 ? holding : awaited) add(id, serial);
       }
     }
     return [...held].map(([id, serials]) => [id, [...serials]]);
@@ -224,10 +234,18 @@ export class OneTime {
     if (head !== null) put(HEAD_KEY, head);
   }
 
-  /** The sources that can still change what the match sees, and are neither paused nor known to be drained. */
   private sourcesHolding({ match, question, batch }: Waiting): string[] {
+    return this.sourcesChanging(question?.terms.body.awaited ?? [], match, batch);
+  }
+
+  private sourcesHoldingBroadcast({ foreignTags, template, waiting }: Broadcast): string[] {
+    return waiting === null ? [] : this.sourcesChanging(foreignTags, template, waiting.batch);
+  }
+
+  /** The sources that can still change what the match sees, and are neither paused nor known to be drained. */
+  private sourcesChanging(awaitedTags: readonly string[], match: Match, batch: number): string[] {
     const { book, number } = this.config;
-    return (question?.terms.body.awaited ?? []).flatMap((tag) => {
+    return awaitedTags.flatMap((tag) => {
       const id = this.liveTags.sourceOf(tag);
       if (id === undefined || id === match.source || this.liveTags.isFinalAt(tag, match.timeMs)) return [];
       const source = book.entities.source.at(id, number);

@@ -17,6 +17,7 @@ export class SourceWaits {
   private readonly liveTags: TagClocks;
   private readonly takeBatch: () => number;
   private rules: AwaitingRules | undefined = undefined;
+  private batch: number | undefined = undefined;
 
   constructor(sourceId: string, room: WaitingRoom, liveTags: TagClocks, takeBatch: () => number) {
     this.sourceId = sourceId;
@@ -44,6 +45,16 @@ export class SourceWaits {
     return undefined;
   }
 
+  /** The batch of the matches that have fired since `endBatch`. */
+  batchAtHand(): number {
+    this.batch ??= this.takeBatch();
+    return this.batch;
+  }
+
+  endBatch(): void {
+    this.batch = undefined;
+  }
+
   /**
    * Keeps the candidates that have a question, and those whose subscription has earlier ones waiting. Returns the
    * others. They must be in order of time.
@@ -51,7 +62,7 @@ export class SourceWaits {
   keepWaiting<Each extends Candidate>(candidates: Each[], turnMsOf: (timeMs: number) => number): Each[] {
     const { room } = this;
     if (this.rules === undefined && room.size === 0) return candidates;
-    const batch = this.takeBatch();
+    const batch = this.batchAtHand();
     return candidates.filter((candidate) => {
       const { match, question } = candidate;
       if (question === undefined && room.sizeOf(match.subscriptionSerial) === 0) return true;

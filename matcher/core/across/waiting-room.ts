@@ -81,6 +81,10 @@ class MatchSegment implements Segment {
   }
 }
 
+type Place = Pick<Waiting, 'turnMs' | 'batch'>;
+
+export const byPlace = (a: Place, b: Place): number => a.turnMs - b.turnMs || a.batch - b.batch;
+
 class Queue {
   private items: Waiting[] = [];
   private start = 0;
@@ -91,8 +95,8 @@ class Queue {
   }
 
   at(index: number): Waiting | undefined {
-    // A long advance hands in its matches in parts, each in order of time but with other subjects.
-    if (!this.isSorted) this.keep(this.all().sort((a, b) => a.turnMs - b.turnMs));
+    // A long advance hands in its matches in parts, each in order of time but with other subjects. So does a broadcast.
+    if (!this.isSorted) this.keep(this.all().sort(byPlace));
     this.isSorted = true;
     return this.items[this.start + index];
   }
@@ -107,7 +111,7 @@ class Queue {
   }
 
   push(waiting: Waiting): void {
-    if (this.size > 0 && waiting.turnMs < this.items[this.items.length - 1].turnMs) this.isSorted = false;
+    if (this.size > 0 && byPlace(waiting, this.items[this.items.length - 1]) < 0) this.isSorted = false;
     this.items.push(waiting);
   }
 

@@ -3,15 +3,17 @@ import type { Crossing } from '../crossing.ts';
 import type { Event } from '../events/event.ts';
 import { PHASE } from '../firing.ts';
 import type { Inspection } from '../inspection.ts';
+import type { Rule } from '../rules/rule.ts';
+import { EarlyReadings } from '../state/early-readings.ts';
 import { LastEvents } from '../state/last-events.ts';
 import { ScenarioTracker } from './scenario-tracker.ts';
-import type { Announcement } from './tracker.ts';
+import type { Announced, Announcer, PresentFinder } from './tracker.ts';
 
 export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
   private readonly last = new LastEvents('reading');
-  /** Readings announced in a stall, with its clock, so that a newer one that is still beyond is no news. */
-  private readonly toldEarly = new LastEvents('told-early');
-  readonly state = [this.last, this.toldEarly];
+  private readonly early = new EarlyReadings(() => this.scenario.field);
+  readonly state = [this.last, this.early];
+  readonly present: Announcer = this;
 
   inspect(slot: number, clockMs: number): Inspection['last'] {
     return this.last.inspect(slot, clockMs, this.scenario.field);
@@ -21,7 +23,8 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
     const { field } = this.scenario;
     const reading = event.fields.valueOrNull(field);
     if (typeof reading !== 'number') return;
-    const previous = this.readingIn(this.last, slot, event.timeMs);
+    const previous = this.readingAt(slot, event.timeMs);
+    for (const clockMs of this.context.earlyClocksOf(this.id)) this.early.keep(slot, clockMs, previous);
     this.last.set(slot, event.timeMs, event.fields);
 
     const crossing = this.crossingOf(previous, reading);
@@ -31,28 +34,29 @@ export class Thresholds extends ScenarioTracker<ScenarioOf<'threshold'>> {
     this.offerCrossed(firing, crossing);
   }
 
-  announce({ rule, timeMs, clockMs, sinceMs, origin }: Announcement): void {
-    const { emitter, changed } = this.context;
-    const { last, toldEarly } = this;
-    for (let slot = 0; slot < last.end; slot++) {
-      const reading = this.readingIn(last, slot, timeMs);
-      if (reading === undefined || last.timeMsOf(slot) < sinceMs || !this.sees(last.fieldsOf(slot))) continue;
-      const firing = emitter.begin(slot, timeMs, PHASE.present, last.fieldsOf(slot), origin);
-      const told = this.readingIn(toldEarly, slot, timeMs);
-      const isTold = told !== undefined && toldEarly.timeMsOf(slot) === sinceMs;
-      firing.crossing = this.crossingOf(isTold ? told : undefined, reading);
-      if (!emitter.mayCross(rule, firing.crossing)) continue;
-      emitter.offerTo(rule);
-      if (clockMs === timeMs) continue;
-      toldEarly.set(slot, clockMs, last.fieldsOf(slot));
-      changed.touch(slot);
-    }
+  finderFor<Each extends Announced>(_rule: Rule, announcements: readonly Each[]): PresentFinder<Each> {
+    const { last, early } = this;
+    return (slot, onFound) => {
+      for (const announcement of announcements) {
+        const { timeMs, sinceMs, origin } = announcement;
+        const reading = this.readingAt(slot, timeMs);
+        if (reading === undefined || last.timeMsOf(slot) < sinceMs || !this.sees(last.fieldsOf(slot)))
+          continue;
+        const firing = this.context.emitter.begin(slot, timeMs, PHASE.present, last.fieldsOf(slot), origin);
+        // A newer reading that is still beyond is no news to those who were told early.
+        firing.crossing = this.crossingOf(early.get(slot, sinceMs), reading);
+        onFound(announcement, firing);
+      }
+    };
   }
 
-  private readingIn(events: LastEvents, slot: number, timeMs: number): number | undefined {
-    const reading = events.hasAt(slot, timeMs)
-      ? events.fieldsOf(slot).valueOrNull(this.scenario.field)
-      : null;
+  onAnnounced(): void {
+    this.early.keepOnly(this.context.earlyClocksOf(this.id));
+  }
+
+  private readingAt(slot: number, timeMs: number): number | undefined {
+    const { last } = this;
+    const reading = last.hasAt(slot, timeMs) ? last.fieldsOf(slot).valueOrNull(this.scenario.field) : null;
     return typeof reading === 'number' ? reading : undefined;
   }
 

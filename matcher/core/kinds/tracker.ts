@@ -2,6 +2,7 @@ import type { Scenario } from '../../../shared/model/scenario.ts';
 import type { Source } from '../../../shared/model/source.ts';
 import type { Emitter } from '../emitter.ts';
 import type { Event } from '../events/event.ts';
+import type { Firing } from '../firing.ts';
 import type { Inspection } from '../inspection.ts';
 import type { Ladders } from '../rules/ladder.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -17,6 +18,8 @@ export interface TrackerContext {
   readonly wheel: TimerWheel;
   /** The subject of an event or a timer is marked for the tracker. Any other that it changes, it must mark. */
   readonly changed: ChangedSubjects;
+  /** The clocks at which a scenario's subscriptions had an announcement that another is still to follow. */
+  earlyClocksOf(scenarioId: string): readonly number[];
 }
 
 /** Tells a subscription with `includePresent` of what is already so. */
@@ -29,9 +32,26 @@ export interface Announcement {
   readonly sinceMs: number;
   /** So was what the configs through this one found, since a stalled clock gives them all one time. */
   readonly sinceConfig: number;
+  /** What later configs find is left to their own announcements. */
+  readonly throughConfig: number;
+  /** It tells only of those that config `throughConfig` found inside a new or changed fence. */
+  readonly isOfFound: boolean;
   readonly fenceId: string | null;
   /** Unique to this announcement. */
   readonly origin: string;
+}
+
+export type Announced = Omit<Announcement, 'rule'>;
+
+/** Describes, in the emitter's firing, each thing about the subject that one of the announcements is to tell. */
+export type PresentFinder<Each> = (
+  slot: number,
+  onFound: (announcement: Each, firing: Firing) => void,
+) => void;
+
+export interface Announcer {
+  /** The finder holds for the config in force, and changes no state. */
+  finderFor<Each extends Announced>(rule: Rule, announcements: readonly Each[]): PresentFinder<Each>;
 }
 
 /** Follows the subjects of a source for one scenario, or for all visits. */
@@ -45,7 +65,9 @@ export interface Tracker {
   redefine?(scenario: Scenario): void;
   /** Makes new rules' timers fire from `clockMs` on, and only from then. */
   onRulesAdded?(rules: readonly Rule[], clockMs: number): void;
-  announce?(announcement: Announcement): void;
+  readonly present?: Announcer;
+  /** Called now and then while no announcement is under way. */
+  onAnnounced?(): void;
   inspect?(slot: number, clockMs: number): Inspection['last'];
 }
 

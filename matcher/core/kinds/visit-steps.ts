@@ -29,6 +29,7 @@ export class VisitSteps {
   private readonly visits: VisitTable;
   private readonly gates: FenceGates;
   private readonly offers: VisitOffers;
+  private foundFences = new Set<number>();
 
   constructor(parts: VisitParts) {
     this.context = parts.context;
@@ -38,14 +39,22 @@ export class VisitSteps {
     this.offers = parts.offers;
   }
 
+  /** A visit that a change of config begins has a negative origin. Its enter is left to an announcement. */
   begin(slot: number, fence: number, timeMs: number, origin: number): void {
     const { offers } = this;
     const visit = this.visits.open(slot, fence, timeMs, origin, this.positions.fieldsOf(slot));
-    if (offers.isWanted(this.gates.enterGate(fence), slot)) {
-      offers.describe(slot, visit, timeMs, PHASE.event).forPresenceRules = origin < 0;
+    if (origin < 0) this.foundFences.add(fence);
+    else if (offers.isWanted(this.gates.enterGate(fence), slot)) {
+      offers.describe(slot, visit, timeMs, PHASE.event);
       offers.offer();
     }
     this.arm(slot, visit);
+  }
+
+  takeFoundFences(): Set<number> {
+    const { foundFences } = this;
+    this.foundFences = new Set();
+    return foundFences;
   }
 
   /** Dwells due through `putOffThroughMs` fell in the grace. Later ones are left to their timers. */

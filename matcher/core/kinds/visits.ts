@@ -49,12 +49,17 @@ export class Visits implements Tracker {
     this.visits = visits;
     this.state = [positions, visits];
     this.offers = new VisitOffers(emitter, gates, source.subjects, visits);
-    this.present = new PresentVisits(context, source.subjects.rows, visits, this.offers);
+    this.present = new PresentVisits(context, visits, this.offers);
     this.steps = new VisitSteps({ context, positions, visits, gates, offers: this.offers });
   }
 
   private get coverage(): Coverage {
     return this.context.emitter.config.coverage;
+  }
+
+  /** The fences in which a change of config has begun visits since the last call. */
+  takeFoundFences(): Set<number> {
+    return this.steps.takeFoundFences();
   }
 
   prefetch(slots: Int32Array, count: number): void {

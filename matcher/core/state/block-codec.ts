@@ -77,10 +77,10 @@ export function decodeBlock(subjects: Subjects, block: number, bytes: Buffer): n
   return count;
 }
 
-/** It has every part but the reprieves, in the order in which the source lists them. */
+/** It has every part but the reprieves and findings, in the order in which the source lists them. */
 export function decodeVersion1Block(subjects: Subjects, block: number, bytes: Buffer): void {
   const parts = [...subjects.parts.values()]
-    .filter((state) => state !== subjects.reprieves)
+    .filter((state) => state !== subjects.reprieves && state !== subjects.findings)
     .map((state): StoredPart => [state, 1]);
   for (const input = new BlockReader(bytes); !input.done; )
     decodeSubject(subjects, block * VERSION_1_SLOTS + input.byte(), parts, input);

@@ -10,6 +10,7 @@
 import { LATE_MARGIN_MS, SUBJECT_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { SubjectKey } from '../../../shared/subject.ts';
 import { DAY_MS } from '../../../shared/time/calendar.ts';
+import { Findings } from '../broadcast/findings.ts';
 import { BLOCK_SLOTS, type Parts, type SubjectState, withIds } from './block.ts';
 import { ChangedSubjects } from './changed-subjects.ts';
 import { Reprieves } from './reprieves.ts';
@@ -26,6 +27,7 @@ export class Subjects {
   readonly table = new SubjectTable(this.rows);
   readonly changed = new ChangedSubjects();
   readonly reprieves = new Reprieves();
+  readonly findings = new Findings();
   /** It never goes back. */
   expiryLineMs = 0;
   parts: Parts = new Map();
@@ -40,7 +42,7 @@ export class Subjects {
   /** A new part is empty, so nothing need be stored for it. One that is gone must leave every stored block. */
   setParts(parts: readonly [id: string, state: SubjectState][]): void {
     const earlier = this.parts;
-    this.parts = new Map([...withIds([this.reprieves]), ...parts]);
+    this.parts = new Map([...withIds([this.reprieves, this.findings]), ...parts]);
     this.states = [...this.parts.values()];
     if ([...earlier].some(([id, state]) => this.parts.get(id) !== state))
       this.changed.touchAll(this.table.end);

@@ -145,6 +145,7 @@ const draftOf = ({
   counts,
   stalled,
   waitingFor,
+  broadcasting,
   delivery,
   ...body
 }: Stored): Draft => body;
@@ -242,6 +243,9 @@ export function Subscription(): ReactNode {
             )}
             {stored.waitingFor.length > 0 && (
               <Note>Its newest matches are waiting for the live tags of {stored.waitingFor.join(', ')}.</Note>
+            )}
+            {stored.broadcasting && (
+              <Note>It is still telling of those who were present. A pause or a deletion ends that.</Note>
             )}
             {stored.stalled && (
               <Note tone="warn">Its source is stalled, so no timer fires until events come again.</Note>
