@@ -1,14 +1,13 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { DiskWatch } from './disk-watch.ts';
 
-const FULL = 'IO error: No space left on device';
 let disk, watch, copies, stop;
 
 beforeEach(() => {
   vi.useFakeTimers();
   disk = {
-    used: 100,
-    free: 0,
+    used: 100e6,
+    free: 1e9,
     probe: async () => {},
     usedBytes: async () => disk.used,
     freeBytes: async () => disk.free,
@@ -53,11 +52,13 @@ test('a fault that no probe finds keeps it away for longer each time, and is for
 });
 
 test('the room that discarding its own copies frees does not bring it back, and more room does', async () => {
-  await failCopy('0', 3, FULL);
-  Object.assign(disk, { used: 40, free: 60 });
+  disk.free = 0;
+  // All that RocksDB says.
+  await failCopy('0', 3, 'Batch was not applied');
+  Object.assign(disk, { used: 40e6, free: 60e6 });
   await vi.advanceTimersByTimeAsync(300_000);
-  expect(watch.fault).toContain('No space');
-  disk.free = 100;
+  expect(watch.fault).toContain('it is full');
+  disk.free = 100e6;
   expect(await secondsUntilSound()).toBe(2);
 });
 

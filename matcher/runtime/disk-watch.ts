@@ -25,10 +25,7 @@ const FAILURES_SPAN_MS = 60_000;
 const FIRST_WAIT_MS = 4000;
 const LONGEST_WAIT_MS = 600_000;
 /** Copies grow, and RocksDB needs room to compact them. */
-const ROOM_TO_SPARE = 1.25;
-
-/** RocksDB gives no code, only the system's words. */
-const isOutOfRoom = (cause: string): boolean => /no space left|quota exceeded/i.test(cause);
+const roomFor = (usedBytes: number): number => 1.25 * usedBytes + LARGE_PROBE_BYTES;
 
 export interface DiskHealth {
   /** Why the disk cannot hold shards; undefined while it can. */
@@ -101,8 +98,7 @@ export class DiskWatch implements DiskHealth {
       if (this.fault === undefined) this.isProven = true;
       else if ((await this.hasRoom()) && Date.now() - this.failedAtMs >= this.waitMs) this.mend();
     } catch (error) {
-      await this.noteRoom(error);
-      this.noteFault(messageOf(error));
+      this.noteFault(await this.diagnose(error));
     }
   }
 
@@ -110,7 +106,7 @@ export class DiskWatch implements DiskHealth {
   private async hasRoom(): Promise<boolean> {
     const { usedBytes, atMs } = this.outOfRoom;
     if (Date.now() - atMs >= LONGEST_WAIT_MS) return true;
-    return (await this.disk.freeBytes()) + (await this.disk.usedBytes()) >= ROOM_TO_SPARE * usedBytes;
+    return (await this.disk.freeBytes()) + (await this.disk.usedBytes()) >= roomFor(usedBytes);
   }
 
   private async noteCopyFailure(name: string, error: unknown): Promise<never> {
@@ -119,14 +115,20 @@ export class DiskWatch implements DiskHealth {
       .filter((atMs) => nowMs - atMs < FAILURES_SPAN_MS)
       .slice(-FAILURES_OF_A_FAULT);
     this.failures.set(name, recent);
-    await this.noteRoom(error);
-    if (recent.length === FAILURES_OF_A_FAULT) this.noteFault(messageOf(error));
+    const cause = await this.diagnose(error);
+    if (recent.length === FAILURES_OF_A_FAULT) this.noteFault(cause);
     throw error;
   }
 
-  private async noteRoom(error: unknown): Promise<void> {
-    if (!isOutOfRoom(messageOf(error))) return;
-    this.outOfRoom = { usedBytes: await this.disk.usedBytes().catch(() => 0), atMs: Date.now() };
+  /** Returns the cause of a failure. RocksDB does not say when that is a full disk, so the room is measured. */
+  private async diagnose(error: unknown): Promise<string> {
+    const cause = error instanceof Error ? error.message : String(error);
+    const room = await Promise.all([this.disk.usedBytes(), this.disk.freeBytes()]).catch(() => undefined);
+    if (room === undefined) return cause;
+    const [usedBytes, freeBytes] = room;
+    if (usedBytes + freeBytes >= roomFor(usedBytes)) return cause;
+    this.outOfRoom = { usedBytes, atMs: Date.now() };
+    return `it is full, with ${freeBytes} bytes free (${cause})`;
   }
 
   private noteFault(cause: string): void {
@@ -148,5 +150,3 @@ export class DiskWatch implements DiskHealth {
     this.changed.notify();
   }
 }
-
-const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
