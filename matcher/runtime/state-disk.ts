@@ -11,6 +11,9 @@ export interface StateDisk {
   freeBytes(): Promise<number>;
 }
 
+/** RocksDB reserves room past a file's end, so its blocks count, and not its size. */
+const BLOCK_BYTES = 512;
+
 /** For a file that may go while it is looked at. */
 const unlessGone = (error: NodeJS.ErrnoException): undefined => {
   if (error.code !== 'ENOENT') throw error;
@@ -36,7 +39,7 @@ export function stateDisk(directory: string): StateDisk {
       let bytes = 0;
       for (const copy of (await readdir(directory)).filter((each) => each.startsWith(COPY_PREFIX)))
         for (const name of (await readdir(join(directory, copy)).catch(unlessGone)) ?? [])
-          bytes += (await stat(join(directory, copy, name)).catch(unlessGone))?.size ?? 0;
+          bytes += BLOCK_BYTES * ((await stat(join(directory, copy, name)).catch(unlessGone))?.blocks ?? 0);
       return bytes;
     },
     async freeBytes() {
