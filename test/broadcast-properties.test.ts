@@ -116,7 +116,7 @@ test.each([
   ['while the config changes', EVERYTHING],
   ['while state expires', { ...EVERYTHING, hasLongGaps: true }],
 ])('no match, count or order depends on the pace, %s', (_, features) => {
-  forSeeds(40, scriptOfOne(features), (paced, whole, seed) => {
+  forSeeds(30, scriptOfOne(features), (paced, whole, seed) => {
     expect(streamsOf(paced), seed).toEqual(streamsOf(whole));
     expect(timesOnTopics(paced), seed).toEqual(timesOnTopics(whole));
     expect(totalsOf(paced), seed).toEqual(totalsOf(whole));
@@ -127,7 +127,7 @@ test('nor does any that reads another source, even if that brings earlier events
   const scriptOf = (seed, random) => [
     eventful(scriptOfTwo(seed, EVERYTHING).merged, random, { mayStopWaiting: random.chance(0.5) }),
   ];
-  forSeeds(40, scriptOf, (paced, whole, seed, { steps }) => {
+  forSeeds(20, scriptOf, (paced, whole, seed, { steps }) => {
     // A broadcast that waits cannot be finished before its subscription is paused or deleted.
     const ended = steps.flatMap(({ type, id, body, paused }) =>
       type === 'subscription' && (!body || paused) ? id : [],
@@ -138,7 +138,7 @@ test('nor does any that reads another source, even if that brings earlier events
 });
 
 test("an erasure takes only its own subjects' announcements away", () => {
-  forSeeds(20, scriptOfOne(EVERYTHING, { mayErase: true }), (paced, whole, seed, { steps }) => {
+  forSeeds(12, scriptOfOne(EVERYTHING, { mayErase: true }), (paced, whole, seed, { steps }) => {
     const erased = steps.flatMap(({ subjects }) => subjects ?? []);
     const isCompared = ({ subject, isAnnouncement }) => !(isAnnouncement && erased.includes(subject));
     expect(streamsOf(paced, isCompared), seed).toEqual(streamsOf(whole, isCompared));

@@ -1,11 +1,17 @@
 /** What a broadcast costs, and how it ends. `broadcast-properties` shows that its matches are the right ones. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { planChanges } from '../matcher/replay/plan-config.ts';
 import { Broadcaster } from '../matcher/runtime/broadcaster.ts';
+import { planBody } from '../shared/model/plan.ts';
 import { Condition } from '../shared/runtime/condition.ts';
+import { toSubjectKey } from '../shared/subject.ts';
 import { eventually } from './support/eventually.ts';
+import { shardByHand } from './support/hand-shard.ts';
 import { PlannedShard } from './support/planned-shard.ts';
 
-const [HOUR, DAY] = [3_600_000, 86_400_000];
+const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 const START = Date.parse('2026-05-01T00:00:00Z');
 const PEOPLE = 5000;
 const phone = (number) => String(13_900_000_000 + number);
@@ -149,6 +155,38 @@ describe('a broadcast', () => {
     expect(run.shard.unmadeRuns().size).toBe(0);
   });
 
+  test('goes on in an heir from where it stood', () => {
+    const run = crowd(2000);
+    run.subscribe('all');
+    run.sendSlice();
+    const odd = everyone(2000).filter((_, index) => index % 2 === 1);
+    const keys = new Set(odd.map(toSubjectKey));
+    run.stored.clear();
+    run.shard.bequeath((key) => keys.has(key), true, run.put);
+    run.restore();
+    run.sendAll();
+    expect(run.subjectsOf('all').slice(500)).toEqual(odd.slice(250));
+  });
+
+  // `vitest run broadcasts --update` writes this sample again, which is right only until its version is released.
+  test('writes the bytes of its sample, and goes on from them', async () => {
+    const file = join(import.meta.dirname, 'golden/matcher/broadcast-v1.json');
+    const run = crowd(3);
+    run.subscribe('all');
+    run.shard.readyBroadcasts()[0].sendSlice(1);
+    run.ingest([{ id: phone(2), timeMs: START + HOUR, cell: 'out' }]);
+    run.advanceTo(START + 2 * HOUR);
+    run.checkpoint();
+    const sample = [...run.stored].map(([key, value]) => [key, value.toString('base64')]);
+    await expect(`${JSON.stringify(Object.fromEntries(sample), null, 1)}\n`).toMatchFileSnapshot(file);
+
+    const golden = Object.entries(JSON.parse(readFileSync(file, 'utf8')));
+    run.stored = new Map(golden.map(([key, value]) => [key, Buffer.from(value, 'base64')]));
+    run.restore();
+    run.sendAll();
+    expect(run.subjectsOf('all')).toEqual(everyone(3));
+  });
+
   test('keeps nothing of one who is erased', () => {
     const run = crowd(3);
     run.subscribe('all');
@@ -190,6 +228,65 @@ describe('a broadcast', () => {
     run.sendAll();
     expect(new Set(run.matches.map(({ data }) => data.visit.lastSeenAt)).size).toBe(40);
     expect(run.matches).toHaveLength(40);
+  });
+});
+
+describe("a broadcast that shows another source's live tag", () => {
+  /** It opens an hour after the start, when the tag is 1 and its source is far behind. */
+  async function opened() {
+    const source = { topics: ['t'], subject: 'who', time: 'ts', fields: { n: 'number' } };
+    const plan = planBody.parse({
+      sources: { usage: source, balances: source },
+      liveTags: { mb: { source: 'usage', kind: 'sum', field: 'n', days: 2 } },
+      scenarios: { low: { source: 'balances', kind: 'threshold', field: 'n', direction: 'below' } },
+      subscriptions: {
+        low: {
+          scenario: 'low',
+          params: { value: 10 },
+          tags: ['mb'],
+          includePresent: true,
+          startsAt: new Date(START + HOUR).toISOString(),
+        },
+      },
+    });
+    const run = await shardByHand(planChanges(plan), undefined, { isPaced: true });
+    const send = (id, afterMs, n) => {
+      run.ingest({ source: id, subject: phone(0), timeMs: START + afterMs, fields: { n } });
+      run.advance(id, START + afterMs + 1);
+    };
+    send('usage', 0, 1);
+    send('balances', 0, 5);
+    run.advance('balances', START + HOUR + 1);
+    const sendAll = () => {
+      run.restore();
+      run.core().readyBroadcasts()[0].sendSlice();
+      return run.matches.map(({ data }) => data.tags.mb);
+    };
+    return { ...run, use: (afterMs, n) => send('usage', afterMs, n), sendAll };
+  }
+
+  test('waits for that source, with no match in the waiting room', async () => {
+    const run = await opened();
+    expect(run.core().readyBroadcasts()).toEqual([]);
+    expect(run.core().oneTime.waitingFor()).toEqual([['usage', run.core().broadcasting()]]);
+    expect(run.checkpoint().filter((key) => key.startsWith('across/matches'))).toEqual([]);
+    run.use(HOUR - 1, 2);
+    expect(run.sendAll()).toEqual([3]);
+  });
+
+  test('does not see what that source brings after it was taken for drained', async () => {
+    const run = await opened();
+    run.stopWaiting();
+    run.use(HOUR - 1, 2);
+    expect(run.sendAll()).toEqual([1]);
+  });
+
+  test('is judged before that source forgets how the tag stood', async () => {
+    const run = await opened();
+    run.advance('usage', START + HOUR + MINUTE);
+    run.advance('balances', START + 2 * HOUR);
+    run.advance('usage', START + 30 * DAY);
+    expect(run.sendAll()).toEqual([1]);
   });
 });
 

@@ -63,7 +63,8 @@ export class Firing extends LazyObject {
   }
 
   tagsFor({ subscription }: Rule): JsonObject {
-    return tagValues(subscription.body.tags, (tag) => this.tags.field(tag));
+    const { tags } = subscription.body;
+    return tags.length === 0 ? {} : tagValues(tags, (tag) => this.tags.field(tag));
   }
 
   dataWith(subscription: string, tags: JsonObject): MatchData {

@@ -17,14 +17,14 @@ export const decoded = ({ subject, timeMs, fields = {} }) => ({
 });
 
 /** One shard of any number of sources, driven by hand. */
-export async function shardByHand(changes, store?) {
+export async function shardByHand(changes, store?, options = {}) {
   const book = new RuleBook();
   for (const change of changes) book.apply(change);
   const load = () =>
     new ConfigLoader(new ShardConfigBuilder(book), store, ONLY_SHARD).load(book.latestNumber);
   const [matches, stored] = [[], new Map()];
   const onMatch = (match) => matches.push(JSON.parse(JSON.stringify(match)));
-  let shard = new Shard(await load(), onMatch);
+  let shard = new Shard(await load(), onMatch, undefined, options);
   let offset = 0;
   const header = (id) => ({
     sourceSerial: book.entities.source.at(id, book.latestNumber).serial,
@@ -40,7 +40,7 @@ export async function shardByHand(changes, store?) {
     return keys;
   };
   const open = () => {
-    shard = new Shard(shard.config, onMatch, (key) => stored.get(key));
+    shard = new Shard(shard.config, onMatch, (key) => stored.get(key), options);
   };
   return {
     matches,

@@ -27,6 +27,12 @@ const NONE = -1;
 const MASK_BITS = 32;
 const MAX_SHARED_TEXTS = 4096;
 
+/** Empty for the many that show no tags. */
+function tagsTextOf({ tags, scopeValues }: Finding): string {
+  const isEmpty = scopeValues === undefined && Object.keys(tags).length === 0;
+  return isEmpty ? '' : JSON.stringify([tags, scopeValues]);
+}
+
 /** The columns of a record. Bit N of its mask stands for the announcement with the id `firstId` + N. */
 class Records {
   readonly rows = new RowAllocator();
@@ -74,7 +80,7 @@ class Records {
   }
 
   findingAt(row: number, announcementId: number): Finding {
-    const [tags, scopeValues] = JSON.parse(this.tags[row]);
+    const [tags, scopeValues] = this.tags[row] === '' ? [{}] : JSON.parse(this.tags[row]);
     return {
       announcementId,
       fields: this.fields[row],
@@ -120,7 +126,7 @@ export class Findings implements SubjectState {
   /** Returns how many records the subject has then, or 0 if it needed no new one. */
   add(slot: number, finding: Finding): number {
     const { records } = this;
-    const tags = JSON.stringify([finding.tags, finding.scopeValues]);
+    const tags = tagsTextOf(finding);
     let count = 1;
     for (let row = this.firstRowOf(slot); row !== NONE; row = records.next[row], count++) {
       if (!records.fits(row, finding, tags)) continue;
