@@ -73,3 +73,11 @@ test("a reconciliation's SQL passes what the matcher does", async () => {
     expect(places, JSON.stringify(x.slice(0, 200))).toEqual(passingOf(x));
   }
 });
+
+test("a reconciliation's SQL takes a long $or on one field as one list, and declines one on many", async () => {
+  const $or = Array.from({ length: 999 }, (_, i) => ({ event: { x: [{ wildcard: `*<${i}>*` }] } }));
+  const sql = patternSql({ $or: [...$or, { 'event.x': [2331.5], y: [{ exists: true }] }] }, () => 'json');
+  expect(await placesWhere(sql)).toEqual([values.indexOf('a <777> b'), values.indexOf(2331.5)]);
+  const pairs = $or.slice(0, 151).map((branch) => ({ ...branch, y: [1] }));
+  expect(() => patternSql({ $or: pairs }, () => 'json')).toThrow('it tests over 300 fields');
+});

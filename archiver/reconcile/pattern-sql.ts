@@ -8,6 +8,8 @@ export class UnsupportedError extends Error {}
 
 /** Up to this many operators in one list are a term each. */
 const FEW_OPERATIONS = 8;
+/** Each field is dozens of terms, and a thousand take DuckDB about a gigabyte. */
+const MAX_FIELDS = 300;
 
 export const PATTERN_MACROS = `
   CREATE MACRO values_in(field) AS list_filter(
@@ -165,25 +167,40 @@ function withTrimmedTwins(entries: readonly Json[]): Json[] {
   });
 }
 
+/** The same choice, in which the branches that test only one field have become one branch for each field. */
+function mergedBranches(branches: readonly JsonObject[]): JsonObject[] {
+  const [lists, others] = [new Map<string, Json[]>(), [] as JsonObject[]];
+  for (const branch of branches) {
+    const keys: string[] = [];
+    let inner: Json = branch;
+    while (isJsonObject(inner) && Object.keys(inner).length === 1 && !('$or' in inner)) {
+      const [[key, value]]: [string, Json][] = Object.entries(inner);
+      keys.push(key);
+      inner = value;
+    }
+    if (Array.isArray(inner)) lists.set(keys.join('.'), [...(lists.get(keys.join('.')) ?? []), ...inner]);
+    else others.push(branch);
+  }
+  return [...[...lists].map(([path, list]) => ({ [path]: list })), ...others];
+}
+
 /** `locate` gives the SQL for the JSON at a path, whose dotted keys have been split. */
-export function patternSql(
-  pattern: JsonObject | undefined,
-  locate: (path: string[]) => string,
-  at: string[] = [],
-): string {
-  const parts = Object.entries(pattern ?? {}).map(([key, value]) => {
-    const isChoice = key === '$or' && Array.isArray(value) && value.every(isJsonObject);
-    if (isChoice)
-      return joined(
-        'OR',
-        value.map((branch) => patternSql(branch, locate, at)),
-      );
-    const path = [...at, ...key.normalize().split('.')];
-    return Array.isArray(value)
-      ? fieldSql(locate(path), path[0] === 'tags' ? withTrimmedTwins(value) : value)
-      : patternSql(value as JsonObject, locate, path);
-  });
-  return joined('AND', parts);
+export function patternSql(pattern: JsonObject | undefined, locate: (path: string[]) => string): string {
+  let fieldCount = 0;
+  const objectSql = (object: JsonObject, at: string[]): string => {
+    const parts = Object.entries(object).map(([key, value]) => {
+      if (key === '$or' && Array.isArray(value) && value.every(isJsonObject)) {
+        const branches = mergedBranches(value).map((branch) => objectSql(branch, at));
+        return joined('OR', branches);
+      }
+      const path = [...at, ...key.normalize().split('.')];
+      if (!Array.isArray(value)) return objectSql(value as JsonObject, path);
+      if (++fieldCount > MAX_FIELDS) throw new UnsupportedError(`it tests over ${MAX_FIELDS} fields`);
+      return fieldSql(locate(path), path[0] === 'tags' ? withTrimmedTwins(value) : value);
+    });
+    return joined('AND', parts);
+  };
+  return objectSql(pattern ?? {}, []);
 }
 
 /** Finds a path in an event's fields, whose names may hold dots. `column` is their JSON. */
