@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { ok } from '../../support/live.ts';
-import { ROLES_OF_ROUTE } from '../../support/route-rules.ts';
+import { BY_OWNER, ROLES_OF_ROUTE } from '../../support/route-rules.ts';
 import { admin, db, expectProblem, gateway, LAKE, SOURCE } from './setup.ts';
 
 const ifMatch = (etag) => ({ 'if-match': etag });
@@ -130,7 +130,10 @@ describe('ETags', () => {
     for (const [name, roles] of Object.entries(ROLES_OF_ROUTE)) {
       const [method, path] = name.split(' ');
       const { parameters = [], responses, requestBody } = paths[path][method.toLowerCase()];
-      const [api, url] = [roles.includes('admin') ? admin : shop, path.replace(/\{\w+\}/, 'nothing')];
+      const [api, url] = [
+        roles.includes('admin') && !BY_OWNER.includes(name) ? admin : shop,
+        path.replace(/\{\w+\}/, 'nothing'),
+      ];
       if (method === 'PUT' || method === 'PATCH' || (method === 'GET' && path.endsWith('}'))) {
         expect(Object.values(responses)[0].headers, name).toHaveProperty('ETag');
       }

@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useRef } from 'react';
 import { Link } from 'wouter';
 import type { Item } from '../api/client.ts';
 import { LIVE, useApi } from '../api/hooks.ts';
@@ -21,9 +21,13 @@ const COLUMNS: Record<string, (cost: Cost) => ReactNode> = {
 
 /** With `subscriber`, only its own. */
 export function CostliestSubscriptions({ subscriber }: { subscriber?: string }): ReactNode {
+  const newest = useApi('GET /v1/costs', {}, LIVE);
+  // Each answer puts the rows in another order, which would take a button's question away with its row.
+  const shown = useRef(newest);
+  if (!document.querySelector('dialog[open]')) shown.current = newest;
   return (
     <Card title="Costliest subscriptions">
-      <Loaded query={useApi('GET /v1/costs', {}, LIVE)}>
+      <Loaded query={shown.current}>
         {({ items }) => (
           <Table
             rows={items
