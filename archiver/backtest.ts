@@ -6,11 +6,13 @@ import type { Inquiries } from '../shared/inquiries/inquiry.ts';
 import { shardsOf } from '../shared/layout.ts';
 import { READING_LIFETIME_MS } from '../shared/model/lifetimes.ts';
 import { DAY_MS, HOUR_MS, isoOf } from '../shared/time/calendar.ts';
+import { oldestEventHour } from './archive/files.ts';
 import { type InquiryContext, requireCaughtUp } from './context.ts';
 import { Course, type CourseRow } from './course.ts';
 import { comparesReadings, decidableFromMs } from './decidable.ts';
 import { DRAFT_SERIAL, openDrafts } from './draft.ts';
 import { hasLongMemory, type Lack, lacksOfLiveTags, leadInMs } from './lead-in.ts';
+import { shardSlices } from './pieces.ts';
 import { placeEvents } from './placement.ts';
 import { bookOf, liveSourcesOf, loadSourced, Rerun, ruleAt, triggerOf } from './rerun.ts';
 import { clocksOf, loadReading, type Reading } from './standstills.ts';
@@ -69,7 +71,7 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
     });
     await workspace.run(`DELETE FROM sourced WHERE source = ${sourceSerial} AND time_ms < ${subjectsFromMs}`);
     await placeEvents(workspace, 'sourced', layout);
-    for (const shard of shardsOf(layout)) {
+    for (const { shard, slice } of await shardSlices(workspace, 'sourced', layout)) {
       const matched = new Set<string>();
       const rerun = await Rerun.open(
         book,
@@ -85,7 +87,7 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
       const { timelines, standstills } = readings[shard.index];
       const endsMs = clocksOf(timelines, (timeline) => Math.min(timeline.clockMs, toMs));
       const course = new Course(sourceSerial, standstills, endsMs);
-      const query = await course.rowsSql(workspace, `shard = ${shard.index}`);
+      const query = await course.rowsSql(workspace, slice);
       for await (const rows of workspace.batches<CourseRow>(query)) {
         for (const row of rows) {
           if (row.leg !== course.leg) await course.enter(rerun, row.leg);
@@ -103,11 +105,7 @@ export async function runBacktest(params: Params, context: InquiryContext): Prom
   });
 
   // A young archive covers less than was asked, and the pace is that of what it covers.
-  const [{ oldestHour }] = await db.query<{ oldestHour: number | null }>(
-    `SELECT min(hour) AS "oldestHour" FROM archive_files
-     WHERE state = 'live' AND table_name = 'events' AND source_serial = $1`,
-    [sourceSerial],
-  );
+  const oldestHour = await oldestEventHour(db, sourceSerial);
   const hoursBefore = Math.floor(wantedFromMs / HOUR_MS) - (oldestHour ?? Infinity);
   const isYoung = hoursBefore <= 0 && wholeFromMs === undefined;
   // The clock starts a lateness before the first event.

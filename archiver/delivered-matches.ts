@@ -15,8 +15,9 @@ import { Judge } from './judge.ts';
 import { literal, Workspace } from './workspace.ts';
 
 const MAX_COUNT_ROWS = 100_000;
+/** A window can spill to disk, where DISTINCT ON keeps every row's text in memory. */
 export const FIRST_COPIES =
-  'SELECT DISTINCT ON (subscriber, id) * FROM matches ORDER BY subscriber, id, delivered_at_ms';
+  'FROM matches QUALIFY rank() OVER (PARTITION BY subscriber, id ORDER BY delivered_at_ms, topic, partition, record_offset) = 1';
 
 /** Makes the table `matches`. */
 export async function loadMatches(

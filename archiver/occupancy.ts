@@ -3,11 +3,11 @@ import { type Change, ownedKey } from '../shared/config/change.ts';
 import { InputError } from '../shared/input-error.ts';
 import type { Occupancy } from '../shared/inquiries/answers.ts';
 import type { Inquiries } from '../shared/inquiries/inquiry.ts';
-import { shardsOf } from '../shared/layout.ts';
 import { subscriptionBody } from '../shared/model/subscription.ts';
 import { isoOf } from '../shared/time/calendar.ts';
 import { type InquiryContext, requireCaughtUp } from './context.ts';
 import { openDrafts } from './draft.ts';
+import { shardSlices } from './pieces.ts';
 import { placeEvents } from './placement.ts';
 import { APPLIED_ORDER, bookOf, liveSourcesOf, loadSourced, Rerun, type SourcedRow } from './rerun.ts';
 import { literal, Workspace } from './workspace.ts';
@@ -51,16 +51,16 @@ export async function countInside(
       await loadSourced(context, workspace, [serial], { fromMs, toMs, where });
     }
     await placeEvents(workspace, 'sourced', layout);
-    for (const shard of shardsOf(layout)) {
+    for (const { shard, slice } of await shardSlices(workspace, 'sourced', layout)) {
       const inside = new Set<string>();
       const at = { shard, configNumber: book.latestNumber };
       const rerun = await Rerun.open(book, context.store, at, ({ subject }) => inside.add(subject));
       const cells = await workspace.rows<{ cell: string }>(
-        `SELECT DISTINCT cell FROM sourced WHERE shard = ${shard.index} AND lon IS NULL`,
+        `SELECT DISTINCT cell FROM sourced WHERE ${slice} AND lon IS NULL`,
       );
       const unknown = cells.filter(({ cell }) => rerun.shard.config.coverage.cells.indexOf(cell) < 0);
       const isPlaced = `lon IS NOT NULL OR cell NOT IN (SELECT unnest([${unknown.map(({ cell }) => literal(cell))}]::VARCHAR[]))`;
-      const lastEvents = `SELECT DISTINCT ON (subject) * FROM sourced WHERE shard = ${shard.index} AND (${isPlaced})
+      const lastEvents = `SELECT DISTINCT ON (subject) * FROM sourced WHERE ${slice} AND (${isPlaced})
         ORDER BY subject, time_ms DESC, source, topic DESC, partition DESC, epoch DESC, record_offset DESC, line DESC`;
       for await (const rows of workspace.batches<SourcedRow>(
         `FROM (${lastEvents}) ORDER BY ${APPLIED_ORDER}`,

@@ -16,9 +16,8 @@ export function isSubjectsSql(subject: string, { firstShardCount }: Layout): str
   return `shard = ${shardOf(toSubjectKey(subject), firstShardCount)} AND subject = ${literal(subject)}`;
 }
 
-/** Gives each row of a table of events its `shard` in this layout, and keeps each shard's rows together. */
-export async function placeEvents(workspace: Workspace, table: string, layout: Layout): Promise<void> {
-  if (layout.shardCount === layout.firstShardCount) return;
+/** `columns` selects from the table as `e` and from the subjects' shards as `p`. It keeps each shard's rows together. */
+async function place(workspace: Workspace, table: string, columns: string, layout: Layout): Promise<void> {
   async function* placements(): AsyncIterable<object> {
     for await (const rows of workspace.batches<{ subject: string }>(`SELECT DISTINCT subject FROM ${table}`))
       for (const { subject } of rows) yield { subject, shard: shardOfSubject(subject, layout).index };
@@ -26,6 +25,17 @@ export async function placeEvents(workspace: Workspace, table: string, layout: L
   await workspace.loadRows('placements', { subject: 'VARCHAR', shard: 'INTEGER' }, placements());
   await workspace.run(`
     CREATE OR REPLACE TABLE ${table} AS
-      SELECT e.* REPLACE (p.shard AS shard) FROM ${table} e JOIN placements p ON p.subject = e.subject ORDER BY p.shard;
+      SELECT ${columns} FROM ${table} e JOIN placements p ON p.subject = e.subject ORDER BY p.shard;
     DROP TABLE placements`);
+}
+
+/** Gives each row of a table of events its `shard` in this layout. */
+export async function placeEvents(workspace: Workspace, table: string, layout: Layout): Promise<void> {
+  if (layout.shardCount > layout.firstShardCount)
+    await place(workspace, table, 'e.* REPLACE (p.shard AS shard)', layout);
+}
+
+/** Adds that column to the table `matches`. */
+export function placeMatches(workspace: Workspace, layout: Layout): Promise<void> {
+  return place(workspace, 'matches', 'e.*, p.shard', layout);
 }

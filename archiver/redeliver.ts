@@ -15,12 +15,20 @@ import { archivedFromOf, FIRST_COPIES, loadMatches } from './delivered-matches.t
 import { Judge } from './judge.ts';
 import { selectChanges } from './past-config.ts';
 import { bookOf, changesOfSubscription, ruleAt } from './rerun.ts';
-import { Workspace } from './workspace.ts';
+import { literal, Workspace } from './workspace.ts';
 
-/** About a minute. Erasures wait in the same queue. */
+/** About a minute. */
 const MAX_FAILURES = 35;
 
 type Params = Inquiries['redelivery']['params'];
+type Result = Inquiries['redelivery']['result'];
+
+interface Progress extends Result {
+  /** The last match that was dealt with, by its place in `ORDER`. */
+  last: (string | number)[];
+}
+
+const ORDER = ['time_ms', 'delivered_at_ms', 'record_offset', 'id'] as const;
 
 interface Terms {
   /** The newest change that could alter them. */
@@ -67,15 +75,16 @@ function isStale({ source: id, timeMs }: Match, { subscription, waitMs, judge: {
 }
 
 /** To the subscription's topic of today, with the ids that they had. It does not count against the quota. */
-export async function redeliver(
-  params: Params,
-  context: InquiryContext,
-): Promise<Inquiries['redelivery']['result']> {
+export async function redeliver(params: Params, context: InquiryContext): Promise<Result> {
   const { kafka, signal } = context;
   let terms = await currentTerms(params, context);
   await requireCaughtUp(context, await archivedTopicsOf(context.db, params.subscriber), 'long');
   const appender = kafka.openAppender();
-  const result = { delivered: 0, withheld: 0 };
+  const { last, ...result } = (context.progress as Progress | undefined) ?? {
+    delivered: 0,
+    withheld: 0,
+    last: undefined,
+  };
 
   async function send(rows: readonly MatchRow[]): Promise<void> {
     for (let failures = 0, left = rows; left.length > 0; ) {
@@ -109,8 +118,13 @@ export async function redeliver(
   const selection = { subscriber, subscription: id, fromMs, toMs };
   await Workspace.use(context, async (workspace) => {
     await loadMatches(context, workspace, selection);
-    const query = `FROM (${FIRST_COPIES}) ORDER BY time_ms, delivered_at_ms, record_offset`;
-    for await (const rows of workspace.batches<MatchRow>(query)) await send(rows);
+    const isLeft = last ? `(${ORDER}) > (${last.map(literal)})` : 'true';
+    const query = `FROM (${FIRST_COPIES}) WHERE ${isLeft} ORDER BY ${ORDER}`;
+    for await (const rows of workspace.batches<MatchRow>(query)) {
+      await send(rows);
+      const progress: Progress = { ...result, last: ORDER.map((column) => rows[rows.length - 1][column]) };
+      await context.saveProgress(progress);
+    }
   }).finally(appender.close);
   // What is left is worth having, but it must not pass for all that was asked.
   const archivedFrom = await archivedFromOf(context, selection);

@@ -10,11 +10,14 @@ import type { ArchiverSettings } from '../shared/settings.ts';
 import { openStorage } from '../shared/storage/open-store.ts';
 import { removeAbandonedScratch } from '../shared/storage/scratch.ts';
 import { scratchFolderOf } from '../shared/storage/store.ts';
-import { answerInquiries, POLL_MS } from './answer-inquiries.ts';
 import { mirrorPositions } from './archive/positions.ts';
 import { archiveRound } from './archive/round.ts';
 import { applyRetention, mergeSmallFiles } from './archive/upkeep.ts';
 import type { ArchiverContext } from './context.ts';
+import { serveErasures } from './inquiries/erasures.ts';
+import { Places } from './inquiries/places.ts';
+import { POLL_MS } from './inquiries/queue.ts';
+import { planMemory, withEnoughMemory } from './memory.ts';
 
 const GROUP_ID = 'weir.archivers';
 const SESSION_TIMEOUT_MS = 10_000;
@@ -62,13 +65,14 @@ async function archiveAndAnswer(
   };
   const keep = (what: string, loop: () => Promise<void>): Promise<void> =>
     keepRunning({ what, signal, log }, loop);
+  const places = new Places(context);
   await Promise.all([
     keep('archive', async () => {
       while (!signal.aborted) {
         await followLayout();
         const longestMs = share.layout.growth ? GROWTH_INTERVAL_MS : Infinity;
         const dueMs = Date.now() + Math.min(settings.WEIR_ARCHIVE_INTERVAL_MS, longestMs);
-        if (!(await archiveRound(context, reader, share))) continue;
+        if (!(await withEnoughMemory(context, (enough) => archiveRound(enough, reader, share)))) continue;
         do await sleep(POLL_MS, signal);
         while (!signal.aborted && Date.now() < dueMs && !(await isAwaited()) && !(await followLayout()));
       }
@@ -79,11 +83,12 @@ async function archiveAndAnswer(
         if (!share.hasDeliveries) continue;
         await mirrorPositions(context);
         await applyRetention(context);
-        await mergeSmallFiles(context);
+        await withEnoughMemory(context, mergeSmallFiles);
       }
     }),
-    keep('answer inquiries', () => answerInquiries(context, 'prompt')),
-    keep('answer inquiries', () => answerInquiries(context, 'long')),
+    keep('erase', () => serveErasures(context)),
+    keep('answer inquiries', () => places.serve()).then(() => places.close()),
+    keep('watch the memory', () => places.watchMemory()),
   ]);
 }
 
@@ -101,6 +106,7 @@ export async function runArchiver(
     kafka,
     store: await openStorage(settings),
     scratchFolder: scratchFolderOf(settings),
+    queryMemoryMb: planMemory(settings.WEIR_ARCHIVE_MEMORY_MB).ownQueryMb,
     signal,
     log,
   };

@@ -1,4 +1,5 @@
 import { writeFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { type DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { withScratch } from '../shared/storage/scratch.ts';
@@ -7,9 +8,10 @@ import type { ArchiverContext } from './context.ts';
 
 /** With S3, this many files are on the local disk at a time. */
 const FILES_PER_READ = 64;
-const MAX_ROW_BYTES = 2 ** 26;
-/** The rows that a question makes are small, and DuckDB sets aside twice the limit. */
-const MAX_OBJECT_BYTES = 2 ** 24;
+/** DuckDB reads JSON in buffers of twice the longest row that it is told to expect. */
+const MIN_ROW_BYTES = 2 ** 20;
+/** Each thread has buffers of its own, which cannot be spilled. */
+const MB_PER_THREAD = 200;
 
 /** Any text or number as SQL. Text that a literal cannot hold goes as hex. */
 export function literal(value: string | number | boolean | null | undefined): string {
@@ -40,10 +42,15 @@ export class Workspace {
   }
 
   static use<T>(context: ArchiverContext, work: (workspace: Workspace) => Promise<T>): Promise<T> {
-    const { settings, scratchFolder, signal } = context;
+    const { queryMemoryMb, scratchFolder, signal } = context;
     return withScratch(scratchFolder, async (folder) => {
       const instance = await DuckDBInstance.create(':memory:', {
-        memory_limit: `${settings.WEIR_ARCHIVE_MEMORY_MB}MB`,
+        memory_limit: `${queryMemoryMb}MiB`,
+        threads: String(Math.min(availableParallelism(), Math.floor(queryMemoryMb / MB_PER_THREAD) || 1)),
+        // Files are read once, and what is freed should go back to the system.
+        enable_external_file_cache: 'false',
+        allocator_flush_threshold: '16MiB',
+        allocator_bulk_deallocation_flush_threshold: '16MiB',
         temp_directory: join(folder, 'spill'),
         autoinstall_known_extensions: 'false',
       });
@@ -70,6 +77,10 @@ export class Workspace {
     return (await this.#connection.runAndReadAll(sql)).getRowObjects().map((row) => withNumbers<Row>(row));
   }
 
+  async isEmpty(table: string): Promise<boolean> {
+    return (await this.rows(`SELECT true FROM ${table} LIMIT 1`)).length === 0;
+  }
+
   /** No other call may be made until it ends. */
   async *batches<Row>(sql: string): AsyncIterable<Row[]> {
     for await (const rows of (await this.#connection.stream(sql)).yieldRowObjects())
@@ -83,8 +94,10 @@ export class Workspace {
     name: string,
     path: string,
     columns: Record<string, string>,
-    maxRowBytes = MAX_ROW_BYTES,
+    longestLineLength: number,
   ): Promise<void> {
+    // A UTF-16 unit is up to three bytes.
+    const maxRowBytes = MIN_ROW_BYTES + 3 * longestLineLength;
     const types = Object.entries(columns).map(([column, type]) => `${literal(column)}: ${literal(type)}`);
     return this.run(
       `CREATE OR REPLACE TABLE ${name} AS
@@ -99,10 +112,13 @@ export class Workspace {
     rows: Iterable<object> | AsyncIterable<object>,
   ): Promise<void> {
     const path = join(this.folder, 'rows.jsonl');
+    let longestLineLength = 0;
     async function* chunks(): AsyncIterable<string> {
       let text = '';
       for await (const row of rows) {
-        text += `${JSON.stringify(row)}\n`;
+        const line = JSON.stringify(row);
+        longestLineLength = Math.max(longestLineLength, line.length);
+        text += `${line}\n`;
         if (text.length < 2 ** 20) continue;
         yield text;
         text = '';
@@ -110,10 +126,19 @@ export class Workspace {
       yield text;
     }
     await writeFile(path, chunks());
-    await this.loadLines(name, path, columns, MAX_OBJECT_BYTES);
+    await this.loadLines(name, path, columns, longestLineLength);
   }
 
-  /** Makes the table `name` from the rows of these files that meet `where`. */
+  /** SQL for whether a row's subject is none of those being erased, as far as is known now. */
+  async isKeptSql(): Promise<string> {
+    const subjects = (await this.#context.erasedSubjects?.()) ?? [];
+    if (subjects.length === 0) return 'true';
+    const rows = subjects.map((subject) => ({ subject: Buffer.from(subject).toString() }));
+    await this.loadRows('being_erased', { subject: 'VARCHAR' }, rows);
+    return 'subject NOT IN (FROM being_erased)';
+  }
+
+  /** Makes the table `name` from the rows of these files that meet `where`, but for subjects who are being erased. */
   async loadFiles(
     table: TableName,
     keys: readonly string[],
@@ -121,12 +146,13 @@ export class Workspace {
     name: string = table,
   ): Promise<void> {
     keys.forEach(checkFileVersion);
+    const isKept = await this.isKeptSql();
     await this.run(`CREATE OR REPLACE TABLE ${name} (${columnsOf(table)})`);
     const read = (waiting: readonly string[], paths: readonly string[]): Promise<void> =>
       waiting.length > 0
         ? this.#context.store.withLocalFile(waiting[0], (path) => read(waiting.slice(1), [...paths, path]))
         : this.run(
-            `INSERT INTO ${name} BY NAME FROM read_parquet([${paths.map(literal)}], hive_partitioning = false) WHERE ${where}`,
+            `INSERT INTO ${name} BY NAME FROM read_parquet([${paths.map(literal)}], hive_partitioning = false) WHERE (${where}) AND ${isKept}`,
           );
     for (let first = 0; first < keys.length; first += FILES_PER_READ)
       await read(keys.slice(first, first + FILES_PER_READ), []);

@@ -20,6 +20,7 @@ import { sourceRoutes } from './feeds/sources/routes.ts';
 import { sourceTrialRoutes } from './feeds/sources/trials.ts';
 import { tagSetRoutes } from './feeds/tag-sets/routes.ts';
 import { explainRoutes } from './history/explain-routes.ts';
+import { inquiryRoutes } from './history/inquiry-routes.ts';
 import { occupancyRoutes } from './history/occupancy-routes.ts';
 import { reconciliationRoutes } from './history/reconciliations.ts';
 import { rerunRoutes } from './history/rerun-routes.ts';
@@ -84,6 +85,7 @@ const FEATURES: ((api: Api, services: Services) => void | Promise<void>)[] = [
   explainRoutes,
   rerunRoutes,
   reconciliationRoutes,
+  inquiryRoutes,
   monitorRoutes,
   alertRoutes,
   matchReportRoutes,

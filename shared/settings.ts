@@ -195,7 +195,9 @@ export const archiverSettings = z.object({
     .int()
     .min(1024)
     .default(2048)
-    .describe('For each query, 1024 or more. Past it DuckDB spills to disk'),
+    .describe(
+      'For the archiver and all its questions together, 1024 or more. What does not fit spills to disk',
+    ),
 });
 
 export type ArchiverSettings = z.infer<typeof archiverSettings>;

@@ -33,7 +33,7 @@ const SEED = Number(process.env.SEED ?? 33);
 const folder = mkdtempSync(join(tmpdir(), 'weir-archived-live-tags-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 const context = {
-  settings: { WEIR_ARCHIVE_MEMORY_MB: 1024 },
+  queryMemoryMb: 1024,
   scratchFolder: folder,
   signal: new AbortController().signal,
 };

@@ -1,7 +1,7 @@
 import { tmpdir } from 'node:os';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { compare } from '../archiver/reconcile/compare.ts';
+import { CREATE_DIFFERING, compare, tally } from '../archiver/reconcile/compare.ts';
 import { GEOMETRY_MACROS, placesIn } from '../archiver/reconcile/places.ts';
 import { SourceTables } from '../archiver/reconcile/source-tables.ts';
 import { Versions } from '../archiver/reconcile/versions.ts';
@@ -11,7 +11,7 @@ import { DROP_TIMES_KEY, DROPS_KEY, DropCounts } from '../matcher/delivery/drop-
 import { compileRegion } from '../shared/geo/region.ts';
 
 const context = {
-  settings: { WEIR_ARCHIVE_MEMORY_MB: 1024 },
+  queryMemoryMb: 1024,
   scratchFolder: tmpdir(),
   signal: new AbortController().signal,
 };
@@ -27,11 +27,12 @@ const causesOf = (matches, undelivered, layout?) =>
       CREATE TABLE events AS SELECT *, NULL::BIGINT AS late_at_ms
         FROM (VALUES ${matches.map(([shard, timeMs]) => `('in-${shard}', ${shard}, ${timeMs}::BIGINT)`)}) AS given (subject, shard, time_ms);
       CREATE TABLE expected AS SELECT subject, time_ms AS fired_ms, NULL::VARCHAR AS fence, NULL::BIGINT AS entered_ms FROM events;
-      CREATE TABLE delivered (id VARCHAR, subject VARCHAR, time_ms BIGINT, fence VARCHAR, data JSON)`);
-    const { differences } = await compare(
-      { rules: [], fromMs: 5000, toMs: 9000, undelivered, unkept: [] },
-      tables,
-    );
+      CREATE TABLE delivered (id VARCHAR, subject VARCHAR, time_ms BIGINT, fence VARCHAR, data JSON);
+      CREATE TABLE matches AS FROM events LIMIT 0;
+      CREATE TABLE late_events AS FROM events LIMIT 0;
+      ${CREATE_DIFFERING}`);
+    await tally(1, { fromMs: 5000, toMs: 9000 }, tables);
+    const { differences } = await compare(1, { rules: [], undelivered, unkept: [] }, tables);
     return differences.map(({ subject, time, cause }) => `${subject} ${Date.parse(time)} ${cause}`).sort();
   }, layout);
 

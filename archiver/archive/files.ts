@@ -56,6 +56,16 @@ export async function filesToRead(
   return keys;
 }
 
+/** In hours since 1970. Null if the archive has no event of the source. */
+export async function oldestEventHour(db: Queryable, sourceSerial: number): Promise<number | null> {
+  const [{ oldestHour }] = await db.query<{ oldestHour: number | null }>(
+    `SELECT min(hour) AS "oldestHour" FROM archive_files
+     WHERE state = 'live' AND table_name = 'events' AND source_serial = $1`,
+    [sourceSerial],
+  );
+  return oldestHour;
+}
+
 /**
  * Stores the rows of a query as drafts, one for each source and hour, and returns their keys. Beside the table's
  * columns, the query gives the source's serial as `source`.

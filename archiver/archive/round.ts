@@ -58,7 +58,6 @@ export async function archiveRound(
         unread.map((cursor) => readOnce(cursor, reader, spools, (error) => passOver(cursor.topic, error))),
       );
       unread = unread.filter((_, index) => !haveEnded[index]);
-      for (const spool of Object.values(spools)) await spool.flush();
     }
     const drafts = [
       ...(await spools.events.writeDrafts(context)),

@@ -1,4 +1,4 @@
-import { appendFile } from 'node:fs/promises';
+import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ArchiverContext } from '../context.ts';
 import type { Workspace } from '../workspace.ts';
@@ -7,6 +7,7 @@ import { type EventRow, type MatchRow, TABLES, type TableName } from './tables.t
 
 /** JSON can spell half a surrogate pair, which DuckDB refuses. */
 const LONE_SURROGATE = /\\\\|\\ud[89a-f]\w\w/g;
+const MAX_UNWRITTEN_LENGTH = 2 ** 20;
 
 /** One table's new rows, on disk until they become files. */
 export class Spool {
@@ -15,6 +16,7 @@ export class Spool {
   private readonly workspace: Workspace;
   private readonly path: string;
   private text = '';
+  private longestLineLength = 0;
 
   constructor(table: TableName, workspace: Workspace) {
     this.table = table;
@@ -23,23 +25,28 @@ export class Spool {
   }
 
   add(sourceSerial: number, row: EventRow | MatchRow): void {
-    this.text += `{"source":${sourceSerial},${JSON.stringify(row).slice(1)}\n`;
+    const line = `{"source":${sourceSerial},${JSON.stringify(row).slice(1)}\n`;
+    this.text += line;
+    this.longestLineLength = Math.max(this.longestLineLength, line.length);
     this.rowCount++;
+    // At once, since one fetch of every shard unpacks to hundreds of megabytes.
+    if (this.text.length > MAX_UNWRITTEN_LENGTH) this.flush();
   }
 
-  async flush(): Promise<void> {
+  private flush(): void {
     const { text } = this;
     this.text = '';
     const mend = (found: string): string => (found === '\\\\' ? found : '\ufffd');
-    if (text !== '')
-      await appendFile(this.path, text.includes('\\ud') ? text.replace(LONE_SURROGATE, mend) : text);
+    appendFileSync(this.path, text.includes('\\ud') ? text.replace(LONE_SURROGATE, mend) : text);
   }
 
   /** Returns their keys. */
   async writeDrafts(context: ArchiverContext): Promise<string[]> {
     const { table, workspace } = this;
     if (this.rowCount === 0) return [];
-    await workspace.loadLines('spooled', this.path, { source: 'BIGINT', ...TABLES[table].columns });
+    this.flush();
+    const columns = { source: 'BIGINT', ...TABLES[table].columns };
+    await workspace.loadLines('spooled', this.path, columns, this.longestLineLength);
     return writeDrafts(context, workspace, { table, archivedAt: new Date() }, 'FROM spooled');
   }
 }

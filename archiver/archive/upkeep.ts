@@ -2,10 +2,12 @@
 import { auditHashesOf } from '../../shared/audit/audit.ts';
 import { ARCHIVE_START } from '../../shared/database/cluster.ts';
 import { inTransaction } from '../../shared/database/database.ts';
-import { type Inquiries, PROMPT_KINDS } from '../../shared/inquiries/inquiry.ts';
+import { type Inquiries, KIND_TRAITS } from '../../shared/inquiries/inquiry.ts';
 import { uploadOf } from '../../shared/jobs/job.ts';
 import { HOUR_MS } from '../../shared/time/calendar.ts';
 import type { ArchiverContext, InquiryContext } from '../context.ts';
+import { lockDifferences } from '../erased.ts';
+import { restartSenders } from '../inquiries/queue.ts';
 import { literal, Workspace } from '../workspace.ts';
 import { archivedTopicsOf } from './delivered.ts';
 import { type ArchiveFile, moveFiles, OvertakenError, SELECT_LIVE_FILES, writeDrafts } from './files.ts';
@@ -85,10 +87,10 @@ export async function applyRetention({ db, store }: ArchiverContext): Promise<vo
   // A merged file is as young as its youngest part, so stalls stay a little longer than files.
   await db.query(`DELETE FROM archive_stalls WHERE archived_at < ${ARCHIVE_START} - interval '1 day'`);
   await db.query(
-    `DELETE FROM inquiries WHERE created_at < now() - CASE
-       WHEN kind = 'reconciliation' THEN interval '90 days' WHEN kind = ANY($1) THEN interval '5 minutes'
-       ELSE interval '7 days' END`,
-    [PROMPT_KINDS],
+    `DELETE FROM inquiries USING json_each($1) AS traits
+     WHERE traits.key = kind AND created_at < now() - (traits.value ->> 'keptMs')::float8 * interval '1 millisecond'
+       AND (finished_at IS NOT NULL OR traits.value -> 'isDuty' IS NULL)`,
+    [JSON.stringify(KIND_TRAITS)],
   );
   await db.query(
     `DELETE FROM reconciliation_differences USING inquiries WHERE id = reconciliation AND created_at < ${ARCHIVE_START}`,
@@ -115,10 +117,14 @@ export async function eraseFromArchive(
 ): Promise<Inquiries['erasure']['result']> {
   const { db, store } = context;
   const subjects: string[] = JSON.parse(String(await store.read(uploadOf(job))));
+  // First, since what they send is archived in turn.
+  await restartSenders(db, context.signal);
   await context.catchUp(await archivedTopicsOf(db), Infinity);
-  await db.query('DELETE FROM reconciliation_differences WHERE subject_hash = ANY($1)', [
-    await auditHashesOf(db, subjects),
-  ]);
+  const hashes = await auditHashesOf(db, subjects);
+  await inTransaction(db, async (tx) => {
+    await lockDifferences(tx);
+    await tx.query('DELETE FROM reconciliation_differences WHERE subject_hash = ANY($1)', [hashes]);
+  });
   return Workspace.use(context, async (workspace) => {
     await workspace.run(`CREATE TABLE erased AS SELECT unnest([${subjects.map(literal)}]) AS subject`);
     const isErased = 'subject IN (FROM erased)';
@@ -130,7 +136,7 @@ export async function eraseFromArchive(
       for (const file of await db.query<ArchiveFile>(SELECT_LIVE_FILES)) {
         if (clean.has(file.key)) continue;
         await workspace.loadFiles(file.table, [file.key], isErased);
-        if ((await workspace.rows(`FROM ${file.table} LIMIT 1`)).length === 0) {
+        if (await workspace.isEmpty(file.table)) {
           clean.add(file.key);
           continue;
         }

@@ -22,7 +22,7 @@ export interface Comparison {
   differences: Omit<Difference, 'subscriber' | 'subscription'>[];
 }
 
-export interface Circumstances extends Interval {
+export interface Circumstances {
   rules: readonly RuleVersion[];
   /** Matches that the shards report as held, expired, or dropped after they were made. */
   undelivered: readonly ShardRun[];
@@ -59,8 +59,44 @@ async function markHeldBack(runs: readonly ShardRun[], { workspace, layout }: So
   }
 }
 
+/** What `tally` gathers from all pieces, for `compare`. */
+export const CREATE_DIFFERING = `CREATE OR REPLACE TABLE differing (
+  number INTEGER, shard INTEGER, subject VARCHAR, time_ms BIGINT, fence VARCHAR, entered_ms BIGINT, expected BIGINT, delivered BIGINT)`;
+
+/** Adds to `differing`, under this number, where `expected` and `delivered` differ. Returns how many other matches agree. */
+export async function tally(
+  number: number,
+  { fromMs, toMs }: Interval,
+  tables: SourceTables,
+): Promise<number> {
+  const { workspace } = tables;
+  const shards = await tables.once('shards', (name) =>
+    workspace.run(
+      `CREATE TABLE ${name} AS SELECT subject, shard FROM events UNION SELECT subject, shard FROM matches`,
+    ),
+  );
+  await workspace.run(`
+    CREATE OR REPLACE TABLE counted AS
+    WITH sides AS (
+      SELECT subject, fired_ms AS time_ms, fence, entered_ms, 1 AS is_expected FROM expected
+      UNION ALL
+      SELECT DISTINCT ON (id) subject, time_ms, fence, epoch_ms(try_cast(data ->> '$.visit.enteredAt' AS TIMESTAMP)), 0 FROM delivered
+      WHERE time_ms >= ${fromMs} AND time_ms < ${toMs}
+    )
+    SELECT subject, time_ms, fence, min(entered_ms) AS entered_ms, sum(is_expected) AS expected, sum(1 - is_expected) AS delivered
+    FROM sides GROUP BY ALL;
+    INSERT INTO main.differing BY NAME
+    SELECT ${number} AS number, * FROM counted JOIN ${shards} USING (subject) WHERE expected <> delivered`);
+  const [{ agreed }] = await workspace.rows<{ agreed: number }>(
+    'SELECT coalesce(sum(expected), 0)::BIGINT AS agreed FROM counted WHERE expected = delivered',
+  );
+  return agreed;
+}
+
+/** Finds the cause of each difference with this number. The table `late_events` must have its subjects' late events. */
 export async function compare(
-  { rules, fromMs, toMs, undelivered, unkept }: Circumstances,
+  number: number,
+  { rules, undelivered, unkept }: Circumstances,
   tables: SourceTables,
 ): Promise<Comparison> {
   const { workspace, versions } = tables;
@@ -80,19 +116,11 @@ export async function compare(
   );
   await workspace.run(`
     CREATE OR REPLACE TABLE placed AS
-    WITH sides AS (
-      SELECT subject, fired_ms AS time_ms, fence, entered_ms, 1 AS is_expected FROM expected
-      UNION ALL
-      SELECT DISTINCT ON (id) subject, time_ms, fence, epoch_ms(try_cast(data ->> '$.visit.enteredAt' AS TIMESTAMP)), 0 FROM delivered
-      WHERE time_ms >= ${fromMs} AND time_ms < ${toMs}
-    ), counted AS (
-      SELECT subject, time_ms, fence, min(entered_ms) AS entered_ms, sum(is_expected) AS expected, sum(1 - is_expected) AS delivered
-      FROM sides GROUP BY ALL
-    ), subjects AS (
-      SELECT subject, any_value(shard) AS shard, min(time_ms) FILTER (late_at_ms IS NOT NULL) AS first_late_ms FROM events GROUP BY subject
-    )
-    SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event, false AS is_held_back
-    FROM counted LEFT JOIN subjects USING (subject)`);
+    SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event, false AS is_held_back FROM differing
+    LEFT JOIN (SELECT subject, min(time_ms) AS first_late_ms FROM late_events GROUP BY subject) USING (subject)
+    WHERE number = ${number}`);
+  if (await workspace.isEmpty('placed'))
+    return { agreed: 0, missing: 0, extra: 0, excused: 0, differences: [] };
   await markHeldBack(undelivered, tables);
   await workspace.run(`
     CREATE OR REPLACE TABLE compared AS
@@ -117,7 +145,7 @@ export async function compare(
   const rows = await workspace.rows<
     Pick<Difference, 'subject' | 'kind' | 'cause'> & { time_ms: number; fence: string | null }
   >(
-    `SELECT subject, time_ms, fence, kind, cause FROM compared WHERE differing > 0 ORDER BY cause IN ${EXCUSED}, time_ms, subject LIMIT ${MAX_DIFFERENCES_LISTED}`,
+    `SELECT subject, time_ms, fence, kind, cause FROM compared ORDER BY cause IN ${EXCUSED}, time_ms, subject LIMIT ${MAX_DIFFERENCES_LISTED}`,
   );
   return {
     ...counts,

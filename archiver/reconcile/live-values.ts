@@ -116,7 +116,7 @@ function historyTable(directory: string, tables: SourceTables): Promise<string> 
       }
     }
   }
-  return tables.once(`history ${directory}`, (name) =>
+  return tables.onceBySubject(`history ${directory}`, (name) =>
     tables.workspace.loadRows(name, { subject: 'VARCHAR', day: 'BIGINT', value: 'DOUBLE' }, rows()),
   );
 }

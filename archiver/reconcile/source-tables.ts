@@ -8,7 +8,7 @@ import { UnsupportedError } from './pattern-sql.ts';
 import type { TagFeed } from './tag-feed.ts';
 import { duringSql, type Span, startSql, type Version, type Versions } from './versions.ts';
 
-/** What reconciling one source works with. Its workspace has that source's `events`, numbered by `seq`. */
+/** What reconciling one source works with. For a piece, its workspace has the piece's `events`, numbered by `seq`. */
 export class SourceTables {
   readonly workspace: Workspace;
   readonly store: Store;
@@ -19,7 +19,9 @@ export class SourceTables {
   readonly source: Source;
   readonly sourceSerial: number;
   readonly loadFeed: (id: string, serial: number) => Promise<TagFeed>;
-  private readonly feeds = new Map<number, TagFeed>();
+  private feeds = new Map<number, TagFeed>();
+  /** Set in a piece. */
+  private whole: SourceTables | undefined;
   private readonly made = new Map<string, Promise<string>>();
 
   constructor(
@@ -36,6 +38,19 @@ export class SourceTables {
     this.source = parts.source;
     this.sourceSerial = parts.sourceSerial;
     this.loadFeed = parts.loadFeed;
+  }
+
+  /** The same, with none of the tables that have been made. */
+  forPiece(): SourceTables {
+    const piece = new SourceTables(this);
+    piece.feeds = this.feeds;
+    piece.whole = this;
+    return piece;
+  }
+
+  /** Call it when other events are loaded. */
+  forgetMade(): void {
+    this.made.clear();
   }
 
   start(changeNumber: number, shard?: string): string {
@@ -61,16 +76,27 @@ export class SourceTables {
     return feed;
   }
 
-  /** Those with events, in batches. No other query may run until the last. */
+  /** Those with events in any piece, in batches. No other query may run until the last. */
   async *subjectsOf({ index }: ShardId): AsyncIterable<string[]> {
-    const query = `SELECT DISTINCT subject FROM events WHERE shard = ${index}`;
+    const query = `SELECT DISTINCT subject FROM main.events WHERE shard = ${index}`;
     for await (const rows of this.workspace.batches<{ subject: string }>(query))
       yield rows.map(({ subject }) => subject);
   }
 
+  /** The same as `once` for a table with a column `subject`, which `make` fills for all pieces in one go. */
+  onceBySubject(key: string, make: (name: string) => Promise<void>): Promise<string> {
+    const { whole, workspace } = this;
+    if (whole === undefined) return this.once(key, make);
+    return this.once(key, async (name) =>
+      workspace.run(
+        `CREATE TABLE ${name} AS FROM ${await whole.once(key, make)} WHERE subject IN (SELECT subject FROM events)`,
+      ),
+    );
+  }
+
   /** Makes a table once for all the subscriptions that need it, and returns its name. */
   once(key: string, make: (name: string) => Promise<void>): Promise<string> {
-    const name = `made_${this.made.size}`;
+    const name = `${this.whole ? 'piece' : 'main'}.made_${this.made.size}`;
     if (!this.made.has(key))
       this.made.set(
         key,

@@ -24,7 +24,7 @@ function valuesTable(set: TagSetConfig, tag: string | undefined, tables: SourceT
       }
     }
   }
-  return tables.once(JSON.stringify([set.directory, tag]), (name) =>
+  return tables.onceBySubject(JSON.stringify([set.directory, tag]), (name) =>
     tables.workspace.loadRows(name, { subject: 'VARCHAR', value: 'JSON' }, rows()),
   );
 }

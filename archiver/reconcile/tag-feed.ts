@@ -1,18 +1,14 @@
-/** The events of a source in a reconciliation's workspace, and what else a live tag of that source depends on. */
+/** What a live tag of some source depends on, in a reconciliation. */
 import type { LiveTagConfig } from '../../shared/config/change.ts';
+import type { Queryable } from '../../shared/database/database.ts';
 import { type Layout, shardsOf } from '../../shared/layout.ts';
 import { selectLiveTags } from '../../shared/live-tags/rows.ts';
 import type { Source } from '../../shared/model/source.ts';
-import { filesToRead } from '../archive/files.ts';
 import { eventsWholeFromMs } from '../archive/gaps.ts';
 import type { Standstill } from '../archive/stall-follower.ts';
-import { EVENT_ORDER } from '../archive/tables.ts';
-import type { ArchiverContext } from '../context.ts';
 import { loadTimelines, renamingChanges, type Timeline } from '../past-config.ts';
-import { placeEvents } from '../placement.ts';
 import { loadStandstills } from '../standstills.ts';
-import type { Workspace } from '../workspace.ts';
-import { NEVER_MS, startsMsOf, type Version, type Versions } from './versions.ts';
+import { startsMsOf, type Version, type Versions } from './versions.ts';
 
 export interface TagFeed {
   serial: number;
@@ -29,34 +25,18 @@ export interface TagFeed {
 }
 
 interface Reader {
-  workspace: Workspace;
   versions: Versions;
   layout: Layout;
   sourceSerial: number;
   timelines: readonly Timeline[];
 }
 
-/** Makes a table of the source's events before `toMs` that meet `where`, numbered by `seq` in the order of their time. */
-export async function loadEvents(
-  { db }: ArchiverContext,
-  { workspace, layout }: Pick<Reader, 'workspace' | 'layout'>,
-  { name, sourceSerial, toMs, where }: { name: string; sourceSerial: number; toMs: number; where: string },
-): Promise<void> {
-  const keys = await filesToRead(db, 'events', { sourceSerial, toMs });
-  await workspace.loadFiles('events', keys, `time_ms < ${toMs} AND ${where}`, name);
-  await placeEvents(workspace, name, layout);
-  await workspace.run(
-    `CREATE OR REPLACE TABLE ${name} AS SELECT *, row_number() OVER (ORDER BY ${EVENT_ORDER}) AS seq FROM ${name}`,
-  );
-}
-
-/** The reader's own `events` must be there. Of another source, only the same subjects' events are loaded. */
+/** It reads no event. */
 export async function loadTagFeed(
-  context: ArchiverContext,
+  db: Queryable,
   reader: Reader,
   { id, serial }: { id: string; serial: number },
 ): Promise<TagFeed> {
-  const { db } = context;
   const isOwn = serial === reader.sourceSerial;
   const life = reader.versions.of('source', id).filter(({ value }) => value.serial === serial);
   const timelines = isOwn ? reader.timelines : await loadTimelines(db, serial, reader.layout);
@@ -69,9 +49,6 @@ export async function loadTagFeed(
     standstills.push(await loadStandstills(db, shard, both, reader.sourceSerial));
   }
   const events = isOwn ? 'events' : `events_${serial}`;
-  const where = 'subject IN (SELECT subject FROM events)';
-  if (!isOwn)
-    await loadEvents(context, reader, { name: events, sourceSerial: serial, toMs: NEVER_MS, where });
   const gapMs = await eventsWholeFromMs(db, serial);
   const tags = await selectLiveTags(db, 'source = $1', [id]);
   return {

@@ -1,5 +1,6 @@
 /** Puts questions to the archivers. */
 import { z } from 'zod';
+import { currentActor } from '../../shared/audit/actor.ts';
 import { type Database, inTransaction, type Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import {
@@ -10,21 +11,25 @@ import {
   type Inquiry,
   type InquiryKind,
   isFinished,
-  PROMPT_KINDS,
+  KIND_TRAITS,
+  kindsWith,
+  OWNER,
   recordInquiry,
 } from '../../shared/inquiries/inquiry.ts';
+import { IS_UNFINISHED } from '../../shared/jobs/job.ts';
 import { isClearingRestoredArchive } from '../../shared/privacy/erasure-jobs.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import type { Caller } from '../http/access.ts';
 import { notFound, Problem, unavailable } from '../http/problem.ts';
+import { lockInquiriesOf } from '../sync/cancel-inquiries.ts';
 import type { Services } from '../sync/services.ts';
 
 const POLL_MS = 50;
 const ANSWER_TIMEOUT_MS = 45_000;
 /** Long enough for an archiver to restart. */
 const UNATTENDED_SECONDS = 120;
-/** So that one subscriber cannot fill the archivers' queue. */
-const MAX_UNFINISHED = 5;
+/** Of each pace, so that nobody can fill the archivers' queue. */
+const MAX_UNFINISHED = { subscriber: 5, admin: 100 };
 
 export const inquiryParams = z.strictObject({ id: z.uuid() });
 
@@ -35,12 +40,37 @@ export function intervalOf(from: string, to: string): { fromMs: number; toMs: nu
   return { fromMs: Date.parse(from), toMs: Date.parse(to) };
 }
 
-export async function submit<Kind extends InquiryKind>(
+async function requireRoom(tx: Queryable, kind: InquiryKind, subscriber: string | undefined): Promise<void> {
+  const owner = subscriber ?? `/${currentActor().name}`;
+  await lockInquiriesOf(tx, owner);
+  // A suspension that came since the token was checked has cancelled only those that were there.
+  const barred = await tx.query(
+    "SELECT FROM subscribers WHERE id = $1 AND (suspended OR state <> 'active')",
+    [subscriber],
+  );
+  if (barred.length > 0) throw new Problem('suspended', 'this subscriber is suspended');
+  const { pace } = KIND_TRAITS[kind];
+  const open = await tx.query(
+    `SELECT FROM inquiries WHERE ${OWNER} = $1 AND kind = ANY($2) AND ${IS_UNFINISHED}`,
+    [owner, kindsWith((traits) => traits.pace === pace && !traits.isDuty)],
+  );
+  const limit = MAX_UNFINISHED[subscriber === undefined ? 'admin' : 'subscriber'];
+  if (open.length < limit) return;
+  throw new Problem(
+    'rate-limited',
+    `${limit} of your questions to the archive are still unanswered: wait for one, or cancel one of those in /v1/inquiries?open=true`,
+    { headers: { 'retry-after': '5' } },
+  );
+}
+
+/** In a transaction. It counts against the limit of the subscriber, or else of the admin who asks. */
+export async function submitIn<Kind extends InquiryKind>(
   db: Queryable,
   kind: Kind,
   params: Inquiries[Kind]['params'],
   subscriber?: string,
 ): Promise<Inquiry<Kind>> {
+  await requireRoom(db, kind, subscriber);
   if (!(await hasArchive(db)))
     throw new Problem('conflict', 'this needs the archive, and "weir archiver" has never run');
   if (await isClearingRestoredArchive(db))
@@ -50,30 +80,13 @@ export async function submit<Kind extends InquiryKind>(
   return recordInquiry(db, kind, params, subscriber);
 }
 
-/** Within the limit of the subscriber who asks, if one does. */
-export function submitFor<Kind extends InquiryKind>(
+export function submit<Kind extends InquiryKind>(
   db: Database,
   kind: Kind,
   params: Inquiries[Kind]['params'],
   subscriber?: string,
 ): Promise<Inquiry<Kind>> {
-  return inTransaction(db, async (tx) => {
-    await tx.query("SELECT pg_advisory_xact_lock(hashtext('weir inquiries'), hashtext($1))", [subscriber]);
-    const waiting = await tx.query(
-      "SELECT FROM inquiries WHERE subscriber = $1 AND state IN ('queued', 'running')",
-      [subscriber],
-    );
-    if (waiting.length >= MAX_UNFINISHED) {
-      throw new Problem(
-        'rate-limited',
-        `${MAX_UNFINISHED} of your questions to the archive are still unanswered`,
-        {
-          headers: { 'retry-after': '5' },
-        },
-      );
-    }
-    return submit(tx, kind, params, subscriber);
-  });
+  return inTransaction(db, (tx) => submitIn(tx, kind, params, subscriber));
 }
 
 /** Waits for the answer, and leaves no trace of it: it may tell of a person. */
@@ -83,7 +96,7 @@ export async function ask<Kind extends InquiryKind>(
   params: Inquiries[Kind]['params'],
   subscriber?: string,
 ): Promise<Inquiries[Kind]['result']> {
-  const { id } = await submitFor(db, kind, params, subscriber);
+  const { id } = await submit(db, kind, params, subscriber);
   try {
     for (
       const deadlineMs = Date.now() + ANSWER_TIMEOUT_MS;
@@ -105,29 +118,34 @@ export async function ask<Kind extends InquiryKind>(
 
 /**
  * Fails the questions that would otherwise wait for ever, as no archiver runs: a running one either beats for the
- * question that it is on, or takes the next. An erasure is a duty, and does wait.
+ * question that it is on, or takes the next. A duty does wait.
  */
 export async function failUnattended(db: Queryable): Promise<void> {
   await db.query(
     `UPDATE inquiries SET state = 'failed', error = $3, finished_at = now(), awaits_archive = false
-     WHERE state IN ('queued', 'running') AND kind <> 'erasure' AND kind <> ALL($1) AND created_at < now() - make_interval(secs => $2)
-       AND NOT EXISTS (SELECT FROM inquiries WHERE kind <> ALL($1) AND heartbeat_at > now() - make_interval(secs => $2))`,
-    [PROMPT_KINDS, UNATTENDED_SECONDS, JSON.stringify('no archiver is running: ask again once one is')],
+     WHERE ${IS_UNFINISHED} AND kind = ANY($1) AND created_at < now() - make_interval(secs => $2)
+       AND NOT EXISTS (SELECT FROM inquiries WHERE heartbeat_at > now() - make_interval(secs => $2))`,
+    [
+      kindsWith(({ pace, isDuty }) => pace === 'long' && !isDuty),
+      UNATTENDED_SECONDS,
+      JSON.stringify('no archiver is running: ask again once one is'),
+    ],
   );
 }
 
-const progress = z.object({
+export const inquiryProgress = z.object({
   id: z.uuid(),
   status: z.enum(['queued', 'running', 'succeeded', 'failed']),
   createdAt: z.iso.datetime(),
   finishedAt: z.iso.datetime().optional(),
   error: z.string().optional(),
+  cancelled: z.literal(true).optional().describe('It has `failed` because it was cancelled'),
 });
 
 export function inquiryView<Result extends z.ZodType>(
   result: Result,
-): z.ZodObject<typeof progress.shape & { result: z.ZodOptional<Result> }> {
-  return z.object({ ...progress.shape, result: result.optional() });
+): z.ZodObject<typeof inquiryProgress.shape & { result: z.ZodOptional<Result> }> {
+  return z.object({ ...inquiryProgress.shape, result: result.optional() });
 }
 
 export function viewInquiry<Kind extends InquiryKind>({
@@ -137,10 +155,12 @@ export function viewInquiry<Kind extends InquiryKind>({
   finished_at,
   error,
   result,
-}: Inquiry<Kind>): z.infer<typeof progress> & { result?: Inquiries[Kind]['result'] } {
+}: Omit<Inquiry<Kind>, 'params'>): z.infer<typeof inquiryProgress> & { result?: Inquiries[Kind]['result'] } {
   return {
     id,
-    status: state,
+    // Programs wait for `succeeded` or `failed`, and would wait for ever at another ending.
+    status: state === 'cancelled' ? 'failed' : state,
+    cancelled: state === 'cancelled' || undefined,
     createdAt: created_at.toISOString(),
     finishedAt: finished_at?.toISOString(),
     error: error ?? undefined,

@@ -11,7 +11,7 @@ import { numberedPageQuery } from '../sync/jobs/numbered-page.ts';
 import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
 import type { StatusBoard } from '../sync/status/status-board.ts';
-import { inquiryParams, inquiryView, intervalOf, loadInquiry, submit, viewInquiry } from './inquire.ts';
+import { inquiryParams, inquiryView, intervalOf, loadInquiry, submitIn, viewInquiry } from './inquire.ts';
 
 const request = z.strictObject({
   subscriber: id.optional(),
@@ -43,7 +43,7 @@ async function startReconciliation(
     status.sourceSerials().map((serial) => [serial, status.source(serial).clockMs ?? 0]),
   );
   const [fromMs, toMs] = [from, to].map((time) => (time === undefined ? undefined : Date.parse(time)));
-  return submit(db, 'reconciliation', { hours, fromMs, toMs, clocksMs, subscriptions });
+  return submitIn(db, 'reconciliation', { hours, fromMs, toMs, clocksMs, subscriptions });
 }
 
 /** Any gateway may call it: the day is claimed in the transaction that records the work. */
@@ -78,7 +78,7 @@ export function reconciliationRoutes(api: Api, services: Pick<Services, 'db' | '
       },
     },
     async ({ body }, reply) => {
-      const inquiry = await startReconciliation(db, loadedStatus(services), body);
+      const inquiry = await inTransaction(db, (tx) => startReconciliation(tx, loadedStatus(services), body));
       reply.code(202).header('location', `/v1/reconciliations/${inquiry.id}`);
       return viewInquiry(inquiry);
     },

@@ -18,7 +18,7 @@ import {
   intervalOf,
   loadInquiry,
   submit,
-  submitFor,
+  submitIn,
   viewInquiry,
 } from './inquire.ts';
 
@@ -67,7 +67,7 @@ export function rerunRoutes(api: Api, services: Pick<Services, 'db' | 'status'>)
         const { subscriber, definitions } = await loadSurroundings(tx, caller.id);
         await requireAllowed(tx, subscriber, definitions, body);
       });
-      const inquiry = await submitFor(db, 'backtest', { subscriber: caller.id, body, hours }, caller.id);
+      const inquiry = await submit(db, 'backtest', { subscriber: caller.id, body, hours }, caller.id);
       reply.code(202).header('location', `/v1/backtests/${inquiry.id}`);
       return viewInquiry(inquiry);
     },
@@ -103,7 +103,7 @@ export function rerunRoutes(api: Api, services: Pick<Services, 'db' | 'status'>)
           subscriber,
           detail: { from, to },
         });
-        return submit(tx, 'redelivery', { subscriber, id: subscription, ...intervalOf(from, to) });
+        return submitIn(tx, 'redelivery', { subscriber, id: subscription, ...intervalOf(from, to) });
       });
       reply.code(202).header('location', `/v1/redeliveries/${inquiry.id}`);
       return viewInquiry(inquiry);

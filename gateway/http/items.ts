@@ -34,7 +34,9 @@ const optOutList: Item = {
   loadedBy: ['opt-out-list', 'asked.key'],
   key: OPT_OUT_LIST_KEY,
 };
-const inquiry: Item = { version: `SELECT id FROM inquiries ${BY_ID}` };
+const inquiry: Item = {
+  version: `SELECT id FROM inquiries ${BY_ID} AND (NOT asked.is_subscriber OR subscriber = asked.owner)`,
+};
 
 /** By the route's URL. */
 export const ITEMS: Readonly<Record<string, Item | undefined>> = {
@@ -56,6 +58,7 @@ export const ITEMS: Readonly<Record<string, Item | undefined>> = {
               FROM cluster`,
   },
   '/v1/fences/:id': { version: `SELECT serial || digest FROM fences ${OWNED}` },
+  '/v1/inquiries/:id': inquiry,
   '/v1/jobs/:id': {
     version: `SELECT id FROM jobs ${BY_ID} AND (NOT asked.is_subscriber OR subscriber = asked.owner)`,
   },

@@ -18,6 +18,7 @@ import { clusterGrowth } from './0014-growing.ts';
 import { archiveLayouts } from './0015-archive-layouts.ts';
 import { adminPauses } from './0016-admin-pauses.ts';
 import { fenceFacts } from './0017-fence-facts.ts';
+import { inquiryTurns } from './0018-inquiry-turns.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -38,6 +39,7 @@ const MIGRATIONS: Record<string, string> = {
   '0015-archive-layouts': archiveLayouts,
   '0016-admin-pauses': adminPauses,
   '0017-fence-facts': fenceFacts,
+  '0018-inquiry-turns': inquiryTurns,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -11,7 +11,7 @@ import { type Actor, currentActor } from './actor.ts';
 /** A larger value, such as a detailed fence, is recorded by its size and digest. */
 const MAX_VALUE_BYTES = 64 * 1024;
 
-const EVENT_ACTIONS = ['rotate', 'opt-out', 'opt-in', 'erase', 'look-up', 'redeliver'] as const;
+const EVENT_ACTIONS = ['rotate', 'opt-out', 'opt-in', 'erase', 'look-up', 'redeliver', 'cancel'] as const;
 export const AUDIT_ACTIONS = ['create', 'update', 'delete', ...EVENT_ACTIONS] as const;
 
 export interface AuditTarget {

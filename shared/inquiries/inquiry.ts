@@ -1,8 +1,9 @@
 /**
  * A question for the archive. A gateway records it in PostgreSQL, and any archiver claims and answers it:
  *
- *     queued ──claim──▶ running ──▶ succeeded, or failed
- *                         └─ claimed again, once its heartbeat has stopped
+ *     queued ──claim──▶ running ──▶ succeeded, failed or cancelled
+ *        ▲                ├─ claimed again, once its heartbeat has stopped
+ *        └────────────────┘  put back, to make way for another
  */
 
 import { randomUUID } from 'node:crypto';
@@ -10,6 +11,7 @@ import { currentActor } from '../audit/actor.ts';
 import type { Queryable } from '../database/database.ts';
 import type { Subscription } from '../model/subscription.ts';
 import type { ShardRun } from '../status/match-runs.ts';
+import { DAY_MS } from '../time/calendar.ts';
 import type {
   Backtest,
   DeliveredRecord,
@@ -84,13 +86,38 @@ export interface Inquiries {
 
 export type InquiryKind = keyof Inquiries;
 
-/** Someone is waiting for these, so they never queue behind the others. */
-export const PROMPT_KINDS: readonly InquiryKind[] = [
-  'explanation',
-  'match-counts',
-  'match-records',
-  'occupancy',
-];
+/** The caller of a prompt inquiry holds a request open, so it never queues behind the same owner's long ones. */
+export type Pace = 'prompt' | 'long';
+
+interface KindTraits {
+  pace: Pace;
+  /** It sends people out of the archive as it goes, so an erasure has it begin again. */
+  sends?: true;
+  /** Weir owes it. No limit counts it, no call cancels it, and it waits however long no archiver runs. */
+  isDuty?: true;
+  keptMs: number;
+}
+
+const PROMPT: KindTraits = { pace: 'prompt', keptMs: 300_000 };
+const LONG: KindTraits = { pace: 'long', keptMs: 7 * DAY_MS };
+
+export const KIND_TRAITS: Record<InquiryKind, KindTraits> = {
+  explanation: PROMPT,
+  'match-counts': PROMPT,
+  'match-records': PROMPT,
+  occupancy: PROMPT,
+  backtest: LONG,
+  reconciliation: { ...LONG, keptMs: 90 * DAY_MS },
+  redelivery: { ...LONG, sends: true },
+  'live-history': { ...LONG, sends: true },
+  erasure: { ...LONG, isDuty: true },
+};
+
+export const kindsWith = (test: (traits: KindTraits) => boolean | undefined): InquiryKind[] =>
+  (Object.keys(KIND_TRAITS) as InquiryKind[]).filter((kind) => test(KIND_TRAITS[kind]));
+
+/** SQL for whose turn and limit an inquiry counts against: its subscriber, or else the admin who asked, or Weir. */
+export const OWNER = "coalesce(subscriber, '/' || (actor ->> 'name'))";
 
 export interface Inquiry<Kind extends InquiryKind = InquiryKind> {
   id: string;
@@ -99,7 +126,7 @@ export interface Inquiry<Kind extends InquiryKind = InquiryKind> {
   /** Who may see it, beside admins. */
   subscriber: string | null;
   params: Inquiries[Kind]['params'];
-  state: 'queued' | 'running' | 'succeeded' | 'failed';
+  state: 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
   attempt: number;
   result: Inquiries[Kind]['result'] | null;
   error: string | null;
@@ -138,4 +165,4 @@ export async function findInquiry<Kind extends InquiryKind>(
 }
 
 export const isFinished = ({ state }: Pick<Inquiry, 'state'>): boolean =>
-  state === 'succeeded' || state === 'failed';
+  state !== 'queued' && state !== 'running';

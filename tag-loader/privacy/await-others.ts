@@ -8,13 +8,9 @@ import { watchShards } from '../shard-reports.ts';
 
 export const POLL_MS = 250;
 
-/** Waits for the jobs or inquiries of these kinds that are unfinished now. Later ones do not hold it up. */
-export async function awaitUnfinished(
-  { db, signal }: LoadContext,
-  table: 'jobs' | 'inquiries',
-  kinds: readonly string[],
-): Promise<void> {
-  const select = `SELECT id FROM ${table} WHERE ${IS_UNFINISHED} AND`;
+/** Waits for the jobs of these kinds that are unfinished now. Later ones do not hold it up. */
+export async function awaitUnfinished({ db, signal }: LoadContext, kinds: readonly string[]): Promise<void> {
+  const select = `SELECT id FROM jobs WHERE ${IS_UNFINISHED} AND`;
   let rows = await db.query<{ id: string }>(`${select} kind = ANY($1)`, [kinds]);
   while (rows.length > 0) {
     await sleep(POLL_MS, signal);

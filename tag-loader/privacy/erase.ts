@@ -165,7 +165,7 @@ export async function erase(job: Claim<'erasure'>, context: LoadContext): Promis
   if (hasRoles) {
     await awaitShards(context, await lastChangeNumber(context.db));
     await eraseFromArchive(job.id, context);
-    await awaitUnfinished(context, 'jobs', ['audience', 'live-history']);
+    await awaitUnfinished(context, ['audience', 'live-history']);
   }
   await eraseFromTables(job, erased, context);
   await eraseFromMessages(context.db, erased.texts);

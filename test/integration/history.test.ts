@@ -2,6 +2,7 @@
 import './history/city.ts';
 import './history/questions.ts';
 import './history/explain.ts';
+import './history/turns.ts';
 import './history/gaps.ts';
 import './history/faults.ts';
 import './history/growing.ts';

@@ -12,6 +12,7 @@ import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
 import { validate } from '../../http/validation.ts';
 import type { Aside } from '../../sync/asides.ts';
+import { cancelInquiries } from '../../sync/cancel-inquiries.ts';
 import { accountName } from '../../sync/provisioning/names.ts';
 import { lockProvisioning } from '../../sync/provisioning/provisioner.ts';
 import { recordAccount } from '../../sync/safeguards.ts';
@@ -119,6 +120,7 @@ export async function patchSubscriber(
   }
 
   if (!isSameJson(old.grants, grants)) await belongings.fitToGrants(tx, aside, old, grants);
+  if (after.suspended) await cancelInquiries(tx, { subscriber: id }, 'because its subscriber was suspended');
   const change = await writeSubscriber(tx, after);
   if (!isSameJson(accountOf(bodyOf(old)), accountOf(after))) await recordAccount(tx, id);
   return { value: await loadSubscriber(tx, id), isNew: false, change };
@@ -134,6 +136,7 @@ export async function deleteSubscriber(
   if (row?.state === 'deleting') return undefined;
   if (row?.state !== 'active') throw notFound('subscriber', id);
   await belongings.deleteAll(tx, id);
+  await cancelInquiries(tx, { subscriber: id }, 'because its subscriber was deleted');
   await retirePrincipal(tx, await loadSubscriber(tx, id), 0);
   await tx.query(
     `UPDATE subscribers SET state = 'deleting', sealed_secret = '', client_secret_hash = '', previous_secret_hash = NULL,

@@ -12,6 +12,7 @@ import { NewSubscriber, Subscriber, Subscribers } from './admin/subscribers.tsx'
 import { Tables } from './admin/tables.tsx';
 import { Waste } from './admin/waste.tsx';
 import { useApi } from './api/hooks.ts';
+import { Inquiries } from './inquiries.tsx';
 import { MatchReport } from './matches/report.tsx';
 import { signOut } from './sign-in.tsx';
 import { Audiences } from './subscriber/audiences.tsx';
@@ -46,6 +47,7 @@ const FOR_SUBSCRIBERS: Sections = {
     '/subscriptions/:id/:tab?': Subscription,
   },
   Matches: { '/matches': AllMatches },
+  Questions: { '/questions': Inquiries },
 };
 
 const FOR_ADMINS: Sections = {
@@ -62,6 +64,7 @@ const FOR_ADMINS: Sections = {
   'Cells and tags': { '/tables': Tables },
   Matches: { '/matches': AllMatches },
   Reconciliation: { '/reconciliations': Reconciliations, '/reconciliations/:id': Reconciliation },
+  Questions: { '/questions': Inquiries },
   Lineage: { '/lineage': Lineage },
   Waste: { '/waste': Waste },
   Audit: { '/audit': Audit },

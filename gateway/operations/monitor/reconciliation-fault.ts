@@ -14,7 +14,7 @@ export async function findReconciliationFault(db: Queryable): Promise<Fault | un
     (
       await db.query<Row>(
         `SELECT id, error, result -> 'agreement' AS agreement, json_array_length(result -> 'skipped') AS skipped, result #>> '{skipped,0,reason}' AS reason
-         FROM (SELECT * FROM inquiries WHERE kind = 'reconciliation' AND finished_at IS NOT NULL ORDER BY finished_at DESC OFFSET 0) finished
+         FROM (SELECT * FROM inquiries WHERE kind = 'reconciliation' AND state IN ('succeeded', 'failed') ORDER BY finished_at DESC OFFSET 0) finished
          WHERE ${where} LIMIT 1`,
       )
     )[0];

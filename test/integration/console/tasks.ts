@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { client } from '../../support/api.ts';
 import { openPage } from '../../support/browser.ts';
 import { eventually } from '../../support/eventually.ts';
-import { ok } from '../../support/live.ts';
+import { ok, whileFrozen } from '../../support/live.ts';
 import {
   admin,
   browser,
@@ -16,6 +16,7 @@ import {
   problems,
   see,
   shop,
+  stack,
   untilFigure,
   url,
   weir,
@@ -169,6 +170,20 @@ describe('an admin', () => {
     await see(admin, 'and reached weir.out.demo.area-enter');
     await picture(admin, 'explanation');
   });
+
+  test("stops a subscriber's backtest", () =>
+    whileFrozen(stack.info().pids.archiver, async () => {
+      await ok(
+        demo.post('/v1/backtests', {
+          subscription: { scenario: 'area-enter', params: { fences: ['old-town'] } },
+        }),
+      );
+      await press(admin, 'Questions', 'link');
+      await press(admin, 'Stop');
+      await press(admin, 'Yes, stop');
+      await see(admin, 'Cancelled by an admin');
+      await picture(admin, 'questions');
+    }));
 
   test('uploads tags and rolls them back, and is told why a table is refused', async () => {
     await press(admin, 'Cells and tags', 'link');

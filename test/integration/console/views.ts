@@ -10,7 +10,7 @@ test('every view loads from its own URL and fits, wide and light, and narrow and
     (tab) => `subscriptions/young-visitors${tab}`,
   );
   const adminViews =
-    'alerts costs subscribers subscribers/~new subscribers/demo subscribers/demo/grants subscribers/demo/subscriptions subscribers/demo/fences subscribers/demo/audiences sources sources/calls sources/calls/dead-letters scenarios scenarios/low-balance tables matches reconciliations lineage waste audit';
+    'alerts costs subscribers subscribers/~new subscribers/demo subscribers/demo/grants subscribers/demo/subscriptions subscribers/demo/fences subscribers/demo/audiences sources sources/calls sources/calls/dead-letters scenarios scenarios/low-balance tables matches reconciliations questions lineage waste audit';
   const views = [
     [
       shop,

@@ -101,7 +101,7 @@ describe('faults', () => {
     const context = {
       db,
       store: new DirectoryStore(stack.env.WEIR_STORAGE),
-      settings: { WEIR_ARCHIVE_MEMORY_MB: 256 },
+      queryMemoryMb: 256,
       scratchFolder: join(stack.directory, 'own-scratch'),
       signal: new AbortController().signal,
       catchUp: async () => false,

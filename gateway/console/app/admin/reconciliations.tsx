@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import { Link, useLocation, useParams } from 'wouter';
 import { call } from '../api/client.ts';
 import { LIVE, useApi, useParam } from '../api/hooks.ts';
+import { StopButton } from '../inquiries.tsx';
 import { ActionButton } from '../ui/form.tsx';
 import { count, percent, sentence, Time } from '../ui/format.tsx';
 import { Badge, Card, Empty, Loaded, Note, Page, Values } from '../ui/page.tsx';
@@ -43,7 +44,7 @@ export function Reconciliations(): ReactNode {
                       <Time of={createdAt} />
                     </Link>
                   ),
-                  status: ({ status }) => <Badge of={status} />,
+                  status: ({ status, cancelled }) => <Badge of={cancelled ? 'cancelled' : status} />,
                   '#agreement': ({ result }) => agreementText(result?.agreement),
                   '#agreed': ({ result }) => count(result?.agreed),
                   '#missing': ({ result }) => count(result?.missing),
@@ -95,7 +96,12 @@ export function Reconciliation(): ReactNode {
   return (
     <Loaded query={useApi('GET /v1/reconciliations/{id}', { params }, LIVE)}>
       {({ status, createdAt, error, result }) => (
-        <Page title="Reconciliation" badge={status} about={<Time of={createdAt} />}>
+        <Page
+          title="Reconciliation"
+          badge={status}
+          about={<Time of={createdAt} />}
+          actions={!error && !result && <StopButton id={params.id} />}
+        >
           {error && <Note tone="bad">{sentence(error)}</Note>}
           {!error && !result && (
             <Card>
