@@ -15,6 +15,8 @@ import { newFileKey, type Slice, TABLES, type TableName } from './tables.ts';
 
 /** A backlog of months is thousands of small files, and each waits for its disk or its server. */
 const PUTS_AT_ONCE = 16;
+/** DuckDB holds a row group in memory several times over while it writes it, so wide rows get smaller ones than its default. */
+const ROW_GROUP = { mostRows: 122_880, fewestRows: 2048, jsonBytes: 8 * 2 ** 20 };
 
 export interface ArchiveFile extends Slice {
   key: string;
@@ -77,9 +79,16 @@ export async function writeDrafts(
   query: string,
 ): Promise<string[]> {
   const folder = join(workspace.folder, 'drafts');
+  const [{ width }] = await workspace.rows<{ width: number | null }>(
+    `SELECT avg(strlen(${table === 'events' ? 'fields' : 'data'})) AS width FROM (${query})`,
+  );
+  const groupRows = Math.min(
+    ROW_GROUP.mostRows,
+    Math.max(ROW_GROUP.fewestRows, Math.floor(ROW_GROUP.jsonBytes / (width ?? 1))),
+  );
   const written = await workspace.rows<{ filename: string; count: number; file_size_bytes: number }>(
     `COPY (SELECT *, floor(time_ms / ${HOUR_MS})::BIGINT AS hour FROM (${query}) ORDER BY source, hour, ${TABLES[table].order})
-     TO ${literal(folder)} (FORMAT parquet, COMPRESSION zstd, PARTITION_BY (source, hour), RETURN_STATS)`,
+     TO ${literal(folder)} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE ${groupRows}, PARTITION_BY (source, hour), RETURN_STATS)`,
   );
   const drafts = written.map(({ filename: path, count: rows, file_size_bytes: bytes }) => {
     const [sourceSerial, hour] =
