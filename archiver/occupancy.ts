@@ -58,7 +58,7 @@ export async function countInside(
       const cells = await workspace.rows<{ cell: string }>(
         `SELECT DISTINCT cell FROM sourced WHERE ${slice} AND lon IS NULL`,
       );
-      const unknown = cells.filter(({ cell }) => rerun.shard.config.coverage.cells.indexOf(cell) < 0);
+      const unknown = cells.filter(({ cell }) => rerun.shard.config.coverages.cells.indexOf(cell) < 0);
       const isPlaced = `lon IS NOT NULL OR cell NOT IN (SELECT unnest([${unknown.map(({ cell }) => literal(cell))}]::VARCHAR[]))`;
       const lastEvents = `SELECT DISTINCT ON (subject) * FROM sourced WHERE ${slice} AND (${isPlaced})
         ORDER BY subject, time_ms DESC, source, topic DESC, partition DESC, epoch DESC, record_offset DESC, line DESC`;

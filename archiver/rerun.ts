@@ -23,6 +23,7 @@ import { columnsOf, EVENT_ORDER, type EventRow } from './archive/tables.ts';
 import type { ArchiverContext } from './context.ts';
 import type { Trigger } from './decidable.ts';
 import { COMMON_KINDS, selectChanges } from './past-config.ts';
+import { withStandIns } from './stand-ins.ts';
 import type { Workspace } from './workspace.ts';
 
 const LANE = { topic: 'archive', partition: 0, epoch: 0 };
@@ -52,7 +53,7 @@ export async function changesOfSubscriptions(
   const versions = (await selectChanges(db, { subscription: keys })).flatMap(({ kind, value }) =>
     kind === 'subscription' && value ? value : [],
   );
-  return selectChanges(db, {
+  const changes = await selectChanges(db, {
     ...COMMON_KINDS,
     subscription: keys,
     subscriber: [subscriber],
@@ -63,6 +64,7 @@ export async function changesOfSubscriptions(
     audience: versions.flatMap(audienceKeysOf),
     'opt-out': optOutSubjects,
   });
+  return withStandIns(db, changes);
 }
 
 export function bookOf(changes: readonly Change[]): RuleBook {

@@ -19,6 +19,7 @@ import { SendShares } from './delivery/send-shares.ts';
 import { Intake } from './intake/intake.ts';
 import type { IntakeOptions } from './intake/source-intake.ts';
 import type { MatcherKafka, WorkerContext } from './ports.ts';
+import { ConfigCosts } from './runtime/config-costs.ts';
 import type { DiskHealth } from './runtime/disk-watch.ts';
 import type { LocalCopies } from './runtime/local-copy.ts';
 import { isShard, OwnedShards } from './runtime/owned-shards.ts';
@@ -71,6 +72,7 @@ export async function runWorker(
     worker,
     feed,
     configBuilder: new ShardConfigBuilder(feed.book),
+    configCosts: new ConfigCosts(),
     cellTables: new CellTables(ports.store),
     preloadTurns: new Turns(),
     courier: new Courier(kafka, billedRenderer(new MatchRenderer(feed.book))),

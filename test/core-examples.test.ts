@@ -236,8 +236,11 @@ describe('includePresent', () => {
     subscribe('stay', 'dwell', HALF_HOUR, { includePresent: true, ...settings }),
     subscribe('low', 'threshold', { value: 10 }, { includePresent: true, ...settings }),
   ];
+  /** It keeps the fence in use, so that visits have their true beginning. */
+  const KEEPER = { ...subscribe('keeper', 'exit', PARK), paused: true };
   const EARLIER = [
     fence(['gate']),
+    KEEPER,
     LOW,
     event('01:00', 'gate', { level: 5 }),
     event('01:40', 'gate', { level: 10 }, 'bob'),
@@ -247,6 +250,13 @@ describe('includePresent', () => {
   test('tells of open visits, past dwells and crossed thresholds at activation', () => {
     expect(brief(run([...EARLIER, ...present(), clock('02:30')]))).toEqual([
       ...['01:45 ann in', '01:45 bob in', '01:45 ann stay', '01:45 ann low', '02:10 bob stay'],
+    ]);
+  });
+
+  test('tells of those inside a fence that nothing used, whose dwell counts from then', () => {
+    const steps = [...EARLIER.filter((step) => step !== KEEPER), ...present(), clock('02:30')];
+    expect(brief(run(steps))).toEqual([
+      ...['01:45 ann in', '01:45 bob in', '01:45 ann low', '02:15 ann stay', '02:15 bob stay'],
     ]);
   });
 
@@ -348,7 +358,7 @@ describe('includePresent', () => {
   test('tells of a dwell that had passed before a late event started the grace, whoever else watched it', () => {
     const steps = [event('01:00', 'gate'), clock('01:31'), event('01:29', 'road'), present()[1]];
     const park = fence(['gate'], { graceSeconds: 600 });
-    expect(brief(run([park, ...steps]))).toEqual(['01:31 ann stay']);
+    expect(brief(run([park, KEEPER, ...steps]))).toEqual(['01:31 ann stay']);
     expect(brief(run([park, subscribe('other', 'dwell', HALF_HOUR), ...steps]))).toEqual([
       '01:30 ann other',
       '01:31 ann stay',
@@ -358,6 +368,7 @@ describe('includePresent', () => {
   test('tells once of a dwell that falls due just as a resize starts the grace', () => {
     const steps = [
       fence(['gate']),
+      KEEPER,
       event('01:00', 'gate'),
       clock('01:30'),
       fence(['pond']),
@@ -375,6 +386,7 @@ describe('includePresent', () => {
       const short = { silenceSeconds: 3600 };
       const steps = [
         fence(['gate'], short),
+        KEEPER,
         event('01:00', 'gate'),
         clock('02:00'),
         fence(['pond'], short),

@@ -40,7 +40,7 @@ const ALWAYS = [
   ...['filtered', 'not where', 'no value', 'own value', 'out of time', 'cooldown', 'once per subject'],
   ...['present enter', 'present dwell', 'present threshold'],
 ];
-const WITH_CHANGES = ['state kept', 'already inside', 'fenced out', 'cut short'];
+const WITH_CHANGES = ['state kept', 'already inside', 'fenced out', 'cut short', 'used again'];
 const WITH_LATE_EVENTS = ['late', 'stale', 'forgotten period'];
 const WITH_LONG_GAPS = [
   ...['change', 'threshold', 'total', 'absence', 'cooldown'].map((part) => `${part} expired`),

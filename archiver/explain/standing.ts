@@ -109,7 +109,7 @@ function ofVisits(rule: Rule, trace: Trace, lastEventMs: number): Standing {
     firedMs,
   ) ?? {
     step: 'not-in-force',
-    message: `the subject was in "${fence}" already when the fence or the cell table changed, and the subscription had no includePresent`,
+    message: `the subject was in "${fence}" already when the fence came into use, or it or the cell table changed, and the subscription had no includePresent`,
   };
   return { decision, timers, fence, sinceMs: enteredAtMs };
 }

@@ -251,7 +251,7 @@ export async function trace(
     configNumberAt: (timeMs) => Math.min(latestNumber, timeline.configNumberAt(timeMs)),
     lastEvent,
     waitingEvent: archived.find((row) => row.source === sourceSerial && row.time_ms >= clockMs),
-    isLastCellKnown: config.coverage.cells.indexOf(lastEvent?.cell ?? '') >= 0,
+    isLastCellKnown: config.coverages.cells.indexOf(lastEvent?.cell ?? '') >= 0,
     hasOptedOut: hasOptedOut(subject, config),
     isOptedOutNow: hasOptedOut(subject, now.shard.config),
     state: inspect(),

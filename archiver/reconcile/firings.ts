@@ -39,7 +39,7 @@ function visitFirings(
     SELECT shard, subject, ${time} AS fired_ms, ${literal(fence)} AS fence, first_fields AS fields, entered_ms, nullif(${seq}, 0) AS event_seq,
            json_merge_patch('{}', json_object('enteredAt', iso(entered_ms), 'lastSeenAt', iso(${lastSeen}),
              'alreadyInside', CASE WHEN was_inside THEN true END, 'reason', reason, 'leftAt', leftAt)) AS visit
-    FROM (SELECT *, ${exit} FROM ${stretches}) WHERE ${where}`;
+    FROM (SELECT *, ${exit} FROM ${stretches}) WHERE (${where}) AND ${time} < use_end_ms`;
   const announced = announcedSql(rule, tables);
   const isOpenThen = `time_ms < ${announced} AND ${announced} <= least(next_ms, end_ms)`;
   const due = `(entered_ms + ${1000 * (params.seconds ?? 0)})`;

@@ -10,7 +10,6 @@ import { startsMsOf } from './versions.ts';
 
 export interface LongVisits {
   fenceKey: string;
-  sourceId: string;
   /** The longest that a visit goes on after an event. */
   pauseMs: number;
 }
@@ -39,13 +38,13 @@ function mayAnnounceAfter(
   return includePresent && Math.max(...timesMs) >= fromMs;
 }
 
-function fencesOf({ subscription, scenario }: RuleVersion, { versions }: SourceTables): LongVisits[] {
+function fencesOf({ subscription }: RuleVersion, { versions }: SourceTables): LongVisits[] {
   return (subscription.body.params.fences ?? []).map((id) => {
     const fenceKey = ownedKey(subscription.subscriber, id);
     const longest = (key: 'silenceSeconds' | 'graceSeconds'): number =>
       versions.of('fence', fenceKey).reduce((most, { value }) => Math.max(most, value[key]), 0);
     const pauseMs = 1000 * (longest('silenceSeconds') + longest('graceSeconds'));
-    return { fenceKey, sourceId: scenario.body.source, pauseMs };
+    return { fenceKey, pauseMs };
   });
 }
 

@@ -18,6 +18,7 @@ import { latestStateOf } from '../archive/positions.ts';
 import type { ShardFollowerState } from '../archive/shard-follower.ts';
 import { type InquiryContext, requireCaughtUp } from '../context.ts';
 import { lockDifferences } from '../erased.ts';
+import { withFellowUsers } from '../fence-uses.ts';
 import {
   COMMON_KINDS,
   loadTimelines,
@@ -67,7 +68,7 @@ async function loadVersions(db: Queryable, wanted: readonly Wanted[]): Promise<V
   const kinds = { ...COMMON_KINDS, scenario: true, subscriber: true, audience: true } as const;
   const { changes, substituted } = await withKeptVersions(
     db,
-    await selectChanges(db, { ...kinds, fence, subscription }),
+    await withFellowUsers(db, await selectChanges(db, { ...kinds, fence, subscription })),
   );
   return new Versions(changes, substituted);
 }

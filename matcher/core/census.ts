@@ -23,7 +23,7 @@ export function takeCensus(
 
   const { table } = subjects;
   const parts = [...subjects.parts.values()];
-  const visits = parts.find((part): part is VisitTable => part instanceof VisitTable);
+  const visits = parts.find((part): part is VisitTable => part instanceof VisitTable && !part.isRebuilding);
   const cooldowns = parts.find((part): part is Cooldowns => part instanceof Cooldowns);
   const [fences, serials]: number[][] = [[], []];
   let sampled = 0;

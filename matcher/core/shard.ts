@@ -77,9 +77,13 @@ export class Shard {
     for (const { broadcasts } of this.sources.values()) yield* broadcasts.prepareFor(config);
   }
 
-  /** `config` must be later than the one in force. */
+  /** `config` must not be earlier than the one in force. */
   configure(config: ShardConfig): void {
-    finish(this.prepareFor(config));
+    finish(this.configureInSteps(config));
+  }
+
+  *configureInSteps(config: ShardConfig): Steps {
+    yield* this.prepareFor(config);
     const { entities } = config.book;
     const earlierNumber = this.config.number;
     const changes = config.book.changesBetween(earlierNumber, config.number);
@@ -87,7 +91,7 @@ export class Shard {
       .flatMap((change) => change.addedRules)
       .filter((rule) => isInForce(rule, config.number));
     if (lengthensLifetimes(earlierNumber, config))
-      for (const { state } of this.sources.values()) state.subjects.sweepAll();
+      for (const { state } of this.sources.values()) yield* state.subjects.sweepAll();
     this.oneTime.readEndingTags(config);
     this.config = config;
     this.liveTags.configure(config);
@@ -106,7 +110,7 @@ export class Shard {
     const serials = new Set([...entities.source.allAt(config.number).values()].map(({ serial }) => serial));
     for (const [serial, source] of this.sources) {
       if (serials.has(serial)) {
-        source.configure(config, addedRules);
+        yield* source.configure(config, addedRules);
       } else {
         this.keysToDelete = this.keysToDelete.concat(source.state.storedKeys());
         this.sources.delete(serial);

@@ -29,6 +29,7 @@ import { isInForce, type Rule } from './rules/rule.ts';
 import type { ShardConfig } from './rules/shard-config.ts';
 import type { SourceState } from './source-state.ts';
 import { withIds } from './state/block.ts';
+import type { Steps } from './state/steps.ts';
 import { STALE } from './state/subjects.ts';
 import { TimerWheel } from './state/timer-wheel.ts';
 
@@ -61,6 +62,7 @@ export class SourceShard {
     this.liveTags = liveTags;
     this.context = {
       source: this.sourceIn(config),
+      coverage: config.coverages.of(id),
       emitter: new Emitter(state.subjects, config, liveTags.readerFor(state), waits, sink),
       ladders: config.book.laddersOf(id),
       wheel: new TimerWheel(state.subjects.rows, state.clockMs),
@@ -86,23 +88,26 @@ export class SourceShard {
   }
 
   /** Switches to a later config, at the clock as it stands. */
-  configure(config: ShardConfig, addedRules: readonly Rule[]): void {
-    const { emitter } = this.context;
+  *configure(config: ShardConfig, addedRules: readonly Rule[]): Steps {
+    const { emitter, coverage: earlierCoverage } = this.context;
+    const { changes } = this.visits;
     const { clockMs, presence } = this.state;
-    const { coverage: earlierCoverage, tags: earlierTags, number: earlierNumber } = emitter.config;
+    const { number: earlierNumber, tags: earlierTags } = emitter.config;
     emitter.config = config;
     this.context.source = this.sourceIn(config);
+    this.context.coverage = config.coverages.of(this.id);
     this.state.repeats.setTopics([...this.context.source.topics, TOPICS.deadLetters]);
     this.adoptScenarios(config);
     this.adoptPresenceRules(config);
 
     this.visits.offers.refresh(!config.tags.hasSameColumnsAs(earlierTags));
-    if (earlierCoverage !== config.coverage) this.visits.adopt(earlierCoverage);
+    yield* changes.adopt(earlierCoverage);
     const ownRules = addedRules.filter(({ scenario }) => scenario.source === this.id);
-    for (const tracker of this.trackers) tracker.onRulesAdded?.(ownRules, clockMs);
+    yield* changes.timeDwells(ownRules, earlierCoverage, earlierNumber);
+    for (const tracker of this.trackers)
+      if (tracker.onRulesAdded) yield* tracker.onRulesAdded(ownRules, clockMs);
     this.broadcasts.open(presence.takeDue(clockMs, false), earlierNumber);
-    if (earlierCoverage !== config.coverage) this.visits.rejudge(earlierCoverage, clockMs);
-    this.announceFound();
+    this.announceFound(yield* changes.rejudge(earlierCoverage));
     this.announceInStall();
     this.flush();
   }
@@ -228,9 +233,8 @@ export class SourceShard {
     return (scenario && this.scenarioTrackers.get(scenario.serial))?.present ?? this.visits.present;
   }
 
-  private announceFound(): void {
+  private announceFound(fences: ReadonlySet<number>): void {
     const { presence, clockMs } = this.state;
-    const fences = this.visits.takeFoundFences();
     const hasFound = (rule: Rule, fenceId: string): boolean =>
       fences.has(fenceNumberOf(rule, fenceId, this.context.emitter.config));
     if (fences.size > 0) this.broadcasts.open(presence.ofFound(clockMs, hasFound));

@@ -13,7 +13,7 @@ import type { Shard } from '../core/shard.ts';
 import type { Steps } from '../core/state/steps.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import type { WorkerContext } from '../ports.ts';
-import { inSlices } from '../runtime/slices.ts';
+import { inSlices, timed } from '../runtime/slices.ts';
 import { findPayers, type Payers, sumBySubscriber } from './payers.ts';
 import type { Profile } from './profiler.ts';
 
@@ -104,16 +104,5 @@ export class CostMeter {
       memoryBytes,
       subscribers: yield* sumBySubscriber(byAccount, this.known.payers),
     };
-  }
-}
-
-/** The same steps. `onStep` hears how long each took, without the rests between them. */
-function* timed<Result>(steps: Steps<Result>, onStep: (tookMs: number) => void): Steps<Result> {
-  for (;;) {
-    const startedAtMs = Date.now();
-    const step = steps.next();
-    onStep(Date.now() - startedAtMs);
-    if (step.done) return step.value;
-    yield;
   }
 }

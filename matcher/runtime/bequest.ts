@@ -19,7 +19,7 @@ import type { Shard } from '../core/shard.ts';
 import type { PutState } from '../core/source-state.ts';
 import { shareUndelivered } from '../delivery/share-undelivered.ts';
 import type { WorkerContext } from '../ports.ts';
-import { headWrite } from './checkpoint-format.ts';
+import { configOfHead, headWrite } from './checkpoint-format.ts';
 import type { LocalCopy, StateWrite } from './local-copy.ts';
 import { Pieces } from './pieces.ts';
 import { inSlices } from './slices.ts';
@@ -132,7 +132,7 @@ export async function bequeath(
       const isHeirs = (subject: SubjectKey): boolean => shardOf(subject, laterCount) === heir.index;
       await inSlices(shard.bequeathInSteps(isHeirs, isEldest, put), signal);
       undelivered.bequeath(heir.index, isEldest, put);
-      writes.push(headWrite({ lineage: randomUUID(), logOffset: 0, configNumber: shard.config.number }));
+      writes.push(headWrite({ lineage: randomUUID(), logOffset: 0, ...configOfHead(shard.config) }));
       await writer.commit(writes.map(([key, value]) => ({ key, value })));
     } finally {
       await writer.close();

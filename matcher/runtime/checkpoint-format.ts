@@ -5,6 +5,7 @@
  * The local copy has the same keys and values, and a bookmark of its own.
  */
 import { decodeVersionedJson, encodeVersionedJson } from '../../shared/format-version.ts';
+import type { ShardConfig } from '../core/rules/shard-config.ts';
 import type { StateWrite } from './local-copy.ts';
 
 const CHANGELOG_VERSION = 2;
@@ -19,8 +20,18 @@ export interface Head {
   /** The first entry of the shard's log that the state does not include. */
   logOffset: number;
   configNumber: number;
+  /** Set if the state lacks visits because of a later change than that: the next owner must know of it too. */
+  foreseenThrough?: number;
   /** The shard has reached the split, and all that is left to do is to bequeath this state to its heirs. */
   isLast?: boolean;
+}
+
+export function configOfHead({
+  number,
+  coverages,
+}: ShardConfig): Pick<Head, 'configNumber' | 'foreseenThrough'> {
+  const { foreseenThrough } = coverages.outlook;
+  return { configNumber: number, ...(foreseenThrough > number && { foreseenThrough }) };
 }
 
 export interface Bookmark {

@@ -66,3 +66,21 @@ test('a shard that is lost between two slices commits nothing', async () => {
   expect(seen.steps).toBeLessThan(100);
   expect(seen.commits).toEqual([]);
 });
+
+test('a change in slices waits for a capture, and the next capture waits for it', async () => {
+  const { checkpointer, seen } = slowCheckpointer();
+  const { signal } = new AbortController();
+  const first = checkpointer.checkpoint(signal);
+  await Promise.resolve();
+  let second;
+  await checkpointer.holdOff(async () => {
+    expect(seen.steps).toBe(100);
+    seen.steps = 0;
+    second = checkpointer.checkpoint(signal);
+    await first;
+    await new Promise(setImmediate);
+    expect(seen.steps).toBe(0);
+  });
+  await second;
+  expect([seen.steps, seen.commits.length]).toEqual([100, 2]);
+});

@@ -42,6 +42,8 @@ export class Checkpointer {
   committed: Head;
   /** Set while the state is being encoded. Nothing may change the shard until it settles, and is unset. */
   capturing: Promise<unknown> | undefined = undefined;
+  /** Set while the shard is being changed in slices. It never rejects. */
+  private heldOff: Promise<unknown> | undefined = undefined;
   private readonly context: CheckpointContext;
   private last: Promise<void> = Promise.resolve();
   private trimmedAtMs = 0;
@@ -57,8 +59,19 @@ export class Checkpointer {
     return this.last;
   }
 
+  /** Runs a change of the shard that has pauses in it. No state is taken from its start to its end. */
+  async holdOff(change: () => Promise<void>): Promise<void> {
+    while (this.capturing) await this.capturing;
+    const changing = change().finally(() => {
+      this.heldOff = undefined;
+    });
+    this.heldOff = changing.catch(() => {});
+    await changing;
+  }
+
   private async commit(signal: AbortSignal): Promise<void> {
     const { writer, copy, outbox, pieces, capture } = this.context;
+    while (this.heldOff) await this.heldOff;
     // A shard that has failed may have stopped in the middle of an entry.
     signal.throwIfAborted();
     const stopTimer = checkpointSeconds.startTimer();

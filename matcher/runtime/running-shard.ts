@@ -21,13 +21,14 @@ import type { Outbox } from '../delivery/outbox.ts';
 import { noteDelay, withQueueShown } from '../metrics.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
 import { Broadcaster } from './broadcaster.ts';
-import type { Head } from './checkpoint-format.ts';
+import { configOfHead, type Head } from './checkpoint-format.ts';
 import { Checkpointer } from './checkpointer.ts';
 import type { LocalCopy } from './local-copy.ts';
 import { encodeLogTrail, LOG_TRAIL_KEY, type LogTrail, leadersOf } from './log-trail.ts';
 import { OutboxRelief } from './outbox-relief.ts';
 import type { Pieces } from './pieces.ts';
 import type { ShardContext } from './shard-context.ts';
+import { inSlices } from './slices.ts';
 import { StatusReporter } from './status-reporter.ts';
 import type { Stopper } from './stopper.ts';
 import type { TagPreloader } from './tag-preloader.ts';
@@ -125,6 +126,7 @@ export class RunningShard {
         logDelayMs: this.logDelayMs,
         outboxFill: Number(this.outboxFill.toFixed(1)),
         busyShare: Number(context.busyShare().toFixed(1)),
+        configCostMs: context.configCosts.recentMs || undefined,
       }),
     });
   }
@@ -216,7 +218,7 @@ export class RunningShard {
       if (entry.type === 'clock' && entry.stalledAtMs === null) clockMs = entry.clockMs;
     });
 
-    const { maxLooseMatches } = this.context;
+    const { maxLooseMatches, configBuilder } = this.context;
     let restedAtMs = Date.now();
     for (let index = 0; index < entries.length; ) {
       const [offset, entry] = entries[index];
@@ -225,24 +227,21 @@ export class RunningShard {
         this.split.abort();
         return sleep(Infinity, reading);
       }
-      const config = configNumber > shard.config.number ? await loadConfig(configNumber, reading) : undefined;
-      this.isTakingConfig = config !== undefined;
-      if (config !== undefined && shard.isBroadcasting) await this.prepareFor(config, reading);
-      const erased = config?.book.erasedBetween(shard.config.number, configNumber);
-      if (erased?.size) outbox.erase(erased, shard.config.number);
+      const next =
+        configNumber > shard.config.number ? await loadConfig(configNumber, reading) : shard.config;
+      const config = (this.isBehind && configBuilder.lookAhead(next)) || next;
+      if (config !== shard.config) await this.takeConfig(config, reading);
       while (this.checkpointer.capturing) await this.checkpointer.capturing;
       reading.throwIfAborted();
       this.checkUsable();
 
       this.isWhole = false;
-      if (config !== undefined) shard.configure(config);
       if (entry instanceof PackReader) shard.ingest(entry);
       if (entry instanceof PackReader || entry.type !== 'clock' || shard.advance(entry, maxLooseMatches)) {
         this.logOffset = offset + 1;
         index++;
       }
       this.isWhole = true;
-      this.isTakingConfig = false;
 
       if (this.relief.isNeeded) await this.relief.relieve(this.isBehind, reading);
       if (Date.now() - restedAtMs < MAX_BUSY_MS) continue;
@@ -257,6 +256,25 @@ export class RunningShard {
     this.logDelayMs = appendedAtMs && Math.max(0, Date.now() - appendedAtMs);
     this.applyingSinceMs = undefined;
     this.reporter.configChanged.notify();
+  }
+
+  /** In slices, between which the matcher's other shards go on. */
+  private async takeConfig(config: ShardConfig, reading: AbortSignal): Promise<void> {
+    const { shard, outbox } = this.parts;
+    this.isTakingConfig = true;
+    if (shard.isBroadcasting) await this.prepareFor(config, reading);
+    const erased = config.book.erasedBetween(shard.config.number, config.number);
+    if (erased.size > 0) outbox.erase(erased, shard.config.number);
+    await this.checkpointer.holdOff(async () => {
+      reading.throwIfAborted();
+      this.checkUsable();
+      this.isWhole = false;
+      const steps = shard.configureInSteps(config);
+      // No signal stops it: a handover needs the shard whole, for its last checkpoint.
+      await inSlices(this.context.configCosts.counting(config.number, steps, () => this.reporter.hurry()));
+      this.isWhole = this.isAltered = true;
+    });
+    this.isTakingConfig = false;
   }
 
   /** The log waits for this, but the thread's other work and checkpoints go on. */
@@ -300,7 +318,7 @@ export class RunningShard {
     yield* shard.checkpointInSteps(put);
     // The book may have forgotten this config meanwhile, and with it the numbers of its fences.
     this.checkUsable();
-    const taken = { lineage: head.lineage, logOffset, configNumber: shard.config.number, isLast };
+    const taken = { lineage: head.lineage, logOffset, ...configOfHead(shard.config), isLast };
     this.stopsAt.set(taken, shard.stops.checkpointed);
     this.broadcaster.noteCapture(taken);
     return taken;

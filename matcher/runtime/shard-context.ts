@@ -12,6 +12,7 @@ import type { MatchRates } from '../delivery/match-rates.ts';
 import type { Outboxes } from '../delivery/outboxes.ts';
 import type { SendShares } from '../delivery/send-shares.ts';
 import type { WorkerContext } from '../ports.ts';
+import type { ConfigCosts } from './config-costs.ts';
 import type { LocalCopies } from './local-copy.ts';
 
 /** What the shards of one matcher share. */
@@ -19,6 +20,7 @@ export interface ShardContext {
   readonly worker: WorkerContext;
   readonly feed: ConfigFeed;
   readonly configBuilder: ShardConfigBuilder;
+  readonly configCosts: ConfigCosts;
   readonly cellTables: CellTables;
   readonly store: Store;
   readonly preloadTurns: Turns;

@@ -149,7 +149,9 @@ export class ShardOwner {
       };
       const head = restored.head ?? { lineage: randomUUID(), logOffset: 0, configNumber: book.horizon };
       this.step = `config ${head.configNumber}, with its cells and tags`;
-      const config = await loadConfig(head.configNumber, signal);
+      await context.feed.waitFor(restored.head?.foreseenThrough ?? 0, signal);
+      const loaded = await loadConfig(head.configNumber, signal);
+      const config = context.configBuilder.lookAhead(loaded) ?? loaded;
       if (head.configNumber < book.horizon)
         throw new Error('another owner has taken this shard past its config');
       const stopper = new Stopper({ ...context, log }, outbox, id.shardCount, () => shard as Shard);

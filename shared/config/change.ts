@@ -140,6 +140,10 @@ export const OPT_OUT_LIST_KEY = 'list';
 
 export const ownedKey = (subscriber: string, id: string): string => `${subscriber}/${id}`;
 
+/** Whether its fences keep their visits. They do through its owner's pause, so that it can go on where it stopped. */
+export const usesItsFences = ({ hasEnded, pausedByAdmin }: SubscriptionConfig): boolean =>
+  !hasEnded && !pausedByAdmin;
+
 /** Undefined if none of the changes sets a layout. */
 export function layoutAfter(changes: readonly Change[]): ClusterLayout | undefined {
   const last = changes.findLast((change) => change.kind === 'layout');

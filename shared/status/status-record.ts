@@ -41,6 +41,8 @@ export interface ShardLoad {
   outboxFill: number;
   /** Of its matcher's thread, from 0 to 1. */
   busyShare: number;
+  /** Set while changes of config are costly: how long the worst of the last minute held its matcher's thread. */
+  configCostMs?: number;
 }
 
 /** Which shard speaks. */

@@ -57,7 +57,7 @@ function startRelay({
     },
   };
   const log = { info: () => relay.takeovers++, warn: ({ cause }) => relay.warnings.push(cause) };
-  const status = { checkpointedConfigNumber, tagLoadFor: () => 'done' };
+  const status = { checkpointedConfigNumber, tagLoadFor: () => 'done', configNumber: 0, configCostMs: 0 };
   const done = runRelay({
     db,
     kafka,

@@ -3,7 +3,7 @@ import { expire, noteLate } from './expiry.ts';
 import { release } from './gate.ts';
 import type { Script } from './script.ts';
 import { absenceTimers, announceCrossed, observe, skipPastAbsences } from './values.ts';
-import { announceVisits, move, rejudge, skipPastDwells, visitTimers } from './visits.ts';
+import { announceVisits, followUses, move, rejudge, skipPastDwells, visitTimers } from './visits.ts';
 
 class World {
   clockMs = Number.NEGATIVE_INFINITY;
@@ -43,12 +43,14 @@ export function evaluate({ steps, timeZone, other }: Script) {
   const world = new World(timeZone, other);
   for (const step of steps) {
     take[step.type](world, step);
+    const taken = followUses(world);
     if (step.type !== 'event' && step.type !== 'clock') {
       for (const { dueMs, announce } of announcements(world))
         if (dueMs <= world.clockMs) announce(world.clockMs);
     }
     if (step.type === 'fence' || step.type === 'cells')
       rejudge(world, step.type === 'fence' ? step.id : undefined);
+    for (const id of taken) rejudge(world, id);
     catchUp(world);
     release(world);
     expire(world);
@@ -85,7 +87,7 @@ const take = {
   },
   fence(world, { id, body }) {
     if (!body) return world.fences.delete(id);
-    world.fences.set(id, { id, body, visits: world.fences.get(id)?.visits ?? new Map() });
+    world.fences.set(id, { visits: new Map(), isUsed: false, ...world.fences.get(id), id, body });
   },
   subscription(world, { id, body, paused = false }) {
     if (!body) return world.subscriptions.delete(id);

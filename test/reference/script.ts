@@ -26,7 +26,7 @@ export type Step =
   | { type: 'clock'; clockMs: number }
   | { type: 'scenario'; id: string; body: Scenario | null }
   | { type: 'fence'; id: string; body: ScriptFence | null }
-  | { type: 'subscription'; id: string; body: Subscription | null; paused?: boolean }
+  | { type: 'subscription'; id: string; body: Subscription | null; paused?: boolean | 'by admin' | 'ended' }
   | { type: 'cells'; table: Record<string, [lon: number, lat: number]> }
   | { type: 'tags'; table: Record<string, Record<string, string | number>> };
 

@@ -10,7 +10,8 @@ function isInside(world, { cells, box }, event) {
 const watchers = (world, kind, fence) =>
   world.active().filter((each) => world.kindOf(each) === kind && each.body.params.fences.includes(fence.id));
 
-const byId = (world) => [...world.fences.values()].sort((a, b) => (a.id < b.id ? -1 : 1));
+const byId = (world) =>
+  [...world.fences.values()].filter(({ isUsed }) => isUsed).sort((a, b) => (a.id < b.id ? -1 : 1));
 
 const dwellMs = (subscription, visit) => visit.enteredAt + subscription.body.params.seconds * 1000;
 
@@ -99,7 +100,22 @@ export function visitTimers(world) {
   return timers;
 }
 
-/** After a fence or the cell table has changed. */
+/** A fence has visits only while a subscription uses it. Returns the ids of those that have just come into use. */
+export function followUses(world) {
+  const users = [...world.subscriptions.values()].filter(({ paused }) => paused === false || paused === true);
+  const taken = [];
+  for (const fence of world.fences.values()) {
+    const isUsed = users.some(({ body }) => body.params.fences?.includes(fence.id));
+    if (isUsed && !fence.isUsed) taken.push(fence.id);
+    if (isUsed && fence.hasLostVisits) world.saw('used again');
+    if (!isUsed && fence.visits.size > 0) fence.hasLostVisits = true;
+    if (!isUsed) fence.visits.clear();
+    fence.isUsed = isUsed;
+  }
+  return taken;
+}
+
+/** After a fence has changed or come into use, or the cell table has changed. */
 export function rejudge(world, fenceId?) {
   for (const fence of byId(world).filter(({ id }) => id === (fenceId ?? id))) {
     for (const visit of fence.visits.values()) {

@@ -14,6 +14,8 @@ export const CELLS = ['a', 'b', 'c', 'd'];
 export const SOURCES = ['moves', 'usage', 'calls'];
 const SUBSCRIBERS = ['north', 'south'];
 const FENCES = ['f', 'g'];
+/** A fence of their own, since whether one is in use shapes its visits. It comes and goes at any moment. */
+const BYSTANDERS_FENCES = ['h'];
 export const DELIVERY_TOPICS = SUBSCRIBERS.map((subscriber) => deliveryTopic(subscriber, 'all'));
 
 const SCENARIOS = {
@@ -105,7 +107,9 @@ export function writeStory(random, tagSetOf) {
   const subscription = (id, scenario = random.pick(Object.keys(SCENARIOS))) => {
     const subscriber = SUBSCRIBERS[id.length % 2];
     const params = {
-      ...(['enter', 'dwell', 'exit'].includes(scenario) && { fences: FENCES }),
+      ...(['enter', 'dwell', 'exit'].includes(scenario) && {
+        fences: id.startsWith('bystander') ? BYSTANDERS_FENCES : FENCES,
+      }),
       ...(['dwell', 'absence'].includes(scenario) && { seconds: random.between(1, 8) }),
       ...(['threshold', 'total'].includes(scenario) && {
         value: random.pick([1, 2, { tag: 'tier', times: 1 }, { tag: 'max', times: 0.05 }]),
@@ -170,7 +174,7 @@ export function writeStory(random, tagSetOf) {
     cells(),
     tags('tag-set', 0),
     ...SUBSCRIBERS.map(audience),
-    ...SUBSCRIBERS.flatMap((key) => FENCES.map((id) => fence(key, id))),
+    ...SUBSCRIBERS.flatMap((key) => [...FENCES, ...BYSTANDERS_FENCES].map((id) => fence(key, id))),
     ...Object.keys(SCENARIOS).map((key) => subscription(key, key)),
   ];
   const sequel = () => [

@@ -3,7 +3,7 @@
 import { toCloudEvent } from '../../matcher/core/delivery/cloud-event.ts';
 import { PackReader, PackWriter } from '../../matcher/core/events/pack.ts';
 import type { Match } from '../../matcher/core/match.ts';
-import { Coverage } from '../../matcher/core/rules/coverage.ts';
+import { Coverages } from '../../matcher/core/rules/coverages.ts';
 import { RuleBook } from '../../matcher/core/rules/rule-book.ts';
 import { SubjectTags } from '../../matcher/core/rules/subject-tags.ts';
 import { Shard } from '../../matcher/core/shard.ts';
@@ -140,6 +140,8 @@ function configOf(steps, source, other, ownTags) {
         body,
         topic,
         activation: paused ? null : (old?.activation ?? next),
+        pausedByAdmin: paused === 'by admin' || undefined,
+        hasEnded: paused === 'ended',
       }));
     }
     if (type !== 'scenario') return undefined;
@@ -220,15 +222,11 @@ export function runCore(
     for (const change of changes.slice(book.latestNumber, options.isBookAhead ? undefined : number))
       book.apply(change);
     const cells = files.get(book.entities.cells.at(CELL_TABLE_KEY, number)?.file) ?? CellTable.EMPTY;
-    const fences = [...book.entities.fence.allAt(number).values()];
-    const coverage = earlier?.isOf(cells, fences)
-      ? earlier
-      : new Coverage(cells, fences, book.fenceNumbers, earlier);
     const table = files.get(book.entities['tag-set'].at('tags', number)?.directory) ?? {};
     return {
       number,
       book,
-      coverage,
+      coverages: new Coverages(book, { number, foreseenThrough: 0 }, cells, earlier),
       tags: tagsOf(
         table,
         [...book.tagsRead()].filter((tag) => !other?.liveTags.includes(tag) && !(tag in ownTags)),
@@ -297,7 +295,7 @@ export function runCore(
       } else if (step.type === 'stop-waiting') {
         shard.stopWaiting();
       } else if (!options.joinsMarkers || numbers[at + 1] === undefined) {
-        configure(shard, load(numbers[at], shard.config.coverage));
+        configure(shard, load(numbers[at], shard.config.coverages));
       }
     });
     drawSlices();

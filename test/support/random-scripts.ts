@@ -165,6 +165,13 @@ export function randomScript({
       () => fence(fenceId),
       () => fence(fenceId),
       () => {
+        // The fence goes out of use, unless its owner only pauses one of them. Some then come back.
+        const users = [...live.subscription].filter(([, { params }]) => params.fences?.includes(fenceId));
+        for (const [key, each] of users)
+          set('subscription', key, each, pick(['by admin', 'ended', chance(0.5) || 'ended']));
+        for (const [key, each] of some(users, 0.5)) set('subscription', key, each, false);
+      },
+      () => {
         const uses = ({ params }) => params.fences?.includes(fenceId);
         if (!live.fence.has(fenceId) || live.fence.size === 1 || (isUsed(uses) && chance(0.7))) return;
         drop(uses);

@@ -10,6 +10,7 @@ import { convertSecrets } from '../../../shared/sealing/secrets.ts';
 import { TOPICS } from '../../../shared/topics.ts';
 import { findFork, readPublished, TRANSACTIONAL_ID, trimPublished } from './config-topic.ts';
 import { MarkerGate, type TagLoadStatus } from './marker-gate.ts';
+import { MarkerPace, type PaceStatus } from './marker-pace.ts';
 import { Markers } from './markers.ts';
 import { changesAfter, forgetChanges, obsoleteChanges } from './outbox.ts';
 
@@ -23,7 +24,7 @@ export interface PublisherOptions {
   db: Queryable;
   kafka: KafkaClient;
   firstShardCount: number;
-  status: TagLoadStatus;
+  status: TagLoadStatus & PaceStatus;
   log: Logger;
 }
 
@@ -36,6 +37,7 @@ export class Publisher {
   readonly #writer: FencedWriter;
   readonly #markers: Markers;
   readonly #gate: MarkerGate;
+  readonly #pace: MarkerPace;
   #published = 0;
   #horizon = 0;
   /** Set while the records before a copy wait to be trimmed. */
@@ -49,6 +51,7 @@ export class Publisher {
     this.#options = options;
     this.#writer = writer;
     this.#gate = new MarkerGate(options.status);
+    this.#pace = new MarkerPace(options.status);
     this.#markers = new Markers(options.kafka, options.firstShardCount);
   }
 
@@ -114,15 +117,19 @@ export class Publisher {
     this.#published += changes.length;
     if (changes.every((change) => change.kind === 'subscription' && change.value !== null))
       this.gatherUntilMs = performance.now() + Math.min(MAX_GATHER_MS, GATHER_MS_EACH * changes.length);
-    for (const change of changes) this.#gate.admit(change, performance.now());
+    for (const change of changes) {
+      this.#gate.admit(change, performance.now());
+      this.#pace.admit(change);
+    }
     this.#markers.followLayout(changes);
     await this.markShards();
     return true;
   }
 
-  /** Tells the shards of all that is published, as far as the gate lets it. */
+  /** Tells the shards of all that is published, as far as the gate and the pace let it. */
   markShards(): Promise<void> {
-    return this.#markers.mark(this.#gate.openThrough(this.#published, performance.now()));
+    const nowMs = performance.now();
+    return this.#markers.mark(this.#pace.openThrough(this.#gate.openThrough(this.#published, nowMs), nowMs));
   }
 
   /** Forgets what no checkpoint can need, given that every shard has checkpointed config `checkpointed`. */

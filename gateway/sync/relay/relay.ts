@@ -12,7 +12,7 @@ const OWED_MARKER_WAIT_MS = 20;
 
 export interface RelayOptions extends PublisherOptions {
   postgresUrl: string;
-  status: Pick<StatusBoard, 'checkpointedConfigNumber' | 'tagLoadFor'>;
+  status: PublisherOptions['status'] & Pick<StatusBoard, 'checkpointedConfigNumber'>;
   signal: AbortSignal;
   forgetIntervalMs?: number;
 }

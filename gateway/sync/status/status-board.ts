@@ -133,6 +133,11 @@ export class StatusBoard {
     return Math.min(...this.#shown.highestConfig);
   }
 
+  /** How long a change of config has lately held the thread of the matcher that it cost most. */
+  get configCostMs(): number {
+    return Math.max(...this.#shown.shards.map((shard) => shard?.load?.configCostMs ?? 0));
+  }
+
   /** No shard will ever again need a config older than this. */
   get checkpointedConfigNumber(): number {
     return Math.min(...this.#shown.shards.map((shard) => shard?.checkpointedConfigNumber ?? 0));

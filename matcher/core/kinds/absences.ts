@@ -4,6 +4,7 @@ import { PHASE } from '../firing.ts';
 import type { Inspection } from '../inspection.ts';
 import type { Rule } from '../rules/rule.ts';
 import { Silences } from '../state/silences.ts';
+import { overSlots, type Steps } from '../state/steps.ts';
 import { subscribedLifetimesOf } from '../state/subscribed-lifetimes.ts';
 import { ScenarioTracker } from './scenario-tracker.ts';
 import { secondsPassed } from './tracker.ts';
@@ -43,15 +44,15 @@ export class Absences extends ScenarioTracker<ScenarioOf<'absence'>> {
     }
   }
 
-  onRulesAdded(rules: readonly Rule[], clockMs: number): void {
+  *onRulesAdded(rules: readonly Rule[], clockMs: number): Steps {
     if (!rules.some(({ subscription }) => subscription.body.scenario === this.id)) return;
     const { silences, context } = this;
-    for (let slot = 0; slot < silences.end; slot++) {
-      if (!silences.holds(slot)) continue;
+    yield* overSlots(silences.end, (slot) => {
+      if (!silences.holds(slot)) return;
       const passed = secondsPassed(silences.timeMsOf(slot), clockMs);
       silences.setSeconds(slot, Math.max(silences.secondsOf(slot), passed));
       context.wheel.wakeBy(slot, this.fireTimers(slot, -Infinity));
-    }
+    });
     context.changed.touchAll(silences.end);
   }
 }

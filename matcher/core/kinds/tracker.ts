@@ -4,15 +4,18 @@ import type { Emitter } from '../emitter.ts';
 import type { Event } from '../events/event.ts';
 import type { Firing } from '../firing.ts';
 import type { Inspection } from '../inspection.ts';
+import type { Coverage } from '../rules/coverage.ts';
 import type { Ladders } from '../rules/ladder.ts';
 import type { Rule } from '../rules/rule.ts';
 import type { SubjectState } from '../state/block.ts';
 import type { ChangedSubjects } from '../state/changed-subjects.ts';
+import type { Steps } from '../state/steps.ts';
 import type { TimerWheel } from '../state/timer-wheel.ts';
 
 /** What the trackers of one source in one shard share. */
 export interface TrackerContext {
   source: Source;
+  coverage: Coverage;
   readonly emitter: Emitter;
   readonly ladders: Ladders;
   readonly wheel: TimerWheel;
@@ -64,7 +67,7 @@ export interface Tracker {
   /** Takes a scenario's edit that keeps its serial, and so its kind and its state. */
   redefine?(scenario: Scenario): void;
   /** Makes new rules' timers fire from `clockMs` on, and only from then. */
-  onRulesAdded?(rules: readonly Rule[], clockMs: number): void;
+  onRulesAdded?(rules: readonly Rule[], clockMs: number): Steps;
   readonly present?: Announcer;
   /** Called now and then while no announcement is under way. */
   onAnnounced?(): void;

@@ -7,11 +7,13 @@ import { Sketcher } from '../rules/sketcher.ts';
 import { ROWS } from '../state/subject-rows.ts';
 import type { Subjects } from '../state/subjects.ts';
 import type { VisitTable } from '../state/visit-table.ts';
+import type { TrackerContext } from './tracker.ts';
 
 const { ROW_WORDS, SKETCH } = ROWS;
 
 /** Puts what happens in a visit before the rules: first their gates, and only then the emitter. */
 export class VisitOffers {
+  private readonly context: TrackerContext;
   private readonly emitter: Emitter;
   private readonly gates: FenceGates;
   private readonly subjects: Subjects;
@@ -19,7 +21,9 @@ export class VisitOffers {
   private readonly passed: (Rule | Rung)[] = [];
   private readonly caller: Caller;
 
-  constructor(emitter: Emitter, gates: FenceGates, subjects: Subjects, visits: VisitTable) {
+  constructor(context: TrackerContext, gates: FenceGates, subjects: Subjects, visits: VisitTable) {
+    const { emitter } = context;
+    this.context = context;
     this.emitter = emitter;
     this.gates = gates;
     this.subjects = subjects;
@@ -54,7 +58,7 @@ export class VisitOffers {
     const { visits, emitter } = this;
     const origin = visits.origin(visit);
     const firing = emitter.begin(slot, timeMs, phase, visits.fields(visit), origin);
-    firing.fence = emitter.config.coverage.fences.get(visits.fence(visit))?.config.id;
+    firing.fence = this.context.coverage.fences.get(visits.fence(visit))?.config.id;
     if (firing.fence === undefined) throw new Error('a visit has outlived its fence');
     firing.enteredAtMs = visits.enteredAtMs(visit);
     firing.lastSeenAtMs = visits.lastSeenAtMs(slot, visit);

@@ -7,6 +7,7 @@
  *
  * Dwell fires while the visit is open. One that falls due in the grace fires at the return, or never.
  */
+import { bill, fenceAccount } from '../billing.ts';
 import { PHASE, type Phase } from '../firing.ts';
 import { type FenceGates, NO_GATE } from '../rules/fence-gates.ts';
 import type { Positions } from '../state/positions.ts';
@@ -29,7 +30,6 @@ export class VisitSteps {
   private readonly visits: VisitTable;
   private readonly gates: FenceGates;
   private readonly offers: VisitOffers;
-  private foundFences = new Set<number>();
 
   constructor(parts: VisitParts) {
     this.context = parts.context;
@@ -39,22 +39,34 @@ export class VisitSteps {
     this.offers = parts.offers;
   }
 
-  /** A visit that a change of config begins has a negative origin. Its enter is left to an announcement. */
   begin(slot: number, fence: number, timeMs: number, origin: number): void {
     const { offers } = this;
     const visit = this.visits.open(slot, fence, timeMs, origin, this.positions.fieldsOf(slot));
-    if (origin < 0) this.foundFences.add(fence);
-    else if (offers.isWanted(this.gates.enterGate(fence), slot)) {
+    if (offers.isWanted(this.gates.enterGate(fence), slot)) {
       offers.describe(slot, visit, timeMs, PHASE.event);
       offers.offer();
     }
     this.arm(slot, visit);
   }
 
-  takeFoundFences(): Set<number> {
-    const { foundFences } = this;
-    this.foundFences = new Set();
-    return foundFences;
+  /**
+   * Begins visits to the first `count` of the fences, in which a change of config has found the subject. Their origin
+   * is negative, and their enters are left to an announcement.
+   */
+  beginFound(slot: number, fences: Int32Array, count: number, clockMs: number): void {
+    const { context, positions, visits, gates } = this;
+    const [fields, origin] = [positions.fieldsOf(slot), -context.emitter.config.number];
+    const first = visits.makeRoom(slot, count);
+    let [silenceMs, dwellSeconds] = [Infinity, Infinity];
+    for (let i = 0; i < count; i++) {
+      const fence = fences[i];
+      bill(fenceAccount(fence));
+      visits.openAt(first + i, fence, clockMs, origin, fields);
+      silenceMs = Math.min(silenceMs, context.coverage.silenceMs[fence]);
+      const dwell = gates.nextDwell(fence, 0);
+      if (dwell !== NO_GATE) dwellSeconds = Math.min(dwellSeconds, gates.dwellSeconds(dwell));
+    }
+    context.wheel.wakeBy(slot, Math.min(positions.timeMsOf(slot) + silenceMs, clockMs + 1000 * dwellSeconds));
   }
 
   /** Dwells due through `putOffThroughMs` fell in the grace. Later ones are left to their timers. */
@@ -96,6 +108,12 @@ export class VisitSteps {
     if (passed > visits.dwelledSeconds(visit)) visits.setDwelledSeconds(visit, passed);
   }
 
+  nextDwellMs(visit: number): number {
+    const { visits, gates } = this;
+    const dwell = gates.nextDwell(visits.fence(visit), visits.dwelledSeconds(visit));
+    return dwell === NO_GATE ? Infinity : visits.enteredAtMs(visit) + gates.dwellSeconds(dwell) * 1000;
+  }
+
   /** Makes sure that the subject is woken for the visit's next timer. */
   arm(slot: number, visit: number): void {
     this.context.wheel.wakeBy(slot, this.runTimers(slot, visit, -Infinity, 0));
@@ -135,7 +153,7 @@ export class VisitSteps {
 
   endMs(slot: number, visit: number): number {
     const { visits } = this;
-    const { graceMs, silenceMs } = this.context.emitter.config.coverage;
+    const { graceMs, silenceMs } = this.context.coverage;
     return visits.isInGrace(visit)
       ? visits.leftAtMs(slot, visit) + graceMs[visits.fence(visit)]
       : this.positions.timeMsOf(slot) + silenceMs[visits.fence(visit)];

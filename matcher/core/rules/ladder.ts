@@ -95,7 +95,7 @@ export class Ladder {
     return undefined;
   }
 
-  private rungOf(rule: Rule): Rung | undefined {
+  rungOf(rule: Rule): Rung | undefined {
     for (let i = this.firstAbove(rule.level) - 1; i >= 0 && this.rungs[i].level === rule.level; i--) {
       if (this.rungs[i].levelTag === rule.levelTag) return this.rungs[i];
     }

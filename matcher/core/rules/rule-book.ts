@@ -8,6 +8,7 @@ import { AudienceUsers, audiencePatterns } from './audiences.ts';
 import { EntityVersions } from './entity-versions.ts';
 import { FenceGates } from './fence-gates.ts';
 import { FenceNumbers } from './fence-numbers.ts';
+import { FenceUses } from './fence-uses.ts';
 import { Ladder, type Ladders } from './ladder.ts';
 import { compileRule, type Rule } from './rule.ts';
 import { ScopeTags } from './scope-tags.ts';
@@ -48,6 +49,7 @@ export class RuleBook {
   /** The rules with `includePresent`. */
   readonly presenceRules = new Set<Rule>();
   readonly fenceNumbers = new FenceNumbers();
+  readonly fenceUses = new FenceUses();
   private readonly gatesBySource = new Map<string, FenceGates>();
   private readonly scopeTags = new ScopeTags();
   private applied: AppliedChange[] = [];
@@ -70,6 +72,7 @@ export class RuleBook {
     );
     this.latestNumber = number;
     if (change.kind === 'subscriber') this.scopeTags.apply(change);
+    if (kind === 'subscriber' && change.value === null) this.fenceUses.noteDeleted(key, number);
     if (POLICY_KINDS.includes(kind)) this.lastPolicyChange = number;
     if (change.kind === 'fence') this.fenceNumbers.apply(change);
     const addedRules = this.subscriptionsTouchedBy(change).flatMap(
@@ -122,6 +125,7 @@ export class RuleBook {
     this.latestNumber = Math.max(this.latestNumber, horizon);
     for (const versions of Object.values(this.entities)) versions.forgetBefore(horizon);
     this.fenceNumbers.forgetBefore(horizon);
+    this.fenceUses.forgetBefore(horizon);
     this.scopeTags.forgetBefore(horizon);
     this.applied = this.applied.filter(({ number }) => number > horizon);
     for (const rule of this.retiredRules) if (rule.until <= horizon) this.unindex(rule);
@@ -162,8 +166,9 @@ export class RuleBook {
       this.currentRules.delete(subscriptionKey);
     }
     const subscription = this.entities.subscription.at(subscriptionKey, number);
+    const scenario = subscription && this.entities.scenario.at(subscription.body.scenario, number)?.body;
+    this.fenceUses.set(subscriptionKey, subscription, scenario?.source, number);
     if (subscription === undefined || subscription.activation === null) return undefined;
-    const scenario = this.entities.scenario.at(subscription.body.scenario, number)?.body;
     const source = scenario && this.entities.source.at(scenario.source, number)?.body;
     const grants = this.entities.subscriber.at(subscription.subscriber, number)?.grants;
     const audiences = audiencePatterns(subscription, (key) => this.entities.audience.at(key, number));

@@ -1,20 +1,26 @@
 import type { CellTable } from '../../../shared/cells/cell-table.ts';
-import { CELL_TABLE_KEY, OPT_OUT_LIST_KEY, type TagSetConfig } from '../../../shared/config/change.ts';
+import {
+  CELL_TABLE_KEY,
+  type ConfigKind,
+  OPT_OUT_LIST_KEY,
+  type TagSetConfig,
+} from '../../../shared/config/change.ts';
 import type { ConfigBuilder, LoadedTables, TableNeeds } from '../../../shared/config/config-loader.ts';
 import type { TagRows } from '../../../shared/tags/tag-shard.ts';
 import { listAsTag, listTag } from './audiences.ts';
-import { Coverage } from './coverage.ts';
+import { Coverages, type Outlook } from './coverages.ts';
 import type { RuleBook } from './rule-book.ts';
 import type { ShardConfig } from './shard-config.ts';
 import { SubjectTags } from './subject-tags.ts';
 
 /** A matcher's shards are at most a few markers apart. One that is further behind builds its own. */
 const COVERAGES_KEPT = 3;
+const KINDS_THAT_SHAPE_COVERAGE: readonly ConfigKind[] = ['cells', 'fence', 'subscription', 'scenario'];
 
 /** Says which tables a config needs, and makes a shard's config of them. The shards of one rule book share one. */
 export class ShardConfigBuilder implements ConfigBuilder<ShardConfig> {
   private readonly book: RuleBook;
-  private coverages: Coverage[] = [];
+  private recent: Coverages[] = [];
   /** A list that has not changed must stay the same column, or the shard would take its tags for new. */
   private readonly listsAsTags = new WeakMap<TagRows, TagRows>();
 
@@ -31,7 +37,7 @@ export class ShardConfigBuilder implements ConfigBuilder<ShardConfig> {
     // A match that waits for another source outlives its rule, and then still reads the tag's history.
     const mayWait = entities.source.allAt(number).size > 1;
     return {
-      cellsFile: this.keptCoverage(number, current)
+      cellsFile: this.keptCells(number, current)
         ? undefined
         : entities.cells.at(CELL_TABLE_KEY, number)?.file,
       sets: [...entities['tag-set'].allAt(number).values()],
@@ -64,26 +70,51 @@ export class ShardConfigBuilder implements ConfigBuilder<ShardConfig> {
     return {
       number,
       book,
-      coverage: this.keptCoverage(number, current) ?? this.coverageOf(cells, number, current?.coverage),
+      coverages: this.coveragesAt(number, this.keptCells(number, current) ?? cells, current),
       tags: new SubjectTags([...sets, ...audienceLists]),
       optOutList: optOuts && lists.get(optOuts.directory),
       liveHistories: histories,
     };
   }
 
-  /** The coverage in force, unless a fence or the cell table has changed since. */
-  private keptCoverage(number: number, current: ShardConfig | undefined): Coverage | undefined {
-    const changes = current ? this.book.changesBetween(current.number, number) : [];
-    return changes.some(({ kind }) => kind === 'fence' || kind === 'cells') ? undefined : current?.coverage;
+  /**
+   * The same config without the fences that a later change has cut off, or undefined if none has come. For a shard that
+   * is far behind, and for one that is restored, since its last owner may have dropped them. See `findUse`.
+   */
+  lookAhead(config: ShardConfig): ShardConfig | undefined {
+    const { number, coverages } = config;
+    const { lastCut } = this.book.fenceUses;
+    if (lastCut <= Math.max(number, coverages.outlook.foreseenThrough)) return undefined;
+    const outlook = { number, foreseenThrough: lastCut };
+    return { ...config, coverages: this.sharedCoverages(outlook, coverages.cells, coverages) };
   }
 
-  private coverageOf(cells: CellTable, number: number, current: Coverage | undefined): Coverage {
-    const fences = [...this.book.entities.fence.allAt(number).values()];
-    const known = [current, ...this.coverages].find((coverage) => coverage?.isOf(cells, fences));
+  private keptCells(number: number, current: ShardConfig | undefined): CellTable | undefined {
+    return current && !this.hasChanged(['cells'], current, number) ? current.coverages.cells : undefined;
+  }
+
+  private hasChanged(kinds: readonly ConfigKind[], since: ShardConfig, number: number): boolean {
+    return this.book.changesBetween(since.number, number).some(({ kind }) => kinds.includes(kind));
+  }
+
+  private coveragesAt(number: number, cells: CellTable, current: ShardConfig | undefined): Coverages {
+    if (current && !this.hasChanged(KINDS_THAT_SHAPE_COVERAGE, current, number)) return current.coverages;
+    const foreseen = current?.coverages.outlook.foreseenThrough ?? 0;
+    const outlook = { number, foreseenThrough: foreseen > number ? foreseen : 0 };
+    return this.sharedCoverages(outlook, cells, current?.coverages);
+  }
+
+  private sharedCoverages(outlook: Outlook, cells: CellTable, current: Coverages | undefined): Coverages {
+    const known = this.recent.find(
+      (each) =>
+        each.cells === cells &&
+        each.outlook.number === outlook.number &&
+        each.outlook.foreseenThrough === outlook.foreseenThrough,
+    );
     if (known !== undefined) return known;
-    const coverage = new Coverage(cells, fences, this.book.fenceNumbers, current ?? this.coverages[0]);
-    this.coverages = [coverage, ...this.coverages].slice(0, COVERAGES_KEPT);
-    return coverage;
+    const coverages = new Coverages(this.book, outlook, cells, current ?? this.recent[0]);
+    this.recent = [coverages, ...this.recent].slice(0, COVERAGES_KEPT);
+    return coverages;
   }
 
   private asTag(list: TagRows): TagRows {

@@ -1,6 +1,6 @@
 import type { HistoryShard } from '../../../shared/live-tags/history-shard.ts';
 import type { TagRows } from '../../../shared/tags/tag-shard.ts';
-import type { Coverage } from './coverage.ts';
+import type { Coverages } from './coverages.ts';
 import type { RuleBook } from './rule-book.ts';
 import type { SubjectTags } from './subject-tags.ts';
 
@@ -8,7 +8,7 @@ import type { SubjectTags } from './subject-tags.ts';
 export interface ShardConfig {
   readonly number: number;
   readonly book: RuleBook;
-  readonly coverage: Coverage;
+  readonly coverages: Coverages;
   readonly tags: SubjectTags;
   readonly optOutList?: Pick<TagRows, 'rowOf'>;
   /** By directory, for the live tags that rules read. */

@@ -2,10 +2,11 @@ import type { CellTable } from '../../../shared/cells/cell-table.ts';
 import { POSITION_LIFETIME_MS } from '../../../shared/model/lifetimes.ts';
 import type { Event } from '../events/event.ts';
 import type { EventFields } from '../events/event-fields.ts';
-import type { Coverage } from '../rules/coverage.ts';
+import type { FenceLists } from '../rules/fence-lists.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import { withRoomFor } from './columns.ts';
 import type { KeptFields } from './kept-fields.ts';
+import { overSlots, type Steps } from './steps.ts';
 import { MAX_AGE_MS, ROWS, type SubjectRows } from './subject-rows.ts';
 
 const { FIELDS, PLACE, ROW_WORDS } = ROWS;
@@ -93,23 +94,23 @@ export class Positions implements SubjectState {
     this.rows.words[slot * ROW_WORDS + PLACE] &= ~1;
   }
 
-  /** Where in the coverage's lists the fences around the subject are, or UNKNOWN. */
-  fencesAround(slot: number, coverage: Coverage): number {
+  /** Where in the lists the fences around the subject are, or UNKNOWN. */
+  fencesAround(slot: number, fences: FenceLists): number {
     const place = this.placeOf(slot);
-    if (place === POINT) return coverage.atPoint(this.points[2 * slot], this.points[2 * slot + 1]);
-    return place === NOWHERE ? UNKNOWN : coverage.atCell(place);
+    if (place === POINT) return fences.atPoint(this.points[2 * slot], this.points[2 * slot + 1]);
+    return place === NOWHERE ? UNKNOWN : fences.atCell(place);
   }
 
   /** A subject whose cell the new table lacks is nowhere from now on. */
-  renumber(from: CellTable, to: CellTable): void {
+  *renumber(from: CellTable, to: CellTable): Steps {
     const notYet = -3;
     const newRows = new Int32Array(from.size).fill(notYet);
-    for (let slot = 0; slot < this.rows.end; slot++) {
+    yield* overSlots(this.rows.end, (slot) => {
       const row = this.placeOf(slot);
-      if (row < 0) continue;
+      if (row < 0) return;
       if (newRows[row] === notYet) newRows[row] = to.indexOf(from.idAt(row));
       this.move(slot, newRows[row], 0, 0);
-    }
+    });
   }
 
   write(slot: number, out: BlockWriter): void {

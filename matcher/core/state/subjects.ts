@@ -14,6 +14,7 @@ import { Findings } from '../broadcast/findings.ts';
 import { BLOCK_SLOTS, type Parts, type SubjectState, withIds } from './block.ts';
 import { ChangedSubjects } from './changed-subjects.ts';
 import { Reprieves } from './reprieves.ts';
+import { overSlots, type Steps } from './steps.ts';
 import { SubjectRows } from './subject-rows.ts';
 import { SubjectTable } from './subject-table.ts';
 
@@ -105,8 +106,10 @@ export class Subjects {
   }
 
   /** Call it before a lifetime gets longer, or what had ended would come back only if no sweep had found it. */
-  sweepAll(): void {
-    for (let slot = 0; slot < this.table.end; slot++) if (this.table.has(slot)) this.expire(slot);
+  sweepAll(): Steps {
+    return overSlots(this.table.end, (slot) => {
+      if (this.table.has(slot)) this.expire(slot);
+    });
   }
 
   forgetAll(): void {

@@ -2,13 +2,15 @@
  * The fields of the open visits, by visit number. Most visits need 16 bytes:
  *
  *     short   fence │ entered at, low 32 bits │ its high 11 bits, dwelled │ fields
+ *     found   fence │ row of `SharedStarts`   │ all ones, dwelled         │ fields
  *     long    fence │ ·                       │ ·                         │ ~detail ─▶ [ entered at │ fields │ origin │
  *                                                                                        dwelled │ left at │ unseen ]
  *
- * A visit takes a detail of 32 bytes more in its grace, if its origin is not 0, or if a time is too large for the
- * short form: after the year 2248, or a dwell of 24 days.
+ * The second form is for a visit that a change of config began. A visit takes a detail of 32 bytes more in its grace,
+ * if its origin is above 0, or if a time is too large for the short form: after the year 2248, or a dwell of 24 days.
  */
 import { RowAllocator, withRoomFor } from './columns.ts';
+import { NOT_SHARED, SharedStarts } from './shared-starts.ts';
 
 export const NOT_LEFT = -1;
 
@@ -19,7 +21,8 @@ const HIGH_AND_DWELLED = 2;
 const FIELDS_OR_DETAIL = 3;
 const DWELLED_BITS = 21;
 const MAX_SHORT_DWELLED = 2 ** DWELLED_BITS - 1;
-const END_OF_SHORT_MS = 2 ** (64 - DWELLED_BITS);
+const FOUND = 2 ** (32 - DWELLED_BITS) - 1;
+const END_OF_SHORT_MS = FOUND * 2 ** 32;
 
 const DETAIL_DOUBLES = 4;
 const DETAIL_WORDS = 8;
@@ -38,6 +41,7 @@ export class VisitRecords {
   private detailDoubles = new Float64Array(0);
   private detailWords = new Int32Array(0);
   private readonly details = new RowAllocator();
+  private readonly starts = new SharedStarts();
 
   /** Makes room for the visits below `end`. */
   reserve(end: number): void {
@@ -49,10 +53,16 @@ export class VisitRecords {
     const { words } = this;
     const at = visit * VISIT_WORDS;
     words[at + FENCE] = fence;
-    words[at + ENTERED_LOW] = enteredAtMs;
-    words[at + HIGH_AND_DWELLED] = (enteredAtMs / 2 ** 32) << DWELLED_BITS;
     words[at + FIELDS_OR_DETAIL] = fields;
-    if (origin === 0 && enteredAtMs < END_OF_SHORT_MS) return;
+    if (origin === 0 && enteredAtMs < END_OF_SHORT_MS) {
+      words[at + ENTERED_LOW] = enteredAtMs;
+      words[at + HIGH_AND_DWELLED] = (enteredAtMs / 2 ** 32) << DWELLED_BITS;
+      return;
+    }
+    const start = origin < 0 ? this.starts.keep(origin, enteredAtMs) : NOT_SHARED;
+    words[at + ENTERED_LOW] = start;
+    words[at + HIGH_AND_DWELLED] = start === NOT_SHARED ? 0 : FOUND << DWELLED_BITS;
+    if (start !== NOT_SHARED) return;
     const detail = this.lengthen(visit);
     this.detailDoubles[detail * DETAIL_DOUBLES] = enteredAtMs;
     this.detailWords[detail * DETAIL_WORDS + ORIGIN] = origin;
@@ -61,6 +71,17 @@ export class VisitRecords {
   release(visit: number): void {
     const detail = this.detailOf(visit);
     if (detail >= 0) this.details.release(detail);
+    else if (this.isFound(visit)) this.starts.release(this.words[visit * VISIT_WORDS + ENTERED_LOW]);
+  }
+
+  /** Starts again with room for `end` visits. Returns what copies a run of the old ones to its new place. */
+  protected renew(end: number): (to: number, from: number, count: number) => void {
+    const old = this.words;
+    this.words = new Int32Array(end * VISIT_WORDS);
+    return (to, from, count) => {
+      const { words } = this;
+      for (let i = 0; i < count * VISIT_WORDS; i++) words[to * VISIT_WORDS + i] = old[from * VISIT_WORDS + i];
+    };
   }
 
   /** Moves visits with their details. The ranges may overlap only if `to` is the lower. */
@@ -86,9 +107,9 @@ export class VisitRecords {
     const detail = this.detailOf(visit);
     if (detail >= 0) return this.detailDoubles[detail * DETAIL_DOUBLES];
     const at = visit * VISIT_WORDS;
-    return (
-      (this.words[at + HIGH_AND_DWELLED] >>> DWELLED_BITS) * 2 ** 32 + (this.words[at + ENTERED_LOW] >>> 0)
-    );
+    const high = this.words[at + HIGH_AND_DWELLED] >>> DWELLED_BITS;
+    const low = this.words[at + ENTERED_LOW];
+    return high === FOUND ? this.starts.timeMs(low) : high * 2 ** 32 + (low >>> 0);
   }
 
   fieldsNumber(visit: number): number {
@@ -99,7 +120,8 @@ export class VisitRecords {
   /** The first event's rank within its instant; or minus the config number that found the subject inside. */
   origin(visit: number): number {
     const detail = this.detailOf(visit);
-    return detail < 0 ? 0 : this.detailWords[detail * DETAIL_WORDS + ORIGIN];
+    if (detail >= 0) return this.detailWords[detail * DETAIL_WORDS + ORIGIN];
+    return this.isFound(visit) ? this.starts.origin(this.words[visit * VISIT_WORDS + ENTERED_LOW]) : 0;
   }
 
   /** Dwells of up to this many seconds have been dealt with. */
@@ -151,7 +173,12 @@ export class VisitRecords {
     this.setDwelledSeconds(visit, dwelledSeconds);
   }
 
-  /** Below 0 for a short visit. */
+  /** Only for a visit without a detail. */
+  private isFound(visit: number): boolean {
+    return this.words[visit * VISIT_WORDS + HIGH_AND_DWELLED] >>> DWELLED_BITS === FOUND;
+  }
+
+  /** Below 0 for a visit that has none. */
   private detailOf(visit: number): number {
     return ~this.words[visit * VISIT_WORDS + FIELDS_OR_DETAIL];
   }
@@ -168,9 +195,10 @@ export class VisitRecords {
     const { detailWords } = this;
     this.detailDoubles[detail * DETAIL_DOUBLES] = this.enteredAtMs(visit);
     detailWords[at + FIELDS] = this.fieldsNumber(visit);
-    detailWords[at + ORIGIN] = 0;
+    detailWords[at + ORIGIN] = this.origin(visit);
     detailWords[at + DWELLED] = this.dwelledSeconds(visit);
     detailWords[at + UNSEEN] = NOT_LEFT;
+    this.release(visit);
     this.words[visit * VISIT_WORDS + FIELDS_OR_DETAIL] = ~detail;
     return detail;
   }

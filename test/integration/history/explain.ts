@@ -212,7 +212,7 @@ describe('explain', () => {
     ]);
     expect((await explain('edited', 'ann')).decision).toMatchObject(said('not-in-force', 'before an edit'));
     expect((await explain('moved', 'ann')).decision).toMatchObject(
-      said('not-in-force', 'when the fence or the cell table changed'),
+      said('not-in-force', 'when the fence came into use, or it or the cell table changed'),
     );
     expect((await explain('stalled', 'ann')).decision).toMatchObject(said('delivered', time(500)));
     expect((await explain('future', 'ann')).decision).toMatchObject(said('outside-times', '2100-01-01'));
