@@ -28,6 +28,9 @@ export class Disk {
     if (this.world.nowMs < this.#failsUntilMs) throw new Error('the disk is read-only');
   }
 
+  usedBytes = async () => 0;
+  freeBytes = async () => 2 ** 40;
+
   async open(shard) {
     await this.probe();
     if (this.#corrupt.has(shard)) throw new Error('the copy is corrupt');
