@@ -8,7 +8,7 @@ const seeds = seedsToRun();
 let storage;
 beforeAll(async () => {
   storage = await prepareStorage();
-});
+}, 120_000);
 
 function describeFailures(failures) {
   const [{ seed, error }] = failures;
