@@ -10,6 +10,7 @@ import type { Queryable } from '../shared/database/database.ts';
 import type { ShardId } from '../shared/layout.ts';
 import { lineageOf } from './archive/positions.ts';
 import type { Clocks, Standstill } from './archive/stall-follower.ts';
+import type { ConfigSwitch } from './course.ts';
 import { selectChanges, Timeline } from './past-config.ts';
 
 /** Of one shard, by source serial. */
@@ -20,6 +21,16 @@ export const clocksOf = (
   clockMsOf: (timeline: Timeline, serial: number) => number,
 ): Clocks =>
   Object.fromEntries([...timelines].map(([serial, timeline]) => [serial, clockMsOf(timeline, serial)]));
+
+/** Where the shard took these changes. Those that took effect at the same clocks are one switch. */
+export function switchesOf(changes: readonly Change[], timelines: Timelines): ConfigSwitch[] {
+  const lastAt = new Map<string, ConfigSwitch>();
+  for (const { number } of changes) {
+    const clocksMs = clocksOf(timelines, (each) => each.startMsOf(number));
+    lastAt.set(JSON.stringify(clocksMs), { configNumber: number, clocksMs });
+  }
+  return [...lastAt.values()];
+}
 
 /**
  * Those of the sources other than the reader: the stalls that have ended, the pauses, and the stalls that last.

@@ -16,7 +16,7 @@ import type { JsonObject } from '../../shared/json.ts';
 import type { Source } from '../../shared/model/source.ts';
 import { ALL_GRANTS } from '../../shared/model/subscriber.ts';
 import type { ArchiverContext } from '../context.ts';
-import { type ConfigSwitch, Course, type CourseRow } from '../course.ts';
+import { Course, type CourseRow } from '../course.ts';
 import { type Timeline, withKeptVersions } from '../past-config.ts';
 import { isSubjectsSql, shardOfSubject } from '../placement.ts';
 import {
@@ -30,7 +30,7 @@ import {
   type SourcedRow,
   sourcesOfTags,
 } from '../rerun.ts';
-import { clocksOf, loadReading, standstillFinder } from '../standstills.ts';
+import { clocksOf, loadReading, standstillFinder, switchesOf } from '../standstills.ts';
 import { literal, type Workspace } from '../workspace.ts';
 import { runsOf } from './runs.ts';
 import { tagGroundsOf, unknownTagsAt } from './unknown-tags.ts';
@@ -143,15 +143,9 @@ export async function trace(
   );
   const clockMs = Math.min(ownClockMs, ...awaited.map(awaitedFromMs));
 
-  const lastNumberAt = new Map(
-    changes.flatMap(({ number }): [string, ConfigSwitch][] => {
-      const clocksMs = clocksOf(timelines, (each) => each.startMsOf(number));
-      const isTaken = clocksMs[sourceSerial] <= Math.min(clockMs, atMs);
-      // Changes that took effect at the same clocks are one switch.
-      return isTaken ? [[JSON.stringify(clocksMs), { configNumber: number, clocksMs }]] : [];
-    }),
+  const switches = switchesOf(changes, timelines).filter(
+    ({ clocksMs }) => clocksMs[sourceSerial] <= Math.min(clockMs, atMs),
   );
-  const switches = [...lastNumberAt.values()];
   const where = isSubjectsSql(subject, shard);
   await loadSourced(context, workspace, [sourceSerial], {
     toMs: atMs,
