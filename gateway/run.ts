@@ -24,6 +24,8 @@ import { pausePositionReaders } from './subscriptions/allowed.ts';
 import { fenceRecounter } from './subscriptions/fences/recount.ts';
 import { fenceRejudger } from './subscriptions/fences/rejudge.ts';
 import { retireSubscriptions } from './subscriptions/retire.ts';
+import { queueBackfills } from './subscriptions/stops/queue.ts';
+import { stopTaker } from './subscriptions/stops/take-over.ts';
 import { Provisioner } from './sync/provisioning/provisioner.ts';
 import { runRelay } from './sync/relay/relay.ts';
 import type { Services } from './sync/services.ts';
@@ -34,6 +36,7 @@ const REDIS_TIMEOUT_MS = 500;
 const RECONCILE_INTERVAL_MS = 3000;
 const RESHARD_INTERVAL_MS = 1000;
 const RETIRE_INTERVAL_MS = 1000;
+const BACKFILL_INTERVAL_MS = 1000;
 /** How long requests that are under way get to finish. */
 const DRAIN_TIMEOUT_MS = 5000;
 
@@ -105,7 +108,9 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
     every(RECONCILE_INTERVAL_MS, "count fences' cells", fenceRecounter(services)),
     every(RECONCILE_INTERVAL_MS, 'note when live tags began', () => noteLiveTagStarts(services)),
     every(RESHARD_INTERVAL_MS, 'go on with a resharding', resharder(services)),
-    every(RETIRE_INTERVAL_MS, 'end and pause subscriptions', () => retireSubscriptions(services)),
+    every(RETIRE_INTERVAL_MS, 'end subscriptions', () => retireSubscriptions(services)),
+    every(BACKFILL_INTERVAL_MS, 'record what stopped subscriptions missed', stopTaker(services)),
+    every(BACKFILL_INTERVAL_MS, 'queue backfills', () => queueBackfills(services)),
   ]);
 }
 

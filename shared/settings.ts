@@ -72,10 +72,6 @@ const databases = {
 
 const archiveIntervalMs = count(15_000, 60_000);
 
-const maxHeldMatches = count(1_000_000, 2 ** 31).describe(
-  'Held matches at which a subscription is stopped. A subscriber may hold twice as many',
-);
-
 export const serverShape = { ...commonShape, ...databases };
 
 export const gatewayShape = {
@@ -99,7 +95,6 @@ export const gatewayShape = {
     .optional()
     .describe('When the cluster is first set up; 16 by default. `weir reshard` multiplies it'),
   WEIR_DELIVERY_PARTITIONS: count(3, 1024).describe("Partitions of each new subscriber's topic"),
-  WEIR_MAX_HELD_MATCHES: maxHeldMatches,
   WEIR_KAFKA_PUBLIC_BROKERS: z.string().optional().describe('Bootstrap servers as subscribers reach them'),
   WEIR_MONITOR_INTERVAL_MS: milliseconds(10_000).describe('Between samples. Alerts judge the last 12'),
   WEIR_ARCHIVE_INTERVAL_MS: archiveIntervalMs.describe(
@@ -162,7 +157,9 @@ export const matcherSettings = z.object({
   WEIR_MAX_EVENTS_APART: count(250_000, 1_000_000).describe(
     'How far, for each shard, a source is read beyond one that it shares live tags with',
   ),
-  WEIR_MAX_HELD_MATCHES: maxHeldMatches,
+  WEIR_MAX_HELD_MATCHES: count(1_000_000, 2 ** 31).describe(
+    'Held matches at which a subscription is stopped. A subscriber may hold twice as many',
+  ),
   WEIR_CHECKPOINT_INTERVAL_MS: milliseconds(10_000).describe(
     'Longer costs less, and repeats more after a crash',
   ),

@@ -1,10 +1,12 @@
 /** One attempt at one inquiry, in whichever process makes it. */
+
 import { actAs } from '../../shared/audit/actor.ts';
 import { DatabaseUnavailableError } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { Inquiries, InquiryKind } from '../../shared/inquiries/inquiry.ts';
 import { catchUp } from '../archive/catch-up.ts';
 import { eraseFromArchive } from '../archive/upkeep.ts';
+import { backfill } from '../backfill/turn.ts';
 import { runBacktest } from '../backtest.ts';
 import type { ArchiverContext, InquiryContext } from '../context.ts';
 import { countMatches, listMatches } from '../delivered-matches.ts';
@@ -36,6 +38,7 @@ const ANSWERS: {
   backtest: runBacktest,
   reconciliation: reconcile,
   redelivery: redeliver,
+  backfill,
   'live-history': historyFromArchive,
   erasure: eraseFromArchive,
 };

@@ -1,5 +1,6 @@
 /** Compares one subscription's `expected` and `delivered` matches, by subject, time and fence. */
 
+import type { ShardStretch } from '../../shared/backfills/stretches.ts';
 import { ownedKey } from '../../shared/config/change.ts';
 import type { Difference } from '../../shared/inquiries/answers.ts';
 import type { Interval } from '../../shared/inquiries/inquiry.ts';
@@ -12,7 +13,7 @@ import type { Span } from './versions.ts';
 
 const MAX_DIFFERENCES_LISTED = 1000;
 /** These say nothing against the matchers. */
-const EXCUSED = "('undelivered', 'version-not-kept')";
+const EXCUSED = "('undelivered', 'stopped', 'version-not-kept')";
 
 export interface Comparison {
   agreed: number;
@@ -26,8 +27,27 @@ export interface Circumstances {
   rules: readonly RuleVersion[];
   /** Matches that the shards report as held, expired, or dropped after they were made. */
   undelivered: readonly ShardRun[];
+  /** Where it was stopped, and has had no backfill. */
+  stopped: readonly ShardStretch[];
   /** When a table was in force that is no longer in storage. */
   unkept: readonly Span[];
+}
+
+/** A late event's match has its turn when the event came. */
+async function markStopped(
+  stretches: readonly ShardStretch[],
+  { workspace, layout }: SourceTables,
+): Promise<void> {
+  if (stretches.length === 0) return;
+  const columns = { heirs: 'INTEGER', shard: 'INTEGER', fromMs: 'BIGINT', toMs: 'BIGINT' };
+  const rows = stretches.map((each) => ({ ...each, heirs: layout.shardCount / each.shardCount }));
+  await workspace.loadRows('stopped', columns, rows);
+  await workspace.run(`
+    UPDATE placed SET is_stopped = true WHERE rowid IN (
+      SELECT p.rowid FROM placed p LEFT JOIN late_events USING (subject, time_ms)
+      JOIN stopped s ON s.shard = p.shard // heirs
+        AND (p.time_ms BETWEEN fromMs AND toMs OR late_at_ms BETWEEN fromMs AND toMs)
+      WHERE expected > delivered)`);
 }
 
 /**
@@ -52,7 +72,7 @@ async function markHeldBack(runs: readonly ShardRun[], { workspace, layout }: So
     await workspace.run(`
       UPDATE placed SET is_held_back = true WHERE rowid IN (
         SELECT placed.rowid FROM placed JOIN undelivered ON run_shard = shard // ${heirs} AND time_ms BETWEEN first_ms AND last_ms
-        WHERE heirs = ${heirs} AND expected > delivered AND NOT is_held_back
+        WHERE heirs = ${heirs} AND expected > delivered AND NOT is_held_back AND NOT is_stopped
         QUALIFY sum(expected - delivered) OVER (
           PARTITION BY run_shard, first_ms ORDER BY follows_late_event, time_ms DESC, subject, fence ROWS UNBOUNDED PRECEDING
         ) <= run_count)`);
@@ -96,7 +116,7 @@ export async function tally(
 /** Finds the cause of each difference with this number. The table `late_events` must have its subjects' late events. */
 export async function compare(
   number: number,
-  { rules, undelivered, unkept }: Circumstances,
+  { rules, undelivered, stopped, unkept }: Circumstances,
   tables: SourceTables,
 ): Promise<Comparison> {
   const { workspace, versions } = tables;
@@ -116,17 +136,19 @@ export async function compare(
   );
   await workspace.run(`
     CREATE OR REPLACE TABLE placed AS
-    SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event, false AS is_held_back FROM differing
+    SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event, false AS is_held_back, false AS is_stopped FROM differing
     LEFT JOIN (SELECT subject, min(time_ms) AS first_late_ms FROM late_events GROUP BY subject) USING (subject)
     WHERE number = ${number}`);
   if (await workspace.isEmpty('placed'))
     return { agreed: 0, missing: 0, extra: 0, excused: 0, differences: [] };
+  await markStopped(stopped, tables);
   await markHeldBack(undelivered, tables);
   await workspace.run(`
     CREATE OR REPLACE TABLE compared AS
     SELECT subject, time_ms, fence, least(expected, delivered)::BIGINT AS agreed, abs(expected - delivered)::BIGINT AS differing,
            CASE WHEN expected > delivered THEN 'missing' ELSE 'extra' END AS kind,
            CASE WHEN is_held_back THEN 'undelivered'
+                WHEN is_stopped THEN 'stopped'
                 WHEN follows_late_event THEN 'late-event'
                 WHEN ${joined(
                   'OR',

@@ -95,7 +95,11 @@ export async function judgeGroup(
       continue;
     }
     const { rules, wanted } = plans[number];
-    const found = await compare(number, { rules, undelivered: wanted.undeliveredRuns ?? [], unkept }, tables);
+    const found = await compare(
+      number,
+      { rules, undelivered: wanted.undeliveredRuns ?? [], stopped: wanted.stopped ?? [], unkept },
+      tables,
+    );
     const agreed = wholly + found.agreed;
     onVerdict(
       plans[number],

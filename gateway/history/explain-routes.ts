@@ -16,9 +16,11 @@ import { rulesOf } from '../feeds/scenarios/definitions.ts';
 import { type Api, idParams, queryInstant } from '../http/api.ts';
 import { notFound, Problem } from '../http/problem.ts';
 import { findSubscription, type SubscriptionRow } from '../subscriptions/queries.ts';
+import { loadMissed } from '../subscriptions/stops/missed.ts';
 import { loadSurroundings } from '../subscriptions/view.ts';
 import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
+import { withStops } from './explain-stops.ts';
 import { ask, ownerOf } from './inquire.ts';
 
 const explainQuery = z.strictObject({
@@ -126,8 +128,9 @@ export function explainRoutes(api: Api, services: Pick<Services, 'signal' | 'db'
           : isOverQuota
             ? `by the quota of ${quotas.matchesPerDay} a day`
             : `until ${row.topic} takes them`;
+      const missedBy = await loadMissed(services.db, status, [row.serial]);
       return withPresent(
-        past,
+        withStops(past, missedBy(row.serial), subject),
         { row, isStalled: status.source(sourceSerial).stalled, heldBy },
         atMs === undefined || past.at === null || atMs > Date.parse(past.at),
       );

@@ -7,6 +7,7 @@ import { id, instant } from '../../shared/model/primitives.ts';
 import { isClearingRestoredArchive } from '../../shared/privacy/erasure-jobs.ts';
 import type { Api } from '../http/api.ts';
 import { pageOf, toPage } from '../http/paging.ts';
+import { loadMissed } from '../subscriptions/stops/missed.ts';
 import { numberedPageQuery } from '../sync/jobs/numbered-page.ts';
 import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
@@ -36,9 +37,17 @@ async function startReconciliation(
     [subscriber, subscription, sample],
   );
   if (rows.length === 0) throw new InputError('there is no such subscription to reconcile');
+  const missedBy = await loadMissed(
+    db,
+    status,
+    rows.map(({ serial }) => serial),
+  );
   const subscriptions = rows
     .sort((a, b) => a.serial - b.serial)
-    .map(({ serial, ...name }) => ({ ...name, undeliveredRuns: status.undelivered(serial) }));
+    .map(({ serial, ...name }) => {
+      const { undelivered, unmade } = missedBy(serial);
+      return { ...name, undeliveredRuns: undelivered, stopped: unmade };
+    });
   const clocksMs = Object.fromEntries(
     status.sourceSerials().map((serial) => [serial, status.source(serial).clockMs ?? 0]),
   );

@@ -107,7 +107,7 @@ function stateAfter(
 
 export async function patchSubscription(
   tx: ConfigTransaction,
-  { status, settings }: Pick<Services, 'settings' | 'status'>,
+  { status }: Pick<Services, 'status'>,
   { owner, id, patch }: { owner: string; id: string; patch: Patch },
 ): Promise<SavedSubscription> {
   const old = await findSubscription(tx, owner, id);
@@ -124,9 +124,6 @@ export async function patchSubscription(
     throw new Problem('conflict', 'the subscription has ended: to resume it, change or remove endsAt');
   }
   const resumes = state === 'running' && old.state !== 'running';
-  if (resumes && status.counts(old.serial).held >= settings.WEIR_MAX_HELD_MATCHES) {
-    throw new Problem('conflict', 'the subscription still holds as many undelivered matches as it may');
-  }
   if (resumes) await requireNothingLost(tx, subscriber, rulesOf(definitions, body.scenario).scenario);
   const isEdited = !isSameJson(old.body, body);
   if (isEdited || resumes) await requireAllowed(tx, subscriber, definitions, body);

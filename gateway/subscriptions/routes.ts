@@ -20,7 +20,7 @@ import {
   topicOf,
 } from './changes.ts';
 import { findSubscription, selectSubscriptions } from './queries.ts';
-import { loadSurroundings, subscriptionView, viewSubscription } from './view.ts';
+import { loadSurroundings, subscriptionView, viewerOf, viewSubscription } from './view.ts';
 
 export function subscriptionRoutes(
   api: Api,
@@ -51,7 +51,7 @@ export function subscriptionRoutes(
       const saved = await changeConfig(db, (tx) => createSubscription(tx, caller.id, id, body));
       if (!exists || !saved.hasTopic) await provisioner.provision(caller.id);
       reply.code(saved.isNew ? 201 : 200).header('location', `/v1/subscriptions/${id}`);
-      return viewSubscription(services, saved.surroundings, saved.value);
+      return viewSubscription(db, services, saved.surroundings, saved.value);
     },
   );
 
@@ -75,7 +75,7 @@ export function subscriptionRoutes(
           'subscriber = $1 AND id > $2 ORDER BY id LIMIT $3',
           values,
         );
-        return toPage(rows, query, (row) => viewSubscription(services, surroundings, row));
+        return toPage(rows, query, await viewerOf(tx, services, surroundings, rows));
       }),
   );
 
@@ -94,7 +94,7 @@ export function subscriptionRoutes(
       inSnapshot(db, async (tx) => {
         const row = await findSubscription(tx, owner, id);
         if (!row) throw notFound('subscription', id);
-        return viewSubscription(services, await loadSurroundings(tx, owner), row);
+        return viewSubscription(tx, services, await loadSurroundings(tx, owner), row);
       }),
   );
 
@@ -122,7 +122,7 @@ export function subscriptionRoutes(
       );
       if (movesChannel) await provisioner.provision(owner);
       await status.settle(saved.change);
-      return viewSubscription(services, saved.surroundings, saved.value);
+      return viewSubscription(db, services, saved.surroundings, saved.value);
     },
   );
 

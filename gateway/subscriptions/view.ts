@@ -13,6 +13,9 @@ import type { Services } from '../sync/services.ts';
 import { loadedStatus } from '../sync/status/loaded-status.ts';
 import { standingOf } from './lifecycle.ts';
 import type { SubscriptionRow } from './queries.ts';
+import { loadMissed, type Missed } from './stops/missed.ts';
+import { backfillWaitsFor } from './stops/queue.ts';
+import { missedShape, viewMissed } from './stops/view.ts';
 
 export const subscriptionView = z.object({
   id,
@@ -30,6 +33,7 @@ export const subscriptionView = z.object({
     expired: z.int(),
     held: z.int(),
   }),
+  ...missedShape,
   stalled: z.boolean().describe('Whether its source is stalled'),
   waitingFor: z.array(id).describe('The other sources that its matches are waiting for now'),
   broadcasting: z.boolean().describe('Whether `includePresent` is still telling of those who were present'),
@@ -50,10 +54,11 @@ export async function loadSurroundings(tx: Queryable, owner: string): Promise<Su
   return { subscriber: await loadSubscriber(tx, owner), definitions: await loadDefinitions(tx) };
 }
 
-export function viewSubscription(
+function viewWith(
   services: Pick<Services, 'settings' | 'status'>,
   { subscriber, definitions }: Surroundings,
   row: SubscriptionRow,
+  missed: Missed,
 ): z.infer<typeof subscriptionView> {
   const status = loadedStatus(services);
   const { body } = row;
@@ -69,12 +74,13 @@ export function viewSubscription(
     id: row.id,
     ...body,
     ...standingOf(
-      { ...row, hasWaitingMatches: waitingFor.length > 0 || broadcasting },
+      { ...row, hasWaitingMatches: waitingFor.length > 0 || broadcasting || missed.owed.length > 0 },
       progress,
       status.configNumber,
       Date.now(),
     ),
-    counts: status.counts(row.serial),
+    counts: missed.counts,
+    ...viewMissed(missed, backfillWaitsFor(status, subscriber, row)),
     stalled: progress.stalled,
     waitingFor,
     broadcasting,
@@ -88,3 +94,25 @@ export function viewSubscription(
     },
   };
 }
+
+/** Returns what shows each of these rows. */
+export async function viewerOf(
+  db: Queryable,
+  services: Pick<Services, 'settings' | 'status'>,
+  surroundings: Surroundings,
+  rows: readonly SubscriptionRow[],
+): Promise<(row: SubscriptionRow) => z.infer<typeof subscriptionView>> {
+  const missedBy = await loadMissed(
+    db,
+    loadedStatus(services),
+    rows.map(({ serial }) => serial),
+  );
+  return (row) => viewWith(services, surroundings, row, missedBy(row.serial));
+}
+
+export const viewSubscription = async (
+  db: Queryable,
+  services: Pick<Services, 'settings' | 'status'>,
+  surroundings: Surroundings,
+  row: SubscriptionRow,
+): Promise<z.infer<typeof subscriptionView>> => (await viewerOf(db, services, surroundings, [row]))(row);

@@ -19,6 +19,7 @@ import { archiveLayouts } from './0015-archive-layouts.ts';
 import { adminPauses } from './0016-admin-pauses.ts';
 import { fenceFacts } from './0017-fence-facts.ts';
 import { inquiryTurns } from './0018-inquiry-turns.ts';
+import { backfillTables } from './0019-backfills.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -40,6 +41,7 @@ const MIGRATIONS: Record<string, string> = {
   '0016-admin-pauses': adminPauses,
   '0017-fence-facts': fenceFacts,
   '0018-inquiry-turns': inquiryTurns,
+  '0019-backfills': backfillTables,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -24,6 +24,7 @@ const STEPS = [
   'opted-out',
   'cooldown',
   'held',
+  'stopped',
   'not-delivered',
   'delivered',
 ] as const;
@@ -148,7 +149,14 @@ export const occupancy = z.object({
 });
 export type Occupancy = z.infer<typeof occupancy>;
 
-const CAUSES = ['late-event', 'change-in-visit', 'undelivered', 'version-not-kept', 'unknown'] as const;
+const CAUSES = [
+  'late-event',
+  'change-in-visit',
+  'undelivered',
+  'stopped',
+  'version-not-kept',
+  'unknown',
+] as const;
 
 export const difference = z.object({
   subscriber: z.string(),
@@ -165,7 +173,7 @@ const tally = {
   agreed: z.int(),
   missing: z.int(),
   extra: z.int(),
-  excused: z.int().describe('Differences that do not count: `undelivered` and `version-not-kept`'),
+  excused: z.int().describe('Differences that do not count: `undelivered`, `stopped` and `version-not-kept`'),
   undecided: z
     .int()
     .optional()

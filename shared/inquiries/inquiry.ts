@@ -8,6 +8,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { currentActor } from '../audit/actor.ts';
+import type { ShardStretch } from '../backfills/stretches.ts';
 import type { Queryable } from '../database/database.ts';
 import type { Subscription } from '../model/subscription.ts';
 import type { ShardRun } from '../status/match-runs.ts';
@@ -71,7 +72,7 @@ export interface Inquiries {
       /** By source serial: every shard has matched all before this. */
       clocksMs: Record<number, number>;
       /** One that 0.1.0 queued has no `undeliveredRuns`. */
-      subscriptions: (SubscriptionName & { undeliveredRuns?: ShardRun[] })[];
+      subscriptions: (SubscriptionName & { undeliveredRuns?: ShardRun[]; stopped?: ShardStretch[] })[];
     };
     result: Reconciliation;
   };
@@ -79,6 +80,14 @@ export interface Inquiries {
   'live-history': {
     params: { name: string; serial: number; untilMs: number };
     result: { job: string; from?: string };
+  };
+  /** One turn at these subscriptions' backfills. `undeliveredFromMs` is the first time of a match that no topic got. */
+  backfill: {
+    params: {
+      subscriber: string;
+      subscriptions: { serial: number; id: string; undeliveredFromMs?: number }[];
+    };
+    result: { delivered: number };
   };
   /** The subjects are the upload of this job. */
   erasure: { params: { job: string }; result: { files: number } };
@@ -110,6 +119,7 @@ export const KIND_TRAITS: Record<InquiryKind, KindTraits> = {
   reconciliation: { ...LONG, keptMs: 90 * DAY_MS },
   redelivery: { ...LONG, sends: true },
   'live-history': { ...LONG, sends: true },
+  backfill: { pace: 'long', sends: true, isDuty: true, keptMs: PROMPT.keptMs },
   erasure: { ...LONG, isDuty: true },
 };
 

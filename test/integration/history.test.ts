@@ -5,5 +5,6 @@ import './history/fence-uses.ts';
 import './history/explain.ts';
 import './history/turns.ts';
 import './history/gaps.ts';
+import './history/backfill.ts';
 import './history/faults.ts';
 import './history/growing.ts';

@@ -29,6 +29,10 @@ const ADVICE = {
   'quota-nearly-used': 'Raise the quota, or narrow the subscriptions. Past the daily one, matches are held.',
   'costly-subscriber':
     'Narrow its costliest subscriptions. An admin sees them in GET /v1/costs, and can pause them or suspend the subscriber.',
+  'subscription-stopped':
+    'Raise the quota, mend the topic, or narrow the subscription. It resumes by itself, and then gets what it missed.',
+  'subscription-gap':
+    'These matches cannot be made again. For the future, run an archiver and raise WEIR_ARCHIVE_DAYS, or end stops sooner.',
   reconciliation:
     "Read the reconciliation's error, what it skipped, or its differences. If their cause is late-event, raise the source's latenessSeconds.",
   'records-lost': "Raise the topic's retention, and have the producer send the records again.",

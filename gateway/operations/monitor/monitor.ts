@@ -16,6 +16,7 @@ import { describePipeline } from './pipeline.ts';
 import { findReconciliationFault } from './reconciliation-fault.ts';
 import { type Sample, takeSample } from './sample.ts';
 import { recordFigures, usualRates } from './series.ts';
+import { findStopFaults } from './stop-faults.ts';
 
 const WINDOW_SAMPLES = 12;
 /** Counts and positions arrive every second or two, so a rate over less would jump about. */
@@ -78,6 +79,7 @@ export class Monitor {
       ...findCostFaults(this.#window),
       ...(await this.#feedFaults(sample, presences)),
     ];
+    faults.push(...(await findStopFaults(this.#services, this.#window[0].atMs)));
     await this.#alerts.settle(faults, unseenTargets(this.#window));
   }
 

@@ -104,9 +104,14 @@ export async function sampleSubscribers(
     `SELECT subscriber, json_agg(subscriptions.serial) AS serials, array_agg(DISTINCT source::text) FILTER (WHERE state = 'running') AS sources
      FROM subscriptions JOIN scenarios ON scenarios.id = scenario GROUP BY subscriber`,
   );
+  const backfilled = await db.query<{ subscriber: string; matched: number; delivered: number }>(
+    `SELECT subscriber, sum(delivered + expired + withheld)::bigint AS matched, sum(delivered)::bigint AS delivered
+     FROM stop_ledger JOIN subscriptions ON serial = subscription GROUP BY subscriber`,
+  );
   return (await selectSubscribers(db, 'true ORDER BY id')).map(({ id, quotas }) => {
     const { serials = [], sources } = subscriptions.find(({ subscriber }) => subscriber === id) ?? {};
-    const totals = { matched: 0, delivered: 0, held: 0 };
+    const { matched = 0, delivered = 0 } = backfilled.find(({ subscriber }) => subscriber === id) ?? {};
+    const totals = { matched, delivered, held: 0 };
     for (const counts of serials.map((serial) => status.counts(serial))) {
       for (const count of ['matched', 'delivered', 'held'] as const) totals[count] += counts[count];
     }

@@ -60,6 +60,8 @@ export async function rebuild(servers: Servers, fromMs: number): Promise<void> {
     );
     await tx.query('DELETE FROM archive_switches');
     await tx.query('DELETE FROM archive_stalls');
+    // The shards number their stops and count their matches afresh.
+    await tx.query('DELETE FROM stop_ledger');
     await tx.query('DELETE FROM archive_positions WHERE starts_with(topic, $1)', [TOPICS.shardLog]);
     // To an archiver, a grown layout with no positions is one whose parents it has missed.
     await tx.query("INSERT INTO archive_positions SELECT $1, generate_series(0, $2::integer - 1), 0, '{}'", [

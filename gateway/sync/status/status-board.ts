@@ -234,19 +234,6 @@ export class StatusBoard {
     return byShard.flatMap((bySerial) => bySerial.get(serial) ?? []);
   }
 
-  /** The serials of the subscriptions that hold `limit` matches or more. */
-  holdingAtLeast(limit: number): number[] {
-    const totals = new Map<number, number>();
-    for (const byShard of this.#shown.counts.values()) {
-      for (const rows of byShard.values()) {
-        for (const [serial, , , held] of rows.values()) {
-          if (held > 0) totals.set(serial, (totals.get(serial) ?? 0) + held);
-        }
-      }
-    }
-    return [...totals].filter(([, held]) => held >= limit).map(([serial]) => serial);
-  }
-
   /** A subscription's stops, in each shard that has had any. */
   stops(serial: number): ShardStops[] {
     const byShard = this.#shown.stops.get(Math.floor(serial / COUNT_GROUP_SIZE)) ?? [];

@@ -27,7 +27,7 @@ export let appender: Appender;
 
 beforeAll(async () => {
   servers = await startServers();
-  gateway = await startGateway({ ...servers.env, WEIR_MAX_HELD_MATCHES: '10' });
+  gateway = await startGateway(servers.env);
   admin = gateway.admin;
   db = openDatabase(servers.env.WEIR_POSTGRES_URL);
   kafka = openKafka(servers.env);

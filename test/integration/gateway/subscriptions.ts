@@ -85,7 +85,7 @@ describe('subscriptions', () => {
     expect((await resumed).body.status).toBe('active');
   });
 
-  test('counts are summed over shards, and too many held matches pause it', async () => {
+  test('counts are summed over shards, and with no archive a stop that has ended is a gap', async () => {
     await subscribe('holding');
     const { serial } = await published('subscription', 'mall/holding');
     const group = Math.floor(serial / COUNT_GROUP_SIZE);
@@ -95,9 +95,26 @@ describe('subscriptions', () => {
       status: 'pending',
       counts: { matched: 30, delivered: 18, suppressed: 3, held: 9 },
     });
-    await report(counts(1, 11, 1, 6));
-    await untilItShows('holding', { status: 'paused', reason: expect.stringContaining('10 held') });
-    expectProblem(await patch('holding', { paused: false }), 409, 'conflict');
+
+    const at = (timeMs) => new Date(timeMs).toISOString();
+    const stop = { number: 1, cause: 'held', sourceSerial: 1 };
+    const stops = (shard, fromMs, toMs) => ({
+      type: 'stops',
+      shard,
+      group,
+      rows: [[serial, [{ ...stop, fromMs, toMs }]]],
+    });
+    await report(stops(0, 2000, null), stops(1, 1000, null));
+    await untilItShows('holding', { stopped: { cause: 'held', since: at(1000) }, backfill: { progress: 0 } });
+    await report(stops(1, 1000, 5000));
+    await untilItShows('holding', {
+      stopped: { since: at(2000) },
+      backfill: { from: at(2000), progress: 0.5 },
+      gaps: [{ from: at(1000), to: at(5000), cause: 'no-archive' }],
+    });
+    await report(stops(0, 2000, 6000));
+    await untilItShows('holding', { gaps: [{ from: at(1000), to: at(6000) }] });
+    expect(await read('holding')).not.toHaveProperty('backfill');
   });
 
   test("it ends when every shard's clock reaches endsAt, and a later endsAt brings it back", async () => {

@@ -36,7 +36,17 @@ describe('a growing cluster', () => {
     const matches = await shop.matches(
       await shop.subscribe({ id: 'stay', ...stay }, { id: 'third', ...third }),
     );
+    // What it misses meanwhile is recorded before the cluster grows, and backfilled after.
+    const absent = await weir.subscriber('absent');
+    const backfilled = await absent.matches(await absent.subscribe({ id: 'all', scenario: 'grown' }));
+    const ofAbsent = '/v1/subscriptions/all?subscriber=absent';
+    await ok(admin.patch('/v1/subscribers/absent', { suspended: true }));
+    await eventually(async () =>
+      expect((await ok(admin.get(ofAbsent))).backfill).toMatchObject({ progress: 0 }),
+    );
     await send([...everyone(0, 'in'), ...everyone(15, 'out')]);
+    await ok(admin.patch(ofAbsent, { paused: true }));
+    await ok(admin.patch('/v1/subscribers/absent', { suspended: false }));
     await eventually(() => expect(matches).toHaveLength(30));
     const past = async () => ({
       explanations: await Promise.all(
@@ -70,12 +80,20 @@ describe('a growing cluster', () => {
     await second.start();
     await Promise.all([grow(), send(everyone(35, 'out'))]);
     await untilGrown();
+    expect((await ok(admin.get(ofAbsent))).counts.matched).toBe(0);
+    await ok(admin.patch(ofAbsent, { paused: false }));
     await weir.upload(
       '/v1/tag-sets/grown?key=id',
       levels((index) => Number(index < 10)),
     );
     await send([...everyone(40, 'in'), ['clock', 55, 'out']]);
     await eventually(() => expect(withoutRepeats(matches)).toHaveLength(30 + 30 + 10 + 60));
+
+    await eventually(async () => {
+      expect(await absent.status('all')).not.toHaveProperty('backfill');
+      expect((await absent.status('all')).counts.delivered).toBe(120 + 61);
+      expect(withoutRepeats(backfilled)).toHaveLength(120 + 61);
+    });
 
     expect(await past()).toEqual(before);
     expect(

@@ -42,6 +42,9 @@ function Definition({
   reason,
   pausedBy,
   counts,
+  stopped,
+  backfill,
+  gaps,
   stalled,
   waitingFor,
   delivery,
@@ -67,9 +70,9 @@ export function SubscriptionsOf({ subscriber }: Owned): ReactNode {
             columns={{
               subscription: (row) => <Definition key={row.id} {...row} />,
               scenario: ({ scenario }) => scenario,
-              status: ({ status, reason }) => (
+              status: ({ status, reason, stopped }) => (
                 <>
-                  <Badge of={status} />
+                  <Badge of={stopped && status === 'active' ? 'stopped' : status} />
                   {reason && <p className="muted">{sentence(reason)}</p>}
                 </>
               ),

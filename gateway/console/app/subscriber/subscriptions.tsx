@@ -14,6 +14,7 @@ import { Badge, Card, Empty, Loaded, Note, Page, Tabs, Values } from '../ui/page
 import { Table } from '../ui/table.tsx';
 import { CONSUMERS } from './consumer-code.ts';
 import type { Draft } from './estimate.tsx';
+import { MissedNotes } from './missed-notes.tsx';
 import { takesParam } from './schema.ts';
 import { SubscriptionForm } from './subscription-form.tsx';
 
@@ -49,7 +50,9 @@ export function Subscriptions(): ReactNode {
               columns={{
                 subscription: ({ id }) => <Link href={`/subscriptions/${id}`}>{id}</Link>,
                 scenario: ({ scenario }) => scenario,
-                status: ({ status }) => <Badge of={status} />,
+                status: ({ status, stopped }) => (
+                  <Badge of={stopped && status === 'active' ? 'stopped' : status} />
+                ),
                 '#matched': ({ counts }) => count(counts.matched),
                 '#delivered': ({ counts }) => count(counts.delivered),
                 '#held': ({ counts }) => count(counts.held),
@@ -143,6 +146,9 @@ const draftOf = ({
   reason,
   pausedBy,
   counts,
+  stopped,
+  backfill,
+  gaps,
   stalled,
   waitingFor,
   broadcasting,
@@ -235,6 +241,7 @@ export function Subscription(): ReactNode {
             actions={actions}
           >
             {reason && <Note tone="warn">{sentence(reason)}.</Note>}
+            <MissedNotes {...stored} />
             {isEnding && (
               <Note tone="warn">
                 It ends once its source has caught up with <Time of={stored.endsAt} />. Nothing later will

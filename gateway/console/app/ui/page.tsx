@@ -15,6 +15,7 @@ const TONES: Record<string, Tone> = {
   delivered: 'good',
   live: 'good',
   paused: 'warn',
+  stopped: 'warn',
   stalled: 'warn',
   held: 'warn',
   open: 'bad',

@@ -1,0 +1,75 @@
+/** The config as it was, for the subscriptions that one turn backfills. */
+
+import { cooldownMsOf, type Rule } from '../../matcher/core/rules/rule.ts';
+import type { RuleBook } from '../../matcher/core/rules/rule-book.ts';
+import { type Change, type FenceConfig, ownedKey } from '../../shared/config/change.ts';
+import type { Trigger } from '../decidable.ts';
+import { bookOf, rulesOf, sourcesOfTags, triggerOf } from '../rerun.ts';
+
+/** Cooldowns are judged apart, in `past-cooldowns.ts`. A stop leaves out nothing that `includePresent` brings. */
+function forRerun(change: Change): Change {
+  if (change.kind !== 'subscription' || change.value === null) return change;
+  const body = { ...change.value.body, cooldownSeconds: 0, oncePerSubject: false, includePresent: false };
+  return { ...change, value: { ...change.value, body } };
+}
+
+function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
+  const list = lists.get(key);
+  if (list) list.push(item);
+  else lists.set(key, [item]);
+}
+
+export class Past {
+  readonly changes: readonly Change[];
+  readonly book: RuleBook;
+  /** The sources of every live tag that a rule has read. */
+  readonly tagSources: number[];
+  /** Both by subscription serial, oldest first. */
+  readonly #rules = new Map<number, Rule[]>();
+  readonly #cooldowns = new Map<number, { number: number; cooldownMs: number }[]>();
+  /** Every version, by key. */
+  readonly #fences = new Map<string, FenceConfig[]>();
+  /** By a live tag's serial: the change that began it. */
+  readonly #tagStarts = new Map<number, number>();
+
+  constructor(changes: readonly Change[]) {
+    const book = bookOf(changes.map(forRerun));
+    const tagsRead = book.tagsRead();
+    this.changes = changes;
+    this.book = book;
+    this.tagSources = changes.flatMap(({ kind, key, number }) =>
+      kind === 'live-tag' && tagsRead.has(key) ? sourcesOfTags(book, [key], number) : [],
+    );
+    for (const rule of rulesOf(book, book.latestNumber)) addTo(this.#rules, rule.subscription.serial, rule);
+    for (const { kind, key, number, value } of changes) {
+      if (value === null) continue;
+      if (kind === 'subscription')
+        addTo(this.#cooldowns, value.serial, { number, cooldownMs: cooldownMsOf(value) });
+      if (kind === 'fence') addTo(this.#fences, key, value);
+      if (kind === 'live-tag' && !this.#tagStarts.has(value.serial))
+        this.#tagStarts.set(value.serial, number);
+    }
+  }
+
+  /** With every version of its fences, since any of them may have been in force. */
+  triggerOf(rule: Rule): Trigger {
+    const { subscriber, body } = rule.subscription;
+    const fences = (body.params.fences ?? []).flatMap(
+      (id) => this.#fences.get(ownedKey(subscriber, id)) ?? [],
+    );
+    return { ...triggerOf(rule, this.book), fences };
+  }
+
+  firstChangeOfTag(serial: number): number {
+    return this.#tagStarts.get(serial) ?? 0;
+  }
+
+  rulesOf(serial: number): readonly Rule[] {
+    return this.#rules.get(serial) ?? [];
+  }
+
+  /** 0 if it had none under that config, or did not exist. */
+  cooldownMsAt(serial: number, configNumber: number): number {
+    return this.#cooldowns.get(serial)?.findLast(({ number }) => number <= configNumber)?.cooldownMs ?? 0;
+  }
+}
