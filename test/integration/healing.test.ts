@@ -194,30 +194,28 @@ describe("a subscriber's topic", () => {
     await untilMatched(matches, range(0, 40));
   });
 
-  it('has its subscription paused at the limit of holding, with the reason, and loses none that were held', async () => {
+  it('has its subscription stopped at the limit of holding, and once it is mended gets every match', async () => {
     const { send, topic, shop, matches } = await addFeed('full');
     await breakTopic(topic);
     await send(0, MAX_HELD - 1);
     await untilCounts(shop, { held: MAX_HELD - 1 });
-    expect((await shop.status('all')).status).toBe('active');
+    expect(await shop.status('all')).not.toHaveProperty('stopped');
     await send(MAX_HELD - 1, MAX_HELD);
     await eventually(async () =>
       expect(await shop.status('all')).toMatchObject({
-        status: 'paused',
-        reason: expect.stringContaining(`limit of ${MAX_HELD} held matches`),
+        status: 'active',
+        stopped: { cause: 'held' },
+        backfill: { progress: 0 },
       }),
     );
-    // Changes reach the shards in order, so once this one has, so has the pause.
-    const witness = await listen('witness', 'full');
-    await send(1000, 1001);
-    await untilMatched(witness.matches, [1000]);
+    await send(MAX_HELD, MAX_HELD + 200);
+    await weir.untilSettled('full', MAX_HELD + 200);
+    await untilCounts(shop, { matched: MAX_HELD, held: MAX_HELD });
 
     await mendTopic(topic);
-    await untilCounts(shop, { held: 0, delivered: MAX_HELD });
-    await ok(shop.patch('/v1/subscriptions/all', { paused: false }));
-    await eventually(async () => expect((await shop.status('all')).status).toBe('active'));
-    await send(1001, 1002);
-    await untilMatched(matches, [...range(0, MAX_HELD), 1001]);
+    await untilCounts(shop, { matched: MAX_HELD + 200, delivered: MAX_HELD + 200 });
+    await send(1000, 1001);
+    await untilMatched(matches, [...range(0, MAX_HELD + 200), 1000]);
   });
 });
 
