@@ -28,6 +28,8 @@ interface Tally {
   day: number;
   count: number;
   reportedCount: number;
+  /** Since the last report. Giving back does not lower it, as the report that claimed that share may never have won it. */
+  takenCount: number;
 }
 
 export class DailyQuotas {
@@ -77,7 +79,8 @@ export class DailyQuotas {
     const claimed = Math.max(0, Math.min(wanted, room));
     const tally = this.tallyOf(subscriber);
     tally.count += claimed;
-    if (claimed === 0 || tally.count - tally.reportedCount <= room * UNREPORTED_SHARE) return claimed;
+    tally.takenCount += claimed;
+    if (claimed === 0 || tally.takenCount <= room * UNREPORTED_SHARE) return claimed;
 
     const sequence = this.sequence + 1;
     this.isReportAwaited = true;
@@ -102,7 +105,7 @@ export class DailyQuotas {
     const day = quotaDayOf(entities.subscriber.at(subscriber, latestNumber)?.quotas ?? {}, Date.now());
     let tally = this.tallies.get(subscriber);
     if (tally?.day !== day) {
-      tally = { day, count: 0, reportedCount: 0 };
+      tally = { day, count: 0, reportedCount: 0, takenCount: 0 };
       this.tallies.set(subscriber, tally);
     }
     return tally;
@@ -123,7 +126,7 @@ export class DailyQuotas {
       if (!this.isReportAwaited && tallies.every(([, tally]) => tally.count === tally.reportedCount))
         continue;
       this.isReportAwaited = false;
-      for (const [, tally] of tallies) tally.reportedCount = tally.count;
+      for (const [, tally] of tallies) [tally.reportedCount, tally.takenCount] = [tally.count, 0];
       const rows = tallies.map(([subscriber, { day, count }]): [string, number, number] => [
         subscriber,
         day,
