@@ -261,7 +261,9 @@ describe('a subscriber with many unfiltered subscriptions', () => {
     const modest = await addFeed('crowded');
     const flood = await weir.subscriber('flood', undefined, { matchesPerSecond: 10 });
     await flood.subscribe(...range(0, COUNT).map((n) => ({ id: `s${n}`, scenario: 'crowded' })));
-    await modest.send(0, EVENTS);
+    // All within one second, or they would count as a backlog of a gentler feed.
+    const events = range(0, EVENTS).map((n) => ({ ...eventAt(n), ts: START_MS + n }));
+    await weir.produce('crowded', 0, events);
     await untilMatched(modest.matches, range(0, EVENTS));
 
     await eventually(async () => {
