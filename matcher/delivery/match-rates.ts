@@ -66,6 +66,10 @@ export class MatchRates {
     return ledger;
   }
 
+  isUnlimited(subscriber: string): boolean {
+    return this.ledgerOf(subscriber).quotaPerSecond === Infinity;
+  }
+
   hasCome(subscriber: string, ticket: number): boolean {
     return ticket === 0 || ticket <= this.ledgerOf(subscriber).turn;
   }

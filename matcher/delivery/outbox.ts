@@ -36,7 +36,7 @@ const ROOM_MATCHES = 1000;
 export interface OutboxContext {
   courier: Pick<Courier<Match>, 'send'>;
   quotas: Pick<DailyQuotas, 'roomFor' | 'take' | 'giveBack'>;
-  rates: Pick<MatchRates, 'hasCome' | 'leaveTogether'>;
+  rates: Pick<MatchRates, 'hasCome' | 'leaveTogether' | 'isUnlimited'>;
   sendShares: Pick<SendShares, 'within'>;
   policy: DeliveryPolicy;
   /** Reads a held parcel back from the local copy of the checkpoint. */
@@ -94,7 +94,13 @@ export class Outbox {
     return this.countWhere(({ blockage }) => blockage === undefined);
   }
 
-  /** Those, and the ones behind a send that Kafka is slow to answer. */
+  /** Those of them whose subscribers have no `matchesPerSecond`. */
+  get unlimitedCount(): number {
+    const { rates } = this.context;
+    return this.countWhere(({ blockage, subscriber }) => !blockage && rates.isUnlimited(subscriber));
+  }
+
+  /** The flowing matches, and the ones behind a send that Kafka is slow to answer. */
   get unrefusedCount(): number {
     return this.countWhere(({ refusal }) => refusal === undefined);
   }

@@ -3,6 +3,8 @@ import type { Backlog, Outbox } from './outbox.ts';
 /** The shards of a matcher ask at about the same time, and share one count. */
 const COUNT_INTERVAL_MS = 200;
 
+type Counted = Pick<Outbox, 'addBacklogsTo' | 'flowingCount'>;
+
 export interface Backlogs {
   bySerial: ReadonlyMap<number, Backlog>;
   bySubscriber: ReadonlyMap<string, Backlog>;
@@ -10,7 +12,7 @@ export interface Backlogs {
 
 /** The outboxes of the shards that run in this matcher, for the limits that they share. */
 export class Outboxes {
-  private readonly shardCounts = new Map<Pick<Outbox, 'addBacklogsTo'>, number>();
+  private readonly shardCounts = new Map<Counted, number>();
   private counted: (Backlogs & { atMs: number }) | undefined;
 
   /** Of all subjects, from 0 to 1: those in these shards. */
@@ -18,12 +20,12 @@ export class Outboxes {
     return [...this.shardCounts.values()].reduce((sum, shardCount) => sum + 1 / shardCount, 0);
   }
 
+  get flowingCount(): number {
+    return [...this.shardCounts.keys()].reduce((sum, { flowingCount }) => sum + flowingCount, 0);
+  }
+
   /** Counts the outbox in for as long as `work` runs. */
-  async including(
-    outbox: Pick<Outbox, 'addBacklogsTo'>,
-    shardCount: number,
-    work: () => Promise<void>,
-  ): Promise<void> {
+  async including(outbox: Counted, shardCount: number, work: () => Promise<void>): Promise<void> {
     this.shardCounts.set(outbox, shardCount);
     try {
       await work();

@@ -8,12 +8,12 @@ import { inSlices } from './slices.ts';
 const LOOSE_MATCH_BYTES = 400;
 /** A thread that is less busy than this is waiting for Kafka, not for its own turn. */
 const BUSY_SHARE = 0.5;
-/** No burst within a default rate leaves one shard with this many times the loose matches. */
-const FAR_BEYOND = 10;
+/** No burst within the default rate leaves a matcher with this many times a shard's loose matches: half a million. */
+const FAR_BEYOND = 25;
 const LOOK_INTERVAL_MS = 100;
 
 export class OutboxRelief {
-  private readonly context: Pick<ShardContext, 'busyShare' | 'maxLooseMatches'>;
+  private readonly context: Pick<ShardContext, 'busyShare' | 'maxLooseMatches' | 'outboxes'>;
   private readonly outbox: Outbox;
   private readonly changed = new Condition();
   private wantsCheckpoint = false;
@@ -32,7 +32,7 @@ export class OutboxRelief {
     const { outbox } = this;
     const { maxLooseMatches } = this.context;
     outbox.dispatch();
-    if (isBehind || outbox.flowingCount >= FAR_BEYOND * maxLooseMatches) await this.shareThread(signal);
+    await this.shareThread(isBehind, signal);
     await inSlices(outbox.shrinkTo(maxLooseMatches / 2), signal);
 
     const maxEncodedBytes = maxLooseMatches * LOOSE_MATCH_BYTES;
@@ -57,13 +57,16 @@ export class OutboxRelief {
   }
 
   /**
-   * Making matches is quicker than sending them. So in a backlog the log leaves the thread to sending, for as long as
-   * that is all that the matches lack.
+   * Making matches is quicker than sending them. So in a long backlog the log leaves the thread to sending, for as long
+   * as that is all that the matches lack. A rate bounds a live flood, which therefore never makes the log wait.
    */
-  private async shareThread(signal: AbortSignal): Promise<void> {
-    const { outbox, context } = this;
-    const mayGoOn = (): boolean =>
-      outbox.flowingCount <= context.maxLooseMatches / 2 || context.busyShare() < BUSY_SHARE;
+  private async shareThread(isBehind: boolean, signal: AbortSignal): Promise<void> {
+    const { outbox } = this;
+    const { maxLooseMatches, outboxes, busyShare } = this.context;
+    const isSwamped = (): boolean =>
+      (isBehind && outbox.unlimitedCount > maxLooseMatches / 2) ||
+      (outbox.flowingCount > maxLooseMatches / 2 && outboxes.flowingCount >= FAR_BEYOND * maxLooseMatches);
+    const mayGoOn = (): boolean => busyShare() < BUSY_SHARE || !isSwamped();
     while (!signal.aborted && !mayGoOn()) await outbox.changed.until(mayGoOn, signal, LOOK_INTERVAL_MS);
   }
 }

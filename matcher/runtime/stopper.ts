@@ -21,7 +21,7 @@ import { TimeMadeUp } from '../delivery/time-made-up.ts';
 const MARKER_WAIT_MS = 2000;
 /** How many subscriptions at the held limit a subscriber as a whole may amount to. */
 const SUBSCRIBER_LIMITS = 2;
-/** A topic that takes matches, but too slowly, gets this much room however low the held limit is. */
+/** A topic that takes matches, but too slowly, gets this much room in each matcher, however low the held limit is. */
 const MIN_FLOWING_LIMIT = 1_000_000;
 /** In a backlog, a shard may have this many times its even share of the rate. */
 const SKEW = 4;
@@ -110,10 +110,10 @@ export class Stopper {
     const { outboxes, maxHeldMatches } = this.context;
     const { bySerial, bySubscriber } = outboxes.backlogs();
     const reaches = (total: Backlog | undefined, limits: number): boolean => {
-      const shareOf = (limit: number): number => Math.max(1, Math.round(limits * limit * outboxes.ownShare));
+      const share = Math.max(1, Math.round(limits * maxHeldMatches * outboxes.ownShare));
       if (total === undefined) return false;
-      if (own.blockedCount > 0) return total.blockedCount >= shareOf(maxHeldMatches);
-      return total.count - total.blockedCount >= shareOf(Math.max(maxHeldMatches, MIN_FLOWING_LIMIT));
+      if (own.blockedCount > 0) return total.blockedCount >= share;
+      return total.count - total.blockedCount >= Math.max(share, limits * MIN_FLOWING_LIMIT);
     };
     return reaches(bySerial.get(serial), 1) || reaches(bySubscriber.get(own.subscriber), SUBSCRIBER_LIMITS);
   }
