@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { ok } from '../../support/live.ts';
 import { BY_OWNER, ROLES_OF_ROUTE } from '../../support/route-rules.ts';
@@ -130,9 +131,10 @@ describe('ETags', () => {
     for (const [name, roles] of Object.entries(ROLES_OF_ROUTE)) {
       const [method, path] = name.split(' ');
       const { parameters = [], responses, requestBody } = paths[path][method.toLowerCase()];
+      const takesUuid = parameters.some((each) => each.in === 'path' && each.schema.format === 'uuid');
       const [api, url] = [
         roles.includes('admin') && !BY_OWNER.includes(name) ? admin : shop,
-        path.replace(/\{\w+\}/, 'nothing'),
+        path.replace(/\{\w+\}/, takesUuid ? randomUUID() : 'nothing'),
       ];
       if (method === 'PUT' || method === 'PATCH' || (method === 'GET' && path.endsWith('}'))) {
         expect(Object.values(responses)[0].headers, name).toHaveProperty('ETag');
