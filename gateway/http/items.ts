@@ -79,7 +79,7 @@ export const ITEMS: Readonly<Record<string, Item | undefined>> = {
   // A subscriber's id is never used again.
   '/v1/subscribers/:id': {
     version: digest(
-      'id, grants, quotas, suspended, oidc_subject, kafka_principal',
+      'id, grants, quotas, built_in_quotas, suspended, oidc_subject, kafka_principal',
       `subscribers ${BY_ID} AND state = 'active'`,
     ),
   },

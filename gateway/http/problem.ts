@@ -39,6 +39,7 @@ export const problemBody = z
     detail: z.string(),
     errors: z.array(z.object({ path: z.string(), message: z.string() })),
     drops: z.array(z.string()).optional().describe('With `drops-state`: what the edit would drop'),
+    quota: z.string().optional().describe('With `quota-exceeded`: the name of the quota'),
   })
   .meta({ id: 'Problem', description: 'An RFC 9457 problem' });
 

@@ -5,7 +5,7 @@ import { InputError } from '../../shared/input-error.ts';
 import { description, id } from '../../shared/model/primitives.ts';
 import { type Subscription, subscriptionBody, subscriptionShape } from '../../shared/model/subscription.ts';
 import { deliveryTopic } from '../../shared/topics.ts';
-import { requireRoom } from '../access/subscribers/queries.ts';
+import { type Reach, requireRoom, writeWithinQuotas } from '../access/quotas/room.ts';
 import { rulesOf } from '../feeds/scenarios/definitions.ts';
 import { isSameJson, mergePatch, patchShape } from '../http/merge-patch.ts';
 import { notFound, Problem } from '../http/problem.ts';
@@ -37,6 +37,18 @@ export const topicOf = (owner: string, { channel, scenario }: Subscription): str
 
 const endsInFuture = ({ endsAt }: Subscription): boolean =>
   endsAt !== undefined && Date.parse(endsAt) > Date.now();
+
+const fencesInUseBy = (row?: SubscriptionRow): string[] =>
+  row?.state === 'ended' ? [] : (row?.body.params.fences ?? []);
+
+/** What writing `draft` may make more costly. For a pause or a resumption that is nothing. */
+function reachOf(draft: SubscriptionRow, old?: SubscriptionRow): Reach {
+  const known = new Set(fencesInUseBy(old));
+  return {
+    sums: isSameJson(old?.body, draft.body) ? [] : ['filterBytes', 'fenceUses'],
+    fences: fencesInUseBy(draft).filter((fence) => !known.has(fence)),
+  };
+}
 
 /** `hasTopic` is false if the provisioner has yet to create its topic. */
 export async function createSubscription(
@@ -75,7 +87,9 @@ export async function createSubscription(
     activationChange: 0,
     endsInFuture: endsInFuture(body),
   };
-  const { row, change } = await writeSubscription(tx, draft, true);
+  const { row, change } = await writeWithinQuotas(tx, subscriber, reachOf(draft), () =>
+    writeSubscription(tx, draft, true),
+  );
   return { value: row, isNew: true, change, surroundings, hasTopic };
 }
 
@@ -144,7 +158,9 @@ export async function patchSubscription(
     draft.activation = resumes ? await tx.nextSerial() : null;
     draft.reason = pauses ? 'its subscriber paused it' : null;
   }
-  const { row, change } = await writeSubscription(tx, draft, resumes);
+  const { row, change } = await writeWithinQuotas(tx, subscriber, reachOf(draft, old), () =>
+    writeSubscription(tx, draft, resumes),
+  );
   return { value: row, isNew: false, change, surroundings };
 }
 

@@ -9,6 +9,7 @@ import type { RecordView } from '../../shared/kafka/log.ts';
 import { AVRO_CONTENT_TYPE, avroMatchToJson } from '../../shared/model/match-avro.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
 import { runTogether } from '../../shared/runtime/task.ts';
+import { TurnsByKey } from '../../shared/runtime/turns.ts';
 import { withoutHiddenPeople } from '../access/people/erased.ts';
 import { actorOf, authenticate } from '../http/access.ts';
 import { type Api, idParams } from '../http/api.ts';
@@ -20,6 +21,19 @@ import { findSubscription } from './queries.ts';
 const MAX_STREAMS = 20;
 /** How often the token is checked again, which is also a sign of life for proxies. */
 const CHECK_INTERVAL_MS = 3000;
+
+/** All of one subscriber's streams together get this part of a gateway's time, and fall behind if they need more. */
+const MAX_BUSY_SHARE = 0.1;
+
+const readers = new TurnsByKey();
+
+function atFairPace(subscriber: string, signal: AbortSignal, read: () => void): Promise<void> {
+  return readers.take(subscriber, async () => {
+    const startMs = performance.now();
+    read();
+    await sleep((performance.now() - startMs) * (1 / MAX_BUSY_SHARE - 1), signal);
+  });
+}
 
 function jsonOf(record: RecordView): string {
   const value = record.value() ?? Buffer.from('{}');
@@ -40,11 +54,13 @@ async function pour(
     (offset, partition) => (signal: AbortSignal) =>
       follow(reader, { topic, partition, offset, signal, log }, async (fetched) => {
         const matches: { subject: string; deliveredAtMs: number; offset: number; json: string }[] = [];
-        fetched.forEach((record) => {
-          const [match, { offset, timestampMs: deliveredAtMs }] = [JSON.parse(jsonOf(record)), record];
-          if (match.source === `/subscriptions/${id}`)
-            matches.push({ subject: match.subject, deliveredAtMs, offset, json: JSON.stringify(match) });
-        });
+        await atFairPace(request.caller.id, signal, () =>
+          fetched.forEach((record) => {
+            const [match, { offset, timestampMs: deliveredAtMs }] = [JSON.parse(jsonOf(record)), record];
+            if (match.source === `/subscriptions/${id}`)
+              matches.push({ subject: match.subject, deliveredAtMs, offset, json: JSON.stringify(match) });
+          }),
+        );
         const shown =
           matches.length > 0 ? await withoutHiddenPeople(services, request.caller.id, matches) : [];
         for (const { offset, json } of shown) {

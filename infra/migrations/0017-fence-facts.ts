@@ -7,7 +7,7 @@ export const fenceFacts = `
     ADD counted_by text,
     ADD cell_count integer,
     ADD vertex_count integer,
-    ADD boxes json,
+    ADD footprint json,
     ADD warnings json,
     -- A digest of the grants and the cell table that its refusal, or the lack of one, rests on.
     ADD judged_by text;

@@ -20,6 +20,7 @@ import { adminPauses } from './0016-admin-pauses.ts';
 import { fenceFacts } from './0017-fence-facts.ts';
 import { inquiryTurns } from './0018-inquiry-turns.ts';
 import { backfillTables } from './0019-backfills.ts';
+import { quotaCosts } from './0020-quota-costs.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -42,6 +43,7 @@ const MIGRATIONS: Record<string, string> = {
   '0017-fence-facts': fenceFacts,
   '0018-inquiry-turns': inquiryTurns,
   '0019-backfills': backfillTables,
+  '0020-quota-costs': quotaCosts,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -1,7 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { currentActor } from '../audit/actor.ts';
 import { auditChange } from '../audit/config-changes.ts';
 import type { Change, ConfigKind, ConfigOfKind } from '../config/change.ts';
 import { InputError } from '../input-error.ts';
+import { TurnsByKey } from '../runtime/turns.ts';
 import { reseal } from '../sealing/seal.ts';
 import { convertSecrets } from '../sealing/secrets.ts';
 import { type Database, inTransaction, type Queryable } from './database.ts';
@@ -39,16 +41,26 @@ export function changeConfig<T>(db: Database, work: (tx: ConfigTransaction) => P
   return configChanger(db)(work);
 }
 
+const clients = new TurnsByKey();
+
+/** Otherwise one client's burst would fill the pool with connections that wait for the lock, and shut out the rest. */
+function inClientsTurn<T>(change: () => Promise<T>): Promise<T> {
+  const { name, address } = currentActor();
+  return address === undefined ? change() : clients.take(name, change);
+}
+
 /** For a change that may take several attempts. Each is a `changeConfig`, and each is wrapped as the first is. */
 export function configChanger(db: Database): <T>(work: (tx: ConfigTransaction) => Promise<T>) => Promise<T> {
   const pending = nextChange.getStore() ?? {};
   const { wrapper } = pending;
   pending.wrapper = undefined;
   return (work) =>
-    inTransaction(db, async (open) => {
-      const tx = await lockConfig(open);
-      return wrapper ? wrapper(tx, () => work(tx)) : work(tx);
-    });
+    inClientsTurn(() =>
+      inTransaction(db, async (open) => {
+        const tx = await lockConfig(open);
+        return wrapper ? wrapper(tx, () => work(tx)) : work(tx);
+      }),
+    );
 }
 
 /** The first half of `recordChange`, for a caller that has the value as JSON already, and audits it itself. */

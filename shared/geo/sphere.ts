@@ -3,6 +3,8 @@ const RADIANS = Math.PI / 180;
 /** Rounding must not push a position that is on a rim outside it. */
 const RIM_METERS = 1e-6;
 
+export const KILOMETERS_PER_DEGREE = (EARTH_RADIUS_METERS * RADIANS) / 1000;
+
 /** A radius or a buffer as degrees of arc, its rim included. */
 export function reachOf(meters: number): number {
   return (meters + RIM_METERS) / EARTH_RADIUS_METERS / RADIANS;

@@ -3,7 +3,13 @@ import { findAudience, writeAudience } from '../../shared/audiences/rows.ts';
 import type { Queryable } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { JobRequest, JobResult, ListParams } from '../../shared/jobs/job.ts';
-import type { Grants, Quotas } from '../../shared/model/subscriber.ts';
+import {
+  describeExcess,
+  QUOTA_LAYER_COLUMNS,
+  type QuotaLayers,
+  quotasInForce,
+} from '../../shared/model/quotas.ts';
+import type { Grants } from '../../shared/model/subscriber.ts';
 import { catalogOf } from '../../shared/model/tag-catalog.ts';
 import type { LoadContext, Loaded } from '../load.ts';
 import { lostZerosBetween } from '../lost-zeros.ts';
@@ -12,21 +18,28 @@ import { sourcesCountryPrefix } from '../sources-prefix.ts';
 import { buildList } from './build-list.ts';
 import { openList } from './read-list.ts';
 
-/** The grants and the quota may have changed since the upload was accepted. */
-async function requireStillAllowed(tx: Queryable, subscriber: string, id: string): Promise<void> {
-  const [owner] = await tx.query<{ grants: Grants; quotas: Quotas; others: number }>(
-    `SELECT grants, quota_defaults::jsonb || quotas::jsonb AS quotas, (SELECT count(*) FROM audiences WHERE subscriber = $1 AND id <> $2) AS others
-     FROM subscribers, cluster WHERE id = $1 AND state = 'active'`,
-    [subscriber, id],
+/** The grants and the quotas may have changed since the upload was accepted, and only now is its length known. */
+async function requireStillAllowed(
+  tx: Queryable,
+  subscriber: string,
+  id: string,
+  listed: number,
+): Promise<void> {
+  const [owner] = await tx.query<QuotaLayers & { grants: Grants; audiences: number; members: number }>(
+    `SELECT grants, ${QUOTA_LAYER_COLUMNS}, owned.* FROM subscribers, cluster,
+       (SELECT count(*) AS audiences, coalesce(sum(listed), 0)::bigint AS members FROM audiences WHERE subscriber = $1) AS owned
+     WHERE id = $1 AND state = 'active'`,
+    [subscriber],
   );
   if (!owner) throw new InputError('its subscriber has been deleted');
   checkAudience(null, owner.grants, catalogOf([]));
-  const existing = await tx.query('SELECT FROM audiences WHERE subscriber = $1 AND id = $2', [
-    subscriber,
-    id,
-  ]);
-  if (existing.length === 0 && owner.others >= (owner.quotas.audiences ?? Infinity)) {
-    throw new InputError(`the quota of audiences is ${owner.quotas.audiences}`);
+  const old = await findAudience(tx, subscriber, id);
+  for (const [quota, used, added] of [
+    ['audiences', owner.audiences, old ? 0 : 1],
+    ['audienceMembers', owner.members, listed - (old?.listed ?? 0)],
+  ] as const) {
+    const [limit, wanted] = [quotasInForce(owner)[quota] ?? Infinity, used + added];
+    if (added > 0 && wanted > limit) throw new InputError(describeExcess({ quota, limit, used, wanted }));
   }
 }
 
@@ -58,7 +71,7 @@ export async function loadList({ params }: JobRequest<'audience'>, context: Load
   return {
     result,
     async switchIn(tx) {
-      await requireStillAllowed(tx, subscriber, id);
+      await requireStillAllowed(tx, subscriber, id, result.subjects);
       return writeAudience(tx, subscriber, id, { body: null, directory, listed: result.subjects });
     },
   };

@@ -126,6 +126,14 @@ describe('audiences', () => {
     await put(shop, 'opted-out', optedOut.join('\r\n'));
     await shows(shop, 'opted-out', { kind: 'list', status: 'ready', size: 50_020 });
     expect((await shop.put('/v1/audiences/fourth', { filter: younger(1) })).body.code).toBe('quota-exceeded');
+    // Though it is past the quota, it may replace a list by one as long.
+    await ok(weir.admin.patch('/v1/subscribers/shop', { quotas: { audienceMembers: 10 } }));
+    await put(shop, 'opted-out', optedOut.join('\n'));
+    const longer = [...optedOut, 'u-more'].join('\n');
+    expect((await finished(shop, shop.put('/v1/audiences/opted-out', longer))).error).toContain(
+      'the quota of audienceMembers is 10, and this would take its use from 50020 to 50021',
+    );
+    await ok(weir.admin.patch('/v1/subscribers/shop', { quotas: { audienceMembers: 'default' } }));
     const matches = await shop.matches(
       await shop.subscribe(
         { id: 'offer', scenario: 'calls', audience: 'young', excludeAudience: 'opted-out' },

@@ -85,6 +85,29 @@ describe('starting', () => {
     );
   });
 
+  test('the costs of what 0.1.0 stored are counted, whatever its text holds', async () => {
+    await db.query('CREATE DATABASE costed');
+    const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/costed' }).href;
+    await migrate(url, '0007-console');
+    const old = openDatabase(url);
+    onTestFinished(() => old.close());
+    const description = 'a nul \0, half a pair \ud800 and no escape \\u0000';
+    const filter = { tags: { note: [description] } };
+    await old.query("INSERT INTO subscribers VALUES ('shop', 'active', '', '', '{}', '{}')");
+    await old.query("INSERT INTO audiences (subscriber, id, serial, body) VALUES ('shop', 'a', 1, $1)", [
+      JSON.stringify({ description, filter }),
+    ]);
+    await old.query("INSERT INTO fences VALUES ('shop', 'f', 2, $1, '{}')", [
+      JSON.stringify({ description, graceSeconds: 7 }),
+    ]);
+    await migrate(url);
+    expect(
+      await old.query(
+        'SELECT built_in_quotas, filter_bytes, grace_seconds FROM subscribers, audiences, fences',
+      ),
+    ).toEqual([{ built_in_quotas: false, filter_bytes: JSON.stringify(filter).length, grace_seconds: 7 }]);
+  });
+
   test('a source that 0.1.0 stored with a country code keeps its spelling of subjects', async () => {
     await db.query('CREATE DATABASE spelled');
     const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/spelled' }).href;

@@ -6,3 +6,4 @@ import './gateway/subscribers.ts';
 import './gateway/subscriptions.ts';
 import './gateway/edits.ts';
 import './gateway/etags.ts';
+import './gateway/quotas.ts';

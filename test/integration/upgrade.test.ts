@@ -1,6 +1,7 @@
 /** Opens a whole cluster as 0.1.0 left it, halfway through a story, and then rotates the sealing key under it. */
 import { dirname } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { BUILT_IN_QUOTAS } from '../../shared/model/quotas.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import { login } from '../support/api.ts';
 import { runWeir } from '../support/catalogue-cases.ts';
@@ -64,6 +65,27 @@ test('what was stored is still shown, also where it would be refused today', asy
   ]);
   const searched = await ok(weir.admin.post('/v1/audit/subject-searches', { subject: OPTED_OUT }));
   expect(searched.items.map(({ action }) => action)).toContain('opt-out');
+});
+
+test('a subscriber has no new limit, and keeps what it has when an admin gives it some', async () => {
+  const shop = await as('shop');
+  const limitsOf = (usage) => Object.values(usage).map(({ limit }) => limit);
+  const before = await eventually(async () => {
+    const usage = await ok(shop.get('/v1/usage'));
+    expect(usage.fenceCover.used).toBeGreaterThan(0);
+    return usage;
+  });
+  expect(new Set(limitsOf(before))).toEqual(new Set([null]));
+  expect(await ok(weir.admin.get('/v1/subscribers/shop'))).toMatchObject({ builtInQuotas: false });
+
+  await ok(weir.admin.patch('/v1/subscribers/shop', { builtInQuotas: true, quotas: { fenceCover: 0 } }));
+  expect(await ok(shop.get('/v1/usage'))).toMatchObject({
+    fenceCover: { used: before.fenceCover.used, limit: 0 },
+    matchesPerSecond: { limit: BUILT_IN_QUOTAS.matchesPerSecond },
+  });
+  expect(await ok(shop.patch('/v1/subscriptions/stay', { description: 'kept' }))).toMatchObject({
+    status: 'active',
+  });
 });
 
 test('the archive explains a visit that began before the upgrade', async () => {

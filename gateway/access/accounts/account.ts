@@ -6,6 +6,7 @@
 
 import type { Queryable } from '../../../shared/database/database.ts';
 import { id as idSchema } from '../../../shared/model/primitives.ts';
+import { QUOTA_LAYER_COLUMNS, type QuotaLayers, quotasInForce } from '../../../shared/model/quotas.ts';
 import type { Account } from '../../http/account.ts';
 import { Problem, unavailable } from '../../http/problem.ts';
 import { hashSecret } from '../../sync/secrets.ts';
@@ -26,18 +27,18 @@ const SELECT_OF_PREFIX = new Map([
   [
     'subscriber',
     `SELECT 'subscriber' AS role, id, 'subscriber.' || id AS "clientId", ${SECRET_HASHES}, suspended AS "isSuspended",
-            coalesce(quotas -> 'requestsPerMinute', quota_defaults -> 'requestsPerMinute') AS "requestsPerMinute",
+            (SELECT to_json(layers) FROM (SELECT ${QUOTA_LAYER_COLUMNS}) AS layers) AS "quotaLayers",
             is_behind_kafka AS "isOutdated"
      FROM subscribers, cluster WHERE state = 'active'`,
   ],
 ]);
 
 async function selectAccount(db: Queryable, sql: string, value: string): Promise<Account | undefined> {
-  const [row] = await db.query<Account & { isOutdated: boolean }>(sql, [value]);
+  const [row] = await db.query<Account & { isOutdated: boolean; quotaLayers?: QuotaLayers }>(sql, [value]);
   if (row === undefined) return undefined;
-  const { isOutdated, ...account } = row;
+  const { isOutdated, quotaLayers, ...account } = row;
   if (isOutdated) throw unavailable('the database is an older copy, and awaits "weir recover"');
-  return account;
+  return { ...account, requestsPerMinute: quotaLayers && quotasInForce(quotaLayers).requestsPerMinute };
 }
 
 /** Looked up for each request, so that a change reaches every gateway at once. */

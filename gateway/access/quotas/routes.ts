@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { auditState } from '../../../shared/audit/audit.ts';
 import { type ConfigTransaction, changeConfig } from '../../../shared/database/change-config.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
+import { BUILT_IN_QUOTAS, QUOTA_NAMES, type QuotaName, quotasInForce } from '../../../shared/model/quotas.ts';
 import { type Quotas, quotasBody } from '../../../shared/model/subscriber.ts';
 import { quotaDayOf } from '../../../shared/status/usage-board.ts';
 import { calendarOf, DAY_MS } from '../../../shared/time/calendar.ts';
@@ -10,49 +11,48 @@ import { isSameJson } from '../../http/merge-patch.ts';
 import { requestsOf } from '../../http/minute-counters.ts';
 import type { Services } from '../../sync/services.ts';
 import {
-  countOwned,
   loadSubscriber,
   publishSubscriber,
   type Subscriber,
   selectSubscribers,
 } from '../subscribers/queries.ts';
+import { storedUseOf } from './stored-use.ts';
 
-const use = z.object({ used: z.int(), limit: z.int().nullable() });
+const use = z.object({ used: z.number(), limit: z.int().nullable() });
+type Use = z.infer<typeof use>;
 
-const usageView = z.object({
-  subscriptions: use,
-  fences: use,
-  audiences: use,
-  topics: use,
-  requestsPerMinute: use,
-  matchesPerDay: use.extend({ resetsAt: z.iso.datetime() }),
-});
+const each = <T>(of: (quota: QuotaName) => T): Record<QuotaName, T> =>
+  Object.fromEntries(QUOTA_NAMES.map((quota) => [quota, of(quota)])) as Record<QuotaName, T>;
+
+const usageView = z.object({ ...each(() => use), matchesPerDay: use.extend({ resetsAt: z.iso.datetime() }) });
+
+/** As the monitor last measured it, over a few seconds. */
+async function matchesPerSecondOf(db: Queryable, id: string): Promise<number> {
+  const [sampled] = await db.query<{ rate: number }>(
+    `SELECT "deliveredRate" AS rate FROM (SELECT figures FROM samples ORDER BY at DESC LIMIT 1) AS latest,
+       json_to_recordset(figures -> 'subscribers') AS subscriber (id text, "deliveredRate" float8) WHERE id = $1`,
+    [id],
+  );
+  return Math.round(sampled?.rate ?? 0);
+}
 
 async function usageOf(
   { db, counters, status }: Pick<Services, 'db' | 'counters' | 'status'>,
   { id, quotas }: Subscriber,
 ): Promise<z.infer<typeof usageView>> {
-  const against = (quota: Exclude<keyof Quotas, 'timeZone'>, used: number): z.infer<typeof use> => ({
-    used,
-    limit: quotas[quota] ?? null,
-  });
-  const counted = async (quota: Parameters<typeof countOwned>[2]): Promise<z.infer<typeof use>> =>
-    against(quota, await countOwned(db, id, quota));
   const day = quotaDayOf(quotas, Date.now());
-  const resetsAt = new Date(calendarOf(quotas.timeZone).instantOf((day + 1) * DAY_MS)).toISOString();
-  return {
-    subscriptions: await counted('subscriptions'),
-    fences: await counted('fences'),
-    audiences: await counted('audiences'),
-    topics: await counted('topics'),
-    requestsPerMinute: against(
-      'requestsPerMinute',
-      (await counters.add(requestsOf(id, quotas.requestsPerMinute), 0)).count,
-    ),
-    matchesPerDay: { ...against('matchesPerDay', status.usage.sentTo(id, day)), resetsAt },
+  const used = {
+    ...(await storedUseOf(db, id)),
+    requestsPerMinute: (await counters.add(requestsOf(id, quotas.requestsPerMinute), 0)).count,
+    matchesPerSecond: await matchesPerSecondOf(db, id),
+    matchesPerDay: status.usage.sentTo(id, day),
   };
+  const uses = each((quota): Use => ({ used: used[quota], limit: quotas[quota] ?? null }));
+  const resetsAt = new Date(calendarOf(quotas.timeZone).instantOf((day + 1) * DAY_MS)).toISOString();
+  return { ...uses, matchesPerDay: { ...uses.matchesPerDay, resetsAt } };
 }
 
+/** Those that an admin has set. */
 async function loadDefaults(db: Queryable): Promise<Quotas> {
   return (await db.query<{ defaults: Quotas }>('SELECT quota_defaults AS defaults FROM cluster'))[0].defaults;
 }
@@ -64,8 +64,9 @@ async function saveDefaults(tx: ConfigTransaction, defaults: Quotas): Promise<nu
   await tx.query('UPDATE cluster SET quota_defaults = $1', [JSON.stringify(defaults)]);
   await auditState(tx, { kind: 'quota-defaults', key: '' }, defaults);
   let change: number | undefined;
-  for (const { id, quotas, overrides } of subscribers) {
-    if (!isSameJson(quotas, { ...defaults, ...overrides })) change = await publishSubscriber(tx, id);
+  for (const { id, quotas, builtInQuotas, overrides } of subscribers) {
+    if (!isSameJson(quotas, quotasInForce({ builtInQuotas, defaults, overrides })))
+      change = await publishSubscriber(tx, id);
   }
   return change;
 }
@@ -80,20 +81,36 @@ export function quotaRoutes(api: Api, services: Pick<Services, 'db' | 'counters'
       config,
       schema: {
         summary: 'Set the quotas of every subscriber that does not override them',
+        description: 'One that is left out goes back to its built-in default. `null` is no limit.',
         body: quotasBody,
         response: { 200: quotasBody },
       },
     },
     async ({ body }) => {
       await status.settle(await changeConfig(db, (tx) => saveDefaults(tx, body)));
-      return body;
+      return { ...BUILT_IN_QUOTAS, ...body };
     },
   );
 
   api.get(
     '/v1/quota-defaults',
-    { config, schema: { summary: 'Read the default quotas', response: { 200: quotasBody } } },
-    () => loadDefaults(db),
+    {
+      config,
+      schema: {
+        summary: 'Read the default quotas in force',
+        querystring: z.strictObject({
+          only: z
+            .enum(['set', 'built-in'])
+            .optional()
+            .describe('Those that an admin has set, or the built-in ones'),
+        }),
+        response: { 200: quotasBody },
+      },
+    },
+    async ({ query }) => ({
+      ...(query.only === 'set' ? {} : BUILT_IN_QUOTAS),
+      ...(query.only === 'built-in' ? {} : await loadDefaults(db)),
+    }),
   );
 
   api.get(

@@ -42,11 +42,20 @@ async function checkGrants(
 
 /** For a row that exists. Returns the change's number. */
 async function writeSubscriber(tx: ConfigTransaction, body: SubscriberBody): Promise<number> {
-  const { id, grants, quotas, suspended, oidcSubject, kafkaPrincipal } = body;
+  const { id, grants, quotas, builtInQuotas, suspended, oidcSubject, kafkaPrincipal } = body;
   await requireOwnOidcSubject(tx, accountName(id), oidcSubject);
   await tx.query(
-    'UPDATE subscribers SET grants = $2, quotas = $3, suspended = $4, oidc_subject = $5, kafka_principal = $6 WHERE id = $1',
-    [id, JSON.stringify(grants), JSON.stringify(quotas), suspended, oidcSubject, kafkaPrincipal],
+    `UPDATE subscribers SET grants = $2, quotas = $3, built_in_quotas = $4, suspended = $5, oidc_subject = $6, kafka_principal = $7
+     WHERE id = $1`,
+    [
+      id,
+      JSON.stringify(grants),
+      JSON.stringify(quotas),
+      builtInQuotas,
+      suspended,
+      oidcSubject,
+      kafkaPrincipal,
+    ],
   );
   await auditState(tx, { kind: 'subscriber', key: id, subscriber: id }, body);
   return publishSubscriber(tx, id);

@@ -14,6 +14,10 @@ export const subscriberBody = z.strictObject({
   id,
   grants: grantsBody.prefault({}),
   quotas: quotasBody.default({}).describe('These override the defaults. `null` is no limit'),
+  builtInQuotas: z
+    .boolean()
+    .default(true)
+    .describe('False for a subscriber of 0.1.0: a quota that no admin has set is then no limit'),
   suspended: z
     .boolean()
     .default(false)
@@ -33,9 +37,10 @@ export function bodyOf({
   id,
   grants,
   overrides,
+  builtInQuotas,
   suspended,
   oidcSubject,
   kafkaPrincipal,
 }: Subscriber): SubscriberBody {
-  return { id, grants, quotas: overrides, suspended, oidcSubject, kafkaPrincipal };
+  return { id, grants, quotas: overrides, builtInQuotas, suspended, oidcSubject, kafkaPrincipal };
 }

@@ -1,7 +1,9 @@
 import type { GroupOffset, KafkaAdmin } from '../../../shared/kafka/client.ts';
 import { UnknownTopicError } from '../../../shared/kafka/log.ts';
+import type { StoredQuota } from '../../../shared/model/quotas.ts';
 import { quotaDayOf } from '../../../shared/status/usage-board.ts';
-import { countAllOwned, selectSubscribers } from '../../access/subscribers/queries.ts';
+import { storedUseOf } from '../../access/quotas/stored-use.ts';
+import { selectSubscribers } from '../../access/subscribers/queries.ts';
 import { groupPrefix } from '../../sync/provisioning/names.ts';
 import type { Services } from '../../sync/services.ts';
 
@@ -99,7 +101,7 @@ export async function sampleSubscribers(
   services: Pick<Services, 'db' | 'kafka' | 'status'>,
 ): Promise<SubscriberSample[]> {
   const { db, status } = services;
-  const [topics, owned] = [await sampleTopics(services), await countAllOwned(db)];
+  const topics = await sampleTopics(services);
   const subscriptions = await db.query<{ subscriber: string; serials: number[]; sources: string[] | null }>(
     `SELECT subscriber, json_agg(subscriptions.serial) AS serials, array_agg(DISTINCT source::text) FILTER (WHERE state = 'running') AS sources
      FROM subscriptions JOIN scenarios ON scenarios.id = scenario GROUP BY subscriber`,
@@ -108,7 +110,8 @@ export async function sampleSubscribers(
     `SELECT subscriber, sum(delivered + expired + withheld)::bigint AS matched, sum(delivered)::bigint AS delivered
      FROM stop_ledger JOIN subscriptions ON serial = subscription GROUP BY subscriber`,
   );
-  return (await selectSubscribers(db, 'true ORDER BY id')).map(({ id, quotas }) => {
+  const samples: SubscriberSample[] = [];
+  for (const { id, quotas } of await selectSubscribers(db, 'true ORDER BY id')) {
     const { serials = [], sources } = subscriptions.find(({ subscriber }) => subscriber === id) ?? {};
     const { matched = 0, delivered = 0 } = backfilled.find(({ subscriber }) => subscriber === id) ?? {};
     const totals = { matched, delivered, held: 0 };
@@ -120,15 +123,18 @@ export async function sampleSubscribers(
       used: status.usage.sentTo(id, quotaDayOf(quotas, Date.now())),
       limit: quotas.matchesPerDay ?? null,
     };
-    const counted = owned
-      .filter(({ subscriber }) => subscriber === id)
-      .map(({ name, used }) => ({ name, used, limit: quotas[name] ?? null }));
-    return {
+    const counted = Object.entries(await storedUseOf(db, id)).map(([name, used]) => ({
+      name,
+      used,
+      limit: quotas[name as StoredQuota] ?? null,
+    }));
+    samples.push({
       id,
       ...totals,
       sources: sources ?? [],
       quotas: [daily, ...counted],
       topics: topics.get(id) ?? [],
-    };
-  });
+    });
+  }
+  return samples;
 }

@@ -16,7 +16,7 @@ const subscriberReport = z.object({
   matched: z.int(),
   delivered: z.int(),
   held: z.int(),
-  quotas: z.array(z.object({ name: z.string(), used: z.int(), limit: z.int().nullable() })),
+  quotas: z.array(z.object({ name: z.string(), used: z.number(), limit: z.int().nullable() })),
   retainedRecords: z.int().describe('In its topics now'),
   retainedBytes: z
     .int()

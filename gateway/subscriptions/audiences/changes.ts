@@ -11,7 +11,8 @@ import { type ConfigTransaction, lastChangeNumber } from '../../../shared/databa
 import type { Queryable } from '../../../shared/database/database.ts';
 import { IS_UNFINISHED } from '../../../shared/jobs/job.ts';
 import { tagCatalog } from '../../../shared/tags/catalog.ts';
-import { loadSubscriber, requireRoom } from '../../access/subscribers/queries.ts';
+import { requireRoom, writeWithinQuotas } from '../../access/quotas/room.ts';
+import { loadSubscriber } from '../../access/subscribers/queries.ts';
 import { isSameJson } from '../../http/merge-patch.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import { refuseWhileLoading } from '../../sync/jobs/unfinished.ts';
@@ -40,7 +41,9 @@ export async function saveFilter(
   );
   const change = isSameJson(old?.body, body)
     ? await lastChangeNumber(tx)
-    : await writeAudience(tx, owner, id, { body, directory: null, listed: null });
+    : await writeWithinQuotas(tx, subscriber, { sums: ['filterBytes'] }, () =>
+        writeAudience(tx, owner, id, { body, directory: null, listed: null }),
+      );
   await tx.query(
     `INSERT INTO jobs (id, serial, kind, target, params, state, progress, change_number, finished_at)
      VALUES ($1, $2, 'audience', $3, '{}', 'applied', 1, $4, now())`,

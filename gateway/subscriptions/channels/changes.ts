@@ -1,7 +1,8 @@
 import { auditState } from '../../../shared/audit/audit.ts';
 import type { ConfigTransaction } from '../../../shared/database/change-config.ts';
 import { deliveryTopic } from '../../../shared/topics.ts';
-import { requireRoom, type Subscriber } from '../../access/subscribers/queries.ts';
+import { requireRoom } from '../../access/quotas/room.ts';
+import type { Subscriber } from '../../access/subscribers/queries.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 
 /** Records that the subscriber has this topic, within its quota. Returns whether Kafka has had it created. */

@@ -1,7 +1,8 @@
 import { auditState } from '../../../shared/audit/audit.ts';
 import { type FenceConfig, ownedKey } from '../../../shared/config/change.ts';
 import { appendToOutbox, type ConfigTransaction } from '../../../shared/database/change-config.ts';
-import { loadSubscriber, requireRoom } from '../../access/subscribers/queries.ts';
+import { requireRoom, writeWithinQuotas } from '../../access/quotas/room.ts';
+import { loadSubscriber } from '../../access/subscribers/queries.ts';
 import { joinBytes } from '../../http/json-bytes.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
@@ -19,12 +20,22 @@ async function writeFence(
   { body, area, digest, graceSeconds, silenceSeconds, audited, facts }: AcceptedFence,
   grounds: Grounds,
 ): Promise<number> {
-  const columns = `body, area, digest, judged_by, refusal, ${FACT_COLUMNS}`;
+  const columns = `body, area, digest, grace_seconds, judged_by, refusal, ${FACT_COLUMNS}`;
   await tx.query(
     `INSERT INTO fences (subscriber, id, serial, ${columns})
-     VALUES ($1, $2, $3, $4, $5, $6, $7, NULL, $8, $9, $10, $11, $12)
+     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, NULL, $9, $10, $11, $12, $13)
      ON CONFLICT (subscriber, id) DO UPDATE SET (${columns}) = (${columns.replace(/\w+/g, 'excluded.$&')})`,
-    [subscriber, id, serial, body, area, digest, grounds.digest, ...factValues(facts, grounds.cells)],
+    [
+      subscriber,
+      id,
+      serial,
+      body,
+      area,
+      digest,
+      graceSeconds,
+      grounds.digest,
+      ...factValues(facts, grounds.cells),
+    ],
   );
   const key = ownedKey(subscriber, id);
   await auditState(tx, { kind: 'fence', key, subscriber }, audited);
@@ -56,8 +67,8 @@ export async function saveFence(
         grounds.digest === early.digest ? accepted : await aside(grounds.digest, () => accept(grounds));
       const { body, facts } = fence;
       const value = { id, body, refusal: null, ...facts };
-      const [old] = await tx.query<{ serial: number; digest: string }>(
-        'SELECT serial, digest FROM fences WHERE subscriber = $1 AND id = $2',
+      const [old] = await tx.query<{ serial: number; digest: string; vertexCount: number | null }>(
+        'SELECT serial, digest, vertex_count AS "vertexCount" FROM fences WHERE subscriber = $1 AND id = $2',
         [owner, id],
       );
       if (old?.digest === fence.digest) {
@@ -69,12 +80,12 @@ export async function saveFence(
         return { value, isNew: false };
       }
       if (!old) await requireRoom(tx, subscriber, 'fences');
+      await requireRoom(tx, subscriber, 'fenceVertices', facts.vertexCount - (old?.vertexCount ?? 0));
       const serial = old?.serial ?? (await tx.nextSerial());
-      return {
-        value,
-        isNew: !old,
-        change: await writeFence(tx, { serial, subscriber: owner, id }, fence, grounds),
-      };
+      const write = (): Promise<number> => writeFence(tx, { serial, subscriber: owner, id }, fence, grounds);
+      // No subscription can name a new fence yet.
+      const change = await (old ? writeWithinQuotas(tx, subscriber, { fences: [id] }, write) : write());
+      return { value, isNew: !old, change };
     });
   });
 }

@@ -1,7 +1,8 @@
 /** What is worked out from a fence's geometry once for each cell table, and stored beside it. */
 import { ambiguityOf } from '../../../shared/geo/antimeridian.ts';
 import type { Area } from '../../../shared/geo/area.ts';
-import { type Box, type CellPositions, compileRegion, countCells } from '../../../shared/geo/region.ts';
+import { type CellPositions, compileRegion, countCells } from '../../../shared/geo/region.ts';
+import { type Footprint, footprintOf } from '../../access/quotas/footprint.ts';
 
 const MAX_NAMED_CELLS = 5;
 
@@ -9,8 +10,7 @@ export interface FenceFacts {
   cellCount: number;
   /** A circle has one, and a list has one for each cell. */
   vertexCount: number;
-  /** Together they cover the fence. */
-  boxes: readonly Box[];
+  footprint: Footprint;
   warnings: string[];
 }
 
@@ -18,7 +18,12 @@ export function factsOf(area: Area, cells: CellPositions): FenceFacts {
   const region = compileRegion(area, cells);
   const cellCount = countCells(region, cells);
   const warnings = [...warningsOf(area, cellCount, cells)];
-  return { cellCount, vertexCount: vertexCountOf(area), boxes: region.boxes, warnings };
+  return {
+    cellCount,
+    vertexCount: vertexCountOf(area),
+    footprint: footprintOf(region.boxes, cellCount, cells.size),
+    warnings,
+  };
 }
 
 function vertexCountOf(area: Area): number {

@@ -15,12 +15,12 @@ export interface FenceVersion {
 }
 
 export const IS_VERSION = 'subscriber = $1 AND id = $2 AND digest = $3';
-export const FACT_COLUMNS = 'cell_count, vertex_count, boxes, warnings, counted_by';
+export const FACT_COLUMNS = 'cell_count, vertex_count, footprint, warnings, counted_by';
 
 /** For `FACT_COLUMNS`. */
 export function factValues(facts: FenceFacts, cells: CellFile): unknown[] {
-  const { cellCount, vertexCount, boxes, warnings } = facts;
-  return [cellCount, vertexCount, JSON.stringify(boxes), JSON.stringify(warnings), cells.name];
+  const { cellCount, vertexCount, footprint, warnings } = facts;
+  return [cellCount, vertexCount, JSON.stringify(footprint), JSON.stringify(warnings), cells.name];
 }
 
 /** `area` is the JSON of that version. It needs no lock: facts that are out of date by then are not stored. */

@@ -1,26 +1,14 @@
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { changeConfigWithAsides } from '../../../gateway/sync/asides.ts';
-import { CellTable } from '../../../shared/cells/cell-table.ts';
-import { openStore } from '../../../shared/storage/open-store.ts';
 import { polygon, rectangle } from '../../support/areas.ts';
 import { eventually } from '../../support/eventually.ts';
-import { admin, db, expectInvalid, expectProblem, gateway, LAKE, published, servers } from './setup.ts';
+import { admin, db, expectInvalid, expectProblem, gateway, installCells, LAKE, published } from './setup.ts';
 
 const CELLS = [
   ['a', 120.1, 30.1],
   ['b', 120.101, 30.1],
   ['c', 121, 31],
 ];
-
-async function installCells(file, rows) {
-  await openStore(servers.env.WEIR_STORAGE).put(file, CellTable.from(rows).encode());
-  await db.query("INSERT INTO stored_versions (key, job, attempt, state) VALUES ($1, 'test', 1, 'live')", [
-    file,
-  ]);
-  await db.query('INSERT INTO cell_table (file) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET file = $1', [
-    file,
-  ]);
-}
 
 /** Round the lake. */
 function disc(vertices, radiusDegrees) {

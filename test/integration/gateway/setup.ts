@@ -1,10 +1,12 @@
 import { afterAll, beforeAll, expect } from 'vitest';
+import { CellTable } from '../../../shared/cells/cell-table.ts';
 import { lastChangeNumber } from '../../../shared/database/change-config.ts';
 import { type Database, openDatabase } from '../../../shared/database/database.ts';
 import type { KafkaClient } from '../../../shared/kafka/client.ts';
 import type { Appender } from '../../../shared/kafka/log.ts';
 import { unseal } from '../../../shared/sealing/seal.ts';
 import { convertSecrets } from '../../../shared/sealing/secrets.ts';
+import { openStore } from '../../../shared/storage/open-store.ts';
 import { eventually } from '../../support/eventually.ts';
 import { openKafka, readConfigTopic, startGateway, type TestGateway } from '../../support/gateway.ts';
 import { startServers, type TestServers } from '../../support/servers.ts';
@@ -54,6 +56,16 @@ afterAll(async () => {
   await Promise.all([db?.close(), kafka?.close()]);
   await servers?.stop();
 });
+
+export async function installCells(file, rows) {
+  await openStore(servers.env.WEIR_STORAGE).put(file, CellTable.from(rows).encode());
+  await db.query("INSERT INTO stored_versions (key, job, attempt, state) VALUES ($1, 'test', 1, 'live')", [
+    file,
+  ]);
+  await db.query('INSERT INTO cell_table (file) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET file = $1', [
+    file,
+  ]);
+}
 
 export function expectProblem({ status, body, headers }, expectedStatus, code, ...paths) {
   expect({ status, code: body?.code, paths: body?.errors?.map(({ path }) => path) }).toEqual({

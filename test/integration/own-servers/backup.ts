@@ -5,6 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { POSTGRES } from '../../../infra/stack/programs.ts';
 import { beside, provide } from '../../../infra/stack/provide.ts';
 import { openDatabase } from '../../../shared/database/database.ts';
+import { BUILT_IN_QUOTAS } from '../../../shared/model/quotas.ts';
 import { login, stranger } from '../../support/api.ts';
 import { runWeir } from '../../support/catalogue-cases.ts';
 import { eventually } from '../../support/eventually.ts';
@@ -102,6 +103,9 @@ describe('a backup', () => {
     signedOut = await login(roles.info().gatewayUrl, admins.demoted);
     await weir.upload('/v1/tag-sets/consent?key=id', 'id,agrees\nx1,yes\nx2,yes');
     agency = await weir.subscriber('agency');
+    // As an upgrade from 0.1.0 leaves them.
+    for (const id of ['agency', 'shop'])
+      await ok(weir.admin.patch(`/v1/subscribers/${id}`, { builtInQuotas: false }));
     await ok(agency.put('/v1/fences/f', { cells: ['in', 'far'] }));
     await weir.untilSucceeded(await ok(agency.put('/v1/audiences/barred', 'x1')));
     await weir.untilSucceeded(await ok(shop.put('/v1/audiences/mine', `subject\nann\n${ERASED}`)));
@@ -133,7 +137,13 @@ describe('a backup', () => {
     await ok(admin.patch('/v1/subscriptions/halted?subscriber=agency', { paused: true }));
     await ok(agency.put('/v1/fences/f', { cells: ['in'] }));
     await weir.untilSucceeded(await ok(agency.put('/v1/audiences/barred', 'x1\nx2')));
-    await ok(admin.patch('/v1/subscribers/agency', { grants: { tags: [] }, quotas: { matchesPerDay: 5 } }));
+    await ok(
+      admin.patch('/v1/subscribers/agency', {
+        grants: { tags: [] },
+        quotas: { matchesPerDay: 5 },
+        builtInQuotas: true,
+      }),
+    );
     rotated = {
       admin: await ok(admin.post('/v1/admins/rotated/secrets', { overlapSeconds: 0 })),
       agency: await ok(admin.post('/v1/subscribers/agency/secrets', { overlapSeconds: 0 })),
@@ -313,6 +323,11 @@ describe('a backup', () => {
       grants: { tags: [] },
       quotas: { matchesPerDay: 5 },
     });
+    const coverLimitOf = async (id) => (await ok(admin.get(`/v1/subscribers/${id}/usage`))).fenceCover.limit;
+    expect([await coverLimitOf('agency'), await coverLimitOf('shop')]).toEqual([
+      BUILT_IN_QUOTAS.fenceCover,
+      null,
+    ]);
     expect((await ok(admin.get('/v1/scenarios/narrowed'))).filter).toEqual(NARROW);
     expect((await ok(admin.get('/v1/tag-sets/consent'))).subjects).toBe(3);
     expect((await ok(admin.get('/v1/sources/side'))).identifying).toEqual(['imei']);

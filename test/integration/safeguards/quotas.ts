@@ -19,7 +19,7 @@ describe('quotas', () => {
     const usage = await ok(plain.get('/v1/usage'));
     expect(usage).toMatchObject({
       fences: { used: 1, limit: 1 },
-      requestsPerMinute: { used: 4, limit: null },
+      requestsPerMinute: { used: 4, limit: 30_000 },
     });
     expect(usage.matchesPerDay.resetsAt).toMatch(/T16:00:00.000Z$/);
     expect(await ok(admin.get('/v1/subscribers/usual/usage'))).toEqual(usage);

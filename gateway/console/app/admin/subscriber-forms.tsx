@@ -132,22 +132,31 @@ export function GrantsForm({ id }: { id: string }): ReactNode {
   );
 }
 
+const QUOTA_NAMES = Object.keys(QUOTAS) as Quota[];
+
 function QuotaForm({
   stored,
   inherited = {},
   save,
+  children,
 }: {
   stored: Quotas;
   inherited?: Quotas;
+  children?: ReactNode;
   save(quotas: Quotas): Promise<unknown>;
 }): ReactNode {
   const [quotas, setQuotas] = useState(stored);
   const action = useAction(() => save(quotas));
+  const lift = (lifted: string[]): void => {
+    const limitOf = (name: Quota): Quotas[Quota] =>
+      lifted.includes(name) ? null : (quotas[name] ?? undefined);
+    setQuotas({ ...quotas, ...Object.fromEntries(QUOTA_NAMES.map((name) => [name, limitOf(name)])) });
+  };
   return (
     <Writable>
       <Form action={action} submit="Save quotas" done="Saved.">
         <div className="fields">
-          {(Object.keys(QUOTAS) as Quota[]).map((name) => (
+          {QUOTA_NAMES.map((name) => (
             <Amount
               key={name}
               label={QUOTAS[name]}
@@ -160,41 +169,73 @@ function QuotaForm({
             />
           ))}
         </div>
+        <Choices
+          label="No limit on"
+          path="quotas"
+          options={QUOTA_NAMES}
+          value={QUOTA_NAMES.filter((name) => quotas[name] === null)}
+          onChange={lift}
+        />
+        {children}
       </Form>
     </Writable>
   );
 }
 
-export function QuotasForm({ id }: { id: string }): ReactNode {
-  const inherited = useApi('GET /v1/quota-defaults').data;
+const useDefaults = (only: 'set' | 'built-in'): Quotas | undefined =>
+  useApi('GET /v1/quota-defaults', { query: { only } }).data;
+
+function OwnQuotas({ stored, save }: { stored: Stored; save: Save }): ReactNode {
+  const [builtIn, defaults] = [useDefaults('built-in'), useDefaults('set')];
+  const [builtInQuotas, setBuiltInQuotas] = useState(stored.builtInQuotas);
   const withDefaults = (quotas: Quotas): object =>
     Object.fromEntries(
-      (Object.keys(QUOTAS) as Quota[]).map((name) => [
-        name,
-        quotas[name] === undefined ? 'default' : quotas[name],
-      ]),
+      QUOTA_NAMES.map((name) => [name, quotas[name] === undefined ? 'default' : quotas[name]]),
     );
   return (
+    <QuotaForm
+      stored={stored.quotas}
+      inherited={{ ...(builtInQuotas && builtIn), ...defaults }}
+      save={(quotas) =>
+        patchSubscriber(stored.id, { quotas: withDefaults(quotas), builtInQuotas } as Patch, save)
+      }
+    >
+      {!stored.builtInQuotas && (
+        <Check label="Apply the built-in defaults" value={builtInQuotas} onChange={setBuiltInQuotas} />
+      )}
+    </QuotaForm>
+  );
+}
+
+export function QuotasForm({ id }: { id: string }): ReactNode {
+  return (
     <Card title="Quotas" actions={<span className="hint">An empty one follows the default</span>}>
-      <Editing of="GET /v1/subscribers/{id}" id={id} part={({ quotas }) => quotas}>
-        {(stored, save) => (
-          <QuotaForm
-            stored={stored.quotas}
-            inherited={inherited}
-            save={(quotas) => patchSubscriber(id, { quotas: withDefaults(quotas) } as Patch, save)}
-          />
-        )}
+      <Editing
+        of="GET /v1/subscribers/{id}"
+        id={id}
+        part={({ quotas, builtInQuotas }) => ({ ...quotas, builtInQuotas })}
+      >
+        {(stored, save) => <OwnQuotas stored={stored} save={save} />}
       </Editing>
     </Card>
   );
 }
 
 export function DefaultQuotas(): ReactNode {
+  const builtIn = useDefaults('built-in');
+  // The form holds only what an admin has set. Saving the built-in ones would put them on 0.1.0's subscribers too.
   return (
-    <Card title="Default quotas">
-      <Editing of="GET /v1/quota-defaults">
+    <Card
+      title="Default quotas"
+      actions={<span className="hint">An empty one has its built-in default</span>}
+    >
+      <Editing of="GET /v1/quota-defaults" query={{ only: 'set' }} part={(set) => ({ ...builtIn, ...set })}>
         {(stored, save) => (
-          <QuotaForm stored={stored} save={(body) => save('PUT /v1/quota-defaults', { body })} />
+          <QuotaForm
+            stored={stored}
+            inherited={builtIn}
+            save={(body) => save('PUT /v1/quota-defaults', { body })}
+          />
         )}
       </Editing>
     </Card>

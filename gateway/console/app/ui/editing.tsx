@@ -8,6 +8,7 @@ interface Props<Name extends Operation> {
   /** The operation that reads the item. */
   of: Name;
   id?: string;
+  query?: Record<string, string>;
   /** What the form shows of it, without status and counts. */
   part?(stored: Answer<Name>): unknown;
   children(stored: Answer<Name>, save: Save): ReactNode;
@@ -17,10 +18,11 @@ interface Props<Name extends Operation> {
 export function Editing<Name extends Operation>({
   of,
   id,
+  query,
   part = (stored) => stored,
   children,
 }: Props<Name>): ReactNode {
-  const read = (): Promise<Tagged<Answer<Name>>> => callTagged(of, { params: { id } } as Input<Name>);
+  const read = (): Promise<Tagged<Answer<Name>>> => callTagged(of, { params: { id }, query } as Input<Name>);
   const opening = useQuery({
     queryKey: ['editing', useId(), of, id],
     queryFn: async () => {
