@@ -117,8 +117,9 @@ export class Visits implements Tracker {
     }
     for (let index = 1; index <= lists[around]; index++) {
       const fence = lists[around + index];
+      if (isUnvisited[fence] === 0) continue;
       bill(fenceAccount(fence));
-      if (isUnvisited[fence] === 1) steps.begin(slot, fence, timeMs, origin);
+      steps.begin(slot, fence, timeMs, origin);
       isUnvisited[fence] = 0;
     }
     bill(SHARED);

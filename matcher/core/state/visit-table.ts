@@ -8,6 +8,7 @@
  * event in the same cell writes nothing here.
  */
 
+import { bill, fenceAccount, SHARED } from '../billing.ts';
 import type { EventFields } from '../events/event-fields.ts';
 import type { FenceNumbers } from '../rules/fence-numbers.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
@@ -185,6 +186,9 @@ export class VisitTable extends VisitRecords implements SubjectState {
     const end = first + this.count(slot);
     const placedMs = this.rows.placedMsOf(slot);
     out.unsigned(end - first);
+    if (end === first) return;
+    // Every visit costs about the same here, so one of them can stand for the subject's.
+    bill(fenceAccount(this.fence(first + (slot % (end - first)))));
     for (let visit = first; visit < end; visit++) {
       const origin = this.origin(visit);
       const unseenMs = this.unseenMs(visit);
@@ -198,6 +202,7 @@ export class VisitTable extends VisitRecords implements SubjectState {
       out.signed(unseenMs);
       if (unseenMs !== NOT_LEFT) out.signed(placedMs - this.leftAtMs(slot, visit));
     }
+    bill(SHARED);
   }
 
   /** The subject's position must have been read. Version 1 has every visit's origin, before its fields, and unseen time. */
