@@ -198,6 +198,7 @@ export class VisitChanges {
       yield;
       offers.refresh(false);
     }
+    bill(SHARED);
   }
 }
 
