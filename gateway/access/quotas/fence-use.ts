@@ -3,7 +3,7 @@
  * average subject, and `fenceOverlap` those of any subject, even when everyone has come to one spot.
  */
 import type { Queryable } from '../../../shared/database/database.ts';
-import { deepestPile } from '../../../shared/geo/deepest-pile.ts';
+import { deepestPile } from './deepest-pile.ts';
 import type { Footprint } from './footprint.ts';
 
 /**

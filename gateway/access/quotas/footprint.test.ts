@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { type Box, boxHolds } from '../../../shared/geo/box.ts';
-import { deepestPile } from '../../../shared/geo/deepest-pile.ts';
 import { seeded } from '../../../test/support/seeded.ts';
+import { deepestPile } from './deepest-pile.ts';
 import { footprintOf } from './footprint.ts';
 
 /** On the equator, where a tenth of a degree is 11.1 km each way. */

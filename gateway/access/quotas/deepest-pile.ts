@@ -1,4 +1,4 @@
-import type { Box } from './box.ts';
+import type { Box } from '../../../shared/geo/box.ts';
 
 /** How deep each of a row of places is covered, as a segment tree: node n has the children 2n and 2n + 1. */
 class Depths {

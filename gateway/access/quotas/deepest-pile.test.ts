@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { seeded } from '../../test/support/seeded.ts';
-import { type Box, boxHolds } from './box.ts';
+import { type Box, boxHolds } from '../../../shared/geo/box.ts';
+import { seeded } from '../../../test/support/seeded.ts';
 import { deepestPile } from './deepest-pile.ts';
 
 test('it agrees with trying every position, for boxes that touch, nest or are points', () => {
