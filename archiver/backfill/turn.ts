@@ -168,17 +168,21 @@ class Turn {
     const rate = await this.#sender.matchesPerSecond();
     const wantedFirings = Math.max(MIN_PIECE_FIRINGS, Math.min(MAX_PIECE_FIRINGS, (rate * TURN_MS) / 2000));
     const endHash = hashesLeft(all[0])[1];
-    let fromHash = Math.min(...all.map((task) => hashesLeft(task)[0]));
-    const hashesPerEvent = (endHash - fromHash) / Math.max(1, eventCount);
+    const firstHashOf = (tasks: readonly Task[]): number =>
+      Math.min(...tasks.map((task) => hashesLeft(task)[0]));
+    const hashesPerEvent = (endHash - firstHashOf(all)) / Math.max(1, eventCount);
     let pieceEvents = wantedFirings / all.length;
-    do {
-      const toHash = Math.min(endHash, fromHash + Math.ceil(pieceEvents * hashesPerEvent));
-      const tasks = all.filter((task) => task.nextHash < toHash && !this.blocked.has(task.subscription));
-      if (tasks.length > 0 && !(await this.#fillPiece(remake, tasks, [fromHash, toHash]))) return;
+    for (let left = all; left.length > 0; ) {
+      const fromHash = firstHashOf(left);
+      const toHash = Math.min(endHash, fromHash + Math.ceil(Math.max(1, pieceEvents) * hashesPerEvent));
+      const tasks = left.filter(({ nextHash }) => nextHash < toHash);
+      if (!(await this.#fillPiece(remake, tasks, [fromHash, toHash])) || this.#isOver) return;
       const growth = Math.min(MAX_PIECE_GROWTH, wantedFirings / Math.max(1, remake.firingCount));
       pieceEvents = Math.min(MAX_PIECE_EVENTS, pieceEvents * growth);
-      fromHash = toHash;
-    } while (fromHash < endHash && !this.#isOver);
+      left = left.filter(
+        ({ subscription, nextHash }) => nextHash < endHash && !this.blocked.has(subscription),
+      );
+    }
   }
 
   /** Returns false if the turn ended first. */

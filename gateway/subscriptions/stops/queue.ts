@@ -70,9 +70,15 @@ export async function queueBackfills({ db, status }: Pick<Services, 'db' | 'stat
         ];
         return { id, serial, undeliveredFromMs: startsMs.length > 0 ? Math.min(...startsMs) : undefined };
       });
+      // A turn that failed could not say so itself.
+      const [last] = await tx.query<{ error: string | null }>(
+        "SELECT error FROM inquiries WHERE kind = 'backfill' AND subscriber = $1 AND state <> 'cancelled' ORDER BY serial DESC LIMIT 1",
+        [id],
+      );
       await tx.query(
-        'UPDATE backfills SET due_at = now() + make_interval(secs => $2) WHERE subscription = ANY($1)',
-        [serials, RETRY_SECONDS],
+        `UPDATE backfills SET due_at = now() + make_interval(secs => $2), obstacle = coalesce($3, obstacle)
+         WHERE subscription = ANY($1)`,
+        [serials, RETRY_SECONDS, last?.error],
       );
       await recordInquiry(tx, 'backfill', { subscriber: id, subscriptions }, id);
     });
