@@ -2,19 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.ts';
 import { comparable, ok } from '../../support/live.ts';
 import { replayedFromMemory } from '../../support/replay-files.ts';
-import {
-  admin,
-  ageOut,
-  iso,
-  MAX_HELD,
-  MINUTE,
-  openFeed,
-  reconcile,
-  sourceOf,
-  stack,
-  T0,
-  weir,
-} from './setup.ts';
+import { admin, ageOut, iso, MINUTE, openFeed, reconcile, sourceOf, stack, T0, weir } from './setup.ts';
 
 const SUBJECTS = Array.from({ length: 100 }, (_, index) => `b${index}`);
 /** Everyone has an event each minute, and is outside in every fourth. */
@@ -74,7 +62,7 @@ describe('a stopped subscription', () => {
     const countsOf = async (name) =>
       (await Promise.all(ids.map(shop.status))).reduce((sum, { counts }) => sum + counts[name], 0);
     const held = await countsOf('held');
-    expect(held).toBeLessThan(3 * MAX_HELD);
+    expect((await shop.status('all')).counts.matched).toBeLessThanOrEqual(minutes(0, 15).length);
     const quota = 50 + held + 700;
     await setQuota(quota);
     await eventually(async () =>

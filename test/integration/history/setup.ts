@@ -9,7 +9,6 @@ import { answered, connect, ok } from '../../support/live.ts';
 import { startStack } from '../../support/stack.ts';
 
 export const MINUTE = 60_000;
-export const MAX_HELD = 400;
 export const T0 = Date.parse('2026-05-01T10:00:00Z');
 export const iso = (timeMs) => new Date(timeMs).toISOString();
 export const DAY = `from=${iso(T0 - 600 * MINUTE)}&to=${iso(T0 + 600 * MINUTE)}`;
@@ -21,7 +20,7 @@ beforeAll(async () => {
     WEIR_ARCHIVE_INTERVAL_MS: '300',
     WEIR_MONITOR_INTERVAL_MS: '500',
     WEIR_CHECKPOINT_INTERVAL_MS: '500',
-    WEIR_MAX_HELD_MATCHES: String(MAX_HELD),
+    WEIR_MAX_HELD_MATCHES: '400',
   };
   stack = await startStack({ matchers: 2, shards: 4, env });
   setSealingKeys(stack.env);
