@@ -69,12 +69,14 @@ export async function beat(db: Queryable, { id, attempt }: Claim): Promise<boole
   return row?.must_restart === false;
 }
 
-/** The owner has had its turn, so its others go to the end of the line. */
-async function endTurn(db: Queryable, { owner, kind }: Claim): Promise<void> {
+/** The owner has had its turn, so its queued ones go to the end of the line, and none passes for a newcomer. */
+async function endTurn(db: Queryable, { owner, kind, started_at }: Claim): Promise<void> {
   await db.query(
-    `UPDATE inquiries SET waiting_since = now() WHERE id IN (
+    `UPDATE inquiries SET waiting_since = now(),
+       longest_turn_ms = greatest(longest_turn_ms, 1000 * extract(epoch FROM now() - $3::timestamptz))
+     WHERE id IN (
        SELECT id FROM inquiries WHERE state = 'queued' AND ${OWNER} = $1 AND kind = ANY($2) FOR UPDATE SKIP LOCKED)`,
-    [owner, kindsWith(({ pace }) => pace === KIND_TRAITS[kind].pace)],
+    [owner, kindsWith(({ pace }) => pace === KIND_TRAITS[kind].pace), started_at],
   );
 }
 
@@ -95,8 +97,7 @@ export async function putBack(db: Queryable, claim: Claim, isBlameless: boolean)
   await updateAttempt(
     db,
     claim,
-    `state = 'queued', awaits_archive = false, put_back_count = put_back_count + $3,
-     longest_turn_ms = greatest(longest_turn_ms, 1000 * extract(epoch FROM now() - started_at))`,
+    "state = 'queued', awaits_archive = false, put_back_count = put_back_count + $3",
     [Number(isBlameless)],
   );
   await endTurn(db, claim);

@@ -14,9 +14,9 @@ function delaysMsOf(questions, placeCount) {
   const running = () => all.filter(({ ranMs }) => ranMs !== undefined);
   for (let nowMs = 0; all.some(({ delayMs }) => delayMs === undefined); nowMs += TICK_MS) {
     const endTurn = (question) => {
-      question.longestTurnMs = Math.max(question.longestTurnMs, question.ranMs);
+      for (const each of all.filter((other) => isSameLine(other, question) && other.askedAtMs <= nowMs))
+        Object.assign(each, { sinceMs: nowMs, longestTurnMs: Math.max(each.longestTurnMs, question.ranMs) });
       question.ranMs = undefined;
-      for (const each of all) if (isSameLine(each, question)) each.sinceMs = Math.max(each.sinceMs, nowMs);
     };
     for (const question of running()) {
       question.ranMs += TICK_MS;
@@ -55,6 +55,15 @@ test.each([2, 3])('with %i places, a short question gets past long ones in every
   if (placeCount > 2) busy.push(['eager', 1000, 30_000, 'prompt']);
   for (const askedAtMs of [2000, 20_000, 100_000])
     expect(delaysMsOf([...busy, ['modest', askedAtMs, 2000]], placeCount).at(-1)).toBeLessThan(2000);
+});
+
+test('a question that was put back does not take its place back from a short one', () => {
+  const questions = [
+    ['weir', 0, 600_000],
+    ['eager', 1000, 60_000],
+    ['modest', 2000, 10_000],
+  ];
+  expect(delaysMsOf(questions, 3).at(-1)).toBeLessThan(2000);
 });
 
 test('an owner that asked later is not served after all of an earlier one', () => {

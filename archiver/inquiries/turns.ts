@@ -11,6 +11,8 @@ import type { Pace } from '../../shared/inquiries/inquiry.ts';
 
 /** A first turn lasts this long for each newcomer, so that a rush of them does not spend its time on fresh starts. */
 const TURN_MS = 1500;
+/** One that was put back leaves its successor at least this long, or the two would undo each other's short work. */
+const RETURN_MS = 30_000;
 /** Time for another archiver with a free place to take it. */
 const PATIENCE_MS = 300;
 
@@ -19,7 +21,7 @@ export interface Waiting {
   pace: Pace;
   /** Since it came, or since its owner's last turn ended. */
   waitedMs: number;
-  /** 0 if it has never been put back. */
+  /** Its own, or one of its owner's that it waited behind. 0 for a newcomer. */
   longestTurnMs: number;
   /** How many of its owner's, of its pace, run on any archiver. */
   runningCount: number;
@@ -56,7 +58,8 @@ export function nextTurn<W extends Waiting, R extends Running>(
     .sort((a, b) => placesOf(b) - placesOf(a) || a.ranMs - b.ranMs);
   for (const start of unserved) {
     const isPrompt = start.pace === 'prompt';
-    const turnMs = Math.max(TURN_MS * (isPrompt ? 1 : newcomerCount), 2 * start.longestTurnMs);
+    const leastMs = isPrompt ? TURN_MS : start.longestTurnMs > 0 ? RETURN_MS : TURN_MS * newcomerCount;
+    const turnMs = Math.max(leastMs, 2 * start.longestTurnMs);
     const putBack = unprotected.find(
       ({ pace, ranMs }) => ranMs >= turnMs && (isPrompt || hasRoomForLong || pace === 'long'),
     );

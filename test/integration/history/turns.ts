@@ -1,5 +1,5 @@
 import { execa } from 'execa';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.ts';
 import { answered, ok } from '../../support/live.ts';
 import { admin, db, iso, MINUTE, openFeed, stack, T0, weir } from './setup.ts';
@@ -55,6 +55,12 @@ describe('turns', () => {
       ['forgotten', 2],
     ]);
     await eventually(() => expect(matches).toHaveLength(2));
+  });
+
+  // A frozen question must not outlive a test that has failed.
+  afterEach(async () => {
+    for (const { id } of (await ok(admin.get('/v1/inquiries?open=true'))).items)
+      await admin.delete(`/v1/inquiries/${id}`);
   });
 
   test("five long backtests keep no other subscriber waiting, and their owner's suspension cancels them", async () => {
