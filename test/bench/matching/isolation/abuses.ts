@@ -201,7 +201,7 @@ export const ABUSES = {
       const startMs = performance.now();
       for (const { path } of long) await city.admin.delete(path);
       const ends = await Promise.all(long.map(({ ended }) => ended()));
-      const cancelled = ends.filter(({ status }) => status === 'cancelled').length;
+      const cancelled = ends.filter((end) => end.cancelled).length;
       requireThat(cancelled > 0, 'the admin cancels them');
       const times = `${beside} s, against ${alone} s alone`;
       return { note: `another's took ${times}; ${cancelled} were cancelled in ${secondsSince(startMs)} s` };
