@@ -87,8 +87,7 @@ export class LaneReader {
           for (const part of splitByLeader(fetched)) await this.take(part, signal);
           fetched.release?.();
           await dispatcher.waitForRoom(signal);
-          await source.progress.changed.until(() => !this.isTooFarAhead(), signal);
-          while (this.isTooFarApart() && !signal.aborted) await sleep(APART_LOOK_INTERVAL_MS, signal);
+          await this.waitForSlowerLanes(signal);
         });
       } catch (error) {
         if (!(error instanceof OffsetOutOfRangeError)) throw error;
@@ -242,6 +241,23 @@ export class LaneReader {
     if (!isNews && nowMs - this.markedAtMs < STALLED_MARK_INTERVAL_MS) return;
     dispatcher.addMark(mark);
     this.markedAtMs = nowMs;
+  }
+
+  /**
+   * It repeats its mark meanwhile. A former reader's may have been stored after it, and be all that compaction left
+   * for a newer matcher, whose lanes would then wait for this one while it waits for them.
+   */
+  private async waitForSlowerLanes(signal: AbortSignal): Promise<void> {
+    const { source, dispatcher } = this.context;
+    const isLevel = (): boolean => !this.isTooFarAhead();
+    while (!signal.aborted && (this.isTooFarAhead() || this.isTooFarApart())) {
+      if (Date.now() - this.markedAtMs >= STALLED_MARK_INTERVAL_MS) {
+        dispatcher.addMark(this.mark);
+        this.markedAtMs = Date.now();
+      }
+      if (isLevel()) await sleep(APART_LOOK_INTERVAL_MS, signal);
+      else await source.progress.changed.until(isLevel, signal, STALLED_MARK_INTERVAL_MS);
+    }
   }
 
   /** The slowest lane is never too far ahead, since its own mark is the frontier. */
