@@ -198,7 +198,6 @@ export class VisitChanges {
       yield;
       offers.refresh(false);
     }
-    bill(SHARED);
   }
 }
 
