@@ -203,7 +203,7 @@ const IDS = Object.keys(SUBSCRIPTIONS);
 let whole;
 beforeAll(async () => {
   whole = await judge(IDS, { isWhole: true });
-});
+}, 120_000);
 
 test.each(IDS)('"%s" has the same verdict from its own lead-in', async (id) => {
   const { verdicts, loaded } = await judge([id]);

@@ -21,6 +21,7 @@ import { fenceFacts } from './0017-fence-facts.ts';
 import { inquiryTurns } from './0018-inquiry-turns.ts';
 import { backfillTables } from './0019-backfills.ts';
 import { quotaCosts } from './0020-quota-costs.ts';
+import { endedSubscriptions } from './0021-ended-subscriptions.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -44,6 +45,7 @@ const MIGRATIONS: Record<string, string> = {
   '0018-inquiry-turns': inquiryTurns,
   '0019-backfills': backfillTables,
   '0020-quota-costs': quotaCosts,
+  '0021-ended-subscriptions': endedSubscriptions,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

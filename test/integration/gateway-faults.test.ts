@@ -140,6 +140,40 @@ describe('starting', () => {
     expect(await old.query('SELECT last_change FROM config_counter')).toEqual([{ last_change: 7 }]);
   });
 
+  test('a subscription that ended under 0.1.0 stops using its fences, and a paused one does not', async () => {
+    await db.query('CREATE DATABASE ended');
+    const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/ended' }).href;
+    await migrate(url, '0007-console');
+    const old = openDatabase(url);
+    onTestFinished(() => old.close());
+    for (const column of ['subscriber', 'scenario', 'topic'])
+      await old.query(`ALTER TABLE subscriptions DROP CONSTRAINT subscriptions_${column}_fkey`);
+    const body = { scenario: 'stay', params: { fences: ['lake'] } };
+    for (const [serial, state] of ['paused', 'ended'].entries()) {
+      await old.query(
+        `INSERT INTO subscriptions (subscriber, id, serial, scenario, fences, topic, body, state, activation_change, ends_in_future)
+         VALUES ('shop', $1::text, $2, 'stay', '{lake}', 'out', $3, $1::text, 1, false)`,
+        [state, serial, JSON.stringify(body)],
+      );
+    }
+    await old.query('UPDATE config_counter SET last_change = 5');
+    await migrate(url);
+
+    const value = {
+      serial: 1,
+      subscriber: 'shop',
+      id: 'ended',
+      body,
+      topic: 'out',
+      activation: null,
+      hasEnded: true,
+    };
+    expect(await old.query('SELECT number, kind, key, value FROM outbox')).toEqual([
+      { number: 6, kind: 'subscription', key: 'shop/ended', value },
+    ]);
+    expect(await old.query('SELECT last_change FROM config_counter')).toEqual([{ last_change: 6 }]);
+  });
+
   test('a database from a newer Weir is refused', async () => {
     await db.query("INSERT INTO migrations VALUES ('9999-future', '2999-01-01T00:00:00.000Z')");
     await expect(migrate(servers.env.WEIR_POSTGRES_URL)).rejects.toThrow(/9999-future.*upgrade Weir/);
