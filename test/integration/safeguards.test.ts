@@ -1,5 +1,6 @@
 /** What keeps subscribers and people safe, on one real stack. Later parts read what earlier ones leave. */
 import './safeguards/quotas.ts';
+import './safeguards/broadcasts.ts';
 import './safeguards/rights.ts';
 import './safeguards/audit.ts';
 import './safeguards/admin-reach.ts';
