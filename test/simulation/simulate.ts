@@ -117,7 +117,8 @@ async function settle(run) {
     logs.areCheckpointedTo(endOffsets),
   );
   await world.until('every stop to end', () => lastingStops(run).length === 0);
-  await world.until('the counts', () => miscounted(run, ofEvents).length === 0, 30_000).catch(() => {});
+  // A former owner's last word stands until the next full report, which may be 31 seconds away.
+  await world.until('the counts', () => miscounted(run, ofEvents).length === 0, 35_000).catch(() => {});
   return { ofEvents, ofLogs };
 }
 
