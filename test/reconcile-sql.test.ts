@@ -21,7 +21,7 @@ const withTables = (work, layout = { shardCount: 2, firstShardCount: 2 }) =>
   );
 
 /** Of subscription 1, which made these matches and delivered none. */
-const causesOf = (matches, undelivered, layout?) =>
+const causesOf = (matches, undelivered, layout?, stopped = []) =>
   withTables(async (tables) => {
     await tables.workspace.run(`
       CREATE TABLE events AS SELECT *, NULL::BIGINT AS late_at_ms
@@ -32,7 +32,7 @@ const causesOf = (matches, undelivered, layout?) =>
       CREATE TABLE late_events AS FROM events LIMIT 0;
       ${CREATE_DIFFERING}`);
     await tally(1, { fromMs: 5000, toMs: 9000 }, tables);
-    const { differences } = await compare(1, { rules: [], undelivered, unkept: [] }, tables);
+    const { differences } = await compare(1, { rules: [], undelivered, stopped, unkept: [] }, tables);
     return differences.map(({ subject, time, cause }) => `${subject} ${Date.parse(time)} ${cause}`).sort();
   }, layout);
 
@@ -97,6 +97,26 @@ test('a stretch from before a growth is shared by the heirs of its shard', async
     'in-5 6500 undelivered',
     'in-6 7000 undelivered',
     'in-7 7000 undelivered',
+  ]);
+});
+
+test("a stop excuses the matches of its shard's heirs and its time, and uses up none of a stretch's count", async () => {
+  const matches = [
+    [0, 7000],
+    [2, 6000],
+    [2, 7000],
+    [3, 8000],
+    [3, 8001],
+  ];
+  const stopped = [{ shardCount: 2, shard: 1, fromMs: 7000, toMs: 8000 }];
+  expect(
+    await causesOf(matches, [[1, 6000, 7000, 1]], { shardCount: 4, firstShardCount: 2 }, stopped),
+  ).toEqual([
+    'in-0 7000 unknown',
+    'in-2 6000 undelivered',
+    'in-2 7000 stopped',
+    'in-3 8000 stopped',
+    'in-3 8001 unknown',
   ]);
 });
 
