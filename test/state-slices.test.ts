@@ -10,7 +10,7 @@ async function pausingAtEveryStep(steps, signal) {
   for (let step = steps.next(); ; step = steps.next()) {
     if (step.done) return step.value;
     await sleep(40, signal);
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
   }
 }
 

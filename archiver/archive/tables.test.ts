@@ -42,7 +42,7 @@ const ROWS = {
 };
 
 const contextOn = (folder) => ({
-  settings: { WEIR_ARCHIVE_MEMORY_MB: 1024 },
+  queryMemoryMb: 1024,
   scratchFolder,
   signal: new AbortController().signal,
   store: openStore(folder),

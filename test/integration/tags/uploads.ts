@@ -49,12 +49,15 @@ describe('uploads', () => {
       return started;
     }
     const jobs = (await admin.get('/v1/jobs')).body;
+    // A loader that another test killed may have left its upload for the sweep.
+    const earlier = await keysIn('uploads');
+    const ownUploads = async () => (await keysIn('uploads')).filter((key) => !earlier.includes(key));
     expect((await once(begin(2 ** 32), 'response'))[0].statusCode).toBe(413);
 
     const cut = begin(1000);
-    await eventually(async () => expect(await keysIn('uploads')).toHaveLength(1));
+    await eventually(async () => expect(await ownUploads()).toHaveLength(1));
     cut.destroy();
-    await eventually(async () => expect(await keysIn('uploads')).toEqual([]));
+    await eventually(async () => expect(await ownUploads()).toEqual([]));
     expect((await admin.get('/v1/jobs')).body).toEqual(jobs);
   });
 });
