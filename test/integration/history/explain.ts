@@ -94,11 +94,13 @@ describe('explain', () => {
         said('not-in-force', 'came when the subscription was paused'),
       );
     }
-    for (const kind of ['enter', 'threshold']) {
-      expect((await asAdmin(kind, 'early')).decision, kind).toMatchObject(
-        said('not-in-force', 'came before the subscription did'),
-      );
-    }
+    expect((await asAdmin('threshold', 'early')).decision).toMatchObject(
+      said('not-in-force', 'came before the subscription did'),
+    );
+    // Nothing used the fence before these subscriptions, so no visit is older than they are.
+    expect((await asAdmin('enter', 'early')).decision).toMatchObject(
+      said('not-in-force', 'already when the fence came into use'),
+    );
     for (const kind of ['total', 'threshold']) {
       await untilDelivered(shop, kind, 2);
       expect((await explain(kind, 'kim')).decision, kind).toMatchObject(said('delivered', time(31)));
