@@ -25,17 +25,17 @@ const openAlerts = async (api, subscriber, wanted) =>
 
 describe('a stopped subscription', () => {
   test('far over a daily quota it raises an alert, resumes by itself, and ends with the matches of a replay', async () => {
-    const send = await openFeed('over');
-    const shop = await weir.subscriber('over', undefined, { matchesPerDay: 50 });
+    const send = await openFeed('excess');
+    const shop = await weir.subscriber('excess', undefined, { matchesPerDay: 50 });
     const setQuota = (matchesPerDay) =>
-      ok(admin.patch('/v1/subscribers/over', { quotas: { matchesPerDay } }));
+      ok(admin.patch('/v1/subscribers/excess', { quotas: { matchesPerDay } }));
     const fence = { cells: ['in'], graceSeconds: 0 };
     await ok(shop.put('/v1/fences/f', fence));
     const subscriptions = {
-      all: { scenario: 'over' },
-      cooled: { scenario: 'over', cooldownSeconds: 150 },
-      once: { scenario: 'over', filter: { event: { n: [{ numeric: ['>', 15] }] } }, oncePerSubject: true },
-      stay: { scenario: 'over-dwell', params: { fences: ['f'], seconds: 120 } },
+      all: { scenario: 'excess' },
+      cooled: { scenario: 'excess', cooldownSeconds: 150 },
+      once: { scenario: 'excess', filter: { event: { n: [{ numeric: ['>', 15] }] } }, oncePerSubject: true },
+      stay: { scenario: 'excess-dwell', params: { fences: ['f'], seconds: 120 } },
     };
     const ids = Object.keys(subscriptions);
     const matches = await shop.matches(
@@ -50,12 +50,12 @@ describe('a stopped subscription', () => {
     await send(minutes(15, 30));
     for (const api of [shop, admin])
       await eventually(async () =>
-        expect(await openAlerts(api, 'over', 'subscription-stopped')).toMatchObject([
+        expect(await openAlerts(api, 'excess', 'subscription-stopped')).toMatchObject([
           { message: expect.stringContaining('" was stopped: it reached the limit of held matches') },
         ]),
       );
     expect((await ok(shop.get('/v1/subscriptions/all/explain?subject=b1'))).decision.step).toBe('stopped');
-    const meanwhile = await reconcile({ subscriber: 'over' });
+    const meanwhile = await reconcile({ subscriber: 'excess' });
     expect(meanwhile).toMatchObject({ agreed: 50, missing: 0, extra: 0 });
 
     // The quota lets out all that is held, and only part of what was missed.
@@ -77,8 +77,11 @@ describe('a stopped subscription', () => {
     for (const id of ids) expect(await untilBackfilled(shop, id)).not.toHaveProperty('gaps');
     await send(minutes(30, 33));
     const plan = {
-      sources: { over: sourceOf('over') },
-      scenarios: { over: { source: 'over', kind: 'event' }, 'over-dwell': { source: 'over', kind: 'dwell' } },
+      sources: { excess: sourceOf('excess') },
+      scenarios: {
+        excess: { source: 'excess', kind: 'event' },
+        'excess-dwell': { source: 'excess', kind: 'dwell' },
+      },
       fences: { f: fence },
       subscriptions,
     };
@@ -89,7 +92,7 @@ describe('a stopped subscription', () => {
       n,
     }));
     const tables = { cells: 'cell,lon,lat\nin,120,30\nout,121,30', tags: 'msisdn,age\nb1,1' };
-    const expected = await replayedFromMemory(plan, { over: records }, tables);
+    const expected = await replayedFromMemory(plan, { excess: records }, tables);
     await eventually(() => expect(comparable(matches)).toEqual(comparable(expected)));
     await eventually(async () => expect(await countsOf('delivered')).toBe(expected.length));
     expect((await shop.status('cooled')).counts).toEqual({
@@ -99,13 +102,15 @@ describe('a stopped subscription', () => {
       expired: 0,
       held: 0,
     });
-    expect(await reconcile({ subscriber: 'over' })).toMatchObject({
+    expect(await reconcile({ subscriber: 'excess' })).toMatchObject({
       agreed: expected.length,
       missing: 0,
       extra: 0,
       excused: 0,
     });
-    await eventually(async () => expect(await openAlerts(shop, 'over', 'subscription-stopped')).toEqual([]));
+    await eventually(async () =>
+      expect(await openAlerts(shop, 'excess', 'subscription-stopped')).toEqual([]),
+    );
   });
 
   test('after a suspension it waits for the end of a pause, gets only what it may have today, and names its gap', async () => {
