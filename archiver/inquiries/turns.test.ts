@@ -66,6 +66,17 @@ test('a question that was put back does not take its place back from a short one
   expect(delaysMsOf(questions, 3).at(-1)).toBeLessThan(2000);
 });
 
+test('prompt questions wait a moment for each other, and undo no work', () => {
+  const prompts = ['a', 'b', 'c', 'd', 'e', 'f'].map((owner) => [owner, 0, 3000, 'prompt']);
+  expect(Math.max(...delaysMsOf(prompts, 3))).toBeLessThan(4000);
+  const longs = [
+    ['weir', 0, 60_000],
+    ['eager', 0, 50_000],
+  ];
+  const pair = ['a', 'b'].map((owner) => [owner, 20_000, 1000, 'prompt']);
+  expect(Math.max(...delaysMsOf([...longs, ...pair], 3))).toBeLessThan(2000);
+});
+
 test('an owner that asked later is not served after all of an earlier one', () => {
   const delaysMs = delaysMsOf([...fiveLong('a'), ...fiveLong('b'), ['c', 5000, 60_000]], 3);
   expect(delaysMs.at(-1)).toBeLessThan(Math.min(delaysMs[3], delaysMs[8]));

@@ -13,6 +13,8 @@ import type { Pace } from '../../shared/inquiries/inquiry.ts';
 const TURN_MS = 1500;
 /** One that was put back leaves its successor at least this long, or the two would undo each other's short work. */
 const RETURN_MS = 30_000;
+/** A prompt inquiry mostly ends sooner than a new process would start, so it is seldom worth putting back. */
+const PROMPT_TURN_MS = 10_000;
 /** Time for another archiver with a free place to take it. */
 const PATIENCE_MS = 300;
 
@@ -53,11 +55,14 @@ export function nextTurn<W extends Waiting, R extends Running>(
     .sort((a, b) => a.longestTurnMs - b.longestTurnMs);
   const newcomerCount = unserved.filter(({ longestTurnMs }) => longestTurnMs === 0).length;
   const placesOf = ({ owner }: R): number => running.filter((each) => each.owner === owner).length;
+  const isAboutToEnd = (each: R): boolean =>
+    each.pace === 'prompt' && each.ranMs < PROMPT_TURN_MS && placesOf(each) === 1;
   const unprotected = running
-    .filter((each) => each !== longs[0])
+    .filter((each) => each !== longs[0] && !isAboutToEnd(each))
     .sort((a, b) => placesOf(b) - placesOf(a) || a.ranMs - b.ranMs);
   for (const start of unserved) {
     const isPrompt = start.pace === 'prompt';
+    if (isPrompt && start.waitedMs < TURN_MS && running.some(isAboutToEnd)) continue;
     const leastMs = isPrompt ? TURN_MS : start.longestTurnMs > 0 ? RETURN_MS : TURN_MS * newcomerCount;
     const turnMs = Math.max(leastMs, 2 * start.longestTurnMs);
     const putBack = unprotected.find(
