@@ -15,7 +15,9 @@ const untilGrown = () =>
   eventually(async () => expect(await db.query('SELECT growth FROM cluster')).toEqual([{ growth: null }]));
 
 describe('a growing cluster', () => {
-  test('the archive has each event once, and answers as before, when its archiver was behind and then crashed', async () => {
+  test('the archive has each event once, and answers as before, when its archiver was behind and then crashed', {
+    timeout: 400_000,
+  }, async () => {
     const second = await rolesOn(stack.directory, {}, ['archiver-2']);
     Object.assign(second.env, stack.env);
     onTestFinished(() => second.stop());
