@@ -3,9 +3,9 @@
  *
  * - An owner has at most one long and one prompt inquiry running here, and its others wait behind them.
  * - A free place goes to the owner with the fewest running anywhere, and among those to the one that has waited longest.
- * - With no place free, an inquiry that has had its turn is put back, for one that has had much shorter turns or none.
+ * - With no place free, a long inquiry that has had its turn is put back, for one that has had much shorter turns or none.
  *   How long a question takes is not known beforehand, and this finds the short ones.
- * - The long inquiry that has run longest is never put back. So each ends, however many short ones come.
+ * - The long inquiry that has run longest is never put back, nor is a prompt one. So each ends, however many come.
  */
 import type { Pace } from '../../shared/inquiries/inquiry.ts';
 
@@ -13,8 +13,8 @@ import type { Pace } from '../../shared/inquiries/inquiry.ts';
 const TURN_MS = 1500;
 /** One that was put back leaves its successor at least this long, or the two would undo each other's short work. */
 const RETURN_MS = 30_000;
-/** A prompt inquiry mostly ends sooner than a new process would start, so it is seldom worth putting back. */
-const PROMPT_TURN_MS = 10_000;
+/** A prompt inquiry mostly ends sooner than a new process would start, so another waits this long for its place. */
+const PROMPT_PATIENCE_MS = 10_000;
 /** Time for another archiver with a free place to take it. */
 const PATIENCE_MS = 300;
 
@@ -55,19 +55,13 @@ export function nextTurn<W extends Waiting, R extends Running>(
     .sort((a, b) => a.longestTurnMs - b.longestTurnMs);
   const newcomerCount = unserved.filter(({ longestTurnMs }) => longestTurnMs === 0).length;
   const placesOf = ({ owner }: R): number => running.filter((each) => each.owner === owner).length;
-  const isAboutToEnd = (each: R): boolean =>
-    each.pace === 'prompt' && each.ranMs < PROMPT_TURN_MS && placesOf(each) === 1;
-  const unprotected = running
-    .filter((each) => each !== longs[0] && !isAboutToEnd(each))
-    .sort((a, b) => placesOf(b) - placesOf(a) || a.ranMs - b.ranMs);
+  const unprotected = longs.slice(1).sort((a, b) => placesOf(b) - placesOf(a) || a.ranMs - b.ranMs);
   for (const start of unserved) {
     const isPrompt = start.pace === 'prompt';
-    if (isPrompt && start.waitedMs < TURN_MS && running.some(isAboutToEnd)) continue;
+    const awaitsPrompt = isPrompt && longs.length < running.length && start.waitedMs < PROMPT_PATIENCE_MS;
     const leastMs = isPrompt ? TURN_MS : start.longestTurnMs > 0 ? RETURN_MS : TURN_MS * newcomerCount;
     const turnMs = Math.max(leastMs, 2 * start.longestTurnMs);
-    const putBack = unprotected.find(
-      ({ pace, ranMs }) => ranMs >= turnMs && (isPrompt || hasRoomForLong || pace === 'long'),
-    );
+    const putBack = unprotected.find((each) => each.ranMs >= turnMs && (!awaitsPrompt || placesOf(each) > 1));
     if (putBack) return { start, putBack };
   }
   return undefined;
