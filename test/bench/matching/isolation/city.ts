@@ -13,6 +13,7 @@ const PROBES_A_TICK = 2;
 const BURST_EVENTS_A_SECOND = 40_000;
 const API_CALL_EVERY_MS = 200;
 const ID = 'city';
+const FIELDS = { type: 'string', sequence: 'number', text: 'string' };
 export const SCENARIOS = { enter: 'city-enter', dwell: 'city-dwell', event: 'city-event' };
 /** A source of few events with a scenario of its name, so that a backtest on it is short. */
 export const VILLAGE = 'village';
@@ -40,10 +41,9 @@ export class City {
   async open() {
     const { topics, setup } = this.bench;
     await setup.signIn();
-    const fields = { type: 'string', sequence: 'number', text: 'string' };
     for (const id of [ID, VILLAGE]) {
       await topics.admin.ensureTopic({ name: id, partitions: this.size.partitions });
-      await ok(this.admin.put(`/v1/sources/${id}`, { ...source(id), fields }));
+      await ok(this.admin.put(`/v1/sources/${id}`, { ...source(id), fields: FIELDS }));
     }
     await ok(this.admin.put(`/v1/scenarios/${VILLAGE}`, { source: VILLAGE, kind: 'event' }));
     for (const count of [VILLAGE_EVENTS, this.size.partitions]) {
@@ -70,7 +70,7 @@ export class City {
   async close() {
     this.#closing.abort();
     await Promise.all(this.#running);
-    await ok(this.admin.patch(`/v1/sources/${ID}`, { paused: true }));
+    await ok(this.admin.put(`/v1/sources/${ID}`, { ...source(ID), fields: FIELDS, paused: true }));
   }
 
   /** A new subscriber, which has the default quotas unless `body` says otherwise. */
