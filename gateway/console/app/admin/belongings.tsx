@@ -2,6 +2,7 @@
 import type { ReactNode } from 'react';
 import { type Answer, call } from '../api/client.ts';
 import { useAll } from '../api/hooks.ts';
+import { draftOf } from '../subscriber/draft-of.ts';
 import { Code } from '../ui/code.tsx';
 import { ActionButton } from '../ui/form.tsx';
 import { count, duration, sentence } from '../ui/format.tsx';
@@ -36,23 +37,11 @@ export function AdminPause({
   );
 }
 
-function Definition({
-  id,
-  status,
-  reason,
-  pausedBy,
-  counts,
-  stopped,
-  backfill,
-  gaps,
-  stalled,
-  waitingFor,
-  delivery,
-  ...body
-}: Subscription): ReactNode {
+function Definition(subscription: Subscription): ReactNode {
+  const body = draftOf(subscription);
   return (
     <details>
-      <summary>{id}</summary>
+      <summary>{subscription.id}</summary>
       <Code of={body} />
     </details>
   );

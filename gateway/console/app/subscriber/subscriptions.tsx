@@ -13,7 +13,7 @@ import { count, sentence, Time } from '../ui/format.tsx';
 import { Badge, Card, Empty, Loaded, Note, Page, Tabs, Values } from '../ui/page.tsx';
 import { Table } from '../ui/table.tsx';
 import { CONSUMERS } from './consumer-code.ts';
-import type { Draft } from './estimate.tsx';
+import { draftOf } from './draft-of.ts';
 import { MissedNotes } from './missed-notes.tsx';
 import { takesParam } from './schema.ts';
 import { SubscriptionForm } from './subscription-form.tsx';
@@ -139,22 +139,6 @@ function Connect({ id, delivery, format }: Stored): ReactNode {
     </Card>
   );
 }
-
-const draftOf = ({
-  id,
-  status,
-  reason,
-  pausedBy,
-  counts,
-  stopped,
-  backfill,
-  gaps,
-  stalled,
-  waitingFor,
-  broadcasting,
-  delivery,
-  ...body
-}: Stored): Draft => body;
 
 function Editor({ stored, send }: { stored: Stored; send: Save }): ReactNode {
   const body = draftOf(stored);
