@@ -4,7 +4,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** These start first, so that none is left to run alone at the end. A file's size says little of its time. */
 const LONGEST =
-  /^(history|console|healing|recovery|alerts|tags|stack|safeguards|upgrade|simulation|core-properties)\.test/;
+  /^(history|history-under-strain|console|healing|recovery|alerts|tags|stack|safeguards|upgrade|simulation|core-properties)\.test/;
 
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

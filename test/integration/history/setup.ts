@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
-import { afterAll, beforeAll, expect } from 'vitest';
+import { expect } from 'vitest';
 import { cellsCsv, inventPeople, tagsCsv } from '../../../infra/demo/city.ts';
 import { openDatabase } from '../../../shared/database/database.ts';
 import { setSealingKeys } from '../../../shared/sealing/seal.ts';
@@ -15,12 +15,12 @@ export const DAY = `from=${iso(T0 - 600 * MINUTE)}&to=${iso(T0 + 600 * MINUTE)}`
 export const people = inventPeople().filter((_, index) => index < 600);
 export let stack, weir, admin, db;
 
-beforeAll(async () => {
+export async function startHistory(settings = {}) {
   const env = {
     WEIR_ARCHIVE_INTERVAL_MS: '300',
     WEIR_MONITOR_INTERVAL_MS: '500',
     WEIR_CHECKPOINT_INTERVAL_MS: '500',
-    WEIR_MAX_HELD_MATCHES: '400',
+    ...settings,
   };
   stack = await startStack({ matchers: 2, shards: 4, env });
   setSealingKeys(stack.env);
@@ -35,12 +35,12 @@ beforeAll(async () => {
       'id,province,secret\nann,江苏,1\nbob,浙江,2\ncat,江苏,3\ndan,江苏,4\neve,江苏,5',
     ),
   ]);
-});
+}
 
-afterAll(async () => {
+export async function stopHistory() {
   await Promise.all([weir?.close(), db?.close()]);
   await stack?.stop();
-});
+}
 
 export const reconcile = (body) =>
   answered(admin, admin.post('/v1/reconciliations', { hours: 1000, ...body }));
