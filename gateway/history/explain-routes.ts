@@ -111,12 +111,13 @@ export function explainRoutes(api: Api, services: Pick<Services, 'signal' | 'db'
       const { source, sourceSerial } = rulesOf(definitions, row.body.scenario);
       const subject = compileNationalizer(source)(query.subject);
       const atMs = query.at === undefined ? undefined : Date.parse(query.at);
-      const past = await ask(
-        services,
-        'explanation',
-        { subscriber: owner, id, subject, atMs, isForSubscriber: own !== undefined },
-        own,
-      );
+      const past = await ask(services, request, 'explanation', {
+        subscriber: owner,
+        id,
+        subject,
+        atMs,
+        isForSubscriber: own !== undefined,
+      });
       request.lookedUp = { subscriber: owner, subjects: [subject] };
 
       const { quotas } = subscriber;

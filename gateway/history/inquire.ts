@@ -1,4 +1,5 @@
 /** Puts questions to the archivers. */
+import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { currentActor } from '../../shared/audit/actor.ts';
 import { type Database, inTransaction, type Queryable } from '../../shared/database/database.ts';
@@ -89,22 +90,23 @@ export function submit<Kind extends InquiryKind>(
   return inTransaction(db, (tx) => submitIn(tx, kind, params, subscriber));
 }
 
-/** Waits for the answer, and leaves no trace of it: it may tell of a person. */
+/** Waits for the answer, and leaves no trace of it: it may tell of a person. A caller that hangs up ends the question. */
 export async function ask<Kind extends InquiryKind>(
   { db, signal }: Pick<Services, 'signal' | 'db'>,
+  { caller, socket }: Pick<FastifyRequest, 'caller' | 'socket'>,
   kind: Kind,
   params: Inquiries[Kind]['params'],
-  subscriber?: string,
 ): Promise<Inquiries[Kind]['result']> {
-  const { id } = await submit(db, kind, params, subscriber);
+  const { id } = await submit(db, kind, params, ownerOf(caller));
   try {
     for (
       const deadlineMs = Date.now() + ANSWER_TIMEOUT_MS;
-      Date.now() < deadlineMs && !signal.aborted;
+      Date.now() < deadlineMs && !signal.aborted && !socket.destroyed;
       await sleep(POLL_MS, signal)
     ) {
       const inquiry = await findInquiry(db, kind, id);
       if (!inquiry || !isFinished(inquiry)) continue;
+      if (inquiry.state === 'cancelled') throw new Problem('conflict', `the question was ${inquiry.error}`);
       if (inquiry.error === ARCHIVE_BEHIND)
         throw new Problem('unavailable', ARCHIVE_BEHIND, { headers: { 'retry-after': '5' } });
       if (inquiry.result === null) throw new InputError(inquiry.error ?? '');

@@ -57,7 +57,9 @@ export function occupancyRoutes(api: Api, services: Pick<Services, 'signal' | 'd
         response: { 200: occupancy },
       },
     },
-    async ({ caller, params: { id: fence }, query }) => {
+    async (request) => {
+      const { caller, params, query } = request;
+      const fence = params.id;
       const [row] = await db.query<{ refusal: string | null }>(
         'SELECT refusal FROM fences WHERE subscriber = $1 AND id = $2',
         [caller.id, fence],
@@ -74,12 +76,7 @@ export function occupancyRoutes(api: Api, services: Pick<Services, 'signal' | 'd
       const startedSources = status
         .sourceSerials()
         .filter((serial) => status.source(serial).clockMs !== null);
-      return ask(
-        services,
-        'occupancy',
-        { subscriber: caller.id, fence, scenarios, startedSources },
-        caller.id,
-      );
+      return ask(services, request, 'occupancy', { subscriber: caller.id, fence, scenarios, startedSources });
     },
   );
 }

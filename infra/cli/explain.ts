@@ -4,6 +4,7 @@ import type { ExplainOptions } from '../client/explain.ts';
 
 const HELP = `
 With --subscriber it asks as an admin. Without, it asks as a subscriber that has plain ids.
+Ctrl-C cancels the question.
 
 Examples:
   weir explain lake-lingerers 99910000001 --subscriber demo

@@ -8,6 +8,7 @@ import * as consume from './consume.ts';
 import * as doctor from './doctor.ts';
 import * as explain from './explain.ts';
 import * as filter from './filter.ts';
+import * as inquiries from './inquiries.ts';
 import * as recover from './recover.ts';
 import { refuseRepeatedOptions } from './repeated-options.ts';
 import * as replay from './replay.ts';
@@ -26,6 +27,7 @@ const COMMANDS: readonly { register(program: Command): void }[] = [
   apply,
   consume,
   explain,
+  inquiries,
   tags,
   replay,
   filter,

@@ -14,7 +14,7 @@ function gatewayUrl({ url, dir }: AccessOptions): string {
 export function adminAccess(options: AccessOptions): ApiClient {
   const { url, dir, adminClientId: clientId, adminClientSecret: clientSecret } = options;
   if (clientSecret) return new ApiClient(gatewayUrl(options), { clientId, clientSecret });
-  if (url) throw new InputError("Sources, scenarios and tags are the admin's: set WEIR_ADMIN_CLIENT_SECRET.");
+  if (url) throw new InputError('This is for an admin: set WEIR_ADMIN_CLIENT_SECRET.');
   const stack = readStackFile(dir);
   return new ApiClient(stack.gatewayUrl, stack.admin);
 }

@@ -49,7 +49,7 @@ export function matchReportRoutes(api: Api, services: Pick<Services, 'signal' | 
         response: { 200: z.object({ items: z.array(matchCount), archivedFrom }) },
       },
     },
-    ({ caller, query }) => ask(services, 'match-counts', selectionOf(caller, query), ownerOf(caller)),
+    (request) => ask(services, request, 'match-counts', selectionOf(request.caller, request.query)),
   );
 
   api.get(
@@ -67,12 +67,11 @@ export function matchReportRoutes(api: Api, services: Pick<Services, 'signal' | 
     async (request) => {
       const { caller, query } = request;
       const chosen = selectionOf(caller, query);
-      const report = await ask(
-        services,
-        'match-records',
-        { ...chosen, after: query.cursor, limit: query.limit + 1 },
-        ownerOf(caller),
-      );
+      const report = await ask(services, request, 'match-records', {
+        ...chosen,
+        after: query.cursor,
+        limit: query.limit + 1,
+      });
       request.lookedUp = { subscriber: chosen.subscriber, detail: chosen };
       return { ...toPage(report.items, query, (record) => record), archivedFrom: report.archivedFrom };
     },

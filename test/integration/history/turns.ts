@@ -1,5 +1,6 @@
 import { execa } from 'execa';
-import { afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { runWeir } from '../../support/catalogue-cases.ts';
 import { eventually } from '../../support/eventually.ts';
 import { answered, ok } from '../../support/live.ts';
 import { admin, db, iso, MINUTE, openFeed, stack, T0, weir } from './setup.ts';
@@ -115,6 +116,48 @@ describe('turns', () => {
     expect(await answerers()).toContain(oldest.pid);
     await ok(admin.delete(`/v1/reconciliations/${oldest.id}`));
     await untilEnded(oldest);
+  });
+
+  test('the command lists and cancels questions, and one whose asker hangs up ends', async () => {
+    const hasty = await weir.subscriber('hasty');
+    await hasty.subscribe({ id: 'all', scenario: 'turns' });
+    const command = (...args) => runWeir(['inquiries', ...args, '--dir', stack.directory]);
+    const backtest = await askEndless(hasty, '/v1/backtests', draft);
+    expect((await command('list')).stdout).toMatch(
+      new RegExp(`^${backtest.id} .* running +backtest +hasty\n$`),
+    );
+    expect(await command('cancel', 'nonsense', backtest.id)).toMatchObject({
+      code: 1,
+      stdout: `Cancelled ${backtest.id}.\n`,
+      stderr: expect.stringContaining('Cannot cancel nonsense'),
+    });
+    await untilEnded(backtest);
+
+    // With the archiver frozen, nothing but the asker can end these.
+    const [archiver] = stack.info().pids.archiver;
+    process.kill(archiver, 'SIGSTOP');
+    onTestFinished(() => void process.kill(archiver, 'SIGCONT'));
+    const untilOpen = (count) =>
+      eventually(async () => {
+        const { items } = await ok(hasty.get('/v1/inquiries?open=true'));
+        expect(items).toHaveLength(count);
+        return items;
+      });
+    const path = '/v1/subscriptions/all/explain?subject=kept';
+    const hangUp = new AbortController();
+    const headers = { authorization: `Bearer ${hasty.token}` };
+    const abandoned = fetch(stack.info().gatewayUrl + path, { headers, signal: hangUp.signal });
+    await untilOpen(1);
+    hangUp.abort();
+    await expect(abandoned).rejects.toThrow();
+    await untilOpen(0);
+
+    const waiting = hasty.get(path);
+    await ok(admin.delete(`/v1/inquiries/${(await untilOpen(1))[0].id}`));
+    expect(await waiting).toMatchObject({
+      status: 409,
+      body: { detail: 'the question was cancelled by an admin' },
+    });
   });
 
   test('an erasure waits for no question, and none brings its subject back', async () => {
