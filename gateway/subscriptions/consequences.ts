@@ -1,6 +1,6 @@
 /** What changes in the earlier wings mean for subscriptions, fences and audiences. */
 
-import { ownedKey } from '../../shared/config/change.ts';
+import { recordDeletions } from '../../shared/database/change-config.ts';
 import type { Belongings } from '../access/subscribers/belongings.ts';
 import type { Dependents } from '../feeds/edits/dependents.ts';
 import { isSameJson } from '../http/merge-patch.ts';
@@ -39,7 +39,12 @@ export function belongingsIn(services: JudgingServices): Belongings {
           `DELETE FROM ${kind}s WHERE subscriber = $1 RETURNING id`,
           [subscriber],
         );
-        for (const { id } of owned) await tx.recordChange(kind, ownedKey(subscriber, id), null);
+        await recordDeletions(
+          tx,
+          kind,
+          subscriber,
+          owned.map(({ id }) => id),
+        );
       }
       await deleteAudiencesOf(tx, subscriber);
       await deleteAdminPausesOf(tx, subscriber);

@@ -1,5 +1,9 @@
 /** Config changes that find, under the lock, that they need something slow worked out. Nobody else should wait for it. */
-import { type ConfigTransaction, configChanger } from '../../shared/database/change-config.ts';
+import {
+  type ConfigTransaction,
+  configChanger,
+  type Preparation,
+} from '../../shared/database/change-config.ts';
 import type { Database } from '../../shared/database/database.ts';
 import { unavailable } from '../http/problem.ts';
 
@@ -15,12 +19,13 @@ export type Aside = <T>(key: string, compute: () => Promise<T>) => Promise<T>;
 
 class NotReady extends Error {}
 
-/** As `changeConfig`, but `work` may run several times. */
+/** As `changeConfig`, but `prepare` and `work` may run several times. */
 export async function changeConfigWithAsides<T>(
   db: Database,
   work: (tx: ConfigTransaction, aside: Aside) => Promise<T>,
+  prepare?: Preparation,
 ): Promise<T> {
-  const change = configChanger(db);
+  const change = configChanger(db, prepare);
   const results = new Map<string, Promise<unknown>>();
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
     let impatience: Promise<never> | undefined;

@@ -17,7 +17,7 @@ export const fenceFacts = `
   -- Tells a gateway whether large grants, which it has parsed before, are still the same.
   ALTER TABLE subscribers ADD grants_digest text GENERATED ALWAYS AS (md5(grants::text)) STORED;
 
-  -- These are written under the config lock, which compressing megabytes would hold several times as long.
+  -- Compressing megabytes of coordinates takes several times as long as writing them.
   ALTER TABLE fences ALTER body SET STORAGE EXTERNAL, ALTER area SET STORAGE EXTERNAL;
   ALTER TABLE outbox ALTER value SET STORAGE EXTERNAL;
 `;

@@ -22,6 +22,8 @@ import { inquiryTurns } from './0018-inquiry-turns.ts';
 import { backfillTables } from './0019-backfills.ts';
 import { quotaCosts } from './0020-quota-costs.ts';
 import { endedSubscriptions } from './0021-ended-subscriptions.ts';
+import { fenceDrafts } from './0022-fence-drafts.ts';
+import { suspensions } from './0023-suspensions.ts';
 
 /** Applied in order of name. Once released, a migration never changes. */
 const MIGRATIONS: Record<string, string> = {
@@ -46,6 +48,8 @@ const MIGRATIONS: Record<string, string> = {
   '0019-backfills': backfillTables,
   '0020-quota-costs': quotaCosts,
   '0021-ended-subscriptions': endedSubscriptions,
+  '0022-fence-drafts': fenceDrafts,
+  '0023-suspensions': suspensions,
 };
 
 const LATEST = Object.keys(MIGRATIONS).at(-1) as string;

@@ -41,19 +41,25 @@ const storedForm = (value: object | null | undefined): string | null =>
   value ? JSON.stringify(abridged(value)) : null;
 
 /** Records that the target is now `after`, or is deleted. It must hold no secret. Call it under the config lock. */
-export async function auditState(
+export function auditState(tx: Queryable, target: AuditTarget, after: object | null): Promise<void> {
+  return auditStates(tx, { ...target, keys: [target.key] }, after);
+}
+
+/** As `auditState`, for several things of one kind. */
+export async function auditStates(
   tx: Queryable,
-  { kind, key, subscriber }: AuditTarget,
+  { kind, keys, subscriber }: Omit<AuditTarget, 'key'> & { keys: readonly string[] },
   after: object | null,
 ): Promise<void> {
   const { name, address } = currentActor();
   await tx.query(
     `INSERT INTO audit (actor, address, action, kind, key, subscriber, before, after)
      SELECT $1, $2, CASE WHEN $6::json IS NULL THEN 'delete' WHEN before IS NULL THEN 'create' ELSE 'update' END,
-            $3, $4, $5, before, $6
-     FROM (SELECT (SELECT after FROM audit WHERE kind = $3 AND key = $4 AND action IN ('create', 'update', 'delete')
-                   ORDER BY number DESC LIMIT 1) AS before) AS last`,
-    [name, address, kind, key, subscriber, storedForm(after)],
+            $3, target, $5, before, $6
+     FROM unnest($4::text[]) AS target LEFT JOIN LATERAL (
+       SELECT after AS before FROM audit WHERE kind = $3 AND key = target AND action IN ('create', 'update', 'delete')
+       ORDER BY number DESC LIMIT 1) AS last ON true`,
+    [name, address, kind, keys, subscriber, storedForm(after)],
   );
 }
 

@@ -1,7 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { currentActor } from '../audit/actor.ts';
+import { auditStates } from '../audit/audit.ts';
 import { auditChange } from '../audit/config-changes.ts';
-import type { Change, ConfigKind, ConfigOfKind } from '../config/change.ts';
+import { type Change, type ConfigKind, type ConfigOfKind, ownedKey } from '../config/change.ts';
 import { InputError } from '../input-error.ts';
 import { TurnsByKey } from '../runtime/turns.ts';
 import { reseal } from '../sealing/seal.ts';
@@ -49,37 +50,76 @@ function inClientsTurn<T>(change: () => Promise<T>): Promise<T> {
   return address === undefined ? change() : clients.take(name, change);
 }
 
+/** Runs in a change's transaction before it takes the lock. It must lock no row that others can see, or they could deadlock. */
+export type Preparation = (tx: Queryable) => Promise<void>;
+
 /** For a change that may take several attempts. Each is a `changeConfig`, and each is wrapped as the first is. */
-export function configChanger(db: Database): <T>(work: (tx: ConfigTransaction) => Promise<T>) => Promise<T> {
+export function configChanger(
+  db: Database,
+  prepare?: Preparation,
+): <T>(work: (tx: ConfigTransaction) => Promise<T>) => Promise<T> {
   const pending = nextChange.getStore() ?? {};
   const { wrapper } = pending;
   pending.wrapper = undefined;
   return (work) =>
     inClientsTurn(() =>
       inTransaction(db, async (open) => {
+        await prepare?.(open);
         const tx = await lockConfig(open);
         return wrapper ? wrapper(tx, () => work(tx)) : work(tx);
       }),
     );
 }
 
-/** The first half of `recordChange`, for a caller that has the value as JSON already, and audits it itself. */
-export async function appendToOutbox(
+export function requireFit(kind: ConfigKind, json: string | Buffer): void {
+  if (Buffer.byteLength(json) > MAX_CHANGE_BYTES)
+    throw new InputError(`this ${kind} takes over ${MAX_CHANGE_BYTES} bytes to store`);
+}
+
+/** SQL for a table `counter`, whose `last_change` is the last of so many new change numbers. */
+export const takingNumbers = (count: string): string =>
+  `counter AS (UPDATE config_counter SET last_change = last_change + ${count} RETURNING last_change)`;
+
+async function appendToOutbox(
   tx: Queryable,
   kind: ConfigKind,
   key: string,
-  json: string | Buffer | null,
+  json: string | null,
 ): Promise<number> {
-  if (Buffer.byteLength(json ?? '') > MAX_CHANGE_BYTES) {
-    throw new InputError(`this ${kind} takes over ${MAX_CHANGE_BYTES} bytes to store`);
-  }
+  requireFit(kind, json ?? '');
   const [{ number }] = await tx.query<{ number: number }>(
-    `WITH counter AS (UPDATE config_counter SET last_change = last_change + 1 RETURNING last_change)
+    `WITH ${takingNumbers('1')}
      INSERT INTO outbox (number, kind, key, value) SELECT last_change, $1, $2, $3 FROM counter
      RETURNING number`,
     [kind, key, json],
   );
   return number;
+}
+
+/** As `recordChange` with null for each, but in two statements however many there are. Returns the last change. */
+export async function recordDeletions(
+  tx: ConfigTransaction,
+  kind: 'subscription' | 'fence' | 'audience',
+  subscriber: string,
+  ids: readonly string[],
+): Promise<number> {
+  const keys = ids.map((id) => ownedKey(subscriber, id));
+  await tx.query(
+    `WITH ${takingNumbers('$3')}
+     INSERT INTO outbox (number, kind, key)
+     SELECT last_change - $3 + place, $1, key FROM counter, unnest($2::text[]) WITH ORDINALITY AS deleted (key, place)`,
+    [kind, keys, keys.length],
+  );
+  await auditStates(tx, { kind, keys, subscriber }, null);
+  return lastChangeNumber(tx);
+}
+
+/** Outside a change, it waits for the lock and gives it back at once. */
+export async function takeSerial(db: Queryable): Promise<number> {
+  const [{ serial }] = await db.query<{ serial: number }>(
+    'UPDATE config_counter SET last_serial = last_serial + 1 RETURNING last_serial AS serial',
+  );
+  return serial;
 }
 
 /**
@@ -96,12 +136,7 @@ export async function lockConfig(tx: Queryable): Promise<ConfigTransaction> {
       await auditChange(tx, { number, kind, key, value } as Change);
       return number;
     },
-    async nextSerial() {
-      const [{ serial }] = await tx.query<{ serial: number }>(
-        'UPDATE config_counter SET last_serial = last_serial + 1 RETURNING last_serial AS serial',
-      );
-      return serial;
-    },
+    nextSerial: () => takeSerial(tx),
   };
 }
 

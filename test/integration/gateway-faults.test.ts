@@ -23,6 +23,16 @@ let second: TestGateway;
 let db: Database;
 let kafka: KafkaClient;
 
+/** An empty one, with the tables of 0.1.0. */
+async function releasedDatabase(name: string): Promise<{ old: Database; url: string }> {
+  await db.query(`CREATE DATABASE ${name}`);
+  const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: `/${name}` }).href;
+  await migrate(url, '0007-console');
+  const old = openDatabase(url);
+  onTestFinished(() => old.close());
+  return { old, url };
+}
+
 beforeAll(async () => {
   servers = await startServers();
   const { env } = servers;
@@ -71,12 +81,8 @@ describe('starting', () => {
   });
 
   test('the released migrations make the tables of the golden sample', async () => {
-    await db.query('CREATE DATABASE released');
-    const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/released' }).href;
-    await migrate(url, '0007-console');
-    const released = openDatabase(url);
-    onTestFinished(() => released.close());
-    const columns = await released.query(
+    const { old } = await releasedDatabase('released');
+    const columns = await old.query(
       `SELECT table_name || '.' || column_name || ' ' || udt_name || CASE is_nullable WHEN 'NO' THEN ' not null' ELSE '' END AS line
        FROM information_schema.columns WHERE table_schema = 'public' ORDER BY table_name COLLATE "C", ordinal_position`,
     );
@@ -86,11 +92,7 @@ describe('starting', () => {
   });
 
   test('the costs of what 0.1.0 stored are counted, whatever its text holds', async () => {
-    await db.query('CREATE DATABASE costed');
-    const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/costed' }).href;
-    await migrate(url, '0007-console');
-    const old = openDatabase(url);
-    onTestFinished(() => old.close());
+    const { old, url } = await releasedDatabase('costed');
     const description = 'a nul \0, half a pair \ud800 and no escape \\u0000';
     const filter = { tags: { note: [description] } };
     await old.query("INSERT INTO subscribers VALUES ('shop', 'active', '', '', '{}', '{}')");
@@ -109,11 +111,7 @@ describe('starting', () => {
   });
 
   test('a source that 0.1.0 stored with a country code keeps its spelling of subjects', async () => {
-    await db.query('CREATE DATABASE spelled');
-    const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/spelled' }).href;
-    await migrate(url, '0007-console');
-    const old = openDatabase(url);
-    onTestFinished(() => old.close());
+    const { old, url } = await releasedDatabase('spelled');
     const plain = { subject: 'id', fields: { z: 'number', countryCode: 'string' } };
     const phones = { ...plain, countryCode: '44', nationalLength: 10 };
     for (const [serial, body] of [phones, plain, phones].entries()) {
@@ -141,11 +139,7 @@ describe('starting', () => {
   });
 
   test('a subscription that ended under 0.1.0 stops using its fences, and a paused one does not', async () => {
-    await db.query('CREATE DATABASE ended');
-    const url = Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/ended' }).href;
-    await migrate(url, '0007-console');
-    const old = openDatabase(url);
-    onTestFinished(() => old.close());
+    const { old, url } = await releasedDatabase('ended');
     for (const column of ['subscriber', 'scenario', 'topic'])
       await old.query(`ALTER TABLE subscriptions DROP CONSTRAINT subscriptions_${column}_fkey`);
     const body = { scenario: 'stay', params: { fences: ['lake'] } };
@@ -172,6 +166,27 @@ describe('starting', () => {
       { number: 6, kind: 'subscription', key: 'shop/ended', value },
     ]);
     expect(await old.query('SELECT last_change FROM config_counter')).toEqual([{ last_change: 6 }]);
+  });
+
+  test('the matchers are told of a subscriber that 0.1.0 had suspended', async () => {
+    const { old, url } = await releasedDatabase('suspended');
+    const config = { secret: 's', grants: { scope: { tags: { suspended: [true] } } }, quotas: {} };
+    await old.query(
+      `INSERT INTO subscribers VALUES ('barred', 'active', '', '', '{}', '{}', true),
+         ('free', 'active', '', '', '{}', '{}', false), ('gone', 'deleted', '', '', '{}', '{}', true)`,
+    );
+    await old.query(
+      `INSERT INTO outbox VALUES (1, 'subscriber', 'barred', '{"secret":"older"}'), (2, 'subscriber', 'barred', $1),
+         (3, 'subscriber', 'free', $1), (4, 'subscriber', 'gone', $1), (5, 'subscriber', 'gone', NULL)`,
+      [JSON.stringify(config)],
+    );
+    await old.query('UPDATE config_counter SET last_change = 5');
+    await migrate(url);
+
+    expect(await old.query('SELECT number, kind, key, value FROM outbox WHERE number > 5')).toEqual([
+      { number: 6, kind: 'subscriber', key: 'barred', value: { ...config, suspended: true } },
+    ]);
+    expect(await lastChangeNumber(old)).toBe(6);
   });
 
   test('a database from a newer Weir is refused', async () => {

@@ -5,7 +5,7 @@ import type { ConfigTransaction } from '../../../shared/database/change-config.t
 import { deliveryTopicPrefix } from '../../../shared/topics.ts';
 import { retirePrincipal } from '../../access/subscribers/kafka-identity.ts';
 import { bodyOf } from '../../access/subscribers/model.ts';
-import { loadSubscriber, selectSubscribers } from '../../access/subscribers/queries.ts';
+import { loadSubscriber, publishSubscriber, selectSubscribers } from '../../access/subscribers/queries.ts';
 import { principalOf } from '../../sync/provisioning/names.ts';
 import {
   receiverDigests,
@@ -123,6 +123,7 @@ async function keepSubscribers(
       isDeleted || isContested || newer?.row.suspended || !readable.has(deliveryTopicPrefix(id));
     if (!old.suspended && (isShutOut || since.isContested('subscriber', id))) {
       await tx.query('UPDATE subscribers SET suspended = true WHERE id = $1', [id]);
+      await publishSubscriber(tx, id);
       plan.push(`suspend subscriber ${id}`);
     }
     if (plan.length === linesBefore) continue;

@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { type AudienceBody, checkAudience } from '../../../shared/audiences/audience.ts';
-import {
-  findAudience,
-  removeAudience,
-  selectAudiences,
-  writeAudience,
-} from '../../../shared/audiences/rows.ts';
+import { findAudience, removeAudience, writeAudience } from '../../../shared/audiences/rows.ts';
 import { ownedKey } from '../../../shared/config/change.ts';
-import { type ConfigTransaction, lastChangeNumber } from '../../../shared/database/change-config.ts';
+import {
+  type ConfigTransaction,
+  lastChangeNumber,
+  recordDeletions,
+} from '../../../shared/database/change-config.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
 import { IS_UNFINISHED } from '../../../shared/jobs/job.ts';
+import { retireVersion } from '../../../shared/jobs/stored-versions.ts';
 import { tagCatalog } from '../../../shared/tags/catalog.ts';
 import { requireRoom, writeWithinQuotas } from '../../access/quotas/room.ts';
 import { loadSubscriber } from '../../access/subscribers/queries.ts';
@@ -89,5 +89,15 @@ export async function deleteAudience(tx: ConfigTransaction, owner: string, id: s
 /** For a subscriber that is being deleted, after its subscriptions. Its uploads are left to the sweep. */
 export async function deleteAudiencesOf(tx: ConfigTransaction, owner: string): Promise<void> {
   await tx.query('DELETE FROM jobs WHERE subscriber = $1', [owner]);
-  for (const row of await selectAudiences(tx, 'subscriber = $1', [owner])) await removeAudience(tx, row);
+  const deleted = await tx.query<{ id: string; directory: string | null }>(
+    'DELETE FROM audiences WHERE subscriber = $1 RETURNING id, directory',
+    [owner],
+  );
+  const change = await recordDeletions(
+    tx,
+    'audience',
+    owner,
+    deleted.map(({ id }) => id),
+  );
+  for (const { directory } of deleted) if (directory !== null) await retireVersion(tx, directory, change);
 }

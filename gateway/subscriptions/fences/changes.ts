@@ -1,51 +1,55 @@
-import { auditState } from '../../../shared/audit/audit.ts';
-import { type FenceConfig, ownedKey } from '../../../shared/config/change.ts';
-import { appendToOutbox, type ConfigTransaction } from '../../../shared/database/change-config.ts';
+import { ownedKey } from '../../../shared/config/change.ts';
+import { type ConfigTransaction, takeSerial } from '../../../shared/database/change-config.ts';
+import type { Queryable } from '../../../shared/database/database.ts';
 import { requireRoom, writeWithinQuotas } from '../../access/quotas/room.ts';
-import { loadSubscriber } from '../../access/subscribers/queries.ts';
-import { joinBytes } from '../../http/json-bytes.ts';
+import { loadSubscriber, type Subscriber } from '../../access/subscribers/queries.ts';
 import { notFound, Problem } from '../../http/problem.ts';
 import type { Saved } from '../../http/saved.ts';
-import { changeConfigWithAsides } from '../../sync/asides.ts';
+import { LARGE_BYTES } from '../../http/threads/threads.ts';
+import { type Aside, changeConfigWithAsides } from '../../sync/asides.ts';
 import type { Services } from '../../sync/services.ts';
+import { adoptDraft, type Draft, dropDraft, writeDraft } from './drafts.ts';
 import { type Grounds, groundsOf } from './grounds.ts';
-import { FACT_COLUMNS, factValues } from './recount.ts';
 import { type AcceptedFence, TASKS } from './tasks.ts';
 import type { ShownFence } from './view.ts';
 
-/** Returns the change's number. */
-async function writeFence(
-  tx: ConfigTransaction,
-  { serial, subscriber, id }: Pick<FenceConfig, 'serial' | 'subscriber' | 'id'>,
-  { body, area, digest, graceSeconds, silenceSeconds, audited, facts }: AcceptedFence,
-  grounds: Grounds,
-): Promise<number> {
-  const columns = `body, area, digest, grace_seconds, judged_by, refusal, ${FACT_COLUMNS}`;
-  await tx.query(
-    `INSERT INTO fences (subscriber, id, serial, ${columns})
-     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, NULL, $9, $10, $11, $12, $13)
-     ON CONFLICT (subscriber, id) DO UPDATE SET (${columns}) = (${columns.replace(/\w+/g, 'excluded.$&')})`,
-    [
-      subscriber,
-      id,
-      serial,
-      body,
-      area,
-      digest,
-      graceSeconds,
-      grounds.digest,
-      ...factValues(facts, grounds.cells),
-    ],
+interface Stored {
+  serial: number;
+  digest: string;
+  vertexCount: number | null;
+}
+
+async function findStored(db: Queryable, owner: string, id: string): Promise<Stored | undefined> {
+  const [stored] = await db.query<Stored>(
+    'SELECT serial, digest, vertex_count AS "vertexCount" FROM fences WHERE subscriber = $1 AND id = $2',
+    [owner, id],
   );
-  const key = ownedKey(subscriber, id);
-  await auditState(tx, { kind: 'fence', key, subscriber }, audited);
-  // The JSON of a `FenceConfig`, around that of its area.
-  const config = [
-    `${JSON.stringify({ serial, subscriber, id }).slice(0, -1)},"area":`,
-    area,
-    `,${JSON.stringify({ graceSeconds, silenceSeconds }).slice(1)}`,
-  ];
-  return appendToOutbox(tx, 'fence', key, joinBytes(config));
+  return stored;
+}
+
+async function requireRoomFor(
+  db: Queryable,
+  subscriber: Subscriber,
+  { facts }: AcceptedFence,
+  old: Stored | undefined,
+): Promise<void> {
+  if (!old) await requireRoom(db, subscriber, 'fences');
+  await requireRoom(db, subscriber, 'fenceVertices', facts.vertexCount - (old?.vertexCount ?? 0));
+}
+
+/** The serial to draft a fence under before the lock is taken. None if it is small, or is stored already. */
+async function serialToDraft(
+  db: Queryable,
+  subscriber: Subscriber,
+  id: string,
+  fence: AcceptedFence,
+): Promise<{ serial: number; isNew: boolean } | undefined> {
+  if (fence.body.length < LARGE_BYTES) return undefined;
+  const old = await findStored(db, subscriber.id, id);
+  if (old?.digest === fence.digest) return undefined;
+  // So that what will be refused is not written first.
+  await requireRoomFor(db, subscriber, fence, old);
+  return { serial: old?.serial ?? (await takeSerial(db)), isNew: !old };
 }
 
 /** `bytes` is the request's body, as it came. */
@@ -55,23 +59,31 @@ export async function saveFence(
   id: string,
   bytes: Uint8Array,
 ): Promise<Saved<ShownFence>> {
-  const early = await groundsOf(db, store, (await loadSubscriber(db, owner)).grants);
+  const asker = await loadSubscriber(db, owner);
+  const early = await groundsOf(db, store, asker.grants);
   return threads.inTurn(clientId, bytes.length + early.grants.length, async (inThread) => {
     const accept = (grounds: Grounds): Promise<AcceptedFence> =>
       inThread(TASKS, 'accept', { bytes, grounds });
     const accepted = await accept(early);
-    return changeConfigWithAsides(db, async (tx, aside) => {
+    const planned = await serialToDraft(db, asker, id, accepted);
+    const draftIn = (tx: Queryable, serial: number): Promise<Draft> =>
+      writeDraft(tx, { serial, subscriber: owner, id }, accepted);
+    let ahead: Draft | undefined;
+
+    const save = async (tx: ConfigTransaction, aside: Aside): Promise<Saved<ShownFence>> => {
       const subscriber = await loadSubscriber(tx, owner);
       const grounds = await groundsOf(tx, store, subscriber.grants);
       const fence =
         grounds.digest === early.digest ? accepted : await aside(grounds.digest, () => accept(grounds));
-      const { body, facts } = fence;
-      const value = { id, body, refusal: null, ...facts };
-      const [old] = await tx.query<{ serial: number; digest: string; vertexCount: number | null }>(
-        'SELECT serial, digest, vertex_count AS "vertexCount" FROM fences WHERE subscriber = $1 AND id = $2',
-        [owner, id],
-      );
-      if (old?.digest === fence.digest) {
+      const value = { id, body: fence.body, refusal: null, ...fence.facts };
+      const old = await findStored(tx, owner, id);
+      const isStored = old?.digest === fence.digest;
+      // Another request may have stored or deleted the fence since it was drafted.
+      if (ahead && (isStored || (old ? old.serial !== ahead.serial : !planned?.isNew))) {
+        await dropDraft(tx, ahead);
+        ahead = undefined;
+      }
+      if (isStored) {
         await tx.query('UPDATE fences SET refusal = NULL, judged_by = $3 WHERE subscriber = $1 AND id = $2', [
           owner,
           id,
@@ -79,13 +91,15 @@ export async function saveFence(
         ]);
         return { value, isNew: false };
       }
-      if (!old) await requireRoom(tx, subscriber, 'fences');
-      await requireRoom(tx, subscriber, 'fenceVertices', facts.vertexCount - (old?.vertexCount ?? 0));
-      const serial = old?.serial ?? (await tx.nextSerial());
-      const write = (): Promise<number> => writeFence(tx, { serial, subscriber: owner, id }, fence, grounds);
+      await requireRoomFor(tx, subscriber, fence, old);
+      const draft = ahead ?? (await draftIn(tx, old?.serial ?? (await tx.nextSerial())));
+      const write = (): Promise<number> => adoptDraft(tx, draft, fence, grounds);
       // No subscription can name a new fence yet.
       const change = await (old ? writeWithinQuotas(tx, subscriber, { fences: [id] }, write) : write());
       return { value, isNew: !old, change };
+    };
+    return changeConfigWithAsides(db, save, async (tx) => {
+      ahead = planned && (await draftIn(tx, planned.serial));
     });
   });
 }

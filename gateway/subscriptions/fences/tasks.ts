@@ -29,7 +29,7 @@ export interface AcceptedFence {
   facts: FenceFacts;
 }
 
-interface Draft {
+interface Submitted {
   /** The request's body. */
   bytes: Uint8Array;
   grounds: Grounds;
@@ -49,7 +49,7 @@ function requireAllowed(area: Area, cellCount: number, grounds: Grounds): void {
   if (refusal !== null) throw new InputError(`the fence ${refusal}`, [FIELD_OF_FORM[area.kind]]);
 }
 
-function accept({ bytes, grounds }: Draft): AcceptedFence {
+function accept({ bytes, grounds }: Submitted): AcceptedFence {
   const fence = readBody(fenceBody, bytes);
   const area = normalizeArea(fence);
   const facts = factsOf(area, tableIn(grounds.cells));
@@ -66,7 +66,7 @@ function accept({ bytes, grounds }: Draft): AcceptedFence {
   };
 }
 
-function preview({ bytes, grounds, maySeeCells }: Draft & { maySeeCells: boolean }): Uint8Array {
+function preview({ bytes, grounds, maySeeCells }: Submitted & { maySeeCells: boolean }): Uint8Array {
   const [area, table] = [normalizeArea(readBody(fenceBody, bytes)), tableIn(grounds.cells)];
   const region = compileRegion(area, table);
   const { count, items } = cellsIn(table, (index) =>

@@ -1,11 +1,11 @@
 /**
- * The outbox's inserts, as the WAL announces them through the replication slot.
+ * The outbox's newest change number, as the WAL announces it through the replication slot.
  *
  *     ──── confirmed ──────────── streamed ────▶ WAL
  *          every change before    every commit before it has been announced
  *          it is in Kafka
  *
- * Only numbers are taken from the stream. The changes themselves are read from the table, so the slot
+ * The stream carries only the counter's row. The changes themselves are read from the table, so the slot
  * decides when the relay wakes and who it is, but never what is published.
  */
 import { EventEmitter, once } from 'node:events';
@@ -36,7 +36,7 @@ export class OutboxStream {
   readonly #events = new EventEmitter();
   #streamed: StreamPosition = { number: 0, lsn: 0n };
   #confirmed: StreamPosition = this.#streamed;
-  #insertedNumber = 0;
+  #countedNumber = 0;
   #silentMs = 0;
   #reporter: NodeJS.Timeout | undefined;
 
@@ -111,11 +111,9 @@ export class OutboxStream {
 
   #onMessage(lsn: string, message: Pgoutput.Message): void {
     this.#silentMs = 0;
-    // The library would parse each change's JSON, which is not needed and may take megabytes.
-    if (message.tag === 'relation') for (const column of message.columns) column.parser = String;
-    if (message.tag === 'insert') this.#insertedNumber = Number(message.new.number);
+    if (message.tag === 'update') this.#countedNumber = Number(message.new.last_change);
     if (message.tag !== 'commit') return;
-    this.#streamed = { number: this.#insertedNumber, lsn: parseLsn(lsn) };
+    this.#streamed = { number: this.#countedNumber, lsn: parseLsn(lsn) };
     this.#events.emit('wake');
   }
 

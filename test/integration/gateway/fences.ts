@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { changeConfigWithAsides } from '../../../gateway/sync/asides.ts';
+import { changeConfig } from '../../../shared/database/change-config.ts';
 import { polygon, rectangle } from '../../support/areas.ts';
 import { eventually } from '../../support/eventually.ts';
 import { admin, db, expectInvalid, expectProblem, gateway, installCells, LAKE, published } from './setup.ts';
@@ -91,6 +92,59 @@ describe('fences', () => {
     expect(await db.query("SELECT after FROM audit WHERE key = 'large/city'")).toEqual([
       { after: { bytes: expect.any(Number), sha256: expect.any(String) } },
     ]);
+  });
+
+  test('a large one is written before its turn at the lock, and gives way to what was done meanwhile', async () => {
+    const owner = await gateway.subscriber('drafter');
+    const serialOf = async () => (await published('fence', 'drafter/city')).serial;
+    const putDuring = async (vertices, meanwhile = 'SELECT') => {
+      const { answer } = await changeConfig(db, async (tx) => {
+        const answer = owner.put('/v1/fences/city', disc(vertices, 0.1));
+        await eventually(async () =>
+          expect(
+            await db.query(
+              `SELECT FROM pg_locks WHERE relation = 'outbox'::regclass AND mode = 'RowExclusiveLock'
+               AND cardinality(pg_blocking_pids(pid)) > 0`,
+            ),
+          ).toHaveLength(1),
+        );
+        await tx.query(meanwhile);
+        return { answer };
+      });
+      return answer;
+    };
+    await owner.put('/v1/fences/city', LAKE);
+    const first = await serialOf();
+    expect((await putDuring(10_000)).status).toBe(200);
+    expect(await serialOf()).toBe(first);
+
+    expect((await putDuring(10_001, "DELETE FROM fences WHERE subscriber = 'drafter'")).status).toBe(201);
+    expect(await serialOf()).toBeGreaterThan(first);
+
+    const lowerQuota = `UPDATE subscribers SET quotas = '{"fenceVertices": 1}' WHERE id = 'drafter'`;
+    expect((await putDuring(10_002, lowerQuota)).body.quota).toBe('fenceVertices');
+    expect((await published('fence', 'drafter/city')).area.polygons[0][0]).toHaveLength(20_002);
+    expect((await owner.get('/v1/fences/city')).body.geometry).toEqual(disc(10_001, 0.1).geometry);
+    expect(
+      await db.query(
+        "SELECT FROM outbox WHERE number < 0 UNION ALL SELECT FROM fences WHERE subscriber = ''",
+      ),
+    ).toEqual([]);
+  });
+
+  test("a deleted subscriber's are each deleted in the config, and in the audit log", async () => {
+    const owner = await gateway.subscriber('collector');
+    const keys = ['a', 'b', 'c'].map((id) => `collector/${id}`);
+    for (const [index, id] of ['a', 'b', 'c'].entries())
+      await owner.put(`/v1/fences/${id}`, { ...LAKE, graceSeconds: index });
+    await admin.delete('/v1/subscribers/collector');
+    for (const key of keys) expect(await published('fence', key)).toBeNull();
+    expect(
+      await db.query(
+        `SELECT key, actor, (before ->> 'graceSeconds')::int AS grace FROM audit
+         WHERE kind = 'fence' AND action = 'delete' AND subscriber = 'collector' ORDER BY key`,
+      ),
+    ).toEqual(keys.map((key, grace) => ({ key, actor: 'admin', grace })));
   });
 
   test('a large granted area is shown, and judged by, as it changes', async () => {
