@@ -16,6 +16,8 @@ export interface ShardFollowerState {
   repeats?: Record<number, RepeatMark[]>;
   /** Part of the log was gone before it was read, so each source lacks events before its next clock. */
   hasSkipped?: boolean;
+  /** The sources whose clocks are still those from before the last skip. */
+  staleClocks?: number[];
 }
 
 export interface Switch {
@@ -33,6 +35,7 @@ export class ShardFollower {
   private configNumber: number;
   private clocksMs: Record<number, number>;
   private hasSkipped: boolean;
+  private staleClocks: Set<number>;
 
   /** With a `splitNumber`, the log ends before the first entry that names that config or a later one. */
   constructor(shard: ShardId, state: ShardFollowerState, splitNumber = Infinity) {
@@ -42,6 +45,7 @@ export class ShardFollower {
     this.clocksMs = state.clocksMs ?? {};
     this.stalls = new StallFollower(state.stalls);
     this.hasSkipped = state.hasSkipped ?? false;
+    this.staleClocks = new Set(state.staleClocks);
     for (const [serial, marks] of Object.entries(state.repeats ?? {}))
       this.repeats.set(Number(serial), new RepeatMarks(marks));
   }
@@ -49,12 +53,14 @@ export class ShardFollower {
   get state(): ShardFollowerState {
     const { configNumber, clocksMs, hasSkipped } = this;
     const repeats = Object.fromEntries([...this.repeats].map(([serial, marks]) => [serial, marks.list()]));
-    return { configNumber, clocksMs, stalls: this.stalls.states, repeats, hasSkipped };
+    const staleClocks = this.staleClocks.size > 0 ? [...this.staleClocks] : undefined;
+    return { configNumber, clocksMs, stalls: this.stalls.states, repeats, hasSkipped, staleClocks };
   }
 
+  /** The clocks stay. Were they to go back, what was archived before would seem not to have been applied yet. */
   skip(): void {
     this.hasSkipped = true;
-    this.clocksMs = {};
+    this.staleClocks = new Set(Object.keys(this.clocksMs).map(Number));
   }
 
   /** Returns false, and takes nothing from the entry, if the log ends before it. */
@@ -71,9 +77,11 @@ export class ShardFollower {
   private advance(advance: ClockAdvance): void {
     const { sourceSerial, clockMs } = advance;
     this.stalls.readClock(advance, this.clocksMs, this.configNumber);
-    if (clockMs <= (this.clocksMs[sourceSerial] ?? 0)) return;
-    if (this.hasSkipped && !(sourceSerial in this.clocksMs)) this.gaps.push([sourceSerial, clockMs]);
-    this.clocksMs = { ...this.clocksMs, [sourceSerial]: clockMs };
+    const knownMs = this.clocksMs[sourceSerial] ?? 0;
+    if (clockMs === 0 || clockMs < knownMs) return;
+    const wasStale = this.staleClocks.delete(sourceSerial);
+    if (this.hasSkipped && (wasStale || knownMs === 0)) this.gaps.push([sourceSerial, clockMs]);
+    if (clockMs > knownMs) this.clocksMs = { ...this.clocksMs, [sourceSerial]: clockMs };
   }
 
   private reach(configNumber: number): void {

@@ -137,7 +137,13 @@ describe('a growing cluster', () => {
     const shop = await weir.subscriber('missed');
     await shop.subscribe({ id: 'all', scenario: 'missed' });
     await send([['ann', 1]]);
-    const explain = () => ok(shop.get('/v1/subscriptions/all/explain?subject=ann'));
+    // An archiver that has just come back may take longer to catch up than explain waits, and explain then says so.
+    const explain = async () => {
+      for (;;) {
+        const explanation = await ok(shop.get('/v1/subscriptions/all/explain?subject=ann'));
+        if (explanation.decision.step !== 'archive-behind') return explanation;
+      }
+    };
     expect((await explain()).archivedFrom).toBeUndefined();
     await whileFrozen(stack.info().pids.archiver, async () => {
       await send([['ann', 2]]);
@@ -152,7 +158,7 @@ describe('a growing cluster', () => {
       await untilGrown();
       await db.query('DELETE FROM archive_positions WHERE topic = $1', [topic]);
     });
-    await explain();
+    expect(Date.parse((await explain()).lastEvent.time)).toBeGreaterThanOrEqual(T0 + MINUTE);
     await send([['ann', 30]]);
     const { archivedFrom, lastEvent } = await explain();
     expect(Date.parse(archivedFrom)).toBeGreaterThan(T0 + 2 * MINUTE);
