@@ -7,6 +7,7 @@ import type { ArchiverContext } from '../context.ts';
 import { selectPositions } from './positions.ts';
 
 const POLL_MS = 50;
+const POLLS_PER_LOOK_AT_KAFKA = 20;
 /** Longer than a full round takes. A wait with a time limit ends sooner once the archive has stood still this long. */
 const STANDSTILL_MS = 90_000;
 
@@ -18,13 +19,18 @@ interface End {
   isInherited?: boolean;
 }
 
-async function endsOf({ kafka }: ArchiverContext, topic: string): Promise<End[]> {
-  return (await kafka.admin.offsetsIfAny(topic)).map((each) => ({ ...each, topic }));
+async function shardEndsOf({ kafka }: ArchiverContext, layout: Layout): Promise<End[]> {
+  const isInherited = layout.shardCount > layout.firstShardCount;
+  return (await kafka.admin.endOffsets([topicsOf(layout).shardLog])).map((end) => ({ ...end, isInherited }));
 }
 
-async function shardEndsOf(context: ArchiverContext, layout: Layout): Promise<End[]> {
-  const isInherited = layout.shardCount > layout.firstShardCount;
-  return (await endsOf(context, topicsOf(layout).shardLog)).map((end) => ({ ...end, isInherited }));
+/** What was in a topic that has since been deleted will never be archived, even if the topic has been made again. */
+async function stillInKafka({ kafka }: ArchiverContext, ends: readonly End[]): Promise<End[]> {
+  const now = await kafka.admin.endOffsets([...new Set(ends.map(({ topic }) => topic))]);
+  const offsets = new Map(now.map(({ topic, partition, endOffset }) => [`${topic}/${partition}`, endOffset]));
+  return ends.filter(
+    ({ topic, partition, endOffset }) => (offsets.get(`${topic}/${partition}`) ?? -1) >= endOffset,
+  );
 }
 
 /** False if the time runs out first, or the archive gets no further. `setWaiting` hurries the archivers. */
@@ -33,12 +39,12 @@ export async function catchUp(
   { deliveryTopics, timeoutMs }: { deliveryTopics: readonly string[]; timeoutMs: number },
   setWaiting: (isWaiting: boolean) => Promise<unknown>,
 ): Promise<boolean> {
-  const { db, signal } = context;
+  const { db, kafka, signal } = context;
   const deadlineMs = Date.now() + timeoutMs;
-  let ends = (await Promise.all(deliveryTopics.map((topic) => endsOf(context, topic)))).flat();
+  let ends: End[] = await kafka.admin.endOffsets(deliveryTopics);
   let shardLog: string | undefined;
   let progress = { offsetSum: Number.NaN, atMs: 0 };
-  for (let isAsked = false; ; await sleep(POLL_MS, signal)) {
+  for (let [isAsked, pollCount] = [false, 1]; ; pollCount++, await sleep(POLL_MS, signal)) {
     signal.throwIfAborted();
     // A log with a split in it is never read to its end, so the heirs' logs are awaited in its place.
     const layout = await readLayout(db);
@@ -56,13 +62,7 @@ export async function catchUp(
     const offsetOf = ({ topic, partition, isInherited }: End): number =>
       offsets.get(`${topic}/${partition}`) ?? (isInherited ? -1 : 0);
     ends = ends.filter((end) => offsetOf(end) < end.endOffset);
-    // What was in a topic that has since been deleted will never be archived.
-    const [awaited] = ends;
-    if (
-      awaited &&
-      !(await endsOf(context, awaited.topic)).some(({ endOffset }) => endOffset >= awaited.endOffset)
-    )
-      ends = ends.filter(({ topic }) => topic !== awaited.topic);
+    if (pollCount % POLLS_PER_LOOK_AT_KAFKA === 0) ends = await stillInKafka(context, ends);
     const hasCaughtUp = ends.length === 0 && (await readLayout(db)).shardCount === layout.shardCount;
     const offsetSum = [
       ...ends.map(offsetOf),

@@ -31,15 +31,18 @@ export interface Cursor extends Omit<CursorStart, 'state'> {
   commit(tx: Queryable): Promise<object>;
 }
 
-/** One for each partition. */
-export async function startsOf({ db, kafka }: ArchiverContext, topic: string): Promise<CursorStart[]> {
-  const [stored, offsets] = await Promise.all([
-    selectPositions<object>(db, [topic]),
-    kafka.admin.offsetsIfAny(topic),
+/** One for each partition of each topic. */
+export async function startsOf(
+  { db, kafka }: ArchiverContext,
+  topics: readonly string[],
+): Promise<CursorStart[]> {
+  const [stored, ends] = await Promise.all([
+    selectPositions<object>(db, topics),
+    kafka.admin.endOffsets(topics),
   ]);
-  const positions = new Map(stored.map((position) => [position.partition, position]));
-  return offsets.map(({ partition, endOffset }) => {
-    const { nextOffset: storedOffset, state = {} } = positions.get(partition) ?? {};
+  const positions = new Map(stored.map((position) => [`${position.topic}/${position.partition}`, position]));
+  return ends.map(({ topic, partition, endOffset }) => {
+    const { nextOffset: storedOffset, state = {} } = positions.get(`${topic}/${partition}`) ?? {};
     return { topic, partition, nextOffset: storedOffset ?? 0, storedOffset, endOffset, state };
   });
 }

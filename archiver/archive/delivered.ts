@@ -6,7 +6,8 @@ import type { RecordView } from '../../shared/kafka/log.ts';
 import { AVRO_CONTENT_TYPE, avroMatchToJson } from '../../shared/model/match-avro.ts';
 import { Pseudonyms } from '../../shared/pseudonym.ts';
 import { unseal } from '../../shared/sealing/seal.ts';
-import type { Cursor, CursorStart } from './cursor.ts';
+import type { ArchiverContext } from '../context.ts';
+import { type Cursor, type CursorStart, hasNews, startsOf } from './cursor.ts';
 import { noteMatchGap } from './gaps.ts';
 import type { MatchRow } from './tables.ts';
 
@@ -21,7 +22,7 @@ const deliveredMatch = z.object({
   data: z.looseObject({ subscription: z.string(), fence: z.string().optional() }),
 });
 
-export interface DeliveryTopic {
+interface DeliveryTopic {
   name: string;
   subscriber: string;
   /** Undefined for a record that is no match at all. */
@@ -52,9 +53,10 @@ export async function archivedTopicsOf(db: Queryable, subscriber?: string): Prom
   return topics.map(({ name }) => name);
 }
 
-export async function loadDeliveryTopics(db: Queryable): Promise<DeliveryTopic[]> {
+async function loadDeliveryTopics(db: Queryable, names: readonly string[]): Promise<DeliveryTopic[]> {
   const topics = await db.query<{ name: string; subscriber: string; secret: string }>(
-    `SELECT name, subscriber, sealed_secret AS secret FROM ${ARCHIVED_TOPICS}`,
+    `SELECT name, subscriber, sealed_secret AS secret FROM ${ARCHIVED_TOPICS} AND name = ANY($1)`,
+    [names],
   );
   const scenarios = await db.query<{ id: string; serial: number }>(
     'SELECT scenarios.id, sources.serial FROM scenarios JOIN sources ON sources.id = source',
@@ -89,7 +91,7 @@ export async function loadDeliveryTopics(db: Queryable): Promise<DeliveryTopic[]
   });
 }
 
-export function deliveryCursor(start: CursorStart, topic: DeliveryTopic): Cursor {
+function deliveryCursor(start: CursorStart, topic: DeliveryTopic): Cursor {
   const total = { records: 0, bytes: 0 };
   let hasLostRecords = false;
   let firstKeptMs: number | undefined;
@@ -119,4 +121,27 @@ export function deliveryCursor(start: CursorStart, topic: DeliveryTopic): Cursor
     },
   };
   return cursor;
+}
+
+/** For the partitions with news. Topics are asked about together, and one by one only if that fails. */
+export async function deliveryCursors(
+  context: ArchiverContext,
+  onFailure: (topic: string, error: unknown) => void,
+): Promise<Cursor[]> {
+  const names = await archivedTopicsOf(context.db);
+  const oneByOne = async (): Promise<CursorStart[]> => {
+    const found: CursorStart[] = [];
+    for (const name of names)
+      found.push(...((await startsOf(context, [name]).catch((error) => onFailure(name, error))) ?? []));
+    return found;
+  };
+  const starts = (await startsOf(context, names).catch(oneByOne)).filter(hasNews);
+  if (starts.length === 0) return [];
+  const topics = await loadDeliveryTopics(
+    context.db,
+    starts.map(({ topic }) => topic),
+  );
+  return topics.flatMap((topic) =>
+    starts.flatMap((start) => (start.topic === topic.name ? deliveryCursor(start, topic) : [])),
+  );
 }

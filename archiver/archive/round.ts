@@ -16,8 +16,8 @@ import { TOPICS } from '../../shared/topics.ts';
 import type { ArchiverContext } from '../context.ts';
 import { archivedRows } from '../metrics.ts';
 import { Workspace } from '../workspace.ts';
-import { commitCursor, hasNews, readOnce, startsOf } from './cursor.ts';
-import { deliveryCursor, loadDeliveryTopics } from './delivered.ts';
+import { commitCursor, readOnce } from './cursor.ts';
+import { deliveryCursors } from './delivered.ts';
 import { moveFiles, OvertakenError } from './files.ts';
 import { shardCursors } from './shard-cursors.ts';
 import { Spool } from './spool.ts';
@@ -43,10 +43,7 @@ export async function archiveRound(
     if (topic.startsWith(TOPICS.shardLog) || error instanceof DatabaseUnavailableError) throw error;
     log.warn({ topic, cause: String(error) }, 'could not read a topic for the archive');
   };
-  for (const topic of hasDeliveries ? await loadDeliveryTopics(db) : []) {
-    const starts = await startsOf(context, topic.name).catch((error) => passOver(topic.name, error));
-    cursors.push(...(starts ?? []).filter(hasNews).map((start) => deliveryCursor(start, topic)));
-  }
+  if (hasDeliveries) cursors.push(...(await deliveryCursors(context, passOver)));
   if (cursors.length === 0) return true;
 
   return Workspace.use(context, async (workspace) => {

@@ -114,7 +114,7 @@ export async function shardCursors(
   ownShards: ReadonlySet<number>,
 ): Promise<Cursor[]> {
   const { growth, shardCount } = layout;
-  const starts = (await startsOf(context, topicsOf(layout).shardLog)).filter(({ partition }) =>
+  const starts = (await startsOf(context, [topicsOf(layout).shardLog])).filter(({ partition }) =>
     ownShards.has(partition),
   );
   const cursors: (Cursor | undefined)[] = [];
@@ -125,7 +125,7 @@ export async function shardCursors(
   }
   if (growth && awaitingParents.size > 0) {
     const earlier = layoutOf(layout, growth.fromShardCount);
-    for (const start of await startsOf(context, topicsOf(earlier).shardLog)) {
+    for (const start of await startsOf(context, [topicsOf(earlier).shardLog])) {
       const parent = { ...earlier, index: start.partition };
       const heirs = heirsOf(parent, shardCount);
       if (awaitingParents.has(heirs[0].index))

@@ -7,10 +7,10 @@ import { Places } from './places.ts';
 import * as queue from './queue.ts';
 
 /** Runs an archiver of 2048 MB whose processes take `needsMb` and never answer. Resolves with the first `count` endings. */
-async function endingsOf(needsMb, ownMb, count) {
+async function endingsOf(needsMb, ownMb, count, ownerOf = (id) => id) {
   const rows = Object.keys(needsMb).map((id) => ({
     id,
-    owner: id,
+    owner: ownerOf(id),
     kind: 'backtest',
     attempt: 0,
     put_back_count: 0,
@@ -72,4 +72,15 @@ test('a question that would pass the setting fails at its third try, and the one
 
 test('a question within its share makes way for archiving, and is not blamed', async () => {
   expect(await endingsOf({ modest: 400 }, 1700, 1)).toEqual(['modest put back blameless']);
+});
+
+test('one process is started ahead for a newcomer while an owner has a queue', async () => {
+  const needsMb = { first: 200, second: 200 };
+  const ended = endingsOf(needsMb, 300, 1, () => 'greedy');
+  await vi.waitFor(() => expect(answerers.Answerer).toHaveBeenCalledTimes(2), 60_000);
+  const [busy, spare] = vi.mocked(answerers.Answerer).mock.instances;
+  expect([busy.residentMb, spare.residentMb]).toEqual([200, 0]);
+  busy.residentMb = 2000;
+  await ended;
+  expect(spare.isAlive).toBe(false);
 });

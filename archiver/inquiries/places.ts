@@ -15,8 +15,8 @@ import { nextTurn } from './turns.ts';
 const WATCH_INTERVAL_MS = 50;
 /** The rest is for what the processes can allocate between two looks. */
 const FULL_SHARE = 0.94;
-/** Starting a process takes half a second, so one that has little left over waits for the next question. */
-const MAX_IDLE_MB = 250;
+/** Starting a process takes half a second, so one that holds no more of its place's memory waits for the next question. */
+const MAX_IDLE_SHARE = 0.8;
 const MAX_IDLE_MS = 600_000;
 
 /** Why the archiver stopped an attempt. Only one that is `too-large` counts against the inquiry. */
@@ -36,6 +36,8 @@ export class Places {
   /** With the time since when. */
   readonly #idle = new Map<Answerer, number>();
   readonly #changed = new Condition();
+  /** What the setting left at the last look. */
+  #freeMb = 0;
 
   constructor(context: ArchiverContext) {
     this.#context = context;
@@ -59,7 +61,10 @@ export class Places {
       if (claim) {
         if (turn.putBack) await this.#stop(turn.putBack.place, 'turn');
         this.#start(claim);
-      } else await this.#changed.until(() => this.#taken.size < running.length, signal, POLL_MS);
+      } else {
+        if (waiting.length > 0) this.#prepareSpare();
+        await this.#changed.until(() => this.#taken.size < running.length, signal, POLL_MS);
+      }
     }
   }
 
@@ -71,7 +76,8 @@ export class Places {
       const sizesMb = await Promise.all(answerers.map((answerer) => answerer.measure()));
       const totalMb = sizesMb.reduce((sum, size) => sum + size, process.memoryUsage.rss() / 2 ** 20);
       archiverMemoryBytes.set(Math.round(totalMb * 2 ** 20));
-      const isFull = totalMb > FULL_SHARE * settings.WEIR_ARCHIVE_MEMORY_MB;
+      this.#freeMb = FULL_SHARE * settings.WEIR_ARCHIVE_MEMORY_MB - totalMb;
+      const isFull = this.#freeMb < 0;
       const spare = [...this.#idle].find(
         ([, sinceMs]) => isFull || performance.now() > sinceMs + MAX_IDLE_MS,
       );
@@ -101,10 +107,19 @@ export class Places {
     await Promise.all([...this.#idle.keys()].map((answerer) => answerer.kill()));
   }
 
+  /** An owner with a queue keeps its process busy, and whoever comes meanwhile should not have to wait for a new one. */
+  #prepareSpare(): void {
+    const { placeCount, placeMb } = this.#plan;
+    const hasRoom = this.#taken.size < placeCount && this.#freeMb > placeMb;
+    if (hasRoom && this.#taken.size > 0 && this.#idle.size === 0)
+      this.#idle.set(new Answerer(this.#context), performance.now());
+  }
+
   #start(claim: Claim): void {
+    for (const each of this.#idle.keys()) if (!each.isAlive) this.#idle.delete(each);
     const [idle] = this.#idle.keys();
     this.#idle.delete(idle);
-    const answerer = idle?.isAlive ? idle : new Answerer(this.#context);
+    const answerer = idle ?? new Answerer(this.#context);
     const place = { claim, answerer, startedAtMs: performance.now() };
     this.#taken.add(place);
     this.#changed.notify();
@@ -112,7 +127,7 @@ export class Places {
       // Its lease runs out, and it is claimed again.
       .catch((error) => this.#context.log.warn({ cause: String(error) }, 'could not settle an inquiry'))
       .then(async () => {
-        if (answerer.isAlive && (await answerer.measure()) <= MAX_IDLE_MB)
+        if (answerer.isAlive && (await answerer.measure()) <= MAX_IDLE_SHARE * this.#plan.placeMb)
           this.#idle.set(answerer, performance.now());
         else await answerer.kill();
         this.#taken.delete(place);

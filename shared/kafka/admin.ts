@@ -3,7 +3,7 @@ import { partitionName } from './data-requests.ts';
 import { briefly, Code, check, errorFor, NotYetVisibleError } from './errors.ts';
 import { apis } from './kafkajs-internals.ts';
 import { UnknownTopicError } from './log.ts';
-import { listOffsets, offsetsAt, type PartitionOffsets } from './offsets.ts';
+import { LATEST, listOffsets, offsetsAt, type PartitionOffsets } from './offsets.ts';
 import { scramRequest } from './scram-request.ts';
 import { BROKER_TIMEOUT_MS, type Sockets } from './sockets.ts';
 import { topicConfigRequest } from './topic-config-request.ts';
@@ -126,6 +126,33 @@ export class KafkaAdmin {
     return this.offsets(topic).catch((error: unknown) =>
       error instanceof UnknownTopicError ? [] : Promise.reject(error),
     );
+  }
+
+  /** Of all the topics' partitions, with one request to each leader. A topic that does not exist has none. */
+  endOffsets(topics: readonly string[]): Promise<{ topic: string; partition: number; endOffset: number }[]> {
+    const partitionsOf = async (topic: string) => {
+      const leaders = await briefly(() => this.#topology.lookUp(topic)).catch((error: unknown) =>
+        error instanceof UnknownTopicError ? [] : Promise.reject(error),
+      );
+      return leaders.map(({ address, epoch }, partition) => ({
+        address,
+        topic,
+        partition,
+        leaderEpoch: epoch,
+      }));
+    };
+    return briefly(async () => {
+      const all = (await Promise.all(topics.map(partitionsOf))).flat();
+      const byLeader = await Promise.all(
+        [...new Set(all.map(({ address }) => address))].map(async (address) => {
+          const led = all.filter((each) => each.address === address);
+          if (!address) throw errorFor(Code.leaderNotAvailable, `Topic ${led[0].topic}`);
+          const offsets = await offsetsAt(this.#sockets, address, led, LATEST);
+          return led.map(({ topic, partition }, index) => ({ topic, partition, endOffset: offsets[index] }));
+        }),
+      );
+      return byLeader.flat();
+    });
   }
 
   async partitionOffsets(topic: string, partition: number): Promise<PartitionOffsets> {

@@ -5,7 +5,7 @@ import type { EpochEnd } from './leader-trail.ts';
 import type { Sockets } from './sockets.ts';
 
 const EARLIEST = -2;
-const LATEST = -1;
+export const LATEST = -1;
 const READ_UNCOMMITTED = 0;
 const READ_COMMITTED = 1;
 const NOT_A_REPLICA = -1;
