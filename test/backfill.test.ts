@@ -48,6 +48,8 @@ const SUBSCRIPTIONS = Object.fromEntries([
   ...Object.entries(SCENARIOS).map(([scenario, [, params]]) => [scenario, { scenario, params }]),
   ['cooled', { scenario: 'event', cooldownSeconds: 7 * TICK_SECONDS }],
   ['cooled-enter', { scenario: 'enter', params: { fences }, cooldownSeconds: 5 * TICK_SECONDS }],
+  ['from-4g', { scenario: 'change', filter: { previous: { rat: ['4G'] } } }],
+  ['cooled-change', { scenario: 'change', cooldownSeconds: 7 * TICK_SECONDS }],
   ['once', { scenario: 'event', filter: { event: { mb: [9] } }, oncePerSubject: true }],
   [
     'present',
@@ -193,15 +195,28 @@ function remake(played, { subscriber = 'acme', ids, stretches, copies, wholeFrom
     };
     await loadForRemake(context, workspace, subscriber, route, tasks);
     const maker = await Remake.open(workspace, route, played.store);
-    const missed = [];
+    const [missed, unsure] = [[], []];
     for (const hashes of [
       [0, 2 ** 30],
       [2 ** 30, 2 ** 31],
       [2 ** 31, 2 ** 32],
-    ])
+    ]) {
       for await (const batch of maker.missedIn(hashes, tasks)) missed.push(...batch);
+      for (const task of tasks)
+        unsure.push(...maker.unsureTurnsMsOf(task).map((turnMs) => ({ task, turnMs })));
+    }
+    const doubtedTurnsMs = (id) =>
+      [...missed.filter(({ state }) => state === 'doubt'), ...unsure].flatMap(({ task, turnMs }) =>
+        task.name === id ? turnMs : [],
+      );
     const inState = (wanted) => missed.flatMap(({ state, match }) => (state === wanted ? match : []));
-    return { due: inState('due'), delivered: inState('delivered'), doubt: inState('doubt'), planned };
+    return {
+      due: inState('due'),
+      delivered: inState('delivered'),
+      doubt: inState('doubt'),
+      doubtedTurnsMs,
+      planned,
+    };
   });
 }
 
@@ -271,7 +286,7 @@ test('a match that expired before the stop has still begun its cooldown', async 
 
 test('an archive that lacks its beginning invents nothing, and says what it cannot tell', async () => {
   const { missed, live } = split(played, ALL, STRETCHES);
-  const { due, doubt, planned } = await remake(played, {
+  const { due, doubt, doubtedTurnsMs, planned } = await remake(played, {
     ids: ALL,
     stretches: STRETCHES,
     copies: live,
@@ -286,10 +301,22 @@ test('an archive that lacks its beginning invents nothing, and says what it cann
     enter: at(48),
     dwell: at(50),
   });
-  expect(planned.flatMap(({ name, lacksReadings }) => (lacksReadings ? name : []))).toEqual([
-    'change',
-    'threshold',
-  ]);
+  const namesWith = (trait) => planned.flatMap((task) => (task[trait] ? task.name : []));
+  expect(namesWith('lacksReadings')).toEqual(['change', 'threshold', 'from-4g', 'cooled-change']);
+  expect(namesWith('testsLackedReadings')).toEqual(['from-4g']);
+  // For the others, each match that is not made has its very turn named.
+  const made = new Set(shown(played, due));
+  for (const id of ['change', 'threshold', 'cooled-change']) {
+    const lost = missed.filter(
+      (match) =>
+        match.data.subscription === id && turnOf(match) >= at(42) && !made.has(shown(played, [match])[0]),
+    );
+    expect(lost).not.toEqual([]);
+    expect(doubtedTurnsMs(id)).toEqual(expect.arrayContaining(lost.map(turnOf)));
+  }
+  expect(doubtedTurnsMs('change').length).toBeLessThan(
+    due.filter(({ data }) => data.subscription === 'change').length,
+  );
   const cooled = (matches) =>
     shown(
       played,

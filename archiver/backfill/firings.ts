@@ -33,6 +33,8 @@ export interface Firing {
 }
 
 export class Firings {
+  /** In the last run, the turns of the events of subjects with an unsure start. Any may have fired, and not fire here. */
+  unsureTurnsMs: number[] = [];
   readonly #route: Route;
   readonly #store: Store;
   readonly #firstNumber: number;
@@ -67,6 +69,7 @@ export class Firings {
     const lateByOrigin = new Map<string, CourseRow>();
     let lateAtMs = 0;
     const [seen, unsure] = [new Set<string>(), new Set<string>()];
+    this.unsureTurnsMs = [];
     const onMatch = (match: Match): void => {
       const late = lateByOrigin.get(match.cause);
       if (late) match.cause = `${laneKey(late)}/${late.epoch}/${late.record_offset}/${late.line}`;
@@ -90,6 +93,8 @@ export class Firings {
           const key = `${row.source} ${row.subject}`;
           if (!seen.has(key) && row.time_ms < (eventsFromMs.get(row.source) ?? 0)) unsure.add(row.subject);
           seen.add(key);
+          if (row.source === sourceSerial && unsure.has(row.subject))
+            this.unsureTurnsMs.push(appliedMsOf(row));
         }
         if (row.late_at_ms !== null && row.source === sourceSerial) {
           if (made.length > 0) yield made.splice(0);

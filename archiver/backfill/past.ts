@@ -1,13 +1,19 @@
 /** The config as it was, for the subscriptions that one turn backfills. */
 
+import type { Match } from '../../matcher/core/match.ts';
 import { cooldownMsOf, type Rule } from '../../matcher/core/rules/rule.ts';
 import type { RuleBook } from '../../matcher/core/rules/rule-book.ts';
 import { type Change, type FenceConfig, ownedKey } from '../../shared/config/change.ts';
 import type { Trigger } from '../decidable.ts';
 import { bookOf, rulesOf, sourcesOfTags, triggerOf } from '../rerun.ts';
 
-/** Cooldowns are judged apart, in `past-cooldowns.ts`. A stop leaves out nothing that `includePresent` brings. */
+/**
+ * Cooldowns are judged apart, in `past-cooldowns.ts`. A stop leaves out nothing that `includePresent` brings.
+ * A change always fires at a first reading, since the archive may lack the one before it.
+ */
 function forRerun(change: Change): Change {
+  if (change.kind === 'scenario' && change.value?.body.kind === 'change')
+    return { ...change, value: { ...change.value, body: { ...change.value.body, fireOnFirst: true } } };
   if (change.kind !== 'subscription' || change.value === null) return change;
   const body = { ...change.value.body, cooldownSeconds: 0, oncePerSubject: false, includePresent: false };
   return { ...change, value: { ...change.value, body } };
@@ -27,6 +33,8 @@ export class Past {
   /** Both by subscription serial, oldest first. */
   readonly #rules = new Map<number, Rule[]>();
   readonly #cooldowns = new Map<number, { number: number; cooldownMs: number }[]>();
+  /** By scenario id, oldest first. */
+  readonly #firstReadings = new Map<string, { number: number; areIgnored: boolean }[]>();
   /** Every version, by key. */
   readonly #fences = new Map<string, FenceConfig[]>();
   /** By a live tag's serial: the change that began it. */
@@ -45,6 +53,10 @@ export class Past {
       if (value === null) continue;
       if (kind === 'subscription')
         addTo(this.#cooldowns, value.serial, { number, cooldownMs: cooldownMsOf(value) });
+      if (kind === 'scenario') {
+        const areIgnored = value.body.kind === 'change' && !value.body.fireOnFirst;
+        addTo(this.#firstReadings, key, { number, areIgnored });
+      }
       if (kind === 'fence') addTo(this.#fences, key, value);
       if (kind === 'live-tag' && !this.#tagStarts.has(value.serial))
         this.#tagStarts.set(value.serial, number);
@@ -66,6 +78,14 @@ export class Past {
 
   rulesOf(serial: number): readonly Rule[] {
     return this.#rules.get(serial) ?? [];
+  }
+
+  /** Whether the rerun made it of a first reading, at which its scenario does not fire. */
+  isUnaskedFirst({ scenario, configNumber, data }: Match): boolean {
+    if (data.previous !== undefined) return false;
+    return (
+      this.#firstReadings.get(scenario)?.findLast(({ number }) => number <= configNumber)?.areIgnored ?? false
+    );
   }
 
   /** 0 if it had none under that config, or did not exist. */

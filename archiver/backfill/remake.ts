@@ -133,6 +133,11 @@ export class Remake {
     }
   }
 
+  /** After `missedIn`: the turns at which the task may lack a match that did not even fire. */
+  unsureTurnsMsOf({ lacksReadings, stretches }: Task): number[] {
+    return lacksReadings ? this.#firings.unsureTurnsMs.filter((turnMs) => covers(stretches, turnMs)) : [];
+  }
+
   async *#firingRows(isInPiece: string, bySerial: ReadonlyMap<number, Task>): AsyncIterable<object> {
     const { book } = this.#route.past;
     let instant = 0;
@@ -149,6 +154,10 @@ export class Remake {
         const hasCooldown = this.#route.past.cooldownMsAt(serial, configNumber) > 0;
         const secret = book.entities.subscriber.at(match.subscriber, book.latestNumber)?.secret;
         if (secret === undefined || !(hasCooldown || covers(task.stretches, turnMs))) continue;
+        const isInDoubt =
+          (task.lacksReadings && hasUnsureStart) ||
+          task.isInDoubt(match, (tag) => this.#firings.knows(match, tag));
+        if (!isInDoubt && this.#route.past.isUnaskedFirst(match)) continue;
         match.id = matchIdOf(match, secret);
         yield {
           subscription: task.name,
@@ -159,9 +168,7 @@ export class Remake {
           key: keyOf(match),
           turn_ms: turnMs,
           earlier_ms: Math.max(timeMs, turnMs - 1),
-          is_in_doubt:
-            (task.lacksReadings && hasUnsureStart) ||
-            task.isInDoubt(match, (tag) => this.#firings.knows(match, tag)),
+          is_in_doubt: isInDoubt,
           match: JSON.stringify(match),
         };
       }

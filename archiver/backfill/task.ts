@@ -1,9 +1,10 @@
 /** What it takes to make one backfill's matches exactly, and how much of that the archive still has. Pure. */
 
 import type { Match } from '../../matcher/core/match.ts';
-import type { Rule } from '../../matcher/core/rules/rule.ts';
+import { type Rule, tagsIn } from '../../matcher/core/rules/rule.ts';
 import type { Backfill } from '../../shared/backfills/backfill.ts';
 import { endsOf } from '../../shared/backfills/stretches.ts';
+import { allOf, fieldPaths } from '../../shared/filter/filter.ts';
 import { comparesReadings, decidableFromMs, windowWholeFromMs } from '../decidable.ts';
 import { leadInMs } from '../lead-in.ts';
 import type { Timeline } from '../past-config.ts';
@@ -34,6 +35,8 @@ export interface Task extends Backfill {
   decidableFromMs: number;
   /** Nor can it tell those that follow from a subject's first archived reading: there may have been an earlier one. */
   lacksReadings: boolean;
+  /** Its rule tests such a reading, so a match may be missing at any time with no firing to show it. */
+  testsLackedReadings: boolean;
   /** Whether a match is such a one, or comes of a late event or a visit from before the archive begins. */
   isInDoubt(match: Match, isKnown: (tag: string) => boolean): boolean;
 }
@@ -58,6 +61,17 @@ function lacksOfTags(rule: Rule, grounds: Grounds): { wholeFromMs: number; lastV
       );
   }
   return lacks;
+}
+
+function testsAnyOf(
+  { filter, excluded, levelTag }: Rule,
+  lacked: { tags: string[]; previous: boolean },
+): boolean {
+  const tested = allOf(excluded ? [filter, excluded] : [filter]);
+  return (
+    [...tagsIn(tested), levelTag].some((tag) => tag !== null && lacked.tags.includes(tag)) ||
+    (lacked.previous && fieldPaths(tested).some(([root]) => root === 'previous'))
+  );
 }
 
 /**
@@ -113,6 +127,9 @@ export function taskOf(
     eventsFromMs: judgedFromMs - Math.max(0, ...leadsMs),
     decidableFromMs: byEventsMs,
     lacksReadings: lacksOwnReadings || lastValues.length > 0,
+    testsLackedReadings: rules.some((rule) =>
+      testsAnyOf(rule, { tags: lastValues, previous: lacksOwnReadings }),
+    ),
     isInDoubt: ({ timeMs, data }, isKnown) =>
       timeMs < byEventsMs ||
       (lacksOwnReadings && data.previous === undefined) ||

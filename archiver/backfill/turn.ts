@@ -35,6 +35,7 @@ const MAX_PIECE_EVENTS = 100_000;
 const MAX_PIECE_FIRINGS = 100_000;
 const MIN_PIECE_FIRINGS = 1000;
 const MAX_PIECE_GROWTH = 8;
+const NO_RATE_LEFT = "its subscriber's live matches leave nothing of the quota matchesPerSecond";
 
 type Params = Inquiries['backfill']['params'];
 type Wanted = Params['subscriptions'][number];
@@ -141,8 +142,8 @@ class Turn {
       const tasks = await current();
       await noteGaps(
         tx,
-        tasks.flatMap(({ subscription, stretches, lacksReadings }) =>
-          lacksReadings ? { subscription, stretches, cause: 'earlier-events-gone' as const } : [],
+        tasks.flatMap(({ subscription, stretches, testsLackedReadings }) =>
+          testsLackedReadings ? { subscription, stretches, cause: 'earlier-events-gone' as const } : [],
         ),
       );
       return tasks;
@@ -198,6 +199,8 @@ class Turn {
       if (!(await this.#send(due, tallies))) return false;
     }
     this.#startClock();
+    for (const [task, tally] of tallies)
+      for (const turnMs of remake.unsureTurnsMsOf(task)) tally.add('doubt', turnMs);
     for (const task of tasks) if (this.blocked.has(task.subscription)) tallies.delete(task);
     await finishPiece(this.#context.db, tallies, hashes[1]);
     for (const task of tallies.keys()) task.nextHash = hashes[1];
@@ -220,7 +223,13 @@ class Turn {
       // Only a delivery or a finished piece outlasts the turn, so matches that are dropped do not end it.
       if (delivered.size === 0 && left.length === 0) break;
       this.#startClock();
-      if (this.#isOver) return false;
+      if (this.#isOver) {
+        // The next turn would load the same events again, only to wait as long.
+        if (this.deliveredCount === 0 && !this.#sender.isOverQuota)
+          for (const serial of this.#wanted.keys())
+            if (!this.blocked.has(serial)) this.blocked.set(serial, NO_RATE_LEFT);
+        return false;
+      }
       if (left.length > 0) await this.#sender.waitForRate();
     }
     return true;
