@@ -27,6 +27,7 @@ const LAYOUT = { shardCount: 2, firstShardCount: 2 };
 const START_MS = Date.parse('2026-05-03T00:00:00Z');
 const END_MS = START_MS + 7 * DAY_MS;
 const FENCE_EDIT_MS = END_MS - 1.5 * DAY_MS;
+const REMADE_MS = END_MS - DAY_MS / 2;
 const FILE_HOURS = 12;
 const folder = mkdtempSync(join(tmpdir(), 'weir-lead-in-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -50,9 +51,14 @@ const SUBSCRIPTIONS = {
   absence: { scenario: 'absence', params: { seconds: 9 * 3600 } },
   change: { scenario: 'change' },
   threshold: { scenario: 'threshold', params: { value: 5 } },
+  beyond: { scenario: 'threshold', params: { value: 5 }, ...announced },
   daily: { scenario: 'daily', params: { value: 40 } },
   monthly: { scenario: 'monthly', params: { value: 420 } },
   window: { scenario: 'event', filter: { tags: { used: [{ numeric: ['>', 150] }] } } },
+  'own-last': { scenario: 'event', filter: { tags: { called: [9] } } },
+  last: { scenario: 'event', filter: { tags: { latest: [9] } } },
+  // It is deleted and made again.
+  remade: { scenario: 'event', oncePerSubject: true },
 };
 
 const changes = [];
@@ -61,6 +67,14 @@ const set = (kind, key, value) =>
 set('source', 'calls', { serial: CALLS, body: SOURCES[CALLS] });
 set('source', 'usage', { serial: USAGE, body: SOURCES[USAGE] });
 set('live-tag', 'used', { type: 'number', body: { source: 'usage', kind: 'sum', field: 'mb', days: 3 } });
+for (const [name, source] of [
+  ['called', 'calls'],
+  ['latest', 'usage'],
+])
+  set('live-tag', name, {
+    type: 'number',
+    body: { source, kind: 'last', field: 'mb', where: { event: { rat: ['5G'], roaming: [true] } } },
+  });
 set('subscriber', 'acme', { grants: ALL_GRANTS });
 const area = { kind: 'circle', lon: 0, lat: 0, radiusMeters: 1000, bufferMeters: 0 };
 const home = { serial: 3, area, graceSeconds: 1800, silenceSeconds: 2.5 * 3600 };
@@ -74,15 +88,21 @@ for (const [id, body] of Object.entries(SUBSCRIPTIONS))
     body: subscriptionBody.parse(body),
     activation: 1,
   });
+const remade = changes.at(-1);
+const remake = () => {
+  changes.push({ ...remade, number: changes.length + 1, value: null });
+  return set('subscription', remade.key, { ...remade.value, serial: 99 });
+};
 const timelines = Array(LAYOUT.shardCount).fill(
   new Timeline(END_MS, {}, [
     { configNumber: changes.length, clockMs: 0 },
     { configNumber: set('fence', 'acme/home', { ...home, graceSeconds: 3600 }), clockMs: FENCE_EDIT_MS },
+    { configNumber: remake(), clockMs: REMADE_MS },
   ]),
 );
 
 /** Some subjects stay for days and some come and go, and some are seldom heard of. */
-function inventEvents() {
+function inventEvents(lateShare = 0.002) {
   return Array.from({ length: 90 }, (_, index) => `s${index}`).flatMap((subject) => {
     const [gapMinutes, moving, rows] = [pick([130, 130, 600, 4000]), pick([0.02, 0.05, 0.3]), []];
     const shard = shardOfSubject(subject, LAYOUT).index;
@@ -93,7 +113,7 @@ function inventEvents() {
         rat: pick(['4G', '5G']),
         roaming: chance(0.5),
       });
-      const late_at_ms = chance(0.002) ? time_ms + 1000 : null;
+      const late_at_ms = chance(lateShare) ? time_ms + pick([1000, 3 * HOUR_MS, DAY_MS]) : null;
       rows.push({
         shard,
         subject,
@@ -142,7 +162,7 @@ beforeAll(() =>
     await context.store.put('archive/v1/made', Buffer.alloc(0));
     for (const [table, serial, rows] of [
       ['events', CALLS, calls],
-      ['events', USAGE, inventEvents()],
+      ['events', USAGE, inventEvents(0.2)],
       ['matches', CALLS, matches],
     ]) {
       await workspace.loadRows('rows', TABLES[table].columns, rows);
@@ -160,18 +180,21 @@ beforeAll(() =>
 function judge(ids, { isWhole = false, pieceMb = 400, erasedSubjects = undefined } = {}) {
   return Workspace.use({ ...context, erasedSubjects }, async (workspace) => {
     await workspace.run(PATTERN_MACROS + GEOMETRY_MACROS + LIVE_MACROS);
-    const feed = {
-      serial: USAGE,
-      source: SOURCES[USAGE],
-      events: 'usage',
+    const stood = { sourceSerial: USAGE, underConfig: 0, lateEventsSeen: 'none' };
+    const clocksMs = { [USAGE]: END_MS - 1.2 * DAY_MS, [CALLS]: END_MS - 0.8 * DAY_MS };
+    const feedOf = (serial) => ({
+      serial,
+      source: SOURCES[serial],
+      events: serial === CALLS ? 'events' : 'usage',
+      archivedFromMs: START_MS,
       timelines,
-      standstills: [],
+      standstills: serial === CALLS ? [] : [[{ ...stood, clocksMs }], []],
       renamedBy: [],
-    };
+    });
     const tables = new SourceTables({
       ...{ workspace, versions: new Versions(changes), layout: LAYOUT, timelines },
       ...{ source: SOURCES[CALLS], sourceSerial: CALLS },
-      loadFeed: async () => ({ ...feed, wholeFromMsFor: () => undefined }),
+      loadFeed: async (_, serial) => ({ ...feedOf(serial), wholeFromMsFor: () => undefined }),
     });
     const own = { ...context, queryMemoryMb: pieceMb };
     const archived = { context: own, tables, fromMs: START_MS, toMs: END_MS, subjectsFromMs: 0 };
@@ -184,7 +207,8 @@ function judge(ids, { isWhole = false, pieceMb = 400, erasedSubjects = undefined
       plans.push(await planOf({ subscriber: 'acme', id }, 'calls', { job, gaps, archived }));
     for (const { leadIn } of isWhole ? plans : []) {
       const feeds = leadIn.feeds.map(({ feed }) => ({ feed, fromMs: 0 }));
-      Object.assign(leadIn, { eventsFromMs: 0, matchesFromMs: 0, feeds, readers: [], longVisits: [] });
+      Object.assign(leadIn, { eventsFromMs: 0, matchesFromMs: 0, feeds });
+      Object.assign(leadIn, { readers: [], announcers: [], lastValues: [], longVisits: [] });
     }
     const [verdicts, loaded] = [{}, {}];
     for (const group of groupByReach(plans, archived)) {
@@ -213,12 +237,22 @@ test.each(IDS)('"%s" has the same verdict from its own lead-in', async (id) => {
 });
 
 test('the verdicts are the same in pieces, and a long memory costs the others nothing', async () => {
-  const ids = ['cooled', 'exit', 'change', 'monthly', 'window'];
+  const ids = ['cooled', 'exit', 'change', 'beyond', 'monthly', 'window', 'last', 'own-last'];
   const { verdicts, loaded } = await judge(ids, { pieceMb: 3 });
   expect(verdicts).toEqual(Object.fromEntries(ids.map((id) => [id, whole.verdicts[id]])));
   expect(loaded.exit).toBeLessThan(0.5 * loaded.monthly);
   const causes = Object.values(verdicts).flatMap(({ differences }) => differences.map(({ cause }) => cause));
   expect(new Set(causes)).toEqual(new Set(['unknown', 'late-event', 'change-in-visit']));
+});
+
+test('a subscription that was made again starts afresh, and what its namesake was owed is excused', () => {
+  const { differences, missing, excused } = whole.verdicts.remade;
+  const [before, after] = [true, false].map((isBefore) =>
+    differences.filter(({ time }) => Date.parse(time) < REMADE_MS === isBefore),
+  );
+  expect(new Set(before.map(({ cause }) => cause))).toEqual(new Set(['deleted']));
+  expect({ missing, excused }).toEqual({ missing: after.length, excused: before.length });
+  expect(after.filter(({ subject }) => before.some((each) => each.subject === subject))).not.toEqual([]);
 });
 
 test('a subject whose erasure begins between two loads is no difference', async () => {

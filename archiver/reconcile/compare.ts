@@ -13,7 +13,7 @@ import type { Span } from './versions.ts';
 
 const MAX_DIFFERENCES_LISTED = 1000;
 /** These say nothing against the matchers. */
-const EXCUSED = "('undelivered', 'stopped', 'version-not-kept')";
+const EXCUSED = "('undelivered', 'stopped', 'deleted', 'version-not-kept')";
 
 export interface Comparison {
   agreed: number;
@@ -134,6 +134,10 @@ export async function compare(
     'OR',
     changes.map(({ from }) => `(${tables.start(from)} BETWEEN entered_ms AND time_ms)`),
   );
+  const isOfDeleted = joined(
+    'OR',
+    rules.flatMap((rule) => (rule.isDeleted ? tables.during(rule, 'time_ms') : [])),
+  );
   await workspace.run(`
     CREATE OR REPLACE TABLE placed AS
     SELECT *, coalesce(first_late_ms <= time_ms, false) AS follows_late_event, false AS is_held_back, false AS is_stopped FROM differing
@@ -149,6 +153,7 @@ export async function compare(
            CASE WHEN expected > delivered THEN 'missing' ELSE 'extra' END AS kind,
            CASE WHEN is_held_back THEN 'undelivered'
                 WHEN is_stopped THEN 'stopped'
+                WHEN expected > delivered AND ${isOfDeleted} THEN 'deleted'
                 WHEN follows_late_event THEN 'late-event'
                 WHEN ${joined(
                   'OR',

@@ -83,13 +83,14 @@ async function addCandidates(
   const facts = new SubjectFacts(rule, tables);
   const tests = testsOf(rule, facts, tables);
   const mayPass = tests.map(({ passes, liveTags }) => `((${passes}) OR ${facts.lacksAnyOf(liveTags)})`);
+  const lifeFromMs = rule.namesakeDeletedBy === 0 ? 0 : tables.start(rule.namesakeDeletedBy);
   const isUndecided = facts.lacksAnyOf(facts.liveTagsAsked);
   await tables.workspace.run(`
     CREATE OR REPLACE TABLE fired AS SELECT row_number() OVER () AS firing, * FROM (${await firingsSql(rule, tables)})
     WHERE ${tables.during(rule, 'fired_ms')} AND fired_ms >= ${fromMs} AND fired_ms < ${toMs}`);
   await tables.workspace.run(`
     INSERT INTO candidates
-    SELECT subject, fired_ms, fence, entered_ms, ${oncePerSubject ? NEVER_MS : 1000 * cooldownSeconds}, ${isUndecided}
+    SELECT subject, fired_ms, fence, entered_ms, ${oncePerSubject ? NEVER_MS : 1000 * cooldownSeconds}, ${lifeFromMs}, ${isUndecided}
     FROM (SELECT f.*, ${await facts.columnsSql()} FROM fired f) WHERE ${joined('AND', mayPass)}`);
 }
 
@@ -110,7 +111,7 @@ export async function computeExpected(
 ): Promise<number> {
   const { workspace } = tables;
   await workspace.run(`CREATE OR REPLACE TABLE candidates (
-    subject VARCHAR, fired_ms BIGINT, fence VARCHAR, entered_ms BIGINT, cooldown_ms BIGINT, is_undecided BOOLEAN)`);
+    subject VARCHAR, fired_ms BIGINT, fence VARCHAR, entered_ms BIGINT, cooldown_ms BIGINT, life_ms BIGINT, is_undecided BOOLEAN)`);
   for (const rule of rules.filter((each) => tables.wasInForce(each)))
     await addCandidates(rule, interval, tables);
   await workspace.run(`
@@ -120,13 +121,15 @@ export async function computeExpected(
     CREATE OR REPLACE TABLE expected AS
     WITH RECURSIVE limited AS MATERIALIZED (
       SELECT *, row_number() OVER (PARTITION BY subject ORDER BY fired_ms, fence) AS turn FROM candidates WHERE cooldown_ms > 0
-    ), passed (subject, turn, fired_ms) AS (
-      SELECT subject, 0::BIGINT, (SELECT max(time_ms) FROM delivered d WHERE d.subject = s.subject AND time_ms < ${interval.fromMs})
-      FROM (SELECT DISTINCT subject FROM limited) s
+    ), passed (subject, life_ms, turn, fired_ms) AS (
+      SELECT subject, life_ms, 0::BIGINT, (
+        SELECT max(time_ms) FROM delivered d WHERE d.subject = s.subject AND time_ms >= s.life_ms AND time_ms < ${interval.fromMs})
+      FROM (SELECT DISTINCT subject, life_ms FROM limited) s
       UNION ALL
-      SELECT l.subject, min(l.turn), min(l.fired_ms) FROM passed p
-      JOIN limited l ON l.subject = p.subject AND l.turn > p.turn AND coalesce(l.fired_ms - p.fired_ms >= cooldown_ms, true)
-      GROUP BY l.subject
+      SELECT l.subject, l.life_ms, min(l.turn), min(l.fired_ms) FROM passed p
+      JOIN limited l ON l.subject = p.subject AND l.life_ms = p.life_ms AND l.turn > p.turn
+        AND coalesce(l.fired_ms - p.fired_ms >= cooldown_ms, true)
+      GROUP BY l.subject, l.life_ms
     )
     SELECT subject, fired_ms, fence, entered_ms FROM candidates WHERE cooldown_ms = 0
     UNION ALL

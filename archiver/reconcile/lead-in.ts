@@ -1,17 +1,24 @@
 /** What is needed from before an interval, so that its verdicts are those that the whole archive would give. */
-import { ownedKey } from '../../shared/config/change.ts';
+import { type LiveTagConfig, ownedKey } from '../../shared/config/change.ts';
 import { calendarOf, DAY_MS } from '../../shared/time/calendar.ts';
 import { periodStartMs } from '../decidable.ts';
 import { liveTagsOf } from './expected.ts';
 import type { RuleVersion } from './rules.ts';
 import type { SourceTables } from './source-tables.ts';
 import type { TagFeed } from './tag-feed.ts';
-import { startsMsOf } from './versions.ts';
+import { startsMsOf, type Version } from './versions.ts';
 
 export interface LongVisits {
   fenceKey: string;
   /** The longest that a visit goes on after an event. */
   pauseMs: number;
+}
+
+/** A live tag that keeps each subject's last value. */
+export interface LastValues {
+  feed: TagFeed;
+  /** The versions that share its values. */
+  life: Version<LiveTagConfig>[];
 }
 
 /** Each list may repeat itself. */
@@ -22,6 +29,10 @@ export interface LeadIn {
   feeds: { feed: TagFeed; fromMs: number }[];
   /** These rules need each subject's last reading before that, however old. */
   readers: RuleVersion[];
+  /** These need it of subjects with no later event too, since they announce who is beyond a threshold. */
+  announcers: RuleVersion[];
+  /** Of these, each subject's last value before the interval is needed, however old. */
+  lastValues: LastValues[];
   /** A visit to these fences that is open when the interval begins is needed from its start. */
   longVisits: LongVisits[];
 }
@@ -66,8 +77,7 @@ function scenarioLeadIn(
     case 'change':
       return { eventsFromMs: fromMs, readers: [rule] };
     case 'threshold':
-      // An announcement tells of subjects who have been silent for any time.
-      return { eventsFromMs: mayAnnounce ? ALL_MS : fromMs, readers: [rule] };
+      return { eventsFromMs: fromMs, readers: [rule], announcers: mayAnnounce ? [rule] : [] };
     case 'enter':
     case 'dwell':
     case 'exit': {
@@ -79,23 +89,46 @@ function scenarioLeadIn(
   }
 }
 
+/**
+ * Every match from `fromMs` on saw the feed's events before this time, if they came on time. It is earlier than `fromMs`
+ * where the feed stood still, or was behind at a renaming.
+ */
+function seenBeforeMsOf(feed: TagFeed, fromMs: number, { sourceSerial, timelines }: SourceTables): number {
+  const stoodAtMs = feed.standstills
+    .flat()
+    .flatMap(({ clocksMs }) => (clocksMs[sourceSerial] > fromMs ? (clocksMs[feed.serial] ?? 0) : []));
+  const renamedAtMs = feed.renamedBy.flatMap((change) =>
+    Math.max(...startsMsOf(timelines, change)) > fromMs ? startsMsOf(feed.timelines, change) : [],
+  );
+  return [...stoodAtMs, ...renamedAtMs].reduce((least, each) => Math.min(least, each), fromMs);
+}
+
 async function liveTagsLeadIn(
   rule: RuleVersion,
   fromMs: number,
   tables: SourceTables,
-): Promise<LeadIn['feeds']> {
+): Promise<Partial<LeadIn>[]> {
   const { subscription } = rule;
   // A tag that its matches only carry is not computed.
   const testing = { ...rule, subscription: { ...subscription, body: { ...subscription.body, tags: [] } } };
-  const feeds: LeadIn['feeds'] = [];
+  const parts: Partial<LeadIn>[] = [];
   for (const version of liveTagsOf(testing, tables).flatMap((tag) => tables.versions.of('live-tag', tag))) {
     if (!tables.wasInForce(version)) continue;
-    const { body } = version.value;
+    const { body, serial } = version.value;
+    const feed = await tables.feedOf(version);
     // One day more, since a day can have 25 hours.
-    const tagFromMs = body.kind === 'last' ? ALL_MS : fromMs - (body.days + 1) * DAY_MS;
-    feeds.push({ feed: await tables.feedOf(version), fromMs: tagFromMs });
+    const tagFromMs =
+      body.kind === 'last' ? seenBeforeMsOf(feed, fromMs, tables) : fromMs - (body.days + 1) * DAY_MS;
+    parts.push(
+      feed.serial === tables.sourceSerial
+        ? { eventsFromMs: tagFromMs }
+        : { feeds: [{ feed, fromMs: tagFromMs }] },
+    );
+    if (body.kind !== 'last' || Math.max(...startsMsOf(tables.timelines, version.until)) <= fromMs) continue;
+    const life = tables.versions.of('live-tag', version.key).filter(({ value }) => value.serial === serial);
+    parts.push({ lastValues: [{ feed, life }] });
   }
-  return feeds;
+  return parts;
 }
 
 export function joinLeadIns(leadIns: readonly Partial<LeadIn>[], fromMs: number): LeadIn {
@@ -106,6 +139,8 @@ export function joinLeadIns(leadIns: readonly Partial<LeadIn>[], fromMs: number)
     matchesFromMs: earliest('matchesFromMs'),
     feeds: leadIns.flatMap(({ feeds = [] }) => feeds),
     readers: leadIns.flatMap(({ readers = [] }) => readers),
+    announcers: leadIns.flatMap(({ announcers = [] }) => announcers),
+    lastValues: leadIns.flatMap(({ lastValues = [] }) => lastValues),
     longVisits: leadIns.flatMap(({ longVisits = [] }) => longVisits),
   };
 }
@@ -121,10 +156,7 @@ export async function leadInOf(
     const { oncePerSubject, cooldownSeconds } = rule.subscription.body;
     parts.push(scenarioLeadIn(rule, fromMs, tables));
     parts.push({ matchesFromMs: oncePerSubject ? ALL_MS : fromMs - 1000 * cooldownSeconds });
-    for (const each of await liveTagsLeadIn(rule, fromMs, tables))
-      parts.push(
-        each.feed.serial === tables.sourceSerial ? { eventsFromMs: each.fromMs } : { feeds: [each] },
-      );
+    parts.push(...(await liveTagsLeadIn(rule, fromMs, tables)));
   }
   return joinLeadIns(parts, fromMs);
 }

@@ -58,32 +58,40 @@ const daySql = ({ source }: TagFeed, time: string): string =>
 const eraSql = ({ renamedBy }: TagFeed, start: (change: number) => string, time: string): string =>
   ['0', ...renamedBy.map((change) => `(${start(change)} <= ${time})::INTEGER`)].join(' + ');
 
+const APPLIED = 'coalesce(late_at_ms, time_ms)';
+
+/** Of a row of the feed's events: what the tag reads in it, and whether the tag took it. */
+export function readingSql(life: readonly TagVersion[], feed: TagFeed): { value: string; isTaken: string } {
+  const { body, type } = life[0].value;
+  const isChosen = life.map(({ value: { body: then }, ...span }) =>
+    joined('AND', [
+      duringSql(feed.timelines, span, APPLIED),
+      `time_ms >= ${Math.max(0, sinceMsOf(then))}`,
+      patternSql(then.where, ([, ...path]) => eventField('fields', feed.source.fields, path)),
+    ]),
+  );
+  const field = body.kind === 'count' ? "'1'::JSON" : `json_extract(fields, ${pointerTo(body.field)})`;
+  const value =
+    type === 'number'
+      ? `number_in(${field})`
+      : `CASE WHEN json_type(${field}) IN ('VARCHAR', 'BOOLEAN') THEN ${field} ->> '$' END`;
+  return { value, isTaken: `(${joined('OR', isChosen)}) AND ${value} IS NOT NULL` };
+}
+
 /**
  * The events that the tag took. For a window, each has the amount of its day so far, `…_days` has whole days, and
  * `…_late` the late events, which add to a day that is past.
  */
 function readingsTable(life: readonly TagVersion[], feed: TagFeed, tables: SourceTables): Promise<string> {
-  const [{ body, serial, type }] = life.map(({ value }) => value);
+  const [{ body, serial }] = life.map(({ value }) => value);
   return tables.once(`live tag ${serial}`, async (name) => {
-    const applied = 'coalesce(late_at_ms, time_ms)';
-    const isChosen = life.map(({ value: { body: then }, ...span }) =>
-      joined('AND', [
-        duringSql(feed.timelines, span, applied),
-        `time_ms >= ${Math.max(0, sinceMsOf(then))}`,
-        patternSql(then.where, ([, ...path]) => eventField('fields', feed.source.fields, path)),
-      ]),
-    );
-    const field = body.kind === 'count' ? "'1'::JSON" : `json_extract(fields, ${pointerTo(body.field)})`;
-    const value =
-      type === 'number'
-        ? `number_in(${field})`
-        : `CASE WHEN json_type(${field}) IN ('VARCHAR', 'BOOLEAN') THEN ${field} ->> '$' END`;
-    const era = eraSql(feed, (change) => startSql(feed.timelines, change), applied);
+    const { value, isTaken } = readingSql(life, feed);
+    const era = eraSql(feed, (change) => startSql(feed.timelines, change), APPLIED);
     const isLate = feed.serial === tables.sourceSerial ? 'false' : 'late_at_ms IS NOT NULL';
     const taken = `
       SELECT subject, ${era} AS era, time_ms, ${isLate} AS is_late, ${value} AS value,
              place_of(CASE WHEN ${isLate} THEN late_at_ms ELSE time_ms END, NOT (${isLate}), seq) AS place
-      FROM ${feed.events} e WHERE ${joined('OR', isChosen)} AND ${value} IS NOT NULL`;
+      FROM ${feed.events} e WHERE ${isTaken}`;
     if (body.kind === 'last') {
       // A late event is stale if a newer one of its subject had been applied, whatever the tag made of that one.
       const isStale = `${isLate} AND EXISTS (

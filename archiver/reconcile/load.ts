@@ -11,7 +11,9 @@ import { placeEvents, placeMatches } from '../placement.ts';
 import { literal } from '../workspace.ts';
 import { seenSql } from './firings.ts';
 import { inPieces } from './in-pieces.ts';
-import type { LeadIn } from './lead-in.ts';
+import type { LastValues, LeadIn } from './lead-in.ts';
+import { readingSql } from './live-values.ts';
+import { joined } from './pattern-sql.ts';
 import type { SourceTables } from './source-tables.ts';
 import { NEVER_MS } from './versions.ts';
 import { stretchesTable } from './visits.ts';
@@ -56,7 +58,7 @@ export function loadOwnEvents(
 }
 
 /** Ever longer steps back to the archive's start. Most searches end at the first or second. */
-function* stepsBack(beforeMs: number, { fromMs: startMs }: Archived): Iterable<Interval> {
+function* stepsBack(beforeMs: number, startMs: number): Iterable<Interval> {
   for (let [toMs, stepMs] = [beforeMs, HOUR_MS]; toMs > startMs; [toMs, stepMs] = [toMs - stepMs, 4 * stepMs])
     yield { fromMs: toMs - stepMs, toMs };
 }
@@ -67,7 +69,7 @@ async function loadVisitStarts(archived: Archived, leadIn: LeadIn, intervalsFrom
   const fences = uniqueBy(leadIn.longVisits, ({ fenceKey }) => fenceKey);
   if (fences.length === 0) return;
   let isDoubtful = 'true';
-  for (const step of stepsBack(leadIn.eventsFromMs, archived)) {
+  for (const step of stepsBack(leadIn.eventsFromMs, archived.fromMs)) {
     await workspace.run('CREATE TABLE still_doubtful (subject VARCHAR)');
     const events = `(FROM main.events WHERE time_ms < ${literal(Math.max(...intervalsFromMs))} AND ${isDoubtful})`;
     await inPieces(archived, { events }, async (piece) => {
@@ -85,12 +87,28 @@ async function loadVisitStarts(archived: Archived, leadIn: LeadIn, intervalsFrom
   }
 }
 
-/** Adds the last earlier reading of each subject that has one in `events`. Nothing is sorted to find it. */
-async function loadLastReadings(archived: Archived, { readers, eventsFromMs }: LeadIn): Promise<void> {
+/** Adds to a table the rows of `earlier` that meet `where`, unless it has them. One instant's rows come together. */
+const addEarlierSql = (table: string, where: string, beforeMs: number): string => `
+  INSERT INTO ${table} FROM (FROM earlier WHERE ${where})
+    ANTI JOIN (FROM ${table} WHERE time_ms < ${literal(beforeMs)}) USING (subject, time_ms)`;
+
+/**
+ * Adds the last earlier reading of each subject that has one in `events`, and for an announcer that of every subject.
+ * Nothing is sorted to find it.
+ */
+async function loadLastReadings(
+  archived: Archived,
+  { readers, announcers, eventsFromMs }: LeadIn,
+): Promise<void> {
   const { tables } = archived;
   const { workspace } = tables;
   const rules = uniqueBy(readers, ({ scenario }) => scenario.serial);
   if (rules.length === 0 || eventsFromMs <= archived.fromMs) return;
+  const announced = new Set(announcers.map(({ scenario }) => scenario.serial));
+  const wantsAll = joined(
+    'OR',
+    rules.flatMap(({ scenario }, reader) => (announced.has(scenario.serial) ? `reader = ${reader}` : [])),
+  );
   // A threshold compares only numbers. Any other reading still shows that the next was not the subject's first.
   const readingsIn = (table: string): string =>
     rules
@@ -102,21 +120,69 @@ async function loadLastReadings(archived: Archived, { readers, eventsFromMs }: L
           FROM ${seenSql(rule, tables)})`,
       )
       .join(' UNION ALL ');
-  await workspace.run(
-    `CREATE OR REPLACE TABLE lacking AS SELECT DISTINCT reader, subject FROM (${readingsIn('events')})`,
-  );
-  for (const step of stepsBack(eventsFromMs, archived)) {
-    if (await workspace.isEmpty('lacking')) return;
-    await loadOwnEvents(archived, 'earlier', step, 'subject IN (SELECT subject FROM lacking)');
+  await workspace.run(`
+    CREATE OR REPLACE TABLE lacking AS SELECT DISTINCT reader, subject FROM (${readingsIn('events')});
+    CREATE OR REPLACE TABLE found AS FROM lacking LIMIT 0`);
+  const isLacking = 'subject IN (SELECT subject FROM lacking)';
+  const isUnfound = `subject NOT IN (
+    SELECT subject FROM found WHERE ${wantsAll} GROUP BY subject HAVING count(*) = ${announced.size})`;
+  for (const step of stepsBack(eventsFromMs, archived.fromMs)) {
+    if (announced.size === 0 && (await workspace.isEmpty('lacking'))) return;
+    await loadOwnEvents(
+      archived,
+      'earlier',
+      step,
+      announced.size > 0 ? `(${isLacking} OR ${isUnfound})` : isLacking,
+    );
     await workspace.run(`
       CREATE TABLE lasts AS SELECT reader, subject, is_compared, max(time_ms) AS time_ms
-        FROM (${readingsIn('earlier')}) SEMI JOIN lacking USING (reader, subject) GROUP BY ALL;
-      INSERT INTO events FROM earlier SEMI JOIN lasts USING (subject, time_ms)
-        ANTI JOIN (FROM events WHERE time_ms < ${literal(step.toMs)}) USING (subject, time_ms);
-      CREATE OR REPLACE TABLE lacking AS FROM lacking ANTI JOIN (FROM lasts WHERE is_compared) USING (reader, subject);
+        FROM (${readingsIn('earlier')}) ANTI JOIN found USING (reader, subject)
+        WHERE ${wantsAll} OR (reader, subject) IN (SELECT reader, subject FROM lacking) GROUP BY ALL;
+      ${addEarlierSql('events', '(subject, time_ms) IN (SELECT subject, time_ms FROM lasts)', step.toMs)};
+      INSERT INTO found SELECT reader, subject FROM lasts WHERE is_compared;
+      CREATE OR REPLACE TABLE lacking AS FROM lacking ANTI JOIN found USING (reader, subject);
       DROP TABLE lasts;
       DROP TABLE earlier`);
   }
+}
+
+/**
+ * Adds to the feed's table, which is loaded from `loadedFromMs` on, the last earlier reading that came on time of each
+ * subject of `events`. Whether a late event after it counted turns on all its subject's events, so those are added too.
+ */
+async function loadLastValues(
+  archived: Archived,
+  { feed, life }: LastValues,
+  loadedFromMs: number,
+): Promise<void> {
+  const { workspace, sourceSerial } = archived.tables;
+  const load = (interval: Interval, where: string): Promise<void> =>
+    feed.serial === sourceSerial
+      ? loadOwnEvents(archived, 'earlier', interval, where)
+      : loadEvents(archived, 'earlier', { ...interval, sourceSerial: feed.serial }, where);
+  await workspace.run(`
+    CREATE OR REPLACE TABLE lacking AS SELECT DISTINCT subject FROM events;
+    CREATE OR REPLACE TABLE latecomers (subject VARCHAR, time_ms BIGINT)`);
+  for (const step of stepsBack(loadedFromMs, feed.archivedFromMs)) {
+    if (await workspace.isEmpty('lacking')) break;
+    await load(step, 'subject IN (FROM lacking)');
+    await workspace.run(`
+      CREATE TABLE lasts AS SELECT subject, max(time_ms) AS time_ms FROM earlier
+        WHERE late_at_ms IS NULL AND ${readingSql(life, feed).isTaken} GROUP BY subject;
+      ${addEarlierSql(feed.events, '(subject, time_ms) IN (SELECT subject, time_ms FROM lasts)', step.toMs)};
+      INSERT INTO latecomers SELECT subject, min(e.time_ms) FROM earlier e LEFT JOIN lasts l USING (subject)
+        WHERE late_at_ms IS NOT NULL AND coalesce(e.time_ms >= l.time_ms, true) GROUP BY subject;
+      CREATE OR REPLACE TABLE lacking AS FROM lacking ANTI JOIN lasts USING (subject);
+      DROP TABLE lasts;
+      DROP TABLE earlier`);
+  }
+  const [{ fromMs }] = await workspace.rows<{ fromMs: number | null }>(
+    'SELECT min(time_ms) AS fromMs FROM latecomers',
+  );
+  if (fromMs === null) return;
+  await load({ fromMs, toMs: loadedFromMs }, 'subject IN (SELECT subject FROM latecomers)');
+  const followsLate = 'time_ms >= (SELECT min(time_ms) FROM latecomers l WHERE l.subject = earlier.subject)';
+  await workspace.run(`${addEarlierSql(feed.events, followsLate, loadedFromMs)}; DROP TABLE earlier`);
 }
 
 /** Returns the names of the tables. `judged` gives each subscription's key, and where its interval begins. */
@@ -136,6 +202,10 @@ export async function loadForJudging(
   for (const { feed, fromMs } of feeds) {
     const choice = { sourceSerial: feed.serial, fromMs, toMs: NEVER_MS };
     await loadEvents(archived, feed.events, choice, 'subject IN (SELECT subject FROM events)');
+  }
+  for (const each of uniqueBy(leadIn.lastValues, ({ life }) => life[0].value.serial)) {
+    const loaded = feeds.find(({ feed }) => feed.serial === each.feed.serial);
+    await loadLastValues(archived, each, loaded?.fromMs ?? leadIn.eventsFromMs);
   }
 
   const fromMs = Math.max(leadIn.matchesFromMs, subjectsFromMs);

@@ -15,6 +15,10 @@ export interface RuleVersion extends Span {
   scenarioLife: Version<ScenarioConfig>[];
   /** The change that last put the subscription in force. */
   activatedBy: number;
+  /** The change that deleted the last earlier subscription with its id, or 0. No cooldown reaches across it. */
+  namesakeDeletedBy: number;
+  /** It has been deleted, and with it all record of what it held, or missed in a stop. */
+  isDeleted: boolean;
   grants: Grants;
   audience: AudienceConfig | undefined;
   excluded: AudienceConfig | undefined;
@@ -50,6 +54,9 @@ export function ruleVersionsOf(key: string, sourceId: string, versions: Versions
           .of('scenario', body.scenario)
           .filter(({ value }) => value.serial === scenario.serial),
         activatedBy: own.find(({ value }) => value.activation === activation)?.from ?? from,
+        namesakeDeletedBy:
+          own.findLast((each) => each.from < from && each.value.serial !== subscription.serial)?.until ?? 0,
+        isDeleted: own.findLast(({ value }) => value.serial === subscription.serial)?.until !== Infinity,
         grants,
         audience,
         excluded,

@@ -4,6 +4,8 @@ import type { Queryable } from '../../shared/database/database.ts';
 import { type Layout, shardsOf } from '../../shared/layout.ts';
 import { selectLiveTags } from '../../shared/live-tags/rows.ts';
 import type { Source } from '../../shared/model/source.ts';
+import { HOUR_MS } from '../../shared/time/calendar.ts';
+import { oldestEventHour } from '../archive/files.ts';
 import { eventsWholeFromMs } from '../archive/gaps.ts';
 import type { Standstill } from '../archive/stall-follower.ts';
 import { loadTimelines, renamingChanges, type Timeline } from '../past-config.ts';
@@ -15,6 +17,8 @@ export interface TagFeed {
   source: Source;
   /** The table of its events, numbered by `seq`. */
   events: string;
+  /** Where its oldest file begins. */
+  archivedFromMs: number;
   /** By shard, as are the standstills. */
   timelines: readonly Timeline[];
   standstills: readonly Standstill[][];
@@ -55,6 +59,7 @@ export async function loadTagFeed(
     serial,
     source: life[life.length - 1].value.body,
     events,
+    archivedFromMs: HOUR_MS * ((await oldestEventHour(db, serial)) ?? Infinity),
     timelines,
     standstills,
     renamedBy: renamingChanges(life.map(({ change }) => change)),

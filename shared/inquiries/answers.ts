@@ -154,6 +154,7 @@ const CAUSES = [
   'change-in-visit',
   'undelivered',
   'stopped',
+  'deleted',
   'version-not-kept',
   'unknown',
 ] as const;
@@ -173,7 +174,9 @@ const tally = {
   agreed: z.int(),
   missing: z.int(),
   extra: z.int(),
-  excused: z.int().describe('Differences that do not count: `undelivered`, `stopped` and `version-not-kept`'),
+  excused: z
+    .int()
+    .describe('Differences that do not count: `undelivered`, `stopped`, `deleted` and `version-not-kept`'),
   undecided: z
     .int()
     .optional()
