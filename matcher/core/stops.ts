@@ -36,7 +36,7 @@ export class Stops {
   revision = 0;
   /** By group, as the last checkpoint has them. It is replaced, never changed, and so are its rows. */
   checkpointed: ReadonlyMap<number, Rows>;
-  private readonly bySerial = new Map<number, readonly Stop[]>();
+  readonly bySerial = new Map<number, readonly Stop[]>();
   /** By source serial: how far an advance has set out to take the clock, which moves only once all of it is done. */
   private readonly reachesMs: Map<number, number>;
   private readonly changedGroups = new Set<number>();

@@ -21,6 +21,7 @@ import type { Outbox } from '../delivery/outbox.ts';
 import type { WorkerContext } from '../ports.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
 import type { Checkpointer } from './checkpointer.ts';
+import { pendingStopsOf } from './pending-stops.ts';
 import { meterOf } from './shard-meter.ts';
 import type { TagPreloader } from './tag-preloader.ts';
 
@@ -106,6 +107,7 @@ export class StatusReporter {
       sources: shard.sourceStatuses(),
       ...(waitingFor.length > 0 && { waitingFor }),
       ...(broadcasting.length > 0 && { broadcasting }),
+      ...pendingStopsOf(shard.stops.bySerial, this.of.committedStops()),
       signs: shard.takeSigns(),
     };
     const records: StatusRecord[] = this.stopGroups(isFull);

@@ -72,6 +72,8 @@ export interface ShardStatus extends Reporter {
   waitingFor?: [sourceId: string, subscriptionSerials: number[]][];
   /** The serials of the subscriptions whose broadcast no checkpoint has seen the end of. */
   broadcasting?: number[];
+  /** Of each subscription with stops that no checkpoint has yet: where the first of them begins. */
+  pendingStops?: [subscriptionSerial: number, fromMs: number][];
   /** Since its last report. */
   signs?: [sourceSerial: number, signs: Partial<FeedSigns>][];
 }

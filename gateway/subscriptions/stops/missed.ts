@@ -71,10 +71,14 @@ export class Missed {
     return compactStretches(this.owed.flatMap(({ stretches }) => stretches));
   }
 
-  /** Where matches may never have been made: what is owed, and the gaps, which are every shard's. */
+  /** Where matches may never have been made: what is owed or soon will be, and the gaps, which are every shard's. */
   get unmade(): ShardStretch[] {
+    const { shardCount } = this.#status.layout;
     return [
       ...this.owed,
+      ...this.#status
+        .pendingStops(this.#serial)
+        .map(({ shard, fromMs }) => ({ shardCount, shard, stretches: [[fromMs, Infinity]] })),
       ...this.gaps.map(({ stretches }) => ({ shardCount: 1, shard: 0, stretches })),
     ].flatMap(({ shardCount, shard, stretches }) =>
       stretches.map(([fromMs, toMs]) => ({

@@ -243,6 +243,14 @@ export class StatusBoard {
     });
   }
 
+  /** From when each shard may have left out a subscription's matches, beyond the stops that it has reported. */
+  pendingStops(serial: number): { shard: number; fromMs: number }[] {
+    return this.#shown.shards.flatMap((status, shard) => {
+      const pending = status?.pendingStops?.find(([stopped]) => stopped === serial);
+      return pending ? { shard, fromMs: pending[1] } : [];
+    });
+  }
+
   /** The serials of the subscriptions that have ever been stopped. */
   everStopped(): number[] {
     const reports = [...this.#shown.stops.values()].flatMap((byShard) => [...byShard.values()]);
