@@ -69,8 +69,10 @@ export class Allowance {
     const total = Math.max(0, (rows.find((row) => row[1] === day)?.[2] ?? 0) + count);
     const record = encodeUsage(this.#key, { sequence: sequence + 1, rows: [[this.#subscriber, day, total]] });
     await appendInOrder(this.#appender, { topic: TOPICS.usage, partition: 0, ...this.#context }, [record]);
+    // A matcher that took the earlier record for outdated may remove this one with it.
+    const ifRemoved = sequence > 0 ? Infinity : 0;
     do await this.#read();
-    while ((this.#board.byMatcher.get(this.#key)?.sequence ?? 0) <= sequence);
+    while ((this.#board.byMatcher.get(this.#key)?.sequence ?? ifRemoved) <= sequence);
   }
 
   async #read(): Promise<void> {

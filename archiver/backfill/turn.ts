@@ -35,6 +35,8 @@ const MAX_PIECE_EVENTS = 100_000;
 const MAX_PIECE_FIRINGS = 100_000;
 const MIN_PIECE_FIRINGS = 1000;
 const MAX_PIECE_GROWTH = 8;
+/** The rate starts from nothing in each turn, so fewer waits say nothing of the live matches. */
+const FRUITLESS_WAITS = 8;
 const NO_RATE_LEFT = "its subscriber's live matches leave nothing of the quota matchesPerSecond";
 
 type Params = Inquiries['backfill']['params'];
@@ -208,7 +210,7 @@ class Turn {
   }
 
   async #send(due: readonly Missed[], tallies: ReadonlyMap<Task, Tally>): Promise<boolean> {
-    for (let left = due; left.length > 0; ) {
+    for (let [left, waitCount] = [due, 0]; left.length > 0; waitCount++) {
       const sent = await this.#sender.send(left);
       const delivered = new Map<number, number>();
       for (const [{ task, match }, fate] of sent.fates) {
@@ -225,7 +227,7 @@ class Turn {
       this.#startClock();
       if (this.#isOver) {
         // The next turn would load the same events again, only to wait as long.
-        if (this.deliveredCount === 0 && !this.#sender.isOverQuota)
+        if (this.deliveredCount === 0 && waitCount >= FRUITLESS_WAITS && !this.#sender.isOverQuota)
           for (const serial of this.#wanted.keys())
             if (!this.blocked.has(serial)) this.blocked.set(serial, NO_RATE_LEFT);
         return false;
