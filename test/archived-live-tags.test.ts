@@ -87,7 +87,7 @@ const withSql = (played, { usageFromMs }, work) =>
       );
       return computeExpected(
         ruleVersionsOf(key, 'calls', versions),
-        { fromMs: 0, toMs: played.clocksMs[CALLS] },
+        { fromMs: 0, computedFromMs: 0, toMs: played.clocksMs[CALLS] },
         tables,
       );
     };

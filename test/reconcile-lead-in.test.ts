@@ -177,7 +177,10 @@ beforeAll(() =>
 );
 
 /** Returns the verdicts by subscription, and how many events were loaded for each. */
-function judge(ids, { isWhole = false, pieceMb = 400, erasedSubjects = undefined } = {}) {
+function judge(
+  ids,
+  { isWhole = false, pieceMb = 400, erasedSubjects = undefined, hours = 24, wanted = {} } = {},
+) {
   return Workspace.use({ ...context, erasedSubjects }, async (workspace) => {
     await workspace.run(PATTERN_MACROS + GEOMETRY_MACROS + LIVE_MACROS);
     const stood = { sourceSerial: USAGE, underConfig: 0, lateEventsSeen: 'none' };
@@ -199,12 +202,12 @@ function judge(ids, { isWhole = false, pieceMb = 400, erasedSubjects = undefined
     const own = { ...context, queryMemoryMb: pieceMb };
     const archived = { context: own, tables, fromMs: START_MS, toMs: END_MS, subjectsFromMs: 0 };
     const [job, gaps] = [
-      { params: { hours: 24, clocksMs: {} }, shardStates: [] },
+      { params: { hours, clocksMs: {} }, shardStates: [] },
       { eventsFromMs: START_MS - 40 * DAY_MS },
     ];
     const plans = [];
     for (const id of ids)
-      plans.push(await planOf({ subscriber: 'acme', id }, 'calls', { job, gaps, archived }));
+      plans.push(await planOf({ subscriber: 'acme', id, ...wanted }, 'calls', { job, gaps, archived }));
     for (const { leadIn } of isWhole ? plans : []) {
       const feeds = leadIn.feeds.map(({ feed }) => ({ feed, fromMs: 0 }));
       Object.assign(leadIn, { eventsFromMs: 0, matchesFromMs: 0, feeds });
@@ -253,6 +256,18 @@ test('a subscription that was made again starts afresh, and what its namesake wa
   expect(new Set(before.map(({ cause }) => cause))).toEqual(new Set(['deleted']));
   expect({ missing, excused }).toEqual({ missing: after.length, excused: before.length });
   expect(after.filter(({ subject }) => before.some((each) => each.subject === subject))).not.toEqual([]);
+});
+
+test('a match from before the interval that was never delivered has still begun its cooldown', async () => {
+  const ofLastDay = ({ verdicts }) =>
+    verdicts.cooled.differences.filter(({ time }) => Date.parse(time) >= END_MS - DAY_MS);
+  const wanted = {
+    stopped: [{ shardCount: 1, shard: 0, fromMs: END_MS - 2 * DAY_MS, toMs: END_MS - 1.5 * DAY_MS }],
+    undeliveredRuns: [[0, END_MS - 3 * DAY_MS, END_MS - 2.5 * DAY_MS, 1]],
+  };
+  const { differences } = (await judge(['cooled'], { wanted })).verdicts.cooled;
+  expect(differences).toEqual(ofLastDay(await judge(['cooled'], { hours: 72 })));
+  expect(differences).not.toEqual(ofLastDay(whole));
 });
 
 test('a subject whose erasure begins between two loads is no difference', async () => {

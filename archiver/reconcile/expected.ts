@@ -5,7 +5,7 @@ import type { Subscription } from '../../shared/model/subscription.ts';
 import { literal } from '../workspace.ts';
 import { firingsSql } from './firings.ts';
 import { eventField, joined, patternSql, pointerTo } from './pattern-sql.ts';
-import type { RuleVersion } from './rules.ts';
+import { cooldownMsOf, type RuleVersion } from './rules.ts';
 import type { SourceTables } from './source-tables.ts';
 import { SubjectFacts } from './subject-facts.ts';
 import { NEVER_MS } from './versions.ts';
@@ -79,7 +79,6 @@ async function addCandidates(
   { fromMs, toMs }: Interval,
   tables: SourceTables,
 ): Promise<void> {
-  const { oncePerSubject, cooldownSeconds } = rule.subscription.body;
   const facts = new SubjectFacts(rule, tables);
   const tests = testsOf(rule, facts, tables);
   const mayPass = tests.map(({ passes, liveTags }) => `((${passes}) OR ${facts.lacksAnyOf(liveTags)})`);
@@ -90,7 +89,7 @@ async function addCandidates(
     WHERE ${tables.during(rule, 'fired_ms')} AND fired_ms >= ${fromMs} AND fired_ms < ${toMs}`);
   await tables.workspace.run(`
     INSERT INTO candidates
-    SELECT subject, fired_ms, fence, entered_ms, ${oncePerSubject ? NEVER_MS : 1000 * cooldownSeconds}, ${lifeFromMs}, ${isUndecided}
+    SELECT subject, fired_ms, fence, entered_ms, ${Math.min(NEVER_MS, cooldownMsOf(rule))}, ${lifeFromMs}, ${isUndecided}
     FROM (SELECT f.*, ${await facts.columnsSql()} FROM fired f) WHERE ${joined('AND', mayPass)}`);
 }
 
@@ -98,24 +97,25 @@ const isOneOf = (table: string, time: string): string =>
   `(subject, ${time}, coalesce(fence, '')) IN (SELECT subject, time_ms, coalesce(fence, '') FROM ${table})`;
 
 /**
- * Makes the table `expected`. The table `delivered` must be there: a cooldown that was running when the interval
- * began is known from the subject's last match before it.
+ * Makes the table `expected`. The table `delivered` must be there: a cooldown that was running at
+ * `computedFromMs` is known from the subject's last match before it.
  *
  * Returns how many firings turn on a live tag that the archive cannot tell. They are left out of both tables, and
  * each begins a cooldown if it was delivered.
  */
 export async function computeExpected(
   rules: readonly RuleVersion[],
-  interval: Interval,
+  { fromMs, toMs, computedFromMs }: Interval & { computedFromMs: number },
   tables: SourceTables,
 ): Promise<number> {
   const { workspace } = tables;
   await workspace.run(`CREATE OR REPLACE TABLE candidates (
     subject VARCHAR, fired_ms BIGINT, fence VARCHAR, entered_ms BIGINT, cooldown_ms BIGINT, life_ms BIGINT, is_undecided BOOLEAN)`);
   for (const rule of rules.filter((each) => tables.wasInForce(each)))
-    await addCandidates(rule, interval, tables);
+    await addCandidates(rule, { fromMs: computedFromMs, toMs }, tables);
   await workspace.run(`
-    CREATE OR REPLACE TABLE undecided AS SELECT subject, fired_ms AS time_ms, fence FROM candidates WHERE is_undecided;
+    CREATE OR REPLACE TABLE undecided AS SELECT subject, fired_ms AS time_ms, fence FROM candidates
+      WHERE is_undecided AND fired_ms >= ${fromMs};
     DELETE FROM candidates WHERE is_undecided AND NOT ${isOneOf('delivered', 'fired_ms')}`);
   await workspace.run(`
     CREATE OR REPLACE TABLE expected AS
@@ -123,7 +123,7 @@ export async function computeExpected(
       SELECT *, row_number() OVER (PARTITION BY subject ORDER BY fired_ms, fence) AS turn FROM candidates WHERE cooldown_ms > 0
     ), passed (subject, life_ms, turn, fired_ms) AS (
       SELECT subject, life_ms, 0::BIGINT, (
-        SELECT max(time_ms) FROM delivered d WHERE d.subject = s.subject AND time_ms >= s.life_ms AND time_ms < ${interval.fromMs})
+        SELECT max(time_ms) FROM delivered d WHERE d.subject = s.subject AND time_ms >= s.life_ms AND time_ms < ${computedFromMs})
       FROM (SELECT DISTINCT subject, life_ms FROM limited) s
       UNION ALL
       SELECT l.subject, l.life_ms, min(l.turn), min(l.fired_ms) FROM passed p
@@ -134,7 +134,7 @@ export async function computeExpected(
     SELECT subject, fired_ms, fence, entered_ms FROM candidates WHERE cooldown_ms = 0
     UNION ALL
     SELECT subject, l.fired_ms, fence, entered_ms FROM limited l JOIN passed USING (subject, turn);
-    DELETE FROM expected WHERE ${isOneOf('undecided', 'fired_ms')};
+    DELETE FROM expected WHERE fired_ms < ${fromMs} OR ${isOneOf('undecided', 'fired_ms')};
     DELETE FROM delivered WHERE ${isOneOf('undecided', 'time_ms')}`);
   const [{ count }] = await workspace.rows<{ count: number }>('SELECT count(*) AS count FROM undecided');
   return count;

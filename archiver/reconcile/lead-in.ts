@@ -3,7 +3,7 @@ import { type LiveTagConfig, ownedKey } from '../../shared/config/change.ts';
 import { calendarOf, DAY_MS } from '../../shared/time/calendar.ts';
 import { periodStartMs } from '../decidable.ts';
 import { liveTagsOf } from './expected.ts';
-import type { RuleVersion } from './rules.ts';
+import { cooldownMsOf, type RuleVersion } from './rules.ts';
 import type { SourceTables } from './source-tables.ts';
 import type { TagFeed } from './tag-feed.ts';
 import { startsMsOf, type Version } from './versions.ts';
@@ -36,8 +36,6 @@ export interface LeadIn {
   /** A visit to these fences that is open when the interval begins is needed from its start. */
   longVisits: LongVisits[];
 }
-
-const ALL_MS = 0;
 
 function mayAnnounceAfter(
   { subscription, activatedBy }: RuleVersion,
@@ -153,9 +151,8 @@ export async function leadInOf(
 ): Promise<LeadIn> {
   const parts: Partial<LeadIn>[] = [];
   for (const rule of rules.filter((each) => tables.wasInForce(each))) {
-    const { oncePerSubject, cooldownSeconds } = rule.subscription.body;
     parts.push(scenarioLeadIn(rule, fromMs, tables));
-    parts.push({ matchesFromMs: oncePerSubject ? ALL_MS : fromMs - 1000 * cooldownSeconds });
+    parts.push({ matchesFromMs: Math.max(0, fromMs - cooldownMsOf(rule)) });
     parts.push(...(await liveTagsLeadIn(rule, fromMs, tables)));
   }
   return joinLeadIns(parts, fromMs);

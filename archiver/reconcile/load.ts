@@ -185,16 +185,16 @@ async function loadLastValues(
   await workspace.run(`${addEarlierSql(feed.events, followsLate, loadedFromMs)}; DROP TABLE earlier`);
 }
 
-/** Returns the names of the tables. `judged` gives each subscription's key, and where its interval begins. */
+/** Returns the names of the tables. `judged` gives each subscription's key, and from when its matches are computed. */
 export async function loadForJudging(
   archived: Archived,
   leadIn: LeadIn,
-  judged: readonly { key: string; fromMs: number }[],
+  judged: readonly { key: string; computedFromMs: number }[],
 ): Promise<string[]> {
   const { context, tables, toMs, subjectsFromMs } = archived;
   const { workspace, sourceSerial, layout } = tables;
   await loadOwnEvents(archived, 'events', { fromMs: leadIn.eventsFromMs, toMs });
-  await loadVisitStarts(archived, leadIn, [...new Set(judged.map(({ fromMs }) => fromMs))]);
+  await loadVisitStarts(archived, leadIn, [...new Set(judged.map(({ computedFromMs }) => computedFromMs))]);
   await loadLastReadings(archived, leadIn);
 
   const earliestLast = leadIn.feeds.toSorted((a, b) => b.fromMs - a.fromMs);

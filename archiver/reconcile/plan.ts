@@ -9,7 +9,7 @@ import { seenSql } from './firings.ts';
 import { type LeadIn, leadInOf } from './lead-in.ts';
 import type { Archived } from './load.ts';
 import { UnsupportedError } from './pattern-sql.ts';
-import { type RuleVersion, ruleVersionsOf } from './rules.ts';
+import { cooldownMsOf, type RuleVersion, ruleVersionsOf } from './rules.ts';
 import type { SourceTables } from './source-tables.ts';
 import type { TagFeed } from './tag-feed.ts';
 import { startsMsOf } from './versions.ts';
@@ -33,6 +33,8 @@ export interface Plan extends Interval {
   wanted: Wanted;
   key: string;
   rules: RuleVersion[];
+  /** Its matches are computed from here, though judged only from `fromMs`. */
+  computedFromMs: number;
   leadIn: LeadIn;
 }
 
@@ -42,7 +44,11 @@ function judgedFromMs(
   { eventsFromMs, matchesFromMs }: Gaps,
   { versions, timelines, source: { timeZone } }: SourceTables,
 ): number {
-  const limitsMs = rules.flatMap(({ scenario, subscription: { subscriber, body } }) => {
+  const limitsMs = rules.flatMap((rule) => {
+    const {
+      scenario,
+      subscription: { subscriber, body },
+    } = rule;
     const fences = (body.params.fences ?? []).flatMap((id) =>
       versions.of('fence', ownedKey(subscriber, id)).map(({ value }) => value),
     );
@@ -50,13 +56,29 @@ function judgedFromMs(
     const byEventsMs = eventsFromMs === undefined ? 0 : decidableFromMs(trigger, eventsFromMs);
     // A match that the archive has lost may have begun a cooldown.
     const beganMs = Math.min(...startsMsOf(timelines, rules[0].from));
-    const cooldownMs = body.oncePerSubject ? Infinity : 1000 * body.cooldownSeconds;
     return [
       byEventsMs,
-      matchesFromMs !== undefined && beganMs < matchesFromMs ? matchesFromMs + cooldownMs : 0,
+      matchesFromMs !== undefined && beganMs < matchesFromMs ? matchesFromMs + cooldownMsOf(rule) : 0,
     ];
   });
   return limitsMs.reduce((latest, each) => Math.max(latest, each), 0);
+}
+
+/**
+ * A cooldown that runs at `fromMs` is known from the delivered match that began it. One that was held, dropped or left
+ * out began it too, so the matches are computed from before all such that are within a cooldown of each other.
+ */
+function cooldownsKnownFromMs(
+  rules: readonly RuleVersion[],
+  { stopped = [], undeliveredRuns = [] }: Wanted,
+  fromMs: number,
+): number {
+  const cooldownMs = rules.reduce((longest, rule) => Math.max(longest, cooldownMsOf(rule)), 0);
+  if (cooldownMs === 0) return fromMs;
+  const uncopied = [...stopped, ...undeliveredRuns.map(([, fromMs, toMs]) => ({ fromMs, toMs }))];
+  return uncopied
+    .sort((a, b) => b.toMs - a.toMs)
+    .reduce((soFar, each) => (each.toMs > soFar - cooldownMs ? Math.min(soFar, each.fromMs) : soFar), fromMs);
 }
 
 /** The sources of the live tags that the rules read. */
@@ -96,7 +118,8 @@ export async function planOf(
   const key = ownedKey(wanted.subscriber, wanted.id);
   const rules = ruleVersionsOf(key, sourceId, tables.versions);
   const askedFromMs = job.params.fromMs ?? archived.toMs - job.params.hours * HOUR_MS;
-  const fromMs = Math.max(askedFromMs, subjectsFromMs, judgedFromMs(rules, gaps, tables));
+  const earliestMs = Math.max(subjectsFromMs, judgedFromMs(rules, gaps, tables));
+  const fromMs = Math.max(askedFromMs, earliestMs);
   if (fromMs >= archived.toMs)
     throw new UnsupportedError(
       'the archive lacks the earlier events or matches that would decide its matches in this interval',
@@ -108,10 +131,11 @@ export async function planOf(
   );
   if (fromMs >= toMs)
     throw new UnsupportedError('its matches in this interval still wait for the source of a live tag');
-  const leadIn = await leadInOf(rules, fromMs, tables);
+  const computedFromMs = Math.max(earliestMs, cooldownsKnownFromMs(rules, wanted, fromMs));
+  const leadIn = await leadInOf(rules, computedFromMs, tables);
   // A `where` that SQL cannot test is refused here, before the loading that it would share with others.
   for (const reader of leadIn.readers) seenSql(reader, tables);
-  return { wanted, key, rules, fromMs, toMs, leadIn };
+  return { wanted, key, rules, fromMs, toMs, computedFromMs, leadIn };
 }
 
 /** Those that need about as many events are judged together, so that one with a long memory costs the others nothing. */

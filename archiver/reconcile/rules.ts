@@ -24,6 +24,9 @@ export interface RuleVersion extends Span {
   excluded: AudienceConfig | undefined;
 }
 
+export const cooldownMsOf = ({ subscription: { body } }: RuleVersion): number =>
+  body.oncePerSubject ? Infinity : 1000 * body.cooldownSeconds;
+
 /** Those in which it was running on this source. */
 export function ruleVersionsOf(key: string, sourceId: string, versions: Versions): RuleVersion[] {
   const own = versions.of('subscription', key);
