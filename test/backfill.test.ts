@@ -3,29 +3,24 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { ShardFollower } from '../archiver/archive/shard-follower.ts';
 import { TABLES } from '../archiver/archive/tables.ts';
 import { loadForRemake } from '../archiver/backfill/load.ts';
 import { Past } from '../archiver/backfill/past.ts';
 import { Remake } from '../archiver/backfill/remake.ts';
 import { taskOf } from '../archiver/backfill/task.ts';
 import { Timeline } from '../archiver/past-config.ts';
-import { bookOf } from '../archiver/rerun.ts';
 import { Workspace } from '../archiver/workspace.ts';
 import { matchIdOf } from '../matcher/core/delivery/cloud-event.ts';
-import { PackReader, PackWriter } from '../matcher/core/events/pack.ts';
-import { ShardConfigBuilder } from '../matcher/core/rules/shard-config-builder.ts';
-import { Shard } from '../matcher/core/shard.ts';
+import { PackWriter } from '../matcher/core/events/pack.ts';
 import { covers, cutAt } from '../shared/backfills/stretches.ts';
-import { ConfigLoader } from '../shared/config/config-loader.ts';
 import { scenarioBody } from '../shared/model/scenario.ts';
 import { ALL_GRANTS } from '../shared/model/subscriber.ts';
 import { subscriptionBody } from '../shared/model/subscription.ts';
-import { decodeEntry, encodeClock, encodeMarker } from '../shared/shard-log/entry.ts';
+import { encodeClock, encodeMarker } from '../shared/shard-log/entry.ts';
 import { openStore } from '../shared/storage/open-store.ts';
 import { toSubjectKey } from '../shared/subject.ts';
 import { seeded } from './support/seeded.ts';
-import { CALLS, ONLY_SHARD, playTwoSources, SOURCES, START_MS } from './support/two-sources.ts';
+import { CALLS, ONLY_SHARD, playLog, playTwoSources, SOURCES, START_MS } from './support/two-sources.ts';
 
 const SEED = Number(process.env.SEED ?? 1);
 const TICK_SECONDS = 600;
@@ -105,30 +100,16 @@ async function playOneSource(seed) {
     entries.push(writer.seal());
   }
 
-  const [store, matches, rows] = [openStore(folder), [], []];
-  const loader = new ConfigLoader(new ShardConfigBuilder(bookOf(changes)), store, ONLY_SHARD);
-  const shard = new Shard(await loader.load(firstNumber), (match) =>
+  const [store, matches] = [openStore(folder), []];
+  const { rows, switchesOf } = await playLog({ entries, changes, firstNumber, store }, (match, shard) =>
     matches.push({ ...match, turnMs: Math.max(match.timeMs, shard.sourceStatuses()[0].clockMs) }),
   );
-  const follower = new ShardFollower(ONLY_SHARD, {});
-  for (const bytes of entries) {
-    follower.read(bytes, (source, row) => rows.push({ source, ...row }));
-    const entry = decodeEntry(bytes);
-    if (entry.type === 'pack') shard.ingest(new PackReader(entry.body));
-    else if (entry.type === 'clock') shard.advance(entry);
-    else if (entry.configNumber > firstNumber)
-      shard.configure(await loader.load(entry.configNumber, shard.config));
-  }
-  const switches = follower.switches.map(({ configNumber, clocksMs }) => ({
-    configNumber,
-    clockMs: clocksMs[CALLS] ?? 0,
-  }));
   return {
     store,
     changes,
     matches,
     rows,
-    timelines: new Map([[CALLS, new Timeline(at(99), {}, switches)]]),
+    timelines: new Map([[CALLS, new Timeline(at(99), {}, switchesOf(CALLS))]]),
     standstills: [],
   };
 }

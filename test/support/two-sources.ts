@@ -87,6 +87,25 @@ export const SUBSCRIPTIONS = {
   'scoped/all': { scenario: 'event', cooldownSeconds: (3 * TICK_MS) / 1000 },
 };
 
+/** Gives a log's entries to a new shard and to the archive's follower. `onMatch` also gets the shard. */
+export async function playLog({ entries, changes, firstNumber, store }, onMatch) {
+  const loader = new ConfigLoader(new ShardConfigBuilder(bookOf(changes)), store, ONLY_SHARD);
+  const shard = new Shard(await loader.load(firstNumber), (match) => onMatch(match, shard));
+  const follower = new ShardFollower(ONLY_SHARD, {});
+  const rows = [];
+  for (const bytes of entries) {
+    follower.read(bytes, (source, row) => rows.push({ source, ...row }));
+    const entry = decodeEntry(bytes);
+    if (entry.type === 'pack') shard.ingest(new PackReader(entry.body));
+    else if (entry.type === 'clock') shard.advance(entry);
+    else if (entry.configNumber > firstNumber)
+      shard.configure(await loader.load(entry.configNumber, shard.config));
+  }
+  const switchesOf = (serial) =>
+    follower.switches.map(({ configNumber, clocksMs }) => ({ configNumber, clockMs: clocksMs[serial] ?? 0 }));
+  return { follower, rows, switchesOf };
+}
+
 /** With `hasEdits`, tags are edited and made afresh, and the usage source is paused, as it goes. */
 export async function playTwoSources(folder, { seed, steps, hasEdits = false }) {
   const { below, chance, pick } = seeded(seed);
@@ -232,31 +251,14 @@ export async function playTwoSources(folder, { seed, steps, hasEdits = false }) 
   check();
 
   const matches = [];
-  const loader = new ConfigLoader(new ShardConfigBuilder(bookOf(changes)), store, ONLY_SHARD);
-  const shard = new Shard(await loader.load(firstNumber), (match) => matches.push(match));
-  const follower = new ShardFollower(ONLY_SHARD, {});
-  const rows = [];
-  for (const bytes of entries) {
-    follower.read(bytes, (source, row) => rows.push({ source, ...row }));
-    const entry = decodeEntry(bytes);
-    if (entry.type === 'pack') shard.ingest(new PackReader(entry.body));
-    else if (entry.type === 'clock') shard.advance(entry);
-    else if (entry.configNumber > firstNumber)
-      shard.configure(await loader.load(entry.configNumber, shard.config));
-  }
-
+  const { follower, rows, switchesOf } = await playLog({ entries, changes, firstNumber, store }, (match) =>
+    matches.push(match),
+  );
   const { clocksMs, stalls } = follower.state;
   const timelines = new Map(
     [CALLS, USAGE].map((serial) => [
       serial,
-      new Timeline(
-        clocksMs[serial],
-        stalls[serial],
-        follower.switches.map(({ configNumber, clocksMs }) => ({
-          configNumber,
-          clockMs: clocksMs[serial] ?? 0,
-        })),
-      ),
+      new Timeline(clocksMs[serial], stalls[serial], switchesOf(serial)),
     ]),
   );
   const standstills = standstillsOf(timelines, CALLS, {
