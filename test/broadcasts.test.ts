@@ -155,6 +155,26 @@ describe('a broadcast', () => {
     expect(run.shard.unmadeRuns().size).toBe(0);
   });
 
+  test('is cut in one pass with all others that end at the same change', () => {
+    const stepsToEnd = (count) => {
+      const run = crowd();
+      for (let index = 0; index < count; index++) run.subscribe(`all-${index}`);
+      run.seeAll(START + HOUR, 'out');
+      const { book, number } = run.shard.config;
+      for (let index = 0; index < count; index++)
+        book.apply({
+          number: number + 1 + index,
+          kind: 'subscription',
+          key: `plan/all-${index}`,
+          value: null,
+        });
+      const { length } = [...run.shard.prepareFor({ ...run.shard.config, number: number + count })];
+      expect([run.shard.isBroadcasting, run.matches]).toEqual([false, []]);
+      return length;
+    };
+    expect(stepsToEnd(5)).toBe(stepsToEnd(1));
+  });
+
   test('goes on in an heir from where it stood', () => {
     const run = crowd(2000);
     run.subscribe('all');

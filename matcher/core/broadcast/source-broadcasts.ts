@@ -176,8 +176,7 @@ export class SourceBroadcasts {
       return before !== undefined && after !== undefined && !hasSameSubjects(before, after);
     });
 
-    for (const broadcast of this.list)
-      if (isEndedAt(next.number, broadcast, book)) yield* this.cutShort(broadcast);
+    yield* this.cutShort(this.list.filter((broadcast) => isEndedAt(next.number, broadcast, book)));
     for (const broadcast of this.list) {
       const rule = this.teller.judges.get(broadcast)?.rule;
       const isOutdated = rule && changes.some((change) => altersVerdicts(change, rule, emitter.config));
@@ -307,15 +306,20 @@ export class SourceBroadcasts {
     return true;
   }
 
-  private *cutShort(broadcast: Broadcast): Steps {
+  /** In one pass over the subjects, however many there are. */
+  private *cutShort(ended: readonly Broadcast[]): Steps {
     const { subjects, broadcasts } = this.context.state;
-    const isIts = (id: number): boolean => broadcasts.byId.get(id)?.broadcast === broadcast;
-    for (let slot = broadcast.sentBelow; slot < subjects.table.end; slot++) {
-      if (subjects.findings.take(slot, isIts)) subjects.changed.touch(slot);
+    const ids = new Set(ended.flatMap(({ announcements }) => announcements.map(({ id }) => id)));
+    const isTheirs = (id: number): boolean => ids.has(id);
+    const firstSlot = ended.reduce((least, { sentBelow }) => Math.min(least, sentBelow), Infinity);
+    for (let slot = firstSlot; slot < subjects.table.end; slot++) {
+      if (subjects.findings.take(slot, isTheirs)) subjects.changed.touch(slot);
       if ((slot + 1) % SLICE_SLOTS === 0) yield;
     }
-    broadcasts.noteCut(broadcast);
-    this.close(broadcast);
+    for (const broadcast of ended) {
+      broadcasts.noteCut(broadcast);
+      this.close(broadcast);
+    }
   }
 
   private close(broadcast: Broadcast): void {
