@@ -2,6 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { takeCensus } from '../matcher/core/census.ts';
+import { Emitter } from '../matcher/core/emitter.ts';
 import { planChanges } from '../matcher/replay/plan-config.ts';
 import { Broadcaster } from '../matcher/runtime/broadcaster.ts';
 import { planBody } from '../shared/model/plan.ts';
@@ -81,6 +83,49 @@ function crowd(count = PEOPLE) {
 }
 
 const everyone = (count = PEOPLE) => Array.from({ length: count }, (_, index) => phone(index));
+
+test("a shrunken fence's exits leave in parts, each after its subject's announcement", () => {
+  const run = crowd(1200);
+  run.subscribe('all', { channel: 'both' });
+  run.subscribe('left', { scenario: 'exit', includePresent: false, channel: 'both', cooldownSeconds: 60 });
+  const { flush } = Emitter.prototype;
+  let mostPending = 0;
+  const spy = vi.spyOn(Emitter.prototype, 'flush').mockImplementation(function (turnMsOf) {
+    mostPending = Math.max(mostPending, this.pending.length);
+    flush.call(this, turnMsOf);
+  });
+  run.change('fence', 'plan/city', (old) => ({ ...old, area: { ...old.area, cells: ['out'] } }));
+  spy.mockRestore();
+  expect(mostPending).toBe(500);
+  const stories = new Map();
+  for (const { subject, data } of run.matches)
+    stories.set(subject, [...(stories.get(subject) ?? []), data.subscription]);
+  expect([...stories]).toEqual(everyone(1200).map((subject) => [subject, ['all', 'left']]));
+});
+
+test("cooldowns are counted exactly, and go at their subscription's deletion, from what is stored too", () => {
+  const run = crowd(600);
+  const counts = () => {
+    const found = [];
+    takeCensus(run.shard.sourceShards()[0], 0, (_, what, count) => what === 'cooldowns' && found.push(count));
+    return found;
+  };
+  for (const id of ['gone', 'kept']) run.subscribe(id, { oncePerSubject: true });
+  run.sendAll();
+  run.checkpoint();
+  run.change('erasure', 'one', () => ({ subjects: [phone(0)] }));
+  expect(counts()).toEqual([599, 599]);
+  run.checkpoint();
+  run.change('subscription', 'plan/gone', () => null);
+  expect(counts()).toEqual([599]);
+  run.checkpoint();
+  run.restore();
+  expect(counts()).toEqual([599]);
+  run.matches.length = 0;
+  run.seeAll(START + HOUR, 'out');
+  run.seeAll(START + 2 * HOUR);
+  expect(run.subjectsOf('kept')).toEqual([phone(0)]);
+});
 
 describe('a broadcast', () => {
   test('makes no match until it is asked, and then a slice, even if everyone has moved on', () => {

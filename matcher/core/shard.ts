@@ -118,16 +118,19 @@ export class Shard {
     }
     this.addSources(NOTHING_STORED);
 
+    const deleted = new Set<number>();
     for (const { kind, key } of changes) {
       const serial =
         kind === 'subscription' ? entities.subscription.at(key, earlierNumber)?.serial : undefined;
       if (serial !== undefined && serial !== entities.subscription.at(key, config.number)?.serial) {
+        deleted.add(serial);
         this.counts.remove(serial);
         this.stops.forget(serial);
         this.oneTime.dropSubscription(serial);
         for (const { broadcasts } of this.sourceStates()) broadcasts.forgetCuts(serial);
       }
     }
+    for (const source of this.sources.values()) yield* source.dropCooldownsOf(deleted);
     this.oneTime.decideDue(Infinity);
   }
 

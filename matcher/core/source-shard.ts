@@ -35,6 +35,8 @@ import { TimerWheel } from './state/timer-wheel.ts';
 
 /** How many blocks an advance that may stop early sweeps in one go. */
 const MAX_SWEPT_BLOCKS = 8;
+/** How many of the matches that a changed fence makes may wait to be sent on. */
+const MAX_PENDING_MATCHES = 500;
 
 export class SourceShard {
   readonly state: SourceState;
@@ -106,10 +108,22 @@ export class SourceShard {
     yield* changes.timeDwells(ownRules, earlierCoverage, earlierNumber);
     for (const tracker of this.trackers)
       if (tracker.onRulesAdded) yield* tracker.onRulesAdded(ownRules, clockMs);
-    this.broadcasts.open(presence.takeDue(clockMs, false), earlierNumber);
-    this.announceFound(yield* changes.rejudge(earlierCoverage));
+    this.broadcasts.open(presence.takeDue(clockMs, false));
+    yield* this.broadcasts.beforeRejudging(earlierNumber, (rule) =>
+      this.visits.present.isAnyoneInFencesOf(rule),
+    );
+    const mayFlush = this.broadcasts.mayFlushInParts;
+    const found = yield* changes.rejudge(earlierCoverage, () => {
+      if (mayFlush && emitter.pendingCount >= MAX_PENDING_MATCHES) this.flushPart();
+    });
+    this.announceFound(found);
     this.announceInStall();
     this.flush();
+  }
+
+  /** No sweep would come for a day, and meanwhile their subscriber could start as many again. */
+  dropCooldownsOf(deletedSerials: ReadonlySet<number>): Steps {
+    return this.context.emitter.cooldowns.drop(deletedSerials, this.state.subjects.table.end);
   }
 
   ingest(pack: PackReader): void {
@@ -245,10 +259,16 @@ export class SourceShard {
     if (stalledAtMs !== null) this.broadcasts.open(presence.takeDueInStall(clockMs, stalledAtMs));
   }
 
-  private flush(turnMsOf: (timeMs: number) => number = () => this.state.clockMs): void {
+  private flush(turnMsOf?: (timeMs: number) => number): void {
+    this.flushPart(turnMsOf);
+    this.broadcasts.endBatch();
+    this.waits.endBatch();
+  }
+
+  /** Other subjects' matches of the same instant may follow. */
+  private flushPart(turnMsOf: (timeMs: number) => number = () => this.state.clockMs): void {
     this.broadcasts.beforeFlush();
     this.context.emitter.flush(turnMsOf);
-    this.waits.endBatch();
   }
 
   private adoptScenarios({ book, number }: ShardConfig): void {

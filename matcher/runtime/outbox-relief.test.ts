@@ -1,5 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { Condition } from '../../shared/runtime/condition.ts';
+import { finish } from '../core/state/steps.ts';
 import { OutboxRelief } from './outbox-relief.ts';
 
 afterEach(() => vi.useRealTimers());
@@ -35,4 +36,23 @@ test.each([
   outbox.flowingCount = outbox.unlimitedCount = 0;
   await vi.advanceTimersByTimeAsync(1000);
   expect(done).toHaveBeenCalledOnce();
+});
+
+test('steps that make matches never leave more than a step past the loose ones allowed', () => {
+  const outbox = {
+    looseCount: 0,
+    dispatch() {},
+    *shrinkTo(keptCount) {
+      for (; this.looseCount > keptCount; yield) this.looseCount--;
+    },
+  };
+  const looseCounts = [];
+  function* making() {
+    for (let step = 0; step < 6; step++, yield) {
+      outbox.looseCount += 4;
+      looseCounts.push(outbox.looseCount);
+    }
+  }
+  finish(new OutboxRelief({ maxLooseMatches: 10 }, outbox).shrinking(making()));
+  expect(looseCounts).toEqual([4, 8, 12, 9, 13, 9]);
 });

@@ -1,5 +1,6 @@
 /** Keeps the memory of a shard's outbox bounded, without making the log wait for any topic. */
 import { Condition } from '../../shared/runtime/condition.ts';
+import type { Steps } from '../core/state/steps.ts';
 import type { Outbox } from '../delivery/outbox.ts';
 import type { ShardContext } from './shard-context.ts';
 import { inSlices } from './slices.ts';
@@ -42,6 +43,17 @@ export class OutboxRelief {
     // Only a checkpoint that is slow to take them makes the log wait.
     if (outbox.encodedBytes >= 2 * maxEncodedBytes)
       await this.changed.until(() => !this.wantsCheckpoint, signal);
+  }
+
+  /** For steps that make matches while no checkpoint can come: between them it encodes what would not fit loose. */
+  *shrinking(steps: Steps): Steps {
+    for (const _ of steps) {
+      if (this.isNeeded) {
+        this.outbox.dispatch();
+        yield* this.outbox.shrinkTo(this.context.maxLooseMatches / 2);
+      }
+      yield;
+    }
   }
 
   /** Checkpoints after the delay, or sooner if encoded matches have filled their room. */

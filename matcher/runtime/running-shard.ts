@@ -269,9 +269,8 @@ export class RunningShard {
       reading.throwIfAborted();
       this.checkUsable();
       this.isWhole = false;
-      const steps = shard.configureInSteps(config);
       // No signal stops it: a handover needs the shard whole, for its last checkpoint.
-      await inSlices(this.context.configCosts.counting(config.number, steps, () => this.reporter.hurry()));
+      await inSlices(this.costing(config, this.relief.shrinking(shard.configureInSteps(config))));
       this.isWhole = this.isAltered = true;
     });
     this.isTakingConfig = false;
@@ -279,7 +278,7 @@ export class RunningShard {
 
   /** The log waits for this, but the thread's other work and checkpoints go on. */
   private async prepareFor(config: ShardConfig, reading: AbortSignal): Promise<void> {
-    const steps = this.parts.shard.prepareFor(config);
+    const steps = this.costing(config, this.parts.shard.prepareFor(config));
     for (let restedAtMs = Date.now(); ; ) {
       while (this.checkpointer.capturing) await this.checkpointer.capturing;
       reading.throwIfAborted();
@@ -289,6 +288,10 @@ export class RunningShard {
       await sleep(0, reading);
       restedAtMs = Date.now();
     }
+  }
+
+  private costing({ number }: ShardConfig, steps: Steps): Steps {
+    return this.context.configCosts.counting(number, steps, () => this.reporter.hurry());
   }
 
   /** Changes the shard between two entries of its log. */

@@ -85,12 +85,9 @@ export class SourceBroadcasts {
     }
   }
 
-  /** With `earlierNumber`, the fences and cells that have changed since that config are about to be judged. */
-  open(announcements: readonly Announcement[], earlierNumber?: number): void {
-    const { state, emitter, isPaced } = this.context;
+  open(announcements: readonly Announcement[]): void {
+    const { state, isPaced } = this.context;
     if (announcements.length === 0 || state.subjects.table.size === 0) return;
-    const { book, number } = emitter.config;
-    const changes = earlierNumber === undefined ? [] : book.changesBetween(earlierNumber, number);
     const byRule = new Map<Rule, Broadcast>();
     for (const { rule, ...announcement } of announcements.toSorted(readingsFirst)) {
       if (!rule.isOpenAt(announcement.timeMs)) continue;
@@ -104,12 +101,33 @@ export class SourceBroadcasts {
       this.makeWhole([...byRule.values()]);
       return;
     }
-    for (const [rule, broadcast] of byRule) {
+    for (const broadcast of byRule.values()) {
       // Where a part of an instant is in the waiting room, the rest must be there too.
       const isPartlyInRoom = broadcast.waiting !== null && broadcast.judgedThroughId > 0;
-      if (isPartlyInRoom || changes.some((change) => altersVisits(change, rule)))
-        while (!isJudged(broadcast)) this.judgeSlice(broadcast);
+      while (isPartlyInRoom && !isJudged(broadcast)) this.judgeSlice(broadcast);
     }
+  }
+
+  /** Judges the broadcasts just opened, where their fences or the cells have changed since that config. */
+  *beforeRejudging(earlierNumber: number, isAnyoneInFencesOf: (rule: Rule) => boolean): Steps {
+    const { state, emitter } = this.context;
+    const { fresh, judges } = this.teller;
+    if (fresh.size === 0) return;
+    const changes = emitter.config.book.changesBetween(earlierNumber, emitter.config.number);
+    for (const broadcast of fresh) {
+      const rule = judges.get(broadcast)?.rule;
+      if (rule === undefined || !changes.some((change) => altersVisits(change, rule))) continue;
+      if (!isAnyoneInFencesOf(rule)) broadcast.judgedBelow = state.subjects.table.end;
+      for (; !isJudged(broadcast); yield) this.judgeSlice(broadcast);
+    }
+  }
+
+  /**
+   * Whether some subjects' matches may be sent on before this instant has all its announcements. They take along
+   * those that it has so far, among which a cooldown would then choose too early.
+   */
+  get mayFlushInParts(): boolean {
+    return this.context.isPaced && [...this.teller.fresh].every(({ cooldownMs }) => cooldownMs === 0);
   }
 
   /** Call it before an entry of the log that may apply events. */
@@ -139,7 +157,11 @@ export class SourceBroadcasts {
       teller.judgeForAll(slot);
       teller.sendKept(slot, line);
     }
-    teller.fresh.clear();
+  }
+
+  /** Call it once the emitter has had all of an instant. */
+  endBatch(): void {
+    if (this.teller.fresh.size > 0) this.teller.fresh.clear();
   }
 
   /** Does what must be done before the source's clock reaches that time. Returns false if it stopped early. */

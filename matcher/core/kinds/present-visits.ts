@@ -35,6 +35,12 @@ export class PresentVisits implements Announcer {
     };
   }
 
+  isAnyoneInFencesOf(rule: Rule): boolean {
+    const { config } = this.context.emitter;
+    const { fences = [] } = rule.subscription.body.params;
+    return fences.some((id) => this.visits.countIn(fenceNumberOf(rule, id, config)) > 0);
+  }
+
   private isNews(visit: number, rule: Rule, announcement: Announced): boolean {
     const { visits } = this;
     const { sinceMs, sinceConfig, throughConfig, isOfFound } = announcement;

@@ -79,13 +79,16 @@ export class VisitChanges {
     );
   }
 
-  /** Comes last: it judges new and edited fences against each subject's last position. Returns those in which it began visits. */
-  *rejudge(earlier: Coverage): Steps<Set<number>> {
+  /**
+   * Comes last: it judges new and edited fences against each subject's last position. Returns those in which it began
+   * visits. `onJudged` is called whenever a subject has had all the exits and dwells that this gives it.
+   */
+  *rejudge(earlier: Coverage, onJudged: () => void): Steps<Set<number>> {
     const { context, visits } = this.parts;
     if (earlier === context.coverage) return new Set();
     const { edited, arrivals } = context.coverage.changeFrom(earlier);
     const visited = this.visited(edited);
-    if (visited.length > 0) yield* this.judgeVisits(marksOf(visited, context.coverage), arrivals);
+    if (visited.length > 0) yield* this.judgeVisits(marksOf(visited, context.coverage), arrivals, onJudged);
     const countsBefore = [...arrivals.fences.keys()].map((fence) => [fence, visits.countIn(fence)]);
     if (arrivals.fences.size > 0) yield* this.findThoseInside(arrivals, marksOf(visited, context.coverage));
     yield* visits.compact();
@@ -96,7 +99,7 @@ export class VisitChanges {
     return this.source.subjects.rows.end;
   }
 
-  private judgeVisits(isEdited: Uint8Array, arrivals: FenceLists): Steps {
+  private judgeVisits(isEdited: Uint8Array, arrivals: FenceLists, onJudged: () => void): Steps {
     const { positions, visits } = this.parts;
     return this.withGates(
       overSlots(this.end, (slot) => {
@@ -108,6 +111,7 @@ export class VisitChanges {
           const isInside = around === UNKNOWN ? undefined : arrivals.includes(around, visits.fence(visit));
           if (this.judge(slot, visit, isInside)) index--;
         }
+        if (around !== undefined) onJudged();
       }),
     );
   }

@@ -1,6 +1,7 @@
 import type { ShardConfig } from '../rules/shard-config.ts';
 import type { BlockReader, BlockWriter, SubjectState } from './block.ts';
 import type { ChangedSubjects } from './changed-subjects.ts';
+import { overSlots, type Steps } from './steps.ts';
 import { subscribedLifetimesOf } from './subscribed-lifetimes.ts';
 
 interface Context {
@@ -23,6 +24,8 @@ function placeOf(serial: number, pairs: readonly number[]): number {
 export class Cooldowns implements SubjectState {
   readonly name = 'cooldowns';
   readonly version = 1;
+  /** How many subjects each subscription has here. None has 0. */
+  readonly countsBySerial = new Map<number, number>();
   /** slot → subscription serial, time, subscription serial, time… In order of serial. */
   private readonly pairsBySlot = new Map<number, number[]>();
   private readonly context: Context;
@@ -41,34 +44,39 @@ export class Cooldowns implements SubjectState {
 
   /** False if the match is suppressed. Otherwise it starts the next cooldown. */
   admit(slot: number, serial: number, cooldownMs: number, timeMs: number): boolean {
-    const pairs = this.pairsBySlot.get(slot) ?? [];
-    const at = placeOf(serial, pairs);
-    if (at === pairs.length) pairs.push(serial, timeMs);
-    else if (pairs[at] !== serial) pairs.splice(at, 0, serial, timeMs);
-    else if (timeMs - pairs[at + 1] < cooldownMs) return false;
-    else pairs[at + 1] = timeMs;
-    this.pairsBySlot.set(slot, pairs);
+    const pairs = this.pairsBySlot.get(slot);
+    const at = pairs === undefined ? 0 : placeOf(serial, pairs);
+    if (pairs?.[at] === serial) {
+      if (timeMs - pairs[at + 1] < cooldownMs) return false;
+      pairs[at + 1] = timeMs;
+    } else {
+      // An empty array that is pushed to takes room for eight more pairs, and most subjects have one.
+      if (pairs === undefined) this.pairsBySlot.set(slot, [serial, timeMs]);
+      else if (at === pairs.length) pairs.push(serial, timeMs);
+      else pairs.splice(at, 0, serial, timeMs);
+      this.count(serial, 1);
+    }
     this.context.changed.touch(slot);
     return true;
   }
 
-  serialsOf(slot: number): number[] {
-    return this.pairsBySlot.get(slot)?.filter((_, at) => at % 2 === 0) ?? [];
-  }
-
   /** A cooldown ends when it has run its time, or with its subscription. */
   expire(slot: number, expiryLineMs: number): boolean {
-    const pairs = this.pairsBySlot.get(slot);
-    if (pairs === undefined) return false;
+    if (!this.pairsBySlot.has(slot)) return false;
     const { cooldownMsBySerial } = subscribedLifetimesOf(this.context.emitter.config);
-    const kept: number[] = [];
-    for (let at = 0; at < pairs.length; at += 2) {
-      const cooldownMs = cooldownMsBySerial.get(pairs[at]) ?? -Infinity;
-      if (pairs[at + 1] + cooldownMs > expiryLineMs) kept.push(pairs[at], pairs[at + 1]);
-    }
-    if (kept.length === 0) this.pairsBySlot.delete(slot);
-    else if (kept.length < pairs.length) this.pairsBySlot.set(slot, kept);
-    return kept.length < pairs.length;
+    return this.keepOnly(
+      slot,
+      (serial, timeMs) => timeMs + (cooldownMsBySerial.get(serial) ?? -Infinity) > expiryLineMs,
+    );
+  }
+
+  /** Takes these subscriptions' cooldowns from the subjects below `end`. */
+  *drop(serials: ReadonlySet<number>, end: number): Steps {
+    if (![...serials].some((serial) => this.countsBySerial.has(serial))) return;
+    const isKept = (serial: number): boolean => !serials.has(serial);
+    yield* overSlots(end, (slot) => {
+      if (this.keepOnly(slot, isKept)) this.context.changed.purge(slot);
+    });
   }
 
   write(slot: number, out: BlockWriter): void {
@@ -83,6 +91,7 @@ export class Cooldowns implements SubjectState {
     const pairs = Array.from({ length: length / 2 }, () => [input.unsigned(), input.unsigned()]);
     // Version 0.1.0 stored them in any order.
     this.pairsBySlot.set(slot, pairs.sort(([a], [b]) => a - b).flat());
+    for (const [serial] of pairs) this.count(serial, 1);
   }
 
   holds(slot: number): boolean {
@@ -90,6 +99,29 @@ export class Cooldowns implements SubjectState {
   }
 
   clear(slot: number): void {
-    this.pairsBySlot.delete(slot);
+    this.keepOnly(slot, () => false);
+  }
+
+  /** Returns whether the subject has lost any. */
+  private keepOnly(slot: number, isKept: (serial: number, timeMs: number) => boolean): boolean {
+    const pairs = this.pairsBySlot.get(slot);
+    if (pairs === undefined) return false;
+    let end = 0;
+    for (let at = 0; at < pairs.length; at += 2) {
+      if (isKept(pairs[at], pairs[at + 1])) {
+        pairs[end++] = pairs[at];
+        pairs[end++] = pairs[at + 1];
+      } else this.count(pairs[at], -1);
+    }
+    if (end === pairs.length) return false;
+    if (end === 0) this.pairsBySlot.delete(slot);
+    else this.pairsBySlot.set(slot, pairs.slice(0, end));
+    return true;
+  }
+
+  private count(serial: number, step: number): void {
+    const count = (this.countsBySerial.get(serial) ?? 0) + step;
+    if (count === 0) this.countsBySerial.delete(serial);
+    else this.countsBySerial.set(serial, count);
   }
 }
