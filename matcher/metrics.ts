@@ -20,7 +20,10 @@ export const tagLookups = counter(
   'Searches of a tag set for a subject: hit or miss',
   'result',
 );
-export const deliveredMatches = counter('delivered_matches', 'Matches that Kafka acknowledged');
+export const deliveredMatches = counter(
+  'delivered_matches',
+  'Matches that Kafka acknowledged to this matcher, with repeats and without backfills',
+);
 export const shardFailures = counter(
   'shard_failures',
   'Times that a shard was dropped, as after a failed checkpoint',
