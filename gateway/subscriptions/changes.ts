@@ -45,7 +45,9 @@ const fencesInUseBy = (row?: SubscriptionRow): string[] =>
 function reachOf(draft: SubscriptionRow, old?: SubscriptionRow): Reach {
   const known = new Set(fencesInUseBy(old));
   return {
-    sums: isSameJson(old?.body, draft.body) ? [] : ['filterBytes', 'fenceUses'],
+    sums: isSameJson(old?.body, draft.body)
+      ? []
+      : ['filterBytes', 'fenceUses', 'unindexedTests', 'cooldownCover'],
     fences: fencesInUseBy(draft).filter((fence) => !known.has(fence)),
   };
 }

@@ -14,6 +14,8 @@ export const BUILT_IN_QUOTAS = {
   fenceUses: 100_000,
   fenceVertices: 2_000_000,
   filterBytes: 3_000_000,
+  unindexedTests: 500,
+  cooldownCover: 200,
   audienceMembers: 20_000_000,
   requestsPerMinute: 30_000,
   matchesPerSecond: 5000,
@@ -49,6 +51,10 @@ const REMEDIES = {
   fenceVertices: 'simplify or delete fences. Each listed cell counts as a vertex',
   filterBytes:
     "shorten filters, or delete subscriptions. An audience's filter counts again for each subscription that names it",
+  unindexedTests:
+    'each event would meet too many tests that cannot be looked up, such as `exists`, `anything-but`, `none-of`, `$or`, exclusions, schedules and start times. Join such subscriptions, give each a value of its own to look for, or use smaller fences',
+  cooldownCover:
+    'each subject could hold too many cooldowns. Delete or join subscriptions that have `cooldownSeconds` or `oncePerSubject`, ended ones too, or use smaller fences',
   audienceMembers: 'delete or shorten a list',
 } satisfies Partial<Record<QuotaName, string>>;
 

@@ -37,6 +37,8 @@ export const quotasBody = z.strictObject({
   fenceUses: limit.describe('The fences that its subscriptions name, summed'),
   fenceVertices: limit.describe("Its fences' vertices and listed cells"),
   filterBytes: limit.describe("Its subscriptions' and audiences' filters, as JSON"),
+  unindexedTests: limit.describe('The tests that no index spares the average event'),
+  cooldownCover: limit.describe('The cooldowns that the average subject may hold'),
   audienceMembers: limit.describe('The subjects on its lists'),
   requestsPerMinute: limit,
   matchesPerSecond: z.int().min(1).nullable().optional(),

@@ -2,6 +2,7 @@
 import type { Queryable } from '../../../shared/database/database.ts';
 import type { StoredQuota } from '../../../shared/model/quotas.ts';
 import { coverOf, overlapOf, roundedCover } from './fence-use.ts';
+import { COOLDOWN_COVER, UNINDEXED_TESTS } from './subscription-use.ts';
 
 const over = (table: string, aggregate: string): string =>
   `(SELECT coalesce(${aggregate}, 0) FROM ${table} WHERE subscriber = $1)`;
@@ -19,6 +20,8 @@ const SUMS = {
   fenceUses: over('subscriptions', 'sum(cardinality(fences))'),
   fenceVertices: over('fences', 'sum(vertex_count)'),
   filterBytes: `${over('subscriptions', 'sum(filter_bytes)')} + ${over('audiences', 'sum(filter_bytes)')} + ${NAMED_AUDIENCES_BYTES}`,
+  unindexedTests: UNINDEXED_TESTS,
+  cooldownCover: COOLDOWN_COVER,
   audienceMembers: over('audiences', 'sum(listed)'),
 } satisfies Partial<Record<StoredQuota, string>>;
 

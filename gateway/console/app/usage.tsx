@@ -15,6 +15,8 @@ export const QUOTAS = {
   fenceUses: 'Uses of fences',
   fenceVertices: 'Vertices',
   filterBytes: 'Bytes of filters',
+  unindexedTests: 'Tests for each event',
+  cooldownCover: 'Cooldowns for each subject',
   audiences: 'Audiences',
   audienceMembers: 'Listed subjects',
   topics: 'Topics',

@@ -41,7 +41,7 @@ export async function saveFilter(
   );
   const change = isSameJson(old?.body, body)
     ? await lastChangeNumber(tx)
-    : await writeWithinQuotas(tx, subscriber, { sums: ['filterBytes'] }, () =>
+    : await writeWithinQuotas(tx, subscriber, { sums: ['filterBytes', 'unindexedTests'] }, () =>
         writeAudience(tx, owner, id, { body, directory: null, listed: null }),
       );
   await tx.query(

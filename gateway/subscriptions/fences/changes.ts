@@ -95,7 +95,14 @@ export async function saveFence(
       const draft = ahead ?? (await draftIn(tx, old?.serial ?? (await tx.nextSerial())));
       const write = (): Promise<number> => adoptDraft(tx, draft, fence, grounds);
       // No subscription can name a new fence yet.
-      const change = await (old ? writeWithinQuotas(tx, subscriber, { fences: [id] }, write) : write());
+      const change = await (old
+        ? writeWithinQuotas(
+            tx,
+            subscriber,
+            { sums: ['unindexedTests', 'cooldownCover'], fences: [id] },
+            write,
+          )
+        : write());
       return { value, isNew: !old, change };
     };
     return changeConfigWithAsides(db, save, async (tx) => {

@@ -170,6 +170,71 @@ describe('quotas on cost', () => {
     expect(await shop.used('filterBytes')).toBe(250);
   });
 
+  test('tests that the index cannot look up count as often as one event can meet them', async () => {
+    const shop = await owner('unindexed', { unindexedTests: 5 });
+    const subscribe = (id, body) => shop.post('/v1/subscriptions', { id, scenario: 'any-event', ...body });
+    const segment = [{ 'anything-but': 'a' }, { exists: false }];
+    await ok(subscribe('indexed', { filter: { tags: { segment: [{ prefix: '{"exists":' }, 'none-of'] } } }));
+    expect(await shop.used('unindexedTests')).toBe(0);
+    // Nobody is of two ages.
+    for (const age of [20, 21, 22])
+      await ok(subscribe(`of-${age}`, { filter: { tags: { age: [age], segment } } }));
+    expect(await shop.used('unindexedTests')).toBe(2);
+    await ok(subscribe('also-20', { filter: { tags: { segment, age: [20] } } }));
+    expectPast(await subscribe('any-age', { filter: { tags: { segment } } }), 'unindexedTests', 5, 4, 6);
+
+    const audienceOf = (entries) =>
+      shop.put('/v1/audiences/some', { filter: { tags: { segment: entries } } });
+    await ok(audienceOf([{ 'none-of': ['a'] }]));
+    await ok(subscribe('named', { audience: 'some' }));
+    expectPast(await audienceOf(segment), 'unindexedTests', 5, 5, 6);
+    const later = { startsAt: '2100-01-01T00:00:00Z', schedule: { from: '08:00', to: '09:00' } };
+    expectPast(await subscribe('late', { ...later, excludeAudience: 'some' }), 'unindexedTests', 5, 5, 9);
+
+    await ok(shop.delete('/v1/subscriptions/also-20'));
+    await shop.store({ half: cellsFrom(0, 1000) });
+    const inHalf = { scenario: 'area-enter', params: { fences: ['half'] }, filter: { tags: { segment } } };
+    for (const id of ['a', 'b']) await ok(subscribe(id, inHalf));
+    expectPast(await shop.put('/v1/fences/half', cellsFrom(0, 2000)), 'unindexedTests', 5, 5, 7);
+  });
+
+  test('a filter of which the index may look up only a part counts once', async () => {
+    const shop = await owner('partly-indexed');
+    const five = times(5, Number);
+    const filters = [
+      [{ tags: { age: five, segment: [{ wildcard: '*a*' }, '"$or":'] } }, 0],
+      [{ tags: { age: five, segment: five.map(String) } }, 1],
+      [{ tags: { segment: [{ wildcard: '*"*a*' }, { wildcard: '*b*c*' }] } }, 1],
+      [{ $or: [{ tags: { age: [1] } }, { tags: { segment: ['a'] } }] }, 1],
+    ];
+    for (const [filter, count] of filters) {
+      await ok(shop.post('/v1/subscriptions', { id: 's', scenario: 'any-event', filter }));
+      expect(await shop.used('unindexedTests'), JSON.stringify(filter)).toBe(count);
+      await ok(shop.delete('/v1/subscriptions/s'));
+    }
+  });
+
+  test('cooldowns count by how many of them one subject can gather', async () => {
+    const shop = await owner('cooling', { cooldownCover: 3 });
+    const subscribe = (id, body) => shop.post('/v1/subscriptions', { id, scenario: 'any-event', ...body });
+    await ok(subscribe('plain', {}));
+    await ok(subscribe('once', { oncePerSubject: true }));
+    await ok(subscribe('hourly', { cooldownSeconds: 3600 }));
+    expect(await shop.used('cooldownCover')).toBe(2);
+    // A hundredth of the cells, at ten places a day.
+    await shop.store({ small: cellsFrom(0, 20) });
+    const inSmall = { scenario: 'area-enter', params: { fences: ['small'] }, cooldownSeconds: 3600 };
+    for (const index of times(10, String)) await ok(subscribe(`near-${index}`, inSmall));
+    expectPast(await subscribe('more', inSmall), 'cooldownCover', 3, 3, 4);
+    expectPast(await shop.patch('/v1/subscriptions/plain', { cooldownSeconds: 1 }), 'cooldownCover', 3, 3, 4);
+    expectPast(await shop.put('/v1/fences/small', cellsFrom(0, 2000)), 'cooldownCover', 3, 3, 12);
+
+    await shop.limit({ cooldownCover: 13 });
+    for (const age of times(12, Number))
+      await ok(subscribe(`of-${age}`, { filter: { tags: { age: [age] } }, cooldownSeconds: 60 }));
+    expect(await shop.used('cooldownCover')).toBe(13);
+  });
+
   test('a new cell table changes the cover, and pauses nothing', async () => {
     const shop = await owner('remapped', { fenceCover: 1 });
     await shop.store({ a: cellsFrom(0, 1000), b: cellsFrom(0, 1000) });
