@@ -6,7 +6,7 @@ import type { Missed } from '../subscriptions/stops/missed.ts';
 
 /** The archive makes a firing of a stop again, finds no copy of it, and cannot know why. */
 export function withStops(past: Explanation, missed: Missed, subject: string): Explanation {
-  const owed = missed.owed.filter(
+  const owed = missed.toCome.filter(
     ({ shard, shardCount }) => shardOf(toSubjectKey(subject), shardCount) === shard,
   );
   /** By the message of the archive's decision, which names the firing's time. */

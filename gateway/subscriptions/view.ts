@@ -74,7 +74,7 @@ function viewWith(
     id: row.id,
     ...body,
     ...standingOf(
-      { ...row, hasWaitingMatches: waitingFor.length > 0 || broadcasting || missed.owed.length > 0 },
+      { ...row, hasWaitingMatches: waitingFor.length > 0 || broadcasting || missed.toCome.length > 0 },
       progress,
       status.configNumber,
       Date.now(),

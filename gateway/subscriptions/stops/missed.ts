@@ -38,6 +38,8 @@ export class Missed {
   readonly openStops: Stop[] = [];
   /** All that is still to be made: in backfills, and in the stops that none has taken over yet. */
   readonly owed: Owed[];
+  /** That, and the stops that no checkpoint has yet. A shard's clock is reported ahead of those. */
+  readonly toCome: Owed[];
   readonly gaps: readonly Gaps[];
   readonly obstacle: string | undefined;
   readonly #serial: number;
@@ -64,21 +66,24 @@ export class Missed {
       this.openStops.push(...stops.filter(({ toMs }) => toMs === null));
     }
     this.openStops.sort((a, b) => a.fromMs - b.fromMs);
+    const { shardCount } = status.layout;
+    const pending = status
+      .pendingStops(serial)
+      .map(
+        ({ shard, fromMs }): Owed => ({ shardCount, shard, nextHash: 0, stretches: [[fromMs, Infinity]] }),
+      );
+    this.toCome = [...this.owed, ...pending];
   }
 
   /** Over all shards. */
-  get owedStretches(): Stretch[] {
-    return compactStretches(this.owed.flatMap(({ stretches }) => stretches));
+  get stretchesToCome(): Stretch[] {
+    return compactStretches(this.toCome.flatMap(({ stretches }) => stretches));
   }
 
   /** Where matches may never have been made: what is owed or soon will be, and the gaps, which are every shard's. */
   get unmade(): ShardStretch[] {
-    const { shardCount } = this.#status.layout;
     return [
-      ...this.owed,
-      ...this.#status
-        .pendingStops(this.#serial)
-        .map(({ shard, fromMs }) => ({ shardCount, shard, stretches: [[fromMs, Infinity]] })),
+      ...this.toCome,
       ...this.gaps.map(({ stretches }) => ({ shardCount: 1, shard: 0, stretches })),
     ].flatMap(({ shardCount, shard, stretches }) =>
       stretches.map(([fromMs, toMs]) => ({
@@ -90,9 +95,9 @@ export class Missed {
     );
   }
 
-  /** The share of subjects for whom nothing is owed. */
+  /** The share of subjects for whom nothing is to come. */
   get progress(): number {
-    return 1 - shareOfHashes(this.owed.map(hashesLeft));
+    return 1 - shareOfHashes(this.toCome.map(hashesLeft));
   }
 
   /** The shards' and the backfills' together. A match that is owed counts once it has been made. */

@@ -59,14 +59,14 @@ export function viewMissed(
   missed: Missed,
   waitsBecause: string | undefined,
 ): z.infer<z.ZodObject<typeof missedShape>> {
-  const { openStops, owed, gaps } = missed;
+  const { openStops, toCome, gaps } = missed;
   const view: ReturnType<typeof viewMissed> = {};
   if (openStops.length > 0) {
     const [{ cause, fromMs }] = openStops;
     view.stopped = { cause, reason: STOP_REASONS[cause], since: isoOf(fromMs) };
   }
-  if (owed.length > 0) {
-    const [fromMs, toMs] = endsOf(missed.owedStretches);
+  if (toCome.length > 0) {
+    const [fromMs, toMs] = endsOf(missed.stretchesToCome);
     view.backfill = {
       from: isoOf(fromMs),
       to: toMs === Infinity ? undefined : isoOf(toMs),
