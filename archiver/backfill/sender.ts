@@ -7,7 +7,7 @@ import { Courier } from '../../shared/delivery/courier.ts';
 import type { KafkaClient } from '../../shared/kafka/client.ts';
 import type { Quotas } from '../../shared/model/subscriber.ts';
 import { sleep } from '../../shared/runtime/retry.ts';
-import type { ArchiverContext } from '../context.ts';
+import type { InquiryContext } from '../context.ts';
 import { Judge } from '../judge.ts';
 import type { Allowance } from './allowance.ts';
 import type { Missed } from './remake.ts';
@@ -41,19 +41,19 @@ export class Sender {
   /** Whether the day's quota has run out. */
   isOverQuota = false;
   readonly #subscriber: string;
-  readonly #context: ArchiverContext;
+  readonly #context: InquiryContext;
   readonly #appender: Appender;
   readonly #allowance: Allowance;
   #terms: Terms | undefined;
 
-  constructor(subscriber: string, context: ArchiverContext, appender: Appender, allowance: Allowance) {
+  constructor(subscriber: string, context: InquiryContext, appender: Appender, allowance: Allowance) {
     this.#subscriber = subscriber;
     this.#context = context;
     this.#appender = appender;
     this.#allowance = allowance;
   }
 
-  /** Sends as many as the quotas allow now. */
+  /** Sends as many as the quotas allow now. Rejects if the attempt is over. */
   async send(batch: readonly Missed[]): Promise<Sent> {
     const { judge, quotas, courier, targets } = await this.#currentTerms();
     const sent: Sent = { fates: [], blocked: new Map(), left: [] };
@@ -67,6 +67,8 @@ export class Sender {
     }
     if (due.length === 0) return sent;
 
+    // A silent archiver leaves its process at work, while another takes the turn over or an erasure goes ahead.
+    await this.#context.saveProgress({});
     const taken = await this.#allowance.take(quotas, due.length);
     this.isOverQuota = taken === null;
     const byTopic = new Map<string, Map<Match, Missed>>();
