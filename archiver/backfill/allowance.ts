@@ -68,18 +68,24 @@ export class Allowance {
     const { sequence = 0, rows = [] } = this.#board.byMatcher.get(this.#key) ?? {};
     const total = Math.max(0, (rows.find((row) => row[1] === day)?.[2] ?? 0) + count);
     const record = encodeUsage(this.#key, { sequence: sequence + 1, rows: [[this.#subscriber, day, total]] });
-    await appendInOrder(this.#appender, { topic: TOPICS.usage, partition: 0, ...this.#context }, [record]);
-    // A matcher that took the earlier record for outdated may remove this one with it.
-    const ifRemoved = sequence > 0 ? Infinity : 0;
-    do await this.#read();
-    while ((this.#board.byMatcher.get(this.#key)?.sequence ?? ifRemoved) <= sequence);
+    // A matcher that took an earlier record for outdated may remove this one with it.
+    do {
+      await appendInOrder(this.#appender, { topic: TOPICS.usage, partition: 0, ...this.#context }, [record]);
+      while ((await this.#read()) <= sequence);
+    } while (!this.#board.byMatcher.has(this.#key));
   }
 
-  async #read(): Promise<void> {
+  /** Returns the highest sequence among its own records that it has just read, or 0. */
+  async #read(): Promise<number> {
     const { signal, log } = this.#context;
     const position = { topic: TOPICS.usage, partition: 0, offset: this.#offset, signal, log };
+    let sequence = 0;
     this.#offset = await readToEnd(this.#reader, position, (fetched) =>
-      fetched.forEach((record) => void this.#board.apply(record)),
+      fetched.forEach((record) => {
+        if (this.#board.apply(record) === this.#key)
+          sequence = Math.max(sequence, this.#board.byMatcher.get(this.#key)?.sequence ?? 0);
+      }),
     );
+    return sequence;
   }
 }
