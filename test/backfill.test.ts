@@ -20,7 +20,15 @@ import { encodeClock, encodeMarker } from '../shared/shard-log/entry.ts';
 import { openStore } from '../shared/storage/open-store.ts';
 import { toSubjectKey } from '../shared/subject.ts';
 import { seeded } from './support/seeded.ts';
-import { CALLS, ONLY_SHARD, playLog, playTwoSources, SOURCES, START_MS } from './support/two-sources.ts';
+import {
+  CALLS,
+  ONLY_SHARD,
+  playLog,
+  playTwoSources,
+  SOURCES,
+  START_MS,
+  USAGE,
+} from './support/two-sources.ts';
 
 const SEED = Number(process.env.SEED ?? 1);
 const TICK_SECONDS = 600;
@@ -53,7 +61,7 @@ const SUBSCRIPTIONS = Object.fromEntries([
 ]);
 
 /** One source with late events and edits. Each match has its `turnMs`. */
-async function playOneSource(seed) {
+async function playOneSource(seed, lateShare = 0.1) {
   const { below, chance, pick } = seeded(seed);
   const changes = [];
   const current = new Map();
@@ -93,7 +101,7 @@ async function playOneSource(seed) {
         mb: pick([0, 1, 1, 3, 3, pick([3, 3, 9])]),
         rat: pick(['4G', '5G']),
       });
-      const timeMs = at(chance(0.1) ? tick - pick([1, 1, 2, 35]) : tick + below(2));
+      const timeMs = at(chance(lateShare) ? tick - pick([1, 1, 2, 35]) : tick + below(2));
       const event = { subject: toSubjectKey(`139${below(25)}`), timeMs, fieldsJson };
       writer.add({ ...event, cell: null, lon: pick([0, 0, 1]), lat: 0 }, lane, offset++);
     }
@@ -155,7 +163,10 @@ function remake(played, { subscriber = 'acme', ids, stretches, copies, wholeFrom
       ...{ subject: match.subject, time_ms: match.timeMs, fence: match.data.fence },
       ...{ data: JSON.stringify(match.data), delivered_at_ms: deliveredAtMs },
     });
-    await write('matches', CALLS, copies.filter(({ timeMs }) => isKept(timeMs)).map(copyOf));
+    for (const serial of [CALLS, USAGE]) {
+      const filed = copies.filter(({ timeMs, filedBy = CALLS }) => isKept(timeMs) && filedBy === serial);
+      await write('matches', serial, filed.map(copyOf));
+    }
 
     const past = new Past(played.changes);
     const eventsFromMs = new Map(wholeFromMs ? [[CALLS, wholeFromMs]] : []);
@@ -263,6 +274,32 @@ test('a match that expired before the stop has still begun its cooldown', async 
   const copies = live.filter(({ timeMs }) => timeMs < at(20) || timeMs >= at(40));
   const { due } = await remake(played, { ids, stretches: STRETCHES, copies, undeliveredFromMs: at(20) });
   expect(shown(played, due)).toEqual(shown(played, missed));
+});
+
+test('undelivered matches before the stop are judged by the longer cooldown of their own time', async () => {
+  const [ids, stretches] = [['cooled'], [[at(76), at(90)]]];
+  // A late event would have older copies read for its own sake.
+  const punctual = await playOneSource(SEED, 0);
+  const { missed, live } = split(punctual, ids, stretches);
+  const copies = live.filter(({ timeMs }) => timeMs < at(73) || timeMs >= at(76));
+  const { due } = await remake(punctual, { ids, stretches, copies, undeliveredFromMs: at(73) });
+  expect(shown(punctual, due)).toEqual(shown(punctual, missed));
+});
+
+test("what an earlier turn delivered is known after the scenario's source has changed", async () => {
+  const added = [
+    { kind: 'source', key: 'usage', value: { serial: USAGE, body: SOURCES[USAGE], startOffsets: [] } },
+    { kind: 'scenario', key: 'event', value: { serial: 999, body: { source: 'usage', kind: 'event' } } },
+  ].map((change, index) => ({ ...change, number: played.changes.length + index + 1 }));
+  const moved = { ...played, changes: [...played.changes, ...added] };
+  const { missed, live } = split(played, ['event'], STRETCHES);
+  const [byTurn, rest] = [missed.slice(0, 50), missed.slice(50)];
+  const copies = [
+    ...live,
+    ...byTurn.map((match) => ({ ...match, deliveredAtMs: BEGAN_AT_MS, filedBy: USAGE })),
+  ];
+  const { due } = await remake(moved, { ids: ['event'], stretches: STRETCHES, copies });
+  expect(shown(played, due)).toEqual(shown(played, rest));
 });
 
 test('an archive that lacks its beginning invents nothing, and says what it cannot tell', async () => {

@@ -13,7 +13,7 @@ export async function loadForRemake(
   context: ArchiverContext,
   workspace: Workspace,
   subscriber: string,
-  { shard, sourceSerial, timelines, fromMs, toMs, eventsFromMs }: Route,
+  { past, shard, sourceSerial, timelines, fromMs, toMs, eventsFromMs }: Route,
   tasks: readonly Task[],
 ): Promise<void> {
   const least = (of: (task: Task) => number): number =>
@@ -51,9 +51,17 @@ export async function loadForRemake(
   await keepHashes(workspace, [least((task) => hashesLeft(task)[0]), hashesLeft(tasks[0])[1]]);
 
   const copiesFromMs = least((task) => Math.min(task.judgedFromMs, oldestMs ?? Infinity) - task.cooldownMs);
+  // A copy is filed under the source that its scenario has when it is archived.
+  const copyFiles = await Promise.all(
+    past
+      .sourcesSince(sourceSerial)
+      .map((serial) =>
+        filesToRead(context.db, 'matches', { sourceSerial: serial, fromMs: copiesFromMs, toMs }),
+      ),
+  );
   await workspace.loadFiles(
     'matches',
-    await filesToRead(context.db, 'matches', { sourceSerial, fromMs: copiesFromMs, toMs }),
+    copyFiles.flat(),
     `subscriber = ${literal(subscriber)} AND subscription IN (${tasks.map(({ name }) => literal(name))})
      AND time_ms BETWEEN ${literal(copiesFromMs)} AND ${literal(toMs)} AND subject IN (SELECT subject FROM hashes)`,
   );

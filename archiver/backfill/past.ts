@@ -80,6 +80,18 @@ export class Past {
     return this.#rules.get(serial) ?? [];
   }
 
+  /** This source, and those to which the scenarios have been moved from it since. */
+  sourcesSince(sourceSerial: number): number[] {
+    const [moved, serials] = [new Set<string>(), new Set([sourceSerial])];
+    for (const { kind, key, number, value } of this.changes) {
+      if (kind !== 'scenario' || value === null) continue;
+      const serial = this.book.entities.source.at(value.body.source, number)?.serial;
+      if (serial === sourceSerial) moved.add(key);
+      else if (serial !== undefined && moved.has(key)) serials.add(serial);
+    }
+    return [...serials];
+  }
+
   /** Whether the rerun made it of a first reading, at which its scenario does not fire. */
   isUnaskedFirst({ scenario, configNumber, data }: Match): boolean {
     if (data.previous !== undefined) return false;

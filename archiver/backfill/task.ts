@@ -25,7 +25,7 @@ export interface Task extends Backfill {
   name: string;
   /** Its matches are followed from this turn on. Those before its stretches count only for the cooldown. */
   judgedFromMs: number;
-  /** The longest that it had then. */
+  /** The longest that it had from then on. */
   cooldownMs: number;
   /** Before this, a match may have begun a cooldown of which the archive knows nothing. */
   unknownPassesBeforeMs: number;
@@ -87,20 +87,24 @@ export function taskOf(
   const { subscription: serial, sourceSerial } = backfill;
   const timeline = grounds.timelines.get(sourceSerial) as Timeline;
   const [fromMs, toMs] = endsOf(backfill.stretches);
-  const rules = past
-    .rulesOf(serial)
-    .filter(({ from, until }) => timeline.startMsOf(from) <= toMs && timeline.startMsOf(until) >= fromMs);
+  const rulesSince = (timeMs: number): Rule[] =>
+    past
+      .rulesOf(serial)
+      .filter(({ from, until }) => timeline.startMsOf(from) <= toMs && timeline.startMsOf(until) >= timeMs);
+  const rules = rulesSince(fromMs);
   const triggers = rules.map((rule) => past.triggerOf(rule));
   const tags = rules.map((rule) => lacksOfTags(rule, grounds));
   const gapMs = grounds.eventsFromMs.get(sourceSerial);
   const byOwnEventsMs = Math.max(0, ...triggers.map((each) => (gapMs ? decidableFromMs(each, gapMs) : 0)));
   const byEventsMs = Math.max(byOwnEventsMs, ...tags.map(({ wholeFromMs }) => wholeFromMs));
 
-  const cooldownMs = Math.max(0, ...rules.map(({ from }) => past.cooldownMsAt(serial, from)));
+  const longestCooldownMsOf = (some: readonly Rule[]): number =>
+    Math.max(0, ...some.map(({ from }) => past.cooldownMsAt(serial, from)));
+  const uncopiedFromMs = Math.min(fromMs, longestCooldownMsOf(rules) > 0 ? undeliveredFromMs : Infinity);
+  const cooldownMs = longestCooldownMsOf(rulesSince(uncopiedFromMs));
   const beganMs = timeline.startMsOf(past.rulesOf(serial)[0]?.from ?? Infinity);
   let [judgedFromMs, unknownPassesBeforeMs] = [fromMs, -Infinity];
   if (cooldownMs > 0) {
-    const uncopiedFromMs = Math.min(fromMs, undeliveredFromMs);
     const lacksCopies = Math.max(beganMs, uncopiedFromMs - cooldownMs) < copiesFromMs;
     const hasWholeLife = beganMs >= byEventsMs;
     judgedFromMs = Math.max(
@@ -112,8 +116,8 @@ export function taskOf(
   }
 
   // An exit names its visit's start. Twice the lead-in covers a dwell that a grace puts off.
-  const leadsMs = rules.map((rule, index) =>
-    rule.scenario.kind === 'exit' ? Infinity : 2 * leadInMs(rule, triggers[index], past.book),
+  const leadsMs = rulesSince(Math.min(fromMs, judgedFromMs)).map((rule) =>
+    rule.scenario.kind === 'exit' ? Infinity : 2 * leadInMs(rule, past.triggerOf(rule), past.book),
   );
   const lastValues = tags.flatMap((lacks) => lacks.lastValues);
   const lacksOwnReadings = gapMs !== undefined && rules.some(({ scenario }) => comparesReadings(scenario));
