@@ -7,8 +7,8 @@ import type { Rule } from './rule.ts';
 interface Narrowed {
   readonly rungRevision: number;
   readonly stopsRevision: number;
-  /** Undefined if the rung's own will do. */
-  readonly index: FilterIndex<Rule> | undefined;
+  /** Undefined if the rung's own index will do. */
+  readonly own: { readonly index: FilterIndex<Rule>; readonly rules: ReadonlySet<Rule> } | undefined;
 }
 
 /**
@@ -33,17 +33,20 @@ export class UnstoppedRules {
     this.narrowed ??= new WeakMap();
     let narrowed = this.narrowed.get(rung);
     if (narrowed?.rungRevision !== rung.revision || narrowed.stopsRevision !== stops.revision) {
-      narrowed = { rungRevision: rung.revision, stopsRevision: stops.revision, index: this.narrow(rung) };
+      const own = this.narrow(rung, narrowed?.own);
+      narrowed = { rungRevision: rung.revision, stopsRevision: stops.revision, own };
       this.narrowed.set(rung, narrowed);
     }
-    return narrowed.index ?? rung.index;
+    return narrowed.own?.index ?? rung.index;
   }
 
-  private narrow({ rules }: Rung): FilterIndex<Rule> | undefined {
-    const rest = [...rules].filter((rule) => !this.stops.skips(rule));
-    if (2 * rest.length > rules.size) return undefined;
-    const index = new FilterIndex<Rule>(ruleAccount);
-    for (const rule of rest) index.add(rule, rule.filter);
-    return index;
+  /** Only the rules that have come or gone are filed, or each stop would cost every shard all the others' filters. */
+  private narrow({ rules }: Rung, earlier: Narrowed['own']): Narrowed['own'] {
+    const rest = new Set([...rules].filter((rule) => !this.stops.skips(rule)));
+    if (2 * rest.size > rules.size) return undefined;
+    const index = earlier?.index ?? new FilterIndex<Rule>(ruleAccount);
+    for (const rule of earlier?.rules ?? []) if (!rest.has(rule)) index.remove(rule);
+    for (const rule of rest) if (!earlier?.rules.has(rule)) index.add(rule, rule.filter, rule.places.length);
+    return { index, rules: rest };
   }
 }

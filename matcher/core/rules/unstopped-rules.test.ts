@@ -1,0 +1,31 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { PlannedShard } from '../../../test/support/planned-shard.ts';
+import { FilterIndex } from '../filter-index/filter-index.ts';
+
+afterEach(() => vi.restoreAllMocks());
+
+test("a stop that begins or ends files no other subscription's filter again", () => {
+  const ids = Array.from({ length: 10 }, (_, index) => `s${index}`);
+  const run = new PlannedShard({
+    sources: { feed: { topics: ['feed'], subject: 'id', time: 'ts', fields: {} } },
+    scenarios: { all: { source: 'feed', kind: 'event' } },
+    subscriptions: Object.fromEntries(ids.map((id) => [id, { scenario: 'all' }])),
+  });
+  const { book, number } = run.shard.config;
+  const subscriptionOf = (id) => book.entities.subscription.at(`plan/${id}`, number);
+  let timeMs = Date.parse('2026-05-01T00:00:00Z');
+  const matchedByNextEvent = () => {
+    run.ingest([{ id: 'ann', timeMs }]);
+    run.advanceTo(++timeMs);
+    return run.matches.splice(0).map(({ data }) => data.subscription);
+  };
+  for (const id of ids.slice(3)) run.shard.stop(subscriptionOf(id), 'rate');
+  expect(matchedByNextEvent()).toEqual(['s0', 's1', 's2']);
+
+  const add = vi.spyOn(FilterIndex.prototype, 'add');
+  run.shard.stop(subscriptionOf('s1'), 'rate');
+  expect(matchedByNextEvent()).toEqual(['s0', 's2']);
+  for (const id of ['s1', 's9']) run.shard.stops.end(subscriptionOf(id).serial);
+  expect(matchedByNextEvent()).toEqual(['s0', 's1', 's2', 's9']);
+  expect(add.mock.calls.map(([rule]) => rule.subscription.id)).toEqual(['s1', 's9']);
+});
