@@ -168,6 +168,7 @@ export class RunningShard {
       (stop) => this.checkpointRegularly(stop),
       async (stop) => {
         await runTogether(stop, [
+          // It comes first, as a restored shard may have dropped visits that no stop covers yet.
           (reading) => this.reviewStops(reading),
           (reading) => this.applyLog(reading, stop),
           (reading) => this.broadcaster.run(reading),
@@ -260,7 +261,7 @@ export class RunningShard {
 
   /** In slices, between which the matcher's other shards go on. */
   private async takeConfig(config: ShardConfig, reading: AbortSignal): Promise<void> {
-    const { shard, outbox } = this.parts;
+    const { shard, outbox, stopper } = this.parts;
     this.isTakingConfig = true;
     if (shard.isBroadcasting) await this.prepareFor(config, reading);
     const erased = config.book.erasedBetween(shard.config.number, config.number);
@@ -272,6 +273,8 @@ export class RunningShard {
       // No signal stops it: a handover needs the shard whole, for its last checkpoint.
       await inSlices(this.costing(config, this.relief.shrinking(shard.configureInSteps(config))));
       this.isWhole = this.isAltered = true;
+      // No entry may pass, and no checkpoint be taken, between the loss of visits and the stop that covers it.
+      if (config.coverages.outlook.foreseenThrough > config.number) stopper.review(this.isBehind);
     });
     this.isTakingConfig = false;
   }

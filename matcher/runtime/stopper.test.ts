@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { PlannedShard } from '../../test/support/planned-shard.ts';
+import { ShardConfigBuilder } from '../core/rules/shard-config-builder.ts';
 import { MatchRates } from '../delivery/match-rates.ts';
 import { Outboxes } from '../delivery/outboxes.ts';
 import { Stopper } from './stopper.ts';
@@ -13,7 +14,7 @@ afterEach(() => vi.useRealTimers());
 const pass = (durationMs) => vi.setSystemTime(Date.now() + durationMs);
 
 /** One of 4 shards, in a matcher that has half of them. Its outbox is a list, which sends only when told. */
-function start({ count = 1, matchesPerSecond = null, maxHeldMatches = 1000 } = {}) {
+function start({ count = 1, matchesPerSecond = null, maxHeldMatches = 1000, plan = {} } = {}) {
   const subscriptions = Object.fromEntries(
     Array.from({ length: count }, (_, n) => [`s${n}`, { scenario: 'all' }]),
   );
@@ -21,6 +22,7 @@ function start({ count = 1, matchesPerSecond = null, maxHeldMatches = 1000 } = {
     sources: { feed },
     scenarios: { all: { source: 'feed', kind: 'event' } },
     subscriptions,
+    ...plan,
   });
   planned.change('subscriber', 'plan', (old) => ({ ...old, quotas: { matchesPerSecond } }));
   const { book } = planned.shard.config;
@@ -181,6 +183,39 @@ describe('a change whose marker is still to come', () => {
     expect(review(500, true)).toEqual([]);
     expect(stored()).toMatchObject([{ cause: 'paused', fromMs: START_MS + 1, toMs: START_MS + 2001 }]);
     expect(apply(1)).toHaveLength(1);
+  });
+
+  test("visits that are dropped ahead of an admin's pause are covered at once, and up to its marker", () => {
+    const fence = { circle: { lon: 0, lat: 0, radiusMeters: 1000 } };
+    const enter = (id) => ({ scenario: 'enter', params: { fences: [id] } });
+    const plan = {
+      sources: { feed: { ...feed, lon: 'lon', lat: 'lat' } },
+      scenarios: { enter: { source: 'feed', kind: 'enter' } },
+      fences: { own: fence, shared: fence },
+      subscriptions: { alone: enter('own'), fellow: enter('shared'), other: enter('shared') },
+    };
+    const { apply, review, publish, planned, stored } = start({ plan });
+    const { shard } = planned;
+    const setPaused = (id, isPaused) =>
+      publish('subscription', `plan/${id}`, (old) => ({
+        ...old,
+        activation: isPaused ? null : 99,
+        pausedByAdmin: isPaused,
+      }));
+    apply(1);
+    for (const id of ['alone', 'fellow']) setPaused(id, true);
+    expect(review(0)).toEqual([]);
+    shard.configure(new ShardConfigBuilder(shard.config.book).lookAhead(shard.config));
+    expect(review(0)).toEqual(['paused']);
+    const { serial } = shard.config.book.entities.subscription.at('plan/alone', shard.config.number);
+    expect([...shard.stops.open.keys()]).toEqual([serial]);
+
+    setPaused('alone', false);
+    expect(review(500)).toEqual(['paused']);
+    apply(1);
+    planned.change('subscriber', 'plan', (old) => old);
+    expect(review(500)).toEqual([]);
+    expect(stored()).toMatchObject([{ cause: 'paused', fromMs: START_MS + 1, toMs: START_MS + 501 }]);
   });
 
   test('a suspension stops all at once, and lasts through a restore until it is lifted', () => {

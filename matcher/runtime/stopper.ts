@@ -6,6 +6,7 @@
  *     rate                 its subscriber is far past `matchesPerSecond`      that, and the subscriber is within it
  *     suspended            the matcher hears of the suspension                it hears of the end
  *     paused, deleted      it has heard, but the marker is behind a backlog   the marker, or the pause is lifted
+ *     paused, deleted      the shard has dropped its fences' visits early     the marker
  */
 import type { Logger } from 'pino';
 import { ownedKey, type SubscriptionConfig } from '../../shared/config/change.ts';
@@ -40,7 +41,7 @@ interface Withdrawal {
   readonly subscription: SubscriptionConfig;
   readonly cause: StopCause;
   readonly heardAtMs: number;
-  /** Its subscriber can read nothing, so nobody gains if the shard waits for the marker. */
+  /** Its subscriber can read nothing, or its visits are gone, so nobody gains if the shard waits for the marker. */
   readonly isShutOut: boolean;
 }
 
@@ -152,10 +153,12 @@ export class Stopper {
 
   /** Finds the subscriptions that run in the shard, but would not by the newest config that the matcher has. */
   private followConfig(nowMs: number): void {
-    const { book, number } = this.shardOf().config;
+    const { book, number, coverages } = this.shardOf().config;
     const { entities, latestNumber } = book;
-    if (this.withdrawalsOf === `${number} ${latestNumber}`) return;
-    this.withdrawalsOf = `${number} ${latestNumber}`;
+    const { foreseenThrough } = coverages.outlook;
+    const basis = `${number} ${foreseenThrough} ${latestNumber}`;
+    if (this.withdrawalsOf === basis) return;
+    this.withdrawalsOf = basis;
     const subscribers = entities.subscriber.allAt(latestNumber);
     const changed = book.changesBetween(number, latestNumber).filter(({ kind }) => kind === 'subscription');
     const suspects = [...subscribers.values()].some(({ suspended }) => suspended)
@@ -171,10 +174,14 @@ export class Stopper {
     const earlier = this.withdrawals;
     this.withdrawals = new Map();
     for (const subscription of suspects) {
-      const { serial, activation } = subscription;
-      const cause = activation === null ? undefined : causeOf(subscription);
+      const { serial, activation, body } = subscription;
+      if (activation === null) continue;
+      const sourceId = entities.scenario.at(body.scenario, number)?.body.source ?? '';
+      // Lifting the pause brings no visits back, so only a stop gets it the matches from before the pause.
+      const isCutOff = book.fenceUses.isCutOff(subscription, sourceId, number, foreseenThrough);
+      const cause = causeOf(subscription) ?? (isCutOff ? 'paused' : undefined);
       const heardAtMs = earlier.get(serial)?.heardAtMs ?? nowMs;
-      const isShutOut = cause === 'suspended' || !subscribers.has(subscription.subscriber);
+      const isShutOut = isCutOff || cause === 'suspended' || !subscribers.has(subscription.subscriber);
       if (cause !== undefined) this.withdrawals.set(serial, { subscription, cause, heardAtMs, isShutOut });
     }
   }

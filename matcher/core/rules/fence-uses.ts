@@ -83,6 +83,20 @@ export class FenceUses {
     return this.bySource;
   }
 
+  /** Whether a shard that looks ahead lacks the visits of a fence that this subscription uses at config `number`. */
+  isCutOff(
+    subscription: SubscriptionConfig,
+    sourceId: string,
+    number: number,
+    foreseenThrough: number,
+  ): boolean {
+    const byFence = this.bySource.get(sourceId);
+    return (
+      foreseenThrough > number &&
+      fenceKeysOf(subscription).some((key) => !findUse(byFence?.get(key) ?? [], number, foreseenThrough))
+    );
+  }
+
   forgetBefore(horizon: number): void {
     for (const [sourceId, byFence] of this.bySource) {
       for (const [fenceKey, uses] of byFence) {
