@@ -8,14 +8,14 @@ import {
   writeStretches,
 } from '../../../shared/backfills/backfill.ts';
 import { giveUpBefore } from '../../../shared/backfills/gaps.ts';
-import { compactStretches, type Stretch } from '../../../shared/backfills/stretches.ts';
+import { compactStretches } from '../../../shared/backfills/stretches.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
 import { hasArchive } from '../../../shared/inquiries/inquiry.ts';
 import { nameOf } from '../../../shared/layout.ts';
 import type { StopCause } from '../../../shared/status/stops.ts';
 import type { Services } from '../../sync/services.ts';
 import type { StatusBoard } from '../../sync/status/status-board.ts';
-import { selectMarks, untakenStops } from './untaken.ts';
+import { selectMarks, stretchesBySource, untakenStops } from './untaken.ts';
 
 /** Keeps the lock short when a subscriber's thousands resume at one instant. */
 const MAX_BATCH_SUBSCRIPTIONS = 100;
@@ -40,8 +40,7 @@ async function takeOver(tx: Queryable, status: StatusBoard, serials: readonly nu
         subscription: serial,
         shard_count: reported.shard.shardCount,
         shard: reported.shard.index,
-        source_serial: last.sourceSerial,
-        stretches: compactStretches(ended.map(({ fromMs, toMs }): Stretch => [fromMs, toMs ?? fromMs])),
+        bySource: stretchesBySource(ended),
         last_number: last.number,
         last_to_ms: last.toMs,
         is_limit: ended.some(({ cause }) => isLimit(cause)),
@@ -59,25 +58,29 @@ async function takeOver(tx: Queryable, status: StatusBoard, serials: readonly nu
     [JSON.stringify(taken)],
   );
 
+  const keyOf = (each: Pick<Backfill, 'subscription' | 'shardCount' | 'shard' | 'sourceSerial'>): string =>
+    `${each.subscription} ${each.shardCount} ${each.shard} ${each.sourceSerial}`;
   const waiting = new Map(
     (await selectBackfills(tx, 'subscription = ANY($1) AND began_at_ms IS NULL', [serials])).map((each) => [
-      `${each.subscription} ${each.shardCount} ${each.shard}`,
+      keyOf(each),
       each,
     ]),
   );
-  const waitingFor = (each: (typeof taken)[number]): Backfill | undefined =>
-    waiting.get(`${each.subscription} ${each.shard_count} ${each.shard}`);
+  const owed = taken.flatMap(({ subscription, shard_count: shardCount, shard, bySource }) =>
+    bySource.map((ofSource) => ({ subscription, shardCount, shard, ...ofSource })),
+  );
   await writeStretches(
     tx,
-    taken.flatMap((each) => {
-      const old = waitingFor(each);
+    owed.flatMap((each) => {
+      const old = waiting.get(keyOf(each));
       return old ? { id: old.id, stretches: compactStretches([...old.stretches, ...each.stretches]) } : [];
     }),
   );
   await tx.query(
     `INSERT INTO backfills (subscription, shard_count, shard, source_serial, stretches)
-     SELECT subscription, shard_count, shard, source_serial, stretches FROM jsonb_populate_recordset(NULL::backfills, $1)`,
-    [JSON.stringify(taken.filter((each) => !waitingFor(each)))],
+     SELECT * FROM jsonb_to_recordset($1) AS owed
+       (subscription bigint, "shardCount" integer, shard integer, "sourceSerial" bigint, stretches jsonb)`,
+    [JSON.stringify(owed.filter((each) => !waiting.has(keyOf(each))))],
   );
   if (await hasArchive(tx)) return;
   await giveUpBefore(

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { untakenStops } from './untaken.ts';
+import { stretchesBySource, untakenStops } from './untaken.ts';
 
 const stop = (number, fromMs, toMs) => ({ number, cause: 'held', sourceSerial: 1, fromMs, toMs });
 const mark = (shardCount, shard, number, toMs) => ({ subscription: 7, shardCount, shard, number, toMs });
@@ -18,4 +18,22 @@ test('of stops that the shard has joined, only the part after the mark is new', 
   expect(untakenStops({ shard: heir, stops: [stop(4, 10, 80)] }, [mark(8, 5, 2, 40)])).toEqual([
     stop(4, 40, 80),
   ]);
+});
+
+test("a stop on a scenario's new source goes by that source's clock, and is backfilled apart", () => {
+  const onSecond = (...args) => ({ ...stop(...args), sourceSerial: 2 });
+  const stops = [stop(1, 500, 600), stop(2, 700, 800), onSecond(3, 10, 20), onSecond(4, 30, 40)];
+  const untaken = untakenStops({ shard: heir, stops }, [mark(8, 5, 1, 600)]);
+  expect(stretchesBySource(untaken)).toEqual([
+    { sourceSerial: 1, stretches: [[700, 800]] },
+    {
+      sourceSerial: 2,
+      stretches: [
+        [10, 20],
+        [30, 40],
+      ],
+    },
+  ]);
+  // The ancestor's mark is of the first source.
+  expect(untakenStops({ shard: heir, stops }, [mark(2, 1, 1, 600), mark(8, 5, 3, 20)])).toEqual([stops[3]]);
 });

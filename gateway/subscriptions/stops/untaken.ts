@@ -1,3 +1,5 @@
+import type { Backfill } from '../../../shared/backfills/backfill.ts';
+import { compactStretches, type Stretch } from '../../../shared/backfills/stretches.ts';
 import type { Queryable } from '../../../shared/database/database.ts';
 import { ancestorOf, type ShardId } from '../../../shared/layout.ts';
 import type { Stop } from '../../../shared/status/stops.ts';
@@ -28,8 +30,25 @@ const isInLineage = (shard: ShardId, mark: StopMark): boolean =>
 export function untakenStops({ shard, stops }: ShardStops, marks: readonly StopMark[]): Stop[] {
   const own = marks.filter((mark) => isInLineage(shard, mark));
   const lastNumber = Math.max(0, ...own.map(({ number }) => number));
-  const lastToMs = Math.max(0, ...own.map(({ toMs }) => toMs));
+  const lastToMs = Math.max(0, ...own.map(({ number, toMs }) => (number === lastNumber ? toMs : 0)));
+  // An edit may have given the scenario another source, of whose clock the mark says nothing.
+  const markedSource = stops.find(({ number }) => number >= lastNumber)?.sourceSerial;
   return stops
     .filter(({ number }) => number > lastNumber)
-    .map((stop) => ({ ...stop, fromMs: Math.min(Math.max(stop.fromMs, lastToMs), stop.toMs ?? Infinity) }));
+    .map((stop) =>
+      stop.sourceSerial === markedSource
+        ? { ...stop, fromMs: Math.min(Math.max(stop.fromMs, lastToMs), stop.toMs ?? Infinity) }
+        : stop,
+    );
 }
+
+/** Each is made again from its own source's events. There are several only if an edit has changed the scenario's. */
+export const stretchesBySource = (ended: readonly Stop[]): Pick<Backfill, 'sourceSerial' | 'stretches'>[] =>
+  [...new Set(ended.map(({ sourceSerial }) => sourceSerial))].map((sourceSerial) => ({
+    sourceSerial,
+    stretches: compactStretches(
+      ended
+        .filter((stop) => stop.sourceSerial === sourceSerial)
+        .map(({ fromMs, toMs }): Stretch => [fromMs, toMs ?? fromMs]),
+    ),
+  }));
