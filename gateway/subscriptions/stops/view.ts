@@ -30,7 +30,10 @@ export const missedShape = {
   backfill: z
     .object({
       from: z.iso.datetime(),
-      to: z.iso.datetime().optional().describe('Absent while it is stopped'),
+      to: z.iso
+        .datetime()
+        .optional()
+        .describe('Absent while it is stopped, and until a checkpoint has the stop'),
       progress: z.number().describe('The share of subjects for whom it lacks nothing, from 0 to 1'),
       waitsBecause: z.string().optional(),
     })

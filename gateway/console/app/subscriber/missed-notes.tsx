@@ -19,8 +19,15 @@ export function MissedNotes({
       )}
       {backfill && !stopped && (
         <Note>
-          It is getting what it missed from <Time of={backfill.from} /> to <Time of={backfill.to} />, and is{' '}
-          {Math.floor(100 * backfill.progress)}% done.
+          It is getting what it missed from <Time of={backfill.from} />{' '}
+          {backfill.to ? (
+            <>
+              to <Time of={backfill.to} />
+            </>
+          ) : (
+            'on'
+          )}
+          , and is {Math.floor(100 * backfill.progress)}% done.
           {backfill.waitsBecause && ` The rest waits, as ${backfill.waitsBecause}.`}
         </Note>
       )}
