@@ -120,7 +120,11 @@ export function finishPiece(
          JOIN backfills USING (id)),
        done AS (DELETE FROM backfills WHERE id IN (SELECT id FROM b WHERE is_done)),
        moved AS (
-         UPDATE backfills SET next_hash = $2, counted_ahead = ahead, obstacle = NULL FROM b WHERE backfills.id = b.id AND NOT is_done)
+         UPDATE backfills SET next_hash = $2, counted_ahead = ahead, obstacle = NULL FROM b WHERE backfills.id = b.id AND NOT is_done),
+       -- A piece that was under way at a resharding may go on in the next heir.
+       handed_on AS (
+         UPDATE backfills next SET counted_ahead = next.counted_ahead + ahead FROM b WHERE is_done AND ahead > 0
+           AND (next.subscription, next.shard_count, next.shard, next.began_at_ms) = (b.subscription, b.shard_count, b.shard + 1, b.began_at_ms))
        UPDATE stop_ledger l SET delivered = delivered + uncounted, expired = l.expired + b.expired,
          withheld = l.withheld + b.withheld, dropped_runs = dropped
        FROM b WHERE ${LEDGER_ROW} AND uncounted + b.expired + b.withheld > 0`,

@@ -1,8 +1,16 @@
 import { describe, expect, test } from 'vitest';
+import {
+  beginBackfills,
+  countDelivered,
+  finishPiece,
+  selectBegun,
+  Tally,
+} from '../../../archiver/backfill/ledger.ts';
+import { hashesLeft } from '../../../shared/backfills/backfill.ts';
 import { eventually } from '../../support/eventually.ts';
 import { comparable, ok } from '../../support/live.ts';
 import { replayedFromMemory } from '../../support/replay-files.ts';
-import { admin, ageOut, iso, MINUTE, openFeed, reconcile, sourceOf, stack, T0, weir } from './setup.ts';
+import { admin, ageOut, db, iso, MINUTE, openFeed, reconcile, sourceOf, stack, T0, weir } from './setup.ts';
 
 const SUBJECTS = Array.from({ length: 100 }, (_, index) => `b${index}`);
 /** Everyone has an event each minute, and is outside in every fourth. */
@@ -111,6 +119,28 @@ describe('a stopped subscription', () => {
     await eventually(async () =>
       expect(await openAlerts(shop, 'excess', 'subscription-stopped')).toEqual([]),
     );
+  });
+
+  test('what a backfill delivered before a resharding is counted once, whichever heir has its subjects', async () => {
+    await openFeed('split');
+    const shop = await weir.subscriber('split');
+    await shop.subscribe({ id: 'all', scenario: 'split' });
+    // So that it gets no turn.
+    await ok(admin.patch('/v1/subscriptions/all?subscriber=split', { paused: true }));
+    const [{ id, subscription }] = await db.query(
+      `INSERT INTO backfills (subscription, shard_count, shard, source_serial, stretches)
+       SELECT serial, 1, 0, 0, '[[1, 2]]' FROM subscriptions WHERE subscriber = 'split' RETURNING id, subscription`,
+    );
+    await beginBackfills(db, [subscription], { shardCount: 1 });
+    await countDelivered(db, new Map([[id, 10]]));
+
+    await beginBackfills(db, [subscription], { shardCount: 4 });
+    for (const [index, heir] of (await selectBegun(db, [subscription])).entries()) {
+      const found = Object.assign(new Tally(), { delivered: index + 1 });
+      await finishPiece(db, new Map([[heir, found]]), hashesLeft(heir)[1]);
+    }
+    expect(await selectBegun(db, [subscription])).toEqual([]);
+    expect((await shop.status('all')).counts.delivered).toBe(10);
   });
 
   test('after a suspension it waits for the end of a pause, gets only what it may have today, and names its gap', async () => {
