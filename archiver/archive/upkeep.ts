@@ -1,7 +1,7 @@
 /** What is done to the archive after it is written: merging, retention, and erasure. */
 import { auditHashesOf } from '../../shared/audit/audit.ts';
 import { ARCHIVE_START } from '../../shared/database/cluster.ts';
-import { inTransaction } from '../../shared/database/database.ts';
+import { inTransaction, type Queryable } from '../../shared/database/database.ts';
 import { type Inquiries, KIND_TRAITS } from '../../shared/inquiries/inquiry.ts';
 import { uploadOf } from '../../shared/jobs/job.ts';
 import { HOUR_MS } from '../../shared/time/calendar.ts';
@@ -64,6 +64,32 @@ export async function mergeSmallFiles(context: ArchiverContext): Promise<void> {
   });
 }
 
+/**
+ * A shard's last switch before the archive's start stands for all earlier ones. It loses its clocks, or whatever is
+ * older would seem to have begun with it. Events that are left from before it have lost their config, and are a gap.
+ */
+async function joinOldSwitches(tx: Queryable): Promise<void> {
+  const gaps = await tx.query<{ sourceSerial: number; beforeMs: number }>(
+    `WITH last AS (
+       SELECT DISTINCT ON (shard_count, shard) * FROM archive_switches WHERE archived_at < ${ARCHIVE_START}
+       ORDER BY shard_count, shard, config_number DESC),
+     removed AS (
+       DELETE FROM archive_switches s USING last
+       WHERE (s.shard_count, s.shard) = (last.shard_count, last.shard) AND s.config_number < last.config_number),
+     cleared AS (
+       UPDATE archive_switches s SET clocks = '{}' FROM last
+       WHERE (s.shard_count, s.shard, s.config_number) = (last.shard_count, last.shard, last.config_number)
+         AND s.clocks::text <> '{}'),
+     clocks AS (
+       SELECT key::bigint AS serial, max(value::bigint) AS clock_ms FROM last, json_each_text(last.clocks) GROUP BY 1)
+     SELECT serial AS "sourceSerial", clock_ms AS "beforeMs" FROM clocks WHERE EXISTS (
+       SELECT FROM archive_files WHERE state = 'live' AND table_name = 'events' AND source_serial = serial
+         AND hour::bigint * ${HOUR_MS} < clock_ms)
+     ORDER BY serial`,
+  );
+  for (const { sourceSerial, beforeMs } of gaps) await noteEventGap(tx, sourceSerial, beforeMs);
+}
+
 /** By when a file was written: by the events' own time, a replayed backlog would go at once. */
 export async function applyRetention({ db, store }: ArchiverContext): Promise<void> {
   await inTransaction(db, async (tx) => {
@@ -79,11 +105,7 @@ export async function applyRetention({ db, store }: ArchiverContext): Promise<vo
       else await noteMatchGap(tx, { sourceSerial }, beforeMs);
     }
   });
-  await db.query(
-    `DELETE FROM archive_switches AS old WHERE config_number < (
-       SELECT max(config_number) FROM archive_switches
-       WHERE (shard_count, shard) = (old.shard_count, old.shard) AND archived_at < ${ARCHIVE_START})`,
-  );
+  await inTransaction(db, joinOldSwitches);
   // A merged file is as young as its youngest part, so stalls stay a little longer than files.
   await db.query(`DELETE FROM archive_stalls WHERE archived_at < ${ARCHIVE_START} - interval '1 day'`);
   await db.query(

@@ -1,6 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { eventsWholeFromMs } from '../../../archiver/archive/gaps.ts';
+import { applyRetention } from '../../../archiver/archive/upkeep.ts';
 import { runBacktest } from '../../../archiver/backtest.ts';
 import { countMatches } from '../../../archiver/delivered-matches.ts';
 import { explain } from '../../../archiver/explain/explain.ts';
@@ -11,7 +13,20 @@ import { subscriptionBody } from '../../../shared/model/subscription.ts';
 import { DirectoryStore } from '../../../shared/storage/directory-store.ts';
 import { eventually } from '../../support/eventually.ts';
 import { comparable, ok, whileFrozen } from '../../support/live.ts';
-import { admin, archived, db, failure, iso, MINUTE, openFeed, reconcile, stack, T0, weir } from './setup.ts';
+import {
+  admin,
+  ageOut,
+  archived,
+  db,
+  failure,
+  iso,
+  MINUTE,
+  openFeed,
+  reconcile,
+  stack,
+  T0,
+  weir,
+} from './setup.ts';
 
 describe('faults', () => {
   test('a subscriber has 5 open questions at most, however fast it asks', async () => {
@@ -201,6 +216,32 @@ describe('faults', () => {
     expect((await count('trimmed')).body.detail).toContain('the archive lacks events of "trimmed"');
     await (await openFeed('untrimmed'))([['ann', 1]]);
     expect(await ok(count('untrimmed'))).toMatchObject({ subjects: 1 });
+  });
+
+  test('a subscription older than the archive does not seem to begin with the oldest change that is kept', async () => {
+    const send = await openFeed('aged');
+    const shop = await weir.subscriber('aged');
+    await shop.subscribe({ id: 'once', scenario: 'aged', oncePerSubject: true });
+    await send([
+      ['ann', 1],
+      ['ann', 70],
+    ]);
+    await shop.subscribe({ id: 'all', scenario: 'aged' });
+    await send([['ann', 80]]);
+    await ok(shop.get('/v1/subscriptions/all/explain?subject=ann'));
+    await db.query("UPDATE archive_switches SET archived_at = archived_at - interval '8 days'");
+    await ageOut('aged', 60);
+    await applyRetention({ db, store: new DirectoryStore(stack.env.WEIR_STORAGE) });
+
+    expect(await reconcile({ subscriber: 'aged' })).toMatchObject({
+      agreed: 1,
+      missing: 0,
+      extra: 0,
+      skipped: [{ id: 'once' }],
+    });
+    // The rules of the events before that change are no longer known.
+    const [{ serial }] = await db.query("SELECT serial FROM sources WHERE id = 'aged'");
+    expect(await eventsWholeFromMs(db, serial)).toBe(T0 + 70 * MINUTE + 1);
   });
 
   test('retention removes old files, and answers then say where the archive begins', async () => {
