@@ -3,7 +3,7 @@ import { partitionName } from './data-requests.ts';
 import { briefly, Code, check, errorFor, NotYetVisibleError } from './errors.ts';
 import { apis } from './kafkajs-internals.ts';
 import { UnknownTopicError } from './log.ts';
-import { LATEST, listOffsets, offsetsAt, type PartitionOffsets } from './offsets.ts';
+import { OffsetLister, offsetAt, type PartitionOffsets } from './offsets.ts';
 import { scramRequest } from './scram-request.ts';
 import { BROKER_TIMEOUT_MS, type Sockets } from './sockets.ts';
 import { topicConfigRequest } from './topic-config-request.ts';
@@ -30,10 +30,12 @@ const timeout = BROKER_TIMEOUT_MS;
 export class KafkaAdmin {
   readonly #topology: Topology;
   readonly #sockets: Sockets;
+  readonly #offsets: OffsetLister;
 
   constructor(topology: Topology, sockets: Sockets) {
     this.#topology = topology;
     this.#sockets = sockets;
+    this.#offsets = new OffsetLister(sockets);
   }
 
   /** Resolves once every partition can be read. A topic that exists keeps its partitions and configs. */
@@ -104,7 +106,7 @@ export class KafkaAdmin {
     return new Map((await Promise.all(topics.map((topic) => briefly(() => countOf(topic))))).flat());
   }
 
-  /** In partition order. */
+  /** In partition order. Topics that are asked about at once cost the requests of one. */
   offsets(topic: string): Promise<PartitionOffsets[]> {
     return briefly(async () => {
       const leaders = await this.#topology.lookUp(topic);
@@ -114,7 +116,7 @@ export class KafkaAdmin {
           const partitions = leaders.flatMap((leader, partition) =>
             leader.address === address ? { topic, partition, leaderEpoch: leader.epoch } : [],
           );
-          return listOffsets(this.#sockets, address, partitions);
+          return this.#offsets.list(address, partitions);
         }),
       );
       return byLeader.flat().sort((a, b) => a.partition - b.partition);
@@ -128,51 +130,33 @@ export class KafkaAdmin {
     );
   }
 
-  /** Of all the topics' partitions, with one request to each leader. A topic that does not exist has none. */
-  endOffsets(topics: readonly string[]): Promise<{ topic: string; partition: number; endOffset: number }[]> {
-    const partitionsOf = async (topic: string) => {
-      const leaders = await briefly(() => this.#topology.lookUp(topic)).catch((error: unknown) =>
-        error instanceof UnknownTopicError ? [] : Promise.reject(error),
-      );
-      return leaders.map(({ address, epoch }, partition) => ({
-        address,
-        topic,
-        partition,
-        leaderEpoch: epoch,
-      }));
-    };
-    return briefly(async () => {
-      const all = (await Promise.all(topics.map(partitionsOf))).flat();
-      const byLeader = await Promise.all(
-        [...new Set(all.map(({ address }) => address))].map(async (address) => {
-          const led = all.filter((each) => each.address === address);
-          if (!address) throw errorFor(Code.leaderNotAvailable, `Topic ${led[0].topic}`);
-          const offsets = await offsetsAt(this.#sockets, address, led, LATEST);
-          return led.map(({ topic, partition }, index) => ({ topic, partition, endOffset: offsets[index] }));
-        }),
-      );
-      return byLeader.flat();
-    });
+  /** Of all the topics' partitions. A topic that does not exist has none. */
+  async endOffsets(
+    topics: readonly string[],
+  ): Promise<{ topic: string; partition: number; endOffset: number }[]> {
+    const endsOf = async (topic: string) =>
+      (await this.offsetsIfAny(topic)).map(({ partition, endOffset }) => ({ topic, partition, endOffset }));
+    return (await Promise.all(topics.map(endsOf))).flat();
   }
 
   async partitionOffsets(topic: string, partition: number): Promise<PartitionOffsets> {
     const [offsets] = await this.#topology.onLeader(topic, partition, (address, leaderEpoch) =>
-      listOffsets(this.#sockets, address, [{ topic, partition, leaderEpoch }]),
+      this.#offsets.list(address, [{ topic, partition, leaderEpoch }]),
     );
     return offsets;
   }
 
   /** The offset of the first record whose timestamp is `timestampMs` or later, if there is one. */
   async offsetAtTime(topic: string, partition: number, timestampMs: number): Promise<number | undefined> {
-    const offsets = await this.#topology.onLeader(topic, partition, (address, leaderEpoch) =>
-      offsetsAt(
+    const offset = await this.#topology.onLeader(topic, partition, (address, leaderEpoch) =>
+      offsetAt(
         this.#sockets,
         address,
-        [{ topic, partition, leaderEpoch }],
+        { topic, partition, leaderEpoch },
         Math.max(0, Math.floor(timestampMs)),
       ),
     );
-    return offsets.find((offset) => offset >= 0);
+    return offset < 0 ? undefined : offset;
   }
 
   /** Deletes the records before `beforeOffset`. */

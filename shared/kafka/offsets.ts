@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { partitionName, readByTopic, type TopicPartition, writeByTopic } from './data-requests.ts';
 import { check } from './errors.ts';
 import { Decoder, Encoder, type Exchange } from './kafkajs-internals.ts';
@@ -5,7 +6,7 @@ import type { EpochEnd } from './leader-trail.ts';
 import type { Sockets } from './sockets.ts';
 
 const EARLIEST = -2;
-export const LATEST = -1;
+const LATEST = -1;
 const READ_UNCOMMITTED = 0;
 const READ_COMMITTED = 1;
 const NOT_A_REPLICA = -1;
@@ -22,14 +23,14 @@ export interface LedPartition extends TopicPartition {
   leaderEpoch: number;
 }
 
-/** Returns the answers in the order of `partitions`, or throws the first refusal. */
-async function askAbout<Answer extends { errorCode: number }>(
-  sockets: Sockets,
-  address: string,
+type OffsetAnswers = Map<string, { errorCode: number; offset: number }>;
+type RangeAnswers = [earliest: OffsetAnswers, latest: OffsetAnswers];
+
+/** Returns the answers in the order of `partitions`, or throws the first refusal among them. */
+function answersFor<Answer extends { errorCode: number }>(
   partitions: readonly LedPartition[],
-  exchange: Exchange<Map<string, Answer>>,
-): Promise<Answer[]> {
-  const answers = await sockets.send(address, exchange);
+  answers: Map<string, Answer>,
+): Answer[] {
   return partitions.map(({ topic, partition }) => {
     const name = partitionName(topic, partition);
     const answer = answers.get(name);
@@ -39,14 +40,11 @@ async function askAbout<Answer extends { errorCode: number }>(
   });
 }
 
-/** For each partition, the first offset whose timestamp is this or later, or -1 if there is none. */
-export async function offsetsAt(
-  sockets: Sockets,
-  address: string,
+function offsetsRequest(
   partitions: readonly LedPartition[],
   timestamp: number,
   isolationLevel: 0 | 1 = READ_UNCOMMITTED,
-): Promise<number[]> {
+): Exchange<OffsetAnswers> {
   async function encode(): Promise<Encoder> {
     const encoder = new Encoder().writeInt32(NOT_A_REPLICA).writeInt8(isolationLevel);
     writeByTopic(encoder, partitions, ({ leaderEpoch }) =>
@@ -54,7 +52,7 @@ export async function offsetsAt(
     );
     return encoder;
   }
-  async function decode(payload: Buffer): Promise<Map<string, { errorCode: number; offset: number }>> {
+  async function decode(payload: Buffer): Promise<OffsetAnswers> {
     const decoder = new Decoder(payload);
     decoder.forward(4); // throttle time
     return readByTopic(decoder, () => {
@@ -66,37 +64,62 @@ export async function offsetsAt(
     });
   }
   // Version 4 is the first that names the leader epoch.
-  const request = { apiKey: 2, apiVersion: 4, apiName: 'ListOffsets', encode };
-  const answers = await askAbout(sockets, address, partitions, { request, response: { decode } });
-  return answers.map(({ offset }) => offset);
+  return { request: { apiKey: 2, apiVersion: 4, apiName: 'ListOffsets', encode }, response: { decode } };
 }
 
-/** What the given partitions hold, asked of the broker that leads them all. */
-export async function listOffsets(
+/** The first offset whose timestamp is this or later, or -1 if there is none. */
+export async function offsetAt(
   sockets: Sockets,
   address: string,
-  partitions: readonly LedPartition[],
-): Promise<PartitionOffsets[]> {
-  // In this order, a trim between the two cannot put the start past the end.
-  const earliest = await offsetsAt(sockets, address, partitions, EARLIEST);
-  const latest = await offsetsAt(sockets, address, partitions, LATEST);
-  return partitions.map(({ partition }, index) => ({
-    partition,
-    earliestOffset: earliest[index],
-    endOffset: latest[index],
-  }));
+  partition: LedPartition,
+  timestamp: number,
+  isolationLevel?: 0 | 1,
+): Promise<number> {
+  const answers = await sockets.send(address, offsetsRequest([partition], timestamp, isolationLevel));
+  return answersFor([partition], answers)[0].offset;
+}
+
+/** Asks a leader what partitions hold. Questions of one turn share their requests, but not their refusals. */
+export class OffsetLister {
+  readonly #sockets: Sockets;
+  readonly #next = new Map<string, { asked: Map<string, LedPartition>; answers: Promise<RangeAnswers> }>();
+
+  constructor(sockets: Sockets) {
+    this.#sockets = sockets;
+  }
+
+  async list(address: string, partitions: readonly LedPartition[]): Promise<PartitionOffsets[]> {
+    const next = this.#next.get(address) ?? { asked: new Map(), answers: this.#askNextTurn(address) };
+    this.#next.set(address, next);
+    // A broker refuses a partition that is named twice.
+    for (const led of partitions) next.asked.set(partitionName(led.topic, led.partition), led);
+    const [earliest, latest] = (await next.answers).map((answers) => answersFor(partitions, answers));
+    return partitions.map(({ partition }, index) => ({
+      partition,
+      earliestOffset: earliest[index].offset,
+      endOffset: latest[index].offset,
+    }));
+  }
+
+  async #askNextTurn(address: string): Promise<RangeAnswers> {
+    await nextTurn();
+    const partitions = [...(this.#next.get(address)?.asked.values() ?? [])];
+    this.#next.delete(address);
+    // In this order, a trim between the two cannot put the start past the end.
+    const earliest = await this.#sockets.send(address, offsetsRequest(partitions, EARLIEST));
+    return [earliest, await this.#sockets.send(address, offsetsRequest(partitions, LATEST))];
+  }
 }
 
 /** A partition's end: of all that is written, or of what lies before its first open transaction. */
-export async function endOffsetOf(
+export function endOffsetOf(
   sockets: Sockets,
   address: string,
   partition: LedPartition,
   kind: 'written' | 'stable',
 ): Promise<number> {
   const isolationLevel = kind === 'stable' ? READ_COMMITTED : READ_UNCOMMITTED;
-  const [offset] = await offsetsAt(sockets, address, [partition], LATEST, isolationLevel);
-  return offset;
+  return offsetAt(sockets, address, partition, LATEST, isolationLevel);
 }
 
 /** Nothing, if the leader has no record of its log's epochs. */
@@ -126,6 +149,6 @@ export async function endOfEpoch(
     return new Map(entries.flat());
   }
   const request = { apiKey: 23, apiVersion: 3, apiName: 'OffsetForLeaderEpoch', encode };
-  const [end] = await askAbout(sockets, address, [led], { request, response: { decode } });
+  const [end] = answersFor([led], await sockets.send(address, { request, response: { decode } }));
   return end.leaderEpoch < 0 || end.endOffset < 0 ? undefined : end;
 }

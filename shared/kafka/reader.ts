@@ -11,7 +11,7 @@ import {
   type Reader,
   TopicReplacedError,
 } from './log.ts';
-import { endOfEpoch, type LedPartition, listOffsets } from './offsets.ts';
+import { endOfEpoch, type LedPartition, OffsetLister } from './offsets.ts';
 import type { Sockets } from './sockets.ts';
 import type { Topology } from './topology.ts';
 
@@ -27,6 +27,7 @@ export class FetchingReader implements Reader {
   readonly #topology: Topology;
   readonly #sockets: Sockets;
   readonly #limits: FetchLimits;
+  readonly #offsets: OffsetLister;
   readonly #fetchers = new Map<string, BrokerFetcher>();
   readonly #pendingRejections = new Set<(error: Error) => void>();
   /** The last answer for each partition. It holds for the leader's whole term, so a quiet partition asks once. */
@@ -36,6 +37,7 @@ export class FetchingReader implements Reader {
     this.#topology = topology;
     this.#sockets = sockets;
     this.#limits = limits;
+    this.#offsets = new OffsetLister(sockets);
   }
 
   read(
@@ -77,7 +79,7 @@ export class FetchingReader implements Reader {
   }
 
   async #range(read: Read): Promise<[earliestOffset: number, endOffset: number]> {
-    const [{ earliestOffset, endOffset }] = await listOffsets(this.#sockets, read.address, [read]);
+    const [{ earliestOffset, endOffset }] = await this.#offsets.list(read.address, [read]);
     return [earliestOffset, endOffset];
   }
 

@@ -84,17 +84,20 @@ export async function sampleTopics({
   const owners = await db.query<{ subscriber: string; names: string[] }>(
     "SELECT subscriber, array_agg(name ORDER BY name) AS names FROM delivery_topics WHERE state = 'ready' GROUP BY subscriber",
   );
-  const topics = new Map<string, TopicSample[]>();
-  for (const { subscriber, names } of owners) {
+  const committed: Map<string, GroupOffset[]>[] = [];
+  for (const { subscriber } of owners) {
     const groups = allGroups
       .filter((group) => group.startsWith(groupPrefix(subscriber)))
       .slice(0, MAX_GROUPS_PER_SUBSCRIBER);
-    const committed = new Map(
-      await Promise.all(groups.map(async (group) => [group, await admin.allGroupOffsets(group)] as const)),
-    );
-    topics.set(subscriber, await Promise.all(names.map((name) => sampleTopic(admin, name, committed))));
+    const offsetsOf = async (group: string) => [group, await admin.allGroupOffsets(group)] as const;
+    committed.push(new Map(await Promise.all(groups.map(offsetsOf))));
   }
-  return topics;
+  // All at once, so that the topics share their requests.
+  const sampled = owners.map(async ({ subscriber, names }, index) => {
+    const topics = await Promise.all(names.map((name) => sampleTopic(admin, name, committed[index])));
+    return [subscriber, topics] as const;
+  });
+  return new Map(await Promise.all(sampled));
 }
 
 export async function sampleSubscribers(

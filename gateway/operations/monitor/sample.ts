@@ -79,9 +79,13 @@ async function sampleLanes(
   admin: KafkaAdmin,
   topicPrefix: string,
 ): Promise<LaneSample[]> {
-  const positions = await admin.allGroupOffsets(intakeGroup(id));
-  const ofTopic = async (topic: string): Promise<LaneSample[]> =>
-    (await admin.offsetsIfAny(topicPrefix + topic)).map(({ partition, earliestOffset, endOffset }) => {
+  // Asked together, so that all sources' topics share their requests.
+  const [offsets, positions] = await Promise.all([
+    Promise.all(body.topics.map((topic) => admin.offsetsIfAny(topicPrefix + topic))),
+    admin.allGroupOffsets(intakeGroup(id)),
+  ]);
+  return body.topics.flatMap((topic, index) =>
+    offsets[index].map(({ partition, earliestOffset, endOffset }) => {
       const position =
         positions.find((each) => each.topic === topicPrefix + topic && each.partition === partition)
           ?.offset ?? 0;
@@ -91,8 +95,8 @@ async function sampleLanes(
         new Map(startOffsets).get(topic)?.[partition] ?? 0,
       );
       return { topic, partition, endOffset, nextOffset: Math.min(nextOffset, endOffset) };
-    });
-  return (await Promise.all(body.topics.map(ofTopic))).flat();
+    }),
+  );
 }
 
 async function sampleSource(

@@ -3,9 +3,10 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { pipeline } from 'node:stream';
 import { createServer } from 'node:tls';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { consumeTopics } from '../../../shared/kafka/consume.ts';
 import { UnknownTopicError } from '../../../shared/kafka/log.ts';
+import { Sockets } from '../../../shared/kafka/sockets.ts';
 import { admin, appender, cleanUps, connection, newClient, newTopic, records, until } from './setup.ts';
 
 describe('admin', () => {
@@ -23,6 +24,21 @@ describe('admin', () => {
     expect(await admin.listTopics()).not.toContain('lifecycle');
     await expect(admin.offsets('lifecycle')).rejects.toThrow(UnknownTopicError);
     await expect(admin.ensureTopic({ ...spec, configs: { 'no.such': '1' } })).rejects.toThrow('no.such');
+  });
+
+  test('topics that are asked about at once share their requests, and one that is missing fails alone', async () => {
+    const topics = await Promise.all([newTopic(1), newTopic(2)]);
+    await appender.append(topics[1], 1, records('a', 'b'));
+    const own = newClient().admin;
+    const sent = vi.spyOn(Sockets.prototype, 'send');
+    const outcomes = await Promise.allSettled(
+      [...topics, topics[1], 'missing'].map((each) => own.offsets(each)),
+    );
+    const names = sent.mock.calls.map(([, { request }]) => request.apiName);
+    sent.mockRestore();
+    const ends = outcomes.map(({ value, reason }) => value?.map(({ endOffset }) => endOffset) ?? reason);
+    expect(ends).toEqual([[0], [0, 2], [0, 2], expect.any(UnknownTopicError)]);
+    expect(names.filter((name) => name === 'ListOffsets')).toHaveLength(2);
   });
 
   test('offsets are committed for a group with no members', async () => {
