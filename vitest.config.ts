@@ -2,13 +2,17 @@ import { basename } from 'node:path';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-/** These start first, so that none is left to run alone at the end. A file's size says little of its time. */
+/** These start first and in this order, so that none is left to run alone at the end. A file's size says little of its time. */
 const LONGEST =
-  /^(history|history-under-strain|console|healing|recovery|alerts|tags|stack|safeguards|upgrade|simulation|core-properties)\.test/;
+  `simulation core-properties history safeguards history-under-strain alerts gateway console healing tags
+  recovery stack own-servers tag-versions sources chaos main-job access audiences catalogue demo`.split(
+    /\s+/,
+  );
 
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const rank = ({ moduleId }: TestSpecification): number => (LONGEST.test(basename(moduleId)) ? 0 : 1);
+    const rank = ({ moduleId }: TestSpecification): number =>
+      [...LONGEST, basename(moduleId, '.test.ts')].indexOf(basename(moduleId, '.test.ts'));
     return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
   }
 }
@@ -44,7 +48,7 @@ export default defineConfig({
           execArgv,
           include: ['test/integration/**/*.test.ts'],
           // Each file has servers of its own, and spends much of its time waiting for them.
-          maxWorkers: 3,
+          maxWorkers: 4,
           sequence: { groupOrder: 1 },
           testTimeout: 180_000,
           hookTimeout: 900_000,

@@ -45,8 +45,12 @@ beforeAll(async () => {
     });
 });
 
+function stopFeeds() {
+  for (const feed of feeds.splice(0)) feed.stop();
+}
+
 afterAll(async () => {
-  for (const feed of feeds) feed.stop();
+  stopFeeds();
   receiver?.close();
   await weir?.close();
   await stack?.stop();
@@ -102,6 +106,8 @@ const untilSeen = (id, samples) =>
   });
 
 describe.concurrent('a feed', () => {
+  afterAll(stopFeeds);
+
   test('that stalls', async () => {
     const feed = await openFeed('stalling', [20]);
     await untilSeen('stalling', 2);
@@ -192,6 +198,8 @@ describe.concurrent('a feed', () => {
 });
 
 describe.concurrent('a subscriber', () => {
+  afterAll(stopFeeds);
+
   test('that stops consuming, and is about to lose matches to retention', async () => {
     const feed = await openFeed('unread', [20]);
     const [own, topic] = [weir.asWeir().admin, 'weir.out.idle.unread'];
@@ -248,7 +256,7 @@ describe.concurrent('a subscriber', () => {
 
 describe('Weir itself', () => {
   test('with its matcher and its archiver frozen', async () => {
-    for (const feed of feeds) feed.stop();
+    stopFeeds();
     const feed = await openFeed('heavy', [1000]);
     await untilSeen('heavy', 12);
     await eventually(async () => expect((await pipeline()).bottleneck).toBeNull());

@@ -54,7 +54,7 @@ export async function connect(stack) {
   /** Follows topics from their start. The array that it returns grows as records arrive. */
   async function watch(client, topics, convert) {
     const records = [];
-    const reader = client.openReader({ maxWaitMs: 100 });
+    const reader = client.openReader({ maxWaitMs: 2000 });
     for (const [topic, count] of await client.admin.partitionCounts(topics)) {
       for (let partition = 0; partition < count; partition++) {
         const position = { topic, partition, offset: 0, signal: closing.signal, log };

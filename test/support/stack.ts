@@ -1,6 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -21,6 +22,8 @@ export interface StackRequest {
   directory?: string;
   /** Node.js and the command's file, if not this checkout's. */
   command?: [string, string];
+  /** A stack that is measured has the machine to itself, and keeps the priorities that `weir up` gives its roles. */
+  isMeasured?: boolean;
 }
 
 export interface TestStack {
@@ -39,6 +42,12 @@ export interface TestStack {
 
 export async function buildWeir(): Promise<void> {
   await promisify(execFile)(process.execPath, [join(ROOT, 'infra/checkout/setup.mjs')]);
+}
+
+/** `weir up` has these give way to its matchers. Beside other tests' stacks they would give way to those too, and starve. */
+async function restorePriorities({ pids }: StackFile): Promise<void> {
+  for (const pid of [...pids.archiver, ...pids['tag-loader']])
+    await writeFile(`/proc/${pid}/autogroup`, '0', { flag: 'r+' }).catch(() => {});
 }
 
 /** Runs the real `weir up`, and resolves once it is ready. */
@@ -70,6 +79,8 @@ export async function startStack(request: StackRequest = {}): Promise<TestStack>
     }
     closed.then(() => reject(new Error(`weir up ended before it was ready:\n${output}`)), reject);
   });
+
+  if (!request.isMeasured) await restorePriorities(readStackFile(directory));
 
   return {
     directory,

@@ -8,7 +8,7 @@ const subjects = Number(process.env.WEIR_BENCH_SUBJECTS ?? 10_000_000);
 const audiences = Number(process.env.WEIR_BENCH_AUDIENCES ?? 5000);
 
 test(`${audiences} audiences over ${subjects} subjects refresh in under 10 minutes`, async () => {
-  const stack = await startStack({ matchers: 1 });
+  const stack = await startStack({ matchers: 1, isMeasured: true });
   let weir;
   try {
     weir = await connect(stack);

@@ -34,7 +34,7 @@ export class Bench {
       NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --import=${PROBE}`,
       BENCH_PROBE_DIRECTORY: this.directory,
     };
-    this.stack = await this.#step('Starting the stack', () => startStack({ env }));
+    this.stack = await this.#step('Starting the stack', () => startStack({ env, isMeasured: true }));
     this.onClose(() => this.stack.stop());
     this.topics = new Topics(this.stack);
     this.onClose(() => this.topics.close());

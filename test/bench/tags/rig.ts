@@ -19,7 +19,7 @@ export function memoryBytes(pid, measure) {
 }
 
 export async function withRig(use) {
-  const stack = await startStack({ matchers: 2, shards: SHARDS });
+  const stack = await startStack({ matchers: 2, shards: SHARDS, isMeasured: true });
   let weir;
   try {
     weir = await connect(stack);

@@ -34,7 +34,7 @@ describe('admin', () => {
     const outcomes = await Promise.allSettled(
       [...topics, topics[1], 'missing'].map((each) => own.offsets(each)),
     );
-    const names = sent.mock.calls.map(([, { request }]) => request.apiName);
+    const names = sent.mock.calls.map(([, { request }]) => request?.apiName);
     sent.mockRestore();
     const ends = outcomes.map(({ value, reason }) => value?.map(({ endOffset }) => endOffset) ?? reason);
     expect(ends).toEqual([[0], [0, 2], [0, 2], expect.any(UnknownTopicError)]);
