@@ -45,12 +45,8 @@ beforeAll(async () => {
     });
 });
 
-function stopFeeds() {
-  for (const feed of feeds.splice(0)) feed.stop();
-}
-
 afterAll(async () => {
-  stopFeeds();
+  for (const feed of feeds) feed.stop();
   receiver?.close();
   await weir?.close();
   await stack?.stop();
@@ -76,7 +72,7 @@ async function openFeed(id, rates, settings = {}) {
         ts: Date.now() - feed.ageMs,
         ...feed.extra(index),
       }));
-      weir.produce(id, partition, events).catch(() => {});
+      if (events.length > 0) weir.produce(id, partition, events).catch(() => {});
     }
   }, TICK_MS);
   const feed = { rates, ageMs: 0, extra: () => ({}), source, stop: () => clearInterval(timer) };
@@ -106,8 +102,6 @@ const untilSeen = (id, samples) =>
   });
 
 describe.concurrent('a feed', () => {
-  afterAll(stopFeeds);
-
   test('that stalls', async () => {
     const feed = await openFeed('stalling', [20]);
     await untilSeen('stalling', 2);
@@ -115,6 +109,7 @@ describe.concurrent('a feed', () => {
     await opens('feed-stalled', 'source/stalling');
     feed.rates = [20];
     await clears('feed-stalled', 'source/stalling');
+    feed.stop();
   });
 
   test.each([
@@ -127,6 +122,7 @@ describe.concurrent('a feed', () => {
     await opens(code, `source/${code}`);
     feed.rates = [usual];
     await clears(code, `source/${code}`);
+    feed.stop();
   });
 
   const sound = () => ({ cell: 'known', rat: '5G' });
@@ -183,6 +179,7 @@ describe.concurrent('a feed', () => {
     ]);
     feed.rates = [100, 100, 100];
     await clears('too-few-partitions', 'source/skewed');
+    feed.stop();
   });
 
   test('whose events are ten minutes old', async () => {
@@ -194,12 +191,11 @@ describe.concurrent('a feed', () => {
     });
     feed.ageMs = 0;
     await clears('delay', 'source/old');
+    feed.stop();
   });
 });
 
 describe.concurrent('a subscriber', () => {
-  afterAll(stopFeeds);
-
   test('that stops consuming, and is about to lose matches to retention', async () => {
     const feed = await openFeed('unread', [20]);
     const [own, topic] = [weir.asWeir().admin, 'weir.out.idle.unread'];
@@ -231,12 +227,13 @@ describe.concurrent('a subscriber', () => {
   });
 
   test('that has nearly used its quota', async () => {
-    await openFeed('plenty', [20]);
+    const feed = await openFeed('plenty', [20]);
     const shop = await weir.subscriber('greedy', undefined, { matchesPerDay: 50 });
     await shop.subscribe({ id: 'all', scenario: 'plenty' });
     await opens('quota-nearly-used', 'subscriber/greedy/matchesPerDay');
     await ok(admin.patch('/v1/subscribers/greedy', { quotas: { matchesPerDay: 1e6 } }));
     await clears('quota-nearly-used', 'subscriber/greedy');
+    feed.stop();
   });
 
   test('whose records were removed before they were read', async () => {
@@ -256,7 +253,7 @@ describe.concurrent('a subscriber', () => {
 
 describe('Weir itself', () => {
   test('with its matcher and its archiver frozen', async () => {
-    stopFeeds();
+    for (const feed of feeds) feed.stop();
     const feed = await openFeed('heavy', [1000]);
     await untilSeen('heavy', 12);
     await eventually(async () => expect((await pipeline()).bottleneck).toBeNull());
@@ -326,21 +323,25 @@ describe('Weir itself', () => {
 
   test('with its matcher kept busy by one subscriber, who is named', async () => {
     const feed = await openFeed('shared', [0]);
-    const [hog, modest] = [await weir.subscriber('hog'), await weir.subscriber('modest')];
+    const hog = await weir.subscriber('hog', undefined, { cooldownCover: null });
+    const modest = await weir.subscriber('modest');
     await modest.subscribe({ id: 'few', scenario: 'shared', filter: { subscription: ['none'] } });
     // The cooldown spares Kafka nearly all of the matches, but not the matcher.
     const broad = { scenario: 'shared', cooldownSeconds: 3600 };
-    for (let n = 0; n < 100; n++) await ok(hog.post('/v1/subscriptions', { id: `broad-${n}`, ...broad }));
-    await hog.subscribe({ id: 'broad-100', ...broad });
+    for (let n = 0; n < 400; n++) await ok(hog.post('/v1/subscriptions', { id: `broad-${n}`, ...broad }));
+    await hog.subscribe({ id: 'broad-400', ...broad });
     feed.extra = (index) => ({ id: `s${index % 10}` });
-    feed.rates[0] = 15_000;
-    await opens('costly-subscriber', 'subscriber/hog/cpu');
+    // How much keeps a matcher busy depends on the machine, so the feed swells until it does.
+    await eventually(async () => {
+      feed.rates[0] = Math.min(100_000, Math.max(20_000, feed.rates[0] + 500));
+      expect(await alertsOf('costly-subscriber', 'subscriber/hog/cpu')).toMatchObject([{ status: 'open' }]);
+    });
     const { items } = await ok(admin.get('/v1/costs'));
     feed.stop();
-    expect(items[0]).toMatchObject({ id: 'hog', cooldowns: 1010 });
+    expect(items[0]).toMatchObject({ id: 'hog', cooldowns: 4010 });
     expect(items[0].subscriptions[0].id).toMatch(/^broad-/);
     const metrics = await (await fetch(`${stack.info().metricsUrls.gateway}/metrics`)).text();
-    expect(metrics).toMatch(/^weir_subscriber_state_bytes\{subscriber="hog".* 16160$/m);
+    expect(metrics).toMatch(/^weir_subscriber_state_bytes\{subscriber="hog".* 64160$/m);
     expect(await alertsOf('costly-subscriber', '', hog)).toHaveLength(1);
     for (const path of ['/v1/alerts', '/v1/usage', '/v1/usage/series'])
       expect(JSON.stringify(await ok(modest.get(path)))).not.toContain('hog');
