@@ -61,7 +61,7 @@ const SUBSCRIPTIONS = Object.fromEntries([
 ]);
 
 /** One source with late events and edits. Each match has its `turnMs`. */
-async function playOneSource(seed, lateShare = 0.1) {
+async function playOneSource(seed, lateShare = 0.1, renamedAtTick = -1) {
   const { below, chance, pick } = seeded(seed);
   const changes = [];
   const current = new Map();
@@ -90,6 +90,7 @@ async function playOneSource(seed, lateShare = 0.1) {
     50: () => set('fence', 'acme/sharp', { area: circle(1) }),
     53: () => subscribe('event', { filter: { event: { rat: ['5G'] } } }),
     75: () => subscribe('cooled', { cooldownSeconds: 3 * TICK_SECONDS }),
+    [renamedAtTick]: () => set('source', 'calls', { body: { ...SOURCES[CALLS], subject: 'other' } }),
   };
   const lane = { topic: 'calls', partition: 2, epoch: 0 };
   for (let [tick, offset] = [0, 0]; tick < 100; tick++) {
@@ -284,6 +285,27 @@ test('undelivered matches before the stop are judged by the longer cooldown of t
   const copies = live.filter(({ timeMs }) => timeMs < at(73) || timeMs >= at(76));
   const { due } = await remake(punctual, { ids, stretches, copies, undeliveredFromMs: at(73) });
   expect(shown(punctual, due)).toEqual(shown(punctual, missed));
+});
+
+test.each([
+  ['before the stop', 38],
+  ['within the stop', 47],
+])('cooldowns start afresh where the subjects were renamed %s', async (_, tick) => {
+  const ids = ['cooled', 'cooled-enter', 'once'];
+  const renamed = await playOneSource(SEED, 0.1, tick);
+  const { missed, live } = split(renamed, ids, STRETCHES);
+  const { due, doubt } = await remake(renamed, { ids, stretches: STRETCHES, copies: live });
+  expect(shown(renamed, due)).toEqual(shown(renamed, missed));
+  expect(doubt).toEqual([]);
+});
+
+test('a renaming ends the doubt about cooldowns from before the archive begins', async () => {
+  const [ids, stretches] = [['once'], [[at(40), at(56)]]];
+  const renamed = await playOneSource(SEED, 0, 38);
+  const { missed, live } = split(renamed, ids, stretches);
+  const { due } = await remake(renamed, { ids, stretches, copies: live, wholeFromMs: at(30) });
+  expect(missed).not.toEqual([]);
+  expect(shown(renamed, due)).toEqual(shown(renamed, missed));
 });
 
 test("what an earlier turn delivered is known after the scenario's source has changed", async () => {

@@ -3,7 +3,8 @@
  * subscription began. But a delivered match began a cooldown, so the archive's copies say where each subject stood.
  *
  * Where a match may have passed unknown to the archive, so may any that follows within the cooldown, and so on. The
- * doubt ends with a delivered match, or once the subject has not fired for a whole cooldown.
+ * doubt ends with a delivered match, or once the subject has not fired for a whole cooldown. A renaming of the
+ * subjects ends both the cooldown and the doubt.
  */
 import type { Match } from '../../matcher/core/match.ts';
 import type { Timeline } from '../past-config.ts';
@@ -18,12 +19,28 @@ interface Evidence {
   isInDoubt: boolean;
 }
 
+/** The times of a subject's last match which passed, and of the last which may have, since that renaming. */
+interface Last {
+  passedMs: number;
+  mayHavePassedMs: number;
+  renamedAtMs: number;
+}
+
+function firstOf({ judgedFromMs, unknownPassesBeforeMs }: Task, renamedAtMs: number): Last {
+  const isKnown = renamedAtMs >= Math.min(judgedFromMs, unknownPassesBeforeMs);
+  return {
+    passedMs: -Infinity,
+    mayHavePassedMs: isKnown ? -Infinity : unknownPassesBeforeMs - 1,
+    renamedAtMs,
+  };
+}
+
 export class PastCooldowns {
   readonly #past: Past;
   readonly #timeline: Timeline;
   #subject: string | undefined;
-  /** By subscription serial: the times of that subject's last match which passed, and of the last which may have. */
-  readonly #last = new Map<number, { passedMs: number; mayHavePassedMs: number }>();
+  /** Of that subject, by subscription serial. */
+  readonly #last = new Map<number, Last>();
 
   constructor(past: Past, timeline: Timeline) {
     this.#past = past;
@@ -38,13 +55,17 @@ export class PastCooldowns {
     if (cooldownMs === 0) return isInDoubt ? 'doubt' : 'passed';
     if (subject !== this.#subject) this.#last.clear();
     this.#subject = subject;
-    const last = this.#last.get(serial) ?? {
-      passedMs: -Infinity,
-      mayHavePassedMs: task.unknownPassesBeforeMs - 1,
-    };
+    const renamedAtMs =
+      task.renamings.findLast(({ number }) => number <= match.configNumber)?.atMs ?? -Infinity;
+    const known = this.#last.get(serial);
+    const last = known?.renamedAtMs === renamedAtMs ? known : firstOf(task, renamedAtMs);
     this.#last.set(serial, last);
     // A match from before the subscription had a cooldown began none.
-    if (lastCopyMs !== null && this.#past.cooldownMsAt(serial, this.#timeline.configNumberAt(lastCopyMs)) > 0)
+    if (
+      lastCopyMs !== null &&
+      lastCopyMs >= renamedAtMs &&
+      this.#past.cooldownMsAt(serial, this.#timeline.configNumberAt(lastCopyMs)) > 0
+    )
       last.passedMs = Math.max(last.passedMs, lastCopyMs);
 
     if (!isDelivered && timeMs - last.passedMs < cooldownMs) return 'suppressed';

@@ -5,6 +5,7 @@ import { cooldownMsOf, type Rule } from '../../matcher/core/rules/rule.ts';
 import type { RuleBook } from '../../matcher/core/rules/rule-book.ts';
 import { type Change, type FenceConfig, ownedKey } from '../../shared/config/change.ts';
 import type { Trigger } from '../decidable.ts';
+import { renamingChanges } from '../past-config.ts';
 import { bookOf, rulesOf, sourcesOfTags, triggerOf } from '../rerun.ts';
 
 /**
@@ -39,6 +40,8 @@ export class Past {
   readonly #fences = new Map<string, FenceConfig[]>();
   /** By a live tag's serial: the change that began it. */
   readonly #tagStarts = new Map<number, number>();
+  /** By source serial. */
+  readonly #renamings = new Map<number, number[]>();
 
   constructor(changes: readonly Change[]) {
     const book = bookOf(changes.map(forRerun));
@@ -78,6 +81,18 @@ export class Past {
 
   rulesOf(serial: number): readonly Rule[] {
     return this.#rules.get(serial) ?? [];
+  }
+
+  /** The changes at which the shards forgot this source's subjects, and with them their cooldowns. */
+  renamingsOf(sourceSerial: number): number[] {
+    const known = this.#renamings.get(sourceSerial);
+    const numbers =
+      known ??
+      renamingChanges(
+        this.changes.filter(({ kind, value }) => kind === 'source' && value?.serial === sourceSerial),
+      );
+    this.#renamings.set(sourceSerial, numbers);
+    return numbers;
   }
 
   /** This source, and those to which the scenarios have been moved from it since. */

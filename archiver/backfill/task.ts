@@ -29,6 +29,8 @@ export interface Task extends Backfill {
   cooldownMs: number;
   /** Before this, a match may have begun a cooldown of which the archive knows nothing. */
   unknownPassesBeforeMs: number;
+  /** The changes in its life that renamed the subjects, and so ended every cooldown. The oldest first. */
+  renamings: { number: number; atMs: number }[];
   /** The earliest event that they depend on. */
   eventsFromMs: number;
   /** The archive cannot tell its matches before this. */
@@ -100,9 +102,16 @@ export function taskOf(
 
   const longestCooldownMsOf = (some: readonly Rule[]): number =>
     Math.max(0, ...some.map(({ from }) => past.cooldownMsAt(serial, from)));
-  const uncopiedFromMs = Math.min(fromMs, longestCooldownMsOf(rules) > 0 ? undeliveredFromMs : Infinity);
+  const firstNumber = past.rulesOf(serial)[0]?.from ?? Infinity;
+  const renamings = past
+    .renamingsOf(sourceSerial)
+    .flatMap((number) => (number > firstNumber ? { number, atMs: timeline.startMsOf(number) } : []));
+  // The copy of a late match does not say on which side of a renaming it was made.
+  const renamedAtMs = renamings.findLast(({ atMs }) => atMs > byEventsMs && atMs <= fromMs)?.atMs ?? Infinity;
+  const uncopiedFromMs =
+    longestCooldownMsOf(rules) > 0 ? Math.min(fromMs, undeliveredFromMs, renamedAtMs) : fromMs;
   const cooldownMs = longestCooldownMsOf(rulesSince(uncopiedFromMs));
-  const beganMs = timeline.startMsOf(past.rulesOf(serial)[0]?.from ?? Infinity);
+  const beganMs = timeline.startMsOf(firstNumber);
   let [judgedFromMs, unknownPassesBeforeMs] = [fromMs, -Infinity];
   if (cooldownMs > 0) {
     const lacksCopies = Math.max(beganMs, uncopiedFromMs - cooldownMs) < copiesFromMs;
@@ -128,6 +137,7 @@ export function taskOf(
     judgedFromMs,
     cooldownMs,
     unknownPassesBeforeMs,
+    renamings,
     eventsFromMs: judgedFromMs - Math.max(0, ...leadsMs),
     decidableFromMs: byEventsMs,
     lacksReadings: lacksOwnReadings || lastValues.length > 0,
