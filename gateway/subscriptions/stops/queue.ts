@@ -33,16 +33,18 @@ export function backfillWaitsFor(
   return status.counts(serial).held > 0 ? 'its held matches go first' : undefined;
 }
 
-function selectDue(
+/** The longest due first. A turn makes its own due anew, so those that it could not take have the next. */
+export function selectDue(
   db: Queryable,
   subscriber?: string,
 ): Promise<{ subscriber: string; id: string; serial: number }[]> {
   return db.query(
     `SELECT subscriber, id, serial FROM subscriptions
-     WHERE serial IN (SELECT subscription FROM backfills WHERE due_at <= now()) AND coalesce(subscriber = $1, true) AND ${MAY_BE_BACKFILLED}
+     JOIN (SELECT subscription AS serial, min(due_at) AS due_at FROM backfills WHERE due_at <= now() GROUP BY 1) due USING (serial)
+     WHERE coalesce(subscriber = $1, true) AND ${MAY_BE_BACKFILLED}
        AND NOT EXISTS (SELECT FROM inquiries
          WHERE kind = 'backfill' AND subscriber = subscriptions.subscriber AND state IN ('queued', 'running'))
-     ORDER BY serial`,
+     ORDER BY due_at, serial`,
     [subscriber],
   );
 }
