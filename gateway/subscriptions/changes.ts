@@ -17,6 +17,7 @@ import { requireAllowed, requireNothingLost } from './allowed.ts';
 import { claimTopic } from './channels/changes.ts';
 import { describeAdminPause, endReason } from './lifecycle.ts';
 import { findSubscription, type SubscriptionRow, writeSubscription } from './queries.ts';
+import { loadMissed } from './stops/missed.ts';
 import { loadSurroundings, type Surroundings } from './view.ts';
 
 export const subscriptionPatch = z.strictObject({
@@ -137,7 +138,11 @@ export async function patchSubscription(
   const isEndKept = body.endsAt === old.body.endsAt;
   const { sourceSerial } = rulesOf(definitions, body.scenario);
   if (paused === false && isEndKept && endReason(old, status.source(sourceSerial), Date.now())) {
-    throw new Problem('conflict', 'the subscription has ended: to resume it, change or remove endsAt');
+    // Its backfill waits for the pause to be lifted.
+    const isOwed =
+      old.state === 'paused' && (await loadMissed(tx, status, [old.serial]))(old.serial).toCome.length > 0;
+    if (!isOwed)
+      throw new Problem('conflict', 'the subscription has ended: to resume it, change or remove endsAt');
   }
   const resumes = state === 'running' && old.state !== 'running';
   if (resumes) await requireNothingLost(tx, subscriber, rulesOf(definitions, body.scenario).scenario);

@@ -1,5 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { selectDue } from '../../../gateway/subscriptions/stops/queue.ts';
 import { lastChangeNumber } from '../../../shared/database/change-config.ts';
+import { inTransaction } from '../../../shared/database/database.ts';
 import { COUNT_GROUP_SIZE, encodeStatusRecord } from '../../../shared/status/status-record.ts';
 import { TOPICS } from '../../../shared/topics.ts';
 import { eventually } from '../../support/eventually.ts';
@@ -130,6 +132,46 @@ describe('subscriptions', () => {
     expect((await admin.get('/v1/sources/signalling')).body.clock).toBe(endsAt);
     expectProblem(await patch('old', { paused: false }), 409, 'conflict');
     expect((await patch('old', { endsAt: '2013-01-01T00:00:00Z' })).body.status).toBe('pending');
+  });
+
+  test('a paused one ends too, but not while it is owed a backfill, for which it can still be resumed', async () => {
+    const endsAt = '2012-06-01T00:00:00.000Z';
+    const lapsed = "FROM subscriptions WHERE subscriber = 'mall' AND id LIKE 'lapsed-%'";
+    const states = async () =>
+      (await db.query(`SELECT state ${lapsed} ORDER BY id`)).map(({ state }) => state);
+    for (const id of ['lapsed-idle', 'lapsed-owed', 'lapsed-stopped']) await subscribe(id, { endsAt });
+    await Promise.all(['idle', 'owed', 'stopped'].map((id) => patch(`lapsed-${id}`, { paused: true })));
+    const [, owed, stopped] = (await db.query(`SELECT serial ${lapsed} ORDER BY id`)).map(
+      ({ serial }) => serial,
+    );
+    await db.query(
+      "INSERT INTO backfills (subscription, shard_count, shard, source_serial, stretches) VALUES ($1, 2, 0, 1, '[[1, 2]]')",
+      [owed],
+    );
+    const group = Math.floor(stopped / COUNT_GROUP_SIZE);
+    const stop = { number: 1, cause: 'held', sourceSerial: 1, fromMs: 1000, toMs: null };
+    await report({ type: 'stops', shard: 0, group, rows: [[stopped, [stop]]] });
+    for (const shard of [0, 1]) await reportShard(shard, { clockMs: Date.parse(endsAt) });
+    await eventually(async () => expect(await states()).toEqual(['ended', 'paused', 'paused']));
+    expect(await published('subscription', 'mall/lapsed-idle')).toMatchObject({ hasEnded: true });
+
+    expect((await patch('lapsed-stopped', { paused: false })).body).toHaveProperty('backfill');
+    await db.query('DELETE FROM backfills WHERE subscription = $1', [owed]);
+    await eventually(async () => expect(await states()).toEqual(['ended', 'ended', 'ended']));
+    await report({ type: 'stops', shard: 0, group, rows: [] });
+  });
+
+  test('the backfills that have been due the longest are the first in a turn', async () => {
+    for (const id of ['due-last', 'due-first']) await subscribe(id);
+    // The gateway never sees these rows.
+    await inTransaction(db, async (tx) => {
+      await tx.query(
+        `INSERT INTO backfills (subscription, shard_count, shard, source_serial, stretches, due_at)
+         SELECT serial, 2, 0, 1, '[[1, 2]]', now() - make_interval(secs => serial) FROM subscriptions WHERE id LIKE 'due-%'`,
+      );
+      expect((await selectDue(tx, 'mall')).map(({ id }) => id)).toEqual(['due-first', 'due-last']);
+      await tx.query('DELETE FROM backfills');
+    });
   });
 
   test('on a stalled source it shows as ended by the wall clock, but stays in force', async () => {
