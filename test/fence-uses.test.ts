@@ -62,10 +62,10 @@ class Town {
     this.change('fence', key, { subscriber, id, area, graceSeconds: 60, silenceSeconds: 7200 });
   }
 
-  subscribe(key, fences, { scenario = 'phones-dwell', ...standing } = {}) {
+  subscribe(key, fences, { scenario = 'phones-dwell', limit, ...standing } = {}) {
     const [subscriber, id] = key.split('/');
     const params = scenario.endsWith('dwell') ? { fences, seconds: 1800 } : { fences };
-    const body = subscriptionBody.parse({ scenario, params });
+    const body = subscriptionBody.parse({ scenario, params, ...limit });
     const value = { subscriber, id, body, topic: 'out', activation: 1, hasEnded: false, ...standing };
     this.change('subscription', key, value);
   }
@@ -277,6 +277,31 @@ describe('a shard that is behind', () => {
       town.open(undefined, { looksAhead: true });
       expect(town.visitsOf('ann')).toEqual(['park 0', 'city 20']);
     }
+  });
+
+  test.each([
+    [{ oncePerSubject: true }, false],
+    [{ cooldownSeconds: 86_400 }, false],
+    [{ cooldownSeconds: 86_400 }, true],
+  ])('starts the cooldowns of %j that are due before a pause (pause edits it: %s)', (limit, isEdited) => {
+    const town = withBank();
+    const enter = { scenario: 'phones-enter', limit };
+    town.subscribe('bank/all', ['city'], enter);
+    town.take();
+    town.checkpoint();
+    const { number } = town.shard.config;
+    if (isEdited) town.subscribe('bank/all', ['city'], { scenario: 'phones-enter' });
+    town.subscribe('bank/all', ['city'], { ...(!isEdited && enter), activation: null, pausedByAdmin: true });
+    town.subscribe('bank/all', ['city'], { ...enter, activation: 2 });
+    town.open(number, { looksAhead: true });
+    const subscription = town.book.entities.subscription.at('bank/all', number);
+    town.shard.stop(subscription, 'paused');
+    // A backfill delivers this entry, so the next one must not match.
+    town.see(21, ['bob']);
+    town.take();
+    town.shard.stops.end(subscription.serial);
+    town.see(300, ['bob', 'cat']);
+    expect(town.matches.filter((match) => match.endsWith('bank/all'))).toEqual(['300 cat bank/all']);
   });
 
   test('does not find a dropped visit again in its checkpoint, when the fence is next in use', () => {

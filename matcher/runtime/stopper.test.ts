@@ -3,6 +3,8 @@ import { PlannedShard } from '../../test/support/planned-shard.ts';
 import { ShardConfigBuilder } from '../core/rules/shard-config-builder.ts';
 import { MatchRates } from '../delivery/match-rates.ts';
 import { Outboxes } from '../delivery/outboxes.ts';
+import { ConfigCosts } from './config-costs.ts';
+import { RunningShard } from './running-shard.ts';
 import { Stopper } from './stopper.ts';
 
 const START_MS = Date.parse('2026-05-01T00:00:00Z');
@@ -58,6 +60,7 @@ function start({ count = 1, matchesPerSecond = null, maxHeldMatches = 1000, plan
   );
   planned.matches = { push: (match) => stopper.accept(match) };
   return {
+    stopper,
     planned,
     outbox,
     others,
@@ -216,6 +219,31 @@ describe('a change whose marker is still to come', () => {
     planned.change('subscriber', 'plan', (old) => old);
     expect(review(500)).toEqual([]);
     expect(stored()).toMatchObject([{ cause: 'paused', fromMs: START_MS + 1, toMs: START_MS + 501 }]);
+  });
+
+  test('a running shard begins that stop before a checkpoint can follow the loss of the visits', async () => {
+    const plan = {
+      sources: { feed: { ...feed, lon: 'lon', lat: 'lat' } },
+      scenarios: { enter: { source: 'feed', kind: 'enter' } },
+      fences: { own: { circle: { lon: 0, lat: 0, radiusMeters: 1000 } } },
+      subscriptions: { alone: { scenario: 'enter', params: { fences: ['own'] } } },
+    };
+    const { publish, planned, stopper, outbox } = start({ plan });
+    vi.useRealTimers();
+    const { shard } = planned;
+    publish('subscription', 'plan/alone', (old) => ({ ...old, activation: null, pausedByAdmin: true }));
+    const running = new RunningShard(
+      { configCosts: new ConfigCosts() },
+      { shard, stopper, outbox, head: {} },
+    );
+    let causes;
+    vi.spyOn(running.checkpointer, 'holdOff').mockImplementation(async (change) => {
+      await change();
+      causes = [...shard.stops.open.values()].map(({ cause }) => cause);
+    });
+    const config = new ShardConfigBuilder(shard.config.book).lookAhead(shard.config);
+    await running.takeConfig(config, new AbortController().signal);
+    expect(causes).toEqual(['paused']);
   });
 
   test('a suspension stops all at once, and lasts through a restore until it is lifted', () => {

@@ -9,13 +9,14 @@
  * match depends on how many changes a marker covers.
  */
 import { ownedKey, type SubscriptionConfig, usesItsFences } from '../../../shared/config/change.ts';
+import { cooldownMsOf } from './rule.ts';
 
 /** For the config numbers `from` ≤ n < `until`. */
 export interface FenceUse {
   readonly from: number;
   until: number;
   userCount: number;
-  /** From this config to the use's end, its only users are those that an admin then paused. */
+  /** From this config to the use's end, its only users are those that an admin then paused, and none has a cooldown. */
   owedUntil: number;
   /** The change that deleted its subscriber, or Infinity. */
   ownerDeletedAt: number;
@@ -54,6 +55,11 @@ export class FenceUses {
         : undefined;
     if (now === undefined) this.holdings.delete(key);
     else this.holdings.set(key, now);
+
+    // Visits that are dropped early start no cooldown, so a live match could follow the backfill of theirs.
+    if (earlier !== undefined && cooldownMsOf(earlier.subscription) > 0)
+      for (const fenceKey of fenceKeysOf(earlier.subscription))
+        this.lastUseOf(earlier.sourceId, fenceKey).owedUntil = number;
 
     const dropped = new Set(earlier && fenceKeysOf(earlier.subscription));
     if (now !== undefined) {
@@ -120,9 +126,14 @@ export class FenceUses {
     last.userCount++;
   }
 
-  private release(sourceId: string, fenceKey: string, number: number, isByAdmin: boolean): void {
+  private lastUseOf(sourceId: string, fenceKey: string): FenceUse {
     const use = this.bySource.get(sourceId)?.get(fenceKey)?.at(-1);
     if (use === undefined) throw new Error(`the use of the fence ${fenceKey} was forgotten while it lasted`);
+    return use;
+  }
+
+  private release(sourceId: string, fenceKey: string, number: number, isByAdmin: boolean): void {
+    const use = this.lastUseOf(sourceId, fenceKey);
     if (!isByAdmin) use.owedUntil = number;
     if (--use.userCount > 0) return;
     use.until = number;
