@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { Teller } from '../matcher/core/broadcast/teller.ts';
 import { takeCensus } from '../matcher/core/census.ts';
 import { Emitter } from '../matcher/core/emitter.ts';
 import { planChanges } from '../matcher/replay/plan-config.ts';
@@ -416,4 +417,29 @@ describe('the broadcaster', () => {
       expect(run.subjectsOf('paused')).toEqual([]);
     });
   });
+});
+
+test('a subject is judged only for the broadcasts of its own fences, and a change takes one pass for all', () => {
+  const run = crowd();
+  const ids = Array.from({ length: 30 }, (_, index) => `small-${index}`);
+  const { book, number } = run.shard.config;
+  const city = book.entities.fence.at('plan/city', number);
+  run.change('fence', 'plan/yard', () => ({
+    ...city,
+    id: 'yard',
+    serial: 900,
+    area: { ...city.area, cells: ['out'] },
+  }));
+  run.ingest(everyone(3).map((id) => ({ id, timeMs: START + MINUTE, cell: 'out' })));
+  run.advanceTo(START + MINUTE + 1);
+  for (const id of ids) run.subscribe(id, { params: { fences: ['yard'] } });
+  const keep = vi.spyOn(Teller.prototype, 'keep');
+  run.ingest([{ id: phone(10), timeMs: START + 2 * MINUTE, cell: 'in' }]);
+  run.advanceTo(START + 3 * MINUTE);
+  expect(keep).not.toHaveBeenCalled();
+  expect(run.stepsBefore('fence', 'plan/yard', (old) => ({ ...old, graceSeconds: 1 }))).toBe(2);
+  expect(keep).toHaveBeenCalledTimes(3 * ids.length);
+  keep.mockRestore();
+  run.sendAll();
+  for (const id of ids) expect(run.subjectsOf(id)).toEqual(everyone(3));
 });

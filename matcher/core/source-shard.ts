@@ -75,6 +75,7 @@ export class SourceShard {
     this.broadcasts = new SourceBroadcasts({
       ...{ sourceId: id, state, waits, sink, ...pacing },
       emitter: this.context.emitter,
+      visited: this.visits.present,
       announcerOf: (rule) => this.announcerOf(rule),
     });
     this.adoptScenarios(config);

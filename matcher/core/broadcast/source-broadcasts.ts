@@ -13,13 +13,15 @@ import { hasSameSubjects } from '../../../shared/model/kept-state.ts';
 import { LATE_MARGIN_MS } from '../../../shared/model/lifetimes.ts';
 import { type SubjectKey, toSubjectKey } from '../../../shared/subject.ts';
 import { byPlace } from '../across/waiting-room.ts';
+import { fenceNumberOf } from '../kinds/present-visits.ts';
 import type { Announcement, Announcer } from '../kinds/tracker.ts';
 import { EXACT_MS } from '../live/chains.ts';
 import { isInForce, type Rule } from '../rules/rule.ts';
 import type { ShardConfig } from '../rules/shard-config.ts';
-import type { Steps } from '../state/steps.ts';
+import { finish, type Steps } from '../state/steps.ts';
 import { type Broadcast, firstInLine, isJudged, lastIdOf, lineBefore } from './broadcast.ts';
 import { altersVerdicts, altersVisits, isEndedAt } from './changes.ts';
+import { EVERYWHERE } from './judges.ts';
 import { Teller, type TellerContext } from './teller.ts';
 
 /** A slice ends after so many subjects, if it has not made its matches by then. */
@@ -101,11 +103,10 @@ export class SourceBroadcasts {
       this.makeWhole([...byRule.values()]);
       return;
     }
-    for (const broadcast of byRule.values()) {
-      // Where a part of an instant is in the waiting room, the rest must be there too.
-      const isPartlyInRoom = broadcast.waiting !== null && broadcast.judgedThroughId > 0;
-      while (isPartlyInRoom && !isJudged(broadcast)) this.judgeSlice(broadcast);
-    }
+    // Where a part of an instant is in the waiting room, the rest must be there too.
+    const isPartlyInRoom = ({ waiting, judgedThroughId }: Broadcast) =>
+      waiting !== null && judgedThroughId > 0;
+    finish(this.judgeRest([...byRule.values()].filter(isPartlyInRoom)));
   }
 
   /** Judges the broadcasts just opened, where their fences or the cells have changed since that config. */
@@ -114,12 +115,14 @@ export class SourceBroadcasts {
     const { fresh, judges } = this.teller;
     if (fresh.size === 0) return;
     const changes = emitter.config.book.changesBetween(earlierNumber, emitter.config.number);
+    const outdated: Broadcast[] = [];
     for (const broadcast of fresh) {
       const rule = judges.get(broadcast)?.rule;
       if (rule === undefined || !changes.some((change) => altersVisits(change, rule))) continue;
       if (!isAnyoneInFencesOf(rule)) broadcast.judgedBelow = state.subjects.table.end;
-      for (; !isJudged(broadcast); yield) this.judgeSlice(broadcast);
+      outdated.push(broadcast);
     }
+    yield* this.judgeRest(outdated);
   }
 
   /**
@@ -167,21 +170,21 @@ export class SourceBroadcasts {
   /** Does what must be done before the source's clock reaches that time. Returns false if it stopped early. */
   beforeClock(clockMs: number, mayStop: boolean): boolean {
     const { sourceId } = this.context;
+    const ageMsOf = ({ template }: Broadcast): number => clockMs - template.timeMs;
     for (const owner of [this, ...this.readers]) {
-      for (const broadcast of owner.list) {
-        const ageMs = clockMs - broadcast.template.timeMs;
-        const isOwn = owner === this;
-        // Another source's tags keep their past values only so long. Starting early spares the log a wait.
-        const isAging = isOwn
+      if (owner.list.length === 0) continue;
+      const isOwn = owner === this;
+      // Another source's tags keep their past values only so long. Starting early spares the log a wait.
+      const aging = owner.list.filter((broadcast) =>
+        isOwn
           ? broadcast.foreignTags.length > 0 || broadcast.waiting !== null
-          : owner.isReading(broadcast, sourceId);
-        if (isAging && ageMs > EXACT_MS / 2 && broadcast.waiting === null) owner.judgeSlice(broadcast);
-        while (isAging && ageMs > EXACT_MS && !isJudged(broadcast)) {
-          owner.judgeSlice(broadcast);
-          if (mayStop) return false;
-        }
-        while (isOwn && ageMs > LATE_MARGIN_MS && this.workOff(broadcast)) if (mayStop) return false;
-      }
+          : owner.isReading(broadcast, sourceId),
+      );
+      owner.judgeRest(aging.filter((each) => ageMsOf(each) > EXACT_MS / 2 && each.waiting === null)).next();
+      for (const _ of owner.judgeRest(aging.filter((each) => ageMsOf(each) > EXACT_MS)))
+        if (mayStop) return false;
+      for (const broadcast of isOwn ? this.list : [])
+        while (ageMsOf(broadcast) > LATE_MARGIN_MS && this.workOff(broadcast)) if (mayStop) return false;
     }
     return true;
   }
@@ -199,12 +202,12 @@ export class SourceBroadcasts {
     });
 
     yield* this.cutShort(this.list.filter((broadcast) => isEndedAt(next.number, broadcast, book)));
-    for (const broadcast of this.list) {
+    const outdated = this.list.filter((broadcast) => {
       const rule = this.teller.judges.get(broadcast)?.rule;
-      const isOutdated = rule && changes.some((change) => altersVerdicts(change, rule, emitter.config));
-      for (; isOutdated && !isJudged(broadcast); yield) this.judgeSlice(broadcast);
-      while (forgetsSubjects && this.workOff(broadcast)) yield;
-    }
+      return rule && changes.some((change) => altersVerdicts(change, rule, emitter.config));
+    });
+    yield* this.judgeRest(outdated);
+    for (const broadcast of this.list) while (forgetsSubjects && this.workOff(broadcast)) yield;
     for (const { kind, key } of changes) if (kind === 'opt-out') this.judgeSubject(toSubjectKey(key));
   }
 
@@ -285,7 +288,10 @@ export class SourceBroadcasts {
 
   private appointJudge(broadcast: Broadcast, rule: Rule): void {
     const find = this.context.announcerOf(rule).finderFor(rule, broadcast.announcements);
-    this.teller.judges.set(broadcast, { rule, find });
+    const fences = broadcast.announcements.map(({ fenceId }) =>
+      fenceId === null ? EVERYWHERE : fenceNumberOf(rule, fenceId, this.context.emitter.config),
+    );
+    this.teller.judges.set(broadcast, { rule, find, fences });
   }
 
   /** Whether what that other source applies from now on can change the broadcast's verdicts. */
@@ -301,13 +307,29 @@ export class SourceBroadcasts {
     if (slot >= 0) this.teller.judgeForAll(slot);
   }
 
-  private judgeSlice(broadcast: Broadcast): void {
+  /** In one pass over the subjects, however many broadcasts there are. It may be left after any step. */
+  private *judgeRest(broadcasts: readonly Broadcast[]): Steps {
+    const { teller } = this;
     const { table } = this.context.state.subjects;
-    const end = isJudged(broadcast) ? 0 : Math.min(table.end, broadcast.judgedBelow + SLICE_SLOTS);
-    while (broadcast.judgedBelow < end) this.teller.judgeNext(broadcast);
-    if (broadcast.judgedBelow < table.end) return;
-    broadcast.judgedThroughId = lastIdOf(broadcast);
-    this.teller.judges.delete(broadcast);
+    const left = new Set(broadcasts.filter((broadcast) => !isJudged(broadcast)));
+    let slot = [...left].reduce((least, { judgedBelow }) => Math.min(least, judgedBelow), Infinity);
+    for (; left.size > 0; yield) {
+      const end = Math.min(table.end, slot + SLICE_SLOTS);
+      for (let count = 0; slot < end && count < SLICE_SLOTS; slot++) {
+        for (const broadcast of teller.judges.concerning(slot)) {
+          if (slot < broadcast.judgedBelow || !left.has(broadcast)) continue;
+          teller.judgeNext(broadcast, slot);
+          count++;
+        }
+      }
+      for (const broadcast of left) {
+        broadcast.judgedBelow = Math.max(broadcast.judgedBelow, slot);
+        if (broadcast.judgedBelow < table.end) continue;
+        broadcast.judgedThroughId = lastIdOf(broadcast);
+        teller.judges.delete(broadcast);
+        left.delete(broadcast);
+      }
+    }
   }
 
   private sendSlice(broadcast: Broadcast, maxMatches = SLICE_MATCHES, maxSubjects = SLICE_SLOTS): void {
@@ -323,7 +345,7 @@ export class SourceBroadcasts {
   private workOff(broadcast: Broadcast): boolean {
     const index = this.list.indexOf(broadcast);
     if (index < 0 || (broadcast.waiting !== null && isJudged(broadcast))) return false;
-    if (broadcast.waiting !== null) this.judgeSlice(broadcast);
+    if (broadcast.waiting !== null) this.judgeRest([broadcast]).next();
     else this.sendSlice(lineBefore(broadcast.template, this.list.slice(0, index + 1))[0]);
     return true;
   }

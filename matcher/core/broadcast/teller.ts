@@ -2,11 +2,11 @@ import { subjectOf } from '../../../shared/subject.ts';
 import type { SourceWaits } from '../across/source-waits.ts';
 import { bill, SHARED } from '../billing.ts';
 import type { Emitter, Fired, MatchSink } from '../emitter.ts';
-import type { PresentFinder } from '../kinds/tracker.ts';
 import type { Rule } from '../rules/rule.ts';
 import type { SourceState } from '../source-state.ts';
-import { type Broadcast, candidateOf, lastIdOf, lineBefore, type NumberedAnnouncement } from './broadcast.ts';
+import { type Broadcast, candidateOf, lastIdOf, lineBefore } from './broadcast.ts';
 import type { Finding } from './findings.ts';
+import { Judges, type VisitedFences } from './judges.ts';
 
 /** A subject with more records than this has its matches sent at once, whether their topic has room or not. */
 const MAX_RECORDS = 32;
@@ -16,44 +16,38 @@ export interface TellerContext {
   readonly emitter: Emitter;
   readonly waits: SourceWaits;
   readonly sink: MatchSink;
-}
-
-/** What it takes to judge a subject for a broadcast. */
-export interface Judge {
-  readonly rule: Rule;
-  readonly find: PresentFinder<NumberedAnnouncement>;
+  readonly visited: VisitedFences;
 }
 
 /** Takes one subject through a source's broadcasts: judges it, keeps what was found, and sends that. */
 export class Teller {
-  /** Of the broadcasts that have not judged everyone. */
-  readonly judges = new Map<Broadcast, Judge>();
+  readonly judges: Judges;
   /** Opened since the emitter's last flush. Their matches go through it, as a cooldown judges an instant whole. */
   readonly fresh = new Set<Broadcast>();
   private readonly context: TellerContext;
 
   constructor(context: TellerContext) {
     this.context = context;
+    this.judges = new Judges(context.visited);
   }
 
   /** Judges the subject for every broadcast, after which it may change. */
   judgeForAll(slot: number): void {
     const { broadcasts, subjects } = this.context.state;
     if (subjects.findings.markOf(slot) === broadcasts.lastId) return;
-    const overflowing = broadcasts.list.filter((broadcast) => !this.keep(broadcast, slot));
+    const overflowing = this.judges.concerning(slot).filter((broadcast) => !this.keep(broadcast, slot));
     subjects.findings.setMark(slot, broadcasts.lastId);
     subjects.changed.touch(slot);
     for (const broadcast of overflowing) this.sendKept(slot, this.lineThrough(broadcast));
   }
 
-  /** Judges the subject at `judgedBelow`, and moves that cursor on. */
-  judgeNext(broadcast: Broadcast): void {
-    const slot = broadcast.judgedBelow;
+  /** Judges the subject, and moves `judgedBelow` past it. The broadcast must have nothing to find on the way. */
+  judgeNext(broadcast: Broadcast, slot: number): void {
     const isKnown = this.context.state.subjects.table.has(slot);
     // What goes to the waiting room must follow the subject's matches of earlier broadcasts.
     if (isKnown && broadcast.waiting !== null) this.judgeForAll(slot);
     const hasRoom = this.keep(broadcast, slot);
-    broadcast.judgedBelow++;
+    broadcast.judgedBelow = slot + 1;
     if (hasRoom) return;
     this.judgeForAll(slot);
     this.sendKept(slot, this.lineThrough(broadcast));

@@ -35,6 +35,16 @@ export class PresentVisits implements Announcer {
     };
   }
 
+  /** How many visits the subject has. */
+  countAt(slot: number): number {
+    return this.visits.count(slot);
+  }
+
+  /** The number of the fence of one of them. */
+  fenceAt(slot: number, index: number): number {
+    return this.visits.fence(this.visits.first(slot) + index);
+  }
+
   isAnyoneInFencesOf(rule: Rule): boolean {
     const { config } = this.context.emitter;
     const { fences = [] } = rule.subscription.body.params;
