@@ -48,7 +48,7 @@ function reachOf(draft: SubscriptionRow, old?: SubscriptionRow): Reach {
   return {
     sums: isSameJson(old?.body, draft.body)
       ? []
-      : ['filterBytes', 'fenceUses', 'unindexedTests', 'cooldownCover'],
+      : ['filterBytes', 'fenceUses', 'unindexedTests', 'cooldownCover', 'broadcastCover'],
     fences: fencesInUseBy(draft).filter((fence) => !known.has(fence)),
   };
 }

@@ -39,6 +39,7 @@ export const quotaCosts = `
       WHEN ${member('oncePerSubject')} = 'true' THEN 5
       WHEN ${member('cooldownSeconds')}::numeric > 0 THEN least(5, 1 + floor(${member('cooldownSeconds')}::numeric / 86400))
       ELSE 0 END) STORED,
+    ADD includes_present boolean GENERATED ALWAYS AS (${member('includePresent')} = 'true') STORED,
     ADD fixed_fields integer GENERATED ALWAYS AS (${fixed('key')}) STORED,
     ADD fixed_values integer GENERATED ALWAYS AS (${fixed('value')}) STORED;
 

@@ -16,6 +16,7 @@ export const BUILT_IN_QUOTAS = {
   filterBytes: 3_000_000,
   unindexedTests: 500,
   cooldownCover: 200,
+  broadcastCover: 5,
   audienceMembers: 20_000_000,
   requestsPerMinute: 30_000,
   matchesPerSecond: 5000,
@@ -55,6 +56,8 @@ const REMEDIES = {
     'each event would meet too many tests that cannot be looked up, such as `exists`, `anything-but`, `none-of`, `$or`, exclusions, schedules and start times. Join such subscriptions, give each a value of its own to look for, or use smaller fences',
   cooldownCover:
     'each subject could hold too many cooldowns. Delete or join subscriptions that have `cooldownSeconds` or `oncePerSubject`, ended ones too, or use smaller fences',
+  broadcastCover:
+    'too many broadcasts could concern each subject at once. Turn off `includePresent` where it has done its work, delete or join such subscriptions, or use smaller fences',
   audienceMembers: 'delete or shorten a list',
 } satisfies Partial<Record<QuotaName, string>>;
 

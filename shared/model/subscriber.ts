@@ -39,6 +39,7 @@ export const quotasBody = z.strictObject({
   filterBytes: limit.describe("Its subscriptions' and audiences' filters, as JSON"),
   unindexedTests: limit.describe('The tests that no index spares the average event'),
   cooldownCover: limit.describe('The cooldowns that the average subject may hold'),
+  broadcastCover: limit.describe('The `includePresent` subscriptions that reach the average subject'),
   audienceMembers: limit.describe('The subjects on its lists'),
   requestsPerMinute: limit,
   matchesPerSecond: z.int().min(1).nullable().optional(),

@@ -2,7 +2,7 @@
 import type { Queryable } from '../../../shared/database/database.ts';
 import type { StoredQuota } from '../../../shared/model/quotas.ts';
 import { coverOf, overlapOf, roundedCover } from './fence-use.ts';
-import { COOLDOWN_COVER, UNINDEXED_TESTS } from './subscription-use.ts';
+import { BROADCAST_COVER, COOLDOWN_COVER, UNINDEXED_TESTS } from './subscription-use.ts';
 
 const over = (table: string, aggregate: string): string =>
   `(SELECT coalesce(${aggregate}, 0) FROM ${table} WHERE subscriber = $1)`;
@@ -22,6 +22,7 @@ const SUMS = {
   filterBytes: `${over('subscriptions', 'sum(filter_bytes)')} + ${over('audiences', 'sum(filter_bytes)')} + ${NAMED_AUDIENCES_BYTES}`,
   unindexedTests: UNINDEXED_TESTS,
   cooldownCover: COOLDOWN_COVER,
+  broadcastCover: BROADCAST_COVER,
   audienceMembers: over('audiences', 'sum(listed)'),
 } satisfies Partial<Record<StoredQuota, string>>;
 

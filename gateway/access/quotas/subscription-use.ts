@@ -38,3 +38,14 @@ export const COOLDOWN_COVER = sumOverFields(
   'sum(least(1, meetings)) AS held, sum(meetings) AS meetings',
   'least(sum(held), max(meetings))',
 );
+
+/** Many broadcasts on small fences cost more than a few with the same cover, and each is in line before other matches. */
+const EXTRA_SHARE = 0.005;
+
+/**
+ * A broadcast judges everyone in its fences, whatever its filter. One that has finished or is paused counts too, since
+ * a resumption or a change of its fence begins another, and may do so for all at once.
+ */
+export const BROADCAST_COVER = `(
+  SELECT ceil(coalesce(sum(${SHARE} + ${EXTRA_SHARE} * least(1, cardinality(fences))), 0))
+  FROM subscriptions s WHERE subscriber = $1 AND includes_present AND state <> 'ended')`;

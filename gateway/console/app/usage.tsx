@@ -17,6 +17,7 @@ export const QUOTAS = {
   filterBytes: 'Bytes of filters',
   unindexedTests: 'Tests for each event',
   cooldownCover: 'Cooldowns for each subject',
+  broadcastCover: 'Broadcasts for each subject',
   audiences: 'Audiences',
   audienceMembers: 'Listed subjects',
   topics: 'Topics',

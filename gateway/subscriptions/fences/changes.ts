@@ -99,7 +99,7 @@ export async function saveFence(
         ? writeWithinQuotas(
             tx,
             subscriber,
-            { sums: ['unindexedTests', 'cooldownCover'], fences: [id] },
+            { sums: ['unindexedTests', 'cooldownCover', 'broadcastCover'], fences: [id] },
             write,
           )
         : write());

@@ -235,6 +235,39 @@ describe('quotas on cost', () => {
     expect(await shop.used('cooldownCover')).toBe(13);
   });
 
+  test('`includePresent` counts by the cover of its fences, and four on the whole city fit', async () => {
+    const shop = await owner('heralding');
+    await shop.store({ city: CITY, half: cellsFrom(0, 1000), spot: cellsFrom(0, 1) });
+    const announce = (id, fence, includePresent = true) =>
+      shop.post('/v1/subscriptions', {
+        id,
+        scenario: 'area-enter',
+        params: { fences: [fence] },
+        includePresent,
+      });
+    for (const id of times(4, String)) await ok(announce(`all-${id}`, 'city'));
+    await ok(announce('quiet', 'city', false));
+    await ok(announce('a', 'half'));
+    await ok(shop.patch('/v1/subscriptions/a', { paused: true }));
+    expect(await shop.used('broadcastCover')).toBe(5);
+    expectPast(await announce('b', 'half'), 'broadcastCover', 5, 5, 6);
+    expectPast(
+      await shop.patch('/v1/subscriptions/quiet', { includePresent: true }),
+      'broadcastCover',
+      5,
+      5,
+      6,
+    );
+    expectPast(await shop.put('/v1/fences/half', cellsFrom(0, 2000)), 'broadcastCover', 5, 5, 6);
+
+    // That makes 4.985, and each on the spot adds 0.0055.
+    await ok(shop.put('/v1/fences/half', cellsFrom(0, 1920)));
+    for (const id of ['near', 'nearer']) await ok(announce(id, 'spot'));
+    expectPast(await announce('nearest', 'spot'), 'broadcastCover', 5, 5, 6);
+    await ok(shop.patch('/v1/subscriptions/a', { includePresent: false }));
+    await ok(announce('nearest', 'spot'));
+  });
+
   test('a new cell table changes the cover, and pauses nothing', async () => {
     const shop = await owner('remapped', { fenceCover: 1 });
     await shop.store({ a: cellsFrom(0, 1000), b: cellsFrom(0, 1000) });
