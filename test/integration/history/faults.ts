@@ -226,8 +226,20 @@ describe('faults', () => {
       ['ann', 1],
       ['ann', 70],
     ]);
-    await shop.subscribe({ id: 'all', scenario: 'aged' });
-    await send([['ann', 80]]);
+    await shop.subscribe({
+      id: 'all',
+      scenario: 'aged',
+      filter: { event: { n: [{ 'anything-but': [0] }] } },
+    });
+    // The second only moves the clock, which saves waiting for a stall.
+    await send(
+      [
+        ['ann', 80],
+        ['ann', 81, 'in', 0],
+      ],
+      { waits: false },
+    );
+    await eventually(async () => expect((await shop.status('all')).counts.delivered).toBe(1));
     await ok(shop.get('/v1/subscriptions/all/explain?subject=ann'));
     await db.query("UPDATE archive_switches SET archived_at = archived_at - interval '8 days'");
     await ageOut('aged', 60);
