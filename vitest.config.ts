@@ -48,7 +48,7 @@ export default defineConfig({
           execArgv,
           include: ['test/integration/**/*.test.ts'],
           // Each file has servers of its own, and spends much of its time waiting for them.
-          maxWorkers: 4,
+          maxWorkers: 3,
           sequence: { groupOrder: 1 },
           testTimeout: 180_000,
           hookTimeout: 900_000,

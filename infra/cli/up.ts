@@ -11,6 +11,7 @@ interface UpOptions {
   dir: string;
   empty?: boolean;
   matchers: number;
+  equalPriority?: boolean;
   shards?: number;
   port?: number;
 }
@@ -23,6 +24,7 @@ export function register(program: Command): void {
     .option('--empty', 'without the catalogue and the simulated city')
     // Two, so that shards have somewhere to move when one dies.
     .option('--matchers <count>', 'matcher processes', wholeNumber(64), 2)
+    .option('--equal-priority', 'on a busy machine: the archiver and the tag loader do not give way')
     .addOption(
       new Option('--shards <count>', "shards at the directory's first start (default: 8)")
         .env('WEIR_SHARDS')
@@ -44,14 +46,15 @@ function wholeNumber(max: number): (text: string) => number {
   };
 }
 
-async function up({ dir, empty, matchers, shards, port }: UpOptions): Promise<void> {
+async function up({ dir, empty, matchers, equalPriority, shards, port }: UpOptions): Promise<void> {
   const signal = stopSignal();
   const stopped = once(signal, 'abort');
   const directory = resolve(dir);
   const report = (line: string): void => console.error(line);
   const { startStack } = await import('../stack/stack.ts');
 
-  const stack = await startStack({ directory, matchers, shards, port, signal, report }).catch((error) => {
+  const request = { directory, matchers, hasEqualPriority: equalPriority, shards, port };
+  const stack = await startStack({ ...request, signal, report }).catch((error) => {
     if (signal.aborted) process.exit(0);
     throw error;
   });

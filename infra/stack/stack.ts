@@ -26,6 +26,8 @@ const HUGE_PAGES = 'glibc.malloc.hugetlb=1';
 export interface StackOptions extends IdentityRequest, SetupContext {
   directory: string;
   matchers: number;
+  /** The archiver and the tag loader do not give way to the machine's other programs. */
+  hasEqualPriority?: boolean;
 }
 
 export interface Stack {
@@ -52,7 +54,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
 
   const env = { ...servers.env, ...roleSettings(directory, identity) };
   const { metricsPorts } = identity;
-  const roles = createRoles({ directory, matcherNames, metricsPorts, env }, supervision);
+  const roles = createRoles({ ...options, matcherNames, metricsPorts, env }, supervision);
   const everyRole = Object.values(roles).flat();
   const stopRoles = (): Promise<unknown> => Promise.all(everyRole.map((role) => role.stop()));
   const describe = (): StackFile => describeStack(identity, servers, roles);
@@ -128,8 +130,8 @@ function createRoles(
     matcherNames,
     metricsPorts,
     env,
-  }: {
-    directory: string;
+    hasEqualPriority,
+  }: StackOptions & {
     matcherNames: string[];
     metricsPorts: Record<string, number>;
     env: Record<string, string>;
@@ -149,7 +151,7 @@ function createRoles(
         WEIR_METRICS_PORT: String(metricsPorts[name]),
       },
       readyWhen: 'ipc',
-      isBackground: role === 'tag-loader' || role === 'archiver',
+      isBackground: !hasEqualPriority && (role === 'tag-loader' || role === 'archiver'),
     };
     return new Supervised(spec, supervision);
   };

@@ -1,7 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -22,7 +21,7 @@ export interface StackRequest {
   directory?: string;
   /** Node.js and the command's file, if not this checkout's. */
   command?: [string, string];
-  /** A stack that is measured has the machine to itself, and keeps the priorities that `weir up` gives its roles. */
+  /** It has the machine to itself, so its roles keep their default priorities. */
   isMeasured?: boolean;
 }
 
@@ -44,12 +43,6 @@ export async function buildWeir(): Promise<void> {
   await promisify(execFile)(process.execPath, [join(ROOT, 'infra/checkout/setup.mjs')]);
 }
 
-/** `weir up` has these give way to its matchers. Beside other tests' stacks they would give way to those too, and starve. */
-async function restorePriorities({ pids }: StackFile): Promise<void> {
-  for (const pid of [...pids.archiver, ...pids['tag-loader']])
-    await writeFile(`/proc/${pid}/autogroup`, '0', { flag: 'r+' }).catch(() => {});
-}
-
 /** Runs the real `weir up`, and resolves once it is ready. */
 export async function startStack(request: StackRequest = {}): Promise<TestStack> {
   await buildWeir();
@@ -57,6 +50,8 @@ export async function startStack(request: StackRequest = {}): Promise<TestStack>
   const args = ['up', '--dir', directory, ...(request.hasCity ? [] : ['--empty'])];
   if (request.matchers) args.push('--matchers', String(request.matchers));
   if (request.shards) args.push('--shards', String(request.shards));
+  // Beside other tests' stacks, an archiver that gave way would starve.
+  if (!request.isMeasured && !request.command) args.push('--equal-priority');
   // A port of its own: two stacks that start together would both find 8080 free.
   if (!request.env?.WEIR_PORT && !existsSync(join(directory, 'identity.json'))) {
     args.push('--port', String((await choosePorts(['gateway'], {})).gateway));
@@ -79,8 +74,6 @@ export async function startStack(request: StackRequest = {}): Promise<TestStack>
     }
     closed.then(() => reject(new Error(`weir up ended before it was ready:\n${output}`)), reject);
   });
-
-  if (!request.isMeasured) await restorePriorities(readStackFile(directory));
 
   return {
     directory,
