@@ -4,10 +4,8 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** These start first and in this order, so that none is left to run alone at the end. A file's size says little of its time. */
 const LONGEST =
-  `simulation core-properties history safeguards history-under-strain alerts gateway console healing tags
-  recovery stack own-servers tag-versions sources chaos main-job access audiences catalogue demo`.split(
-    /\s+/,
-  );
+  `simulation core-properties history safeguards history-under-strain gateway console alerts healing tags
+  archive recovery chaos tag-versions sources main-job audiences catalogue demo`.split(/\s+/);
 
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -19,6 +17,15 @@ class LongestFirst extends BaseSequencer {
 
 /** For the worker threads of a gateway that runs in a test's own process. */
 const execArgv = ['--import', new URL('./test/support/typescript-in-threads.mjs', import.meta.url).href];
+
+const ON_REAL_SERVERS = {
+  execArgv,
+  // Each file has servers of its own, and spends much of its time waiting for them. A fourth overloads two cores.
+  maxWorkers: 3,
+  sequence: { groupOrder: 1 },
+  testTimeout: 180_000,
+  hookTimeout: 900_000,
+};
 
 export default defineConfig({
   test: {
@@ -42,18 +49,8 @@ export default defineConfig({
           testTimeout: 120_000,
         },
       },
-      {
-        test: {
-          name: 'integration',
-          execArgv,
-          include: ['test/integration/**/*.test.ts'],
-          // Each file has servers of its own, and spends much of its time waiting for them.
-          maxWorkers: 3,
-          sequence: { groupOrder: 1 },
-          testTimeout: 180_000,
-          hookTimeout: 900_000,
-        },
-      },
+      { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...ON_REAL_SERVERS } },
+      { test: { name: 'long', include: ['test/long/*.test.ts'], ...ON_REAL_SERVERS } },
       {
         test: {
           name: 'chaos',

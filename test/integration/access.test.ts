@@ -148,9 +148,12 @@ describe('routes', () => {
         required: parameters.filter((each) => each.required).map((each) => each.name),
       });
       const bodySchema = requestBody && Object.values(requestBody.content)[0].schema;
-      // A source may name another cluster or a registry, and this test calls no server but its own.
-      const ownServersOnly = (key, value) =>
-        ['kafka', 'mirror', 'schemaRegistry', 'url'].includes(key) ? undefined : value;
+      const harmless = (key, value) => {
+        // A source may name another cluster or a registry, and this test calls no server but its own.
+        if (['kafka', 'mirror', 'schemaRegistry', 'url'].includes(key)) return undefined;
+        // A resharding is really carried out, and thousands of shards would keep the broker busy for minutes.
+        return key === 'shards' && value > 16 && value <= 4096 ? 16 : value;
+      };
       const caller = ROLES_OF_ROUTE[name].includes('subscriber') ? subscriber : admin;
       const inputs = [schemaOf('path'), schemaOf('query'), bodySchema].map((schema) =>
         schema ? valuesFor(schema, names) : fc.constant(undefined),
@@ -162,7 +165,7 @@ describe('routes', () => {
         const url = `${path.replaceAll(/\{(\w+)\}/g, (_, key) => inUrl(params?.[key] ?? 'known'))}?${search.join('&')}`;
         const answer = await caller[method](
           url,
-          JSON.stringify(body, ownServersOnly),
+          JSON.stringify(body, harmless),
           body === undefined ? {} : { 'content-type': 'application/json' },
         );
         expect(answer.status, `${name}: ${answer.body?.detail}`).toBeLessThan(500);

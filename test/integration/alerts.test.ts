@@ -336,12 +336,16 @@ describe('Weir itself', () => {
       feed.rates[0] = Math.min(100_000, Math.max(20_000, feed.rates[0] + 500));
       expect(await alertsOf('costly-subscriber', 'subscriber/hog/cpu')).toMatchObject([{ status: 'open' }]);
     });
-    const { items } = await ok(admin.get('/v1/costs'));
+    feed.rates[0] = 1000;
+    // A busy matcher's shards report at different times.
+    await eventually(async () => {
+      const { items } = await ok(admin.get('/v1/costs'));
+      expect(items[0]).toMatchObject({ id: 'hog', cooldowns: 4010 });
+      expect(items[0].subscriptions[0].id).toMatch(/^broad-/);
+      const metrics = await (await fetch(`${stack.info().metricsUrls.gateway}/metrics`)).text();
+      expect(metrics).toMatch(/^weir_subscriber_state_bytes\{subscriber="hog".* 64160$/m);
+    });
     feed.stop();
-    expect(items[0]).toMatchObject({ id: 'hog', cooldowns: 4010 });
-    expect(items[0].subscriptions[0].id).toMatch(/^broad-/);
-    const metrics = await (await fetch(`${stack.info().metricsUrls.gateway}/metrics`)).text();
-    expect(metrics).toMatch(/^weir_subscriber_state_bytes\{subscriber="hog".* 64160$/m);
     expect(await alertsOf('costly-subscriber', '', hog)).toHaveLength(1);
     for (const path of ['/v1/alerts', '/v1/usage', '/v1/usage/series'])
       expect(JSON.stringify(await ok(modest.get(path)))).not.toContain('hog');

@@ -9,6 +9,7 @@ import {
   addFeed,
   cluster,
   connected,
+  eventAt,
   kafka,
   listen,
   MAX_HELD,

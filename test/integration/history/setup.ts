@@ -17,8 +17,8 @@ export let stack, weir, admin, db;
 
 export async function startHistory(settings = {}) {
   const env = {
-    WEIR_ARCHIVE_INTERVAL_MS: '300',
-    WEIR_MONITOR_INTERVAL_MS: '500',
+    WEIR_ARCHIVE_INTERVAL_MS: '1000',
+    WEIR_MONITOR_INTERVAL_MS: '1000',
     WEIR_CHECKPOINT_INTERVAL_MS: '500',
     ...settings,
   };

@@ -11,8 +11,6 @@ import { redeliver } from '../../../archiver/redeliver.ts';
 import { findReconciliationFault } from '../../../gateway/operations/monitor/reconciliation-fault.ts';
 import { subscriptionBody } from '../../../shared/model/subscription.ts';
 import { DirectoryStore } from '../../../shared/storage/directory-store.ts';
-import { eventually } from '../../support/eventually.ts';
-import { comparable, ok, whileFrozen } from '../../support/live.ts';
 import {
   admin,
   ageOut,
@@ -26,7 +24,9 @@ import {
   stack,
   T0,
   weir,
-} from './setup.ts';
+} from '../../integration/history/setup.ts';
+import { eventually } from '../../support/eventually.ts';
+import { comparable, ok, whileFrozen } from '../../support/live.ts';
 
 describe('faults', () => {
   test('a subscriber has 5 open questions at most, however fast it asks', async () => {

@@ -1,8 +1,19 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import {
+  admin,
+  archived,
+  db,
+  iso,
+  MINUTE,
+  openFeed,
+  reconcile,
+  stack,
+  T0,
+  weir,
+} from '../../integration/history/setup.ts';
 import { eventually } from '../../support/eventually.ts';
 import { answered, ok, whileFrozen, withoutRepeats } from '../../support/live.ts';
 import { rolesOn } from '../../support/roles.ts';
-import { admin, archived, db, iso, MINUTE, openFeed, reconcile, stack, T0, weir } from './setup.ts';
 
 const SUBJECTS = Array.from({ length: 60 }, (_, index) => `g${index}`);
 const everyone = (minute, cell) => SUBJECTS.map((subject) => [subject, minute, cell]);
