@@ -86,6 +86,7 @@ export async function runWorker(
     }),
     sendShares: new SendShares(),
     outboxes,
+    checkpointers: new Set(),
     logReader: kafka.openReader(),
     changelogReader: kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 }),
     checkpointIntervalMs: options.checkpointIntervalMs,

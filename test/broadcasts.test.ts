@@ -357,7 +357,7 @@ describe("a broadcast that shows another source's live tag", () => {
 });
 
 describe('the broadcaster', () => {
-  async function whileRunning(run, fullTopics, check) {
+  async function whileRunning(run, fullTopics, check, isAnyLogHeld = () => false) {
     const outbox = {
       changed: new Condition(),
       hasRoom: (topic) => !fullTopics.has(topic),
@@ -368,6 +368,7 @@ describe('the broadcaster', () => {
     const broadcaster = new Broadcaster({
       ...context,
       mayChangeShard: () => true,
+      isAnyLogHeld,
       alter: (change) => change(),
     });
     const running = broadcaster.run(stop.signal);
@@ -386,6 +387,19 @@ describe('the broadcaster', () => {
     await whileRunning(run, new Set(), () => eventually(() => expect(run.matches).toHaveLength(8000)));
     const slices = run.matches.flatMap(({ data }, index) => (index % 500 === 0 ? data.subscription : []));
     expect(slices.join('')).toBe('adbdcdadbcabcabc');
+  });
+
+  test("makes nothing while another shard's log waits for the thread", async () => {
+    const run = crowd(2000);
+    run.subscribe('all');
+    const isAnyLogHeld = vi.fn(() => true);
+    const check = async () => {
+      await eventually(() => expect(isAnyLogHeld.mock.calls.length).toBeGreaterThan(2));
+      expect(run.matches).toEqual([]);
+      isAnyLogHeld.mockReturnValue(false);
+      await eventually(() => expect(run.matches).toHaveLength(2000));
+    };
+    await whileRunning(run, new Set(), check, isAnyLogHeld);
   });
 
   test('calls a broadcast finished only once a checkpoint that has its end is committed', async () => {

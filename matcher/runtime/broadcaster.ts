@@ -16,6 +16,8 @@ export interface BroadcasterContext {
   maxLooseMatches: number;
   /** False while the shard is being checkpointed, or is half-way through an entry of its log. */
   mayChangeShard(): boolean;
+  /** Whether a shard of this matcher is making a checkpoint or taking a config, for which its live matches wait. */
+  isAnyLogHeld(): boolean;
   /** Runs a change of the shard, of which the next checkpoint must know. */
   alter(change: () => void): void;
 }
@@ -70,8 +72,8 @@ export class Broadcaster {
   }
 
   private pickNext(): ReadyBroadcast | undefined {
-    const { shard, outbox, mayChangeShard } = this.context;
-    if (!mayChangeShard()) return undefined;
+    const { shard, outbox, mayChangeShard, isAnyLogHeld } = this.context;
+    if (!mayChangeShard() || isAnyLogHeld()) return undefined;
     const { subscriber, topic } = this.lastSlices;
     const byWait = (a: ReadyBroadcast, b: ReadyBroadcast): number =>
       (subscriber.get(a.subscriber) ?? 0) - (subscriber.get(b.subscriber) ?? 0) ||

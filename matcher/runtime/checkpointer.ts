@@ -59,6 +59,11 @@ export class Checkpointer {
     return this.last;
   }
 
+  /** Whether the shard's log waits for work that needs nothing but the thread. */
+  get isHoldingLog(): boolean {
+    return this.capturing !== undefined || this.heldOff !== undefined;
+  }
+
   /** Runs a change of the shard that has pauses in it. No state is taken from its start to its end. */
   async holdOff(change: () => Promise<void>): Promise<void> {
     while (this.capturing) await this.capturing;

@@ -107,6 +107,7 @@ export class RunningShard {
       relief: this.relief,
       maxLooseMatches: context.maxLooseMatches,
       mayChangeShard: () => this.isWhole && !this.isTakingConfig && !this.checkpointer.capturing,
+      isAnyLogHeld: () => [...context.checkpointers].some(({ isHoldingLog }) => isHoldingLog),
       alter: (change) => this.alter(change),
     });
     this.reporter = new StatusReporter({
@@ -154,6 +155,8 @@ export class RunningShard {
   /** Runs until `handover` aborts or the log reaches the split, and then checkpoints; or until `signal` aborts. */
   run(handover: AbortSignal, signal: AbortSignal): Promise<void> {
     const { outbox, id } = this.parts;
+    const { checkpointers } = this.context;
+    checkpointers.add(this.checkpointer);
     return runTogether(signal, [
       (stop) =>
         withQueueShown(
@@ -179,7 +182,7 @@ export class RunningShard {
         await outbox.changed.until(() => outbox.erasedThroughConfig === Infinity, stop);
         await this.checkpointIfChanged(stop);
       },
-    ]);
+    ]).finally(() => checkpointers.delete(this.checkpointer));
   }
 
   private async reviewStops(signal: AbortSignal): Promise<void> {

@@ -12,6 +12,7 @@ import type { MatchRates } from '../delivery/match-rates.ts';
 import type { Outboxes } from '../delivery/outboxes.ts';
 import type { SendShares } from '../delivery/send-shares.ts';
 import type { WorkerContext } from '../ports.ts';
+import type { Checkpointer } from './checkpointer.ts';
 import type { ConfigCosts } from './config-costs.ts';
 import type { LocalCopies } from './local-copy.ts';
 
@@ -31,6 +32,8 @@ export interface ShardContext {
   readonly rates: MatchRates;
   readonly sendShares: SendShares;
   readonly outboxes: Outboxes;
+  /** Those of the shards that are running. */
+  readonly checkpointers: Set<Pick<Checkpointer, 'isHoldingLog'>>;
   readonly logReader: Reader;
   readonly changelogReader: Reader;
   /** How much of the last second or so the matcher's thread was at work. */
