@@ -111,7 +111,7 @@ export class Emitter {
 
   offer(rung: Rung): void {
     const { passed, awaiting } = this;
-    if (awaiting === undefined) this.unstopped.indexOf(rung).match(this.firing, passed);
+    if (awaiting === undefined) this.unstopped.indexOf(rung, this.config.number).match(this.firing, passed);
     else this.screen(rung, awaiting);
     if (passed.length === 0) return;
     // The index's order depends on what the worker has done before, which must not show in the output.
@@ -192,7 +192,7 @@ export class Emitter {
 
   private screen(rung: Rung, awaiting: AwaitingRules): void {
     const { firing, passed, screened } = this;
-    this.unstopped.indexOf(rung).match(firing, screened);
+    this.unstopped.indexOf(rung, this.config.number).match(firing, screened);
     for (const rule of screened) if (awaiting.of(rule) === null) passed.push(rule);
     screened.length = 0;
     awaiting.screensOf(rung).match(firing, passed);

@@ -15,7 +15,9 @@ export class Rung {
   readonly level: number;
   readonly levelTag: string | null;
   readonly rules = new Set<Rule>();
-  /** Changes whenever `rules` does. */
+  /** Those of `rules` that have ended and were not replaced. They stay until every shard has checkpointed past them. */
+  ended: Set<Rule> | undefined = undefined;
+  /** Changes whenever `rules` or `ended` does. */
   revision = 0;
   private builtIndex: FilterIndex<Rule> | undefined;
 
@@ -42,7 +44,14 @@ export class Rung {
   remove(rule: Rule): void {
     this.revision++;
     this.rules.delete(rule);
+    this.ended?.delete(rule);
     this.builtIndex?.remove(rule);
+  }
+
+  noteEnded(rule: Rule): void {
+    this.revision++;
+    this.ended ??= new Set();
+    this.ended.add(rule);
   }
 
   hasRuleInForce(configNumber: number): boolean {

@@ -165,6 +165,19 @@ export class RuleBook {
       this.retiredRules.push(old);
       this.currentRules.delete(subscriptionKey);
     }
+    const rule = this.compile(subscriptionKey);
+    if (rule !== undefined) {
+      this.currentRules.set(subscriptionKey, rule);
+      this.index(rule);
+    } else if (old !== undefined) {
+      const ladders = this.laddersOf(old.scenario.source);
+      for (const place of old.places) ladders.get(place)?.rungOf(old)?.noteEnded(old);
+    }
+    return rule;
+  }
+
+  private compile(subscriptionKey: string): Rule | undefined {
+    const number = this.latestNumber;
     const subscription = this.entities.subscription.at(subscriptionKey, number);
     const scenario = subscription && this.entities.scenario.at(subscription.body.scenario, number)?.body;
     this.fenceUses.set(subscriptionKey, subscription, scenario?.source, number);
@@ -173,10 +186,7 @@ export class RuleBook {
     const grants = this.entities.subscriber.at(subscription.subscriber, number)?.grants;
     const audiences = audiencePatterns(subscription, (key) => this.entities.audience.at(key, number));
     if (!scenario || !source || !grants || !audiences) return undefined;
-    const rule = compileRule(subscription, { scenario, source, grants, audiences }, number);
-    this.currentRules.set(subscriptionKey, rule);
-    this.index(rule);
-    return rule;
+    return compileRule(subscription, { scenario, source, grants, audiences }, number);
   }
 
   private index(rule: Rule): void {
