@@ -113,6 +113,8 @@ export class City {
     return {
       ...result,
       longestDelayMs: percentile(this.#delaysMs, 1),
+      /** How far into the work that was, as a share of its probes. */
+      longestDelayShare: this.#delaysMs.indexOf(percentile(this.#delaysMs, 1)) / this.#delaysMs.length,
       medianDelayMs: percentile(this.#delaysMs, 0.5),
       longestCallMs: percentile(this.#callsMs, 1),
       peakBytes: Math.max(...peakBytesEach),

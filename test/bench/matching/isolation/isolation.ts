@@ -28,9 +28,10 @@ export async function measureIsolation(bench) {
         return result;
       });
       const riseMs = seen.longestDelayMs - calm.medianDelayMs;
+      const when = `${Math.round(seen.longestDelayShare * seen.wallSeconds)} s of ${Math.round(seen.wallSeconds)}`;
       const own = [
         row(
-          `${what} (${seen.note}): the longest rise in another's delay`,
+          `${what} (${seen.note}): the longest rise in another's delay, after ${when}`,
           [riseMs],
           ' ms',
           'under',
