@@ -20,10 +20,11 @@ export function check(run, { ofEvents, ofLogs }) {
   strictEqual(new Set(distinct.map((text) => JSON.parse(text).id)).size, distinct.length, 'a repeat differs');
   checkSameMatches('the logs give', distinct, textsOf(ofLogs));
   // What a stop left out comes later, whether from the archive or, after a crash, from the shard.
-  const neverStopped = ofLogs.filter(
-    ({ subscriptionSerial }) => !run.fleet.stopCauses.has(subscriptionSerial),
+  // The rest of a broadcast that was cut short never comes, and so has no place in the order.
+  const ordered = ofLogs.filter(
+    (match) => !run.fleet.stopCauses.has(match.subscriptionSerial) && !isLeftOut(match),
   );
-  checkOrder(run, distinct, neverStopped);
+  checkOrder(run, distinct, ordered);
   checkSameMatches(
     'the events give',
     distinct.filter((text) => !isBystanders(text)).map(withoutMarkerNumber),
@@ -125,14 +126,24 @@ function readsAcross({ story, relay }, { subscriptionSerial, subscriber, scenari
 /** A subject's matches from one source keep their order on a topic. One that waits keeps only its subscription's. */
 function checkOrder(run, delivered, matches) {
   const positions = new Map(delivered.map((text, position) => [text, position]));
-  const [waits, lastOfStreams] = [new Map(), new Map()];
+  const [waits, streams] = [new Map(), new Map()];
   for (const match of matches) {
     const { subscriptionSerial: serial, topic, source, subject, timeMs, text } = match;
     if (!waits.has(serial)) waits.set(serial, readsAcross(run, match));
     const stream = waits.get(serial) ? `${serial} ${subject}` : `${topic} ${source} ${subject}`;
-    const last = lastOfStreams.get(stream) ?? match;
-    const isInOrder = last.timeMs <= timeMs && positions.get(last.text) <= positions.get(text);
-    ok(isInOrder, `two matches are out of order:\n${last.text}\n${text}`);
-    lastOfStreams.set(stream, match);
+    const earlierOnes = streams.get(stream) ?? [];
+    for (const earlier of earlierOnes.filter((each) => !areAnnouncedTogether(each, match))) {
+      const isInOrder = earlier.timeMs <= timeMs && positions.get(earlier.text) <= positions.get(text);
+      ok(isInOrder, `two matches are out of order:\n${earlier.text}\n${text}`);
+    }
+    streams.set(stream, [...earlierOnes, match]);
   }
 }
+
+/** Two subscriptions' announcements of one instant and config fire at once, so neither is the earlier. */
+const areAnnouncedTogether = (a, b) =>
+  a.isAnnouncement &&
+  b.isAnnouncement &&
+  a.subscriptionSerial !== b.subscriptionSerial &&
+  a.timeMs === b.timeMs &&
+  a.configNumber === b.configNumber;

@@ -8,13 +8,20 @@ const isDeleted = ({ changes }, serial) => {
   );
 };
 
+const isPausedAfter = ({ changes }, serial, configNumber) =>
+  changes.some(
+    ({ kind, number, value }) =>
+      kind === 'subscription' && number > configNumber && value?.serial === serial && !value.activation,
+  );
+
 /**
  * Whether a match may be missing: its subject's shard reports a stop that covers it, so that the archiver would make
  * it. No event is late here, so a match's turn is its time. A stop goes with its subscription, which is owed nothing.
- * So does a broadcast.
+ * A broadcast also ends with a pause.
  */
-export function isExcused({ relay, fleet }, { subscriptionSerial: serial, subject, timeMs, isAnnouncement }) {
-  if (isAnnouncement) return isDeleted(relay, serial);
+export function isExcused({ relay, fleet }, match) {
+  const { subscriptionSerial: serial, subject, timeMs, isAnnouncement, configNumber } = match;
+  if (isAnnouncement) return isDeleted(relay, serial) || isPausedAfter(relay, serial, configNumber);
   if (!fleet.stopCauses.has(serial)) return false;
   const own = relay.status
     .stops(serial)
