@@ -96,6 +96,45 @@ test.each([
   expect(decodeWith(settings, record).events).toMatchObject([{ fields: { x: expected } }]);
 });
 
+test.each([
+  ['timestamp-millis', 'long', 2n ** 63n - 1n],
+  ['timestamp-millis', 'long', -(2n ** 63n)],
+  ['timestamp-micros', 'long', 2n ** 63n - 1n],
+  ['local-timestamp-millis', 'long', 2n ** 63n - 1n],
+  ['date', 'int', 2n ** 31n - 1n],
+])(
+  'a %s (%s) of %s, outside the calendar, spoils only an event whose time it is',
+  (logicalType, type, value) => {
+    const schema = recordOf({ user: 'string', ts: 'long', until: { type, logicalType } });
+    const record = Buffer.concat([write(EVENT, { user: 'a', ts: 1 }), varint(value)]);
+    const decode = (more) => decodeWith({ format: 'avro', schema, ...more }, record);
+    expect(decode({ fields: {} }).subjects).toEqual(['a']);
+    expect(decode({ fields: { until: 'string' } }).events).toMatchObject([
+      { fields: { until: String(value) } },
+    ]);
+    if (type === 'long')
+      expect(decode({ time: 'until' })).toMatchObject({ events: [], reasons: { length: 1 } });
+  },
+);
+
+test('takes the names that Java takes, and still names what is wrong with a schema', () => {
+  const rat = { type: 'enum', name: '制式', symbols: ['4G', '5G', 'Wi-Fi'] };
+  const members = { 号码: 'string', ts: 'long', now: rat, 'as-before': 'com.big-co.制式' };
+  const schema = { namespace: 'com.big-co', ...recordOf(members) };
+  const record = Buffer.concat([write(EVENT, { user: 'a', ts: 1 }), varint(1n), varint(2n)]);
+  const settings = {
+    format: 'avro',
+    schema,
+    subject: '号码',
+    fields: { now: 'string', 'as-before': 'string' },
+  };
+  expect(decodeWith(settings, record)).toMatchObject({
+    subjects: ['a'],
+    events: [{ fields: { now: '5G', 'as-before': 'Wi-Fi' } }],
+  });
+  expect(() => compileAvroReader(recordOf({ x: 'big-co.位置' }))).toThrow('undefined type name: big-co.位置');
+});
+
 test('believes no count or length', () => {
   expect(() => compileAvroReader({ type: 'array', items: 'null' })(varint(2n ** 50n))).toThrow('values');
   expect(() => compileAvroReader('string')(varint(2n ** 50n))).toThrow('ends too soon');
@@ -130,11 +169,8 @@ test('may be an envelope around delimited bytes', () => {
   });
 });
 
-test("takes a registry's schemas with those that they refer to, and asks again for one that it lacked", async () => {
-  const answers = {
-    '/base/subjects/the%2Fevent/versions/2?deleted=true': { schema: JSON.stringify(EVENT) },
-    '/base/schemas/ids/2': { schema: 'message Event {}', schemaType: 'PROTOBUF' },
-  };
+/** Serves `answers` by path. The function that it gives decodes a record, with the schemas that it has fetched. */
+async function startRegistry(answers, more = {}) {
   const server = createServer(({ url }, response) =>
     response.writeHead(answers[url] ? 200 : 404).end(JSON.stringify(answers[url] ?? { error_code: 40403 })),
   );
@@ -143,19 +179,52 @@ test("takes a registry's schemas with those that they refer to, and asks again f
   const settings = {
     format: 'avro',
     schemaRegistry: { url: `http://127.0.0.1:${server.address().port}/base/` },
+    ...more,
   };
   const schemas = new AvroSchemas(sourceWith(settings));
-  const decode = async (id) => {
-    const record = frame(id, write({ type: 'array', items: EVENT }, [{ user: 'a', ts: 1 }]));
+  return async (record) => {
     await schemas.fetchFor([record], fetchSchema);
     return decodeWith(settings, record, { schemas });
   };
+}
+
+test('takes the first of two versions of one reference', async () => {
+  const place = (version) => ({ name: 'Place', subject: 'place', version });
+  const pathOf = (subject, version) => `/base/subjects/${subject}/versions/${version}?deleted=true`;
+  const answerOf = (schema, references) => ({ schema: JSON.stringify(schema), references });
+  const decode = await startRegistry(
+    {
+      [pathOf('place', 1)]: answerOf(recordOf({ city: 'string' }, 'Place')),
+      [pathOf('place', 2)]: answerOf(recordOf({ city: 'string', zip: 'int' }, 'Place')),
+      [pathOf('call', 1)]: answerOf(recordOf({ from: 'Place' }, 'Call'), [place(2)]),
+      '/base/schemas/ids/1': answerOf(recordOf({ user: 'string', ts: 'long', call: 'Call', home: 'Place' }), [
+        { name: 'Call', subject: 'call', version: 1 },
+        place(1),
+      ]),
+    },
+    { fields: { call: 'json', home: 'json' } },
+  );
+  const placeBytes = (city, zip) => Buffer.concat([write('string', city), write('int', zip)]);
+  const datum = Buffer.concat([write(EVENT, { user: 'a', ts: 1 }), placeBytes('X', 1), placeBytes('Y', 2)]);
+  expect((await decode(frame(1, datum))).events).toMatchObject([
+    { fields: { call: { from: { city: 'X', zip: 1 } }, home: { city: 'Y', zip: 2 } } },
+  ]);
+});
+
+test("takes a registry's schemas with those that they refer to, and asks again for one that it lacked", async () => {
+  const answers = {
+    '/base/subjects/the%2Fevent/versions/2?deleted=true': { schema: JSON.stringify(EVENT) },
+    '/base/schemas/ids/2': { schema: 'message Event {}', schemaType: 'PROTOBUF' },
+  };
+  const decodeRecord = await startRegistry(answers);
+  const decode = (id) =>
+    decodeRecord(frame(id, write({ type: 'array', items: EVENT }, [{ user: 'a', ts: 1 }])));
 
   expect((await decode(1)).reasons).toEqual(['its schema, 1, is not in the registry']);
   expect((await decode(2)).reasons).toEqual(['its schema, 2, is PROTOBUF, not Avro']);
   answers['/base/schemas/ids/1'] = {
     schema: '{"type": "array", "items": "Event"}',
-    references: [{ subject: 'the/event', version: 2 }],
+    references: [{ name: 'Event', subject: 'the/event', version: 2 }],
   };
   expect((await decode(1)).subjects).toEqual(['a']);
 });

@@ -30,10 +30,10 @@ const MAX_DECIMAL_BYTES = 64;
 const MAX_DECIMAL_SCALE = 200;
 const UNITS_PER_MS: Record<string, bigint> = { millis: 1n, micros: 1000n, nanos: 1_000_000n };
 
-function readLong(input: AvroInput): unknown {
-  const value = input.long();
-  return typeof value === 'bigint' ? new LosslessNumber(String(value)) : value;
-}
+const exactLong = (value: number | bigint): unknown =>
+  typeof value === 'bigint' ? new LosslessNumber(String(value)) : value;
+
+const readLong: Read = (input) => exactLong(input.long());
 
 /** No parser has rounded it, so it may be read as text. JSON has no NaN or infinity. */
 function exactNumber(value: number, maxWhole = Number.MAX_SAFE_INTEGER): unknown {
@@ -61,10 +61,13 @@ const PRIMITIVES: [string, Read][] = [
   ['string', (input) => input.text()],
 ];
 
-function dateAt(timeMs: number): Date {
-  const date = new Date(timeMs);
-  if (Number.isNaN(date.getTime())) throw new InputError('a time is outside the calendar');
-  return date;
+/** A value outside the calendar, such as the greatest long for "never", stays the number that it is. */
+function timeReader(toMs: (units: bigint) => bigint, show: (date: Date) => unknown): Read {
+  return (input) => {
+    const units = input.long();
+    const date = new Date(Number(toMs(BigInt(units))));
+    return Number.isNaN(date.getTime()) ? exactLong(units) : show(date);
+  };
 }
 
 function decimalOf(bytes: Buffer, scale: number): LosslessNumber {
@@ -81,14 +84,16 @@ function decimalOf(bytes: Buffer, scale: number): LosslessNumber {
 function withLogicalType({ type, logicalType, scale = 0 }: Definition, read: Read): Read {
   const [, local, unit] = /^(local-)?timestamp-(millis|micros|nanos)$/.exec(String(logicalType)) ?? [];
   if (unit !== undefined && type === 'long') {
-    const readDate = (input: AvroInput): Date => dateAt(Number(BigInt(input.long()) / UNITS_PER_MS[unit]));
-    return local ? (input) => readDate(input).toISOString().slice(0, -1) : readDate;
+    return timeReader(
+      (units) => units / UNITS_PER_MS[unit],
+      (date) => (local ? date.toISOString().slice(0, -1) : date),
+    );
   }
   if (logicalType === 'date' && type === 'int') {
-    return (input) =>
-      dateAt(Number(input.long()) * 86_400_000)
-        .toISOString()
-        .split('T')[0];
+    return timeReader(
+      (days) => days * 86_400_000n,
+      (date) => date.toISOString().split('T')[0],
+    );
   }
   if (logicalType === 'decimal' && (type === 'bytes' || type === 'fixed')) {
     return (input) => decimalOf(read(input) as Buffer, scale);
@@ -155,6 +160,20 @@ function withoutDefaults(schema: Json): Schema {
   return JSON.parse(text, (key, value) => (key === 'default' ? undefined : value));
 }
 
+/** Java takes names that the specification does not, such as `号码`, `5G` or `com.big-co`. avsc gets them escaped. */
+function checkSchema(schema: Schema, registry: Record<string, avro.Type>): void {
+  const escaped = (text: string): string =>
+    text.replace(/[^\w.]|(?<=^|\.)\d/g, (each) => `__u${each.charCodeAt(0)}_`);
+  const plain = JSON.parse(JSON.stringify(schema), (_, value) =>
+    typeof value === 'string' ? escaped(value) : value,
+  );
+  try {
+    avro.Type.forSchema(plain, { registry, wrapUnions: true });
+  } catch (error) {
+    throw new Error((error as Error).message.replace(/__u(\d+)_/g, (_, code) => String.fromCharCode(code)));
+  }
+}
+
 /** Each schema is JSON or its text. `references` define names that it uses, the most basic first. */
 export function compileAvroReader(schema: Json, references: readonly Json[] = []): AvroReader {
   const named = new Map(PRIMITIVES);
@@ -162,7 +181,7 @@ export function compileAvroReader(schema: Json, references: readonly Json[] = []
   let reads: Read[];
   try {
     reads = [...references, schema].map(withoutDefaults).map((each) => {
-      avro.Type.forSchema(each as avro.Schema, { registry, wrapUnions: true });
+      checkSchema(each, registry);
       return compile(each, '', named);
     });
   } catch (error) {

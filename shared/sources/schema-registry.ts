@@ -13,7 +13,7 @@ export type FetchSchema = (registry: SchemaRegistry, id: number) => Promise<Regi
 interface Answer {
   schema?: string;
   schemaType?: string;
-  references?: { subject: string; version: number }[];
+  references?: { name: string; subject: string; version: number }[];
   error_code?: number;
 }
 
@@ -47,9 +47,10 @@ export const fetchSchema: FetchSchema = async (registry, id) => {
   const seen = new Set<string>();
   const references: string[] = [];
   const gather = async (answer: Answer): Promise<void> => {
-    for (const { subject, version } of answer.references ?? []) {
+    for (const { name, subject, version } of answer.references ?? []) {
+      // Of two versions of one name, Confluent's writers take the first that they meet.
+      if (seen.has(name) || seen.add(name).size > MAX_REFERENCES) continue;
       const path = `/subjects/${encodeURIComponent(subject)}/versions/${Number(version)}`;
-      if (seen.has(path) || seen.add(path).size > MAX_REFERENCES) continue;
       const referred = await ask(registry, `${path}?deleted=true`);
       await gather(referred);
       if (referred.schema !== undefined) references.push(referred.schema);
