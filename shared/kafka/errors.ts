@@ -8,10 +8,13 @@ export const Code = {
   unknownTopicOrPartition: 3,
   leaderNotAvailable: 5,
   notLeader: 6,
+  requestTimedOut: 7,
   replicaNotAvailable: 9,
   coordinatorLoading: 14,
   coordinatorNotAvailable: 15,
   notCoordinator: 16,
+  notEnoughReplicas: 19,
+  notEnoughReplicasAfterAppend: 20,
   illegalGeneration: 22,
   unknownMember: 25,
   rebalanceInProgress: 27,
@@ -77,21 +80,34 @@ export function isRefusal(error: unknown): error is KafkaError {
   return error instanceof KafkaError && !errorCodes.find(({ code }) => code === error.code)?.retriable;
 }
 
-function patienceMsFor(error: unknown): number {
+/**
+ * These ask for a write to be sent again, which is safe only for a numbered batch. A broker also says "not enough
+ * replicas" when it cannot reach the coordinator to check a transaction.
+ */
+export const REPEAT_WRITE_CODES: ReadonlySet<number> = new Set([
+  Code.requestTimedOut,
+  Code.notEnoughReplicas,
+  Code.notEnoughReplicasAfterAppend,
+]);
+
+function patienceMsFor(error: unknown, passingCodes: ReadonlySet<number>): number {
   if (error instanceof UnknownTopicError) return UNKNOWN_TOPIC_PATIENCE_MS;
   if (error instanceof NotYetVisibleError) return PATIENCE_MS;
-  return error instanceof KafkaError && PASSING_CODES.has(error.code) ? PATIENCE_MS : 0;
+  return error instanceof KafkaError && passingCodes.has(error.code) ? PATIENCE_MS : 0;
 }
 
 /** Repeats `attempt` for a short while if it fails in a way that a healthy cluster gets over. */
-export async function briefly<T>(attempt: () => Promise<T>): Promise<T> {
+export async function briefly<T>(
+  attempt: () => Promise<T>,
+  passingCodes: ReadonlySet<number> = PASSING_CODES,
+): Promise<T> {
   let firstFailureMs: number | undefined;
   for (let waitMs = 5; ; waitMs = Math.min(waitMs * 2, 100)) {
     try {
       return await attempt();
     } catch (error) {
       firstFailureMs ??= performance.now();
-      if (performance.now() - firstFailureMs >= patienceMsFor(error)) throw error;
+      if (performance.now() - firstFailureMs >= patienceMsFor(error, passingCodes)) throw error;
       await sleep(waitMs);
     }
   }

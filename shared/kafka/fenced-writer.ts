@@ -9,7 +9,7 @@
  */
 import { encodeBatch, maxRecordBytes, TARGET_BATCH_BYTES } from './batch-encoder.ts';
 import { baseOffsetIn, partitionName, produceRequest, type TopicPartition } from './data-requests.ts';
-import { briefly, check, NotYetVisibleError } from './errors.ts';
+import { briefly, check, NotYetVisibleError, REPEAT_WRITE_CODES } from './errors.ts';
 import { apis } from './kafkajs-internals.ts';
 import type { FencedWriter, OutgoingRecord } from './log.ts';
 import { endOffsetOf } from './offsets.ts';
@@ -114,7 +114,7 @@ export class TransactionalWriter implements Pick<FencedWriter, 'commit'> {
     });
   }
 
-  /** A batch sent again after a leader moves is the same bytes, which the broker knows by their sequence. */
+  /** A batch that is sent again is the same bytes, which the broker knows by their sequence. */
   async #write(records: OutgoingRecord[]): Promise<number> {
     const { transactionalId, producerId, producerEpoch } = this.#producer;
     const { topic, partition } = this.#target;
@@ -122,10 +122,11 @@ export class TransactionalWriter implements Pick<FencedWriter, 'commit'> {
     this.#nextSequence = (this.#nextSequence + records.length) % SEQUENCE_MODULUS;
     const batch = encodeBatch(records, Date.now(), stamp);
     const request = produceRequest([{ topic, partition, batch }], transactionalId);
-    const baseOffset = await this.#topology.onLeader(topic, partition, async (address) =>
-      baseOffsetIn(await this.#sockets.send(address, request), this.#name),
-    );
-    return baseOffset + records.length;
+    const send = (): Promise<number> =>
+      this.#topology.onLeader(topic, partition, async (address) =>
+        baseOffsetIn(await this.#sockets.send(address, request), this.#name),
+      );
+    return (await briefly(send, REPEAT_WRITE_CODES)) + records.length;
   }
 
   #endOffset(kind: 'written' | 'stable'): Promise<number> {

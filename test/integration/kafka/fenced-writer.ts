@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import kafkajs from 'kafkajs';
 import { describe, expect, test } from 'vitest';
+import { partitionName } from '../../../shared/kafka/data-requests.ts';
 import {
   cleanUps,
   kafka,
@@ -39,6 +40,25 @@ describe('fenced writer', () => {
     expect(await owner.commit([])).toEqual({ nextOffset: 5 });
     await owner.commit(records('d'));
     expect(await readAll(topic)).toEqual(['a', 'b', 'c', 'd']);
+  });
+
+  test.each([
+    { errorCode: 19, isWritten: false },
+    { errorCode: 20, isWritten: true },
+    { errorCode: 7, isWritten: true },
+  ])('a write that is answered with code $errorCode is sent again, and stands once', async (fault) => {
+    const topic = await newTopic();
+    const answer = new Map([[partitionName(topic, 0), { errorCode: fault.errorCode, baseOffset: -1 }]]);
+    let produces = 0;
+    const client = newClient(({ apiName }, send) =>
+      apiName === 'Produce' && ++produces <= 2
+        ? Promise.resolve(fault.isWritten && send()).then(() => answer)
+        : undefined,
+    );
+    const writer = await client.openFencedWriter(topic, topic, 0);
+    expect(await writer.commit(records('a', 'b'))).toEqual({ nextOffset: 2 });
+    await writer.commit(records('c'));
+    expect([produces, await readAll(topic)]).toEqual([4, ['a', 'b', 'c']]);
   });
 
   test('a commit that fails halfway leaves nothing, and the next writer opens on a finished log', async () => {
