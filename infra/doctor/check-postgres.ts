@@ -8,21 +8,45 @@ import { type Finding, judged, tried } from './finding.ts';
 
 const MIN_MAJOR = 14;
 const CONNECT_TIMEOUT_MS = 5000;
+const LOCK_TIMEOUT_MS = 5000;
+const LOCK_NOT_AVAILABLE = '55P03';
 
-/** As the relay does. A temporary slot goes with its connection. */
-async function holdSlot(url: string): Promise<void> {
+/** As the relay does. A temporary slot goes with its connection. False if it may, but had to wait too long. */
+async function holdSlot(url: string): Promise<boolean> {
   const options = {
     connectionString: url,
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    lock_timeout: LOCK_TIMEOUT_MS,
     replication: 'database',
   };
   const client = new pg.Client(options);
   client.on('error', () => {});
   await client.connect();
   const name = `weir_doctor_${randomBytes(6).toString('hex')}`;
-  await client
-    .query(`CREATE_REPLICATION_SLOT ${name} TEMPORARY LOGICAL pgoutput`)
-    .finally(() => client.end());
+  try {
+    await client.query(`CREATE_REPLICATION_SLOT ${name} TEMPORARY LOGICAL pgoutput`);
+    return true;
+  } catch (error) {
+    if (error instanceof pg.DatabaseError && error.code === LOCK_NOT_AVAILABLE) return false;
+    throw error;
+  } finally {
+    await client.end();
+  }
+}
+
+async function* checkSlot(url: string, account: string): AsyncIterable<Finding> {
+  let isPrompt = true;
+  const hold = async (): Promise<void> => {
+    isPrompt = await holdSlot(url);
+  };
+  yield tried(
+    'hold a replication slot',
+    hold,
+    `ALTER ROLE ${account} REPLICATION; and leave one of max_replication_slots and of max_wal_senders free.`,
+  );
+  if (isPrompt) return;
+  const mend = 'A gateway that must make its slot relays no rules until then. See pg_stat_activity.';
+  yield { grade: 'warning', text: 'a new slot must wait for a long transaction to end', mend };
 }
 
 async function* checkAgreement({ db, kafka, signal, log }: Servers): AsyncIterable<Finding> {
@@ -94,12 +118,7 @@ export async function* checkPostgres(servers: Servers): AsyncIterable<Finding> {
     `${mayCreate ? 'can' : 'cannot'} create tables and a publication`,
     `ALTER DATABASE ${database} OWNER TO ${account};`,
   );
-  if (walLevel === 'logical')
-    yield tried(
-      'hold a replication slot',
-      () => holdSlot(settings.WEIR_POSTGRES_URL),
-      `ALTER ROLE ${account} REPLICATION; and leave one of max_replication_slots and of max_wal_senders free.`,
-    );
+  if (walLevel === 'logical') yield* checkSlot(settings.WEIR_POSTGRES_URL, account);
   yield judged(
     keptWal !== '-1',
     `max_slot_wal_keep_size is ${keptWal}`,

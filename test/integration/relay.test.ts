@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import pg from 'pg';
 import { LogicalReplicationService } from 'pg-logical-replication';
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { OutboxStream } from '../../gateway/sync/relay/outbox-stream.ts';
@@ -116,6 +117,31 @@ describe('the relay', () => {
     expect((await markersOf(0)).length).toBeLessThan(100);
   });
 
+  test("outwaits another database's long transaction to make its slot, says which, and can be stopped meanwhile", async () => {
+    await db.query('SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots');
+    const other = new pg.Client(
+      String(Object.assign(new URL(servers.env.WEIR_POSTGRES_URL), { pathname: '/template1' })),
+    );
+    await other.connect();
+    onTestFinished(() => other.end());
+    await other.query('BEGIN');
+    const [{ pid }] = (await other.query('SELECT pg_backend_pid() AS pid, pg_current_xact_id()')).rows;
+
+    const waiting = startRelay();
+    // The third report comes after the time that a statement is allowed.
+    await eventually(() => expect(waiting.warnings.length).toBeGreaterThanOrEqual(3));
+    expect(new Set(waiting.warnings)).toEqual(
+      new Set([`the transactions of PostgreSQL's processes ${pid} are still open`]),
+    );
+    await change('meanwhile');
+    await waiting.stop();
+
+    const next = startRelay();
+    await other.query('COMMIT');
+    await untilLeading(next);
+    await expectAllRelayed();
+  });
+
   test('asks PostgreSQL nothing while nothing changes', async () => {
     let queries = 0;
     const counted = { query: (...call) => ++queries && db.query(...call) };
@@ -211,9 +237,10 @@ async function untilReported(count) {
 describe('the faults of pg-logical-replication', () => {
   async function holdSlot() {
     await untilSlotIsFree();
-    const stream = new OutboxStream(servers.env.WEIR_POSTGRES_URL);
+    const [postgresUrl, { signal }] = [servers.env.WEIR_POSTGRES_URL, new AbortController()];
+    const stream = new OutboxStream(postgresUrl);
     running.add({ stop: () => stream.close() });
-    await stream.hold(await findFreeSlot(db), new AbortController().signal);
+    await stream.hold(await findFreeSlot({ db, postgresUrl, signal, log: console }), signal);
     return stream;
   }
   const untilAnnounced = (stream, number) => eventually(() => expect(stream.position.number).toBe(number));

@@ -49,7 +49,7 @@ async function relayChanges(
 
 /** Returns at once if another gateway holds the slot; otherwise relays until something fails. */
 async function tryToLead(options: RelayOptions): Promise<void> {
-  const slot = await findFreeSlot(options.db);
+  const slot = await findFreeSlot(options);
   if (slot === undefined) return;
   const stream = new OutboxStream(options.postgresUrl);
   let publisher: Publisher | undefined;
