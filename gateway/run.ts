@@ -26,6 +26,7 @@ import { fenceRejudger } from './subscriptions/fences/rejudge.ts';
 import { retireSubscriptions } from './subscriptions/retire.ts';
 import { queueBackfills } from './subscriptions/stops/queue.ts';
 import { stopTaker } from './subscriptions/stops/take-over.ts';
+import { prepareTopic } from './sync/own-topics.ts';
 import { Provisioner } from './sync/provisioning/provisioner.ts';
 import { runRelay } from './sync/relay/relay.ts';
 import type { Services } from './sync/services.ts';
@@ -76,14 +77,14 @@ async function settleCluster(db: Database, settings: GatewaySettings, context: R
 }
 
 async function runBackground(services: Services, onReady: () => void): Promise<void> {
-  const { settings, db, kafka, status, provisioner, signal, log } = services;
+  const { settings, db, status, provisioner, signal, log } = services;
   const every = (intervalMs: number, what: string, task: () => Promise<void>): Promise<void> =>
     keepRunning({ what, signal, log }, async () => {
       for (; !signal.aborted; await sleep(intervalMs, signal)) await task();
     });
 
   await keepRunning({ what: "create Weir's topics", signal, log }, async () => {
-    await Promise.all(internalTopics(await readLayout(db)).map((topic) => kafka.admin.ensureTopic(topic)));
+    await Promise.all(internalTopics(await readLayout(db)).map((topic) => prepareTopic(services, topic)));
   });
   if (signal.aborted) return;
   const [monitor, notify] = [new Monitor(services), notifier(services.db, signal)];

@@ -1,5 +1,5 @@
 import type { TopicSpec } from './kafka/admin.ts';
-import { type Layout, suffixOf } from './layout.ts';
+import { firstLayout, type Layout, suffixOf } from './layout.ts';
 import { DAY_MS } from './time/calendar.ts';
 
 /** Weir's own topics. Every one starts with `weir.`, so that one ACL prefix covers them. */
@@ -50,12 +50,15 @@ export const ARCHIVED_GROUP = 'weir.archived';
 const MIB = 2 ** 20;
 
 // Append time, since retention by the events' own time would remove a replayed backlog at once.
-const base = { 'message.timestamp.type': 'LogAppendTime', 'max.message.bytes': String(32 * MIB) };
+const base = {
+  'cleanup.policy': 'delete',
+  'message.timestamp.type': 'LogAppendTime',
+  'max.message.bytes': String(32 * MIB),
+};
 
 export function printsTopicSpec(sourceSerial: number): TopicSpec {
   const configs = {
     ...base,
-    'cleanup.policy': 'delete',
     'retention.ms': String(14 * DAY_MS),
     'retention.bytes': String(512 * MIB),
     'segment.bytes': String(64 * MIB),
@@ -103,6 +106,12 @@ export function internalTopics(layout: Layout): TopicSpec[] {
 
 export const TOMBSTONE_RETENTION_MS = DAY_MS;
 
+/** Of a topic for which `isInternalTopic` holds. They are the same in every layout. */
+export const configsOfInternal = (topic: string): TopicSpec['configs'] =>
+  internalTopics(firstLayout(1)).find(({ name }) => name === firstNameOf(topic))?.configs;
+
+const firstNameOf = (topic: string): string => topic.replace(/-\d+$/, '');
+
 /** Whether it is one of `TOPICS`, of any layout. */
 export const isInternalTopic = (topic: string): boolean =>
-  Object.values<string>(TOPICS).includes(topic.replace(/-\d+$/, ''));
+  Object.values<string>(TOPICS).includes(firstNameOf(topic));

@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import type { Acl } from '../../shared/kafka/client.ts';
+import { wrongSettings } from '../../gateway/sync/own-topics.ts';
+import type { Acl, KafkaAdmin } from '../../shared/kafka/client.ts';
 import { matcherSettings, readSettings } from '../../shared/settings.ts';
-import { isInternalTopic } from '../../shared/topics.ts';
+import { configsOfInternal, isInternalTopic } from '../../shared/topics.ts';
 import type { Servers } from '../client/servers.ts';
 import { type Finding, judged, tried } from './finding.ts';
 
@@ -85,15 +86,27 @@ async function* checkSettings({ kafka }: Servers): AsyncIterable<Finding> {
       broken?.grade,
     );
   }
-  for (const topic of (await kafka.admin.listTopics().catch(() => [])).filter(isInternalTopic)) {
-    const replicas = await kafka.admin.replicationFactor(topic);
-    if (replicas < Math.min(SAFE_REPLICAS, brokers.length))
-      yield judged(
-        false,
-        `${topic} has ${replicas} replicas`,
-        'Add more with kafka-reassign-partitions.',
-        'warning',
-      );
+  for (const topic of (await kafka.admin.listTopics().catch(() => [])).filter(isInternalTopic))
+    yield* checkOwnTopic(kafka.admin, topic, brokers.length);
+}
+
+async function* checkOwnTopic(admin: KafkaAdmin, topic: string, brokerCount: number): AsyncIterable<Finding> {
+  const replicas = await admin.replicationFactor(topic);
+  if (replicas < Math.min(SAFE_REPLICAS, brokerCount)) {
+    const mend = 'Add more with kafka-reassign-partitions.';
+    yield { grade: 'warning', text: `${topic} has ${replicas} replicas`, mend };
+  }
+  // A missing right to read them is reported with the other rights.
+  const wrong = await wrongSettings(admin, { name: topic, configs: configsOfInternal(topic) }).catch(
+    () => [],
+  );
+  for (const { name, actual, wanted } of wrong) {
+    const mend = `A gateway sets it to ${wanted} as it starts. If another tool manages the topic, set it there.`;
+    yield {
+      grade: 'warning',
+      text: `${topic} has ${name}=${actual}, and could lose or refuse records`,
+      mend,
+    };
   }
 }
 

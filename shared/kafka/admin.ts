@@ -222,17 +222,17 @@ export class KafkaAdmin {
     });
   }
 
+  /** The values in force, whether they are the topic's own or the broker's defaults. */
+  topicConfigs(topic: string, configNames: string[]): Promise<Record<string, string>> {
+    return this.#topology.onController((address) =>
+      this.#configs(address, { type: TOPIC_RESOURCE, name: topic, configNames }),
+    );
+  }
+
   /** Infinity if records are kept for ever. */
-  retentionMs(topic: string): Promise<number> {
-    return this.#topology.onController(async (address) => {
-      const configs = await this.#configs(address, {
-        type: TOPIC_RESOURCE,
-        name: topic,
-        configNames: ['retention.ms'],
-      });
-      const retentionMs = Number(configs['retention.ms']);
-      return retentionMs < 0 ? Infinity : retentionMs;
-    });
+  async retentionMs(topic: string): Promise<number> {
+    const retentionMs = Number((await this.topicConfigs(topic, ['retention.ms']))['retention.ms']);
+    return retentionMs < 0 ? Infinity : retentionMs;
   }
 
   /** Of each broker. */

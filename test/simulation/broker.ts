@@ -5,6 +5,7 @@ import {
   TopicReplacedError,
   UnknownTopicError,
 } from '../../shared/kafka/log.ts';
+import { configsOfInternal } from '../../shared/topics.ts';
 
 const toBuffer = (data) => (data === null ? null : Buffer.from(data));
 
@@ -194,6 +195,9 @@ export class Broker {
           ),
         trim: (topic, index, beforeOffset) => request(() => this.partition(topic, index).trim(beforeOffset)),
         ensureTopic: ({ name, partitions }) => request(() => this.ensureTopic(name, partitions)),
+        // Nobody but Weir makes topics here, so each has its partitions and settings from the start.
+        addPartitions: async () => {},
+        topicConfigs: async (topic) => configsOfInternal(topic),
         deleteTopics: (names) => request(() => names.map((name) => this.deleteTopic(name))),
         offsets: (topic) =>
           request(() => {

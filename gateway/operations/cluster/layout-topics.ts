@@ -6,11 +6,13 @@ import type { KafkaAdmin, KafkaClient } from '../../../shared/kafka/client.ts';
 import { earlierCountsOf, type Layout, layoutOf, shardsOf } from '../../../shared/layout.ts';
 import { encodeLaneMark } from '../../../shared/sources/lane-mark.ts';
 import { ARCHIVED_GROUP, layoutTopics, topicsOf } from '../../../shared/topics.ts';
+import { prepareTopic, type TopicServers } from '../../sync/own-topics.ts';
 import { readMarks } from '../../sync/read-marks.ts';
 
 interface Servers {
   kafka: Pick<KafkaClient, 'openReader' | 'openAppender'> & {
-    admin: Pick<KafkaAdmin, 'ensureTopic' | 'deleteTopics' | 'groupOffsets' | 'commitGroupOffsets'>;
+    admin: TopicServers['kafka']['admin'] &
+      Pick<KafkaAdmin, 'deleteTopics' | 'groupOffsets' | 'commitGroupOffsets'>;
   };
   log: Pick<Logger, 'warn'>;
 }
@@ -22,7 +24,7 @@ export async function isArchived({ kafka }: Servers, layout: Layout): Promise<bo
 
 export async function createTopics(servers: Servers, from: Layout, to: Layout): Promise<void> {
   const { admin } = servers.kafka;
-  await Promise.all(layoutTopics(to).map((topic) => admin.ensureTopic(topic)));
+  await Promise.all(layoutTopics(to).map((topic) => prepareTopic(servers, topic)));
   if (!(await isArchived(servers, from))) return;
   // With no position here, the new shards would trim their logs before the archiver got to them.
   const topic = topicsOf(to).shardLog;

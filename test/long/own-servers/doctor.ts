@@ -1,9 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { describe, expect, test } from 'vitest';
+import pg from 'pg';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { readIdentity } from '../../../infra/stack/identity.ts';
 import { runWeir } from '../../support/catalogue-cases.ts';
+import { openKafka } from '../../support/gateway.ts';
 import { directory, roles, servers, superuser, urlOf } from './setup.ts';
 
 describe('weir doctor', () => {
@@ -52,6 +54,24 @@ describe('weir doctor', () => {
     ]);
     expect(linesOf(result, 'warning')).toContain('maxmemory-policy is allkeys-lru');
     expect(result.stdout).toContain('ALTER ROLE guest REPLICATION;');
+  });
+
+  test('warns of a topic that would lose state, and of a transaction that a slot would wait for', async () => {
+    const kafka = openKafka(roles.env);
+    onTestFinished(() => kafka.admin.deleteTopics(['weir.changelog-64']).finally(() => kafka.close()));
+    await kafka.admin.ensureTopic({ name: 'weir.changelog-64', partitions: 1 });
+    const other = new pg.Client(servers.env.WEIR_POSTGRES_URL);
+    await other.connect();
+    onTestFinished(() => other.end());
+    await other.query('BEGIN; SELECT pg_current_xact_id()');
+    const result = await runWeir(['doctor'], roles.env);
+    expect([result.code, linesOf(result, 'warning')]).toEqual([
+      0,
+      expect.arrayContaining([
+        'weir.changelog-64 has cleanup.policy=delete, and could lose or refuse records',
+        'a new slot must wait for a long transaction to end',
+      ]),
+    ]);
   });
 
   test('names a setting that is not valid', async () => {
