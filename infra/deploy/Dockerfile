@@ -1,10 +1,12 @@
 # From the checkout's root: docker build -f infra/deploy/Dockerfile -t weir .
-FROM node:24-slim AS build
+FROM node:24-bookworm-slim AS build
 WORKDIR /weir
 COPY . .
 RUN npm ci && npm prune --omit=dev --ignore-scripts
 
-FROM node:24-slim
+FROM node:24-bookworm-slim
+# RocksDB needs it, and the slim image lacks it.
+RUN apt-get update && apt-get install -y --no-install-recommends libatomic1 && rm -rf /var/lib/apt/lists/*
 WORKDIR /weir
 COPY --from=build /weir/package.json ./
 COPY --from=build /weir/node_modules node_modules
