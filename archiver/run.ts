@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import { readLayout } from '../shared/database/cluster.ts';
-import { openDatabase } from '../shared/database/database.ts';
+import { openRolesDatabase } from '../shared/database/database.ts';
 import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
 import type { ClusterLayout } from '../shared/layout.ts';
 import { keepRunning, retry, sleep } from '../shared/runtime/retry.ts';
@@ -98,7 +98,7 @@ export async function runArchiver(
   { signal, log, ready }: RoleContext,
 ): Promise<void> {
   setMaxListeners(0, signal);
-  const db = openDatabase(settings.WEIR_POSTGRES_URL);
+  const db = openRolesDatabase(settings);
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-archiver', log);
   const context = {
     settings,

@@ -2,10 +2,16 @@ import { setMaxListeners } from 'node:events';
 import { Redis } from 'ioredis';
 import { changeConfig } from '../shared/database/change-config.ts';
 import { isBehindKafka, readLayout, setUpLayout } from '../shared/database/cluster.ts';
-import { type Database, DatabaseUnavailableError, openDatabase } from '../shared/database/database.ts';
+import {
+  type Database,
+  DatabaseUnavailableError,
+  directUrlOf,
+  openRolesDatabase,
+} from '../shared/database/database.ts';
 import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
 import type { Layout } from '../shared/layout.ts';
-import { backoffMs, keepRunning, retry, sleep } from '../shared/runtime/retry.ts';
+import { type RedisSettings, redisOptions } from '../shared/redis.ts';
+import { keepRunning, retry, sleep } from '../shared/runtime/retry.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { GatewaySettings } from '../shared/settings.ts';
 import { openStorage } from '../shared/storage/open-store.ts';
@@ -41,12 +47,12 @@ const BACKFILL_INTERVAL_MS = 1000;
 /** How long requests that are under way get to finish. */
 const DRAIN_TIMEOUT_MS = 5000;
 
-function openRedis(url: string, { log }: RoleContext): Redis {
-  const redis = new Redis(url, {
+function openRedis(settings: RedisSettings, { log }: RoleContext): Redis {
+  const redis = new Redis(settings.WEIR_REDIS_URL, {
+    ...redisOptions(settings),
     enableOfflineQueue: false,
     maxRetriesPerRequest: 0,
     commandTimeout: REDIS_TIMEOUT_MS,
-    retryStrategy: backoffMs,
   });
   let isReported = false;
   redis.on('ready', () => (isReported = false));
@@ -99,7 +105,7 @@ async function runBackground(services: Services, onReady: () => void): Promise<v
     runRelay({
       ...services,
       firstShardCount: status.layout.firstShardCount,
-      postgresUrl: settings.WEIR_POSTGRES_URL,
+      postgresUrl: directUrlOf(settings),
     }),
     every(RECONCILE_INTERVAL_MS, "reconcile subscribers' topics", async () => {
       // An older copy of the database would give back the rights that have since been taken away.
@@ -140,8 +146,8 @@ export async function runGateway(settings: GatewaySettings, context: RoleContext
   setMaxListeners(0, signal);
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-gateway', log);
   const store = await openStorage(settings);
-  const db = openDatabase(settings.WEIR_POSTGRES_URL);
-  const redis = openRedis(settings.WEIR_REDIS_URL, context);
+  const db = openRolesDatabase(settings);
+  const redis = openRedis(settings, context);
   try {
     const { firstShardCount } = await settleCluster(db, settings, context);
     const status = new StatusBoard(firstShardCount);

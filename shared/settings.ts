@@ -47,6 +47,10 @@ export const commonShape = {
     .url({ protocol: /^https?$/ })
     .optional()
     .describe("Of any S3 but Amazon's"),
+  WEIR_S3_ADDRESSING: z
+    .enum(['path', 'virtual-host'])
+    .optional()
+    .describe("Where a request names its bucket: `path` by default, but for Amazon's"),
   WEIR_S3_REGION: z.string().optional().describe("Required for Amazon's"),
   WEIR_S3_ACCESS_KEY_ID: z.string().optional().describe('Required with S3'),
   WEIR_S3_SECRET_ACCESS_KEY: z.string().optional().describe('Its secret'),
@@ -65,14 +69,37 @@ export const commonShape = {
   WEIR_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error']).default('info'),
 };
 
-const databases = {
+const postgresShape = {
   WEIR_POSTGRES_URL: z.url().describe('postgres://USER:PASSWORD@HOST/DATABASE'),
+  WEIR_POSTGRES_DIRECT_URL: z
+    .url()
+    .optional()
+    .describe("If that URL is a pooler's, such as PgBouncer's: the server's own, on every role"),
+};
+
+const SENTINEL_PORT = 26379;
+const sentinel = z
+  .string()
+  .regex(/^([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?$/i, 'must be HOST or HOST:PORT, separated by commas')
+  .transform((address) => {
+    const [, host, port = SENTINEL_PORT] = /^\[?(.*?)\]?(?::(\d+))?$/.exec(address) ?? [];
+    return { host, port: Number(port) };
+  });
+
+const redisShape = {
   WEIR_REDIS_URL: z.url().describe('redis://:PASSWORD@HOST, or rediss:// for TLS'),
+  WEIR_REDIS_SENTINELS: z
+    .string()
+    .transform((list) => list.trim().split(/[\s,]+/))
+    .pipe(z.array(sentinel))
+    .optional()
+    .describe("HOST:PORT, separated by commas. That URL's host is then their name for the primary"),
+  WEIR_REDIS_SENTINEL_PASSWORD: z.string().optional().describe('If the Sentinels have one'),
 };
 
 const archiveIntervalMs = count(15_000, 60_000);
 
-export const serverShape = { ...commonShape, ...databases };
+export const serverShape = { ...commonShape, ...postgresShape, ...redisShape };
 
 export const gatewayShape = {
   ...serverShape,
@@ -179,7 +206,7 @@ export const tagLoaderSettings = z.object({
 
 export const archiverSettings = z.object({
   ...commonShape,
-  WEIR_POSTGRES_URL: databases.WEIR_POSTGRES_URL,
+  ...postgresShape,
   WEIR_ARCHIVE_DAYS: z.coerce
     .number()
     .positive()

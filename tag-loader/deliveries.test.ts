@@ -104,6 +104,11 @@ it('takes an S3 location only with credentials, and an endpoint or region, that 
   const keys = { WEIR_S3_ACCESS_KEY_ID: 'id', WEIR_S3_SECRET_ACCESS_KEY: 'secret' };
   expect(() => s3LocationOf('s3://b', {})).toThrow('needs WEIR_S3_ACCESS_KEY_ID');
   expect(() => s3LocationOf('s3://b', keys)).toThrow('needs WEIR_S3_ENDPOINT');
+  const hosted = (location, WEIR_S3_ENDPOINT) => () =>
+    s3LocationOf(location, { ...keys, WEIR_S3_ENDPOINT, WEIR_S3_ADDRESSING: 'virtual-host' });
+  expect(hosted('s3://weir', 'http://127.0.0.1:9000')).toThrow('not an address');
+  expect(hosted('s3://Weir_1', 'https://s3.test')).toThrow('which "Weir_1" is not');
+  expect(hosted('s3://weir', 'https://weir.s3.test')).toThrow("without the bucket's name");
   expect(() => s3LocationOf('gs://b', keys)).toThrow('neither a directory nor');
   expect(s3LocationOf('s3://b/x/y/', { ...keys, WEIR_S3_REGION: 'r' })).toMatchObject({
     bucket: 'b',

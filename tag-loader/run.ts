@@ -1,11 +1,12 @@
 import { Worker } from 'bullmq';
 import { Redis } from 'ioredis';
-import { openDatabase } from '../shared/database/database.ts';
+import { openRolesDatabase } from '../shared/database/database.ts';
 import { JOB_KINDS } from '../shared/jobs/job.ts';
 import { JobQueues, QUEUE_PREFIX, type Ticket } from '../shared/jobs/job-queue.ts';
 import { LEASE_SECONDS } from '../shared/jobs/lease.ts';
 import { KafkaClient, ownKafkaConnection } from '../shared/kafka/client.ts';
-import { backoffMs, keepRunning, sleep } from '../shared/runtime/retry.ts';
+import { redisOptions } from '../shared/redis.ts';
+import { keepRunning, sleep } from '../shared/runtime/retry.ts';
 import type { RoleContext } from '../shared/runtime/role.ts';
 import type { TagLoaderSettings } from '../shared/settings.ts';
 import { openStorage } from '../shared/storage/open-store.ts';
@@ -26,7 +27,7 @@ const STALLED_CHECK_MS = 5000;
 /** Runs jobs until `signal` aborts, and then hands back those that it has begun. Any number may run at once. */
 export async function runTagLoader(settings: TagLoaderSettings, context: RoleContext): Promise<void> {
   const { signal, log } = context;
-  const db = openDatabase(settings.WEIR_POSTGRES_URL);
+  const db = openRolesDatabase(settings);
   const store = await openStorage(settings);
   const inbox = settings.WEIR_WATCH_ROOT && (await openInbox(settings.WEIR_WATCH_ROOT, settings));
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-tag-loader', log);
@@ -34,7 +35,7 @@ export async function runTagLoader(settings: TagLoaderSettings, context: RoleCon
 
   // A lost connection is reported once, by the loop that offers jobs.
   const redis = new Redis(settings.WEIR_REDIS_URL, {
-    retryStrategy: backoffMs,
+    ...redisOptions(settings),
     maxRetriesPerRequest: 1,
     commandTimeout: REDIS_TIMEOUT_MS,
   }).on('error', () => {});
@@ -56,7 +57,7 @@ export async function runTagLoader(settings: TagLoaderSettings, context: RoleCon
   }
   const workers = JOB_KINDS.map((kind) =>
     new Worker<Ticket>(kind, ({ data }) => take(data), {
-      connection: { url: settings.WEIR_REDIS_URL, maxRetriesPerRequest: null, retryStrategy: backoffMs },
+      connection: { url: settings.WEIR_REDIS_URL, ...redisOptions(settings), maxRetriesPerRequest: null },
       prefix: QUEUE_PREFIX,
       lockDuration: LEASE_SECONDS * 1000,
       stalledInterval: STALLED_CHECK_MS,

@@ -1,7 +1,7 @@
 /** The entry point of an `Answerer`'s process. */
 import { setMaxListeners } from 'node:events';
 import { pino } from 'pino';
-import { openDatabase } from '../../shared/database/database.ts';
+import { openRolesDatabase } from '../../shared/database/database.ts';
 import { KafkaClient, ownKafkaConnection } from '../../shared/kafka/client.ts';
 import { setSealingKeys } from '../../shared/sealing/seal.ts';
 import type { ArchiverSettings } from '../../shared/settings.ts';
@@ -30,7 +30,7 @@ function connect(settings: ArchiverSettings): Connections {
   const { signal } = new AbortController();
   setMaxListeners(0, signal);
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-archiver', log);
-  return { db: openDatabase(settings.WEIR_POSTGRES_URL), kafka, log, signal };
+  return { db: openRolesDatabase(settings), kafka, log, signal };
 }
 
 let connections: Connections | undefined;

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { directUrlOf } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 
 const HELP = `
@@ -53,7 +54,7 @@ async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
     const servers = { ...connections, store: await openStorage(connections.settings) };
     if (yes) {
       await refuseRunning(servers, rebuildFrom !== undefined);
-      await migrate(servers.settings.WEIR_POSTGRES_URL);
+      await migrate(directUrlOf(servers.settings));
       await resealDatabase(servers.db);
     }
     const { plan, missing, run } = await planRecovery(servers, rebuildFrom).catch(explainOldSchema);

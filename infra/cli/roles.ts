@@ -1,6 +1,7 @@
 import { constants, getPriority, setPriority } from 'node:os';
 import type { Command } from 'commander';
 import type { z } from 'zod';
+import { directUrlOf } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { RoleContext } from '../../shared/runtime/role.ts';
 import type * as Settings from '../../shared/settings.ts';
@@ -22,7 +23,7 @@ export function register(program: Command): void {
     async run(settings, context) {
       const { migrate } = await import('../migrations/migrate.ts');
       const { runGateway } = await import('../../gateway/run.ts');
-      await migrate(settings.WEIR_POSTGRES_URL);
+      await migrate(directUrlOf(settings));
       await runGateway(settings, context);
     },
   });

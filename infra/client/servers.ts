@@ -1,6 +1,6 @@
 import { type Logger, pino } from 'pino';
 import { z } from 'zod';
-import { type Database, openDatabase } from '../../shared/database/database.ts';
+import { type Database, directUrlOf, openDatabase } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import { KafkaClient, ownKafkaConnection } from '../../shared/kafka/client.ts';
 import { setSealingKeys } from '../../shared/sealing/seal.ts';
@@ -20,7 +20,7 @@ export async function withServers<T>(use: (servers: Servers) => Promise<T>): Pro
   setSealingKeys(settings);
   const log = pino({ level: 'silent' });
   const kafka = new KafkaClient(ownKafkaConnection(settings), 'weir-command', log);
-  const db = openDatabase(settings.WEIR_POSTGRES_URL, 'weir-command');
+  const db = openDatabase(directUrlOf(settings), 'weir-command');
   try {
     return await use({ settings, db, kafka, log, signal: new AbortController().signal });
   } catch (error) {

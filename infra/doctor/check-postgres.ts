@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { findFork, readPublished } from '../../gateway/sync/relay/config-topic.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
+import { directUrlOf, openRolesDatabase } from '../../shared/database/database.ts';
 import { TOPICS } from '../../shared/topics.ts';
 import type { Servers } from '../client/servers.ts';
 import { type Finding, judged, tried } from './finding.ts';
@@ -49,6 +50,19 @@ async function* checkSlot(url: string, account: string): AsyncIterable<Finding> 
   yield { grade: 'warning', text: 'a new slot must wait for a long transaction to end', mend };
 }
 
+function checkPooler({ db, settings }: Servers): Promise<Finding> {
+  const compare = async (): Promise<void> => {
+    const pooled = openRolesDatabase(settings, 'weir-command');
+    const sql = 'SELECT current_database() || extract(epoch FROM pg_postmaster_start_time()) AS id';
+    const [[own], [other]] = await Promise.all(
+      [db, pooled].map((each) => each.query<{ id: string }>(sql)),
+    ).finally(pooled.close);
+    if (own.id !== other.id) throw new Error('it leads to another');
+  };
+  const mend = 'WEIR_POSTGRES_URL and WEIR_POSTGRES_DIRECT_URL must lead to one database.';
+  return tried('reach the same database through the pooler', compare, mend);
+}
+
 async function* checkAgreement({ db, kafka, signal, log }: Servers): AsyncIterable<Finding> {
   const topics = await kafka.admin
     .offsetsIfAny(TOPICS.config)
@@ -80,7 +94,7 @@ export async function* checkPostgres(servers: Servers): AsyncIterable<Finding> {
   const connection = await tried(
     'sign in',
     () => db.query('SELECT'),
-    'Check WEIR_POSTGRES_URL and pg_hba.conf.',
+    'Check WEIR_POSTGRES_URL and pg_hba.conf. Behind a pooler, WEIR_POSTGRES_DIRECT_URL must name the server itself.',
   );
   yield connection;
   if (connection.grade !== 'ok') return;
@@ -118,7 +132,8 @@ export async function* checkPostgres(servers: Servers): AsyncIterable<Finding> {
     `${mayCreate ? 'can' : 'cannot'} create tables and a publication`,
     `ALTER DATABASE ${database} OWNER TO ${account};`,
   );
-  if (walLevel === 'logical') yield* checkSlot(settings.WEIR_POSTGRES_URL, account);
+  if (walLevel === 'logical') yield* checkSlot(directUrlOf(settings), account);
+  if (settings.WEIR_POSTGRES_DIRECT_URL) yield checkPooler(servers);
   yield judged(
     keptWal !== '-1',
     `max_slot_wal_keep_size is ${keptWal}`,

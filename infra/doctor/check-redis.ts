@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Redis } from 'ioredis';
+import { redisOptions } from '../../shared/redis.ts';
 import type { Servers } from '../client/servers.ts';
 import { type Finding, judged, tried } from './finding.ts';
 
@@ -8,8 +9,10 @@ const TIMEOUT_MS = 5000;
 
 export async function* checkRedis({ settings }: Servers): AsyncIterable<Finding> {
   const redis = new Redis(settings.WEIR_REDIS_URL, {
+    ...redisOptions(settings),
     lazyConnect: true,
     retryStrategy: () => null,
+    sentinelRetryStrategy: () => null,
     connectTimeout: TIMEOUT_MS,
     commandTimeout: TIMEOUT_MS,
   });
@@ -27,7 +30,7 @@ export async function* checkRedis({ settings }: Servers): AsyncIterable<Finding>
     const connection = await tried(
       'sign in',
       signIn,
-      'Check WEIR_REDIS_URL. The account needs the INFO command.',
+      'Check WEIR_REDIS_URL, and WEIR_REDIS_SENTINELS if you set it. The account needs the INFO command.',
     );
     yield connection;
     if (connection.grade !== 'ok') return;
@@ -42,7 +45,7 @@ export async function* checkRedis({ settings }: Servers): AsyncIterable<Finding>
     yield judged(
       field('cluster_enabled') !== '1',
       `cluster_enabled is ${field('cluster_enabled')}`,
-      'Use a single server.',
+      'Use a single server, or one with replicas and Sentinels.',
     );
     yield judged(
       policy === 'noeviction',

@@ -1,9 +1,19 @@
 import pg from 'pg';
+import type { ServerSettings } from '../settings.ts';
 
 const CONNECT_TIMEOUT_MS = 3000;
 const STATEMENT_TIMEOUT_MS = 10_000;
 /** A frozen process must not hold the config lock for longer than others are willing to wait. */
 const IDLE_IN_TRANSACTION_TIMEOUT_MS = 8000;
+
+const LIMITS = {
+  statement_timeout: STATEMENT_TIMEOUT_MS,
+  idle_in_transaction_session_timeout: IDLE_IN_TRANSACTION_TIMEOUT_MS,
+};
+/** A pooler refuses or drops the settings of a connection, so each transaction brings its own. */
+const SET_LIMITS = Object.entries(LIMITS)
+  .map(([name, limitMs]) => `SET LOCAL ${name} = ${limitMs}`)
+  .join('; ');
 
 export const ROLES_APPLICATION_NAME = 'weir';
 
@@ -36,8 +46,24 @@ function queryable(target: pg.Pool | pg.PoolClient): Queryable {
   return { query: async (sql, values = []) => (await classified(target.query(sql, [...values]))).rows };
 }
 
+type PostgresSettings = Pick<ServerSettings, 'WEIR_POSTGRES_URL' | 'WEIR_POSTGRES_DIRECT_URL'>;
+
+/** For what needs a session of its own: replication, migrations and commands. */
+export const directUrlOf = (settings: PostgresSettings): string =>
+  settings.WEIR_POSTGRES_DIRECT_URL ?? settings.WEIR_POSTGRES_URL;
+
+/** Through the pooler, if there is one. So nothing that uses it may keep state in a session. */
+export const openRolesDatabase = (settings: PostgresSettings, applicationName?: string): Database =>
+  openDatabase(settings.WEIR_POSTGRES_URL, applicationName, {
+    isPooled: settings.WEIR_POSTGRES_DIRECT_URL !== undefined,
+  });
+
 /** Connects on first use, and again after PostgreSQL restarts. */
-export function openDatabase(url: string, applicationName = ROLES_APPLICATION_NAME): Database {
+export function openDatabase(
+  url: string,
+  applicationName = ROLES_APPLICATION_NAME,
+  { isPooled = false } = {},
+): Database {
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const pool = new pg.Pool({
@@ -46,9 +72,8 @@ export function openDatabase(url: string, applicationName = ROLES_APPLICATION_NA
     types,
     keepAlive: true,
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    statement_timeout: STATEMENT_TIMEOUT_MS,
     query_timeout: STATEMENT_TIMEOUT_MS + 1000,
-    idle_in_transaction_session_timeout: IDLE_IN_TRANSACTION_TIMEOUT_MS,
+    ...(isPooled ? {} : LIMITS),
   });
   // Unheard, these events end the process. The pool drops a broken connection, and a query on one rejects.
   pool.on('error', () => {});
@@ -66,7 +91,7 @@ export async function inTransaction<T>(
   const tx = queryable(client);
   let broken = false;
   try {
-    await tx.query(`BEGIN ${mode}`);
+    await tx.query(`BEGIN ${mode}; ${SET_LIMITS}`);
     const result = await work(tx);
     await tx.query('COMMIT');
     return result;

@@ -18,7 +18,7 @@ export class S3Bucket {
   readonly name: string;
   readonly prefix: string;
 
-  constructor({ bucket, prefix, endpoint, region, credentials }: S3Location) {
+  constructor({ bucket, prefix, endpoint, isBucketInPath, region, credentials }: S3Location) {
     this.name = bucket;
     this.prefix = prefix;
     this.client = new S3Client({
@@ -29,7 +29,7 @@ export class S3Bucket {
       ignoreConfiguredEndpointUrls: true,
       authSchemePreference: ['sigv4'],
       defaultsMode: 'standard',
-      forcePathStyle: endpoint !== undefined,
+      forcePathStyle: isBucketInPath,
       // Many compatible servers lack the newer checksums, and Weir's files carry their own.
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',

@@ -1,6 +1,8 @@
 /** Loading as operators do it, on a cluster whose roles share nothing but its servers: the files are in S3. */
+
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import dns from 'node:dns';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -9,7 +11,7 @@ import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { CreateMultipartUploadCommand, UploadPartCommand } from '@aws-sdk/client-s3';
 import { execa } from 'execa';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { sweepStorage } from '../../gateway/sync/jobs/sweep-storage.ts';
 import { lastChangeNumber } from '../../shared/database/change-config.ts';
 import { openDatabase } from '../../shared/database/database.ts';
@@ -19,7 +21,7 @@ import { TOPICS } from '../../shared/topics.ts';
 import { eventually } from '../support/eventually.ts';
 import { ADMIN, readConfigTopic, readPartition, SHARDS, startGateway } from '../support/gateway.ts';
 import { connect, ok } from '../support/live.ts';
-import { startS3 } from '../support/s3-server.ts';
+import { S3_DOMAIN, startS3 } from '../support/s3-server.ts';
 import { startServers } from '../support/servers.ts';
 import { buildWeir, WEIR_MAIN } from '../support/stack.ts';
 import { describeVersionedBuckets } from './storage/versions.ts';
@@ -99,6 +101,27 @@ const versions = async () =>
   );
 
 describe('the store', () => {
+  test('names its bucket in the host if it is told to, as some clouds require', async () => {
+    const { lookup } = dns;
+    const hosts = new Set();
+    const spy = vi.spyOn(dns, 'lookup').mockImplementation((host, ...rest) => {
+      if (host.endsWith(S3_DOMAIN)) hosts.add(host);
+      return lookup(hosts.has(host) ? '127.0.0.1' : host, ...rest);
+    });
+    onTestFinished(() => spy.mockRestore());
+    const settings = { ...s3.env, WEIR_STORAGE: 's3://weir/hosted' };
+    const WEIR_S3_ENDPOINT = s3.env.WEIR_S3_ENDPOINT.replace('127.0.0.1', S3_DOMAIN);
+    const hosted = await openStorage({ ...settings, WEIR_S3_ENDPOINT, WEIR_S3_ADDRESSING: 'virtual-host' });
+    await hosted.put('uploads/a', Buffer.from('text'));
+    expect(String(await (await openStorage(settings)).read('uploads/a'))).toBe('text');
+    expect([String(await hosted.read('uploads/a')), await hosted.list('uploads')]).toMatchObject([
+      'text',
+      { length: 1 },
+    ]);
+    await hosted.remove('uploads/a');
+    expect([await hosted.list('uploads'), [...hosts]]).toEqual([[], [`weir.${S3_DOMAIN}`]]);
+  });
+
   const keysIn = async (name) => (await store.list(name)).map(({ key }) => key).sort();
 
   test('keeps, reads, lists and removes files, large ones too', async () => {

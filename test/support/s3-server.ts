@@ -22,6 +22,9 @@ const SEAWEEDFS: Program = {
   systemPackages: { 'apt-get': 'seaweedfs', dnf: 'seaweedfs', brew: 'seaweedfs' },
 };
 
+/** It serves buckets as hosts under this name, which a test must resolve to loopback itself. */
+export const S3_DOMAIN = 's3.test';
+
 const PORTS = ['master', 'volume', 'filer', 's3'].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
 
 /** A real S3 server on loopback, with one empty bucket. `env` holds the `WEIR_S3_*` settings for it. */
@@ -44,6 +47,7 @@ export async function startS3(bucketName) {
     'volume.preStopSeconds': 0,
     s3: true,
     's3.config': 's3.json',
+    's3.domainName': S3_DOMAIN,
     's3.port.iceberg': 0,
     's3.localSocket': join(directory, 's3.sock'),
     'filer.localSocket': join(directory, 'filer.sock'),

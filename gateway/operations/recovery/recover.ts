@@ -34,7 +34,10 @@ export async function refuseRunning({ db, kafka }: Servers, isRebuilding: boolea
     'SELECT FROM pg_stat_activity WHERE application_name = $1 AND datname = current_database()',
     [ROLES_APPLICATION_NAME],
   );
-  if (roles.length > 0) throw new InputError('A role is connected to PostgreSQL. Stop every role first.');
+  if (roles.length > 0)
+    throw new InputError(
+      'A role is connected to PostgreSQL. Stop every role first. A pooler must close its idle connections too.',
+    );
   if (isRebuilding && (await kafka.admin.hasMembers(MATCHERS_GROUP)))
     throw new InputError('A matcher is running, or has only just died. Stop every role first.');
 }
