@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { InputError } from './input-error.ts';
 import { MAX_SHARDS } from './layout.ts';
+import { saslMechanism, securityProtocol, tokenExtensions } from './model/kafka-sign-in.ts';
 
 const count = (fallback: number, max: number) => z.coerce.number().int().min(1).max(max).default(fallback);
 const milliseconds = (fallback: number) => z.coerce.number().int().min(1).default(fallback);
@@ -25,12 +26,28 @@ export const secureUrl = z
 
 export const commonShape = {
   WEIR_KAFKA_BROKERS: z.string().min(1).describe('Bootstrap servers, separated by commas'),
-  WEIR_KAFKA_SECURITY_PROTOCOL: z
-    .enum(['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL'])
-    .default('SASL_SSL'),
-  WEIR_KAFKA_SASL_MECHANISM: z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']).default('SCRAM-SHA-512'),
-  WEIR_KAFKA_USERNAME: z.string().optional().describe("Weir's own Kafka account"),
-  WEIR_KAFKA_PASSWORD: z.string().optional().describe('Its password'),
+  WEIR_KAFKA_SECURITY_PROTOCOL: securityProtocol.default('SASL_SSL'),
+  WEIR_KAFKA_SASL_MECHANISM: saslMechanism.default('SCRAM-SHA-512'),
+  WEIR_KAFKA_USERNAME: z
+    .string()
+    .optional()
+    .describe("Weir's own Kafka account, or its client id for OAUTHBEARER"),
+  WEIR_KAFKA_PASSWORD: z.string().optional().describe('Its password, or client secret'),
+  WEIR_KAFKA_TOKEN_URL: secureUrl.optional().describe("For OAUTHBEARER: the provider's token endpoint"),
+  WEIR_KAFKA_TOKEN_SCOPE: z.string().min(1).optional().describe('The scope to ask for there'),
+  WEIR_KAFKA_TOKEN_EXTENSIONS: tokenExtensions
+    .optional()
+    .describe('Sent with the token: NAME=VALUE, separated by commas'),
+  WEIR_KAFKA_CERT_FILE: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('With the key: a client certificate. PEM, with its chain'),
+  WEIR_KAFKA_KEY_FILE: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("That certificate's key, in PEM with no password"),
   WEIR_SEALING_KEY: secret
     .regex(/^[^\s,]*$/, 'must hold no comma or space')
     .describe('Seals stored passwords and keys. 32 random characters or more, the same on every role'),

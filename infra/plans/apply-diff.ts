@@ -1,9 +1,10 @@
 import { isSameJson } from '../../gateway/http/merge-patch.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../shared/json.ts';
+import { KAFKA_SECRETS } from '../../shared/model/source-cluster.ts';
 
 const MAX_SHOWN_LENGTH = 100;
 /** A source's passwords, for its cluster and its schema registry. */
-const SECRET_KEYS = ['sasl.password', 'password'];
+const SECRET_KEYS = [...KAFKA_SECRETS.map(({ secret }) => secret), 'password'];
 
 type Difference = [key: string, before: Json | undefined, after: Json | undefined];
 

@@ -1,7 +1,7 @@
 /** The parts of kafkajs 2.2.4 that lie below its public API. The version is pinned for their sake. */
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
-import type { ISocketFactory, SASLOptions } from 'kafkajs';
+import type { ISocketFactory, KafkaConfig } from 'kafkajs';
 
 const require = createRequire(import.meta.url);
 
@@ -45,6 +45,10 @@ export interface Connection {
   socket?: Socket;
   connect(): Promise<unknown>;
   authenticate(): Promise<void>;
+  /** In milliseconds, as of the last sign-in. 0 if the session has no end. */
+  sessionLifetime: { toString(): string };
+  /** `authenticate` signs in again once the session has no more than these milliseconds left. */
+  reauthenticationThreshold: number;
   isConnected(): boolean;
   setVersions(versions: ApiVersions): void;
   setSupportAuthenticationProtocol(supported: boolean): void;
@@ -71,8 +75,8 @@ interface ConnectionOptions {
   host: string;
   port: number;
   clientId: string;
-  ssl?: { ca?: string };
-  sasl?: SASLOptions;
+  ssl?: KafkaConfig['ssl'];
+  sasl?: KafkaConfig['sasl'];
   logger: object;
   socketFactory: ISocketFactory;
   connectionTimeout: number;

@@ -52,7 +52,7 @@ export class BrokerSocket {
     const exchange = typeof request === 'function' ? request(versions) : request;
     return this.#within(timeoutMs, async () => {
       // It does nothing unless the broker's session is about to end.
-      await this.#connection.authenticate();
+      await this.#authenticate();
       return this.exchange(exchange);
     });
   }
@@ -88,8 +88,15 @@ export class BrokerSocket {
     const versions = Object.fromEntries(apiVersions.map((entry) => [entry.apiKey, entry]));
     this.#connection.setVersions(versions);
     this.#connection.setSupportAuthenticationProtocol(true);
-    await this.#connection.authenticate();
+    await this.#authenticate();
     return versions;
+  }
+
+  /** Under kafkajs's fixed margin a short session would be renewed at each request, and a broker refuses that. */
+  async #authenticate(): Promise<void> {
+    const connection = this.#connection;
+    await connection.authenticate();
+    connection.reauthenticationThreshold = Math.floor(Number(String(connection.sessionLifetime)) / 4);
   }
 
   /** Not by kafkajs's `send`, which copies a request twice, and fails a whole answer for one partition's error. */

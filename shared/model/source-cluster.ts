@@ -1,32 +1,45 @@
 /** The settings of a source that say which Kafka cluster holds its topics. */
-import { X509Certificate } from 'node:crypto';
 import { z } from 'zod';
 import { InputError } from '../input-error.ts';
+import { secureUrl } from '../settings.ts';
+import { isCertificate, saslMechanism, securityProtocol, tokenExtensions } from './kafka-sign-in.ts';
 
 export const DEFAULT_OVERLAP_SECONDS = 60;
 
-function isCertificate(pem: string): boolean {
-  try {
-    return Boolean(new X509Certificate(pem));
-  } catch {
-    return false;
-  }
-}
-
 const upperCase = z.string().toUpperCase();
+const certificate = z.string().refine(isCertificate, 'must be a certificate in PEM');
+const secret = z.string().min(1).optional().describe('Never shown');
 
 const kafkaProperties = z.strictObject({
   'bootstrap.servers': z
     .string()
     .max(4096)
     .regex(/^[\w.:[\]-]+(, ?[\w.:[\]-]+)*$/, 'must be HOST:PORT, or several with commas between'),
-  'security.protocol': upperCase.pipe(z.enum(['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL'])).optional(),
-  'sasl.mechanism': upperCase.pipe(z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'])).optional(),
+  'security.protocol': upperCase.pipe(securityProtocol).optional(),
+  'sasl.mechanism': upperCase.pipe(saslMechanism).optional(),
   'sasl.username': z.string().min(1).optional(),
-  'sasl.password': z.string().min(1).optional().describe('Never shown'),
-  'ssl.ca.pem': z.string().refine(isCertificate, 'must be a certificate in PEM').optional(),
+  'sasl.password': secret,
+  'sasl.oauthbearer.method': z.literal('oidc').optional(),
+  'sasl.oauthbearer.token.endpoint.url': secureUrl.optional(),
+  'sasl.oauthbearer.client.id': z.string().min(1).optional(),
+  'sasl.oauthbearer.client.secret': secret,
+  'sasl.oauthbearer.scope': z.string().min(1).optional(),
+  'sasl.oauthbearer.extensions': tokenExtensions.optional(),
+  'ssl.ca.pem': certificate.optional(),
+  // It is shown, so a file that has the key too must not pass.
+  'ssl.certificate.pem': certificate
+    .refine((pem) => !pem.includes('PRIVATE KEY'), 'must hold no key: that goes in ssl.key.pem')
+    .optional(),
+  'ssl.key.pem': secret,
 });
 export type KafkaProperties = z.infer<typeof kafkaProperties>;
+
+/** Each secret, with the property that says whose it is. */
+export const KAFKA_SECRETS = [
+  { secret: 'sasl.password', owner: 'sasl.username' },
+  { secret: 'sasl.oauthbearer.client.secret', owner: 'sasl.oauthbearer.client.id' },
+  { secret: 'ssl.key.pem', owner: 'ssl.certificate.pem' },
+] as const;
 
 export const clusterShape = {
   kafka: kafkaProperties.optional().describe("librdkafka properties; by default Weir's own cluster"),
@@ -89,13 +102,25 @@ function checkSecurity(kafka: KafkaProperties | undefined, ...path: string[]): v
   const protocol = kafka['security.protocol'] ?? 'PLAINTEXT';
   const refuse = (key: keyof KafkaProperties, message: string): InputError =>
     new InputError(message, [...path, key]);
-  if (kafka['ssl.ca.pem'] && !protocol.endsWith('SSL')) {
-    throw refuse('security.protocol', 'must be SSL or SASL_SSL, since ssl.ca.pem is given');
-  }
-  if (protocol.startsWith('SASL')) {
-    if (!kafka['sasl.username']) throw refuse('sasl.username', `is required for ${protocol}`);
-  } else if (kafka['sasl.username'] ?? kafka['sasl.password'] ?? kafka['sasl.mechanism']) {
-    throw refuse('security.protocol', 'must be SASL_SSL or SASL_PLAINTEXT, since SASL settings are given');
+  const givenUnder = (prefix: string) =>
+    (Object.keys(kafka) as (keyof KafkaProperties)[]).find((key) => key.startsWith(prefix) && kafka[key]);
+  const requireFor = (what: string, ...keys: (keyof KafkaProperties)[]): void => {
+    for (const key of keys) if (!kafka[key]) throw refuse(key, `is required for ${what}`);
+  };
+  if (givenUnder('ssl.') && !protocol.endsWith('SSL'))
+    throw refuse('security.protocol', `must be SSL or SASL_SSL, since ${givenUnder('ssl.')} is given`);
+  if (kafka['ssl.key.pem']) requireFor('ssl.key.pem', 'ssl.certificate.pem');
+  if (!protocol.startsWith('SASL')) {
+    if (givenUnder('sasl.'))
+      throw refuse('security.protocol', 'must be SASL_SSL or SASL_PLAINTEXT, since SASL settings are given');
+  } else if (kafka['sasl.mechanism'] === 'OAUTHBEARER') {
+    requireFor('OAUTHBEARER', 'sasl.oauthbearer.token.endpoint.url', 'sasl.oauthbearer.client.id');
+    const unused = givenUnder('sasl.username') ?? givenUnder('sasl.password');
+    if (unused) throw refuse(unused, 'cannot go with OAUTHBEARER');
+  } else {
+    const unused = givenUnder('sasl.oauthbearer.');
+    if (unused) throw refuse('sasl.mechanism', `must be OAUTHBEARER, since ${unused} is given`);
+    requireFor(protocol, 'sasl.username');
   }
 }
 

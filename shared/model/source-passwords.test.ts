@@ -28,3 +28,19 @@ test.each([
 ])('a stored password does not follow %j', (edit) => {
   expect(() => withStoredPasswords({ ...shown, ...edit }, stored)).toThrow('is required');
 });
+
+test("a client's stored secret does not follow it to another token endpoint", () => {
+  const kafkaAt = (url) => ({
+    'bootstrap.servers': 'a.example:9093',
+    'security.protocol': 'SASL_SSL',
+    'sasl.mechanism': 'OAUTHBEARER',
+    'sasl.oauthbearer.client.id': 'weir',
+    'sasl.oauthbearer.token.endpoint.url': url,
+  });
+  const whole = sourceWith({
+    kafka: { ...kafkaAt('https://b.example'), 'sasl.oauthbearer.client.secret': 'x' },
+  });
+  const put = (url) => withStoredPasswords(sourceWith({ kafka: kafkaAt(url) }), whole);
+  expect(put('https://b.example')).toEqual(whole);
+  expect(() => put('https://c.example')).toThrow('is required');
+});

@@ -1,7 +1,7 @@
 /** Where the secrets lie in a source and in a config change. Each function returns a copy with them converted. */
 import type { Change } from '../config/change.ts';
 import type { Source } from '../model/source.ts';
-import type { KafkaProperties } from '../model/source-cluster.ts';
+import { KAFKA_SECRETS, type KafkaProperties } from '../model/source-cluster.ts';
 
 export type Convert = (secret: string) => string;
 
@@ -9,10 +9,14 @@ export type Convert = (secret: string) => string;
 export const SECRETIVE_KINDS: readonly Change['kind'][] = ['source', 'subscriber', 'safeguard'];
 
 export function convertPasswords(source: Source, convert: Convert): Source {
-  const ofCluster = (kafka: KafkaProperties): KafkaProperties =>
-    kafka['sasl.password'] === undefined
-      ? kafka
-      : { ...kafka, 'sasl.password': convert(kafka['sasl.password']) };
+  const ofCluster = (kafka: KafkaProperties): KafkaProperties => {
+    const properties = { ...kafka };
+    for (const { secret } of KAFKA_SECRETS) {
+      const value = kafka[secret];
+      if (value !== undefined) properties[secret] = convert(value);
+    }
+    return properties;
+  };
   const { kafka, mirror, schemaRegistry } = source;
   const converted = { ...source };
   if (kafka) converted.kafka = ofCluster(kafka);

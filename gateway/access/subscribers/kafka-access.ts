@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ownKafkaConnection, propertiesOf } from '../../../shared/kafka/client.ts';
+import { type KafkaConnection, ownKafkaConnection, propertiesOf } from '../../../shared/kafka/client.ts';
 import type { GatewaySettings } from '../../../shared/settings.ts';
 import { groupPrefix, type KafkaIdentity, kafkaUser } from '../../sync/provisioning/names.ts';
 
@@ -13,12 +13,17 @@ export function kafkaAccess(
   settings: GatewaySettings,
   { id, generation, kafkaPrincipal }: KafkaIdentity,
 ): z.infer<typeof kafkaAccessView> {
-  const connection = ownKafkaConnection({
+  const own = ownKafkaConnection({
     ...settings,
     WEIR_KAFKA_BROKERS: settings.WEIR_KAFKA_PUBLIC_BROKERS ?? settings.WEIR_KAFKA_BROKERS,
-    WEIR_KAFKA_SASL_MECHANISM: 'SCRAM-SHA-512',
-    WEIR_KAFKA_USERNAME: kafkaUser(id, generation),
   });
+  const connection: KafkaConnection = {
+    brokers: own.brokers,
+    // Weir may sign in by its certificate, but the accounts that it makes have passwords.
+    securityProtocol: own.clientCertificate && !kafkaPrincipal ? 'SASL_SSL' : own.securityProtocol,
+    saslMechanism: 'SCRAM-SHA-512',
+    username: kafkaUser(id, generation),
+  };
   const {
     'sasl.mechanism': _mechanism,
     'sasl.username': _username,

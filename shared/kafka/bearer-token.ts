@@ -1,0 +1,90 @@
+/** Sign-in by OAUTHBEARER, with tokens that a provider gives for a client's credentials. */
+import type { AuthenticationProviderArgs, Mechanism } from 'kafkajs';
+import { z } from 'zod';
+import { Encoder } from './kafkajs-internals.ts';
+
+/** Well within the time that a socket has to sign in, so that the provider is named as the cause. */
+const TIMEOUT_MS = 4000;
+const SEPARATOR = '\u0001';
+const LENGTH_BYTES = 4;
+
+export interface TokenSource {
+  url: string;
+  clientId: string;
+  clientSecret: string;
+  scope?: string;
+  /** `NAME=VALUE`, separated by commas. */
+  extensions?: string;
+}
+
+const grant = z.object({
+  access_token: z.string().regex(/^[!-~]+$/),
+  expires_in: z.coerce.number().default(0),
+});
+const refusal = z.object({ error: z.string().regex(/^\w{1,64}$/) });
+
+interface Token {
+  value: string;
+  renewAtMs: number;
+}
+
+async function fetchToken({ url, clientId, clientSecret, scope }: TokenSource): Promise<Token> {
+  const askedAtMs = performance.now();
+  let cause: string;
+  try {
+    const response = await fetch(url, {
+      method: 'POST',
+      headers: { authorization: `Basic ${Buffer.from(`${clientId}:${clientSecret}`).toString('base64')}` },
+      body: new URLSearchParams({ grant_type: 'client_credentials', ...(scope && { scope }) }),
+      redirect: 'error',
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    const answer: unknown = await response.json().catch(() => null);
+    const { data } = grant.safeParse(answer);
+    // A broker may end a session with its token, so a new socket gets one that has half its life left.
+    if (response.ok && data)
+      return { value: data.access_token, renewAtMs: askedAtMs + 500 * data.expires_in };
+    cause = `it answered ${response.status} (${refusal.safeParse(answer).data?.error ?? 'no token'})`;
+  } catch (error) {
+    cause = String((error as Error).cause ?? error);
+  }
+  throw new Error(`${url} gave no token: ${cause}`);
+}
+
+/** A client's sockets share a token, and a request for one. */
+const tokens = new WeakMap<TokenSource, { value: Promise<string>; renewAtMs: number }>();
+
+function tokenOf(source: TokenSource): Promise<string> {
+  const known = tokens.get(source);
+  if (known && performance.now() < known.renewAtMs) return known.value;
+  const fetching = fetchToken(source);
+  const entry = { value: fetching.then(({ value }) => value), renewAtMs: Infinity };
+  tokens.set(source, entry);
+  fetching.then(
+    ({ renewAtMs }) => (entry.renewAtMs = renewAtMs),
+    () => (entry.renewAtMs = 0),
+  );
+  return entry.value;
+}
+
+/** kafkajs's own does not read the broker's answer, and so takes a refused token for an accepted one. */
+export function bearerMechanism(source: TokenSource): Mechanism {
+  const authenticate = async ({ saslAuthenticate }: AuthenticationProviderArgs): Promise<void> => {
+    const pairs = [`auth=Bearer ${await tokenOf(source)}`, ...(source.extensions?.split(',') ?? [])];
+    const message = Buffer.from(['n,,', ...pairs, '', ''].join(SEPARATOR));
+    const complaint = await saslAuthenticate<string>({
+      request: { encode: async () => new Encoder().writeBytes(message).buffer },
+      response: {
+        decode: async (bytes) => bytes.subarray(LENGTH_BYTES),
+        parse: String,
+      },
+    });
+    if (!complaint) return;
+    tokens.delete(source);
+    throw new Error(`the broker refused the token: ${complaint}`);
+  };
+  return {
+    mechanism: 'oauthbearer',
+    authenticationProvider: (context) => ({ authenticate: () => authenticate(context) }),
+  };
+}
