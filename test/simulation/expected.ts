@@ -8,6 +8,7 @@ import { ConfigLoader } from '../../shared/config/config-loader.ts';
 import { decodeEntry, encodeClock, encodeMarker } from '../../shared/shard-log/entry.ts';
 import { compileEventReader } from '../../shared/sources/event-reader.ts';
 import { shardOf, toSubjectKey } from '../../shared/subject.ts';
+import { changesWithoutThoseCooldowns } from './cut-cooldowns.ts';
 import { unsharded } from './storage.ts';
 
 /** Applies a log from start to end with no fault, in a shard that has everyone's tags. */
@@ -69,11 +70,14 @@ export async function matchesOfEvents({ story, producer, relay, storage }) {
   return matches.filter((match) => hasFired(match) && !isBystanders(match.text));
 }
 
-/** All matches in each subject's order, the bystanders' too, from the logs as they were really written. */
+/**
+ * All matches in each subject's order, the bystanders' too, from the logs as they were really written. They must
+ * still go through `underThoseCooldowns`.
+ */
 export async function matchesOfLogs({ logs, relay, storage }) {
   const all = [];
   for (const { id, entries } of logs.ofShards()) {
-    const { matches, shard } = await applyLog(entries, relay.changes, storage.store);
+    const { matches, shard } = await applyLog(entries, changesWithoutThoseCooldowns(relay), storage.store);
     if (shard.sourceStatuses().some(({ late }) => late > 0)) throw new Error('an event was late');
     all.push(...matches.filter(({ subject }) => shardOf(toSubjectKey(subject), id.shardCount) === id.index));
   }

@@ -3,6 +3,7 @@ import { shownQueues } from '../../matcher/metrics.ts';
 import { internalTopics, topicsOf } from '../../shared/topics.ts';
 import { Broker } from './broker.ts';
 import { check, deliveredTo, miscounted } from './check.ts';
+import { underThoseCooldowns } from './cut-cooldowns.ts';
 import { matchesOfEvents, matchesOfLogs } from './expected.ts';
 import { Fleet } from './fleet.ts';
 import { Logs } from './logs.ts';
@@ -107,10 +108,11 @@ async function settle(run) {
   const { world, broker, relay, logs } = run;
   await relay.untilMarked();
   const { endOffsets } = logs;
-  const [ofEvents, ofLogs] = [await matchesOfEvents(run), await matchesOfLogs(run)];
+  const [ofEvents, candidates] = [await matchesOfEvents(run), await matchesOfLogs(run)];
+  const ofLogsGiven = (delivered) => underThoseCooldowns(run, candidates, delivered);
   const hasAll = () => {
     const delivered = new Set(deliveredTo(broker));
-    return ofLogs.every((match) => delivered.has(match.text) || isExcused(run, match));
+    return ofLogsGiven(delivered).every((match) => delivered.has(match.text) || isExcused(run, match));
   };
   await world.until('the matches', hasAll, 60_000).catch(() => {});
   await world.until('every shard to checkpoint its log, holding nothing', () =>
@@ -119,7 +121,7 @@ async function settle(run) {
   await world.until('every stop to end', () => lastingStops(run).length === 0);
   // A former owner's last word stands until the next full report, which may be 31 seconds away.
   await world.until('the counts', () => miscounted(run, ofEvents).length === 0, 35_000).catch(() => {});
-  return { ofEvents, ofLogs };
+  return { ofEvents, ofLogs: ofLogsGiven(new Set(deliveredTo(broker))) };
 }
 
 /** Each resharding comes at a moment of its own. */

@@ -8,7 +8,7 @@ const isDeleted = ({ changes }, serial) => {
   );
 };
 
-const isPausedAfter = ({ changes }, serial, configNumber) =>
+export const isPausedAfter = ({ changes }, serial, configNumber) =>
   changes.some(
     ({ kind, number, value }) =>
       kind === 'subscription' && number > configNumber && value?.serial === serial && !value.activation,
