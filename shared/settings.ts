@@ -24,6 +24,12 @@ export const secureUrl = z
     'must be https, unless it is on this machine',
   );
 
+/** It is shown and logged, so it may hold no secret. */
+export const tokenUrl = secureUrl.refine(
+  (url) => !/^[^/]*\/\/[^/]*@/.test(url),
+  'must have no username or password in it',
+);
+
 export const commonShape = {
   WEIR_KAFKA_BROKERS: z.string().min(1).describe('Bootstrap servers, separated by commas'),
   WEIR_KAFKA_SECURITY_PROTOCOL: securityProtocol.default('SASL_SSL'),
@@ -33,7 +39,7 @@ export const commonShape = {
     .optional()
     .describe("Weir's own Kafka account, or its client id for OAUTHBEARER"),
   WEIR_KAFKA_PASSWORD: z.string().optional().describe('Its password, or client secret'),
-  WEIR_KAFKA_TOKEN_URL: secureUrl.optional().describe("For OAUTHBEARER: the provider's token endpoint"),
+  WEIR_KAFKA_TOKEN_URL: tokenUrl.optional().describe("For OAUTHBEARER: the provider's token endpoint"),
   WEIR_KAFKA_TOKEN_SCOPE: z.string().min(1).optional().describe('The scope to ask for there'),
   WEIR_KAFKA_TOKEN_EXTENSIONS: tokenExtensions
     .optional()
@@ -139,6 +145,11 @@ export const gatewayShape = {
     .optional()
     .describe('When the cluster is first set up; 16 by default. `weir reshard` multiplies it'),
   WEIR_DELIVERY_PARTITIONS: count(3, 1024).describe("Partitions of each new subscriber's topic"),
+  WEIR_KAFKA_PRINCIPAL: z
+    .string()
+    .regex(/^\w+:./, 'must be like User:weir')
+    .optional()
+    .describe("Weir's own, which no subscriber may have. Required with a certificate or a token"),
   WEIR_KAFKA_PUBLIC_BROKERS: z.string().optional().describe('Bootstrap servers as subscribers reach them'),
   WEIR_MONITOR_INTERVAL_MS: milliseconds(10_000).describe('Between samples. Alerts judge the last 12'),
   WEIR_ARCHIVE_INTERVAL_MS: archiveIntervalMs.describe(
@@ -181,6 +192,10 @@ export const gatewaySettings = z.object(gatewayShape).superRefine((settings, con
     const missing = pair.filter((name) => settings[name] === undefined);
     if (missing.length === 1) refuse(missing[0], 'is required');
   }
+  // Only the broker knows what it makes of a certificate's or a token's subject.
+  const isByCertificate = settings.WEIR_KAFKA_SECURITY_PROTOCOL === 'SSL' && settings.WEIR_KAFKA_CERT_FILE;
+  if ((isByCertificate || settings.WEIR_KAFKA_TOKEN_URL) && !settings.WEIR_KAFKA_PRINCIPAL)
+    refuse('WEIR_KAFKA_PRINCIPAL', 'is required');
   if (settings.WEIR_TOKEN_SECRET === settings.WEIR_ADMIN_CLIENT_SECRET) {
     refuse('WEIR_TOKEN_SECRET', 'must differ from WEIR_ADMIN_CLIENT_SECRET');
   }

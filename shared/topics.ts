@@ -66,13 +66,16 @@ export function printsTopicSpec(sourceSerial: number): TopicSpec {
   return { name: printsTopic(sourceSerial), partitions: 1, configs };
 }
 
+/** This bounds how long what was erased stays in a replaced record. */
+export const MAX_COMPACTION_LAG_MS = DAY_MS;
+
 const compacted = (segmentBytes: number, segmentMs: number): Record<string, string> => ({
   ...base,
   'cleanup.policy': 'compact',
   'segment.bytes': String(segmentBytes),
   'segment.ms': String(segmentMs),
-  // This bounds how long what was erased stays in a replaced record.
-  'max.compaction.lag.ms': String(DAY_MS),
+  'min.compaction.lag.ms': '0',
+  'max.compaction.lag.ms': String(MAX_COMPACTION_LAG_MS),
   'delete.retention.ms': String(TOMBSTONE_RETENTION_MS),
 });
 

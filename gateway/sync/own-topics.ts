@@ -2,6 +2,8 @@
 import type { Logger } from 'pino';
 import type { TopicSpec } from '../../shared/kafka/admin.ts';
 import type { KafkaAdmin } from '../../shared/kafka/client.ts';
+import { Code, KafkaError } from '../../shared/kafka/errors.ts';
+import { MAX_COMPACTION_LAG_MS, TOPICS } from '../../shared/topics.ts';
 
 type Configs = Record<string, string>;
 type Test = (actual: string, wanted: string, all: Configs) => boolean;
@@ -25,7 +27,8 @@ const WILL_DO: Record<string, Test> = {
   'message.timestamp.type': (actual, wanted) => actual === wanted,
   'max.message.bytes': atLeast,
   'delete.retention.ms': atLeast,
-  'min.compaction.lag.ms': atLeast,
+  'min.compaction.lag.ms': (actual, wanted) =>
+    Number(actual) >= Number(wanted) && Number(actual) <= MAX_COMPACTION_LAG_MS,
   'max.compaction.lag.ms': (actual, wanted) => Number(actual) <= Number(wanted),
 };
 
@@ -46,17 +49,24 @@ export async function wrongSettings(
 }
 
 export interface TopicServers {
-  kafka: {
-    admin: Pick<KafkaAdmin, 'ensureTopic' | 'addPartitions' | 'topicConfigs' | 'setTopicConfigs'>;
-  };
+  kafka: { admin: Pick<KafkaAdmin, 'ensureTopic' | 'partitionCounts' | 'topicConfigs' | 'setTopicConfigs'> };
   log: Pick<Logger, 'warn'>;
 }
 
-/** Creates the topic, or mends one that is there. It rejects if Kafka will not have that. */
+/**
+ * Creates the topic, or mends the settings of one that is there. It rejects if Kafka will not have that. It adds no
+ * partitions: matchers take the shard count from them, and it may be the database that is wrong.
+ */
 export async function prepareTopic({ kafka: { admin }, log }: TopicServers, spec: TopicSpec): Promise<void> {
   const { name: topic, partitions } = spec;
   await admin.ensureTopic(spec);
-  await admin.addPartitions(topic, partitions);
+  const count = (await admin.partitionCounts([topic])).get(topic) ?? partitions;
+  if (count < partitions || (count > partitions && topic === TOPICS.shardLog)) {
+    const cause =
+      `it has ${count} partitions, where ${partitions} are needed. If it was made beforehand, stop every role and ` +
+      'delete it. If Weir has used it, the database belongs to another cluster';
+    throw new KafkaError(Code.invalidPartitions, `Topic ${topic}`, cause);
+  }
   const wrong = await wrongSettings(admin, spec);
   if (wrong.length === 0) return;
   await admin.setTopicConfigs(topic, Object.fromEntries(wrong.map(({ name, wanted }) => [name, wanted])));

@@ -26,6 +26,7 @@ const refusal = z.object({ error: z.string().regex(/^\w{1,64}$/) });
 interface Token {
   value: string;
   renewAtMs: number;
+  expiresAtMs: number;
 }
 
 async function fetchToken({ url, clientId, clientSecret, scope }: TokenSource): Promise<Token> {
@@ -41,9 +42,11 @@ async function fetchToken({ url, clientId, clientSecret, scope }: TokenSource): 
     });
     const answer: unknown = await response.json().catch(() => null);
     const { data } = grant.safeParse(answer);
-    // A broker may end a session with its token, so a new socket gets one that has half its life left.
-    if (response.ok && data)
-      return { value: data.access_token, renewAtMs: askedAtMs + 500 * data.expires_in };
+    if (response.ok && data) {
+      const lifeMs = 1000 * data.expires_in;
+      // A broker may end a session with its token, so a new socket gets one that has half its life left.
+      return { value: data.access_token, renewAtMs: askedAtMs + lifeMs / 2, expiresAtMs: askedAtMs + lifeMs };
+    }
     cause = `it answered ${response.status} (${refusal.safeParse(answer).data?.error ?? 'no token'})`;
   } catch (error) {
     cause = String((error as Error).cause ?? error);
@@ -52,19 +55,22 @@ async function fetchToken({ url, clientId, clientSecret, scope }: TokenSource): 
 }
 
 /** A client's sockets share a token, and a request for one. */
-const tokens = new WeakMap<TokenSource, { value: Promise<string>; renewAtMs: number }>();
+const tokens = new WeakMap<TokenSource, Token>();
+const renewals = new WeakMap<TokenSource, Promise<Token>>();
 
-function tokenOf(source: TokenSource): Promise<string> {
+async function tokenOf(source: TokenSource): Promise<string> {
   const known = tokens.get(source);
   if (known && performance.now() < known.renewAtMs) return known.value;
-  const fetching = fetchToken(source);
-  const entry = { value: fetching.then(({ value }) => value), renewAtMs: Infinity };
-  tokens.set(source, entry);
-  fetching.then(
-    ({ renewAtMs }) => (entry.renewAtMs = renewAtMs),
-    () => (entry.renewAtMs = 0),
-  );
-  return entry.value;
+  const renewal = renewals.get(source) ?? fetchToken(source).finally(() => renewals.delete(source));
+  renewals.set(source, renewal);
+  try {
+    const token = await renewal;
+    tokens.set(source, token);
+    return token.value;
+  } catch (error) {
+    if (known && performance.now() < known.expiresAtMs) return known.value;
+    throw error;
+  }
 }
 
 /** kafkajs's own does not read the broker's answer, and so takes a refused token for an accepted one. */

@@ -40,7 +40,7 @@ const librdkafkaProperties = z.object({
   'ssl.key.pem': z.string().optional(),
 });
 
-function splitBrokers(list: string): string[] {
+export function splitBrokers(list: string): string[] {
   return list.split(/[\s,]+/).filter(Boolean);
 }
 
@@ -53,11 +53,14 @@ function ownCertificate(settings: CommonSettings): KafkaConnection['clientCertif
     !settings.WEIR_KAFKA_SECURITY_PROTOCOL.endsWith('SSL')
   )
     throw new InputError('WEIR_KAFKA_CERT_FILE and WEIR_KAFKA_KEY_FILE go together, with SSL or SASL_SSL');
-  return () => {
+  const read = (): { cert: string; key: string } => {
     const [cert, key] = [readFileSync(certFile, 'utf8'), readFileSync(keyFile, 'utf8')];
     if (!isKeyOf(cert, key)) throw new InputError(`WEIR_KAFKA_KEY_FILE: ${NOT_ITS_KEY}`);
     return { cert, key };
   };
+  // So that a wrong file stops the start.
+  read();
+  return read;
 }
 
 function ownTokenSource(settings: CommonSettings): TokenSource | undefined {

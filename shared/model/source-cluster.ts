@@ -1,13 +1,17 @@
 /** The settings of a source that say which Kafka cluster holds its topics. */
 import { z } from 'zod';
 import { InputError } from '../input-error.ts';
-import { secureUrl } from '../settings.ts';
+import { tokenUrl } from '../settings.ts';
 import { isCertificate, saslMechanism, securityProtocol, tokenExtensions } from './kafka-sign-in.ts';
 
 export const DEFAULT_OVERLAP_SECONDS = 60;
 
 const upperCase = z.string().toUpperCase();
-const certificate = z.string().refine(isCertificate, 'must be a certificate in PEM');
+/** It is shown, so a file that has the key too must not pass. */
+const certificate = z
+  .string()
+  .refine(isCertificate, 'must be a certificate in PEM')
+  .refine((pem) => !pem.includes('PRIVATE KEY'), "must hold no key. A client's goes in ssl.key.pem");
 const secret = z.string().min(1).optional().describe('Never shown');
 
 const kafkaProperties = z.strictObject({
@@ -20,16 +24,13 @@ const kafkaProperties = z.strictObject({
   'sasl.username': z.string().min(1).optional(),
   'sasl.password': secret,
   'sasl.oauthbearer.method': z.literal('oidc').optional(),
-  'sasl.oauthbearer.token.endpoint.url': secureUrl.optional(),
+  'sasl.oauthbearer.token.endpoint.url': tokenUrl.optional(),
   'sasl.oauthbearer.client.id': z.string().min(1).optional(),
   'sasl.oauthbearer.client.secret': secret,
   'sasl.oauthbearer.scope': z.string().min(1).optional(),
   'sasl.oauthbearer.extensions': tokenExtensions.optional(),
   'ssl.ca.pem': certificate.optional(),
-  // It is shown, so a file that has the key too must not pass.
-  'ssl.certificate.pem': certificate
-    .refine((pem) => !pem.includes('PRIVATE KEY'), 'must hold no key: that goes in ssl.key.pem')
-    .optional(),
+  'ssl.certificate.pem': certificate.optional(),
   'ssl.key.pem': secret,
 });
 export type KafkaProperties = z.infer<typeof kafkaProperties>;

@@ -32,7 +32,9 @@ let provider, endpoint, secure, byCertificate, byToken, certificateEnv, tokenEnv
 
 async function giveToken(request, response) {
   const scope = new URLSearchParams(await text(request)).get('scope');
+  const isDown = scope === 'once' && scopesAskedFor.includes(scope);
   scopesAskedFor.push(scope);
+  if (isDown) return response.writeHead(503).end();
   if (request.headers.authorization !== `Basic ${btoa(`weir:${SECRET}`)}`)
     return response.writeHead(401).end('{"error": "invalid_client"}');
   const token = await provider.sign({
@@ -40,7 +42,7 @@ async function giveToken(request, response) {
     iat: Math.floor(Date.now() / 1000),
     ...CLAIMS[scope]?.(),
   });
-  response.end(JSON.stringify({ access_token: token, expires_in: scope === 'brief' ? 4 : 600 }));
+  response.end(JSON.stringify({ access_token: token, expires_in: { brief: 4, once: 10 }[scope] ?? 600 }));
 }
 
 beforeAll(async () => {
@@ -99,7 +101,9 @@ beforeAll(async () => {
     WEIR_KAFKA_BROKERS: certificateAt,
     WEIR_KAFKA_PUBLIC_BROKERS: secure.properties['bootstrap.servers'],
     WEIR_KAFKA_SECURITY_PROTOCOL: 'SSL',
+    WEIR_KAFKA_USERNAME: undefined,
     WEIR_KAFKA_PASSWORD: undefined,
+    WEIR_KAFKA_PRINCIPAL: 'User:weir',
     WEIR_KAFKA_CERT_FILE: own.certFile,
     WEIR_KAFKA_KEY_FILE: own.keyFile,
   };
@@ -183,6 +187,11 @@ test.each([
   [() => ({ ...byToken, 'sasl.oauthbearer.client.secret': 'wrong' }), /401 \(invalid_client\)/],
   [() => ({ ...byToken, 'sasl.oauthbearer.scope': 'foreign' }), /refused the token: .*invalid_token/],
   [() => ({ ...byToken, 'sasl.oauthbearer.token.endpoint.url': 'http://login.test' }), /must be https/],
+  [
+    () => ({ ...byToken, 'sasl.oauthbearer.token.endpoint.url': 'http://a:b@127.0.0.1:1' }),
+    /no username or password/,
+  ],
+  [() => ({ ...byToken, 'ssl.ca.pem': own.cert + own.key }), /must hold no key/],
   [() => ({ ...byToken, 'sasl.mechanism': 'PLAIN' }), /must be OAUTHBEARER/],
 ])('a source that cannot sign in is refused with the cause, %$', async (propertiesOf, cause) => {
   const { status, body } = await weir.admin.put('/v1/sources/refused', {
@@ -191,6 +200,24 @@ test.each([
     kafka: propertiesOf(),
   });
   expect([status, JSON.stringify(body)]).toEqual([422, expect.stringMatching(cause)]);
+});
+
+test("no subscriber is given Weir's own principal", async () => {
+  const { status, body } = await weir.admin.post('/v1/subscribers', {
+    id: 'sly',
+    kafkaPrincipal: 'User:weir',
+  });
+  expect([status, body.detail]).toEqual([422, expect.stringContaining("Weir's own account")]);
+});
+
+test('a token that is due for renewal serves on while the provider is down', async () => {
+  const client = openClient({ ...byToken, 'sasl.oauthbearer.scope': 'once' });
+  await client.admin.ensureTopic({ name: 'once', partitions: 1 });
+  await eventually(async () => {
+    const appender = client.openAppender();
+    await appender.append('once', 0, [{ key: null, value: 'a' }]).finally(appender.close);
+    expect(scopesAskedFor.filter((scope) => scope === 'once').length).toBeGreaterThan(1);
+  }, 20_000);
 });
 
 test("a client's sockets share a token", async () => {

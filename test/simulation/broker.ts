@@ -195,8 +195,7 @@ export class Broker {
           ),
         trim: (topic, index, beforeOffset) => request(() => this.partition(topic, index).trim(beforeOffset)),
         ensureTopic: ({ name, partitions }) => request(() => this.ensureTopic(name, partitions)),
-        // Nobody but Weir makes topics here, so each has its partitions and settings from the start.
-        addPartitions: async () => {},
+        // Nobody but Weir makes topics here, so each has its settings from the start.
         topicConfigs: async (topic) => configsOfInternal(topic),
         deleteTopics: (names) => request(() => names.map((name) => this.deleteTopic(name))),
         offsets: (topic) =>

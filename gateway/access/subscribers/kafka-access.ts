@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type KafkaConnection, ownKafkaConnection, propertiesOf } from '../../../shared/kafka/client.ts';
+import { type KafkaConnection, propertiesOf, splitBrokers } from '../../../shared/kafka/connection.ts';
 import type { GatewaySettings } from '../../../shared/settings.ts';
 import { groupPrefix, type KafkaIdentity, kafkaUser } from '../../sync/provisioning/names.ts';
 
@@ -13,14 +13,11 @@ export function kafkaAccess(
   settings: GatewaySettings,
   { id, generation, kafkaPrincipal }: KafkaIdentity,
 ): z.infer<typeof kafkaAccessView> {
-  const own = ownKafkaConnection({
-    ...settings,
-    WEIR_KAFKA_BROKERS: settings.WEIR_KAFKA_PUBLIC_BROKERS ?? settings.WEIR_KAFKA_BROKERS,
-  });
   const connection: KafkaConnection = {
-    brokers: own.brokers,
+    brokers: splitBrokers(settings.WEIR_KAFKA_PUBLIC_BROKERS ?? settings.WEIR_KAFKA_BROKERS),
     // Weir may sign in by its certificate, but the accounts that it makes have passwords.
-    securityProtocol: own.clientCertificate && !kafkaPrincipal ? 'SASL_SSL' : own.securityProtocol,
+    securityProtocol:
+      settings.WEIR_KAFKA_CERT_FILE && !kafkaPrincipal ? 'SASL_SSL' : settings.WEIR_KAFKA_SECURITY_PROTOCOL,
     saslMechanism: 'SCRAM-SHA-512',
     username: kafkaUser(id, generation),
   };

@@ -20,7 +20,7 @@ export async function requireOwnPrincipal(
   { id, kafkaPrincipal }: SubscriberBody,
 ): Promise<void> {
   if (kafkaPrincipal === undefined) return;
-  if (kafkaPrincipal === `User:${settings.WEIR_KAFKA_USERNAME}`)
+  if (kafkaPrincipal === (settings.WEIR_KAFKA_PRINCIPAL ?? `User:${settings.WEIR_KAFKA_USERNAME}`))
     throw new InputError("is Weir's own account", ['kafkaPrincipal']);
   const [other] = await tx.query<{ id: string }>(
     `SELECT id FROM subscribers WHERE kafka_principal = $2 AND id <> $1

@@ -29,7 +29,9 @@ async function createSlot(name: string, { db, postgresUrl, signal, log }: SlotCo
     connectionString: postgresUrl,
     application_name: 'weir relay',
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    // With no time limit, only this notices a server whose machine has died.
     keepAlive: true,
+    keepAliveInitialDelayMillis: CONNECT_TIMEOUT_MS,
   });
   client.on('error', () => {});
   const hangUp = (): void => void client.end();

@@ -19,7 +19,7 @@ async function prepare(spec) {
 
 describe("Weir's own topics", () => {
   test('one that was made beforehand with the defaults keeps its records, and never lets them expire', async () => {
-    const [config, shardLog] = [await newTopic(), await newTopic()];
+    const [config, shardLog] = [await newTopic(), await newTopic(4)];
     await appender.append(shardLog, 0, records('a'));
     await Promise.all([prepare(specOf(TOPICS.config, config)), prepare(specOf(TOPICS.shardLog, shardLog))]);
     expect(await admin.topicConfigs(config, ['cleanup.policy', 'message.timestamp.type'])).toEqual({
@@ -27,8 +27,16 @@ describe("Weir's own topics", () => {
       'message.timestamp.type': 'LogAppendTime',
     });
     expect(await admin.retentionMs(shardLog)).toBe(Infinity);
-    expect(await admin.partitionCounts([shardLog])).toEqual(new Map([[shardLog, 4]]));
     expect(await readAll(shardLog)).toEqual(['a']);
+  });
+
+  test("a shard log with another number of partitions is refused and left alone, as it may be another cluster's", async () => {
+    await admin.ensureTopic({ name: TOPICS.shardLog, partitions: 4 });
+    for (const partitions of [2, 16]) {
+      const spec = { ...specOf(TOPICS.shardLog, TOPICS.shardLog), partitions };
+      await expect(prepare(spec)).rejects.toThrow(`it has 4 partitions, where ${partitions} are needed`);
+    }
+    expect(await admin.partitionCounts([TOPICS.shardLog])).toEqual(new Map([[TOPICS.shardLog, 4]]));
   });
 
   test('one that Weir made needs no change', async () => {
@@ -43,6 +51,11 @@ describe("Weir's own topics", () => {
     [TOPICS.changelog, { 'segment.bytes': '99000000', 'delete.retention.ms': '999000000' }, []],
     [TOPICS.config, { 'cleanup.policy': 'compact,delete', 'retention.ms': '-1' }, []],
     [TOPICS.config, { 'cleanup.policy': 'compact,delete' }, ['cleanup.policy']],
+    [
+      TOPICS.status,
+      { 'min.compaction.lag.ms': '999000000', 'max.compaction.lag.ms': '999000000' },
+      ['min.compaction.lag.ms', 'max.compaction.lag.ms'],
+    ],
     [TOPICS.shardLog, { 'retention.bytes': '99000000' }, ['retention.bytes']],
     [TOPICS.changelog, { 'delete.retention.ms': '1000' }, ['delete.retention.ms']],
   ])("of an operator's settings for %s, %j, it changes %j", async (topic, own, changed) => {
