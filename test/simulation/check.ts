@@ -14,11 +14,12 @@ export function deliveredTo(broker, topics = DELIVERY_TOPICS) {
 export function check(run, { ofEvents, ofLogs }) {
   const delivered = deliveredTo(run.broker);
   const distinct = [...new Set(delivered)];
-  const sent = new Set(distinct.map(withoutMarkerNumber));
-  const isLeftOut = (match) => !sent.has(withoutMarkerNumber(match.text)) && isExcused(run, match);
-  const textsOf = (matches) => matches.filter((match) => !isLeftOut(match)).map(({ text }) => text);
+  const [sent, sentAlike] = [new Set(distinct), new Set(distinct.map(withoutMarkerNumber))];
+  const isLeftOut = (match) => !sent.has(match.text) && isExcused(run, match);
+  const isLeftOutAlike = (match) => !sentAlike.has(withoutMarkerNumber(match.text)) && isExcused(run, match);
+  const textsOf = (matches, leftOut) => matches.filter((match) => !leftOut(match)).map(({ text }) => text);
   strictEqual(new Set(distinct.map((text) => JSON.parse(text).id)).size, distinct.length, 'a repeat differs');
-  checkSameMatches('the logs give', distinct, textsOf(ofLogs));
+  checkSameMatches('the logs give', distinct, textsOf(ofLogs, isLeftOut));
   // What a stop left out comes later, whether from the archive or, after a crash, from the shard.
   // The rest of a broadcast that was cut short never comes, and so has no place in the order.
   const ordered = ofLogs.filter(
@@ -28,7 +29,7 @@ export function check(run, { ofEvents, ofLogs }) {
   checkSameMatches(
     'the events give',
     distinct.filter((text) => !isBystanders(text)).map(withoutMarkerNumber),
-    textsOf(ofEvents).map(withoutMarkerNumber),
+    textsOf(ofEvents, isLeftOutAlike).map(withoutMarkerNumber),
   );
   ok(!run.logs.hasGoneBack, 'a checkpoint was replaced by an older one');
   deepStrictEqual(miscounted(run, ofEvents), [], 'a count is wrong');
