@@ -1,5 +1,4 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { directUrlOf } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 
 const HELP = `
@@ -47,6 +46,7 @@ async function recover({ rebuildFrom, yes }: RecoverOptions): Promise<void> {
   const { withServers } = await import('../client/servers.ts');
   const { planRecovery, refuseRunning } = await import('../../gateway/operations/recovery/recover.ts');
   const { resealDatabase } = await import('../../gateway/operations/reseal-database.ts');
+  const { directUrlOf } = await import('../../shared/database/database.ts');
   const { migrate } = await import('../migrations/migrate.ts');
   const { openStorage } = await import('../../shared/storage/open-store.ts');
   const { scratchFolderOf } = await import('../../shared/storage/store.ts');

@@ -1,7 +1,6 @@
 import { constants, getPriority, setPriority } from 'node:os';
 import type { Command } from 'commander';
 import type { z } from 'zod';
-import { directUrlOf } from '../../shared/database/database.ts';
 import { InputError } from '../../shared/input-error.ts';
 import type { RoleContext } from '../../shared/runtime/role.ts';
 import type * as Settings from '../../shared/settings.ts';
@@ -21,6 +20,7 @@ export function register(program: Command): void {
     description: 'serve the REST API, and relay its changes to the matchers',
     schema: (all) => all.gatewaySettings,
     async run(settings, context) {
+      const { directUrlOf } = await import('../../shared/database/database.ts');
       const { migrate } = await import('../migrations/migrate.ts');
       const { runGateway } = await import('../../gateway/run.ts');
       await migrate(directUrlOf(settings));
