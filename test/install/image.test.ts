@@ -1,13 +1,26 @@
 /** The image's libraries, without Docker: a bare Debian, as under Node's slim image, with what the Dockerfile adds. */
+
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
+import type { Program } from '../../infra/stack/programs.ts';
+import { provide } from '../../infra/stack/provide.ts';
 
 const ROOT = join(import.meta.dirname, '../..');
 /** Packages bring builds for other systems too. */
 const OF_OTHER_SYSTEMS = new RegExp(`musl|(android|darwin|ios|win32)-|linux-(?!${process.arch}\\b)`);
+
+const DEBOOTSTRAP: Program = {
+  title: 'debootstrap',
+  executable: 'debootstrap',
+  versionArgument: '--version',
+  versionPattern: /debootstrap (\d+)\./,
+  minimumMajor: 1,
+  usualDirectories: () => ['/usr/sbin'],
+  systemPackages: { 'apt-get': 'debootstrap', dnf: 'debootstrap', brew: 'debootstrap' },
+};
 
 async function nativeFiles() {
   const { stdout } = await execa('npm', ['ls', '--omit=dev', '--all', '--parseable'], { cwd: ROOT });
@@ -25,7 +38,11 @@ test('the image has every library that a native module needs', async ({ skip }) 
   const added = /--no-install-recommends (.+?) &&/.exec(lastStage)?.[1].split(' ') ?? [];
   const image = mkdtempSync(join(tmpdir(), 'weir-image-'));
   onTestFinished(() => rmSync(image, { recursive: true }));
-  await execa('debootstrap', [
+  const debootstrap = await provide(DEBOOTSTRAP, {
+    signal: new AbortController().signal,
+    report: console.error,
+  });
+  await execa(debootstrap, [
     '--variant=minbase',
     ...added.map((name) => `--include=${name}`),
     release,
