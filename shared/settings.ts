@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { hasCredentials, splitAddress } from './address.ts';
 import { InputError } from './input-error.ts';
 import { MAX_SHARDS } from './layout.ts';
 import { saslMechanism, securityProtocol, tokenExtensions } from './model/kafka-sign-in.ts';
@@ -26,7 +27,7 @@ export const secureUrl = z
 
 /** It is shown and logged, so it may hold no secret. */
 export const tokenUrl = secureUrl.refine(
-  (url) => !/^[^/]*\/\/[^/]*@/.test(url),
+  (url) => !hasCredentials(url),
   'must have no username or password in it',
 );
 
@@ -104,10 +105,7 @@ const SENTINEL_PORT = 26379;
 const sentinel = z
   .string()
   .regex(/^([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?$/i, 'must be HOST or HOST:PORT, separated by commas')
-  .transform((address) => {
-    const [, host, port = SENTINEL_PORT] = /^\[?(.*?)\]?(?::(\d+))?$/.exec(address) ?? [];
-    return { host, port: Number(port) };
-  });
+  .transform((address) => splitAddress(address, SENTINEL_PORT));
 
 const redisShape = {
   WEIR_REDIS_URL: z.url().describe('redis://:PASSWORD@HOST, or rediss:// for TLS'),

@@ -1,6 +1,8 @@
 /** Sign-in by OAUTHBEARER, with tokens that a provider gives for a client's credentials. */
+
 import type { AuthenticationProviderArgs, Mechanism } from 'kafkajs';
 import { z } from 'zod';
+import { askJson } from '../runtime/ask-json.ts';
 import { Encoder } from './kafkajs-internals.ts';
 
 /** Well within the time that a socket has to sign in, so that the provider is named as the cause. */
@@ -31,27 +33,21 @@ interface Token {
 
 async function fetchToken({ url, clientId, clientSecret, scope }: TokenSource): Promise<Token> {
   const askedAtMs = performance.now();
-  let cause: string;
-  try {
-    const response = await fetch(url, {
-      method: 'POST',
-      headers: { authorization: `Basic ${Buffer.from(`${clientId}:${clientSecret}`).toString('base64')}` },
-      body: new URLSearchParams({ grant_type: 'client_credentials', ...(scope && { scope }) }),
-      redirect: 'error',
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    });
-    const answer: unknown = await response.json().catch(() => null);
-    const { data } = grant.safeParse(answer);
-    if (response.ok && data) {
-      const lifeMs = 1000 * data.expires_in;
-      // A broker may end a session with its token, so a new socket gets one that has half its life left.
-      return { value: data.access_token, renewAtMs: askedAtMs + lifeMs / 2, expiresAtMs: askedAtMs + lifeMs };
-    }
-    cause = `it answered ${response.status} (${refusal.safeParse(answer).data?.error ?? 'no token'})`;
-  } catch (error) {
-    cause = String((error as Error).cause ?? error);
-  }
-  throw new Error(`${url} gave no token: ${cause}`);
+  const answer = await askJson(url, {
+    account: { username: clientId, password: clientSecret },
+    form: { grant_type: 'client_credentials', ...(scope && { scope }) },
+    timeoutMs: TIMEOUT_MS,
+  });
+  const noToken = (cause: string): Error => new Error(`${url} gave no token: ${cause}`);
+  if ('failure' in answer) throw noToken(answer.failure);
+  const { data } = grant.safeParse(answer.body);
+  if (!answer.ok || !data)
+    throw noToken(
+      `it answered ${answer.status} (${refusal.safeParse(answer.body).data?.error ?? 'no token'})`,
+    );
+  const lifeMs = 1000 * data.expires_in;
+  // A broker may end a session with its token, so a new socket gets one that has half its life left.
+  return { value: data.access_token, renewAtMs: askedAtMs + lifeMs / 2, expiresAtMs: askedAtMs + lifeMs };
 }
 
 /** A client's sockets share a token, and a request for one. */

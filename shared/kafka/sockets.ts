@@ -1,10 +1,12 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely } from 'node:tls';
 import type { ISocketFactoryArgs } from 'kafkajs';
+import { splitAddress } from '../address.ts';
 import { type KafkaConnection, securityOptions } from './connection.ts';
 import { FrameReader } from './frames.ts';
 import { type ApiVersions, apis, Connection, Encoder, type Exchange } from './kafkajs-internals.ts';
 
+const DEFAULT_PORT = 9092;
 const CONNECT_TIMEOUT_MS = 10_000;
 const KEEP_ALIVE_MS = 60_000;
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -26,12 +28,10 @@ export class BrokerSocket {
   readonly #ready: Promise<ApiVersions>;
 
   constructor(address: string, cluster: KafkaConnection, clientId: string) {
-    const [, host = '', port = '9092'] = /^\[?(.*?)\]?(?::(\d+))?$/.exec(address) ?? [];
     this.#address = address;
     this.clientId = clientId;
     this.#connection = new Connection({
-      host,
-      port: Number(port),
+      ...splitAddress(address, DEFAULT_PORT),
       clientId,
       ...securityOptions(cluster),
       logger: silent,

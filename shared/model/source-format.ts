@@ -1,5 +1,7 @@
 /** The settings of a source that say how its records are written. */
+
 import { z } from 'zod';
+import { hasCredentials } from '../address.ts';
 import { InputError, type InputPath } from '../input-error.ts';
 import type { Json } from '../json.ts';
 import { compileAvroReader } from '../sources/avro-reader.ts';
@@ -14,7 +16,10 @@ const avroSchema = z.unknown().meta({ description: 'An Avro schema, or its JSON 
 const schemaRegistry = z.strictObject({
   url: z
     .url({ protocol: /^https?$/ })
-    .refine((url) => !/^[^/]*\/\/[^/]*@|[?#]/.test(url), 'must have no query, username or password in it'),
+    .refine(
+      (url) => !hasCredentials(url) && !/[?#]/.test(url),
+      'must have no query, username or password in it',
+    ),
   username: z.string().optional(),
   password: z.string().optional().describe('Never shown'),
 });

@@ -1,4 +1,5 @@
 import type { SchemaRegistry } from '../model/source-format.ts';
+import { askJson } from '../runtime/ask-json.ts';
 
 const TIMEOUT_MS = 4000;
 const SCHEMA_NOT_FOUND = 40403;
@@ -18,23 +19,15 @@ interface Answer {
 }
 
 async function ask({ url, username, password = '' }: SchemaRegistry, path: string): Promise<Answer> {
-  const credentials = Buffer.from(`${username}:${password}`).toString('base64');
-  let cause: string;
-  try {
-    const response = await fetch(url.replace(/\/?$/, path), {
-      headers: username === undefined ? {} : { authorization: `Basic ${credentials}` },
-      redirect: 'error',
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    });
-    const answer = ((await response.json().catch(() => null)) ?? {}) as Answer;
-    // A 404 by itself may come from a proxy, or from a wrong URL.
-    if (response.ok ? typeof answer.schema === 'string' : answer.error_code === SCHEMA_NOT_FOUND)
-      return answer;
-    cause = `it answered ${response.status}, with no schema`;
-  } catch (error) {
-    cause = String((error as Error).cause ?? error);
-  }
-  throw new Error(`the schema registry at ${url} is unavailable: ${cause}`);
+  const account = username === undefined ? undefined : { username, password };
+  const reply = await askJson(url.replace(/\/?$/, path), { account, timeoutMs: TIMEOUT_MS });
+  const unavailable = (cause: string): Error =>
+    new Error(`the schema registry at ${url} is unavailable: ${cause}`);
+  if ('failure' in reply) throw unavailable(reply.failure);
+  const answer = (reply.body ?? {}) as Answer;
+  // A 404 by itself may come from a proxy, or from a wrong URL.
+  if (reply.ok ? typeof answer.schema === 'string' : answer.error_code === SCHEMA_NOT_FOUND) return answer;
+  throw unavailable(`it answered ${reply.status}, with no schema`);
 }
 
 /** Asks a registry that speaks Confluent's API. */
