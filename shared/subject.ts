@@ -32,6 +32,27 @@ export function subjectOf(key: SubjectKey): string {
   return marked[0] === '2' ? `+${marked.slice(1)}` : marked.slice(1);
 }
 
+/** The place value of a numeric key's marker digit. */
+function markerUnitOf(key: number): number {
+  let unit = 1;
+  while (10 * unit <= key) unit *= 10;
+  return unit;
+}
+
+/** The subject's digits as a number. */
+export function numberIn(key: number): number {
+  const unit = markerUnitOf(key);
+  return key - (key < 2 * unit ? unit : 2 * unit);
+}
+
+/** What the subject has before that number, which is all of it if the number is 0. Most have nothing, or a plus. */
+export function textBeforeNumber(key: number, number: number): string {
+  const marker = key - number;
+  const unit = markerUnitOf(key);
+  if (10 * number >= unit) return marker === unit ? '' : '+';
+  return number === 0 ? subjectOf(key) : subjectOf(key).slice(0, -String(number).length);
+}
+
 /** Spreads every input bit over all 32 (MurmurHash3's finaliser). */
 export function mix32(value: number): number {
   let hash = Math.imul(value ^ (value >>> 16), 0x85ebca6b);

@@ -88,19 +88,36 @@ export async function fetchOnce(
   };
 }
 
-export async function commitCursor(tx: Queryable, cursor: Cursor): Promise<void> {
-  const { topic, partition, nextOffset, storedOffset } = cursor;
-  // The position is claimed first, so that a zombie learns that it is one before its other rows collide.
-  const moved = await tx.query(
-    `INSERT INTO archive_positions AS old VALUES ($1, $2, $3, '{}')
-     ON CONFLICT (topic, partition) DO UPDATE SET next_offset = $3 WHERE old.next_offset = $4 RETURNING topic`,
-    [topic, partition, nextOffset, storedOffset],
-  );
-  if (moved.length === 0) throw new OvertakenError(`another archiver has moved on in ${topic}`);
-  const state = JSON.stringify(await cursor.commit(tx));
-  await tx.query('UPDATE archive_positions SET state = $3 WHERE topic = $1 AND partition = $2', [
+/** Moves all the positions together, since a round may have read thousands of partitions. */
+export async function commitCursors(tx: Queryable, cursors: readonly Cursor[]): Promise<void> {
+  const places = cursors.map(({ topic, partition, nextOffset, storedOffset }) => ({
     topic,
     partition,
-    state,
-  ]);
+    nextOffset,
+    storedOffset,
+  }));
+  // The positions are claimed first, so that a zombie learns that it is one before its other rows collide.
+  const [{ movedCount }] = await tx.query<{ movedCount: number }>(
+    `WITH places AS (
+       SELECT * FROM json_to_recordset($1) AS (topic text, partition int, "nextOffset" bigint, "storedOffset" bigint)),
+     added AS (
+       INSERT INTO archive_positions SELECT topic, partition, "nextOffset", '{}' FROM places WHERE "storedOffset" IS NULL
+       ON CONFLICT DO NOTHING RETURNING topic),
+     moved AS (
+       UPDATE archive_positions old SET next_offset = "nextOffset" FROM places
+       WHERE (old.topic, old.partition, old.next_offset) = (places.topic, places.partition, "storedOffset")
+       RETURNING old.topic)
+     SELECT (SELECT count(*) FROM added) + (SELECT count(*) FROM moved) AS "movedCount"`,
+    [JSON.stringify(places)],
+  );
+  if (movedCount < cursors.length) throw new OvertakenError('another archiver has moved on');
+  const states = [];
+  for (const [index, cursor] of cursors.entries())
+    states.push({ ...places[index], state: JSON.stringify(await cursor.commit(tx)) });
+  await tx.query(
+    `UPDATE archive_positions old SET state = new.state::json
+     FROM json_to_recordset($1) AS new (topic text, partition int, state text)
+     WHERE (old.topic, old.partition) = (new.topic, new.partition)`,
+    [JSON.stringify(states)],
+  );
 }

@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import type { Queryable } from '../../shared/database/database.ts';
+import { groupedBy } from '../../shared/grouped.ts';
 import type { RecordView } from '../../shared/kafka/log.ts';
 import { AVRO_CONTENT_TYPE, avroMatchToJson } from '../../shared/model/match-avro.ts';
 import { Pseudonyms } from '../../shared/pseudonym.ts';
@@ -13,13 +14,14 @@ import type { MatchRow } from './tables.ts';
 
 /** For a match whose scenario has been deleted since. */
 const NO_SOURCE = 0;
+const OPEN_BRACE = '{'.charCodeAt(0);
 
 const deliveredMatch = z.object({
   id: z.string(),
   type: z.string(),
   subject: z.string(),
   time: z.iso.datetime(),
-  data: z.looseObject({ subscription: z.string(), fence: z.string().optional() }),
+  data: z.object({ subscription: z.string(), fence: z.string().optional() }),
 });
 
 interface DeliveryTopic {
@@ -32,9 +34,9 @@ interface DeliveryTopic {
 function parse(record: RecordView): z.infer<typeof deliveredMatch> | undefined {
   try {
     const value = record.value() ?? Buffer.alloc(0);
-    const match = JSON.parse(
-      record.headers()['content-type'] === AVRO_CONTENT_TYPE ? avroMatchToJson(value) : String(value),
-    );
+    // No Avro match begins as JSON does, and reading the headers takes as long as parsing.
+    const isAvro = value[0] !== OPEN_BRACE && record.headers()['content-type'] === AVRO_CONTENT_TYPE;
+    const match = JSON.parse(isAvro ? avroMatchToJson(value) : value.toString());
     return deliveredMatch.safeParse(match).success ? match : undefined;
   } catch {
     return undefined;
@@ -91,8 +93,13 @@ async function loadDeliveryTopics(db: Queryable, names: readonly string[]): Prom
   });
 }
 
-function deliveryCursor(start: CursorStart, topic: DeliveryTopic): Cursor {
-  const total = { records: 0, bytes: 0 };
+/** What a round has read of one subscriber's topics, and has yet to store. */
+interface Total {
+  records: number;
+  bytes: number;
+}
+
+function deliveryCursor(start: CursorStart, topic: DeliveryTopic, total: Total): Cursor {
   let hasLostRecords = false;
   let firstKeptMs: number | undefined;
   const cursor: Cursor = {
@@ -112,11 +119,13 @@ function deliveryCursor(start: CursorStart, topic: DeliveryTopic): Cursor {
     },
     async commit(tx) {
       if (hasLostRecords) await noteMatchGap(tx, { topic: topic.name }, firstKeptMs ?? Date.now());
-      await tx.query(
-        `INSERT INTO delivery_totals AS old VALUES ($1, $2, $3)
+      if (total.records > 0)
+        await tx.query(
+          `INSERT INTO delivery_totals AS old VALUES ($1, $2, $3)
          ON CONFLICT (subscriber) DO UPDATE SET records = old.records + $2, bytes = old.bytes + $3`,
-        [topic.subscriber, total.records, total.bytes],
-      );
+          [topic.subscriber, total.records, total.bytes],
+        );
+      total.records = total.bytes = 0;
       return { topicId: cursor.topicId };
     },
   };
@@ -141,7 +150,11 @@ export async function deliveryCursors(
     context.db,
     starts.map(({ topic }) => topic),
   );
-  return topics.flatMap((topic) =>
-    starts.flatMap((start) => (start.topic === topic.name ? deliveryCursor(start, topic) : [])),
-  );
+  const totals = new Map<string, Total>();
+  const startsByTopic = groupedBy(starts, ({ topic }) => topic);
+  return topics.flatMap((topic) => {
+    const total = totals.get(topic.subscriber) ?? { records: 0, bytes: 0 };
+    totals.set(topic.subscriber, total);
+    return (startsByTopic.get(topic.name) ?? []).map((start) => deliveryCursor(start, topic, total));
+  });
 }

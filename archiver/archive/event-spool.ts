@@ -11,6 +11,8 @@ import {
   INTEGER,
 } from '@duckdb/node-api';
 import type { Event, Lane } from '../../matcher/core/events/event.ts';
+import { type EventFields, FIELD_HINTS } from '../../matcher/core/events/event-fields.ts';
+import { numberIn, type SubjectKey, textBeforeNumber } from '../../shared/subject.ts';
 import type { Workspace } from '../workspace.ts';
 import type { NewRows } from './files.ts';
 
@@ -25,8 +27,9 @@ const BYTES = { row: 64, text: 48 };
 /** None has a NULL, which the library sets with BigInt arithmetic. NaN or 0 stands for it. */
 const COLUMNS = {
   origin: INTEGER,
-  /** Its key if that is a number, or else minus the id of its text. */
-  subject: DOUBLE,
+  /** A subject is a text, such as a plus and some zeros or none, and then perhaps a number. */
+  subject_start: INTEGER,
+  subject_end: DOUBLE,
   time_ms: DOUBLE,
   cell: INTEGER,
   lon: DOUBLE,
@@ -41,18 +44,18 @@ type Vectors = { [Name in keyof typeof COLUMNS]: DuckDBDoubleVector | DuckDBInte
 const ORIGIN_COLUMNS =
   'id INTEGER, source BIGINT, shard INTEGER, topic VARCHAR, partition INTEGER, epoch BIGINT';
 
-/** The subject is spelt as `subjectOf` does it. */
 const ROWS_SQL = `
   SELECT source, shard,
-         coalesce(s.text, CASE WHEN starts_with(key, '2') THEN '+' || key[2:] ELSE key[2:] END) AS subject,
+         CASE WHEN subject_start = 0 THEN subject_end::BIGINT::VARCHAR
+              ELSE concat(s.text, nullif(subject_end, 0)::BIGINT) END AS subject,
          time_ms::BIGINT AS time_ms, c.text AS cell, nullif(lon, 'nan') AS lon, nullif(lat, 'nan') AS lat, f.text AS fields,
          topic, partition, record_offset::BIGINT AS record_offset, epoch, line,
          nullif(late_at_ms, 'nan')::BIGINT AS late_at_ms
-  FROM (SELECT *, subject::BIGINT::VARCHAR AS key, greatest(-subject, 0)::INTEGER AS subject_id FROM new_events) e
+  FROM new_events e
   JOIN new_origins o ON o.id = e.origin
   JOIN new_fields f ON f.id = e.fields
   JOIN new_cells c ON c.id = e.cell
-  JOIN new_subjects s ON s.id = e.subject_id`;
+  JOIN new_subjects s ON s.id = e.subject_start`;
 
 /** A table of texts by id, in which 0 stands for none. */
 class Texts {
@@ -119,6 +122,9 @@ export class EventSpool {
     Object.keys(COLUMNS).map((name, index) => [name, this.chunk.getColumnVector(index)]),
   ) as Vectors;
   private readonly originIds = new Map<string, number>();
+  /** By hint: the fields last added, and their id. */
+  private readonly recentFields: (EventFields | undefined)[] = new Array(FIELD_HINTS).fill(undefined);
+  private readonly recentIds = new Int32Array(FIELD_HINTS);
   private lane: Lane | undefined;
   private originId = 0;
   private jsonLength = 0;
@@ -152,12 +158,12 @@ export class EventSpool {
     // A lane's object lasts for no more than one pack, which has one source and one shard.
     if (event.lane !== this.lane) this.enter(event.lane, arrival);
     vectors.origin.setItem(row, this.originId);
-    vectors.subject.setItem(row, typeof subject === 'number' ? subject : -tables.subjects.indexOf(subject));
+    this.addSubject(row, subject);
     vectors.time_ms.setItem(row, event.timeMs);
     vectors.cell.setItem(row, station === null ? 0 : station.rowIn(tables.cells));
     vectors.lon.setItem(row, event.lon);
     vectors.lat.setItem(row, event.lat);
-    vectors.fields.setItem(row, tables.fields.indexOf(fields.json));
+    vectors.fields.setItem(row, this.idOf(fields));
     vectors.record_offset.setItem(row, event.offset);
     vectors.line.setItem(row, arrival.line);
     vectors.late_at_ms.setItem(row, arrival.lateAtMs ?? Number.NaN);
@@ -171,6 +177,20 @@ export class EventSpool {
     for (const appender of [events, origins]) appender.closeSync();
     for (const texts of [subjects, cells, fields]) texts.close();
     return { query: ROWS_SQL, meanJsonBytes: this.jsonLength / this.rowCount };
+  }
+
+  private addSubject(row: number, subject: SubjectKey): void {
+    const number = typeof subject === 'number' ? numberIn(subject) : 0;
+    const start = typeof subject === 'number' ? textBeforeNumber(subject, number) : subject;
+    this.vectors.subject_start.setItem(row, start === '' ? 0 : this.tables.subjects.indexOf(start));
+    this.vectors.subject_end.setItem(row, number);
+  }
+
+  private idOf(fields: EventFields): number {
+    const { hint } = fields;
+    if (this.recentFields[hint] !== fields) this.recentIds[hint] = this.tables.fields.indexOf(fields.json);
+    this.recentFields[hint] = fields;
+    return this.recentIds[hint];
   }
 
   private enter(lane: Lane, { sourceSerial, shard }: Arrival): void {

@@ -16,7 +16,7 @@ import { TOPICS } from '../../shared/topics.ts';
 import type { ArchiverContext } from '../context.ts';
 import { archivedRows } from '../metrics.ts';
 import { Workspace } from '../workspace.ts';
-import { type Cursor, commitCursor, fetchOnce, type Reading, type Spools } from './cursor.ts';
+import { type Cursor, commitCursors, fetchOnce, type Reading, type Spools } from './cursor.ts';
 import { deliveryCursors } from './delivered.ts';
 import { EventSpool } from './event-spool.ts';
 import { moveFiles, OvertakenError, writeDrafts } from './files.ts';
@@ -89,7 +89,7 @@ export async function archiveRound(
         drafts.push(...(await writeDrafts(context, workspace, { table, archivedAt: new Date() }, rows)));
     }
     await inTransaction(db, async (tx) => {
-      for (const cursor of cursors) await commitCursor(tx, cursor);
+      await commitCursors(tx, cursors);
       await moveFiles(tx, drafts, 'draft');
       // If a growth has begun meanwhile, the round may have read past a split. If one has ended, heirs may have gone
       // on without their parent.

@@ -53,17 +53,19 @@ function shardCursor(
       isSkipNew = true;
     },
     async commit(tx) {
-      await tx.query(
-        `INSERT INTO archive_switches (shard_count, shard, config_number, clocks)
+      if (follower.switches.length > 0)
+        await tx.query(
+          `INSERT INTO archive_switches (shard_count, shard, config_number, clocks)
          SELECT $1, $2, "configNumber", "clocksMs" FROM json_to_recordset($3) AS switch ("configNumber" bigint, "clocksMs" json)`,
-        [shard.shardCount, shard.index, JSON.stringify(follower.switches)],
-      );
-      await tx.query(
-        `INSERT INTO archive_stalls (shard_count, shard, source_serial, clocks, under_config, late_events_seen)
+          [shard.shardCount, shard.index, JSON.stringify(follower.switches)],
+        );
+      if (follower.stalls.ended.length > 0)
+        await tx.query(
+          `INSERT INTO archive_stalls (shard_count, shard, source_serial, clocks, under_config, late_events_seen)
          SELECT $1, $2, * FROM json_to_recordset($3)
            AS stall ("sourceSerial" bigint, "clocksMs" json, "underConfig" bigint, "lateEventsSeen" text)`,
-        [shard.shardCount, shard.index, JSON.stringify(follower.stalls.ended)],
-      );
+          [shard.shardCount, shard.index, JSON.stringify(follower.stalls.ended)],
+        );
       if (isSkipNew || follower.gaps.length > 0) {
         const sources = await tx.query<{ serial: number; latenessSeconds: number }>(
           `SELECT serial, body -> 'latenessSeconds' AS "latenessSeconds" FROM sources ORDER BY serial`,
