@@ -10,6 +10,7 @@ import { baseOffsetIn, type Produced, partitionName, produceRequest } from './da
 import { KafkaError } from './errors.ts';
 import type { Appender, OutgoingRecord } from './log.ts';
 import type { Sockets } from './sockets.ts';
+import { recycle } from './spare-buffers.ts';
 import type { Topology } from './topology.ts';
 
 const MAX_REQUEST_BYTES = 16 * 2 ** 20;
@@ -82,6 +83,7 @@ export class BatchingAppender implements Appender {
         await this.#topology.onLeader(topic, partition, async (address) =>
           baseOffsetIn(await this.#ship(address, topic, partition, seal), name),
         );
+        if (batch) recycle(batch);
         for (const call of calls ?? []) call.resolve();
       } catch (error) {
         // Unless the broker refused this very batch, those behind it would only wait to fail alike.

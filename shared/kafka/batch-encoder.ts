@@ -2,6 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { crc32c } from '@node-rs/crc32';
 import { At, Attribute, GZIP_CODEC, MAGIC } from './batch-layout.ts';
 import { MAX_MESSAGE_BYTES, type OutgoingRecord } from './log.ts';
+import { allocate } from './spare-buffers.ts';
 
 /** Safely under a broker's default limit of 1 MiB for one batch. */
 export const TARGET_BATCH_BYTES = 900_000;
@@ -30,6 +31,11 @@ function writeVarint(batch: Buffer, position: number, value: number): number {
   for (; rest > 0x7f; rest >>>= 7) batch[at++] = rest | 0x80;
   batch[at] = rest;
   return at + 1;
+}
+
+function writeInt64(batch: Buffer, value: number, position: number): void {
+  batch.writeInt32BE(Math.floor(value / 2 ** 32), position);
+  batch.writeInt32BE(value | 0, position + 4);
 }
 
 function fieldBytes(field: Field): number {
@@ -87,7 +93,7 @@ export function encodeBatch(
 ): Buffer {
   const lengths = records.map((record, index) => contentBytes(record) + varintBytes(index));
   const size = lengths.reduce((sum, length) => sum + varintBytes(length) + length, At.records);
-  let batch = Buffer.allocUnsafe(size);
+  let batch = allocate(size);
 
   let at: number = At.records;
   records.forEach((record, index) => {
@@ -104,15 +110,16 @@ export function encodeBatch(
   const codec = size > MAX_MESSAGE_BYTES ? GZIP_CODEC : 0;
   if (codec) batch = Buffer.concat([batch.subarray(0, At.records), gzipSync(batch.subarray(At.records))]);
 
-  batch.writeBigInt64BE(0n, At.baseOffset);
+  writeInt64(batch, 0, At.baseOffset);
   batch.writeInt32BE(batch.length - At.leaderEpoch, At.length);
   batch.writeInt32BE(-1, At.leaderEpoch);
   batch.writeInt8(MAGIC, At.magic);
   batch.writeInt16BE(codec | (transaction ? Attribute.transactional : 0), At.attributes);
   batch.writeInt32BE(records.length - 1, At.lastOffsetDelta);
-  batch.writeBigInt64BE(BigInt(timestampMs), At.baseTimestamp);
-  batch.writeBigInt64BE(BigInt(timestampMs), At.maxTimestamp);
-  batch.writeBigInt64BE(transaction?.producerId ?? -1n, At.producerId);
+  writeInt64(batch, timestampMs, At.baseTimestamp);
+  writeInt64(batch, timestampMs, At.maxTimestamp);
+  if (transaction) batch.writeBigInt64BE(transaction.producerId, At.producerId);
+  else writeInt64(batch, -1, At.producerId);
   batch.writeInt16BE(transaction?.producerEpoch ?? -1, At.producerEpoch);
   batch.writeInt32BE(transaction?.baseSequence ?? -1, At.baseSequence);
   batch.writeInt32BE(records.length, At.recordCount);

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import {
   type FetchedPartition,
   type FetchLimits,
@@ -7,8 +7,8 @@ import {
   partitionName,
 } from './data-requests.ts';
 import { Code } from './errors.ts';
-import { recycleFrame } from './frames.ts';
 import type { Sockets } from './sockets.ts';
+import { recycle } from './spare-buffers.ts';
 
 /** The wait of a fetch that another read is about to queue behind. */
 const SHORT_WAIT_MS = 5;
@@ -85,10 +85,11 @@ export class BrokerFetcher {
         for (const read of reads) {
           const fetched = answer.get(read.name) ?? LEFT_OUT;
           const release = (): void => {
-            if (holders.delete(read) && holders.size === 0) recycleFrame(fetched.batches);
+            if (holders.delete(read) && holders.size === 0) recycle(fetched.batches);
           };
           this.#settle(read, { ...fetched, requestedAtMs, release });
         }
+        await this.#letGather([...answer.values()], requestedAtMs);
       } catch (error) {
         for (const read of [...reads, ...this.#waiting.splice(0)]) read.reject(error);
       }
@@ -111,6 +112,14 @@ export class BrokerFetcher {
       (isSame ? reads : this.#waiting).push(read);
     }
     return { reads, positions: [...positions.values()] };
+  }
+
+  /** A request costs both ends as much as a thousand records, so a trickle is not asked for again at once. */
+  async #letGather(answers: readonly FetchedPartition[], requestedAtMs: number): Promise<void> {
+    const { gatherMs = 0, maxPartitionBytes } = this.#limits;
+    const mostBytes = answers.reduce((most, { batches }) => Math.max(most, batches.length), 0);
+    const leftMs = Math.min(gatherMs, requestedAtMs + gatherMs - Date.now());
+    if (leftMs > 0 && mostBytes > 0 && mostBytes < maxPartitionBytes / 2) await sleep(leftMs);
   }
 
   #expectsReads(): boolean {

@@ -55,11 +55,12 @@ export class KafkaClient {
     return { append: appender.append.bind(appender), close };
   }
 
-  openReader({ maxWaitMs = 500, maxPartitionBytes = 2 ** 20 }: Partial<FetchLimits> = {}): Reader & Closable {
+  openReader(limits: Partial<FetchLimits> = {}): Reader & Closable {
     const { sockets, close } = this.#openSockets(() => reader.abandonReads());
     const reader: FetchingReader = new FetchingReader(this.#topology, sockets, {
-      maxWaitMs,
-      maxPartitionBytes,
+      maxWaitMs: 500,
+      maxPartitionBytes: 2 ** 20,
+      ...limits,
     });
     return { read: reader.read.bind(reader), close };
   }

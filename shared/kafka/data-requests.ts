@@ -91,6 +91,8 @@ export interface FetchedPartition {
 export interface FetchLimits {
   maxWaitMs: number;
   maxPartitionBytes: number;
+  /** The least time from a fetch that finds records, but no backlog, to the next. */
+  gatherMs?: number;
 }
 
 export interface FetchPosition extends TopicPartition {

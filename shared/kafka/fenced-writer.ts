@@ -14,6 +14,7 @@ import { apis } from './kafkajs-internals.ts';
 import type { FencedWriter, OutgoingRecord } from './log.ts';
 import { endOffsetOf } from './offsets.ts';
 import type { Sockets } from './sockets.ts';
+import { recycle } from './spare-buffers.ts';
 import type { Topology } from './topology.ts';
 
 const TRANSACTION_TIMEOUT_MS = 120_000;
@@ -126,7 +127,9 @@ export class TransactionalWriter implements Pick<FencedWriter, 'commit'> {
       this.#topology.onLeader(topic, partition, async (address) =>
         baseOffsetIn(await this.#sockets.send(address, request), this.#name),
       );
-    return (await briefly(send, REPEAT_WRITE_CODES)) + records.length;
+    const baseOffset = await briefly(send, REPEAT_WRITE_CODES);
+    recycle(batch);
+    return baseOffset + records.length;
   }
 
   #endOffset(kind: 'written' | 'stable'): Promise<number> {
