@@ -28,6 +28,9 @@ import type { TagPreloader } from './tag-preloader.ts';
 const REPORT_INTERVAL_MS = 1000;
 /** A former owner may have had the last word, so now and then everything is said again. */
 const FULL_REPORT_INTERVAL_MS = 30_000;
+/** Of all shards together. Beyond it, counts that have merely risen are reported less often, as each row costs both ends. */
+const ROWS_A_SECOND = 10_000;
+const MAX_COUNTS_INTERVAL_MS = 10_000;
 
 interface Reported {
   worker: WorkerContext;
@@ -48,9 +51,10 @@ export class StatusReporter {
   private isHurried = false;
   private lastStatus = '';
   private lastOverflowId = '';
-  private lastUndelivered: number[] = [];
+  private lastPending: number[] = [];
   private lastStops: Stops['checkpointed'] = new Map();
   private lastCountsAtMs = 0;
+  private plainCountsDueAtMs = 0;
   private lastFullAtMs = 0;
 
   constructor(of: Reported) {
@@ -129,22 +133,34 @@ export class StatusReporter {
       .map((group) => ({ type: 'stops', ...reporterOf(this.of.id), group, rows: now.get(group) ?? [] }));
   }
 
+  private takePlainlyCounted(): number[] {
+    const { bySerial, unreported } = this.of.shard.counts;
+    const serials = [...unreported];
+    unreported.clear();
+    const rowCount = Math.min(bySerial.size, COUNT_GROUP_SIZE * new Set(serials.map(countGroupOf)).size);
+    const restMs = (1000 * rowCount * this.of.id.shardCount) / ROWS_A_SECOND;
+    this.plainCountsDueAtMs = Date.now() + Math.min(restMs, MAX_COUNTS_INTERVAL_MS);
+    return serials;
+  }
+
   private countGroups(isFull: boolean): CountsStatus[] {
     const { id, shard, outbox } = this.of;
     const { bySerial, unreported } = shard.counts;
     const undelivered = outbox.undelivered();
     const unmade = shard.unmadeRuns();
+    const held = [...undelivered].flatMap(([serial, { held }]) => (held > 0 ? serial : []));
+    const pending = [...held, ...shard.broadcasting()];
     const serials = [
-      ...unreported,
+      ...(isFull || Date.now() >= this.plainCountsDueAtMs ? this.takePlainlyCounted() : []),
       ...outbox.drops.unreported,
-      ...this.lastUndelivered,
-      ...undelivered.keys(),
-      ...shard.broadcasting(),
+      ...this.lastPending,
+      ...pending,
       ...(isFull ? [...bySerial.keys(), ...unmade.keys()] : []),
     ];
-    unreported.clear();
     outbox.drops.unreported.clear();
-    this.lastUndelivered = [...undelivered.keys(), ...shard.broadcasting()];
+    this.lastPending = pending;
+    // These will be counted once they have arrived.
+    for (const serial of undelivered.keys()) unreported.add(serial);
 
     return [...new Set(serials.map(countGroupOf))].map((group) => {
       const rows: CountsStatus['rows'] = [];

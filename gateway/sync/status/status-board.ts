@@ -23,7 +23,7 @@ import {
 import type { Stop } from '../../../shared/status/stops.ts';
 import { UsageBoard } from '../../../shared/status/usage-board.ts';
 import { CostBoard } from './cost-board.ts';
-import { LayoutReports } from './layout-reports.ts';
+import { LayoutReports, NO_TOTALS } from './layout-reports.ts';
 import { MatcherBoard } from './matcher-board.ts';
 
 const SETTLE_TIMEOUT_MS = 2000;
@@ -236,15 +236,7 @@ export class StatusBoard {
   }
 
   counts(serial: number): MatchCounts {
-    let [matched, suppressed, held, expired] = [0, 0, 0, 0];
-    for (const rows of this.#shown.counts.get(Math.floor(serial / COUNT_GROUP_SIZE))?.values() ?? []) {
-      const row = rows.get(serial);
-      if (!row) continue;
-      matched += row[1];
-      suppressed += row[2];
-      held += row[3];
-      expired += row[4];
-    }
+    const { matched, suppressed, held, expired } = this.#shown.totals.get(serial) ?? NO_TOTALS;
     return { matched, delivered: matched - suppressed - expired - held, suppressed, expired, held };
   }
 
