@@ -10,18 +10,22 @@ import { rocksCopies } from './runtime/rocks-copies.ts';
 import { stateDisk } from './runtime/state-disk.ts';
 import { runWorker } from './worker.ts';
 
+/** About 20 ms of encoding. */
+const LARGE_CHECKPOINT_COUNT = 20_000;
 /** For each shard: a few megabytes. */
 const MAX_LOOSE_MATCHES = 20_000;
 /** So few cost too little to be worth a stop. */
 const MIN_RATE_BACKLOG = 10_000;
 
 const BUSY_SAMPLE_MS = 1000;
+const LIVE_WITHIN_MS = 60_000;
 
 function busyShareMeter(): () => number {
-  let [since, share] = [performance.eventLoopUtilization(), 0];
+  let [since, sinceMs, share] = [performance.eventLoopUtilization(), performance.now(), 0];
   return () => {
-    const { idle, active, utilization } = performance.eventLoopUtilization(since);
-    if (idle + active >= BUSY_SAMPLE_MS) [since, share] = [performance.eventLoopUtilization(), utilization];
+    if (performance.now() - sinceMs < BUSY_SAMPLE_MS) return share;
+    share = performance.eventLoopUtilization(since).utilization;
+    [since, sinceMs] = [performance.eventLoopUtilization(), performance.now()];
     return share;
   };
 }
@@ -36,6 +40,7 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
     kafka,
     fetchSchema,
     busyShare: busyShareMeter(),
+    isLive: (timeMs: number) => Date.now() - timeMs < LIVE_WITHIN_MS,
     takeProfile: () => profiler.take(),
     store: await openStorage(settings),
     disk,
@@ -46,6 +51,7 @@ export async function runMatcher(settings: MatcherSettings, role: RoleContext): 
     maxEventsAhead: settings.WEIR_MAX_EVENTS_AHEAD,
     maxEventsApart: settings.WEIR_MAX_EVENTS_APART,
     checkpointIntervalMs: settings.WEIR_CHECKPOINT_INTERVAL_MS,
+    largeCheckpointCount: LARGE_CHECKPOINT_COUNT,
     maxLooseMatches: MAX_LOOSE_MATCHES,
     maxHeldMatches: settings.WEIR_MAX_HELD_MATCHES,
     minRateBacklog: MIN_RATE_BACKLOG,

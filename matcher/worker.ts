@@ -29,6 +29,7 @@ import type { ShardContext } from './runtime/shard-context.ts';
 
 export interface WorkerOptions extends IntakeOptions {
   checkpointIntervalMs: number;
+  largeCheckpointCount: number;
   maxLooseMatches: number;
   maxHeldMatches: number;
   /** However low its rate, a subscriber may have so many matches waiting for it without a stop. */
@@ -44,6 +45,7 @@ export interface WorkerPorts {
   disk: DiskHealth;
   fetchSchema: WorkerContext['fetchSchema'];
   busyShare: ShardContext['busyShare'];
+  isLive: ShardContext['isLive'];
   takeProfile(): Profile;
 }
 
@@ -93,6 +95,7 @@ export async function runWorker(
     logReader: kafka.openReader(),
     changelogReader: kafka.openReader({ maxWaitMs: 10, maxPartitionBytes: 8 * 2 ** 20 }),
     checkpointIntervalMs: options.checkpointIntervalMs,
+    largeCheckpointCount: options.largeCheckpointCount,
     maxLooseMatches: options.maxLooseMatches,
     maxHeldMatches: options.maxHeldMatches,
   };

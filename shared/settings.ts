@@ -205,9 +205,12 @@ export const matcherSettings = z.object({
     .string()
     .min(1)
     .describe("This matcher's own directory for RocksDB. Losing it loses nothing"),
-  WEIR_PACK_WINDOW_MS: milliseconds(50).describe(
-    'The longest that intake gathers events, and the shortest step of a clock',
-  ),
+  WEIR_PACK_WINDOW_MS: milliseconds(50)
+    .unwrap()
+    .optional()
+    .describe(
+      'The longest that intake gathers events, and the shortest step of a clock. By default as many as there are shards, from 50 to 500',
+    ),
   WEIR_MAX_EVENTS_AHEAD: count(50_000, 2 ** 31).describe(
     'How far a partition is read beyond the slowest one',
   ),

@@ -229,6 +229,8 @@ describe('no match, and no id, depends on', () => {
   test.each([
     ['restoring after every step, with a compacted history', 60, { restoreEvery: 1 }],
     ['restoring now and then', 80, { restoreEvery: 7 }],
+    ['restoring what was checkpointed ahead', 80, { restoreEvery: 5, checkpointsAhead: true }],
+    ['the same while state expires', 40, { restoreEvery: 5, checkpointsAhead: true }, OVER_YEARS],
     ['stopping within an advance, and restoring there', 40, { maxMatches: 1 }],
     ['a book that is ahead of the shard', 200, { isBookAhead: true }],
     ['a book that forgets all it may', 80, { forgets: true }],

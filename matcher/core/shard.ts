@@ -199,6 +199,27 @@ export class Shard {
     finish(this.checkpointInSteps(put));
   }
 
+  /** The changed subjects and waiting events. */
+  get unstoredCount(): number {
+    return this.sourceStates().reduce(
+      (sum, { subjects, waiting }) => sum + subjects.changed.count + waiting.size,
+      0,
+    );
+  }
+
+  /**
+   * Does some of the next checkpoint's work, in parts between which the shard may change. What it puts is of no use
+   * until that checkpoint has put the rest.
+   */
+  *checkpointAhead(put: PutState): Iterable<Steps<unknown>> {
+    for (const [serial, { state }] of this.sources) {
+      for (const part of state.checkpointAhead(put)) {
+        if (!this.sources.has(serial)) break;
+        yield part;
+      }
+    }
+  }
+
   *checkpointInSteps(put: PutState): Steps {
     for (const key of this.keysToDelete.splice(0)) put(key, null);
     for (const { state } of this.sources.values()) yield* state.checkpoint(put);

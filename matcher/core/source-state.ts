@@ -21,6 +21,11 @@ import { Subjects } from './state/subjects.ts';
 
 export type { GetState, PutState };
 
+/** As much work as a block of subjects. */
+const CHUNKS_AHEAD = 16;
+/** A chunk with an event this near the clock will have changed before a checkpoint ends. */
+const DUE_SOON_MS = 500;
+
 const noCounts = (): SourceCounts => ({ events: 0, late: 0, stale: 0, unplaced: 0, repeats: 0 });
 
 interface Head {
@@ -96,6 +101,18 @@ export class SourceState {
     const waitingPacks = yield* this.storedWaiting.checkpoint(put);
     const blocks = yield* this.storedBlocks.checkpoint(put);
     this.putHead({ counts: this.counts, broadcasts: this.broadcasts.head(), waitingPacks, blocks }, put);
+  }
+
+  /** See `Shard.checkpointAhead`. */
+  *checkpointAhead(put: PutState): Iterable<Steps<unknown>> {
+    yield* this.storedBlocks.checkpointAhead(put);
+    for (let left = this.waiting.chunks.length; left > 0; left -= CHUNKS_AHEAD) {
+      let count = 0;
+      yield this.storedWaiting.checkpoint(
+        put,
+        ({ earliestMs }) => earliestMs > this.clockMs + DUE_SOON_MS && count++ < CHUNKS_AHEAD,
+      );
+    }
   }
 
   /** Puts a whole checkpoint of the heir's subjects. */

@@ -18,6 +18,8 @@ const addMany = (outbox, topic, count) => {
   for (let n = 0; n < count; n++) outbox.add(matchOf(topic, n));
 };
 
+const LIVE_FROM_MS = 10 ** 12;
+
 /** Kafka answers no send until the test does. */
 function start() {
   vi.useFakeTimers();
@@ -36,6 +38,7 @@ function start() {
     sendShares: new SendShares(),
     policy: { allows: () => true, revision: () => 0 },
     load: async (key) => stored.get(key),
+    isLive: (timeMs) => timeMs >= LIVE_FROM_MS,
     log: { warn() {} },
   });
   void outbox.run(ending.signal);
@@ -121,4 +124,17 @@ test('an erasure waits for no send, yet is not done before those end, and leaves
   const sent = await drain();
   expect([ofAnn(sent), sent.length, outbox.drops.of(1).suppressed]).toEqual([[9999], 756, 755]);
   expect(await checkpoint()).toEqual([]);
+});
+
+test('old matches wait for others to go with, but for no longer than allowed, and never beside a live one', async () => {
+  const { outbox, sends } = start();
+  const sentAfter = async (durationMs, ...matches) => {
+    for (const match of matches) outbox.add(match);
+    outbox.dispatch(1000);
+    await vi.advanceTimersByTimeAsync(durationMs);
+    return sends.splice(0).map(({ matches }) => matches.length);
+  };
+  expect(await sentAfter(600, matchOf('shop.a', 1))).toEqual([]);
+  expect(await sentAfter(400, matchOf('shop.a', 2))).toEqual([2]);
+  expect(await sentAfter(0, matchOf('shop.b', 3), matchOf('shop.c', LIVE_FROM_MS))).toEqual([1, 1]);
 });

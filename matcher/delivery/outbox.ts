@@ -32,6 +32,8 @@ const OVER_QUOTA_WAIT_MS = 500;
 const MAX_CHANGED_PARCELS = 200;
 /** One parcel on its way, and the next ready. */
 const ROOM_MATCHES = 1000;
+/** More would make sending no cheaper. */
+const GATHERED_MATCHES = 2000;
 
 export interface OutboxContext {
   courier: Pick<Courier<Match>, 'send'>;
@@ -39,6 +41,7 @@ export interface OutboxContext {
   rates: Pick<MatchRates, 'hasCome' | 'leaveTogether' | 'isUnlimited'>;
   sendShares: Pick<SendShares, 'within'>;
   policy: DeliveryPolicy;
+  isLive(timeMs: number): boolean;
   /** Reads a held parcel back from the local copy of the checkpoint. */
   load(key: string): Promise<Buffer>;
   log: Logger;
@@ -73,6 +76,10 @@ export class Outbox {
   private readonly queues = new Map<string, TopicQueue>();
   /** Held parcels that have lost matches since they were stored. */
   private readonly changedParcels = new Set<Parcel>();
+  /** Those whose sending has not begun. */
+  private readonly idleQueues: [topic: string, queue: TopicQueue][] = [];
+  private gatherMs = 0;
+  private newestAddedMs = 0;
   private nextSequence = 0;
 
   constructor(context: OutboxContext) {
@@ -142,21 +149,27 @@ export class Outbox {
     parcel.lastTicket = Math.max(parcel.lastTicket, ticket);
     tally.add(match.subscriptionSerial, match.timeMs, match.timeMs, 1);
     this.looseCount++;
+    this.newestAddedMs = Math.max(this.newestAddedMs, match.timeMs);
   }
 
-  /** Starts sending what has been added. Calling it once for many matches makes for larger batches. */
-  dispatch(): void {
+  /**
+   * Starts sending what has been added. Calling it once for many matches makes for larger batches. Old matches, which a
+   * moment's delay makes no worse, wait up to `gatherMs` for others to go with.
+   */
+  dispatch(gatherMs = 0): void {
+    this.gatherMs = gatherMs;
     this.changed.notify();
   }
 
   /** Rejects if a held parcel cannot be read back. */
   async run(signal: AbortSignal): Promise<void> {
     const errors: unknown[] = [];
-    const idleQueues = (): [string, TopicQueue][] =>
-      [...this.queues].filter(([, queue]) => !queue.isDraining);
-    while (await this.changed.until(() => errors.length > 0 || idleQueues().length > 0, signal)) {
+    const hasGathered = (): boolean =>
+      this.gatherMs === 0 || this.context.isLive(this.newestAddedMs) || this.looseCount >= GATHERED_MATCHES;
+    while (await this.changed.until(() => errors.length > 0 || this.idleQueues.length > 0, signal)) {
       if (errors.length > 0) throw errors[0];
-      for (const [topic, queue] of idleQueues()) {
+      if (!hasGathered()) await this.changed.until(hasGathered, signal, this.gatherMs);
+      for (const [topic, queue] of this.idleQueues.splice(0)) {
         this.drain(topic, queue, signal).catch((error: unknown) => {
           errors.push(error);
           this.changed.notify();
@@ -273,7 +286,6 @@ export class Outbox {
   private async drain(topic: string, queue: TopicQueue, signal: AbortSignal): Promise<void> {
     const { quotas, rates, sendShares, log } = this.context;
     const { subscriber } = queue;
-    queue.isDraining = true;
     for (let failures = 0; queue.parcels.length > 0 && !signal.aborted; ) {
       const [parcel] = queue.parcels;
       let refusal: Blockage = 'quota';
@@ -389,6 +401,7 @@ export class Outbox {
     if (queue === undefined) {
       queue = new TopicQueue(subscriber);
       this.queues.set(topic, queue);
+      this.idleQueues.push([topic, queue]);
     }
     return queue;
   }

@@ -21,7 +21,6 @@ export class TopicQueue {
   readonly subscriber: string;
   parcels: Parcel[] = [];
   tally = new MatchTally();
-  isDraining = false;
   /** Why its last attempt left matches behind. */
   refusal: Blockage | undefined = undefined;
   /** What Kafka has yet to answer. */

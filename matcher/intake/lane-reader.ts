@@ -196,17 +196,26 @@ export class LaneReader {
 
   private pack(fetched: Fetched, lane: Lane, sifted: Sifted | undefined): void {
     const batch = new Batch(this.context.records, { ...lane, newestMs: this.mark.newestMs });
-    let bytes: Buffer | undefined;
-    let [valueStart, valueEnd, timestampMs, recordCount, byteCount] = [0, 0, 0, 0, 0];
+    // In an object, as a captured variable would need a new number on the heap for each timestamp.
+    const last = {
+      bytes: undefined as Buffer | undefined,
+      valueStart: 0,
+      valueEnd: 0,
+      timestampMs: Number.NaN,
+    };
+    let [recordCount, byteCount] = [0, 0];
     const startedAtMs = performance.now();
     fetched.forEach((record) => {
       // A tombstone, as change capture writes after a delete, is no event and no mistake.
       if (record.valueStart < 0 || sifted?.repeats.has(record.offset)) return;
       this.prints.add(record.offset, stampOf(record), printOf(record));
-      ({ bytes, valueStart, valueEnd, timestampMs } = record);
+      last.bytes = record.bytes;
+      last.valueStart = record.valueStart;
+      last.valueEnd = record.valueEnd;
+      last.timestampMs = record.timestampMs;
       batch.addRecord(record);
       recordCount++;
-      byteCount += valueEnd - valueStart;
+      byteCount += record.valueEnd - record.valueStart;
     });
     if (recordCount > 0) {
       const labels = { source: this.context.source.id };
@@ -215,7 +224,7 @@ export class LaneReader {
       decodeSeconds.inc(labels, (performance.now() - startedAtMs) / 1000);
     }
     if (batch.eventCount > 0) noteDelay('arrival', batch.newestMs);
-    const value = bytes?.subarray(valueStart, valueEnd);
+    const value = last.bytes?.subarray(last.valueStart, last.valueEnd);
     const { lastRecord, trail, overlap } = this.mark;
     const chunk = this.prints.seal({
       ...lane,
@@ -238,7 +247,7 @@ export class LaneReader {
       deadLetterCount: (this.mark.deadLetterCount ?? 0) + batch.deadLetterCount || undefined,
       lastEventAtMs: eventCount > 0 ? readAtMs : this.mark.lastEventAtMs,
       emptyAtMs: fetched.caughtUp ? fetched.requestedAtMs : null,
-      lastRecord: value === undefined ? lastRecord : lastRecordOf(timestampMs, value),
+      lastRecord: value === undefined ? lastRecord : lastRecordOf(last.timestampMs, value),
     });
     for (const ahead of [this.aheadOfLanes, this.aheadOfTies]) ahead.add(reachMsOf(this.mark), eventCount);
   }

@@ -23,7 +23,8 @@ import type { SourceView } from './source-view.ts';
 export type Partition = Pick<Lane, 'topic' | 'partition'>;
 
 export interface IntakeOptions {
-  packWindowMs: number;
+  /** By default it follows the shard count. */
+  packWindowMs?: number | undefined;
   maxEventsAhead: number;
   maxEventsApart?: number;
 }
@@ -41,11 +42,14 @@ const HANDOVER_TIMEOUT_MS = 3000;
 const MIRROR_INTERVAL_MS = 2000;
 const PARTITION_CHECK_INTERVAL_MS = 2000;
 
+/** Each window costs a pack and a step of the clock for every shard. This keeps those near a thousand a second. */
+const defaultWindowMs = (shardCount: number): number => Math.min(500, Math.max(50, shardCount));
+
 /** This matcher's share of one version of a source: some of its lanes, and perhaps its clock. */
 export class SourceIntake {
   readonly source: SourceView;
   private readonly context: SourceContext;
-  private readonly options: IntakeOptions;
+  private readonly windowMs: number;
   private readonly topics: SourceTopics;
   private readonly prints: PrintLog;
   private readonly closing = new AbortController();
@@ -65,13 +69,13 @@ export class SourceIntake {
     const header = { sourceSerial: source.config.serial, configNumber: source.configNumber };
     this.prints = new PrintLog(worker, source.config.serial);
     this.prints.prepare();
-    const dispatcher = new Dispatcher(worker, header, options.packWindowMs, this.prints);
+    this.windowMs = options.packWindowMs ?? defaultWindowMs(worker.layout.shardCount);
+    const dispatcher = new Dispatcher(worker, header, this.windowMs, this.prints);
     const overlaps = new Overlaps(source, this.prints, this.closing.signal);
     this.source = source;
     this.context = context;
-    this.options = options;
     this.signal = signal;
-    this.topics = new SourceTopics(worker.kafka, locationOf(source.config.body));
+    this.topics = new SourceTopics(worker.kafka, locationOf(source.config.body), this.windowMs / 2);
     this.laneContext = {
       worker,
       source,
@@ -191,7 +195,7 @@ export class SourceIntake {
       source: this.source,
       ties: this.laneContext.ties,
       book: feed.book,
-      intervalMs: this.options.packWindowMs,
+      intervalMs: this.windowMs,
       refreshPartitions: () => this.refreshPartitions(),
     };
     return this.start((stop) => keepClock(keeper, stop));

@@ -11,9 +11,9 @@ export class SourceTopics implements Reader {
   private readonly prefix: string;
   readonly close: () => Promise<void>;
 
-  constructor(own: MatcherKafka, { kafka, topicPrefix }: Location) {
+  constructor(own: MatcherKafka, { kafka, topicPrefix }: Location, gatherMs: number) {
     const other = kafka && own.openCluster(connectionFromProperties(kafka));
-    const reader = (other ?? own).openReader();
+    const reader = (other ?? own).openReader({ gatherMs });
     this.admin = (other ?? own).admin;
     this.reader = reader;
     this.prefix = topicPrefix;

@@ -7,14 +7,19 @@ const HEAD = { lineage: 'one', logOffset: 0, configNumber: 0 };
 afterEach(() => vi.useRealTimers());
 
 /** Its state takes 100 steps, of 2 ms each by a clock that nothing else moves. */
-function slowCheckpointer() {
+function slowCheckpointer(captureAhead = () => []) {
   vi.useFakeTimers({ toFake: ['Date'] });
   const seen = { steps: 0, commits: [] };
   const checkpointer = new Checkpointer(
     {
       worker: { kafka: { admin: { groupOffsets: async () => new Map(), trim: async () => {} } } },
       shard: { index: 0, shardCount: 1, firstShardCount: 1 },
-      writer: { commit: async (records) => ({ nextOffset: seen.commits.push(records.length) }) },
+      writer: {
+        async commit(records) {
+          seen.records = records;
+          return { nextOffset: seen.commits.push(records.length) };
+        },
+      },
       copy: { write: async () => {} },
       outbox: {
         seal() {},
@@ -25,6 +30,7 @@ function slowCheckpointer() {
         },
       },
       pieces: new Pieces(),
+      captureAhead,
       *capture(put) {
         for (; seen.steps < 100; seen.steps++) {
           put(`state/${seen.steps}`, Buffer.alloc(1));
@@ -83,4 +89,18 @@ test('a change in slices waits for a capture, and the next capture waits for it'
   });
   await second;
   expect([seen.steps, seen.commits.length]).toEqual([100, 2]);
+});
+
+test('the log is free between the parts that are encoded ahead, and only the last value of a key is written', async () => {
+  const { checkpointer, seen } = slowCheckpointer(function* (put) {
+    for (const key of ['state/0', 'early']) yield [put(key, Buffer.from('ahead'))].values();
+  });
+  const done = checkpointer.checkpoint(new AbortController().signal);
+  await nextTurn();
+  expect([checkpointer.isHoldingLog, seen.steps]).toEqual([false, 0]);
+  await done;
+  expect(seen.records.filter(({ value }) => String(value) === 'ahead').map(({ key }) => key)).toEqual([
+    'early',
+  ]);
+  expect(seen.commits).toEqual([102]);
 });

@@ -1,7 +1,8 @@
 /**
  * The commit order, on which "no match is lost" rests:
  *
- *     1. take the state and the log offset, at one instant: the state is encoded in slices, while the log waits
+ *     1. take the state and the log offset, at one instant: the state is encoded in slices, while the log waits.
+ *        Most of a large state is encoded beforehand, as the log goes on, and only what has changed since is left
  *     2. every match made before that instant is acknowledged, or else goes into the checkpoint as held
  *     3. commit all of it to the changelog, in one fenced transaction
  *     4. only then write the local copy, and trim the log
@@ -12,6 +13,7 @@
 
 import type { FencedWriter } from '../../shared/kafka/log.ts';
 import { nameOf, type ShardId } from '../../shared/layout.ts';
+import { sleep } from '../../shared/runtime/retry.ts';
 import { ARCHIVED_GROUP, topicsOf } from '../../shared/topics.ts';
 import type { PutState } from '../core/source-state.ts';
 import type { Steps } from '../core/state/steps.ts';
@@ -19,7 +21,7 @@ import type { Outbox } from '../delivery/outbox.ts';
 import { checkpointSeconds } from '../metrics.ts';
 import type { WorkerContext } from '../ports.ts';
 import { bookmarkWrite, type Head, headWrite } from './checkpoint-format.ts';
-import type { LocalCopy, StateWrite } from './local-copy.ts';
+import type { LocalCopy } from './local-copy.ts';
 import type { Pieces } from './pieces.ts';
 import { inSlices } from './slices.ts';
 
@@ -35,6 +37,8 @@ export interface CheckpointContext {
   pieces: Pieces;
   /** Puts the state that changed, and returns the head that describes it. */
   capture(put: PutState): Steps<Head>;
+  /** Some of that work, in parts between which the shard may change. `capture` must follow. */
+  captureAhead(put: PutState): Iterable<Steps<unknown>>;
   hasSubscription(serial: number): boolean;
 }
 
@@ -77,24 +81,26 @@ export class Checkpointer {
   }
 
   private async commit(signal: AbortSignal): Promise<void> {
-    const { writer, copy, outbox, pieces, capture } = this.context;
-    while (this.heldOff) await this.heldOff;
-    // A shard that has failed may have stopped in the middle of an entry.
-    signal.throwIfAborted();
+    const { writer, copy, outbox, pieces, capture, captureAhead } = this.context;
     const stopTimer = checkpointSeconds.startTimer();
-    const writes: StateWrite[] = [];
-    const put: PutState = (key, value) => writes.push(...pieces.split(key, value));
+    // Only a key's last value is written: an earlier one may hold somebody who has been erased since.
+    const values = new Map<string, Buffer | null>();
+    const put: PutState = (key, value) => values.set(key, value);
+    for (const parts = captureAhead(put)[Symbol.iterator](); ; await sleep(0, signal)) {
+      while (this.heldOff) await this.heldOff;
+      // A shard that has failed may have stopped in the middle of an entry.
+      signal.throwIfAborted();
+      const part = parts.next();
+      if (part.done) break;
+      await this.holdingLog(part.value, signal);
+    }
     const sealed = outbox.seal();
-    const capturing = inSlices(capture(put), signal).finally(() => {
-      this.capturing = undefined;
-    });
-    this.capturing = capturing;
-    const head = await capturing;
+    const head = await this.holdingLog(capture(put), signal);
 
     await outbox.settle(sealed, signal, ACKNOWLEDGEMENT_WAIT_MS);
     signal.throwIfAborted();
     const noteWritten = await inSlices(outbox.hold(sealed, put, this.context.hasSubscription), signal);
-    writes.push(headWrite(head));
+    const writes = [...[...values].flatMap(([key, value]) => pieces.split(key, value)), headWrite(head)];
 
     const currentAtMs = Date.now();
     const records = writes.map(([key, value]) => ({ key, value }));
@@ -107,6 +113,14 @@ export class Checkpointer {
     noteWritten();
     stopTimer();
     this.trimLog();
+  }
+
+  private holdingLog<Result>(steps: Steps<Result>, signal: AbortSignal): Promise<Result> {
+    const capturing = inSlices(steps, signal).finally(() => {
+      this.capturing = undefined;
+    });
+    this.capturing = capturing;
+    return capturing;
   }
 
   private trimLog(): void {

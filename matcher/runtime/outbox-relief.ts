@@ -12,6 +12,7 @@ const BUSY_SHARE = 0.5;
 /** No burst within the default rate leaves a matcher with this many times a shard's loose matches: half a million. */
 const FAR_BEYOND = 25;
 const LOOK_INTERVAL_MS = 100;
+const GATHER_MS = 1000;
 
 export class OutboxRelief {
   private readonly context: Pick<ShardContext, 'busyShare' | 'maxLooseMatches' | 'outboxes'>;
@@ -26,6 +27,11 @@ export class OutboxRelief {
 
   get isNeeded(): boolean {
     return this.outbox.looseCount >= this.context.maxLooseMatches;
+  }
+
+  /** A parcel costs as much as a match. So a busy matcher that is working off a backlog lets parcels fill. */
+  dispatch(): void {
+    this.outbox.dispatch(this.context.busyShare() < BUSY_SHARE ? 0 : GATHER_MS);
   }
 
   /** Call it between entries of the log, when it `isNeeded`. */

@@ -98,6 +98,7 @@ export class RunningShard {
         outbox,
         hasSubscription: (serial) => shard.counts.bySerial.has(serial),
         capture: (put) => this.capture(put),
+        captureAhead: (put) => this.captureAhead(put),
       },
       head,
     );
@@ -211,7 +212,7 @@ export class RunningShard {
   }
 
   private async applyEntries(fetched: Fetched, reading: AbortSignal): Promise<void> {
-    const { shard, outbox, loadConfig } = this.parts;
+    const { shard, loadConfig } = this.parts;
     const entries: [offset: number, entry: PackReader | Exclude<Entry, { type: 'pack' }>][] = [];
     this.earlierTrail = this.logTrail;
     this.applying = { spans: fetched.spans, topicId: fetched.topicId };
@@ -251,11 +252,11 @@ export class RunningShard {
 
       if (this.relief.isNeeded) await this.relief.relieve(this.isBehind, reading);
       if (Date.now() - restedAtMs < MAX_BUSY_MS) continue;
-      outbox.dispatch();
+      this.relief.dispatch();
       await sleep(0, reading);
       restedAtMs = Date.now();
     }
-    outbox.dispatch();
+    this.relief.dispatch();
     fetched.release?.();
     if (appendedAtMs > 0) noteDelay('log', appendedAtMs);
     if (clockMs > 0) noteDelay('clock', clockMs);
@@ -316,6 +317,17 @@ export class RunningShard {
     await feed.waitFor(configNumber, signal);
     const { shardCount, growth } = feed.layout;
     return shardCount > this.parts.id.shardCount && configNumber >= (growth?.splitNumber ?? 0);
+  }
+
+  /** Only for a live shard with much to write: in a backlog it would all have changed again by the end. */
+  private *captureAhead(put: PutState): Iterable<Steps<unknown>> {
+    const { shard } = this.parts;
+    const isLive = shard.sourceShards().some(({ state }) => this.context.isLive(state.clockMs));
+    if (!isLive || this.isBehind || shard.unstoredCount < this.context.largeCheckpointCount) return;
+    for (const steps of shard.checkpointAhead(put)) {
+      this.checkUsable();
+      yield steps;
+    }
   }
 
   private *capture(put: PutState): Steps<Head> {

@@ -38,7 +38,11 @@ export interface ShardContext {
   readonly changelogReader: Reader;
   /** How much of the last second or so the matcher's thread was at work. */
   busyShare(): number;
+  /** Whether this event time is so near the present that a fraction of a second's delay would be noticed. */
+  isLive(timeMs: number): boolean;
   readonly checkpointIntervalMs: number;
+  /** So many changed subjects and waiting events take long enough to encode that the log should go on meanwhile. */
+  readonly largeCheckpointCount: number;
   /** A shard makes about this many at a time, and past them it encodes those that are still unsent. */
   readonly maxLooseMatches: number;
   /** For one subscription, in all matchers together. */

@@ -79,4 +79,19 @@ export function calendarOf(timeZone = 'UTC'): Calendar {
   return calendar;
 }
 
-export const isoOf = (timeMs: number): string => new Date(timeMs).toISOString();
+const digitsOf = (count: number, width: number): string[] =>
+  Array.from({ length: count }, (_, value) => String(value).padStart(width, '0'));
+const [TWO_DIGITS, THREE_DIGITS] = [digitsOf(60, 2), digitsOf(1000, 3)];
+/** The last day that was written, and its text up to the hour. */
+let written = { day: Number.NaN, date: '' };
+
+/** As `Date` writes it. A match has several times, and `Date` takes a microsecond for each. */
+export function isoOf(timeMs: number): string {
+  const wholeMs = Math.trunc(timeMs);
+  const day = Math.floor(wholeMs / DAY_MS);
+  if (day !== written.day) written = { day, date: new Date(wholeMs).toISOString().slice(0, -13) };
+  const ofDayMs = wholeMs - day * DAY_MS;
+  const second = (ofDayMs / 1000) | 0;
+  const time = `${TWO_DIGITS[(second / 3600) | 0]}:${TWO_DIGITS[((second / 60) | 0) % 60]}:${TWO_DIGITS[second % 60]}`;
+  return `${written.date}${time}.${THREE_DIGITS[ofDayMs % 1000]}Z`;
+}

@@ -32,6 +32,7 @@ export class Fleet {
       checkpointIntervalMs: random.pick([700, 2000, 6000]),
       maxLooseMatches: random.pick([3, 1000]),
       maxHeldMatches,
+      largeCheckpointCount: 3,
       minRateBacklog: 2,
       sessionTimeoutMs: SESSION_TIMEOUT_MS,
     };
@@ -53,6 +54,7 @@ export class Fleet {
       disk,
       copies: disk.watch(machine.disk),
       busyShare: () => 0,
+      isLive: () => machine.index % 2 === 0,
       takeProfile: () => ({ cpuMsByAccount: new Map(), cpuMs: 0, busyShare: 0, memoryBytes: 0 }),
     };
     const role = { signal: process.stopping.signal, log: this.#log(machine), ready() {} };

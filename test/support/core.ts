@@ -7,6 +7,7 @@ import { Coverages } from '../../matcher/core/rules/coverages.ts';
 import { RuleBook } from '../../matcher/core/rules/rule-book.ts';
 import { SubjectTags } from '../../matcher/core/rules/subject-tags.ts';
 import { Shard } from '../../matcher/core/shard.ts';
+import { finish } from '../../matcher/core/state/steps.ts';
 import { CellTable } from '../../shared/cells/cell-table.ts';
 import { CELL_TABLE_KEY, ownedKey } from '../../shared/config/change.ts';
 import { settingsThatReset } from '../../shared/model/kept-state.ts';
@@ -52,6 +53,8 @@ export interface CoreOptions {
   shardCount?: number;
   /** After every so many steps, throws away all but the checkpoint and a compacted config history. */
   restoreEvery?: number;
+  /** After each step, each shard does one part of its next checkpoint ahead. */
+  checkpointsAhead?: boolean;
   /** After each of these steps, every shard gives way to two heirs. */
   splitsAfter?: number[];
   /** Stops each clock advance after so many matches, and goes on from a checkpoint. For one shard. */
@@ -276,6 +279,13 @@ export function runCore(
     });
     return stores;
   };
+  const partsAhead = new WeakMap();
+  const checkpointAhead = (shard, index) => {
+    const parts = partsAhead.get(shard) ?? shard.checkpointAhead(putInto(stores[index]));
+    const { done, value } = parts.next();
+    partsAhead.set(shard, done ? undefined : parts);
+    if (!done) finish(value);
+  };
 
   let stops = 0;
   steps.forEach((step, at) => {
@@ -319,6 +329,7 @@ export function runCore(
       );
       shards = stores.map((store) => open(shards[0].config, store));
     }
+    if (options.checkpointsAhead) shards.forEach(checkpointAhead);
     if ((at + 1) % restoreEvery !== 0) return;
     book = compactedBook(changes, number);
     shards = checkpoint().map((store) => open(load(number), store));

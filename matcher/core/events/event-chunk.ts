@@ -52,6 +52,12 @@ export class EventChunk {
     this.earliestMs = Math.min(this.earliestMs, this.timesMs[row]);
   }
 
+  /** Reads what the row's event will need, to bring it into the cache. The result means nothing. */
+  touch(row: number): number {
+    const station = this.references[row * REFERENCES + 1] as Station | null;
+    return this.numbers[row * NUMBERS] ^ (station === null ? 0 : station.row);
+  }
+
   laneAt(row: number): Lane {
     return this.references[row * REFERENCES + 3] as Lane;
   }

@@ -29,4 +29,4 @@ export class EventFields {
 export const NO_FIELDS = new EventFields('{}');
 
 /** Signalling repeats a few field values endlessly; sharing them makes a stored event one number. */
-export const FIELD_SETS = new TextPool((json) => new EventFields(json), { entries: 4096, maxBytes: 127 });
+export const FIELD_SETS = new TextPool((json) => new EventFields(json), { entries: 3072, maxBytes: 124 });

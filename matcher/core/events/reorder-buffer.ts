@@ -33,6 +33,8 @@ export class ReorderBuffer {
   size = 0;
   /** In order of arrival. None is empty. */
   chunks: EventChunk[] = [];
+  /** Keeps the compiler from dropping reads that are made only to fill the cache. */
+  touched = 0;
   private readonly event = new Event();
 
   add(event: Event): void {
@@ -59,7 +61,9 @@ export class ReorderBuffer {
         const count = Math.min(PREFETCH_GROUP, order.length - applied);
         for (let i = 0; i < count; i++) {
           const place = places[order[applied + i]];
-          groupHashes[i] = chunks[place >>> CHUNK_SHIFT].hashes[place % CHUNK_EVENTS];
+          const chunk = chunks[place >>> CHUNK_SHIFT];
+          groupHashes[i] = chunk.hashes[place % CHUNK_EVENTS];
+          this.touched ^= chunk.touch(place % CHUNK_EVENTS) & 1;
         }
         prefetch?.(groupHashes, count);
       }

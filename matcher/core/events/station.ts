@@ -5,7 +5,8 @@ import { TextPool } from './text-pool.ts';
 export class Station {
   readonly id: string;
   private tableMark: object | null = null;
-  private row = -1;
+  /** In that table. */
+  row = -1;
 
   constructor(id: string) {
     this.id = id;
@@ -21,4 +22,4 @@ export class Station {
   }
 }
 
-export const STATIONS = new TextPool((id) => new Station(id), { entries: 2 ** 19, maxBytes: 63 });
+export const STATIONS = new TextPool((id) => new Station(id), { entries: 3 * 2 ** 18, maxBytes: 60 });

@@ -16,3 +16,12 @@ test('converts a recurring text once', () => {
   const pool = new TextPool((text) => ({ text }), { entries: 4, maxBytes: 6 });
   expect(pool.get(Buffer.from('xcell'), 1, 5)).toBe(pool.get(Buffer.from('cell'), 0, 4));
 });
+
+test('keeps its values as it grows and widens', () => {
+  const pool = new TextPool((text) => ({ text }), { entries: 1000, maxBytes: 60 });
+  const texts = Array.from({ length: 600 }, (_, index) => String(index).padEnd(index / 10, '-'));
+  const get = (text) => pool.get(Buffer.from(text), 0, text.length);
+  const values = texts.map(get);
+  expect(values.map(({ text }) => text)).toEqual(texts);
+  expect(texts.filter((text, index) => get(text) !== values[index])).toEqual([]);
+});

@@ -116,7 +116,12 @@ export class VisitSteps {
 
   /** Makes sure that the subject is woken for the visit's next timer. */
   arm(slot: number, visit: number): void {
-    this.context.wheel.wakeBy(slot, this.runTimers(slot, visit, -Infinity, 0));
+    this.context.wheel.wakeBy(slot, this.nextTimerMs(slot, visit));
+  }
+
+  nextTimerMs(slot: number, visit: number): number {
+    const endMs = this.endMs(slot, visit);
+    return this.visits.isInGrace(visit) ? endMs : Math.min(endMs, this.nextDwellMs(visit));
   }
 
   /** Returns when the next dwell is due. */

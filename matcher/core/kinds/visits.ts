@@ -76,8 +76,10 @@ export class Visits implements Tracker {
     const { visits } = this;
     let nextDueMs = Infinity;
     for (let index = 0; index < visits.count(slot); ) {
-      bill(fenceAccount(visits.fence(visits.first(slot) + index)));
-      const dueMs = this.steps.runTimers(slot, visits.first(slot) + index, throughMs, 0);
+      const visit = visits.first(slot) + index;
+      bill(fenceAccount(visits.fence(visit)));
+      let dueMs = this.steps.nextTimerMs(slot, visit);
+      if (dueMs <= throughMs) dueMs = this.steps.runTimers(slot, visit, throughMs, 0);
       if (dueMs !== Infinity) index++;
       if (dueMs < nextDueMs) nextDueMs = dueMs;
     }

@@ -8,6 +8,13 @@ export class ChangedSubjects {
   private bits = new Int32Array(0);
   private readonly outdatedBlocks = new Set<number>();
 
+  /** At most. It takes a pass over the bits. */
+  get count(): number {
+    let count = BLOCK_SLOTS * this.outdatedBlocks.size;
+    for (const word of this.bits) for (let rest = word; rest !== 0; rest &= rest - 1) count++;
+    return count;
+  }
+
   touch(slot: number): void {
     const word = slot >>> 5;
     if (word >= this.bits.length) this.bits = withRoomFor(this.bits, word);

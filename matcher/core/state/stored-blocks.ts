@@ -73,27 +73,39 @@ export class StoredBlocks {
   /** Puts what has changed since the last call. */
   *checkpoint(put: PutState): Steps<BlocksHead> {
     const { subjects } = this;
-    const [out, slots] = [new BlockWriter(), new Int32Array(BLOCK_SLOTS)];
     const blocks = new Set([...Array(subjects.blockCount).keys(), ...this.stored.keys()]);
     this.checkpointCount++;
-    for (const block of blocks) {
-      const { count, isOutdated } = subjects.changed.take(block, slots);
-      if (count === 0 && !isOutdated) continue;
-      const stored = this.stored.get(block);
-      if (stored === undefined || isOutdated || this.needsBase(block, stored, count)) {
-        yield* this.putBase(block, slots, out, put);
-        continue;
-      }
-      stored.deltaSubjects += count;
-      put(this.key(block, ++stored.deltaCount), yield* encodeBlock(subjects, slots.subarray(0, count), out));
-    }
+    const scratch = newScratch();
+    for (const block of blocks) yield* this.checkpointBlock(block, put, scratch);
     return { blockCount: subjects.blockCount, checkpointCount: this.checkpointCount };
+  }
+
+  /** A block at a time. What changes in one afterwards goes into a delta, as between two checkpoints. */
+  *checkpointAhead(put: PutState): Iterable<Steps> {
+    const scratch = newScratch();
+    for (let block = 0, end = this.subjects.blockCount; block < end; block++)
+      yield this.checkpointBlock(block, put, scratch);
+  }
+
+  private *checkpointBlock(
+    block: number,
+    put: PutState,
+    { out, slots }: ReturnType<typeof newScratch>,
+  ): Steps {
+    const { subjects } = this;
+    const { count, isOutdated } = subjects.changed.take(block, slots);
+    if (count === 0 && !isOutdated) return;
+    const stored = this.stored.get(block);
+    if (stored === undefined || isOutdated || this.needsBase(block, stored, count))
+      return yield* this.putBase(block, slots, out, put);
+    stored.deltaSubjects += count;
+    put(this.key(block, ++stored.deltaCount), yield* encodeBlock(subjects, slots.subarray(0, count), out));
   }
 
   /** Puts the heir's subjects as if they had the first slots, so that its columns are no longer than it needs. */
   *bequeath(isHeirs: (subject: SubjectKey) => boolean, put: PutState): Steps<BlocksHead> {
     const { table } = this.subjects;
-    const [out, slots] = [new BlockWriter(), new Int32Array(BLOCK_SLOTS)];
+    const { out, slots } = newScratch();
     let [blockCount, count] = [0, 0];
     for (let slot = 0; slot < table.end; slot++) {
       if (table.has(slot) && isHeirs(table.keyAt(slot))) slots[count++] = slot;
@@ -145,6 +157,11 @@ export class StoredBlocks {
     return [this.prefix, ...numbers].join('/');
   }
 }
+
+const newScratch = (): { out: BlockWriter; slots: Int32Array } => ({
+  out: new BlockWriter(),
+  slots: new Int32Array(BLOCK_SLOTS),
+});
 
 const withoutDeltas = (baseSubjects: number): StoredBlock => ({
   baseSubjects,

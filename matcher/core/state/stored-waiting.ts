@@ -35,8 +35,8 @@ export class StoredWaiting {
     }
   }
 
-  /** Puts what has changed since the last call, and returns the numbers of all the packs. */
-  *checkpoint(put: PutState): Steps<readonly number[]> {
+  /** Puts the chunks that have changed since the last call, or some of them, and returns the numbers of the packs. */
+  *checkpoint(put: PutState, isWanted = (_: EventChunk): boolean => true): Steps<readonly number[]> {
     const { chunks } = this.buffer;
     const pack = this.newPack();
     const taken = new Set(chunks.map(({ storedAs }) => storedAs));
@@ -44,6 +44,7 @@ export class StoredWaiting {
     let next = 0;
     for (const chunk of chunks) {
       if (chunk.storedAs === undefined) {
+        if (!isWanted(chunk)) continue;
         // The lowest free number, so that the changelog sees the same few keys and can compact them.
         while (taken.has(next)) next++;
         chunk.storedAs = next++;
