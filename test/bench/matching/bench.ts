@@ -27,8 +27,20 @@ export class Bench {
   #warmFor = 0;
 
   /** Two warm-ups, since the first fresh start makes a JIT compiler throw code away. */
-  constructor({ size, rounds, report, abuses, feeds, profileDirectory, warmUps = 2, awaitsHorizon = true }) {
-    Object.assign(this, { size, rounds, report, abuses, feeds, profileDirectory, warmUps, awaitsHorizon });
+  constructor(options) {
+    const { size, rounds, report, abuses, feeds, profileDirectory } = options;
+    const { matchers = 2, warmUps = 2, awaitsHorizon = true } = options;
+    Object.assign(this, {
+      size,
+      rounds,
+      report,
+      abuses,
+      feeds,
+      profileDirectory,
+      matchers,
+      warmUps,
+      awaitsHorizon,
+    });
   }
 
   async open() {
@@ -38,7 +50,9 @@ export class Bench {
       NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --import=${PROBE}`,
       BENCH_PROBE_DIRECTORY: this.directory,
     };
-    this.stack = await this.#step('Starting the stack', () => startStack({ env, isMeasured: true }));
+    this.stack = await this.#step('Starting the stack', () =>
+      startStack({ env, isMeasured: true, matchers: this.matchers }),
+    );
     this.onClose(() => this.stack.stop());
     this.topics = new Topics(this.stack);
     this.onClose(() => this.topics.close());
@@ -94,7 +108,7 @@ export class Bench {
   }
 
   /** One measured run of Weir, on the workload with `changes` to its size. */
-  async weir(name, { changes, matchers = 2, beside } = {}) {
+  async weir(name, { changes, matchers = this.matchers, beside } = {}) {
     const size = { ...this.size, ...changes };
     const [set, feed] = [await this.prepareWeir(size), await this.feed(size)];
     // A change of matchers moves shards, which the warm-up waits out.
@@ -107,19 +121,22 @@ export class Bench {
   }
 
   /** One measured run on a feed of `FEEDS`. Its code is new to the matchers, so it has a short warm-up of its own. */
-  async weirOn(kind, size) {
+  async weirOn(kind) {
+    const { size, matchers } = this;
     const { rules, scenario, countMatches } = FEEDS[kind];
     const usual = await this.prepareWeir(size);
     const set = rules ? { name: kind, rules: rules(kind, size), scenarios: { [kind]: scenario } } : usual;
     await this.setup.installRules(set);
     const [feed, warmUp] = [
       await this.feed(size, kind),
-      await this.feed({ ...size, events: Math.ceil(size.events / 10) }, kind),
+      await this.feed({ ...size, events: Math.ceil(size.events / 4) }, kind),
     ];
-    if (this.warmUps > 0) await this.#once(`Warming Weir up on ${kind}`, () => warmWeir(this, set, warmUp));
+    await this.#once(`Warming Weir up on ${kind}`, () =>
+      this.#warmed((each) => warmWeir(this, set, each), warmUp),
+    );
     const name = `Weir, ${kind}`;
-    if (!rules) return this.#checked(name, size, await runWeir(this, set, feed, { name, matchers: 2 }));
-    const { matches, ...run } = await runWeir(this, set, feed, { name, matchers: 2, keyOf: ({ id }) => id });
+    if (!rules) return this.#checked(name, size, await runWeir(this, set, feed, { name, matchers }));
+    const { matches, ...run } = await runWeir(this, set, feed, { name, matchers, keyOf: ({ id }) => id });
     const expected = countMatches(events(size), size);
     if (matches.size !== expected) throw new Error(`${name} made ${matches.size} matches, not ${expected}`);
     return { ...this.#checked(name, size, run), matchCount: expected };
@@ -158,9 +175,16 @@ export class Bench {
     const [feed, warmUp] = [await this.feed(), await this.warmUpFeed()];
     const world = { set: await this.prepareWeir(), tagsFile: await this.tagsFile() };
     const run = await this.#once(`Warming Flink (${backend}) up`, async () =>
-      this.#warmed(await startFlink(this, backend, world), warmUp),
+      this.#warmed((await startFlink(this, backend, world)).run, warmUp),
     );
     return this.#checked(`Flink (${backend})`, this.size, await run(feed));
+  }
+
+  /** A warm Flink with heap state and these rules, for one job on a live feed. */
+  async liveFlink(rules) {
+    const peer = await startFlink(this, 'hashmap', { set: { rules }, tagsFile: await this.tagsFile() });
+    await this.#warmed(peer.run, await this.warmUpFeed());
+    return peer;
   }
 
   /** The matches of the first run at this size, which every later one must equal. */

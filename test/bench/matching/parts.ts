@@ -1,14 +1,23 @@
 /** Each part gives rows for the table of targets, and the runs behind them. They run in this order. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Bench } from './bench.ts';
 import { measureCheckpoints } from './checkpoints.ts';
 import { FEEDS } from './feeds.ts';
 import { timeCalls, timeQuestions, timeReplay } from './interfaces.ts';
 import { measureIsolation } from './isolation/isolation.ts';
-import { extraRules, measureActivation, measureCores, measureLatency, paced } from './live-load.ts';
+import {
+  extraRules,
+  measureActivation,
+  measureCores,
+  measureFlinkLatency,
+  measureLatency,
+  paced,
+} from './live-load.ts';
 import { median, percentile, startMeter } from './meter.ts';
 import { figure, row } from './table.ts';
 import { untilCheckpointed } from './weir-run.ts';
+import { scaled } from './workload.ts';
 
 const LIVE_SECONDS = 20;
 const IDLE_SECONDS = 15;
@@ -126,25 +135,25 @@ export const PARTS = {
     return { rows };
   },
 
-  /** A tenth of the subjects and events, in each format and under each kind of rule. */
+  /** A tenth of the world, on a stack of its own with one matcher, in each format and under each kind of rule. */
   async feeds(bench) {
-    const size = {
-      ...bench.size,
-      subjects: Math.ceil(bench.size.subjects / 10),
-      events: Math.ceil(bench.size.events / 10),
-    };
+    const size = scaled(0.1, bench.size);
+    const small = new Bench({ ...bench, size, matchers: 1 });
+    bench.onClose(() => small.close());
     const [rows, runs] = [[], {}];
+    await small.open();
     for (const kind of bench.feeds) {
       const { what, target } = FEEDS[kind];
       // The yardstick is taken beside each run, so that the machine's drift falls on both.
       const own = await eachRound(bench, async () => ({
-        ...(await bench.weirOn(kind, size)),
-        parseSeconds: await bench.parseSeconds(size),
+        ...(await small.weirOn(kind)),
+        parseSeconds: await small.parseSeconds(size),
       }));
       const against = own.map(({ cpuSeconds, parseSeconds }) => cpuSeconds / parseSeconds);
       rows.push(row(`${what}: all roles against parsing`, against, '×', 'at most', target));
       runs[`Weir, ${what}`] = own;
     }
+    await small.close();
     return { rows, runs };
   },
 
@@ -183,21 +192,27 @@ export const PARTS = {
         row(`${measure}: p50`, at(0.5), ' ms'),
       ];
     };
-    const light = await eachRound(bench, () => measureLatency(bench, rate / 5, LIVE_SECONDS));
-    const lightRows = [0.99, 0.5].map((share) =>
-      row(
-        `the same at a tenth of the top rate: p${100 * share}`,
-        light.map(({ delaysMs }) => percentile([...delaysMs.event, ...delaysMs.timer], share)),
-        ' ms',
-      ),
-    );
+    const beside = async (what, measure) => {
+      const others = await eachRound(bench, measure);
+      const at = (share) =>
+        others.map(({ delaysMs }) => percentile([...delaysMs.event, ...delaysMs.timer], share));
+      return [
+        row(`${what}: p99`, at(0.99), ' ms'),
+        row(`${what}: p50`, at(0.5), ' ms'),
+        ...loadRows(what, others),
+      ];
+    };
     return {
       rows: [
         ...rowsOf('event'),
         ...rowsOf('timer'),
         ...loadRows('latency', loads),
-        ...lightRows,
-        ...loadRows('light load', light),
+        ...(await beside('Flink with heap state at that rate', () =>
+          measureFlinkLatency(bench, rate, LIVE_SECONDS),
+        )),
+        ...(await beside('Weir at a tenth of the top rate', () =>
+          measureLatency(bench, rate / 5, LIVE_SECONDS),
+        )),
       ],
     };
   },

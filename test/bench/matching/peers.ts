@@ -47,12 +47,14 @@ function startPeer(bench, name, command, args) {
     clearTimeout(limit);
     if (line.done) throw new Error(`${name} ended early:\n${readFileSync(logFile, 'utf8').slice(-4000)}`);
   };
-  bench.onClose(async () => {
+  const stop = async () => {
     child.kill('SIGKILL');
     await closed;
-  });
-  return async (request) => {
-    child.stdin.write(`${JSON.stringify(request)}\n`);
+  };
+  bench.onClose(stop);
+  const ask = (request) => child.stdin.write(`${JSON.stringify(request)}\n`);
+  const run = async (request) => {
+    ask(request);
     await untilSaid('started');
     const meter = startMeter([child.pid], { broker: bench.stack.info().pids.kafka });
     const compiledBefore = compilerSeconds(child.pid);
@@ -60,17 +62,18 @@ function startPeer(bench, name, command, args) {
     const use = { ...meter(), compilerSeconds: compilerSeconds(child.pid) - compiledBefore };
     return { ...use, events: request.count, eventsPerSecond: request.count / use.wallSeconds };
   };
+  return { pid: child.pid, ask, untilSaid, run, stop };
 }
 
 /** Returns a function that runs it over a feed. */
 export function startFloor(bench) {
   const connection = connectionFromProperties(bench.stack.info().kafka);
   const client = { brokers: connection.brokers, ...securityOptions(connection) };
-  const run = startPeer(bench, 'floor', process.execPath, [join(import.meta.dirname, 'floor.mjs')]);
+  const { run } = startPeer(bench, 'floor', process.execPath, [join(import.meta.dirname, 'floor.mjs')]);
   return (feed) => run({ ...feed, client });
 }
 
-/** Returns a function that runs a job over a feed. `backend` is `rocksdb` or `hashmap`. */
+/** Its `run` runs a job over a feed. `backend` is `rocksdb` or `hashmap`. */
 export async function startFlink(bench, backend, { set, tagsFile }) {
   const { size, topics } = bench;
   const context = { signal: new AbortController().signal, report: bench.report };
@@ -93,11 +96,12 @@ export async function startFlink(bench, backend, { set, tagsFile }) {
   };
   writeFileSync(planFile, JSON.stringify(plan), { mode: 0o600 });
   const args = [...JVM_FLAGS, `-Djava.io.tmpdir=${bench.directory}`, '-cp', classPath, 'peer.Main', planFile];
-  const run = startPeer(bench, `flink-${backend}`, java, args);
-  return async (feed) => {
+  const peer = startPeer(bench, `flink-${backend}`, java, args);
+  const run = async (feed) => {
     const positions = await topics.ends(outputs);
-    return { ...(await run(feed)), matches: await topics.matchesFrom(positions) };
+    return { ...(await peer.run(feed)), matches: await topics.matchesFrom(positions) };
   };
+  return { ...peer, run };
 }
 
 function flinkSettings({ stack, directory }, backend) {

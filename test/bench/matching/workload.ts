@@ -16,10 +16,10 @@ const FULL_SIZE = {
 };
 
 /** A smaller or larger world, in which each subject behaves the same. */
-export function scaled(scale) {
+export function scaled(scale, size = FULL_SIZE) {
   const counts = ['subjects', 'cells', 'fences', 'subscribers', 'subscriptions', 'events'];
-  const entries = counts.map((name) => [name, Math.max(2, Math.round(FULL_SIZE[name] * scale))]);
-  return { ...FULL_SIZE, ...Object.fromEntries(entries) };
+  const entries = counts.map((name) => [name, Math.max(2, Math.round(size[name] * scale))]);
+  return { ...size, ...Object.fromEntries(entries) };
 }
 
 const FENCES_OVER_EACH_CELL = 3;

@@ -21,7 +21,8 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 
 /**
  * Loads the plan in the file that it is given, then runs one job, with fresh state, for each line of its input.
- * It prints "started" at a job's first record, and "done" after its last checkpoint.
+ * It prints "started" at a job's first record, and "done" after its last checkpoint. A job on a live feed has no
+ * end, and also prints "current" once its clock has caught up.
  */
 public final class Main {
   public static void main(String[] arguments) throws Exception {
@@ -42,15 +43,20 @@ public final class Main {
     ObjectMapper json = new ObjectMapper();
     Configuration settings = Configuration.fromMap(json.convertValue(plan.get("flink"), Map.class));
     StreamExecutionEnvironment flink = StreamExecutionEnvironment.createLocalEnvironment(2, settings);
+    boolean isLive = feed.has("live");
+    if (isLive) {
+      // The defaults, 200 and 100 ms, would add to each delay. Weir's clock steps every 50 ms.
+      flink.getConfig().setAutoWatermarkInterval(50);
+      flink.setBufferTimeout(10);
+    }
 
-    KafkaSource<long[]> source =
+    var source =
         KafkaSource.<long[]>builder()
             .setProperties(json.convertValue(plan.get("consumer"), Properties.class))
             .setTopics(feed.get("topic").asText())
             .setStartingOffsets(OffsetsInitializer.earliest())
-            .setBounded(OffsetsInitializer.latest())
-            .setDeserializer(new Events())
-            .build();
+            .setDeserializer(new Events());
+    if (!isLive) source.setBounded(OffsetsInitializer.latest());
     WatermarkStrategy<long[]> watermarks =
         WatermarkStrategy.<long[]>forBoundedOutOfOrderness(Duration.ofSeconds(5))
             .withTimestampAssigner((event, recordMs) -> event[Events.TIME]);
@@ -63,12 +69,14 @@ public final class Main {
 
     var bytes = Types.PRIMITIVE_ARRAY(Types.BYTE);
     flink
-        .fromSource(source, watermarks, "events")
+        .fromSource(source.build(), watermarks, "events")
         .keyBy(event -> event[Events.SUBJECT], Types.LONG)
         .transform(
             "match",
             Types.<Tuple3<String, byte[], byte[]>>TUPLE(Types.STRING, bytes, bytes),
-            new MatchOperator(feed.get("newestMs").asLong()))
+            isLive
+                ? new MatchOperator(Long.MAX_VALUE / 2, feed.at("/live/currentWithinMs").asLong(), feed.at("/live/notBeforeMs").asLong())
+                : new MatchOperator(feed.get("newestMs").asLong(), 0, Long.MAX_VALUE))
         .sinkTo(sink);
     flink.execute("matching");
   }

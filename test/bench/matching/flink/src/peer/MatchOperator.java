@@ -41,6 +41,9 @@ final class MatchOperator extends AbstractStreamOperator<Tuple3<String, byte[], 
               : Long.compare(a[Events.ORDER], b[Events.ORDER]);
 
   private final long newestMs;
+  private final long currentWithinMs;
+  /** It says that it is current once, and no sooner than this. */
+  private long notBeforeMs;
   private transient Map<Long, List<long[]>> buckets;
   private transient long firstBucket;
   private transient long clockMs;
@@ -50,7 +53,9 @@ final class MatchOperator extends AbstractStreamOperator<Tuple3<String, byte[], 
   private transient Visits visits;
 
   /** The end of the input would fire every timer. As in Weir, the clock stops at `newestMs`. */
-  MatchOperator(long newestMs) {
+  MatchOperator(long newestMs, long currentWithinMs, long notBeforeMs) {
+    this.currentWithinMs = currentWithinMs;
+    this.notBeforeMs = notBeforeMs;
     this.newestMs = newestMs;
   }
 
@@ -107,6 +112,10 @@ final class MatchOperator extends AbstractStreamOperator<Tuple3<String, byte[], 
     }
     clockMs = Math.min((endBucket << BUCKET_BITS) - 1, newestMs);
     super.processWatermark(new Watermark(clockMs));
+    long nowMs = System.currentTimeMillis();
+    if (nowMs < notBeforeMs || nowMs - clockMs >= currentWithinMs) return;
+    notBeforeMs = Long.MAX_VALUE;
+    System.out.println("current");
   }
 
   @Override
