@@ -16,9 +16,11 @@ import { inPieces } from './in-pieces.ts';
 import type { LastValues, LeadIn } from './lead-in.ts';
 import { readingSql } from './live-values.ts';
 import { joined } from './pattern-sql.ts';
+import type { RuleVersion } from './rules.ts';
 import type { SourceTables } from './source-tables.ts';
 import type { TagFeed } from './tag-feed.ts';
 import { NEVER_MS } from './versions.ts';
+import { mayMatchSql } from './visitors.ts';
 import { stretchesTable } from './visits.ts';
 
 /** The part of a source's archive that can bear on a reconciliation. `fromMs` is where its oldest file begins. */
@@ -33,6 +35,8 @@ const uniqueBy = <T>(items: readonly T[], keyOf: (item: T) => unknown): T[] => [
   ...new Map(items.map((item) => [keyOf(item), item])).values(),
 ];
 
+const withinSql = ({ fromMs, toMs }: Interval): string => `time_ms >= ${literal(fromMs)} AND time_ms < ${literal(toMs)}`;
+
 async function loadEvents(
   { context, tables: { workspace, layout, versions } }: Archived,
   name: string,
@@ -41,11 +45,10 @@ async function loadEvents(
   where: string,
 ): Promise<void> {
   const choice = { ...interval, sourceSerial: serial };
-  const isWithin = `time_ms >= ${literal(choice.fromMs)} AND time_ms < ${literal(choice.toMs)}`;
   await workspace.loadFiles(
     'events',
     await filesToRead(context.db, 'events', choice),
-    `${isWithin} AND ${where}`,
+    `${withinSql(interval)} AND ${where}`,
     name,
   );
   const changes = versions.of('source').map(({ change }) => change);
@@ -196,19 +199,21 @@ async function loadLastValues(
 export async function loadForJudging(
   archived: Archived,
   leadIn: LeadIn,
-  judged: readonly { key: string; computedFromMs: number }[],
+  judged: readonly { key: string; computedFromMs: number; rules: readonly RuleVersion[] }[],
 ): Promise<string[]> {
   const { context, tables, toMs, subjectsFromMs } = archived;
   const { workspace, sourceSerial, layout } = tables;
-  await loadOwnEvents(archived, 'events', { fromMs: leadIn.eventsFromMs, toMs });
+  const interval = { fromMs: leadIn.eventsFromMs, toMs };
+  const files = await filesToRead(context.db, 'events', { ...interval, sourceSerial });
+  const rules = judged.flatMap((each) => each.rules);
+  await loadOwnEvents(archived, 'events', interval, await mayMatchSql(archived, rules, files, withinSql(interval)));
   await loadVisitStarts(archived, leadIn, [...new Set(judged.map(({ computedFromMs }) => computedFromMs))]);
   await loadLastReadings(archived, leadIn);
 
   const earliestLast = leadIn.feeds.toSorted((a, b) => b.fromMs - a.fromMs);
   const feeds = uniqueBy(earliestLast, ({ feed }) => feed.serial);
   for (const { feed, fromMs } of feeds) {
-    const interval = { fromMs, toMs: NEVER_MS };
-    await loadEvents(archived, feed.events, feed, interval, 'subject IN (SELECT subject FROM events)');
+    await loadEvents(archived, feed.events, feed, { fromMs, toMs: NEVER_MS }, 'subject IN (SELECT subject FROM events)');
   }
   for (const each of uniqueBy(leadIn.lastValues, ({ life }) => life[0].value.serial)) {
     const loaded = feeds.find(({ feed }) => feed.serial === each.feed.serial);
