@@ -49,10 +49,12 @@ export async function writeWithinQuotas<T>(
   const written = await write();
 
   const bounds: Bounds | null = fences.length > 0 ? await boundsOf(tx, id, fences) : null;
+  let summed: Record<SummedQuota, number> | undefined;
   const measure = async (quota: StoredQuota, enough: number): Promise<number> => {
     if (quota === 'fenceCover') return coverOf(tx, id, enough);
     if (quota === 'fenceOverlap') return overlapNear(tx, id, bounds);
-    return (await sumsOf(tx, id, [quota]))[quota];
+    summed ??= await sumsOf(tx, id, sums);
+    return summed[quota];
   };
   const reached: StoredQuota[] = bounds === null ? [...sums] : [...sums, 'fenceCover', 'fenceOverlap'];
   const excesses: Omit<Excess, 'used'>[] = [];
@@ -65,6 +67,7 @@ export async function writeWithinQuotas<T>(
 
   // Only now does the use before matter, which spares the usual request a second measuring.
   await tx.query('ROLLBACK TO before_write');
+  summed = undefined;
   for (const excess of excesses) {
     const used = await measure(excess.quota, 0);
     if (excess.wanted > used) throw refusal({ ...excess, used });
