@@ -35,7 +35,8 @@ const uniqueBy = <T>(items: readonly T[], keyOf: (item: T) => unknown): T[] => [
   ...new Map(items.map((item) => [keyOf(item), item])).values(),
 ];
 
-const withinSql = ({ fromMs, toMs }: Interval): string => `time_ms >= ${literal(fromMs)} AND time_ms < ${literal(toMs)}`;
+const withinSql = ({ fromMs, toMs }: Interval): string =>
+  `time_ms >= ${literal(fromMs)} AND time_ms < ${literal(toMs)}`;
 
 async function loadEvents(
   { context, tables: { workspace, layout, versions } }: Archived,
@@ -206,14 +207,25 @@ export async function loadForJudging(
   const interval = { fromMs: leadIn.eventsFromMs, toMs };
   const files = await filesToRead(context.db, 'events', { ...interval, sourceSerial });
   const rules = judged.flatMap((each) => each.rules);
-  await loadOwnEvents(archived, 'events', interval, await mayMatchSql(archived, rules, files, withinSql(interval)));
+  await loadOwnEvents(
+    archived,
+    'events',
+    interval,
+    await mayMatchSql(archived, rules, files, withinSql(interval)),
+  );
   await loadVisitStarts(archived, leadIn, [...new Set(judged.map(({ computedFromMs }) => computedFromMs))]);
   await loadLastReadings(archived, leadIn);
 
   const earliestLast = leadIn.feeds.toSorted((a, b) => b.fromMs - a.fromMs);
   const feeds = uniqueBy(earliestLast, ({ feed }) => feed.serial);
   for (const { feed, fromMs } of feeds) {
-    await loadEvents(archived, feed.events, feed, { fromMs, toMs: NEVER_MS }, 'subject IN (SELECT subject FROM events)');
+    await loadEvents(
+      archived,
+      feed.events,
+      feed,
+      { fromMs, toMs: NEVER_MS },
+      'subject IN (SELECT subject FROM events)',
+    );
   }
   for (const each of uniqueBy(leadIn.lastValues, ({ life }) => life[0].value.serial)) {
     const loaded = feeds.find(({ feed }) => feed.serial === each.feed.serial);

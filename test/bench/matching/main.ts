@@ -13,6 +13,7 @@ import { scaled } from './workload.ts';
 const PART_NAMES = Object.keys(PARTS);
 const ABUSE_NAMES = Object.keys(ABUSES);
 const FEED_NAMES = Object.keys(FEEDS);
+const HEADLINE_ROUNDS = 3;
 const METHOD = `
 Warm-up: each contender first runs twice over up to a million events, uncounted, in the processes that are then
 measured. Each measured run has fresh state. Loading tags and rules is not counted for any of them.
@@ -46,7 +47,7 @@ const options = new Command('npm run bench --')
   .option('--profile', "saves CPU profiles of Weir's runs with the results, which slows them")
   .option('--scale <factor>', 'multiplies subjects, cells, fences, subscribers, rules and events', scale, 1)
   .option('--events <count>', 'events in each run (default: 20 million times the scale)', count)
-  .option('--rounds <count>', 'runs of each contender', count, 3)
+  .option('--rounds <count>', 'runs of each contender (default: 3 in the part `flink`, and else 1)', count)
   .option(
     '--out <directory>',
     'where results are saved',
@@ -62,7 +63,7 @@ const report = (line) => console.error(`[${process.uptime().toFixed(0).padStart(
 const bench = new Bench({ ...options, size, report, profileDirectory: options.profile && options.out });
 const [rows, runs] = [[], {}];
 const summary = () =>
-  `${machine}\n\n${JSON.stringify({ ...size, rounds: options.rounds })}\n\n${targetsTable(rows)}\n\n${runsTable(runs)}\n${METHOD}\n`;
+  `${machine}\n\n${JSON.stringify(size)}\n\n${targetsTable(rows)}\n\n${runsTable(runs)}\n${METHOD}\n`;
 
 for (const signal of ['SIGINT', 'SIGTERM'])
   process.once(signal, () => bench.close().finally(() => process.exit(1)));
@@ -71,6 +72,7 @@ try {
   await bench.open();
   for (const name of PART_NAMES.filter((each) => options.only.includes(each))) {
     try {
+      bench.rounds = options.rounds ?? (name === 'flink' ? HEADLINE_ROUNDS : 1);
       const result = await PARTS[name](bench);
       rows.push(...result.rows);
       Object.assign(runs, result.runs);
