@@ -5,7 +5,7 @@ import { READING_LIFETIME_MS } from '../../shared/model/lifetimes.ts';
 import type { Scenario, VisitKind } from '../../shared/model/scenario.ts';
 import { literal } from '../workspace.ts';
 import { eventField, joined, patternSql, pointerTo } from './pattern-sql.ts';
-import type { RuleVersion } from './rules.ts';
+import { isOfVisits, type RuleVersion } from './rules.ts';
 import type { SourceTables } from './source-tables.ts';
 import { NEVER_MS } from './versions.ts';
 import { stretchesTable } from './visits.ts';
@@ -146,8 +146,7 @@ function eventFirings(
 
 async function partsOf(rule: RuleVersion, tables: SourceTables): Promise<string[]> {
   const [{ subscriber, body }, scenario] = [rule.subscription, rule.scenario.body];
-  if (scenario.kind !== 'enter' && scenario.kind !== 'dwell' && scenario.kind !== 'exit')
-    return eventFirings(scenario, rule, tables);
+  if (!isOfVisits(scenario)) return eventFirings(scenario, rule, tables);
   const parts: string[] = [];
   for (const fence of body.params.fences ?? []) {
     const stretches = await stretchesTable(ownedKey(subscriber, fence), tables);

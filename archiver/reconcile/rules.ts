@@ -5,6 +5,7 @@ import {
   type ScenarioConfig,
   type SubscriptionConfig,
 } from '../../shared/config/change.ts';
+import type { Scenario, VisitKind } from '../../shared/model/scenario.ts';
 import type { Grants } from '../../shared/model/subscriber.ts';
 import type { Span, Version, Versions } from './versions.ts';
 
@@ -67,3 +68,6 @@ export function ruleVersionsOf(key: string, sourceId: string, versions: Versions
     });
   });
 }
+
+export const isOfVisits = (scenario: Scenario): scenario is Extract<Scenario, { kind: VisitKind }> =>
+  scenario.kind === 'enter' || scenario.kind === 'dwell' || scenario.kind === 'exit';

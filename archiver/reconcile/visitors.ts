@@ -1,10 +1,9 @@
 /** Only those who were seen in a fence can have had a visit to it, so the others' events need not be loaded. */
 import { ownedKey } from '../../shared/config/change.ts';
-import { isVisitKind } from '../../shared/model/scenario.ts';
 import { columnsOf } from '../archive/tables.ts';
 import { inPieces } from './in-pieces.ts';
 import { placesIn, positionsTable } from './places.ts';
-import type { RuleVersion } from './rules.ts';
+import { isOfVisits, type RuleVersion } from './rules.ts';
 
 /**
  * SQL that holds for the rows of all whom the rules may have matched, given the files and the condition of the events
@@ -16,7 +15,7 @@ export async function mayMatchSql(
   keys: readonly string[],
   where: string,
 ): Promise<string> {
-  if (!rules.every(({ scenario }) => isVisitKind(scenario.body.kind))) return 'true';
+  if (!rules.every(({ scenario }) => isOfVisits(scenario.body))) return 'true';
   const { workspace, versions } = archived.tables;
   const fenceKeys = rules.flatMap(({ subscription: { subscriber, body } }) =>
     (body.params.fences ?? []).map((id) => ownedKey(subscriber, id)),

@@ -93,7 +93,10 @@ test('a change in slices waits for a capture, and the next capture waits for it'
 
 test('the log is free between the parts that are encoded ahead, and only the last value of a key is written', async () => {
   const { checkpointer, seen } = slowCheckpointer(function* (put) {
-    for (const key of ['state/0', 'early']) yield [put(key, Buffer.from('ahead'))].values();
+    for (const key of ['state/0', 'early']) {
+      vi.setSystemTime(Date.now() + 20);
+      yield [put(key, Buffer.from('ahead'))].values();
+    }
   });
   const done = checkpointer.checkpoint(new AbortController().signal);
   await nextTurn();
@@ -103,4 +106,12 @@ test('the log is free between the parts that are encoded ahead, and only the las
     'early',
   ]);
   expect(seen.commits).toEqual([102]);
+});
+
+test('parts that are no work do not each wait for a turn of the thread', async () => {
+  const { checkpointer, seen } = slowCheckpointer(() => Array.from({ length: 100 }, () => [].values()));
+  const done = checkpointer.checkpoint(new AbortController().signal);
+  await nextTurn();
+  expect(seen.steps).toBeGreaterThan(0);
+  await done;
 });

@@ -23,7 +23,7 @@ import type { WorkerContext } from '../ports.ts';
 import { bookmarkWrite, type Head, headWrite } from './checkpoint-format.ts';
 import type { LocalCopy } from './local-copy.ts';
 import type { Pieces } from './pieces.ts';
-import { inSlices } from './slices.ts';
+import { inSlices, SLICE_MS } from './slices.ts';
 
 const ACKNOWLEDGEMENT_WAIT_MS = 1000;
 const TRIM_INTERVAL_MS = 60_000;
@@ -86,13 +86,17 @@ export class Checkpointer {
     // Only a key's last value is written: an earlier one may hold somebody who has been erased since.
     const values = new Map<string, Buffer | null>();
     const put: PutState = (key, value) => values.set(key, value);
-    for (const parts = captureAhead(put)[Symbol.iterator](); ; await sleep(0, signal)) {
+    const parts = captureAhead(put)[Symbol.iterator]();
+    for (let restedAtMs = Date.now(); ; ) {
       while (this.heldOff) await this.heldOff;
       // A shard that has failed may have stopped in the middle of an entry.
       signal.throwIfAborted();
       const part = parts.next();
       if (part.done) break;
       await this.holdingLog(part.value, signal);
+      if (Date.now() - restedAtMs < SLICE_MS) continue;
+      await sleep(0, signal);
+      restedAtMs = Date.now();
     }
     const sealed = outbox.seal();
     const head = await this.holdingLog(capture(put), signal);

@@ -21,6 +21,7 @@ import type { Outbox } from '../delivery/outbox.ts';
 import { noteDelay, withQueueShown } from '../metrics.ts';
 import { raiseAlarm } from '../raise-alarm.ts';
 import { Broadcaster } from './broadcaster.ts';
+import { captureAhead } from './capture-ahead.ts';
 import { configOfHead, type Head } from './checkpoint-format.ts';
 import { Checkpointer } from './checkpointer.ts';
 import type { LocalCopy } from './local-copy.ts';
@@ -78,6 +79,7 @@ export class RunningShard {
   private isAltered = false;
   /** A slice that a broadcast made now might hold someone whom the outbox has just erased. */
   private isTakingConfig = false;
+  private hasLogStopped = false;
   /** Aborts when the next entry of the log is one that only the shard's heirs may take. */
   private readonly split = new AbortController();
 
@@ -98,7 +100,7 @@ export class RunningShard {
         outbox,
         hasSubscription: (serial) => shard.counts.bySerial.has(serial),
         capture: (put) => this.capture(put),
-        captureAhead: (put) => this.captureAhead(put),
+        captureAhead: (put) => captureAhead(shard, context, put, () => this.isKeepingUp()),
       },
       head,
     );
@@ -181,6 +183,7 @@ export class RunningShard {
           (each) => aborted(handover, each),
           (each) => aborted(this.split.signal, each),
         ]);
+        this.hasLogStopped = true;
         // The next owner will report an erasure as done, and knows nothing of the sends that are under way here.
         await outbox.changed.until(() => outbox.erasedThroughConfig === Infinity, stop);
         await this.checkpointIfChanged(stop);
@@ -319,17 +322,6 @@ export class RunningShard {
     return shardCount > this.parts.id.shardCount && configNumber >= (growth?.splitNumber ?? 0);
   }
 
-  /** Only for a live shard with much to write: in a backlog it would all have changed again by the end. */
-  private *captureAhead(put: PutState): Iterable<Steps<unknown>> {
-    const { shard } = this.parts;
-    const isLive = shard.sourceShards().some(({ state }) => this.context.isLive(state.clockMs));
-    if (!isLive || this.isBehind || shard.unstoredCount < this.context.largeCheckpointCount) return;
-    for (const steps of shard.checkpointAhead(put)) {
-      this.checkUsable();
-      yield steps;
-    }
-  }
-
   private *capture(put: PutState): Steps<Head> {
     const { shard, head } = this.parts;
     this.checkUsable();
@@ -390,6 +382,11 @@ export class RunningShard {
     this.logOffset = offset;
     this.earlierTrail = { topicId: divergence && this.logTrail.topicId, trail };
     this.applying = this.storedLeaders = undefined;
+  }
+
+  private isKeepingUp(): boolean {
+    this.checkUsable();
+    return !this.hasLogStopped && !this.isBehind;
   }
 
   private checkUsable(): void {

@@ -2,7 +2,7 @@ import { sleep } from '../../shared/runtime/retry.ts';
 import type { Steps } from '../core/state/steps.ts';
 
 /** Well under the 50 ms that anything may hold the thread, since a collection of garbage can fall within a slice. */
-const SLICE_MS = 15;
+export const SLICE_MS = 15;
 
 /** Does the steps, and lets the thread's other work run between slices of them. It rejects if `signal` aborts. */
 export async function inSlices<Result>(steps: Steps<Result>, signal?: AbortSignal): Promise<Result> {

@@ -30,7 +30,8 @@ const REPORT_INTERVAL_MS = 1000;
 const FULL_REPORT_INTERVAL_MS = 30_000;
 /** Of all shards together. Beyond it, counts that have merely risen are reported less often, as each row costs both ends. */
 const ROWS_A_SECOND = 10_000;
-const MAX_COUNTS_INTERVAL_MS = 10_000;
+/** The monitor takes rates from counts that lie 10 seconds apart. */
+const MAX_COUNTS_INTERVAL_MS = 2500;
 
 interface Reported {
   worker: WorkerContext;
@@ -44,7 +45,7 @@ interface Reported {
   committedStops(): Stops['checkpointed'];
 }
 
-/** Tells the gateways how one shard stands: at once when its config changes, and otherwise once a second. */
+/** Tells the gateways how one shard stands: at once when its config changes, and otherwise about once a second. */
 export class StatusReporter {
   readonly configChanged = new Condition();
   private readonly of: Reported;

@@ -24,6 +24,7 @@ export function allocate(bytes: number): Buffer {
 export function recycle({ buffer }: Buffer): void {
   const { byteLength } = buffer;
   if (byteLength <= Buffer.poolSize || byteLength < MIN_RECYCLED_BYTES) return;
+  if (!Number.isInteger(Math.log2(byteLength))) return;
   spare.push(buffer);
   while (spare.reduce((sum, each) => sum + each.byteLength, 0) > MAX_SPARE_BYTES) spare.shift();
 }

@@ -33,6 +33,13 @@ async function eachRound({ rounds }, run) {
   return results;
 }
 
+async function onOwnStack(bench, changes, work) {
+  const own = new Bench({ ...bench, ...changes });
+  bench.onClose(() => own.close());
+  await own.open();
+  return work(own).finally(() => own.close());
+}
+
 const baselines = (bench) => eachRound(bench, (round) => bench.baseline(round));
 
 /** The contenders take turns, so that a slow spell of the machine falls on all of them. */
@@ -138,22 +145,20 @@ export const PARTS = {
   /** A tenth of the world, on a stack of its own with one matcher, in each format and under each kind of rule. */
   async feeds(bench) {
     const size = scaled(0.1, bench.size);
-    const small = new Bench({ ...bench, size, matchers: 1 });
-    bench.onClose(() => small.close());
     const [rows, runs] = [[], {}];
-    await small.open();
-    for (const kind of bench.feeds) {
-      const { what, target } = FEEDS[kind];
-      // The yardstick is taken beside each run, so that the machine's drift falls on both.
-      const own = await eachRound(bench, async () => ({
-        ...(await small.weirOn(kind)),
-        parseSeconds: await small.parseSeconds(size),
-      }));
-      const against = own.map(({ cpuSeconds, parseSeconds }) => cpuSeconds / parseSeconds);
-      rows.push(row(`${what}: all roles against parsing`, against, '×', 'at most', target));
-      runs[`Weir, ${what}`] = own;
-    }
-    await small.close();
+    await onOwnStack(bench, { size, matchers: 1 }, async (small) => {
+      for (const kind of bench.feeds) {
+        const { what, target } = FEEDS[kind];
+        // The yardstick is taken beside each run, so that the machine's drift falls on both.
+        const own = await eachRound(bench, async () => ({
+          ...(await small.weirOn(kind)),
+          parseSeconds: await small.parseSeconds(size),
+        }));
+        const against = own.map(({ cpuSeconds, parseSeconds }) => cpuSeconds / parseSeconds);
+        rows.push(row(`${what}: all roles against parsing`, against, '×', 'at most', target));
+        runs[`Weir, ${what}`] = own;
+      }
+    });
     return { rows, runs };
   },
 
@@ -303,6 +308,24 @@ export const PARTS = {
     return { rows: [stateRow(Weir, await bench.feed()), archiverRow(Weir)], runs: { Weir } };
   },
 
+  /** At a tenth of the top rate, packs are as small as in a large cluster. The shard count never goes down again. */
+  async shards(bench) {
+    const rate = (await halfTopRate(bench)) / 5;
+    return onOwnStack(bench, {}, async (own) => {
+      const measure = () => eachRound(own, () => measureCores(own, rate, SHARDS_SECONDS));
+      const [count, few] = [await own.setup.shardCount(), await measure()];
+      await own.setup.reshard(MANY_SHARDS);
+      const many = await measure();
+      const what = `CPU at the same rate, ${MANY_SHARDS} shards against ${count}`;
+      const rows = [
+        row(what, ratios(many, few, 'ownCores'), '×', 'at most', 1.3),
+        ...loadRows(`${count} shards`, few),
+        ...loadRows(`${MANY_SHARDS} shards`, many),
+      ];
+      return { rows };
+    });
+  },
+
   async subjects(bench) {
     const { size } = bench;
     const Weir = await baselines(bench);
@@ -317,7 +340,7 @@ export const PARTS = {
     return { rows, runs: { Weir, [name]: many } };
   },
 
-  /** Late, since the largest set of rules stays in the matchers' memory. */
+  /** Last, since the largest set of rules stays in the matchers' memory. */
   async rules(bench) {
     const { subscriptions: usual, subscribers } = bench.size;
     // A subscription's fences must all be its subscriber's, so there are no fewer of them than subscribers.
@@ -332,21 +355,5 @@ export const PARTS = {
       row(measure(many, usual), ratios(withMany, Weir), '×', 'at most', 1.3),
     ];
     return { rows, runs: { Weir, [nameOf(few)]: withFew, [nameOf(many)]: withMany } };
-  },
-
-  /** Last, since the shard count never goes down. At a tenth of the top rate, packs are as small as in a large cluster. */
-  async shards(bench) {
-    const rate = (await halfTopRate(bench)) / 5;
-    const measure = () => eachRound(bench, () => measureCores(bench, rate, SHARDS_SECONDS));
-    const [count, few] = [await bench.setup.shardCount(), await measure()];
-    await bench.setup.reshard(MANY_SHARDS);
-    const many = await measure();
-    const what = `CPU at the same rate, ${MANY_SHARDS} shards against ${count}`;
-    const rows = [
-      row(what, ratios(many, few, 'ownCores'), '×', 'at most', 1.3),
-      ...loadRows(`${count} shards`, few),
-      ...loadRows(`${MANY_SHARDS} shards`, many),
-    ];
-    return { rows };
   },
 };
