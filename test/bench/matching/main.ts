@@ -75,7 +75,8 @@ try {
       bench.rounds = options.rounds ?? (name === 'flink' ? HEADLINE_ROUNDS : 1);
       const result = await PARTS[name](bench);
       rows.push(...result.rows);
-      Object.assign(runs, result.runs);
+      // The first part to run a contender has the most rounds of it.
+      for (const [contender, own] of Object.entries(result.runs ?? {})) runs[contender] ??= own;
       writeFileSync(join(options.out, `${name}.json`), JSON.stringify({ machine, size, ...result }, null, 2));
       for (const { measure, result: value } of result.rows) report(`${measure}: ${value}`);
     } catch (error) {
