@@ -205,8 +205,10 @@ export const matcherSettings = z.object({
     .string()
     .min(1)
     .describe("This matcher's own directory for RocksDB. Losing it loses nothing"),
-  WEIR_PACK_WINDOW_MS: milliseconds(50)
-    .unwrap()
+  WEIR_PACK_WINDOW_MS: z.coerce
+    .number()
+    .int()
+    .min(1)
     .optional()
     .describe(
       'The longest that intake gathers events, and the shortest step of a clock. By default as many as there are shards, from 50 to 500',
